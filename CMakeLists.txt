@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(lightbench VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LIGHTBENCH_TESTS "Build the tests" OFF)
+option(LIGHTBENCH_TWIN_ONLY "Build lightbench-twin alone, with no gRPC, Asio or OpenCV" OFF)
+set(LIGHTBENCH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(common)
+add_subdirectory(sim/twin)
+if(NOT LIGHTBENCH_TWIN_ONLY)
+  add_subdirectory(proto)
+  add_subdirectory(drivers)
+  add_subdirectory(sim/bench)
+  add_subdirectory(calibration)
+  add_subdirectory(daemon)
+  add_subdirectory(clients/cli)
+endif()
+
+if(LIGHTBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

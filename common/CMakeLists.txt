@@ -1,0 +1,1 @@
+lightbench_library(lightbench_common PUBLIC fmt::fmt Threads::Threads PRIVATE yaml-cpp)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "common/array.hpp"
+#include "common/files.hpp"
+
+namespace lightbench {
+
+/// The images of an NPY, PNG, TIFF, PGM or IDX file.
+template <class T>
+struct Stack {
+    std::vector<Array2<T>> images;
+    bool is_stack = false;   ///< The file has three dimensions or several pages, rather than one image.
+    double full_scale = 1;  ///< White, in a picture format or IDX (255, 65535, ...); 1 in NPY. Values are never scaled.
+};
+
+/// Refuses complex values, colour, and values that are not finite.
+Stack<float> read_images(const File& file);
+/// Takes real values as well.
+Stack<std::complex<float>> read_fields(const File& file);
+/// Refuses a stack.
+Image read_image(const File& file);
+
+/// `shape` is outermost first.
+void write_npy(const std::filesystem::path& path, std::span<const float> values, const std::vector<std::size_t>& shape);
+/// Grey, of 8 or 16 bits.
+std::string encode_png(const RawImage& image, int bits);
+
+}  // namespace lightbench

@@ -1,0 +1,86 @@
+#include "common/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "common/descriptor.hpp"
+
+namespace lightbench {
+namespace {
+
+constexpr std::uintmax_t largest_file = std::uintmax_t{2} << 30;
+
+std::string read_from_disk(const std::string& path, const Place& cited_at) {
+    std::error_code code;
+    const auto size = std::filesystem::file_size(path, code);
+    if (code) {
+        throw Error(Cause::not_found, "cannot read " + path + ": " + code.message(),
+                    cited_at.file.empty() ? "Check the path" : "Paths are relative to the file that names them", cited_at);
+    }
+    if (size > largest_file) throw Error(Cause::too_large, path + " is over 2 GiB", "Split it", cited_at);
+    std::string bytes(size, '\0');
+    if (!std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size))) {
+        throw os_error(Cause::bad_input, "cannot read " + path, "Check its permissions").at(cited_at);
+    }
+    return bytes;
+}
+
+}  // namespace
+
+struct FileSet::State {
+    Contents contents;
+    bool on_disk;
+};
+
+FileSet::FileSet() : state_(std::make_shared<State>(State{{}, true})) {}
+
+FileSet::FileSet(Contents contents) : state_(std::make_shared<State>(State{std::move(contents), false})) {}
+
+File FileSet::open(const std::filesystem::path& path, const Place& cited_at) const {
+    // Not made lexically normal: after a symbolic link, ".." is not the folder that the name suggests.
+    const std::string key = path.string();
+    auto found = state_->contents.find(key);
+    if (found == state_->contents.end()) {
+        if (!state_->on_disk) throw FileNotSupplied(key, cited_at);
+        found = state_->contents.emplace(key, read_from_disk(key, cited_at)).first;
+    }
+    return {*this, &*found};
+}
+
+const FileSet::Contents& FileSet::contents() const { return state_->contents; }
+
+File File::from_bytes(const std::string& name, std::string bytes) {
+    FileSet::Contents contents;
+    contents.emplace(name, std::move(bytes));
+    return FileSet(std::move(contents)).open(name);
+}
+
+File File::sibling(const std::filesystem::path& relative, const Place& cited_at) const {
+    return set_.open(std::filesystem::path(path()).parent_path() / relative, cited_at);
+}
+
+FileNotSupplied::FileNotSupplied(std::string path, Place cited_at)
+    : Error(Cause::not_found, "the file " + path + " was not supplied", "Send it with the request", std::move(cited_at)),
+      path_(std::move(path)) {}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+    // Renaming would replace a device or a pipe, such as /dev/stdout, rather than write to it.
+    if (std::filesystem::is_other(path) || std::filesystem::is_symlink(path)) {
+        Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(bytes, path);
+        return;
+    }
+    const std::string draft = path.string() + ".part" + std::to_string(::getpid());
+    try {
+        const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+        if (!file) throw os_error(Cause::storage, "cannot write " + path.string(), "Check that its folder exists");
+        file.write_all(bytes, path);
+        if (::rename(draft.c_str(), path.c_str()) != 0) throw os_error(Cause::storage, "cannot write " + path.string());
+    } catch (const Error&) {
+        ::unlink(draft.c_str());
+        throw;
+    }
+}
+
+}  // namespace lightbench

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <compare>
+#include <numbers>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lightbench {
+
+/// `number` is a plain count or score; `fraction` is written as a percentage.
+enum class Dimension { number, fraction, length, time, angle, power, frequency, voltage, current, temperature, data };
+
+/// A number whose dimension is checked when compiling. It holds SI units.
+template <Dimension D>
+class Quantity {
+public:
+    static constexpr Dimension dimension = D;
+
+    constexpr Quantity() = default;
+    static constexpr Quantity from_si(double value) { return Quantity(value); }
+    constexpr double si() const { return value_; }
+
+    constexpr auto operator<=>(const Quantity&) const = default;
+    constexpr Quantity operator-() const { return Quantity(-value_); }
+    constexpr Quantity& operator+=(Quantity other) { return *this = *this + other; }
+    constexpr Quantity& operator-=(Quantity other) { return *this = *this - other; }
+    friend constexpr Quantity operator+(Quantity a, Quantity b) { return Quantity(a.value_ + b.value_); }
+    friend constexpr Quantity operator-(Quantity a, Quantity b) { return Quantity(a.value_ - b.value_); }
+    friend constexpr Quantity operator*(Quantity a, double b) { return Quantity(a.value_ * b); }
+    friend constexpr Quantity operator*(double a, Quantity b) { return b * a; }
+    friend constexpr Quantity operator/(Quantity a, double b) { return Quantity(a.value_ / b); }
+    /// A ratio, and the way to a number in some unit: `gap / 1_um`.
+    friend constexpr double operator/(Quantity a, Quantity b) { return a.value_ / b.value_; }
+    friend constexpr Quantity abs(Quantity a) { return a.value_ < 0 ? -a : a; }
+
+private:
+    constexpr explicit Quantity(double value) : value_(value) {}
+    double value_ = 0;
+};
+
+using Fraction = Quantity<Dimension::fraction>;
+using Length = Quantity<Dimension::length>;
+using Duration = Quantity<Dimension::time>;
+using Angle = Quantity<Dimension::angle>;
+using Power = Quantity<Dimension::power>;
+using Frequency = Quantity<Dimension::frequency>;
+using Voltage = Quantity<Dimension::voltage>;
+using Temperature = Quantity<Dimension::temperature>;
+using DataSize = Quantity<Dimension::data>;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): Type names a type.
+#define LIGHTBENCH_LITERAL(Type, suffix, factor)                                                       \
+    constexpr Type operator""_##suffix(long double value) { return Type::from_si(value * (factor)); } \
+    constexpr Type operator""_##suffix(unsigned long long value) { return Type::from_si(value * (factor)); }
+// NOLINTEND(bugprone-macro-parentheses)
+LIGHTBENCH_LITERAL(Length, pm, 1e-12L)
+LIGHTBENCH_LITERAL(Length, nm, 1e-9L)
+LIGHTBENCH_LITERAL(Length, um, 1e-6L)
+LIGHTBENCH_LITERAL(Length, mm, 1e-3L)
+LIGHTBENCH_LITERAL(Duration, us, 1e-6L)
+LIGHTBENCH_LITERAL(Duration, ms, 1e-3L)
+LIGHTBENCH_LITERAL(Duration, s, 1.0L)
+LIGHTBENCH_LITERAL(Angle, deg, std::numbers::pi_v<long double> / 180)
+LIGHTBENCH_LITERAL(Angle, rad, 1.0L)
+LIGHTBENCH_LITERAL(Power, mW, 1e-3L)
+LIGHTBENCH_LITERAL(Frequency, MHz, 1e6L)
+LIGHTBENCH_LITERAL(Voltage, V, 1.0L)
+LIGHTBENCH_LITERAL(Fraction, percent, 1e-2L)
+LIGHTBENCH_LITERAL(DataSize, MB, 1e6L)
+#undef LIGHTBENCH_LITERAL
+
+/// A finite decimal number and nothing else, or no value.
+std::optional<double> parse_number(std::string_view text);
+
+/// Reads "525 nm", "0.5mm", "12 µm" or "15°" into SI units. A bare number is refused unless `expected` is `number`.
+double parse_si(std::string_view text, Dimension expected);
+
+template <class Q>
+Q parse(std::string_view text) {
+    return Q::from_si(parse_si(text, Q::dimension));
+}
+
+/// In the unit that people would choose, to nine digits: "525 nm".
+std::string format_si(double value, Dimension dimension);
+
+template <Dimension D>
+std::string to_string(Quantity<D> quantity) {
+    return format_si(quantity.si(), D);
+}
+
+/// "m", "s", "rad", ...; "1" for a fraction, and empty for a plain number.
+std::string_view si_unit(Dimension dimension);
+
+/// The dimension that `unit` measures, SI or not; refuses a unit that is unknown.
+Dimension dimension_of(std::string_view unit);
+
+}  // namespace lightbench

@@ -1,0 +1,1 @@
+lightbench_tests(common_tests lightbench_common)

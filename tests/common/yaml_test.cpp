@@ -1,0 +1,47 @@
+#include "common/yaml.hpp"
+
+#include "tests/support.hpp"
+
+namespace lightbench {
+namespace {
+
+using testing::refusal;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+yaml::Node parsed(std::string text) { return yaml::Node::parse(File::from_bytes("a.yaml", std::move(text))); }
+
+TEST(Yaml, ReadsAFileSavedOnWindows) {
+    EXPECT_EQ(parsed("\xEF\xBB\xBFgap: 5 um\r\nname: x\r\n")["gap"].as<Length>().si(), 5e-6);
+}
+
+TEST(Yaml, NamesTheLineAndTheNearestKey) {
+    EXPECT_THAT(refusal([] { parsed("name: x\npich:\n  a: 1").allow_keys({"name", "pitch"}); }),
+                StartsWith("a.yaml:2: unknown key 'pich'. Did you mean 'pitch'?"));
+    EXPECT_THAT(refusal([] { parsed("a: 1\nb: 2\na: 3"); }), StartsWith("a.yaml:3: the key 'a' is repeated"));
+    EXPECT_THAT(refusal([] { parsed("a: 1\ngap: 5")["gap"].as<Length>(); }), StartsWith("a.yaml:2: gap: '5' has no unit"));
+    EXPECT_THAT(refusal([] { parsed("gap:\n\nb: 1")["gap"].text(); }), StartsWith("a.yaml:1: 'gap' has no value"));
+}
+
+TEST(Yaml, RefusesAliasesThatMultiplyOrLoop) {
+    std::string text = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
+    for (int level = 1; level < 12; ++level) {
+        text += "a" + std::to_string(level) + ": &a" + std::to_string(level) + " [";
+        for (int copy = 0; copy < 10; ++copy) text += "*a" + std::to_string(level - 1) + ", ";
+        text += "]\n";
+    }
+    EXPECT_THAT(refusal([&] { parsed(text); }), HasSubstr("over a million values"));
+    EXPECT_THAT(refusal([] { parsed("a: &a [*a]"); }), HasSubstr("nest over"));
+}
+
+TEST(Yaml, KeepsTheFilesThatItNames) {
+    const testing::ScratchFolder folder;
+    folder.write("points.csv", "1");
+    const File plan = File::read(folder.write("plan.yaml", "points: points.csv"));
+    yaml::Node::parse(plan)["points"].file();
+    std::filesystem::remove(folder.path() / "points.csv");
+    EXPECT_EQ(yaml::Node::parse(FileSet(plan.set().contents()).open(plan.path()))["points"].file().bytes(), "1");
+}
+
+}  // namespace
+}  // namespace lightbench
