@@ -1,0 +1,118 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "common/array.hpp"
+#include "common/files.hpp"
+#include "common/units.hpp"
+#include "sim/twin/material.hpp"
+
+namespace lightbench::twin {
+
+/// Where a plane's centre lies, from the optical axis.
+struct Offset {
+    Length x;
+    Length y;
+
+    bool operator==(const Offset&) const = default;
+};
+
+enum class Encoding { intensity, amplitude, field };
+
+struct InputPlane {
+    Shape pixels;
+    Length pitch;
+    Offset offset;
+    Encoding encodes = Encoding::intensity;
+
+    bool operator==(const InputPlane&) const = default;
+};
+
+struct OutputPlane {
+    Shape pixels;
+    Length pitch;
+    Offset offset;
+    Angle rotation;  ///< About the plane's centre. A positive one turns its x axis towards +y.
+
+    bool operator==(const OutputPlane&) const = default;
+};
+
+/// The values of a layer's features. They never change, so copies are cheap and caches can tell them apart.
+class Relief {
+public:
+    Relief() : Relief(Image()) {}
+    explicit Relief(Image values);
+
+    const Image& values() const { return *values_; }
+    Shape shape() const { return values_->shape(); }
+    std::uint64_t fingerprint() const { return fingerprint_; }
+
+    bool operator==(const Relief& other) const { return fingerprint_ == other.fingerprint_; }
+
+private:
+    std::shared_ptr<const Image> values_;
+    std::uint64_t fingerprint_;
+};
+
+struct Layer {
+    enum class Kind {
+        levels,  ///< The relief counts steps of `step` in `material`.
+        phase,   ///< The relief is in radians, at every wavelength.
+    };
+
+    Kind kind = Kind::levels;
+    Relief relief;
+    Length pitch;
+    Offset offset;
+    Length step;
+    Material material;
+
+    /// The phase that one unit of the relief adds.
+    double radians_per_unit(Length wavelength) const;
+
+    bool operator==(const Layer&) const = default;
+};
+
+struct Gap {
+    Length length;  ///< A negative gap undoes a positive one.
+    Material medium;
+
+    bool operator==(const Gap&) const = default;
+};
+
+/// An optical system. It is cheap to copy, and any part may be edited.
+struct Design {
+    InputPlane input;
+    std::vector<std::variant<Gap, Layer>> stack;  ///< From the input to the output.
+    OutputPlane output;
+
+    int layer_count() const;
+    int gap_count() const;
+    /// Layers and gaps are each counted from 0, starting at the input.
+    Layer& layer(int index);
+    const Layer& layer(int index) const;
+    Gap& gap(int index);
+    const Gap& gap(int index) const;
+
+    bool operator==(const Design&) const = default;
+};
+
+/// Reads a design file and, through its `FileSet`, the layers that it names.
+Design load_design(const File& file);
+
+/// A design as files that stand alone, by name: `stem`.yaml, and `stem`-layer1.png or .npy and so on.
+FileSet::Contents design_files(const Design& design, const std::string& stem);
+/// Writes the design to `path`, and its layers beside it.
+void save_design(const Design& design, const std::filesystem::path& path);
+
+/// The device turned 180 degrees about y, between an object and a sensor that stay: its layers are swapped and
+/// mirrored in x, and the gaps before the first layer and after the last are unchanged.
+Design turned_round(const Design& design);
+
+/// The device taken out: air over the same distance.
+Design without_device(const Design& design);
+
+}  // namespace lightbench::twin

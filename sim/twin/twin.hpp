@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "sim/twin/design.hpp"
+
+namespace lightbench::twin {
+
+/// Backward, object and sensor change sides and the device stays. A bench turns the device: see `turned_round`.
+enum class Direction { forward, backward };
+
+std::string_view name_of(Direction direction);
+
+struct Light {
+    Length wavelength;
+    Length bandwidth;  ///< The full width of a flat band.
+    Direction direction = Direction::forward;
+};
+
+enum class Processor {
+    automatic,  ///< A GPU where there is one, and otherwise the CPU.
+    cpu,
+    cuda,
+};
+
+struct TwinOptions {
+    Processor processor = Processor::automatic;
+    DataSize memory_limit = 4000_MB;  ///< For one image. What needs more is refused.
+    DataSize cache_size = 400_MB;
+    /// Where the grid or the band has to be refined, the relative L2 error at which that stops.
+    Fraction tolerance = 1_percent;
+};
+
+/// Predicts what a sensor sees. Thread-safe; one serves any number of designs, and caches what they have in common.
+class Twin {
+public:
+    explicit Twin(TwinOptions options = {});
+    ~Twin();
+    Twin(const Twin&) = delete;
+    Twin& operator=(const Twin&) = delete;
+
+    /// The mean intensity over each output pixel, for unit incident intensity. `input` has the shape of the design's
+    /// input plane, and is read as that plane encodes it. Throws where it cannot give a correct result.
+    Image simulate(const Design& design, const Image& input, const Light& light) const;
+    Image simulate(const Design& design, const Field& input, const Light& light) const;
+
+    /// "cpu", or the GPU's name.
+    std::string processor_name() const;
+
+    struct State;
+    State& state() const { return *state_; }
+
+private:
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace lightbench::twin
