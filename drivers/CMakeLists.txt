@@ -1,0 +1,1 @@
+lightbench_library(lightbench_drivers PUBLIC lightbench_common Boost::headers PRIVATE lightbench_proto)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "common/sensor.hpp"
+
+namespace lightbench::calibration {
+
+struct FrameLevels {
+    double mean = 0;     ///< In counts, dark level included.
+    double peak = 0;     ///< Likewise.
+    double clipped = 0;  ///< The share of pixels that clip, also where the sensor clips below full scale.
+};
+
+/// One quick pass; it runs on every frame that is stored.
+FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format);
+
+/// The exposure to try next, or no value if this frame is well exposed. A few hot pixels do not sway it.
+std::optional<Duration> better_exposure(const Frame& frame, const SensorFormat& format);
+
+}  // namespace lightbench::calibration

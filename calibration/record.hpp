@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/array.hpp"
+
+namespace lightbench::calibration {
+
+/// Facts about the bench on which a calibration can depend, as text: "camera.serial", "camera.region", "camera.gain",
+/// "filter.serial", "source.serial", "design" and "mounting".
+using Conditions = std::map<std::string, std::string>;
+
+/// Which calibration: {"dark", ""}, {"colour", "525 nm"}, {"registration", "backward"}.
+struct Subject {
+    std::string kind;
+    std::string key;
+
+    auto operator<=>(const Subject&) const = default;
+};
+
+/// The outcome of a procedure. Once stored it never changes.
+struct Record {
+    Subject subject;
+    Conditions depends_on;                 ///< A change in any of these makes it stale.
+    std::map<std::string, double> values;  ///< SI units. An uncertainty is named like its value, plus "_error".
+    std::map<std::string, Image> arrays;
+    std::string summary;  ///< One line, for people.
+    std::string plot;     ///< SVG, or empty.
+    std::int64_t id = 0;  ///< Given by the store.
+};
+
+/// The newest record of each subject that is not stale.
+using Records = std::map<Subject, std::shared_ptr<const Record>>;
+
+}  // namespace lightbench::calibration

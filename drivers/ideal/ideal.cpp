@@ -1,0 +1,252 @@
+#include "drivers/ideal/ideal.hpp"
+
+#include <algorithm>
+#include <random>
+
+namespace lightbench::drivers::ideal {
+namespace {
+
+Duration wait_of(const yaml::Node& options, std::string_view key) {
+    const auto time = options.get(key, 0_s);
+    if (time < 0_s) options[key].fail(std::string(key) + " is negative", "Give a time of zero or more");
+    return time;
+}
+
+int integer_of(const yaml::Node& options, std::string_view key, int least, int most, int otherwise) {
+    const auto found = options.find(key);
+    return found ? static_cast<int>(found->integer(least, most)) : otherwise;
+}
+
+Shape shape_of(const yaml::Node& options, Shape otherwise) {
+    const auto pixels = options.find("pixels");
+    if (!pixels) return otherwise;
+    const auto sides = pixels->items(2);
+    return {static_cast<int>(sides[0].integer(2, 16384)), static_cast<int>(sides[1].integer(2, 16384))};
+}
+
+class IdealDevice : public Device {
+public:
+    Task<Identity> connect() override {
+        const Identity identity{"ideal", "", ""};
+        co_return identity;
+    }
+};
+
+template <class Q>
+class IdealAxis final : public IdealDevice, Axis<Q> {
+public:
+    IdealAxis(const DeviceEntry& entry, std::string parameter)
+        : parameter_(std::move(parameter)), move_time_(wait_of(entry.allow_keys({"move_time"}), "move_time")) {}
+
+    Parts parts() override { return {.axes = {{parameter_, static_cast<Axis<Q>*>(this)}}}; }
+
+private:
+    Range<Q> travel() const override { return {Q::from_si(unbounded.low), Q::from_si(unbounded.high)}; }
+    Duration move_time(Q) const override { return move_time_; }
+    Task<> move_to(Q target) override {
+        co_await sleep_for(move_time_);
+        position_ = target;
+    }
+    Task<Q> position() override { co_return position_; }
+    Task<> halt() override { co_return; }
+    Task<> home() override { return move_to(Q{}); }
+    Task<bool> homed() override { co_return true; }
+
+    std::string parameter_;
+    Duration move_time_;
+    Q position_;
+};
+
+class IdealMeter final : public IdealDevice, PowerMeter {
+public:
+    explicit IdealMeter(const yaml::Node& options)
+        : exposure_(wait_of(options, "exposure")),
+          analysis_(wait_of(options, "analysis")),
+          reading_(options.get("reading", 1_mW)) {}
+
+    Parts parts() override { return {.meter = this}; }
+
+private:
+    Duration readout_time() const override { return exposure_; }
+    Duration analysis_time() const override { return analysis_; }
+    Task<Power> measure() override {
+        co_await sleep_for(exposure_);
+        co_return reading_;
+    }
+
+    Duration exposure_;
+    Duration analysis_;
+    Power reading_;
+};
+
+/// Shows a broad spot with shot and read noise. It cycles through a few frames, since drawing noise is slower than
+/// anything that it serves to time.
+class IdealCamera final : public IdealDevice, Camera {
+public:
+    explicit IdealCamera(const yaml::Node& options)
+        : format_{shape_of(options, {512, 512}), Mosaic::mono, integer_of(options, "bits", 8, 16, 12), 1_um},
+          exposure_(wait_of(options, "exposure")),
+          analysis_(wait_of(options, "analysis")) {}
+
+    Task<Identity> connect() override {
+        const std::function<void()> draw = [this] { draw_frames(); };
+        if (frames_.empty()) co_await off_loop(draw);
+        co_return co_await IdealDevice::connect();
+    }
+    Parts parts() override { return {.camera = this}; }
+
+private:
+    SensorFormat format() const override { return format_; }
+    Range<Duration> exposure_range() const override { return {0_s, 3600_s}; }
+    Duration usual_exposure() const override { return exposure_; }
+    Duration readout_time() const override { return {}; }
+    Duration analysis_time() const override { return analysis_; }
+    Task<Frame> capture(Duration exposure) override {
+        co_await sleep_for(exposure);
+        const Frame frame{frames_[taken_++ % frames_.size()], exposure};
+        co_return frame;
+    }
+
+    void draw_frames() {
+        constexpr int frame_count = 3;
+        constexpr float counts_per_electron = 0.25F;
+        constexpr float read_noise = 3;
+        std::minstd_rand random(1);
+        std::vector<float> normal(1 << 16);
+        std::ranges::generate(normal, [&, draw = std::normal_distribution<float>()]() mutable { return draw(random); });
+        const auto profile = [](int index, int count) {
+            return std::exp(-12.5F * std::pow(1.0F * index / count - 0.5F, 2.0F));
+        };
+        std::vector<float> across(format_.shape.columns);
+        for (int x = 0; x < format_.shape.columns; ++x) across[x] = profile(x, format_.shape.columns);
+        const auto white = static_cast<float>((1 << format_.bits) - 1);
+        for (int index = 0; index < frame_count; ++index) {
+            auto frame = std::make_shared<RawImage>(format_.shape);
+            for (int y = 0; y < frame->rows(); ++y) {
+                const float peak = white / 2 * profile(y, frame->rows());
+                for (int x = 0; x < frame->columns(); ++x) {
+                    const float signal = peak * across[x];
+                    const float noise = std::sqrt(signal * counts_per_electron + read_noise * read_noise);
+                    const float value = white / 64 + signal + noise * normal[random() % normal.size()];
+                    (*frame)(y, x) = static_cast<std::uint16_t>(std::clamp(value, 0.0F, white));
+                }
+            }
+            frames_.push_back(std::move(frame));
+        }
+    }
+
+    SensorFormat format_;
+    Duration exposure_;
+    Duration analysis_;
+    std::vector<std::shared_ptr<const RawImage>> frames_;
+    std::size_t taken_ = 0;
+};
+
+class IdealLight final : public IdealDevice, LightSource {
+public:
+    enum class Role { source, shutter };
+    IdealLight(Role role, const yaml::Node& options) : role_(role), warm_up_(wait_of(options, "warm_up")) {}
+
+    Parts parts() override { return role_ == Role::source ? Parts{.source = this} : Parts{.shutter = this}; }
+
+private:
+    Task<> set_lit(bool lit) override {
+        if (lit) co_await sleep_for(warm_up_);
+        lit_ = lit;
+    }
+    Task<bool> lit() override { co_return lit_; }
+    Setting power() override {
+        return {"power",
+                Dimension::fraction,
+                {0, 1},
+                [this] { return level(); },
+                [this](double to) { return set_level(to); }};
+    }
+    Task<double> level() const { co_return level_; }
+    Task<> set_level(double level) {
+        level_ = level;
+        co_return;
+    }
+
+    Role role_;
+    Duration warm_up_;
+    bool lit_ = false;
+    double level_ = 0;
+};
+
+class IdealFilter final : public IdealDevice, TunableFilter {
+public:
+    Parts parts() override { return {.filter = this}; }
+
+private:
+    Range<Length> wavelength_range() const override { return {200_nm, 20_um}; }
+    int most_lines() const override { return 8; }
+    Task<> set_lines(std::vector<SpectralLine> lines) override {
+        std::erase_if(lines, [](const SpectralLine& line) { return line.amplitude == 0_percent; });
+        lines_ = std::move(lines);
+        co_return;
+    }
+    Task<std::vector<SpectralLine>> lines() override { co_return lines_; }
+    Task<> set_passing(bool passing) override {
+        passing_ = passing;
+        co_return;
+    }
+    Task<bool> passing() override { co_return passing_; }
+
+    std::vector<SpectralLine> lines_;
+    bool passing_ = false;
+};
+
+class IdealProjector final : public IdealDevice, Projector {
+public:
+    explicit IdealProjector(const yaml::Node& options) : shape_(shape_of(options, {1080, 1920})) {}
+
+    Parts parts() override { return {.projector = this}; }
+
+private:
+    Shape shape() const override { return shape_; }
+    Task<> show(std::shared_ptr<const Pattern> pattern) override {
+        if (pattern->shape() != shape_)
+            throw Error(Cause::bad_input, "the pattern is not the size of the mirror array");
+        co_return;
+    }
+
+    Shape shape_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_axis(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealAxis<Length>>(entry, "position");
+}
+
+std::unique_ptr<Device> make_rotator(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealAxis<Angle>>(entry, "angle");
+}
+
+std::unique_ptr<Device> make_meter(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealMeter>(entry.allow_keys({"exposure", "analysis", "reading"}));
+}
+
+std::unique_ptr<Device> make_camera(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealCamera>(entry.allow_keys({"pixels", "bits", "exposure", "analysis"}));
+}
+
+std::unique_ptr<Device> make_source(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealLight>(IdealLight::Role::source, entry.allow_keys({"warm_up"}));
+}
+
+std::unique_ptr<Device> make_shutter(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealLight>(IdealLight::Role::shutter, entry.allow_keys({}));
+}
+
+std::unique_ptr<Device> make_filter(const DeviceEntry& entry, Context&) {
+    entry.allow_keys({});
+    return std::make_unique<IdealFilter>();
+}
+
+std::unique_ptr<Device> make_projector(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealProjector>(entry.allow_keys({"pixels"}));
+}
+
+}  // namespace lightbench::drivers::ideal
