@@ -17,7 +17,8 @@ std::string read_from_disk(const std::string& path, const Place& cited_at) {
     const auto size = std::filesystem::file_size(path, code);
     if (code) {
         throw Error(Cause::not_found, "cannot read " + path + ": " + code.message(),
-                    cited_at.file.empty() ? "Check the path" : "Paths are relative to the file that names them", cited_at);
+                    cited_at.file.empty() ? "Check the path" : "Paths are relative to the file that names them",
+                    cited_at);
     }
     if (size > largest_file) throw Error(Cause::too_large, path + " is over 2 GiB", "Split it", cited_at);
     std::string bytes(size, '\0');
@@ -62,20 +63,26 @@ File File::sibling(const std::filesystem::path& relative, const Place& cited_at)
 }
 
 FileNotSupplied::FileNotSupplied(std::string path, Place cited_at)
-    : Error(Cause::not_found, "the file " + path + " was not supplied", "Send it with the request", std::move(cited_at)),
+    : Error(Cause::not_found, "the file " + path + " was not supplied", "Send it with the request",
+            std::move(cited_at)),
       path_(std::move(path)) {}
 
-void write_file(const std::filesystem::path& path, std::string_view bytes) {
+void write_file(const std::filesystem::path& path, std::string_view bytes) { write_file(path, {bytes}); }
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+    const auto fill = [&](const Descriptor& file) {
+        for (const std::string_view part : parts) file.write_all(part, path);
+    };
     // Renaming would replace a device or a pipe, such as /dev/stdout, rather than write to it.
     if (std::filesystem::is_other(path) || std::filesystem::is_symlink(path)) {
-        Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC).write_all(bytes, path);
+        fill(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
         return;
     }
     const std::string draft = path.string() + ".part" + std::to_string(::getpid());
     try {
         const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
         if (!file) throw os_error(Cause::storage, "cannot write " + path.string(), "Check that its folder exists");
-        file.write_all(bytes, path);
+        fill(file);
         if (::rename(draft.c_str(), path.c_str()) != 0) throw os_error(Cause::storage, "cannot write " + path.string());
     } catch (const Error&) {
         ::unlink(draft.c_str());

@@ -65,5 +65,6 @@ private:
 
 /// Replaces `path` in one step, so that a failure leaves the old file whole.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
 }  // namespace lightbench

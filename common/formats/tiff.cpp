@@ -1,0 +1,196 @@
+#include <tiffio.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "common/formats/decoded.hpp"
+
+namespace lightbench::formats {
+namespace {
+
+/// A TIFF file in memory, whose errors become ours.
+class Tiff {
+public:
+    explicit Tiff(std::string_view bytes) : bytes_(bytes) {
+        const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                                   TIFFOpenOptionsFree);
+        TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), tmsize_t{1} << 31);
+        TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
+        TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, &warning_);
+        handle_.reset(TIFFClientOpenExt(
+            "TIFF", "r", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
+            [](thandle_t) { return 0; },
+            [](thandle_t self) -> toff_t { return static_cast<Tiff*>(self)->bytes_.size(); }, nullptr, nullptr,
+            options.get()));
+        require(handle_ != nullptr);
+    }
+
+    TIFF* get() const { return handle_.get(); }
+
+    template <class T>
+    T tag(std::uint32_t name, T otherwise = 0) const {
+        TIFFGetFieldDefaulted(get(), name, &otherwise);
+        return otherwise;
+    }
+
+    void require(bool sound) const {
+        if (!sound) throw damaged(error_.empty() ? "it ends early" : error_);
+    }
+
+    bool next_page() {
+        if (TIFFLastDirectory(get()) != 0) return false;
+        require(TIFFReadDirectory(get()) == 1);
+        return true;
+    }
+
+private:
+    static int keep_message(TIFF*, void* target, const char*, const char* format, va_list arguments) {
+        std::array<char, 200> text{};
+        std::vsnprintf(text.data(), text.size(), format, arguments);
+        *static_cast<std::string*>(target) = text.data();
+        return 1;
+    }
+
+    static tmsize_t read(thandle_t handle, void* target, tmsize_t size) {
+        auto& self = *static_cast<Tiff*>(handle);
+        if (self.position_ > self.bytes_.size()) return 0;
+        const std::size_t count = self.bytes_.copy(static_cast<char*>(target), size, self.position_);
+        self.position_ += count;
+        return static_cast<tmsize_t>(count);
+    }
+
+    static toff_t seek(thandle_t handle, toff_t offset, int origin) {
+        auto& self = *static_cast<Tiff*>(handle);
+        return self.position_ = offset + (origin == SEEK_SET   ? 0
+                                          : origin == SEEK_CUR ? self.position_
+                                                               : self.bytes_.size());
+    }
+
+    std::string_view bytes_;
+    toff_t position_ = 0;
+    std::string error_;
+    std::string warning_;
+    std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
+};
+
+/// Samples that fill no whole number of bytes are packed with the highest bit first.
+void unpack(const char* source, int bits, std::span<float> target) {
+    std::uint64_t window = 0;
+    int held = 0;
+    for (float& value : target) {
+        for (; held < bits; held += 8) window = window << 8 | static_cast<std::uint8_t>(*source++);
+        held -= bits;
+        value = static_cast<float>(window >> held & ((std::uint64_t{1} << bits) - 1));
+    }
+}
+
+/// The samples of the current page, with a pixel's channels side by side, from strips or tiles.
+Image read_samples(const Tiff& tiff, Shape shape, int channels, int bits, char kind) {
+    const bool tiled = TIFFIsTiled(tiff.get()) != 0;
+    const int planes = tiff.tag<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? channels : 1;
+    const int together = channels / planes;
+    const Shape block =
+        tiled
+            ? checked_shape(1, tiff.tag<std::uint32_t>(TIFFTAG_TILELENGTH), tiff.tag<std::uint32_t>(TIFFTAG_TILEWIDTH))
+            : checked_shape(1, std::min<std::uint32_t>(tiff.tag<std::uint32_t>(TIFFTAG_ROWSPERSTRIP), shape.rows),
+                            shape.columns);
+    std::vector<float> values(static_cast<std::size_t>(block.columns) * together);
+    const std::size_t row_bytes = (values.size() * bits + 7) / 8;
+    std::vector<char> stored(row_bytes * block.rows);
+    Image samples({shape.rows, shape.columns * channels});
+    for (int plane = 0; plane < planes; ++plane) {
+        for (int top = 0; top < shape.rows; top += block.rows) {
+            for (int left = 0; left < shape.columns; left += block.columns) {
+                const int rows = std::min(block.rows, shape.rows - top);
+                const auto size = static_cast<tmsize_t>(stored.size());
+                const tmsize_t read =
+                    tiled ? TIFFReadEncodedTile(tiff.get(), TIFFComputeTile(tiff.get(), left, top, 0, plane),
+                                                stored.data(), size)
+                          : TIFFReadEncodedStrip(tiff.get(), TIFFComputeStrip(tiff.get(), top, plane), stored.data(),
+                                                 size);
+                tiff.require(read >= static_cast<tmsize_t>(row_bytes * rows));
+                for (int y = 0; y < rows; ++y) {
+                    const char* source = stored.data() + y * row_bytes;
+                    const auto bytes = static_cast<std::size_t>(bits / 8);
+                    if (bits % 8 == 0) {
+                        convert(source, bytes, {kind, bytes, std::endian::native == std::endian::big}, values);
+                    } else {
+                        unpack(source, bits, values);
+                    }
+                    float* target = samples.row(top + y) + left * channels + plane;
+                    const int count = std::min(block.columns, shape.columns - left) * together;
+                    for (int x = 0; x < count; ++x) target[x * planes] = values[x];
+                }
+            }
+        }
+    }
+    return samples;
+}
+
+void apply_palette(const Tiff& tiff, Image& image) {
+    std::uint16_t* red = nullptr;
+    std::uint16_t* green = nullptr;
+    std::uint16_t* blue = nullptr;
+    tiff.require(TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 1);
+    Image colours({image.rows(), image.columns() * 3});
+    float* target = colours.data();
+    for (const float index : image.values()) {
+        for (const std::uint16_t* channel : {red, green, blue})
+            *target++ = static_cast<float>(channel[static_cast<int>(index)] >> 8);
+    }
+    image = grey_of(std::move(colours), 3, 255);
+}
+
+Image read_page(const Tiff& tiff, std::size_t pages_before, double& full_scale) {
+    const int channels = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+    const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+    const int format = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
+    const int photometric = tiff.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    const char kind = format == SAMPLEFORMAT_IEEEFP ? 'f' : format == SAMPLEFORMAT_INT ? 'i' : 'u';
+    const bool palette = photometric == PHOTOMETRIC_PALETTE;
+    if (channels < 1 || channels > 4 || bits < 1 || bits > 64 || format > SAMPLEFORMAT_VOID ||
+        (bits % 8 != 0 && (kind != 'u' || bits > 32)) || (palette && (kind != 'u' || bits > 16 || channels != 1)) ||
+        (photometric > PHOTOMETRIC_PALETTE && photometric != PHOTOMETRIC_CFA)) {
+        throw Error(Cause::bad_input, "this kind of TIFF is not supported", "Save it as grey, with integers or floats");
+    }
+    if (tiff.tag<std::uint16_t>(TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT) {
+        throw Error(Cause::bad_input,
+                    "the TIFF is marked as turned or mirrored, which some programs apply and others ignore",
+                    "Save it with its first pixel at the top left");
+    }
+    const auto columns = tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
+    const auto rows = tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
+    checked_shape(pages_before + 1, rows, std::uint64_t{columns} * channels);
+    full_scale = kind == 'f' ? 1 : std::exp2(kind == 'i' ? bits - 1 : bits) - 1;
+    Image image =
+        grey_of(read_samples(tiff, checked_shape(1, rows, columns), channels, bits, kind), channels, full_scale);
+    if (palette) {
+        apply_palette(tiff, image);
+        full_scale = 255;
+    } else if (photometric == PHOTOMETRIC_MINISWHITE) {
+        for (float& value : image.values()) value = static_cast<float>(full_scale) - value;
+    }
+    return image;
+}
+
+}  // namespace
+
+Decoded decode_tiff(std::string_view bytes) {
+    Tiff tiff(bytes);
+    Decoded decoded;
+    auto& images = decoded.real.images;
+    do {
+        const bool thumbnail = (tiff.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+        if (!thumbnail) images.push_back(read_page(tiff, images.size(), decoded.real.full_scale));
+    } while (tiff.next_page());
+    if (images.empty()) throw Error(Cause::bad_input, "its pages are only previews", "Save the image as a plain TIFF");
+    decoded.real.is_stack = images.size() > 1;
+    return decoded;
+}
+
+}  // namespace lightbench::formats

@@ -1,0 +1,205 @@
+#include "common/svg_plot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <span>
+
+#include "common/text.hpp"
+
+namespace lightbench {
+namespace {
+
+constexpr double width = 520;
+constexpr double left = 66;
+constexpr double right = width - 20;
+constexpr double top = 34;
+constexpr double bottom = 250;
+constexpr double letter_width = 6.6;
+constexpr std::size_t most_marked_points = 60;
+constexpr std::size_t most_points = 1600;
+
+// From Okabe and Ito's palette, which people with any colour vision tell apart.
+constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#b0569a", "#8a6d00", "#444444"};
+constexpr std::array markers{"m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0z", "m-3.2-3.2h6.4v6.4h-6.4z",
+                             "m0-4.4l4.2 7.4h-8.4z", "m0-4.6l4.6 4.6l-4.6 4.6l-4.6-4.6z", "m0 4.4l4.2-7.4h-8.4z"};
+constexpr std::array dashes{"none", "9 3", "9 3 2 3", "4 3"};
+
+using Points = std::vector<Series::Point>;
+
+class Axis {
+public:
+    Axis(double start, double end) : start_(start), end_(end) {}
+
+    void include(double value) {
+        if (!std::isfinite(value)) return;
+        low_ = std::min(low_, value);
+        high_ = std::max(high_, value);
+    }
+
+    /// Chooses round ticks, and a range with a little room round the data.
+    std::vector<double> settle(double least_step) {
+        if (low_ > high_) low_ = high_ = 0;
+        if (high_ - low_ <= 1e-9 * std::abs(high_)) {
+            const double room = high_ == 0 ? 1 : std::abs(high_) / 10;
+            low_ -= room;
+            high_ += room;
+        }
+        const double rough = (high_ - low_) / 6;
+        const double decade = std::pow(10.0, std::floor(std::log10(rough)));
+        const double ratio = rough / decade;
+        step_ = std::max(least_step, decade * (ratio > 5 ? 10 : ratio > 2 ? 5 : ratio > 1 ? 2 : 1));
+        const double room = (high_ - low_) * 0.04;
+        low_ -= room;
+        high_ += room;
+        std::vector<double> ticks;
+        for (double index = std::ceil(low_ / step_); index * step_ <= high_ && ticks.size() < 20; ++index) {
+            ticks.push_back(index * step_ + 0.0);
+        }
+        return ticks;
+    }
+
+    std::string label(double tick) const {
+        const double digits = std::log10(std::max(std::abs(low_), std::abs(high_)) / step_) + 2;
+        return fmt::format("{:.{}g}", tick, std::clamp(static_cast<int>(digits), 5, 15));
+    }
+
+    double operator()(double value) const { return start_ + (value - low_) / (high_ - low_) * (end_ - start_); }
+
+private:
+    double start_;
+    double end_;
+    double low_ = std::numeric_limits<double>::infinity();
+    double high_ = -low_;
+    double step_ = 1;
+};
+
+/// Keeps the lowest and the highest point of each stretch, in their order.
+Points thinned(const Points& points) {
+    if (points.size() <= most_points) return points;
+    const std::size_t stretch = 2 * points.size() / most_points + 1;
+    Points kept;
+    for (std::size_t start = 0; start < points.size(); start += stretch) {
+        const auto part = std::span(points).subspan(start, std::min(stretch, points.size() - start));
+        auto lowest = part.begin();
+        auto highest = part.begin();
+        for (auto point = part.begin(); point != part.end(); ++point) {
+            if (point->y < lowest->y || !std::isfinite(lowest->y)) lowest = point;
+            if (point->y > highest->y || !std::isfinite(highest->y)) highest = point;
+        }
+        kept.push_back(*std::min(lowest, highest));
+        kept.push_back(*std::max(lowest, highest));
+    }
+    return kept;
+}
+
+std::string label(double x, double y, std::string_view anchor, std::string_view text, std::string_view more = "") {
+    return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" {}>{}</text>)", x, y, anchor, more,
+                       escaped_for_markup(text));
+}
+
+std::string shortened(std::string_view text, std::size_t most) {
+    if (text.size() <= most) return std::string(text);
+    while (most > 0 && (text[most] & 0xC0) == 0x80) --most;  // Not inside a UTF-8 sequence.
+    return std::string(text.substr(0, most)) + "\u2026";
+}
+
+/// `line` and `marked` are in the picture's coordinates.
+std::string draw(const Series& series, std::size_t style, const Points& line, const Points& marked) {
+    const char* colour = colours[style % colours.size()];
+    std::string path;
+    bool joined = false;
+    for (const auto& [x, y] : line) {
+        const bool finite = std::isfinite(x + y);
+        if (finite) fmt::format_to(std::back_inserter(path), "{}{:.1f} {:.1f}", joined ? 'L' : 'M', x, y);
+        joined = finite;
+    }
+    std::string svg;
+    if (series.marks != Series::Marks::points) {
+        svg = fmt::format(
+            R"(<path d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-dasharray="{}" stroke-linejoin="round"/>)",
+            path, colour, series.predicted || line.size() > 400 ? 1.2 : 1.8,
+            series.predicted ? "2 3" : dashes[style % dashes.size()]);
+    }
+    const bool crowded = marked.size() > most_marked_points;
+    if (series.marks == Series::Marks::line || (crowded && series.marks != Series::Marks::points)) return svg;
+    path.clear();
+    for (const auto& [x, y] : marked) {
+        if (!std::isfinite(x + y)) continue;
+        fmt::format_to(std::back_inserter(path), "M{:.1f} {:.1f}{}", x, y,
+                       marked.size() > 400 ? "m-.7-.7h1.4v1.4h-1.4z" : markers[style % markers.size()]);
+    }
+    return svg +
+           fmt::format(R"(<path d="{}" fill="{}" stroke="{}"/>)", path, series.predicted ? "none" : colour, colour);
+}
+
+}  // namespace
+
+std::string to_svg(const Plot& plot) {
+    const auto height_of = [&](double y) { return plot.logarithmic_y ? std::log10(y) : y; };
+    Axis across(left, right);
+    Axis up(bottom, top);
+    for (const double y : plot.y_includes) up.include(height_of(y));
+    for (const Series& series : plot.series) {
+        for (const auto& [x, y] : series.points) {
+            across.include(x);
+            up.include(height_of(y));
+        }
+    }
+
+    std::string body = label(8, 18, "start", shortened(plot.title, 72), R"(font-size="13.5" font-weight="600")");
+    for (const double tick : up.settle(0)) {
+        body += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e3e6ea"/>)", left, up(tick), right);
+        body += label(left - 6, up(tick) + 4, "end",
+                      plot.logarithmic_y ? fmt::format("{:.3g}", std::pow(10.0, tick)) : up.label(tick));
+    }
+    std::vector<double> ticks = across.settle(plot.x_names.empty() ? 0 : 1);
+    if (!plot.x_names.empty() && plot.x_names.size() <= 12) {
+        ticks.clear();
+        while (ticks.size() < plot.x_names.size()) ticks.push_back(static_cast<double>(ticks.size()));
+    }
+    for (const double tick : ticks) {
+        const bool named = tick >= 0 && tick < static_cast<double>(plot.x_names.size());
+        if (across(tick) < left || across(tick) > right || (!named && !plot.x_names.empty())) continue;
+        const auto room = static_cast<std::size_t>((right - left) / letter_width) / ticks.size();
+        body += fmt::format(R"(<path d="M{:.1f} {}v4" stroke="#6b7280"/>)", across(tick), bottom);
+        body += label(across(tick), bottom + 17, "middle",
+                      named ? shortened(plot.x_names[static_cast<std::size_t>(tick)], room) : across.label(tick));
+    }
+    body += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#6b7280"/>)", left, top, bottom, right);
+    body += label((left + right) / 2, bottom + 35, "middle", shortened(plot.x_label, 64));
+    body += label(-(top + bottom) / 2, 14, "middle", shortened(plot.y_label, 40), R"svg(transform="rotate(-90)")svg");
+
+    Series::Point legend{left, bottom + 56};
+    double height = bottom + 44;
+    for (std::size_t index = 0; index < plot.series.size(); ++index) {
+        const Series& series = plot.series[index];
+        const auto style = static_cast<std::size_t>(series.style.value_or(static_cast<int>(index)));
+        Points points = thinned(series.points);
+        for (auto& [x, y] : points) {
+            x = across(x);
+            y = up(height_of(y));
+        }
+        body += draw(series, style, points, points);
+        if (series.name.empty()) continue;
+        const std::string name = shortened(series.name, 56);
+        const double length = 46 + letter_width * static_cast<double>(name.size());
+        if (legend.x > left && legend.x + length > width) legend = {left, legend.y + 18};
+        const bool marked = points.size() <= most_marked_points || series.marks == Series::Marks::points;
+        body += draw(series, style, {legend, {legend.x + 28, legend.y}}, Points(marked, {legend.x + 14, legend.y}));
+        body += label(legend.x + 33, legend.y + 4, "start", name);
+        legend.x += length;
+        height = legend.y + 14;
+    }
+    return fmt::format(
+        R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" role="img" )"
+        R"(font-family="system-ui, sans-serif" font-size="12" fill="#1f2933"><title>{2}</title>)"
+        R"(<rect width="{0}" height="{1}" fill="#fff"/>{3}</svg>)",
+        width, height, escaped_for_markup(plot.title), body);
+}
+
+}  // namespace lightbench

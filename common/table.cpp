@@ -1,0 +1,266 @@
+#include "common/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.hpp"
+
+namespace lightbench {
+namespace {
+
+constexpr std::size_t largest_table = 500'000'000;
+constexpr std::size_t most_columns = 10'000;
+constexpr std::size_t most_title_rows = 100;
+
+/// The mark that sets cells apart on most lines. A comma comes last, since it may stand inside numbers.
+char delimiter_of(std::string_view text, bool only_numbers) {
+    constexpr std::string_view candidates = "\t;|,";
+    std::vector<int> lines_with(candidates.size());
+    std::string seen;
+    int lines = 0;
+    bool quoted = false;
+    for (const char letter : std::string(text.substr(0, 100'000)) + "\n") {
+        if (letter == '"') quoted = !quoted;
+        if (quoted) continue;
+        if (letter != '\n' && letter != '\r') {
+            seen += letter;
+            continue;
+        }
+        const std::string_view line = trimmed(seen);
+        if (!line.empty() && !line.starts_with('#')) {
+            ++lines;
+            for (std::size_t i = 0; i < candidates.size(); ++i) lines_with[i] += line.find(candidates[i]) != line.npos;
+        }
+        seen.clear();
+    }
+    const int most = std::ranges::max(lines_with);
+    if (only_numbers && 2 * most < lines && most < 3) return ' ';
+    for (std::size_t i = 0; i < candidates.size(); ++i) {
+        if (lines_with[i] > 0 && 2 * lines_with[i] > most) return candidates[i];
+    }
+    return ',';
+}
+
+/// Without the differences that people make between spellings of one name.
+std::string plain(std::string_view name) {
+    std::string result = lowered(name);
+    std::ranges::replace(result, ' ', '_');
+    return result;
+}
+
+Table::Column parse_heading(std::string_view text, const std::vector<std::string>& names) {
+    if (text.starts_with('#')) text = trimmed(text.substr(1));
+    std::string_view unit;
+    if (const auto open = text.find_last_of("([/"); open != text.npos && open > 0) {
+        const bool bracketed = text[open] != '/';
+        if (!bracketed || text.ends_with(')') || text.ends_with(']')) {
+            unit = trimmed(text.substr(open + 1, text.size() - open - (bracketed ? 2 : 1)));
+            text = trimmed(text.substr(0, open));
+        }
+    }
+    const auto exact = std::ranges::find(names, text);
+    const auto known = exact != names.end() ? exact : std::ranges::find(names, plain(text), plain);
+    return {known == names.end() ? std::string(text) : *known, std::string(unit)};
+}
+
+/// The leading part of a cell that could be a number, and nothing if the cell is a word or a file name.
+std::string_view numeric_part(std::string_view cell) {
+    const std::size_t start = cell.starts_with("\u2212") ? 3 : 0;
+    const std::string_view part = cell.substr(0, cell.find_first_not_of("+-0123456789.,eE", start));
+    const bool has_digit = part.find_first_of("0123456789") != part.npos;
+    return has_digit && !part.ends_with('.') ? part : std::string_view();
+}
+
+/// True for "1,234", which is a thousand times larger in some countries than in others.
+bool could_be_grouped(std::string_view number) {
+    const auto first = number.find_first_of("0123456789");
+    const auto comma = number.find(',');
+    return comma > first && comma - first <= 3 && number[first] != '0' && number.size() - comma == 4 &&
+           number.find_first_of("eE") == number.npos;
+}
+
+}  // namespace
+
+Table Table::read(const File& file, const std::vector<std::string>& names) { return {file, names, false}; }
+
+Table Table::read_numbers(const File& file, const std::vector<std::string>& names) { return {file, names, true}; }
+
+Table::Table(const File& file, std::vector<std::string> names, bool only_numbers)
+    : path_(file.path()), names_(std::move(names)) {
+    std::string_view text = file.bytes();
+    if (text.size() > largest_table) throw Error(Cause::too_large, "the table is over 500 MB", "Split it", {path_});
+    if (text.find('\0') != text.npos) {
+        throw Error(Cause::bad_input, "this is not UTF-8 text", "Save it as 'CSV UTF-8'", {path_});
+    }
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    delimiter_ = delimiter_of(text, only_numbers);
+    split(text);
+    if (rows_.empty()) throw Error(Cause::bad_input, "the table is empty", "Check that it was saved", {path_});
+    if (!find_header()) {
+        if (!only_numbers) {
+            throw Error(Cause::bad_input, "no row names the columns",
+                        "Add a header. " + suggest(parse_heading(cell(rows_[0], 0), names_).name, names_),
+                        {path_, rows_[0].line});
+        }
+        const auto is_title = [&](const Row& row) {
+            return row.cells < 2 || numeric_part(cell(row, row.cells - 1)) != cell(row, row.cells - 1);
+        };
+        while (first_row_ < rows_.size() && is_title(rows_[first_row_])) ++first_row_;
+        if (rows() == 0) throw Error(Cause::bad_input, "no row holds numbers alone", "Check the file", {path_});
+        columns_.resize(rows_[first_row_].cells);
+    }
+    check_rows();
+}
+
+void Table::split(std::string_view text) {
+    int line = 1;
+    Row row{0, 0, line};
+    std::string current;
+    const auto end_cell = [&] {
+        const std::string_view content = trimmed(current);
+        if (delimiter_ != ' ' || !content.empty()) {
+            letters_ += content;
+            cell_ends_.push_back(letters_.size());
+            if (!content.empty()) row.cells = cell_ends_.size() - 1 - row.first_cell;
+        }
+        current.clear();
+        if (cell_ends_.size() - row.first_cell > most_columns) {
+            throw Error(Cause::too_large, "a row has over 10,000 cells", "Put each record on a line", {path_, line});
+        }
+    };
+    const auto end_row = [&] {
+        end_cell();
+        cell_ends_.resize(row.first_cell + row.cells + 1);
+        if (row.cells > 0) rows_.push_back(row);
+        row = {static_cast<std::uint32_t>(cell_ends_.size() - 1), 0, line};
+    };
+    bool quoted = false;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        const char letter = text[i];
+        const bool ends_line = letter == '\n' || (letter == '\r' && !text.substr(i).starts_with("\r\n"));
+        line += ends_line;
+        if (quoted && text.substr(i).starts_with("\"\"")) {
+            current += text[i++];
+        } else if (letter == '"' && (quoted || trimmed(current).empty())) {
+            quoted = !quoted;
+        } else if (!quoted && letter == delimiter_) {
+            end_cell();
+        } else if (!quoted && ends_line) {
+            end_row();
+        } else {
+            current += letter;
+        }
+    }
+    if (quoted) throw Error(Cause::bad_input, "a quotation mark is never closed", "Close it", {path_, row.line});
+    end_row();
+}
+
+bool Table::find_header() {
+    std::size_t most_known = 0;
+    for (std::size_t index = 0; index < std::min(rows_.size(), most_title_rows); ++index) {
+        std::vector<Column> candidate;
+        std::size_t known = 0;
+        for (std::size_t column = 0; column < rows_[index].cells; ++column) {
+            candidate.push_back(parse_heading(cell(rows_[index], column), names_));
+            known += std::ranges::count(names_, candidate.back().name);
+        }
+        // A lone label at the start of a row of numbers names that row.
+        const bool labels_a_row = known == 1 && candidate.size() > 1 && !numeric_part(candidate.back().name).empty();
+        if (known <= most_known || labels_a_row) continue;
+        most_known = known;
+        columns_ = std::move(candidate);
+        first_row_ = index + 1;
+    }
+    for (const std::string& name : names_) {
+        if (std::ranges::count(columns_, name, &Column::name) > 1) {
+            throw Error(Cause::bad_input, fmt::format("two columns are named '{}'", name), "Remove one",
+                        header_place());
+        }
+    }
+    return most_known > 0;
+}
+
+void Table::check_rows() {
+    const auto is_comment = [&](const Row& row) { return cell(row, 0).starts_with("# ") || cell(row, 0) == "#"; };
+    rows_.erase(std::remove_if(rows_.begin() + first_row_, rows_.end(), is_comment), rows_.end());
+    bool has_point = false;
+    bool has_decimal_comma = delimiter_ == ';';
+    for (std::size_t row = 0; row < rows(); ++row) {
+        const std::size_t cells = rows_[first_row_ + row].cells;
+        if (cells > columns_.size()) {
+            throw Error(Cause::bad_input,
+                        fmt::format("this row has {} cells, but the table has {} columns", cells, columns_.size()),
+                        delimiter_ == ',' ? "Write decimal points, or put a cell that holds a comma in quotation marks"
+                                          : "Remove the extra cells, or name their columns",
+                        place(row));
+        }
+        for (std::size_t column = 0; column < cells; ++column) {
+            const std::string_view number = numeric_part(text(row, column));
+            has_point |= number.find('.') != number.npos;
+            has_decimal_comma |= number.find(',') != number.npos && !could_be_grouped(number);
+        }
+    }
+    commas_are_decimal_ = has_decimal_comma && !has_point;
+}
+
+std::string_view Table::cell(const Row& row, std::size_t column) const {
+    if (column >= row.cells) return {};
+    const std::size_t start = cell_ends_[row.first_cell + column];
+    return std::string_view(letters_).substr(start, cell_ends_[row.first_cell + column + 1] - start);
+}
+
+std::optional<std::size_t> Table::find_column(std::string_view name) const {
+    const auto found = std::ranges::find(columns_, name, &Column::name);
+    return found == columns_.end() ? std::nullopt : std::optional<std::size_t>(found - columns_.begin());
+}
+
+std::size_t Table::column(std::string_view name) const {
+    if (const auto found = find_column(name)) return *found;
+    throw Error(Cause::bad_input, fmt::format("the column '{}' is missing", name), "Add it, or check its spelling",
+                header_place());
+}
+
+void Table::refuse_unknown_columns() const {
+    for (const Column& column : columns_) {
+        if (column.name.empty() || std::ranges::count(names_, column.name) > 0) continue;
+        throw Error(Cause::bad_input, fmt::format("the column '{}' is unknown", column.name.substr(0, 80)),
+                    suggest(column.name, names_), header_place());
+    }
+}
+
+std::string_view Table::text(std::size_t row, std::size_t column) const {
+    return cell(rows_.at(first_row_ + row), column);
+}
+
+std::string Table::spelt_out(std::size_t row, std::size_t column) const {
+    std::string result(text(row, column));
+    const std::string_view number = numeric_part(text(row, column));
+    if (const auto comma = number.find(','); comma != number.npos) {
+        if (could_be_grouped(number) && !commas_are_decimal_) {
+            throw Error(Cause::bad_input, fmt::format("the comma in '{}' could mark decimals or thousands", number),
+                        "Write a decimal point, and no grouping", place(row));
+        }
+        result[comma] = '.';
+    }
+    const std::string& unit = columns_.at(column).unit;
+    if (!unit.empty() && parse_number(result)) result += " " + unit;
+    return result;
+}
+
+double Table::si(std::size_t row, std::size_t column, Dimension dimension) const {
+    const std::string content = spelt_out(row, column);
+    try {
+        if (content.empty()) throw Error(Cause::bad_input, "the cell is empty", "Fill it in");
+        return parse_si(content, dimension);
+    } catch (const Error& error) {
+        const std::string& name = columns_[column].name;
+        throw error.about(name.empty() ? fmt::format("column {}", column + 1) : name).at(place(row));
+    }
+}
+
+Place Table::place(std::size_t row) const { return {path_, rows_.at(first_row_ + row).line}; }
+
+Place Table::header_place() const { return {path_, first_row_ > 0 ? rows_[first_row_ - 1].line : 0}; }
+
+}  // namespace lightbench

@@ -1,0 +1,67 @@
+#include "common/table.hpp"
+
+#include "tests/support.hpp"
+
+namespace lightbench {
+namespace {
+
+using ::testing::HasSubstr;
+using testing::refusal;
+
+Table table_of(const std::string& text) {
+    return Table::read(File::from_bytes("t.csv", text), {"input", "wavelength"});
+}
+
+Length first_wavelength(const std::string& text) {
+    const Table table = table_of(text);
+    return table.as<Length>(0, table.column("wavelength"));
+}
+
+TEST(Table, ReadsOneTableHoweverItWasSaved) {
+    for (const char* text : {
+             "input,wavelength\na.png,467.5 nm\nb.png,525 nm\n",
+             "\xEF\xBB\xBFinput,wavelength\r\na.png,467.5nm\r\nb.png,525 nm",
+             "input,wavelength\ra.png,467.5 nm\rb.png,525 nm\r",
+             "Input;Wavelength (nm)\na.png;467,5\nb.png;525\n;\n",
+             "WAVELENGTH [nm]\tINPUT\n467,5\ta.png\n0,525 um\tb.png\n",
+             "Captures, Monday\n\n,,\ninput, wavelength / nm ,\n\n\"a.png\", \"467,5\",\nb.png,525,\n",
+             "sep=;\n# input;wavelength\na.png;467.5 nm\n# again\nb.png;525 nm\n",
+         }) {
+        const Table table = table_of(text);
+        ASSERT_EQ(table.rows(), 2) << text;
+        EXPECT_EQ(table.text(0, table.column("input")), "a.png") << text;
+        EXPECT_EQ(table.as<Length>(0, table.column("wavelength")).si(), 467.5e-9) << text;
+        EXPECT_EQ(table.as<Length>(1, table.column("wavelength")).si(), 525e-9) << text;
+    }
+}
+
+TEST(Table, KeepsQuotedTextAndCountsItsLines) {
+    const Table table = table_of("input,wavelength\n\"a,\"\"b\"\"\nc\",1 nm\nd,2 nm\n");
+    EXPECT_EQ(table.text(0, 0), "a,\"b\"\nc");
+    EXPECT_EQ(table.place(1).line, 4);
+}
+
+TEST(Table, ReadsNumbersWithNoHeader) {
+    for (const char* text : {"1.5,2\n3,4\n", "My matrix\n1,5;2\n3;4\n", "# saved by NumPy\n1.5e+00  2\n 3 4\n"}) {
+        const Table table = Table::read_numbers(File::from_bytes("w.csv", text), {"R"});
+        ASSERT_EQ(table.rows(), 2) << text;
+        EXPECT_EQ(table.si(0, 0, Dimension::number), 1.5) << text;
+        EXPECT_EQ(table.si(1, 1, Dimension::number), 4) << text;
+    }
+}
+
+TEST(Table, RefusesWithTheLine) {
+    const auto message = [](const char* text) { return refusal([&] { first_wavelength(text); }); };
+    EXPECT_THAT(message("input,wavelength\n\na,525\n"), HasSubstr("t.csv:3: wavelength: '525' has no unit"));
+    EXPECT_THAT(message("input,wavelength (nm)\na,467,5\n"), HasSubstr("t.csv:2: this row has 3 cells"));
+    EXPECT_THAT(message("input,wavelength (nm)\na,\"1,550\"\n"), HasSubstr("decimals or thousands"));
+    EXPECT_THAT(message("input,wavelength\na\n"), HasSubstr("t.csv:2: wavelength: the cell is empty"));
+    EXPECT_THAT(message("input,wavelength\n\"a,1 nm\n"), HasSubstr("t.csv:2: a quotation mark"));
+    EXPECT_THAT(message("input,colour\na,b\n"), HasSubstr("t.csv:1: the column 'wavelength' is missing"));
+    EXPECT_THAT(message("wavelength,Wavelength\n1,2\n"), HasSubstr("two columns"));
+    EXPECT_THAT(message("a,1 nm\n"), HasSubstr("no row names the columns"));
+    EXPECT_THAT(refusal([] { table_of("input,wavelenght\n").refuse_unknown_columns(); }), HasSubstr("'wavelength'?"));
+}
+
+}  // namespace
+}  // namespace lightbench
