@@ -8,7 +8,7 @@
 
 namespace lightbench::calibration {
 
-/// Counts per second in the field, for each line of a scene, in the scene's order.
+/// Counts per second and pixel, averaged over the field, for each line of a scene, in the scene's order.
 using Signals = std::vector<double>;
 
 struct Comparison {

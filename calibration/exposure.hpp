@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "common/sensor.hpp"
@@ -10,9 +11,11 @@ struct FrameLevels {
     double mean = 0;     ///< In counts, dark level included.
     double peak = 0;     ///< Likewise.
     double clipped = 0;  ///< The share of pixels that clip, also where the sensor clips below full scale.
+    /// The count at which each corner of the 2 x 2 tile clips, in reading order.
+    std::array<int, 4> ceilings{};
 };
 
-/// One quick pass; it runs on every frame that is stored.
+/// Quick: it runs on every frame that is stored.
 FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format);
 
 /// The exposure to try next, or no value if this frame is well exposed. A few hot pixels do not sway it.

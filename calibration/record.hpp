@@ -36,4 +36,12 @@ struct Record {
 /// The newest record of each subject that is not stale.
 using Records = std::map<Subject, std::shared_ptr<const Record>>;
 
+/// "colour (525 nm)".
+std::string to_string(const Subject& subject);
+
+/// Null if there is none.
+const Record* find(const Records& records, const Subject& subject);
+/// Refuses a calibration that is missing, naming the command that makes it.
+const Record& require(const Records& records, const Subject& subject);
+
 }  // namespace lightbench::calibration

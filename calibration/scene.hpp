@@ -18,6 +18,9 @@ struct Optics {
     std::string calibration_object;        ///< Used to calibrate, and so never scored.
     bool can_turn = false;                 ///< The device can be mounted backward.
     bool can_take_out = false;
+    std::vector<Length> primaries;  ///< The lines that are lit together and unmixed, if any.
+    Duration shortest_exposure = 10_us;
+    Duration longest_exposure = 1_s;
 };
 
 /// What the camera was looking at.

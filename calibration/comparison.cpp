@@ -1,0 +1,244 @@
+#include "calibration/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "calibration/model.hpp"
+#include "calibration/reduction/unmix.hpp"
+#include "common/cache.hpp"
+#include "common/metrics.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+constexpr std::size_t cached_bytes = 200'000'000;
+constexpr std::size_t most_other_objects = 100;
+/// Below this share of the brightest line, a line cannot be told from that one's leak.
+constexpr double faintest_line = 0.01;
+
+/// A frame, or the twin's version of it, after W.
+struct Channels {
+    std::vector<Image> on_sensor;
+    std::vector<Image> on_field;
+};
+
+/// How the frames of one scene are reduced.
+struct Reduction {
+    FieldMap map;
+    Mosaic mosaic;
+    std::vector<Length> lines;
+    std::vector<Planes> responses;
+    ColourMatrix matrix;
+
+    Channels apply(const Image& window, const ColourMatrix& weights) const {
+        Channels channels{channels_of(window, mosaic, weights)};
+        for (const Image& channel : channels.on_sensor) channels.on_field.push_back(map.resample(channel));
+        return channels;
+    }
+};
+
+double mean_of(const Image& image) { return sum_of(image.values()) / static_cast<double>(image.size()); }
+
+/// Refuses a capture in which a line is too faint to score.
+Signals signals_of(const Channels& capture, const Corrected& corrected, const Reduction& reduction) {
+    Signals signals;
+    for (const Image& image : capture.on_field) signals.push_back(mean_of(image));
+    const double least = std::max(corrected.faintest, faintest_line * std::ranges::max(signals));
+    for (std::size_t line = 0; line < signals.size(); ++line) {
+        if (signals[line] >= least) continue;
+        throw Error(Cause::out_of_range,
+                    fmt::format("there is no signal at {} ({:.2g} counts a pixel)", to_string(reduction.lines[line]),
+                                signals[line] * corrected.exposure.si()),
+                    "Check the light and the polarizer, or lengthen the exposure");
+    }
+    return signals;
+}
+
+/// Adds the scores and images of one line.
+struct Scorer {
+    Comparison& comparison;
+    std::string suffix;
+
+    void add(const std::string& name, std::optional<double> value) const {
+        if (value && std::isfinite(*value)) comparison.scores.emplace_back(name + suffix, *value);
+    }
+
+    void add_pair(const std::string& names, const Image& image, const Image& target) const {
+        if (image.shape() != target.shape()) return;
+        add("pcc_" + names, pcc(image.values(), target.values()));
+        add("nmse_" + names, nmse(image.values(), target.values()));
+        add("psnr_" + names, psnr(image.values(), target.values()));
+    }
+};
+
+Scorer scorer_for(Comparison& comparison, std::span<const Length> lines, std::size_t line) {
+    std::string suffix = lines.size() > 1 ? "@" + colour_subject(lines[line]).key : "";
+    std::erase(suffix, ' ');
+    return {comparison, suffix};
+}
+
+}  // namespace
+
+struct Comparer::State {
+    Optics optics;
+    Records records;
+    twin::Twin& twin;
+    Cache<std::tuple<std::string, Length, View>, Image> predictions{cached_bytes};
+
+    Reduction reduction_for(const Scene& scene) const {
+        if (scene.lines.empty()) throw Error(Cause::bad_input, "no line is lit", "Set a wavelength");
+        std::vector<Length> lines = wavelengths_of(scene);
+        std::vector<Planes> responses = responses_to(lines, optics.sensor.mosaic, records);
+        ColourMatrix matrix = unmixing_matrix(responses, lines);
+        const Placement placement = Placement::from(require(records, registration_subject(view_of(scene))));
+        return {FieldMap(optics.sensor, optics.design.output, placement), optics.sensor.mosaic, std::move(lines),
+                std::move(responses), std::move(matrix)};
+    }
+
+    Corrected corrected(const Reduction& reduction, std::span<const Frame> frames, std::span<const Frame> dark) const {
+        Corrected result = Corrector(optics.sensor, records).correct(frames, dark, reduction.map.window());
+        refuse_clipping(result);
+        return result;
+    }
+
+    /// On the sensor's pixels; with no map, on the field's.
+    std::shared_ptr<const Image> predict(const std::string& object, Length line, View view, const FieldMap* map) {
+        twin::Design design = design_for(optics, records, view);
+        if (map != nullptr) design.output = map->sensor_plane();
+        return predictions.get({object, line, view}, design.output.pixels.size() * sizeof(float), [&] {
+            const Image light = twin.simulate(design, object_named(optics, object), {line, optics.bandwidth});
+            return map != nullptr ? map->orientation().as_framed(light) : light;
+        });
+    }
+
+    /// The twin's frame through the capture's own reduction, for unit incident intensity in each line.
+    Channels predicted(const Scene& scene, const Reduction& reduction, const Signals& signals) {
+        Image mosaic(reduction.map.window().shape);
+        std::vector<double> brightness;
+        for (std::size_t line = 0; line < signals.size(); ++line) {
+            const auto light = predict(scene.object, reduction.lines[line], view_of(scene), &reduction.map);
+            const double mean = mean_of(*light);
+            if (!(mean > 0)) {
+                throw Error(Cause::out_of_range,
+                            "the twin predicts no light for '" + scene.object + "', but there is some",
+                            "Check that the right object is in the beam");
+            }
+            // The lines' relative brightness sets only how much each leaks into the others.
+            brightness.push_back(signals[line] / mean);
+            add_as_sensed(*light, reduction.responses[line], brightness.back(), reduction.mosaic, mosaic);
+        }
+        Channels channels = reduction.apply(mosaic, reduction.matrix);
+        for (std::size_t line = 0; line < signals.size(); ++line) {
+            for (float& value : channels.on_field[line].values()) value /= static_cast<float>(brightness[line]);
+        }
+        return channels;
+    }
+
+    /// What the capture scores against objects that it is not of: the PCC that means nothing.
+    std::optional<double> baseline(const Image& capture, const std::string& object) const {
+        double sum = 0;
+        std::size_t count = 0;
+        for (const auto& [name, other] : optics.objects) {
+            if (name == object || name == optics.calibration_object || other.shape() != capture.shape()) continue;
+            const auto score = pcc(capture.values(), other.values());
+            sum += score.value_or(0);
+            if (score && ++count == most_other_objects) break;
+        }
+        return count > 0 ? std::optional(sum / static_cast<double>(count)) : std::nullopt;
+    }
+
+    /// With one of the primaries lit alone, what their W puts in the other channels.
+    void add_leak(const Scorer& scorer, const Reduction& reduction, const Image& window) const {
+        const std::vector<Length>& primaries = optics.primaries;
+        const auto lit = std::ranges::find(primaries, colour_subject(reduction.lines.front()), colour_subject);
+        const auto known = [&](Length line) { return records.contains(colour_subject(line)); };
+        if (reduction.lines.size() > 1 || primaries.size() < 2 || lit == primaries.end() ||
+            !std::ranges::all_of(primaries, known))
+            return;
+        const std::vector<Planes> responses = responses_to(primaries, reduction.mosaic, records);
+        if (!can_unmix(responses)) return;
+        const std::vector<Image> channels = reduction.apply(window, unmixing_matrix(responses, primaries)).on_field;
+        const Image& own = channels[lit - primaries.begin()];
+        double mean = 0;
+        double magnitude = 0;
+        for (const Image& other : channels) {
+            if (&other == &own) continue;
+            double sum = 0;
+            for (const float value : other.values()) sum += std::abs(value);
+            mean = std::max(mean, std::abs(sum_of(other.values())));
+            magnitude = std::max(magnitude, sum);
+        }
+        scorer.add("leak_mean", mean / sum_of(own.values()));
+        scorer.add("leak_magnitude", magnitude / sum_of(own.values()));
+    }
+};
+
+std::vector<Subject> needed_for(const Optics& optics, const Scene& scene) {
+    std::vector<Subject> subjects{{"dark", ""}};
+    if (optics.sensor.mosaic != Mosaic::mono) {
+        for (const SpectralLine& line : scene.lines) subjects.push_back(colour_subject(line.wavelength));
+    }
+    subjects.push_back(registration_subject(view_of(scene)));
+    return subjects;
+}
+
+Comparer::Comparer(Optics optics, Records records, twin::Twin& twin)
+    : state_(new State{std::move(optics), std::move(records), twin}) {}
+
+Comparer::~Comparer() = default;
+
+void Comparer::check(const Scene& scene) const {
+    object_named(state_->optics, scene.object);
+    if (scene.device_in && scene.object == state_->optics.calibration_object) {
+        throw Error(Cause::bad_input,
+                    "'" + scene.object + "' is the calibration object, so its scores would flatter the bench",
+                    "Compare another object");
+    }
+    require(state_->records, {"dark", ""});
+    state_->reduction_for(scene);
+}
+
+Signals Comparer::signals(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const {
+    const Reduction reduction = state_->reduction_for(scene);
+    const Corrected corrected = state_->corrected(reduction, frames, dark);
+    return signals_of(reduction.apply(corrected.rates, reduction.matrix), corrected, reduction);
+}
+
+Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark,
+                             const Signals& reference) const {
+    check(scene);
+    const Reduction reduction = state_->reduction_for(scene);
+    const Corrected corrected = state_->corrected(reduction, frames, dark);
+    Channels capture = reduction.apply(corrected.rates, reduction.matrix);
+    Comparison comparison{.signals = signals_of(capture, corrected, reduction)};
+    const std::size_t lines = reduction.lines.size();
+    for (std::size_t line = 0; line < lines; ++line) {
+        scorer_for(comparison, reduction.lines, line).add("signal", comparison.signals[line]);
+    }
+    if (!scene.device_in) return comparison;
+
+    const Image& object = object_named(state_->optics, scene.object);
+    Channels twin = state_->predicted(scene, reduction, comparison.signals);
+    comparison.scores.emplace_back("clipped", corrected.clipped);
+    comparison.images.emplace_back("object", object);
+    for (std::size_t line = 0; line < lines; ++line) {
+        const Scorer scorer = scorer_for(comparison, reduction.lines, line);
+        scorer.add_pair("capture_object", capture.on_field[line], object);
+        scorer.add_pair("twin_object", twin.on_field[line], object);
+        scorer.add_pair("capture_twin", capture.on_field[line], twin.on_field[line]);
+        scorer.add("pcc_capture_twin_sensor", pcc(capture.on_sensor[line].values(), twin.on_sensor[line].values()));
+        scorer.add("pcc_capture_others", state_->baseline(capture.on_field[line], scene.object));
+        if (reference.size() == lines) scorer.add("efficiency_capture", comparison.signals[line] / reference[line]);
+        const auto bare = state_->predict(scene.object, reduction.lines[line], View::device_out, nullptr);
+        scorer.add("efficiency_twin", mean_of(twin.on_field[line]) / mean_of(*bare));
+        state_->add_leak(scorer, reduction, corrected.rates);
+        comparison.images.emplace_back("capture" + scorer.suffix, std::move(capture.on_field[line]));
+        comparison.images.emplace_back("twin" + scorer.suffix, std::move(twin.on_field[line]));
+    }
+    return comparison;
+}
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "calibration/reduction/colour.hpp"
+#include "calibration/reduction/placement.hpp"
+#include "sim/twin/twin.hpp"
+
+namespace lightbench::calibration {
+
+struct Located {
+    Placement placement;
+    twin::Offset offset_error;  ///< Standard errors.
+    Angle rotation_error;
+    double pcc_on_sensor = 0;  ///< Against the twin.
+    double pcc_on_field = 0;
+    std::vector<float> capture_profile;  ///< Along the row of the sensor that the twin makes brightest, on one scale.
+    std::vector<float> twin_profile;
+};
+
+/// A frame under one line, and what the twin needs to predict it.
+struct Sighting {
+    const Image& rates;
+    const SensorFormat& sensor;
+    Planes response;
+    const twin::Design& design;
+    const Image& object;
+    twin::Light light;
+};
+
+/// Finds where the sensor lies, by matching the frame to the twin at sensor resolution. It searches the whole frame,
+/// rotations of up to 10 degrees and, unless `orientation` is given, every mirror and quarter turn.
+Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation);
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "calibration/reduction/correction.hpp"
+#include "calibration/scene.hpp"
+
+namespace lightbench::calibration {
+
+/// The three ways in which the sensor sees the object. Each has a registration of its own.
+enum class View { forward, backward, device_out };
+
+View view_of(const Scene& scene);
+std::string name_of(View view);
+Subject registration_subject(View view);
+
+/// How a frame's rows and columns lie, to the nearest quarter turn: it is flipped first, and then transposed.
+struct Orientation {
+    bool flip_x = false;
+    bool flip_y = false;
+    bool transposed = false;
+
+    bool mirrored() const { return (flip_x != flip_y) != transposed; }
+    Image upright(const Image& as_framed) const;
+    Image as_framed(const Image& upright) const;
+};
+
+/// The first is the one that changes nothing.
+std::span<const Orientation, 8> all_orientations();
+
+/// Where the sensor lies in the field, which is the design's output plane.
+struct Placement {
+    twin::Offset offset;  ///< Of the frame's centre, from the field's.
+    Angle rotation;       ///< Of the upright frame, as in `twin::OutputPlane`.
+    Orientation orientation;
+
+    static Placement from(const Record& registration);
+    void store_in(Record& registration) const;
+};
+
+/// Joins the sensor's pixels to the field's.
+class FieldMap {
+public:
+    /// Refuses a field that the frame does not hold whole.
+    FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement);
+
+    /// The part of the frame that holds the field.
+    const Window& window() const { return window_; }
+    /// The window's pixels, upright, as the twin's output plane.
+    const twin::OutputPlane& sensor_plane() const { return sensor_plane_; }
+    const Orientation& orientation() const { return placement_.orientation; }
+
+    /// The mean of `window_image` over each pixel of the field, weighted by area.
+    Image resample(const Image& window_image) const;
+
+private:
+    struct Point {
+        double x;
+        double y;
+    };
+    /// From a place in the frame, in pixels from its corner, to one in the field, in metres from its centre.
+    Point in_field(Point in_frame) const;
+
+    SensorFormat sensor_;
+    twin::OutputPlane field_;
+    Placement placement_;
+    Window window_;
+    twin::OutputPlane sensor_plane_;
+};
+
+}  // namespace lightbench::calibration
