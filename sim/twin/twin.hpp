@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "sim/twin/design.hpp"
@@ -33,6 +32,8 @@ struct TwinOptions {
     Fraction tolerance = 1_percent;
 };
 
+class Solver;
+
 /// Predicts what a sensor sees. Thread-safe; one serves any number of designs, and caches what they have in common.
 class Twin {
 public:
@@ -49,11 +50,11 @@ public:
     /// "cpu", or the GPU's name.
     std::string processor_name() const;
 
-    struct State;
-    State& state() const { return *state_; }
+    /// For training and fitting, which choose their own grids.
+    Solver& solver() const { return *solver_; }
 
 private:
-    std::unique_ptr<State> state_;
+    std::unique_ptr<Solver> solver_;
 };
 
 }  // namespace lightbench::twin

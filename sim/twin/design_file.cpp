@@ -1,0 +1,177 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/array_file.hpp"
+#include "common/yaml.hpp"
+#include "sim/twin/design.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+const std::vector<std::string> encodings{"intensity", "amplitude", "field"};
+constexpr int most_pixels = 32768;
+constexpr int most_entries = 200;
+
+Length positive_length(const yaml::Node& node) {
+    const auto length = node.as<Length>();
+    if (length <= Length()) node.fail(fmt::format("{} is not above zero", node.text()), "Give a positive length");
+    return length;
+}
+
+Shape read_pixels(const yaml::Node& node) {
+    const auto counts = node.items(2);
+    return {static_cast<int>(counts[0].integer(1, most_pixels)), static_cast<int>(counts[1].integer(1, most_pixels))};
+}
+
+Offset read_offset(const yaml::Node& plane) {
+    const auto node = plane.find("offset");
+    if (!node) return {};
+    const auto parts = node->items(2);
+    return {parts[0].as<Length>(), parts[1].as<Length>()};
+}
+
+Material read_material(const yaml::Node& node) {
+    return node.blame([&] { return Material::named(node.text()); });
+}
+
+Layer read_layer(const yaml::Node& node) {
+    node.allow_keys({"levels", "phase", "pitch", "step", "material", "offset"});
+    const auto phase = node.find("phase");
+    if (phase.has_value() == node.find("levels").has_value()) {
+        node.fail("a layer needs either levels or phase", "Give levels (a PNG) or phase (an NPY file in radians)");
+    }
+    Layer layer{.pitch = positive_length(node["pitch"]), .offset = read_offset(node)};
+    if (phase) {
+        for (const char* key : {"step", "material"}) {
+            if (const auto unused = node.find(key)) {
+                unused->fail(fmt::format("a phase layer has no {}", key), "Remove it, or give the layer as levels");
+            }
+        }
+        auto stack = read_images(phase->file());
+        if (stack.full_scale != 1 || stack.images.size() != 1) {
+            phase->fail(fmt::format("{} is not one array of phases", phase->text()),
+                        "Save the phases in radians as a two-dimensional NPY file");
+        }
+        layer.kind = Layer::Kind::phase;
+        layer.relief = Relief(std::move(stack.images.front()));
+    } else {
+        layer.step = node["step"].as<Length>();
+        layer.material = read_material(node["material"]);
+        layer.relief = Relief(read_image(node["levels"].file()));
+    }
+    return layer;
+}
+
+std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
+    node.allow_keys({"gap", "medium", "layer"});
+    if (const auto layer = node.find("layer")) {
+        if (node.entries().size() > 1) {
+            node.fail("a layer shares its entry with a gap or a medium",
+                      "Start each gap and each layer with its own '-'");
+        }
+        return read_layer(*layer);
+    }
+    const auto medium = node.find("medium");
+    return Gap{node["gap"].as<Length>(), medium ? read_material(*medium) : Material()};
+}
+
+/// Units that scripts can count on, whatever the size.
+std::string written(Length length, Length unit = 1_um) {
+    return fmt::format("{:.10g} {}", length / unit, unit == 1_um ? "um" : "nm");
+}
+
+std::string offset_entry(const Offset& offset) {
+    return offset == Offset() ? "" : fmt::format(", offset: [{}, {}]", written(offset.x), written(offset.y));
+}
+
+std::string plane_entries(Shape pixels, Length pitch, const Offset& offset) {
+    return fmt::format("pixels: [{}, {}], pitch: {}{}", pixels.rows, pixels.columns, written(pitch),
+                       offset_entry(offset));
+}
+
+/// The file's extension and its bytes.
+std::pair<std::string, std::string> encoded(const Layer& layer) {
+    const Image& values = layer.relief.values();
+    const auto fits_png = [](float level) { return level >= 0 && level <= 65535 && level == std::round(level); };
+    if (layer.kind == Layer::Kind::phase || !std::ranges::all_of(values.values(), fits_png)) {
+        return {"npy", encode_npy(values.values(), {std::size_t(values.rows()), std::size_t(values.columns())})};
+    }
+    RawImage levels(values.shape());
+    std::ranges::copy(values.values(), levels.data());
+    return {"png", encode_png(levels, std::ranges::max(levels.values()) > 255 ? 16 : 8)};
+}
+
+std::string yaml_quoted(std::string_view name) {
+    std::string text = "'";
+    for (const char letter : name) text.append(letter == '\'' ? 2 : 1, letter);
+    return text + "'";
+}
+
+}  // namespace
+
+Design load_design(const File& file) {
+    const auto root = yaml::Node::parse(file);
+    root.allow_keys({"kind", "input", "stack", "output"});
+    if (const auto kind = root.find("kind")) kind->choice({"free-space"});
+
+    Design design;
+    const auto input = root["input"];
+    input.allow_keys({"pixels", "pitch", "offset", "encodes"});
+    design.input = {read_pixels(input["pixels"]), positive_length(input["pitch"]), read_offset(input),
+                    static_cast<Encoding>(input["encodes"].choice(encodings))};
+
+    const auto entries = root["stack"].items();
+    if (entries.size() > most_entries) {
+        root["stack"].fail(fmt::format("the stack has {} entries", entries.size()),
+                           fmt::format("Use at most {}", most_entries), Cause::too_large);
+    }
+    for (const auto& entry : entries) design.stack.push_back(read_entry(entry));
+
+    const auto output = root["output"];
+    output.allow_keys({"pixels", "pitch", "offset", "rotation"});
+    design.output = {read_pixels(output["pixels"]), positive_length(output["pitch"]), read_offset(output),
+                     output.get("rotation", Angle())};
+    return design;
+}
+
+FileSet::Contents design_files(const Design& design, const std::string& stem) {
+    FileSet::Contents files;
+    const auto& [input, stack, output] = design;
+    std::string text = fmt::format("kind: free-space\ninput: {{{}, encodes: {}}}\nstack:{}\n",
+                                   plane_entries(input.pixels, input.pitch, input.offset),
+                                   encodings[static_cast<int>(input.encodes)], stack.empty() ? " []" : "");
+    for (const auto& entry : stack) {
+        if (const auto* gap = std::get_if<Gap>(&entry)) {
+            text += fmt::format("  - {{gap: {}{}}}\n", written(gap->length),
+                                gap->medium == Material() ? "" : ", medium: " + gap->medium.name());
+            continue;
+        }
+        const auto& layer = std::get<Layer>(entry);
+        auto [extension, bytes] = encoded(layer);
+        const auto name = fmt::format("{}-layer{}.{}", stem, files.size() + 1, extension);
+        files[name] = std::move(bytes);
+        const bool etched = layer.kind == Layer::Kind::levels;
+        text += fmt::format(
+            "  - layer: {{{}: {}, pitch: {}{}{}}}\n", etched ? "levels" : "phase", yaml_quoted(name),
+            written(layer.pitch),
+            etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
+            offset_entry(layer.offset));
+    }
+    text +=
+        fmt::format("output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset),
+                    output.rotation == Angle() ? "" : fmt::format(", rotation: {:.10g} deg", output.rotation / 1_deg));
+    files[stem + ".yaml"] = text;
+    return files;
+}
+
+void save_design(const Design& design, const std::filesystem::path& path) {
+    const std::string stem = path.stem();
+    auto files = design_files(design, stem);
+    const auto main_file = files.extract(stem + ".yaml");
+    for (const auto& [name, bytes] : files) write_file(path.parent_path() / name, bytes);
+    write_file(path, main_file.mapped());
+}
+
+}  // namespace lightbench::twin

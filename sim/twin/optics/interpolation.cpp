@@ -1,0 +1,168 @@
+#include "sim/twin/optics/interpolation.hpp"
+
+#include <algorithm>
+
+#include "sim/twin/parallel.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+using std::numbers::pi;
+using Taps = std::array<float, 2 * Grid::taps>;
+
+/// The weights of the samples from 1 - taps to taps, for the value at `fraction` between samples 0 and 1:
+/// a sinc under a smooth window.
+Taps interpolation_weights(double fraction) {
+    const auto at = static_cast<float>(std::clamp(fraction, 1e-6, 1 - 1e-6));
+    const auto sine = static_cast<float>(std::sin(pi * at) / pi);
+    Taps weights;
+    for (int tap = 0; tap < 2 * Grid::taps; ++tap) {
+        const float distance = at + static_cast<float>(Grid::taps - 1 - tap);
+        const float window = 1 - distance * distance / (Grid::taps * Grid::taps);
+        const auto sign = static_cast<float>(1 - 2 * ((Grid::taps - 1 + tap) % 2));
+        weights[tap] = sign * sine / distance * window * window * window;
+    }
+    return weights;
+}
+
+/// Adds the integral from `start` to `end`, in samples, to the weights of the samples from `row.first` on.
+template <class T>
+void add_integral(const Grid& grid, double start, double end, double scale, const BandRow& row, T* weights) {
+    static const auto rule = gauss_legendre(4);
+    while (start < end) {
+        const int nearest = std::clamp(static_cast<int>(start), 0, grid.count - 1);
+        const double carrier = grid.carriers.empty() ? 0 : grid.carriers[nearest] * grid.spacing;
+        // No piece holds much more than one cycle of the highest frequency.
+        const double length = (end - start) / std::ceil((end - start) * (0.5 + std::abs(carrier)));
+        std::array<T, 2 * Grid::taps> waves;
+        waves.fill(1);
+        if constexpr (std::is_same_v<T, Complex>) {
+            const Complex turn(std::polar(1.0, -2 * pi * carrier));
+            for (int tap = 1; tap < 2 * Grid::taps; ++tap) waves[tap] = waves[tap - 1] * turn;
+        }
+        for (const auto& point : rule) {
+            const double position = start + length * (1 + point.position) / 2;
+            const int first = static_cast<int>(std::floor(position)) + 1 - Grid::taps;
+            const Taps taps = interpolation_weights(position - std::floor(position));
+            T size = static_cast<float>(point.weight * length * scale);
+            if constexpr (std::is_same_v<T, Complex>)
+                size *= Complex(std::polar(1.0, 2 * pi * carrier * (position - first)));
+            const int last_tap = std::min(2 * Grid::taps, row.first + row.count - first);
+            for (int tap = std::max(0, row.first - first); tap < last_tap; ++tap) {
+                weights[first + tap - row.first] += size * waves[tap] * taps[tap];
+            }
+        }
+        start = end - start < 1.5 * length ? end : start + length;
+    }
+}
+
+/// Transposes `image`, after moving each row so that it is read `slope` samples further on than the row before.
+Image sheared_and_transposed(const Image& image, double slope) {
+    Image result({image.columns(), image.rows()});
+    const int width = image.columns();
+    parallel_ranges(image.rows(), width, [&](int begin, int end) {
+        std::vector<float> row(width);
+        for (int y = begin; y < end; ++y) {
+            const double shift = slope * (y - (image.rows() - 1) / 2.0);
+            const Taps taps = interpolation_weights(shift - std::floor(shift));
+            std::ranges::fill(row, 0);
+            for (int tap = 0; tap < 2 * Grid::taps; ++tap) {
+                const int offset = static_cast<int>(std::floor(shift)) + 1 - Grid::taps + tap;
+                const int last = std::min(width, width - offset);
+                for (int x = std::max(0, -offset); x < last; ++x) row[x] += taps[tap] * image(y, x + offset);
+            }
+            for (int x = 0; x < width; ++x) result(x, y) = row[x];
+        }
+    });
+    return result;
+}
+
+}  // namespace
+
+template <class T>
+Band<T> Band<T>::transposed() const {
+    Band result{static_cast<int>(rows.size())};
+    result.weights.reserve(weights.size());
+    std::size_t first = 0;
+    for (int input = 0; input < inputs; ++input) {
+        while (first + 1 < rows.size() && rows[first].first + rows[first].count <= input) ++first;
+        BandRow column{static_cast<int>(first), 0, static_cast<int>(result.weights.size())};
+        for (std::size_t index = first; index < rows.size() && rows[index].first <= input; ++index, ++column.count) {
+            const BandRow& row = rows[index];
+            result.weights.push_back(input < row.first + row.count ? weights[row.start + input - row.first] : T());
+        }
+        result.rows.push_back(column);
+    }
+    return result;
+}
+
+template <class T>
+BandBuffer<T> Band<T>::uploaded(Backend& backend) const {
+    return {backend.upload(rows.data(), static_cast<int>(rows.size()), 1),
+            backend.upload(weights.data(), static_cast<int>(weights.size()), 1)};
+}
+
+template <class T>
+Band<T> cell_integrals(const Grid& grid, const Cells& cells, double unit) {
+    Band<T> band{grid.count};
+    const auto in_samples = [&](int edge) { return (cells.edges[edge] - grid.first()) / grid.spacing; };
+    for (int cell = 0; cell < cells.count(); ++cell) {
+        const double start = in_samples(cell);
+        const double end = in_samples(cell + 1);
+        const int first = std::clamp(static_cast<int>(std::floor(start)) + 1 - Grid::taps, 0, grid.count - 1);
+        const int last = std::clamp(static_cast<int>(std::floor(end)) + Grid::taps, first, grid.count - 1);
+        const BandRow row{first, last - first + 1, static_cast<int>(band.weights.size())};
+        band.rows.push_back(row);
+        band.weights.resize(row.start + row.count);
+        add_integral(grid, start, end, grid.spacing / unit, row, band.weights.data() + row.start);
+    }
+    return band;
+}
+
+template struct Band<float>;
+template struct Band<Complex>;
+template Band<float> cell_integrals(const Grid&, const Cells&, double);
+template Band<Complex> cell_integrals(const Grid&, const Cells&, double);
+
+Band<float> cell_overlaps(const Cells& cells, const Cells& pixels, double unit) {
+    Band<float> band{cells.count()};
+    for (int pixel = 0, first = 0; pixel < pixels.count(); ++pixel) {
+        const double start = pixels.centre - cells.centre + pixels.edges[pixel];
+        const double end = pixels.centre - cells.centre + pixels.edges[pixel + 1];
+        while (first + 1 < cells.count() && cells.edges[first + 1] <= start) ++first;
+        BandRow row{first, 0, static_cast<int>(band.weights.size())};
+        for (int cell = first; cell < cells.count() && cells.edges[cell] < end; ++cell, ++row.count) {
+            const double shared = std::min(end, cells.edges[cell + 1]) - std::max(start, cells.edges[cell]);
+            band.weights.push_back(static_cast<float>(std::max(0.0, shared) / unit));
+        }
+        band.rows.push_back(row);
+    }
+    return band;
+}
+
+Image on_turned_axes(Image image, const PerAxis<Grid>& grids, Angle angle) {
+    // Three shears make a rotation, and each only moves whole rows or columns.
+    const double aspect = grids[y_axis].spacing / grids[x_axis].spacing;
+    const double along_x = -std::tan(angle.si() / 2) * aspect;
+    for (const double slope : {along_x, std::sin(angle.si()) / aspect, along_x, 0.0}) {
+        image = sheared_and_transposed(image, slope);
+    }
+    return image;
+}
+
+std::vector<QuadraturePoint> gauss_legendre(int count) {
+    std::vector<QuadraturePoint> rule;
+    for (int index = 0; index < count; ++index) {
+        double x = -std::cos(pi * (index + 0.75) / (count + 0.5));
+        double slope = 0;
+        for (int iteration = 0; iteration < 6; ++iteration) {
+            const double value = std::legendre(count, x);
+            slope = count * (x * value - std::legendre(count - 1, x)) / (x * x - 1);
+            x -= value / slope;
+        }
+        rule.push_back({2 * index + 1 == count ? 0 : x, 1 / ((1 - x * x) * slope * slope)});
+    }
+    return rule;
+}
+
+}  // namespace lightbench::twin

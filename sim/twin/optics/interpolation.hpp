@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sim/twin/backend/backend.hpp"
+#include "sim/twin/optics/layout.hpp"
+
+namespace lightbench::twin {
+
+/// A banded matrix whose rows move steadily to the right.
+template <class T>
+struct Band {
+    int inputs = 0;
+    std::vector<BandRow> rows;
+    std::vector<T> weights;
+
+    Band transposed() const;
+    BandBuffer<T> uploaded(Backend& backend) const;
+};
+
+/// Takes a function's samples to its integral over each cell, in units of `unit`. Its transpose therefore takes flat
+/// cells to the samples that stand for them. A real band leaves out the grid's carriers.
+template <class T>
+Band<T> cell_integrals(const Grid& grid, const Cells& cells, double unit);
+
+/// Takes the values of `cells` to their integral over each of `pixels`, in units of `unit`.
+Band<float> cell_overlaps(const Cells& cells, const Cells& pixels, double unit);
+
+/// The samples of `image` on axes turned by `angle`. The opposite angle gives the transpose.
+Image on_turned_axes(Image image, const PerAxis<Grid>& grids, Angle angle);
+
+/// A point of a rule for the mean over -1 to 1.
+struct QuadraturePoint {
+    double position;
+    double weight;
+};
+
+std::vector<QuadraturePoint> gauss_legendre(int count);
+
+}  // namespace lightbench::twin

@@ -1,0 +1,340 @@
+#include "sim/twin/optics/layout.hpp"
+
+#include <algorithm>
+
+#include "sim/twin/optics/rays.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+constexpr double most_samples = 1 << 22;
+
+struct Aperture {
+    double centre;
+    double half_width;
+};
+
+struct Range {
+    double low = 0;
+    double high = 0;
+
+    double width() const { return high - low; }
+};
+
+/// All that a layout depends on.
+struct Outline {
+    std::vector<PerAxis<Aperture>> planes;
+    std::vector<Space> spaces;
+    PerAxis<double> input_pixels;
+    double input_pitch;  ///< Zero where a layer touches the input.
+    double output_pitch;
+    double turn;  ///< The sine of the sensor's rotation, or a little more.
+    double most_density;
+};
+
+/// The next length that FFT libraries do fastest.
+double fast_length(double least) {
+    const double unit = std::exp2(std::max(2.0, std::floor(std::log2(least)) - 2));
+    const double units = std::ceil(least / unit);
+    return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
+}
+
+/// The next length with only small factors.
+double smooth_length(double least) {
+    for (auto length = static_cast<long>(std::ceil(least - 1e-9));; ++length) {
+        long rest = length;
+        for (const int factor : {2, 3, 5, 7}) {
+            while (rest % factor == 0) rest /= factor;
+        }
+        if (rest == 1) return static_cast<double>(length);
+    }
+}
+
+/// Plans one axis.
+///
+/// What a screen passes on is an integral, over its cells, of the arriving field times the kernel to the next plane.
+/// Round any point that product holds only the frequencies of the rays that join the point to the two neighbouring
+/// apertures. So samples need only be as dense as that local band is wide, wherever its middle lies.
+class AxisPlanner {
+public:
+    AxisPlanner(const Outline& outline, int axis) : outline_(outline), axis_(axis), sensor_(outline.spaces.size()) {
+        for (const Space& space : outline.spaces) rays_.emplace_back(space);
+    }
+
+    double needed_density(std::size_t plane) const {
+        const auto [centre, half_width] = aperture(plane);
+        double before = 0;
+        double after = 0;
+        double both = 0;
+        const auto look_at = [&](double position) {
+            position = std::clamp(position, centre - half_width, centre + half_width);
+            const double in = plane > 0 ? rays_between(plane, position, plane - 1).width() : 0;
+            const double out = plane < sensor_ ? rays_between(plane, position, plane + 1).width() : 0;
+            before = std::max(before, in);
+            after = std::max(after, out);
+            both = std::max(both, in + out);
+        };
+        for (int step = -16; step <= 16; ++step) look_at(centre + half_width * step / 16);
+        double blur = 0;
+        for (const std::size_t other : {plane - 1, plane + 1}) {
+            if (other > sensor_) continue;
+            look_at(aperture(other).centre);
+            const std::size_t space = std::min(plane, other);
+            blur += (zones_of_margin(space) - 1) / rays_[space].zone(0) / 1.5;
+        }
+        if (plane == sensor_) {
+            // Intensity has twice the field's band. Pixels wider than its finest fringes hardly see those.
+            return both * (outline_.output_pitch * both > 1 ? 1.7 : 2.5) + 3 * blur;
+        }
+        // Between similar apertures few rays lie at the band's ends, where interpolation is poor.
+        const double imbalance = 1 - std::min(before, after) / std::max(before, after);
+        return both * (1 + imbalance * imbalance / 4) + blur;
+    }
+
+    /// Fills in this axis of `layout`, but for the carriers. Gives up on absurd sizes.
+    bool plan(const std::vector<double>& needed, bool on_input_pixels, Layout& layout) const {
+        std::vector<double> density = needed;
+        for (double& value : density) value = std::min(value, outline_.most_density);
+        const std::size_t first_sampled = on_input_pixels ? 1 : 0;
+        double finest = *std::max_element(density.begin() + static_cast<long>(first_sampled), density.end());
+
+        // Each plane is coarser than the finest by a power of two, so that neighbours share a period.
+        std::vector<double> coarseness;
+        coarseness.reserve(density.size());
+        for (const double value : density) coarseness.push_back(std::exp2(std::floor(std::log2(finest / value))));
+        if (on_input_pixels) coarseness[0] = coarseness[1];
+
+        std::vector<Reach> reaches;
+        std::vector<double> periods;  // In the finest samples.
+        double roomiest = HUGE_VAL;
+        for (std::size_t space = 0; space < sensor_; ++space) {
+            const double coarser = std::max(coarseness[space], coarseness[space + 1]);
+            const bool cut_short =
+                std::max(space < first_sampled ? 0 : needed[space], needed[space + 1]) > outline_.most_density;
+            reaches.push_back(reach(space, coarser / finest, cut_short));
+            periods.push_back(coarser * fast_length(reaches.back().period * finest / coarser));
+            if (!(periods.back() < most_samples * coarser)) return false;
+            roomiest = std::min(roomiest, periods.back() / reaches.back().period);
+        }
+        // What rounding up to a fast length has added goes into finer samples.
+        double input_period = 0;
+        if (on_input_pixels) {
+            input_period = periods[0] / roomiest / outline_.input_pitch;
+            if (input_period > 2 * periods[0] / coarseness[0]) return false;
+            input_period = smooth_length(input_period);
+            roomiest = periods[0] / (input_period * outline_.input_pitch);
+            if (roomiest < finest * (1 - 1e-9)) return false;
+        }
+        finest = roomiest;
+
+        for (std::size_t plane = 0; plane <= sensor_; ++plane) {
+            const double spacing = coarseness[plane] / finest;
+            const double count = std::ceil(2 * aperture(plane).half_width / spacing) + 2 * guard(plane);
+            layout.grids[plane][axis_] = {static_cast<int>(std::min(count, most_samples)), spacing};
+        }
+        for (std::size_t space = 0; space < sensor_; ++space) {
+            const Reach& reach = reaches[space];
+            const double period = periods[space] / finest;
+            // The fade blurs by a zone, so it keeps clear of the light that it must spare and of where light wraps
+            // round.
+            const double room = std::min(period - reach.farthest - reach.carried, 8 * reach.zone + reach.margin);
+            const double clearance = std::clamp(room / 4 - reach.zone / 5, 0.0, 2 * reach.zone);
+            const double fade_end = reach.carried + room - clearance;
+            const double highest =
+                std::min(reach.band_limit, rays_[space].are_geometric() ? std::abs(rays_[space].frequency(fade_end, 0))
+                                                                        : rays_[space].highest_frequency());
+            const double longest = periods[space] / std::min(coarseness[space], coarseness[space + 1]);
+            if (!(std::max(highest * period, longest) < most_samples)) return false;
+            layout.crossings[space][axis_] = {static_cast<int>(periods[space] / coarseness[space]),
+                                              static_cast<int>(periods[space] / coarseness[space + 1]),
+                                              static_cast<int>(highest * period),
+                                              {1 / period, fade_end, room - 2 * clearance},
+                                              reach.band_limit};
+            layout.lag += rays_[space].lag(reach.carried);
+        }
+        if (on_input_pixels) {
+            layout.grids[0][axis_] = {static_cast<int>(outline_.input_pixels[axis_]), outline_.input_pitch};
+            layout.crossings[0][axis_].in_period = static_cast<int>(input_period);
+        }
+        return true;
+    }
+
+    /// As near zero as the local band allows, since most light is deflected little.
+    void set_carriers(std::size_t plane, Grid& grid) const {
+        const double density = 1 / grid.spacing;
+        const auto [centre, half_width] = aperture(plane);
+        grid.carriers.resize(grid.count);
+        for (int sample = 0; sample < grid.count; ++sample) {
+            const double position = centre + std::clamp(grid.first() + sample * grid.spacing, -half_width, half_width);
+            const Range in = plane > 0 ? rays_between(plane, position, plane - 1) : Range();
+            const Range out = rays_between(plane, position, plane + 1);
+            const Range band{in.low + out.low, in.high + out.high};
+            const double play = std::max(0.0, 0.34 * density - band.width() / 2);
+            const double middle = (band.low + band.high) / 2;
+            double carrier = std::clamp(0.0, middle - play, middle + play);
+            if (std::abs(middle) < band.width() / 2 + 0.05 * density) {
+                carrier = std::clamp(carrier, -0.38 * density, 0.38 * density);
+            }
+            grid.carriers[sample] = carrier;
+        }
+    }
+
+private:
+    /// How far sideways light must be followed across a space.
+    struct Reach {
+        double farthest;  ///< Between any two points of the apertures.
+        double carried;   ///< Less than that where no light in the band goes so far.
+        double zone;
+        double margin;  ///< In which it fades out.
+        double period;
+        double band_limit;
+    };
+
+    Aperture aperture(std::size_t plane) const { return outline_.planes[plane][axis_]; }
+    int guard(std::size_t plane) const { return Grid::taps * (plane == sensor_ && outline_.turn > 0 ? 2 : 1); }
+
+    double farthest(std::size_t space) const {
+        const Aperture a = aperture(space);
+        const Aperture b = aperture(space + 1);
+        return std::abs(a.centre - b.centre) + a.half_width + b.half_width;
+    }
+
+    /// Between apertures that are both many zones wide, the outermost rays carry little and need little margin.
+    double zones_of_margin(std::size_t space) const {
+        const double narrower = std::min(aperture(space).half_width, aperture(space + 1).half_width);
+        return std::clamp(2 + 4 * (7 - narrower / rays_[space].zone(farthest(space))) / 3, 2.0, 8.0);
+    }
+
+    Reach reach(std::size_t space, double spacing, bool cut_short) const {
+        constexpr double steepest_slope = 40;
+        const Rays& rays = rays_[space];
+        Reach reach{.farthest = farthest(space), .band_limit = cut_short ? outline_.most_density / 2 : HUGE_VAL};
+        reach.carried = std::min(
+            {reach.farthest, steepest_slope * rays.length(), rays.travel(std::numbers::sqrt2 * reach.band_limit)});
+        reach.zone = rays.zone(reach.carried);
+        const double zones = std::max(zones_of_margin(space) - 0.5, std::min(8.0, 0.08 * reach.farthest / reach.zone));
+        reach.margin = std::max(zones * reach.zone, (rays.are_geometric() ? 32 : 200) * spacing);
+        const auto grid_width = [&](std::size_t plane) {
+            return 2 * (aperture(plane).half_width + (guard(plane) + 1) * spacing);
+        };
+        reach.period =
+            std::max({reach.farthest + reach.carried + reach.margin, grid_width(space), grid_width(space + 1)});
+        return reach;
+    }
+
+    /// The frequencies, at `position` on `plane`, of the rays to or from a neighbouring plane.
+    Range rays_between(std::size_t plane, double position, std::size_t other) const {
+        const Rays& rays = rays_[std::min(plane, other)];
+        if (!rays.are_geometric()) return {-rays.highest_frequency(), rays.highest_frequency()};
+        const Aperture a = outline_.planes[plane][1 - axis_];
+        const Aperture b = outline_.planes[other][1 - axis_];
+        const double apart = std::abs(a.centre - b.centre);
+        const double widths = a.half_width + b.half_width;
+        Range range{HUGE_VAL, -HUGE_VAL};
+        for (const double side : {-1, 1}) {
+            for (const double across : {std::max(0.0, apart - widths), apart + widths}) {
+                const double frequency =
+                    rays.frequency(position - aperture(other).centre + side * aperture(other).half_width, across);
+                range = {std::min(range.low, frequency), std::max(range.high, frequency)};
+            }
+        }
+        return range;
+    }
+
+    const Outline& outline_;
+    int axis_;
+    std::size_t sensor_;
+    std::vector<Rays> rays_;
+};
+
+double memory_for(const Layout& layout) {
+    const auto samples = [&](std::size_t plane) {
+        return static_cast<double>(layout.grids[plane][y_axis].count) * layout.grids[plane][x_axis].count;
+    };
+    double kept = 0;
+    double working = 0;
+    for (std::size_t space = 0; space < layout.crossings.size(); ++space) {
+        const auto& [y, x] = layout.crossings[space];
+        const double rows = std::max(layout.grids[space][y_axis].count, layout.grids[space + 1][y_axis].count);
+        kept += samples(space) + (y.half_band + 1.0) * (x.half_band + 1.0);
+        working = std::max(working, samples(space) + 2.0 * rows * x.half_band + 1.5 * samples(space + 1));
+    }
+    return (kept + working) * sizeof(std::complex<float>);
+}
+
+Layout layout_for(const Outline& outline) {
+    const std::size_t sensor = outline.spaces.size();
+    const PerAxis<AxisPlanner> planners{AxisPlanner(outline, y_axis), AxisPlanner(outline, x_axis)};
+    PerAxis<std::vector<double>> needed;
+    for (const int axis : {y_axis, x_axis}) {
+        for (std::size_t plane = 0; plane <= sensor; ++plane)
+            needed[axis].push_back(planners[axis].needed_density(plane));
+    }
+    // Turning the image mixes the two axes' bands.
+    const PerAxis<double> unturned{needed[y_axis][sensor], needed[x_axis][sensor]};
+    for (const int axis : {y_axis, x_axis}) needed[axis][sensor] += outline.turn * unturned[1 - axis];
+
+    for (const bool on_input_pixels : {true, false}) {
+        if (on_input_pixels && outline.input_pitch == 0) continue;
+        Layout layout{.on_input_pixels = on_input_pixels};
+        layout.grids.resize(sensor + 1);
+        layout.crossings.resize(sensor);
+        if (!planners[y_axis].plan(needed[y_axis], on_input_pixels, layout) ||
+            !planners[x_axis].plan(needed[x_axis], on_input_pixels, layout)) {
+            continue;
+        }
+        layout.memory = memory_for(layout);
+        for (const int axis : {y_axis, x_axis}) {
+            for (std::size_t plane = on_input_pixels ? 1 : 0; plane <= sensor; ++plane) {
+                layout.full_density = std::max(layout.full_density, needed[axis][plane]);
+                if (plane < sensor && needed[axis][plane] <= outline.most_density && layout.memory < 1e12) {
+                    planners[axis].set_carriers(plane, layout.grids[plane][axis]);
+                }
+            }
+        }
+        layout.is_complete = layout.full_density <= outline.most_density;
+        return layout;
+    }
+    return {.full_density = std::max(std::ranges::max(needed[y_axis]), std::ranges::max(needed[x_axis])),
+            .memory = HUGE_VAL};
+}
+
+}  // namespace
+
+std::size_t Layout::bytes() const {
+    std::size_t sum = 0;
+    for (const auto& [y, x] : grids) sum += (y.carriers.size() + x.carriers.size()) * sizeof(double);
+    return sum;
+}
+
+std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, Cache& cache) {
+    if (path.spaces.empty() || path.is_dark) return std::make_shared<Layout>();
+    const InputPlane& input = path.design.input;
+    Outline outline{.spaces = path.spaces,
+                    .input_pixels = {static_cast<double>(input.pixels.rows), static_cast<double>(input.pixels.columns)},
+                    .input_pitch = path.screens[0].sheets.size() == 1 ? input.pitch.si() : 0,
+                    .output_pitch = path.design.output.pitch.si(),
+                    .turn = std::ceil(std::abs(std::sin(path.design.output.rotation.si())) * 200) / 200,
+                    .most_density = most_density};
+    Key key("layout", outline.input_pixels, outline.input_pitch, outline.output_pitch, outline.turn, most_density);
+
+    // Positions count only to a fraction of a zone, so a plane that moves a little keeps its layout and all it caches.
+    double precision = HUGE_VAL;
+    for (const Space& space : path.spaces) {
+        precision = std::min(precision, Rays(space).zone(0) / 4);
+        key.add(space);
+    }
+    const auto add_plane = [&](const PerAxis<Cells>& cells, double turn) {
+        auto& plane = outline.planes.emplace_back();
+        for (const int axis : {y_axis, x_axis}) {
+            plane[axis] = {std::round(cells[axis].centre / precision) * precision + 0.0,
+                           cells[axis].half_width() + turn * cells[1 - axis].half_width()};
+        }
+        key.add(plane);
+    };
+    for (const Screen& screen : path.screens) add_plane(screen.cells, 0);
+    add_plane(path.pixels, outline.turn);
+    return cache.get(key, [&] { return layout_for(outline); });
+}
+
+}  // namespace lightbench::twin

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "sim/twin/cache.hpp"
+#include "sim/twin/optics/path.hpp"
+
+namespace lightbench::twin {
+
+/// Samples along one axis of a screen or the sensor, centred on it. Lengths are in metres.
+struct Grid {
+    /// How many samples either side of a point take part in interpolating there.
+    static constexpr int taps = 12;
+
+    int count = 0;
+    double spacing = 0;
+    /// At each sample, the middle of the band of spatial frequencies that matters there. Empty where that is zero.
+    std::vector<double> carriers;
+
+    double first() const { return -(count - 1) * spacing / 2; }
+};
+
+/// How one axis of a space is crossed.
+struct Crossing {
+    int in_period = 0;  ///< In samples of the plane before.
+    int out_period = 0;
+    int half_band = 0;
+    TransferLaw::Axis law{};
+    double band_limit = HUGE_VAL;  ///< The frequency by which the band fades out, where it is cut short.
+};
+
+/// The grids on which a path is computed. It serves as well for paths that differ by small errors of alignment.
+struct Layout {
+    std::vector<PerAxis<Grid>> grids;  ///< One for each screen, and last the sensor's.
+    std::vector<PerAxis<Crossing>> crossings;
+    /// The first grid is the input's own pixels, whose spectrum repeats and so needs no interpolation.
+    bool on_input_pixels = false;
+    double full_density = 0;  ///< The samples per metre that every ray needs.
+    bool is_complete = true;  ///< It has that density, so only the geometry limits its accuracy.
+    double memory = 0;        ///< Bytes needed for an image. Infinite, and the rest not filled in, if absurdly many.
+    double lag = 0;           ///< By how many wavelengths the longest ray that it carries lags the shortest.
+
+    std::size_t bytes() const;
+};
+
+/// Carries every ray that joins one aperture to the next, unless that needs more than `most_density` samples per
+/// metre; then it leaves out the steepest.
+std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, Cache& cache);
+
+}  // namespace lightbench::twin

@@ -1,0 +1,145 @@
+#include "sim/twin/optics/path.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace lightbench::twin {
+namespace {
+
+/// Lengths closer than this are equal; it absorbs rounding.
+constexpr double negligible = 1e-14;
+
+struct Plane {
+    int layer;
+    PerAxis<Cells> cells;
+};
+
+PerAxis<Cells> cells_of(Shape shape, Length pitch, const Offset& offset) {
+    if (shape.rows < 1 || shape.columns < 1 || !(pitch > Length()) ||
+        !std::isfinite((offset.x + offset.y + pitch).si())) {
+        throw Error(Cause::bad_input, "a plane of the design has no size, or no finite position",
+                    "Give each plane pixels, a positive pitch and a finite offset");
+    }
+    PerAxis<Cells> cells{Cells{offset.y.si()}, Cells{offset.x.si()}};
+    for (const int axis : {y_axis, x_axis}) {
+        const int count = axis == y_axis ? shape.rows : shape.columns;
+        for (int edge = 0; edge <= count; ++edge) cells[axis].edges.push_back((edge - count / 2.0) * pitch.si());
+    }
+    return cells;
+}
+
+/// Where all of `planes` overlap. The end lies before the start if they do not.
+std::pair<double, double> overlap(const std::vector<Plane>& planes, int axis) {
+    double start = -HUGE_VAL;
+    double end = HUGE_VAL;
+    for (const Plane& plane : planes) {
+        start = std::max(start, plane.cells[axis].centre + plane.cells[axis].edges.front());
+        end = std::min(end, plane.cells[axis].centre + plane.cells[axis].edges.back());
+    }
+    return {start, end};
+}
+
+Cells common_cells(const std::vector<Plane>& planes, int axis) {
+    if (planes.size() == 1) return planes.front().cells[axis];
+    const auto [start, end] = overlap(planes, axis);
+    Cells common{(start + end) / 2};
+    for (const Plane& plane : planes) {
+        for (const double edge : plane.cells[axis].edges) {
+            common.edges.push_back(std::min(std::max(plane.cells[axis].centre + edge, start), end) - common.centre);
+        }
+    }
+    std::ranges::sort(common.edges);
+    const auto repeats = std::ranges::unique(common.edges, [](double a, double b) { return b - a < negligible; });
+    common.edges.erase(repeats.begin(), repeats.end());
+    return common;
+}
+
+Screen joined(const std::vector<Plane>& planes) {
+    Screen screen{{common_cells(planes, y_axis), common_cells(planes, x_axis)}};
+    for (const Plane& plane : planes) {
+        Sheet& sheet = screen.sheets.emplace_back(Sheet{plane.layer});
+        for (const int axis : {y_axis, x_axis}) {
+            const Cells& own = plane.cells[axis];
+            const Cells& common = screen.cells[axis];
+            for (int cell = 0, feature = 0; cell < common.count(); ++cell) {
+                const double middle = common.centre - own.centre + (common.edges[cell] + common.edges[cell + 1]) / 2;
+                while (feature + 1 < own.count() && own.edges[feature + 1] < middle) ++feature;
+                sheet.features[axis].push_back(feature);
+            }
+        }
+    }
+    return screen;
+}
+
+/// Gaps in one medium add up, so a negative one cancels a positive one exactly.
+void add_gap(Space& space, const Gap& gap, Length wavelength) {
+    if (!std::isfinite(gap.length.si())) throw Error(Cause::bad_input, "a gap is not finite", "Give it a length");
+    const double cutoff = gap.medium.index(wavelength) / wavelength.si();
+    auto* const end = space.slabs + space.media;
+    auto* const slab = std::find_if(space.slabs, end, [&](const Space::Slab& other) { return other.cutoff == cutoff; });
+    if (slab == end && ++space.media > Space::most_media) {
+        throw Error(Cause::too_large, fmt::format("more than {} media lie between two planes", Space::most_media),
+                    "Replace media of similar index by one");
+    }
+    *slab = {slab->length + gap.length.si(), cutoff};
+    if (std::abs(slab->length) < negligible) {
+        *slab = space.slabs[--space.media];
+        space.slabs[space.media] = {};
+    }
+}
+
+}  // namespace
+
+Path::Path(const Design& design, Length wavelength, Direction direction)
+    : design(design),
+      wavelength(wavelength),
+      pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
+      finest_pitch(design.input.pitch.si()) {
+    const bool forward = direction == Direction::forward;
+    std::vector<Plane> touching{{Sheet::input, cells_of(design.input.pixels, design.input.pitch, design.input.offset)}};
+    Space space;
+    const auto cross_space = [&] {
+        if (space.media == 0) return;
+        screens.push_back(joined(std::exchange(touching, {})));
+        spaces.push_back(std::exchange(space, {}));
+    };
+    int index = forward ? 0 : design.layer_count() - 1;
+    for (std::size_t step = 0; step < design.stack.size(); ++step) {
+        const auto& entry = design.stack[forward ? step : design.stack.size() - 1 - step];
+        if (const auto* gap = std::get_if<Gap>(&entry)) {
+            add_gap(space, *gap, wavelength);
+            continue;
+        }
+        const auto& layer = std::get<Layer>(entry);
+        cross_space();
+        touching.push_back({index, cells_of(layer.relief.shape(), layer.pitch, layer.offset)});
+        finest_pitch = std::min(finest_pitch, layer.pitch.si());
+        index += forward ? 1 : -1;
+    }
+    cross_space();
+
+    if (spaces.empty()) screens.push_back(joined(touching));
+    is_dark = std::ranges::any_of(screens, [](const Screen& screen) { return screen.shape().size() == 0; });
+
+    // A layer that touches the sensor has no room to bend light, and acts only as an aperture.
+    for (const int axis : {y_axis, x_axis}) {
+        const auto [start, end] = overlap(touching, axis);
+        for (double& edge : pixels[axis].edges) {
+            edge = std::min(std::max(edge, start - pixels[axis].centre), end - pixels[axis].centre);
+        }
+        is_dark = is_dark || pixels[axis].edges.back() - pixels[axis].edges.front() < negligible;
+    }
+
+    if (design.output.rotation != Angle() && !touching.empty()) {
+        throw Error(Cause::out_of_range, "a rotated sensor touches a layer or the input",
+                    "Put a gap before the output, or remove its rotation");
+    }
+    if (!(abs(design.output.rotation) <= 45.001_deg)) {
+        throw Error(Cause::out_of_range, "the output's rotation is more than 45 degrees",
+                    "Turn the images by quarter turns, and give only the rest as the rotation");
+    }
+}
+
+}  // namespace lightbench::twin

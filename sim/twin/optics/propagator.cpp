@@ -1,0 +1,245 @@
+#include "sim/twin/optics/propagator.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/twin/backend/loops.hpp"
+#include "sim/twin/optics/interpolation.hpp"
+#include "sim/twin/parallel.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+using std::numbers::pi;
+
+template <class T>
+Buffer<T> uploaded(Backend& backend, const Array2<T>& values) {
+    return backend.upload(values.data(), values.rows(), values.columns());
+}
+
+template <class T>
+Array2<T> downloaded(Backend& backend, const Buffer<T>& buffer) {
+    Array2<T> values({buffer.rows, buffer.columns});
+    backend.download(buffer, values.data());
+    return values;
+}
+
+/// Calls `visit(cell's row, cell's column, feature's row, feature's column)` for each cell of the sheet's screen.
+template <class Visit>
+void for_each_cell(const Sheet& sheet, Visit visit) {
+    const auto& [rows, columns] = sheet.features;
+    for (int y = 0; y < std::ssize(rows); ++y) {
+        for (int x = 0; x < std::ssize(columns); ++x) visit(y, x, rows[y], columns[x]);
+    }
+}
+
+void add_to_key(Key& key, const Grid& grid, const Cells& cells) {
+    key.add(grid.count, grid.spacing, fingerprint_of<double>(grid.carriers), fingerprint_of<double>(cells.edges));
+}
+
+/// The value of `make`, finished so that any thread may use it.
+template <class Make>
+auto cached(Cache& cache, Backend& backend, const Key& key, Make make) {
+    return *cache.get(key, [&] {
+        auto value = make();
+        backend.finish();
+        return value;
+    });
+}
+
+}  // namespace
+
+Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, Cache& cache)
+    : path_(std::move(path)), layout_(std::move(layout)), backend_(backend), cache_(cache) {
+    if (path_.is_dark) return;
+    if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
+    for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
+        screens_.push_back(space == 0 ? Buffer<Complex>() : sampled_screen(space));
+        convolutions_.push_back(convolution(space, false));
+    }
+    to_pixels_ = {sensor_band(y_axis, Towards::cells), sensor_band(x_axis, Towards::cells)};
+}
+
+template <class T>
+BandBuffer<T> Propagator::band(const Grid& grid, const Cells& cells, double unit, Towards towards) const {
+    Key key("band", sizeof(T), unit, towards);
+    add_to_key(key, grid, cells);
+    return cached(cache_, backend_, key, [&] {
+        const auto integrals = cell_integrals<T>(grid, cells, unit);
+        return (towards == Towards::cells ? integrals : integrals.transposed()).uploaded(backend_);
+    });
+}
+
+Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Complex>& values, Towards towards) const {
+    if (screen == 0 && (path_.spaces.empty() || layout_->on_input_pixels)) return values;
+    const auto along = [&](int axis) {
+        const Grid& grid = layout_->grids[screen][axis];
+        return band<Complex>(grid, path_.screens[screen].cells[axis], grid.spacing, towards);
+    };
+    return backend_.resample(along(y_axis), along(x_axis), values);
+}
+
+BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
+    const double pitch = path_.design.output.pitch.si();
+    if (!path_.spaces.empty()) return band<float>(layout_->grids.back()[axis], path_.pixels[axis], pitch, towards);
+    const auto overlaps = cell_overlaps(path_.screens[0].cells[axis], path_.pixels[axis], pitch);
+    return (towards == Towards::cells ? overlaps : overlaps.transposed()).uploaded(backend_);
+}
+
+Buffer<float> Propagator::turned(const Buffer<float>& intensity, Angle angle) const {
+    if (angle == Angle()) return intensity;
+    return uploaded(backend_, on_turned_axes(downloaded(backend_, intensity), layout_->grids.back(), angle));
+}
+
+Field Propagator::layer_transmission(std::size_t screen) const {
+    const auto& sheets = path_.screens[screen].sheets;
+    Field product;
+    for (const Sheet& sheet : sheets) {
+        if (sheet.layer == Sheet::input) continue;
+        const Layer& layer = path_.design.layer(sheet.layer);
+        const Image& relief = layer.relief.values();
+        const auto scale = static_cast<float>(layer.radians_per_unit(path_.wavelength));
+        Field own(relief.shape());
+        parallel_ranges(own.rows(), own.columns(), [&](int begin, int end) {
+            for (int y = begin; y < end; ++y) loops::phasors(relief.row(y), scale, own.row(y), own.columns());
+        });
+        if (sheets.size() == 1) return own;
+        if (product.empty()) product = Field(path_.screens[screen].shape(), 1);
+        for_each_cell(sheet, [&](int y, int x, int row, int column) { product(y, x) *= own(row, column); });
+    }
+    return product;
+}
+
+Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
+    Key key("screen");
+    for (const int axis : {y_axis, x_axis})
+        add_to_key(key, layout_->grids[screen][axis], path_.screens[screen].cells[axis]);
+    for (const Sheet& sheet : path_.screens[screen].sheets) {
+        const Layer& layer = path_.design.layer(sheet.layer);
+        key.add(layer.relief.fingerprint(), layer.radians_per_unit(path_.wavelength),
+                fingerprint_of<int>(sheet.features[y_axis]), fingerprint_of<int>(sheet.features[x_axis]));
+    }
+    return cached(cache_, backend_, key, [&] {
+        return resample_screen(screen, uploaded(backend_, layer_transmission(screen)), Towards::samples);
+    });
+}
+
+Convolution Propagator::convolution(std::size_t space, bool transposed) const {
+    const auto along = [&](int axis) {
+        const Crossing& crossing = layout_->crossings[space][axis];
+        const Grid& from = layout_->grids[space][axis];
+        const Grid& to = layout_->grids[space + 1][axis];
+        const Cells& next =
+            space + 1 < path_.screens.size() ? path_.screens[space + 1].cells[axis] : path_.pixels[axis];
+        // Each grid moves with its plane, so an offset is only a tilt of the spectrum.
+        const double shift = next.centre + to.first() - path_.screens[space].cells[axis].centre - from.first();
+        const double pixel = space == 0 && layout_->on_input_pixels ? from.spacing : 0;
+        const int half = crossing.half_band;
+        std::vector<Complex> weights(2 * half + 1);
+        for (int k = 0; k <= half; ++k) {
+            const double frequency = k * crossing.law.frequency_step;
+            const double angle = pi * frequency * pixel;
+            const double size = (angle == 0 ? 1 : std::sin(angle) / angle) / crossing.in_period *
+                                TransferLaw::smooth_step(static_cast<float>(5 * (1 - frequency / crossing.band_limit)));
+            weights[half + k] = size * std::polar(1.0, (transposed ? -2 : 2) * pi * frequency * shift);
+            weights[half - k] = std::conj(weights[half + k]);
+        }
+        const auto buffer = backend_.upload(weights.data(), 1, 2 * half + 1);
+        return transposed ? ConvolutionAxis{crossing.out_period, crossing.in_period, from.count, half, buffer}
+                          : ConvolutionAxis{crossing.in_period, crossing.out_period, to.count, half, buffer};
+    };
+    if (transposed) return {along(y_axis), along(x_axis), convolutions_[space].transfer};
+    const auto& y = layout_->crossings[space][y_axis];
+    const auto& x = layout_->crossings[space][x_axis];
+    const TransferLaw law{path_.spaces[space], y.law, x.law};
+    return {along(y_axis), along(x_axis), cached(cache_, backend_, Key("transfer", law, y.half_band, x.half_band), [&] {
+                return backend_.tabulate(law, x.half_band + 1, y.half_band + 1);
+            })};
+}
+
+Field Propagator::source(const Field& input) const {
+    if (touching_input_.empty()) return input;
+    Field product = touching_input_;
+    for_each_cell(path_.screens[0].sheets[0],
+                  [&](int y, int x, int row, int column) { product(y, x) *= input(row, column); });
+    return product;
+}
+
+Image Propagator::forward(const Field& input, Trace* trace) const {
+    if (trace) *trace = {input};
+    if (path_.is_dark) return Image(path_.design.output.pixels);
+    auto field = resample_screen(0, uploaded(backend_, source(input)), Towards::samples);
+    for (std::size_t space = 0; space < convolutions_.size(); ++space) {
+        if (trace && space > 0) trace->arriving.push_back(field);
+        field = backend_.convolve(convolutions_[space], field, screens_[space]);
+    }
+    if (trace) trace->arriving.push_back(field);
+    const auto intensity = turned(backend_.squared_magnitude(field), path_.design.output.rotation);
+    return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));
+}
+
+void Propagator::backward(const Trace& trace, const Image& output_gradient, Field* input_gradient) {
+    if (input_gradient) *input_gradient = Field(trace.input.shape());
+    if (path_.is_dark) return;
+    if (screen_gradients_.empty()) {
+        screen_gradients_.resize(path_.screens.size());
+        for (std::size_t space = 0; space < convolutions_.size(); ++space) {
+            transposed_convolutions_.push_back(convolution(space, true));
+        }
+        from_pixels_ = {sensor_band(y_axis, Towards::samples), sensor_band(x_axis, Towards::samples)};
+    }
+
+    Image doubled = output_gradient;  // d|u|^2 = Re(2 conj(u) du).
+    for (float& value : doubled.values()) value *= 2;
+    const auto weights =
+        turned(backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], uploaded(backend_, doubled)),
+               -path_.design.output.rotation);
+    auto gradient = backend_.weighted_conjugate(weights, trace.arriving.back());
+
+    const std::size_t first_space = input_gradient || !touching_input_.empty() ? 0 : 1;
+    for (std::size_t space = convolutions_.size(); space-- > first_space;) {
+        gradient = backend_.convolve(transposed_convolutions_[space], gradient,
+                                     space + 1 < screens_.size() ? screens_[space + 1] : Buffer<Complex>());
+        if (space > 0) backend_.add_product(screen_gradients_[space], trace.arriving[space - 1], gradient);
+    }
+    if (first_space > 0) return;
+
+    const Field at_source = downloaded(backend_, resample_screen(0, gradient, Towards::cells));
+    if (!touching_input_.empty()) add_relief_gradients(0, source(trace.input), at_source);
+    if (!input_gradient) return;
+    for_each_cell(path_.screens[0].sheets[0], [&](int y, int x, int row, int column) {
+        (*input_gradient)(row, column) += at_source(y, x) * (touching_input_.empty() ? 1 : touching_input_(y, x));
+    });
+}
+
+void Propagator::add_relief_gradients(std::size_t screen, const Field& values, const Field& gradient) {
+    relief_gradients_.resize(path_.design.layer_count());
+    for (const Sheet& sheet : path_.screens[screen].sheets) {
+        if (sheet.layer == Sheet::input) continue;
+        const Layer& layer = path_.design.layer(sheet.layer);
+        Image& sum = relief_gradients_[sheet.layer];
+        if (sum.empty()) sum = Image(layer.relief.shape());
+        // A phase turns its cell's value: du = j u dphase.
+        const auto scale = static_cast<float>(layer.radians_per_unit(path_.wavelength));
+        for_each_cell(sheet, [&](int y, int x, int row, int column) {
+            sum(row, column) -= scale * (values(y, x) * gradient(y, x)).imag();
+        });
+    }
+}
+
+std::vector<Image> Propagator::relief_gradients() {
+    for (std::size_t screen = 1; screen < screen_gradients_.size(); ++screen) {
+        const auto at_samples = std::exchange(screen_gradients_[screen], {});
+        if (!at_samples.memory) continue;
+        const auto at_cells = resample_screen(screen, at_samples, Towards::cells);
+        add_relief_gradients(screen, layer_transmission(screen), downloaded(backend_, at_cells));
+    }
+    relief_gradients_.resize(path_.design.layer_count());
+    for (int layer = 0; layer < std::ssize(relief_gradients_); ++layer) {
+        if (relief_gradients_[layer].empty())
+            relief_gradients_[layer] = Image(path_.design.layer(layer).relief.shape());
+    }
+    return relief_gradients_;
+}
+
+}  // namespace lightbench::twin

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "sim/twin/backend/backend.hpp"
+#include "sim/twin/optics/layout.hpp"
+
+namespace lightbench::twin {
+
+/// Carries light along one path on one layout, and derivatives back along it. Not thread-safe.
+///
+/// A derivative g of a loss with respect to a complex value u means that the loss changes by Re(g du).
+class Propagator {
+public:
+    Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, Cache& cache);
+
+    /// What `backward` needs to know of a forward pass.
+    struct Trace {
+        Field input;
+        std::vector<Buffer<Complex>> arriving;  ///< The field at each later screen, and last at the sensor.
+    };
+
+    /// The mean intensity over each pixel of the sensor, for the complex amplitude `input`.
+    Image forward(const Field& input, Trace* trace = nullptr) const;
+
+    /// Takes the derivative with respect to the pass's output, and adds to those that `relief_gradients` gives.
+    /// Stores the derivative with respect to the input, where asked.
+    void backward(const Trace& trace, const Image& output_gradient, Field* input_gradient = nullptr);
+
+    /// The derivatives with respect to each layer's relief, summed over the calls of `backward`.
+    std::vector<Image> relief_gradients();
+
+private:
+    enum class Towards { cells, samples };
+
+    template <class T>
+    BandBuffer<T> band(const Grid& grid, const Cells& cells, double unit, Towards towards) const;
+    Buffer<Complex> resample_screen(std::size_t screen, const Buffer<Complex>& values, Towards towards) const;
+    BandBuffer<float> sensor_band(int axis, Towards towards) const;
+    Buffer<float> turned(const Buffer<float>& intensity, Angle angle) const;
+    Buffer<Complex> sampled_screen(std::size_t screen) const;
+    Convolution convolution(std::size_t space, bool transposed) const;
+    Field layer_transmission(std::size_t screen) const;
+    Field source(const Field& input) const;
+    void add_relief_gradients(std::size_t screen, const Field& values, const Field& gradient);
+
+    Path path_;
+    std::shared_ptr<const Layout> layout_;
+    Backend& backend_;
+    Cache& cache_;
+    std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input.
+    std::vector<Convolution> convolutions_;
+    PerAxis<BandBuffer<float>> to_pixels_;
+    Field touching_input_;  ///< The transmission of the layers in the first screen.
+
+    std::vector<Convolution> transposed_convolutions_;
+    PerAxis<BandBuffer<float>> from_pixels_;
+    std::vector<Buffer<Complex>> screen_gradients_;
+    std::vector<Image> relief_gradients_;
+};
+
+}  // namespace lightbench::twin

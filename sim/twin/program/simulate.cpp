@@ -1,0 +1,35 @@
+#include <fmt/format.h>
+
+#include "common/array_file.hpp"
+#include "sim/twin/optics/solver.hpp"
+#include "sim/twin/program/commands.hpp"
+
+namespace lightbench::twin {
+
+void run(const SimulateCommand& command, const Twin& twin) {
+    Design design = load_design(File::read(command.design));
+    auto inputs = read_fields(File::read(command.input));
+    for (std::size_t index = 0; index < inputs.images.size(); ++index) {
+        Field& input = inputs.images[index];
+        for (auto& value : input.values()) value /= static_cast<float>(inputs.full_scale);
+        try {
+            input = amplitude_of(design.input, std::move(input));
+        } catch (const Error& error) {
+            throw(inputs.is_stack ? error.about(fmt::format("image {}", index)) : error).at({command.input});
+        }
+    }
+
+    design.input.encodes = Encoding::field;
+    const Shape pixels = design.output.pixels;
+    std::vector<float> outputs;
+    for (const Field& amplitude : inputs.images) {
+        const Image output = twin.simulate(design, amplitude, command.light);
+        outputs.reserve(inputs.images.size() * pixels.size());
+        outputs.insert(outputs.end(), output.values().begin(), output.values().end());
+    }
+    std::vector<std::size_t> shape{static_cast<std::size_t>(pixels.rows), static_cast<std::size_t>(pixels.columns)};
+    if (inputs.is_stack) shape.insert(shape.begin(), inputs.images.size());
+    write_npy(command.out, outputs, shape);
+}
+
+}  // namespace lightbench::twin
