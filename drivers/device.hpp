@@ -157,6 +157,8 @@ public:
     virtual Task<Identity> connect() = 0;
     /// Valid once `connect` has succeeded, and the same from then on.
     virtual Parts parts() = 0;
+    /// True where no instrument stands behind it: reading takes no time, and nothing that it gives was measured.
+    virtual bool is_ideal() const { return false; }
 };
 
 }  // namespace lightbench::drivers

@@ -26,6 +26,7 @@ Shape shape_of(const yaml::Node& options, Shape otherwise) {
 
 class IdealDevice : public Device {
 public:
+    bool is_ideal() const override { return true; }
     Task<Identity> connect() override {
         const Identity identity{"ideal", "", ""};
         co_return identity;

@@ -1,0 +1,136 @@
+#include "daemon/store/frame_array.hpp"
+
+#include <blosc.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/descriptor.hpp"
+#include "common/files.hpp"
+#include "daemon/store/database.hpp"
+
+namespace lightbench::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int compression_level = 1;
+constexpr std::size_t block_size = 256 << 10;
+/// Past this many files, one sync of the file system costs less than a sync of each.
+constexpr std::size_t most_single_syncs = 4;
+
+void sync_path(const fs::path& path, int (*how)(int) = ::fsync) {
+    if (how(Descriptor::open(path, O_RDONLY).get()) != 0)
+        throw os_error(Cause::storage, "cannot sync " + path.string());
+}
+
+void write_new(const fs::path& path, std::string_view bytes) {
+    const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    file.write_all(bytes, path);
+    // The disk starts at once, and so works while the next frame is compressed.
+    ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+void make_durable(const fs::path& path, std::string_view bytes) {
+    if (fs::exists(path) && fs::file_size(path) == bytes.size()) return;
+    write_new(path, bytes);
+    sync_path(path);
+}
+
+}  // namespace
+
+fs::path frames_folder(const fs::path& store, RunId run) { return store / "frames" / std::to_string(run); }
+
+FrameArray::FrameArray(const fs::path& store, RunId run, const std::string& camera, const SensorFormat& format)
+    : folder_(frames_folder(store, run) / camera), format_(format) {}
+
+fs::path FrameArray::chunk_path(std::int64_t position) const { return folder_ / (std::to_string(position) + ".0.0"); }
+
+void FrameArray::reconcile(std::int64_t frames) const {
+    std::error_code code;
+    fs::create_directories(folder_, code);
+    errno = code.value();
+    if (code) throw os_error(Cause::storage, "cannot make " + folder_.string());
+    for (const auto& entry : fs::directory_iterator(folder_)) {
+        const std::string name = entry.path().filename();
+        if (name.ends_with(".0.0") && std::strtoll(name.c_str(), nullptr, 10) >= frames) fs::remove(entry.path());
+    }
+    const nlohmann::json attributes{{"_ARRAY_DIMENSIONS", {"frame", "y", "x"}},
+                                    {"mosaic", name_of(format_.mosaic)},
+                                    {"bits", format_.bits},
+                                    {"pitch_m", format_.pitch.si()}};
+    make_durable(folder_ / ".zattrs", attributes.dump());
+    make_durable(folder_.parent_path() / ".zgroup", R"({"zarr_format":2})");
+    prepare_length(frames);
+    sync_path(folder_ / ".zarray.next");
+    publish_length();
+    fs::path level = folder_;
+    for (int up = 0; up < 4; ++up, level = level.parent_path()) sync_path(level);
+}
+
+std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) const {
+    if (pixels.shape() != format_.shape) {
+        throw Error(Cause::instrument, "the camera's frames changed size during the run", "Restart the daemon");
+    }
+    const std::size_t size = pixels.values().size_bytes();
+    thread_local std::vector<char> packed;
+    packed.resize(size + BLOSC_MAX_OVERHEAD);
+    const int length = blosc_compress_ctx(compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t), size, pixels.data(),
+                                          packed.data(), packed.size(), "zstd", block_size, 1);
+    if (length <= 0) throw Error(Cause::internal, "Blosc could not compress a frame");
+    const std::string_view bytes(packed.data(), length);
+    write_new(chunk_path(position), bytes);
+    return checksum(bytes);
+}
+
+void FrameArray::sync(std::span<const std::int64_t> positions) const {
+    if (positions.size() > most_single_syncs) return sync_path(folder_, ::syncfs);
+    for (const auto position : positions) sync_path(chunk_path(position), ::fdatasync);
+    sync_path(folder_);
+}
+
+void FrameArray::prepare_length(std::int64_t frames) const {
+    const nlohmann::json compressor{
+        {"id", "blosc"}, {"cname", "zstd"}, {"clevel", compression_level}, {"shuffle", 1}, {"blocksize", block_size}};
+    const nlohmann::json header{{"zarr_format", 2},
+                                {"shape", {frames, format_.shape.rows, format_.shape.columns}},
+                                {"chunks", {1, format_.shape.rows, format_.shape.columns}},
+                                {"dtype", "<u2"},
+                                {"compressor", compressor},
+                                {"fill_value", nullptr},
+                                {"order", "C"},
+                                {"filters", nullptr}};
+    write_new(folder_ / ".zarray.next", header.dump());
+}
+
+void FrameArray::publish_length() const {
+    if (::rename((folder_ / ".zarray.next").c_str(), (folder_ / ".zarray").c_str()) != 0) {
+        throw os_error(Cause::storage, "cannot update " + folder_.string());
+    }
+}
+
+std::int64_t FrameArray::published_length() const {
+    const auto header = nlohmann::json::parse(File::read(folder_ / ".zarray").bytes(), nullptr, false);
+    if (!header.is_object()) throw Error(Cause::storage, "the array's header is damaged", "", {folder_.string()});
+    return header.value("/shape/0"_json_pointer, std::int64_t{-1});
+}
+
+RawImage FrameArray::read(const FrameEntry& entry) const {
+    const fs::path path = chunk_path(entry.position);
+    const auto damaged = [&](std::string_view how) {
+        return Error(Cause::storage, "the frame of point " + std::to_string(entry.point) + " " + std::string(how),
+                     "Restore it from a backup", {path.string()});
+    };
+    if (!fs::exists(path)) throw damaged("is missing");
+    const File file = File::read(path);
+    if (checksum(file.bytes()) != entry.checksum) throw damaged("does not match its checksum");
+    RawImage pixels(format_.shape);
+    const std::size_t size = pixels.values().size_bytes();
+    if (blosc_decompress_ctx(file.bytes().data(), pixels.data(), size, 1) != static_cast<int>(size)) {
+        throw damaged("does not decompress");
+    }
+    return pixels;
+}
+
+}  // namespace lightbench::store

@@ -1,0 +1,121 @@
+#include "daemon/store/run_writer.hpp"
+
+#include "daemon/store/database.hpp"
+
+namespace lightbench::store {
+
+RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, SensorFormat>& cameras)
+    : store_(store), run_(run) {
+    store.transact([&](SQLite::Database& database) {
+        for (const auto& [name, format] : cameras) {
+            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?)", run, name,
+                  format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
+                  format.top, format.left)
+                .exec();
+        }
+        checksum_ =
+            database.execAndGet("SELECT checksum FROM run_records WHERE run = " + std::to_string(run)).getInt64();
+    });
+    store.reconcile_frames(run);
+    Reader reader(store.folder());
+    points_ = points_at_start_ = reader.run(run).points;
+    columns_ = reader.columns(run);
+    columns_stored_ = columns_.size();
+    for (const CameraEntry& camera : reader.cameras(run)) {
+        cameras_.emplace(camera.name,
+                         Camera{FrameArray(store.folder(), run, camera.name, camera.format), camera.frames});
+    }
+}
+
+std::size_t RunWriter::column(const Column& column) {
+    const std::lock_guard lock(columns_mutex_);
+    const auto same = [&](const Column& other) { return other.role == column.role && other.name == column.name; };
+    const auto position = static_cast<std::size_t>(std::ranges::find_if(columns_, same) - columns_.begin());
+    if (position == columns_.size()) columns_.push_back(column);
+    return position;
+}
+
+FrameEntry RunWriter::place_frame(const std::string& camera, Duration exposure) {
+    return {.camera = camera, .position = cameras_.at(camera).placed++, .exposure = exposure};
+}
+
+void RunWriter::write_frame(FrameEntry& entry, const RawImage& pixels) const {
+    entry.checksum = cameras_.at(entry.camera).array.write(entry.position, pixels);
+}
+
+void RunWriter::insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const {
+    SQLite::Statement row(database,
+                          "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    std::int64_t number = points_;
+    for (const Point& point : points) {
+        for (std::size_t start = 0; start == 0 || start < point.cells.size(); start += page_width) {
+            row.reset();
+            row.clearBindings();
+            row.bind(1, run_);
+            row.bind(2, static_cast<std::int64_t>(start / page_width));
+            row.bind(3, number);
+            for (std::size_t column = start; column < std::min(start + page_width, point.cells.size()); ++column) {
+                const Cell& cell = point.cells[column];
+                const int index = static_cast<int>(4 + column - start);
+                if (const auto* value = std::get_if<double>(&cell)) row.bind(index, *value);
+                if (const auto* text = std::get_if<std::string>(&cell)) row.bindNoCopy(index, *text);
+                checksum += store::checksum(number, column, cell);
+            }
+            row.exec();
+        }
+        for (const FrameEntry& frame : point.frames) {
+            query(database, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", run_, number, frame.camera, frame.position,
+                  frame.exposure.si(), frame.checksum)
+                .exec();
+        }
+        for (const auto& [name, image] : point.images) {
+            query(database, "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?)", run_, number, name, image.rows(),
+                  image.columns(), Blob{bytes_of(image)})
+                .exec();
+        }
+        ++number;
+    }
+}
+
+std::int64_t RunWriter::commit(std::span<const Point> points) {
+    std::map<std::string, std::vector<std::int64_t>> new_frames;
+    for (const Point& point : points) {
+        for (const FrameEntry& frame : point.frames) new_frames[frame.camera].push_back(frame.position);
+    }
+    for (const auto& [camera, positions] : new_frames) {
+        cameras_.at(camera).array.prepare_length(positions.back() + 1);
+        cameras_.at(camera).array.sync(positions);
+    }
+
+    std::vector<Column> new_columns;
+    {
+        const std::lock_guard lock(columns_mutex_);
+        new_columns.assign(columns_.begin() + static_cast<std::ptrdiff_t>(columns_stored_), columns_.end());
+    }
+    const std::int64_t total = points_ + std::ssize(points);
+    std::uint64_t checksum = checksum_;
+    store_.transact([&](SQLite::Database& database) {
+        for (std::size_t position = columns_stored_; const Column& column : new_columns) {
+            query(database, "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?)", run_, position / page_width,
+                  position % page_width, column.name, role_names.at(static_cast<std::size_t>(column.role)),
+                  si_unit(column.dimension))
+                .exec();
+            ++position;
+        }
+        insert(database, points, checksum);
+        for (const auto& [camera, positions] : new_frames) {
+            query(database, "UPDATE cameras SET frames = ? WHERE run = ? AND camera = ?", positions.back() + 1, run_,
+                  camera)
+                .exec();
+        }
+        query(database, "UPDATE run_records SET points = ?, checksum = ? WHERE run = ?", total, checksum, run_).exec();
+    });
+    columns_stored_ += new_columns.size();
+    checksum_ = checksum;
+    points_ = total;
+
+    for (const auto& entry : new_frames) cameras_.at(entry.first).array.publish_length();
+    return total;
+}
+
+}  // namespace lightbench::store

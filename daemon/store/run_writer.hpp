@@ -1,0 +1,46 @@
+#pragma once
+
+#include "daemon/store/store.hpp"
+
+namespace lightbench::store {
+
+/// Appends points to a run, after those that it has.
+class RunWriter {
+public:
+    /// `cameras` are those whose frames it will take.
+    RunWriter(Store& store, RunId run, const std::map<std::string, SensorFormat>& cameras);
+
+    RunId run() const { return run_; }
+    std::int64_t points_at_start() const { return points_at_start_; }
+
+    /// The position of a column, which is added if it is new. Thread-safe.
+    std::size_t column(const Column& column);
+    /// Takes the next place in the camera's array. Call it in the order of the points, from one thread.
+    FrameEntry place_frame(const std::string& camera, Duration exposure);
+    /// Compresses and writes the frame, and fills in its checksum. Thread-safe.
+    void write_frame(FrameEntry& entry, const RawImage& pixels) const;
+    /// Syncs the points' frames, commits their rows, and only then shows the frames to Zarr readers. From one thread.
+    /// Returns the number of points that the run now has.
+    std::int64_t commit(std::span<const Point> points);
+
+private:
+    struct Camera {
+        FrameArray array;
+        std::int64_t placed = 0;
+    };
+
+    void insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const;
+
+    Store& store_;
+    RunId run_;
+    std::int64_t points_at_start_;
+    std::int64_t points_;
+    std::uint64_t checksum_ = 0;
+    std::map<std::string, Camera> cameras_;
+
+    std::mutex columns_mutex_;
+    std::vector<Column> columns_;
+    std::size_t columns_stored_;
+};
+
+}  // namespace lightbench::store

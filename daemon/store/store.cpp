@@ -1,0 +1,159 @@
+#include "daemon/store/store.hpp"
+
+#include <fcntl.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/descriptor.hpp"
+#include "daemon/store/database.hpp"
+
+namespace lightbench::store {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+constexpr off_t reserve_size = 256 << 10;
+
+fs::path reserve_path(const fs::path& folder) { return folder / "reserve"; }
+
+std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void add_event(SQLite::Database& database, const Event& event) {
+    query(database, "INSERT INTO events (time, run, actor, action, detail) VALUES (?, nullif(?, 0), ?, ?, ?)",
+          event.time, event.run, event.actor, event.action, event.detail)
+        .exec();
+}
+
+}  // namespace
+
+Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
+    guarded(folder_, [&] {
+        database_ = std::make_unique<SQLite::Database>(
+            database_path(folder_).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX,
+            busy_timeout_ms);
+        database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+        migrate(*database_);
+    });
+    for (const Run& run : Reader(folder_).runs({.status = "running"})) {
+        reconcile_frames(run.id);
+        set_status(run.id, Status::interrupted, Error(Cause::cancelled, "the daemon died during the run"));
+    }
+}
+
+Store::~Store() = default;
+
+std::string_view Store::software() { return "lightbench " LIGHTBENCH_VERSION; }
+
+void Store::transact(const std::function<void(SQLite::Database&)>& action) {
+    const std::lock_guard lock(mutex_);
+    guarded(folder_, [&] {
+        // Immediate, so that a user's own writing connection makes us wait rather than fail.
+        SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
+        action(*database_);
+        transaction.commit();
+    });
+}
+
+RunId Store::create_run(const Run& run, const FileSet::Contents& files, const std::vector<std::int64_t>& calibrations) {
+    Json axes = Json::array();
+    for (const SweepAxis& axis : run.axes) axes.push_back({{"names", axis.names}, {"size", axis.size}});
+    RunId id = 0;
+    transact([&](SQLite::Database& database) {
+        id = database.execAndGet("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'run_records'")
+                 .getInt64();
+        // Frames that outlived their database are still somebody's data.
+        while (fs::exists(frames_folder(folder_, id))) ++id;
+        query(database,
+              "INSERT INTO run_records (run, name, kind, status, planned_points, virtual, submitted, software, "
+              "plan_path, "
+              "bench_path, bench, axes, parent) VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
+              id, run.name, run.kind, run.planned_points, run.is_virtual, wall_clock(), software(), run.plan_path,
+              run.bench_path, dumped(run.bench), dumped(axes), run.parent)
+            .exec();
+        for (const auto& [path, bytes] : files) {
+            const std::string key = content_key(bytes);
+            query(database, "INSERT OR IGNORE INTO contents VALUES (?, ?)", key, Blob{bytes}).exec();
+            query(database, "INSERT INTO files VALUES (?, ?, ?)", id, path, key).exec();
+        }
+        for (const auto used : calibrations)
+            query(database, "INSERT INTO run_calibrations VALUES (?, ?)", id, used).exec();
+        for (const auto& tag : run.tags) query(database, "INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag).exec();
+    });
+    return id;
+}
+
+void Store::set_status(RunId run, Status status, const std::optional<Error>& why) {
+    if (status == Status::running) {
+        ::posix_fallocate(Descriptor::open(reserve_path(folder_), O_WRONLY | O_CREAT).get(), 0, reserve_size);
+    }
+    const std::string message = why ? why->what() : "";
+    const auto update = [&](SQLite::Database& database) {
+        query(database,
+              "UPDATE run_records SET status = ?1, cause = ?2, message = ?3, started = coalesce(started, iif(?1 = "
+              "'running', "
+              "?4, NULL)), ended = iif(?1 IN ('queued', 'running'), NULL, ?4) WHERE run = ?5",
+              name_of(status), why ? name_of(why->cause()) : "", message, wall_clock(), run)
+            .exec();
+        add_event(database, {run, "daemon", std::string(name_of(status)), message});
+    };
+    try {
+        transact(update);
+    } catch (const Error&) {
+        if (status == Status::running) throw;
+        fs::remove(reserve_path(folder_));
+        {
+            // Emptying the log lets the next commit reuse its space.
+            const std::lock_guard lock(mutex_);
+            database_->tryExec("PRAGMA wal_checkpoint(RESTART)");
+        }
+        transact(update);
+    }
+}
+
+void Store::reconcile_frames(RunId run) {
+    for (const CameraEntry& camera : Reader(folder_).cameras(run)) {
+        FrameArray(folder_, run, camera.name, camera.format).reconcile(camera.frames);
+    }
+}
+
+void Store::set_tag(RunId run, const std::string& tag, bool present) {
+    transact([&](SQLite::Database& database) {
+        query(database,
+              present ? "INSERT OR IGNORE INTO tags VALUES (?, ?)" : "DELETE FROM tags WHERE run = ? AND tag = ?", run,
+              tag)
+            .exec();
+    });
+}
+
+void Store::remove(RunId run) {
+    transact([&](SQLite::Database& database) {
+        query(database, "DELETE FROM points WHERE run = ?", run).exec();
+        query(database, "DELETE FROM run_records WHERE run = ?", run).exec();
+        database.exec("DELETE FROM contents WHERE key NOT IN (SELECT key FROM files)");
+    });
+    fs::remove_all(frames_folder(folder_, run));
+}
+
+void Store::log(const Event& event) {
+    transact([&](SQLite::Database& database) { add_event(database, event); });
+}
+
+void Store::add_calibrations(std::span<calibration::Record> records, RunId run) {
+    transact([&](SQLite::Database& database) {
+        for (calibration::Record& record : records) {
+            query(database, "INSERT INTO calibrations VALUES (NULL, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
+                  record.subject.kind, record.subject.key, run, wall_clock(), dumped(record.depends_on),
+                  dumped(record.values), record.summary, record.plot)
+                .exec();
+            record.id = database.getLastInsertRowid();
+            for (const auto& [name, array] : record.arrays) {
+                query(database, "INSERT INTO calibration_arrays VALUES (?, ?, ?, ?, ?)", record.id, name, array.rows(),
+                      array.columns(), Blob{bytes_of(array)})
+                    .exec();
+            }
+        }
+    });
+}
+
+}  // namespace lightbench::store

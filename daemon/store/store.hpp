@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "daemon/store/reader.hpp"
+
+namespace lightbench::store {
+
+/// The one connection that writes. Thread-safe; every call is durable when it returns.
+class Store {
+public:
+    /// Makes or migrates the store. Runs that were going on when their daemon died become `interrupted`.
+    explicit Store(const std::filesystem::path& folder);
+    ~Store();
+
+    const std::filesystem::path& folder() const { return folder_; }
+    static std::string_view software();
+
+    RunId create_run(const Run& run, const FileSet::Contents& files, const std::vector<std::int64_t>& calibrations);
+    /// It draws on a reserve of disk space, so that a full disk can be recorded.
+    void set_status(RunId run, Status status, const std::optional<Error>& why = {});
+    /// Makes the run's Zarr arrays hold its committed frames and no others.
+    void reconcile_frames(RunId run);
+    void set_tag(RunId run, const std::string& tag, bool present);
+    void remove(RunId run);
+    void log(const Event& event);
+    /// Stores them all or none, and gives each its id.
+    void add_calibrations(std::span<calibration::Record> records, RunId run);
+
+    void transact(const std::function<void(SQLite::Database&)>& action);
+
+private:
+    std::filesystem::path folder_;
+    std::mutex mutex_;
+    std::unique_ptr<SQLite::Database> database_;
+};
+
+}  // namespace lightbench::store
