@@ -42,6 +42,17 @@ Planes plane_means(const Image& image, Mosaic mosaic) {
     return sums;
 }
 
+Image evening_gains(const Image& flat, Mosaic mosaic) {
+    Planes means = plane_means(flat, mosaic);
+    if (mosaic == Mosaic::mono) means.fill((means[0] + means[1] + means[2] + means[3]) / 4);
+    Image gains(flat.shape());
+    for (int y = 0; y < flat.rows(); ++y) {
+        for (int x = 0; x < flat.columns(); ++x)
+            gains(y, x) = static_cast<float>(means[plane_at(mosaic, y, x)]) / flat(y, x);
+    }
+    return gains;
+}
+
 double condition_number(std::span<const Planes> responses) {
     if (responses.size() > 4) return std::numeric_limits<double>::infinity();
     const cv::Mat_<double> matrix = as_columns(responses);

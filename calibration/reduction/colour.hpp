@@ -22,6 +22,9 @@ constexpr int plane_at(Mosaic mosaic, int y, int x) { return (2 * (y & 1) + (x &
 
 Planes plane_means(const Image& image, Mosaic mosaic);
 
+/// The gains that even out `flat`, which must be positive, and leave the mean of each plane as it was.
+Image evening_gains(const Image& flat, Mosaic mosaic);
+
 /// How much W magnifies errors: 1 for lines that each light a plane of their own.
 double condition_number(std::span<const Planes> responses);
 bool can_unmix(std::span<const Planes> responses);

@@ -1,6 +1,6 @@
 #include "calibration/reduction/unmix.hpp"
 
-#include <opencv2/core/hal/hal.hpp>
+#include <algorithm>
 
 #include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/simd.hpp"
@@ -8,103 +8,169 @@
 namespace lightbench::calibration {
 namespace {
 
-constexpr int lanes = 16;
-constexpr int most_channels = 4;
+constexpr int lanes = 8;
 constexpr double worth_threads = 1 << 20;
 
-/// For each lane, the weights of the pixel itself, of its neighbours across, above and below, and diagonally.
-using Stencil = std::array<std::array<float, lanes>, 4>;
+using Floats = float __attribute__((vector_size(lanes * sizeof(float)), aligned(sizeof(float))));
+/// A pixel, its neighbours across, those above and below, and the diagonal ones; or their weights in one channel.
+struct Terms {
+    Floats own, across, upright, diagonal;
+};
 
-template <class T>
-LIGHTBENCH_VECTORISED void correct_row(const Array2<T>& frame, const Correction& correction, int y,
-                                       float* __restrict row) {
-    const T* raw = frame.row(y);
-    const float* dark = correction.dark != nullptr ? correction.dark->row(y) : nullptr;
-    const float* gain = correction.gain != nullptr ? correction.gain->row(y) : nullptr;
-    const float black = correction.black;
-    const int columns = frame.columns();
-    for (int x = 0; x < columns; ++x) {
-        row[x] =
-            (static_cast<float>(raw[x]) - (dark != nullptr ? dark[x] : black)) * (gain != nullptr ? gain[x] : 1.0F);
-    }
-    // Mirrored about the edge pixel, which keeps each colour in its place.
-    row[-1] = row[1];
-    row[columns] = row[columns - 2];
+[[gnu::always_inline]] inline Floats load(const float* values) { return *reinterpret_cast<const Floats*>(values); }
+
+[[gnu::always_inline]] inline Floats mix(const Terms& terms, const Terms& weights) {
+    return terms.own * weights.own + terms.across * weights.across + terms.upright * weights.upright +
+           terms.diagonal * weights.diagonal;
 }
 
-LIGHTBENCH_VECTORISED void mix_pixels(const float* above, const float* row, const float* below, int columns,
-                                      const Stencil weights, float* __restrict result) {
-    for (int start = 0; start < columns; start += lanes) {
-#pragma GCC unroll 1
-        for (int lane = 0; lane < lanes; ++lane) {
-            const std::ptrdiff_t x = start + lane;
-            result[x] = weights[0][lane] * row[x] + weights[1][lane] * (row[x - 1] + row[x + 1]) +
-                        weights[2][lane] * (above[x] + below[x]) +
-                        weights[3][lane] * (above[x - 1] + above[x + 1] + below[x - 1] + below[x + 1]);
+[[gnu::always_inline]] inline void store_interleaved(Floats first, Floats second, Floats third, float* target) {
+    const Floats a = __builtin_shufflevector(first, first, 0, 3, 6, 1, 4, 7, 2, 5);
+    const Floats b = __builtin_shufflevector(second, second, 5, 0, 3, 6, 1, 4, 7, 2);
+    const Floats c = __builtin_shufflevector(third, third, 2, 5, 0, 3, 6, 1, 4, 7);
+    const auto weave = [](Floats p, Floats q, Floats r) __attribute__((always_inline)) {
+        return __builtin_shufflevector(__builtin_shufflevector(p, q, 0, 9, 2, 3, 12, 5, 6, 15), r, 0, 1, 10, 3, 4, 13,
+                                       6, 7);
+    };
+    auto* vectors = reinterpret_cast<Floats*>(target);
+    vectors[0] = weave(a, b, c);
+    vectors[1] = weave(c, a, b);
+    vectors[2] = weave(b, c, a);
+}
+
+/// One row of the frame, corrected as it is read.
+template <class T>
+struct Source {
+    const T* raw;
+    const float* dark;
+    const float* gain;
+
+    [[gnu::always_inline]] float at(int x) const { return (static_cast<float>(raw[x]) - dark[x]) * gain[x]; }
+
+    [[gnu::always_inline]] Floats from(int x) const {
+        Floats counts;
+        if constexpr (std::is_same_v<T, float>) {
+            counts = load(raw + x);
+        } else {
+            using Wide = int __attribute__((vector_size(sizeof(Floats))));
+            const T* p = raw + x;
+            counts = __builtin_convertvector(Wide{p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]}, Floats);
+        }
+        return (counts - load(dark + x)) * load(gain + x);
+    }
+
+    /// Also the pixel beyond each end, mirrored about the edge, which keeps each colour in its place.
+    void copy_rest(int x, int columns, float* row) const {
+        for (; x < columns; ++x) row[x] = at(x);
+        row[-1] = row[1];
+        row[columns] = row[columns - 2];
+    }
+};
+
+/// Writes a row of the result. `terms_at(x, whole)` gives the terms from x on; `whole` says that every lane is inside
+/// the row.
+template <class TermsAt>
+[[gnu::always_inline]] inline void mix_row(int columns, std::span<const Terms> weights, float* result,
+                                           TermsAt terms_at) {
+    int x = 0;
+    if (weights.size() == 3) {
+        const std::array local{weights[0], weights[1], weights[2]};
+        for (; x + lanes <= columns; x += lanes, result += 3 * lanes) {
+            const Terms terms = terms_at(x, true);
+            store_interleaved(mix(terms, local[0]), mix(terms, local[1]), mix(terms, local[2]), result);
+        }
+    }
+    for (; x < columns; x += lanes, result += weights.size() * lanes) {
+        const int count = std::min(lanes, columns - x);
+        const Terms terms = terms_at(x, count == lanes);
+        for (std::size_t channel = 0; channel < weights.size(); ++channel) {
+            const Floats mixed = mix(terms, weights[channel]);
+            for (int lane = 0; lane < count; ++lane) result[lane * weights.size() + channel] = mixed[lane];
         }
     }
 }
 
-LIGHTBENCH_VECTORISED void mix_cells(const float* row, const float* below, int cells, const Stencil& weights,
-                                     float* __restrict result) {
-    const std::array corner{weights[0][0], 2 * weights[1][0], 2 * weights[2][0], 4 * weights[3][0]};
-    for (std::ptrdiff_t x = 0; x < cells; ++x) {
-        result[x] = corner[0] * row[2 * x] + corner[1] * row[2 * x + 1] + corner[2] * below[2 * x] +
-                    corner[3] * below[2 * x + 1];
-    }
+/// Mixes the middle of the first three `rows`. It fills the fourth from `next` meanwhile, so that reading from memory
+/// overlaps writing to it.
+template <class T>
+LIGHTBENCH_VECTORISED void mix_pixels(const std::array<float*, 4> rows, const Source<T> next, int columns,
+                                      std::span<const Terms> weights, float* result) {
+    mix_row(columns, weights, result, [&](int x, bool whole) __attribute__((always_inline)) {
+        if (whole) *reinterpret_cast<Floats*>(rows[3] + x) = next.from(x);
+        const float* above = rows[0] + x;
+        const float* row = rows[1] + x;
+        const float* below = rows[2] + x;
+        return Terms{load(row), load(row - 1) + load(row + 1), load(above) + load(below),
+                     load(above - 1) + load(above + 1) + load(below - 1) + load(below + 1)};
+    });
+    next.copy_rest(columns / lanes * lanes, columns, rows[3]);
 }
 
-Stencil stencil_for(const Planes& weights, Mosaic mosaic, int y) {
-    Stencil stencil;
-    for (int x = 0; x < lanes; ++x) {
-        stencil[0][x] = static_cast<float>(weights[plane_at(mosaic, y, x)]);
-        stencil[1][x] = static_cast<float>(weights[plane_at(mosaic, y, x + 1)] / 2);
-        stencil[2][x] = static_cast<float>(weights[plane_at(mosaic, y + 1, x)] / 2);
-        stencil[3][x] = static_cast<float>(weights[plane_at(mosaic, y + 1, x + 1)] / 4);
+template <class T>
+LIGHTBENCH_VECTORISED void mix_cells(const Source<T> upper, const Source<T> lower, int cells,
+                                     std::span<const Terms> weights, float* result) {
+    mix_row(cells, weights, result, [&](int x, bool whole) __attribute__((always_inline)) {
+        Terms ends{};
+        if (whole) {
+            ends = {upper.from(2 * x), upper.from(2 * x + lanes), lower.from(2 * x), lower.from(2 * x + lanes)};
+        } else {
+            for (int index = 0; index < 2 * (cells - x); ++index) {
+                (index < lanes ? ends.own : ends.across)[index % lanes] = upper.at(2 * x + index);
+                (index < lanes ? ends.upright : ends.diagonal)[index % lanes] = lower.at(2 * x + index);
+            }
+        }
+        const auto& [a, b, c, d] = ends;
+        return Terms{__builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14),
+                     __builtin_shufflevector(a, b, 1, 3, 5, 7, 9, 11, 13, 15),
+                     __builtin_shufflevector(c, d, 0, 2, 4, 6, 8, 10, 12, 14),
+                     __builtin_shufflevector(c, d, 1, 3, 5, 7, 9, 11, 13, 15)};
+    });
+}
+
+/// For a row of the frame's pixels, or for any row of cells.
+std::vector<Terms> weights_for(const ColourMatrix& matrix, Mosaic mosaic, Sampling sampling, int y) {
+    const float half = sampling == Sampling::pixels ? 0.5 : 1;
+    std::vector<Terms> weights(matrix.size());
+    for (std::size_t channel = 0; channel < matrix.size(); ++channel) {
+        for (int lane = 0; lane < lanes; ++lane) {
+            const int x = sampling == Sampling::pixels ? lane : 0;
+            const auto weight = [&](int down, int right) {
+                return static_cast<float>(matrix[channel][plane_at(mosaic, y + down, x + right)]);
+            };
+            weights[channel].own[lane] = weight(0, 0);
+            weights[channel].across[lane] = weight(0, 1) * half;
+            weights[channel].upright[lane] = weight(1, 0) * half;
+            weights[channel].diagonal[lane] = weight(1, 1) * half * half;
+        }
     }
-    return stencil;
+    return weights;
 }
 
 /// Only a few rows exist at a time, and they stay in the cache: memory is read once and written once.
 template <class T>
 void unmix_rows(const Array2<T>& frame, const Correction& correction, Mosaic mosaic, const ColourMatrix& matrix,
-                Sampling sampling, const cv::Range& rows, float* result) {
-    const int channels = static_cast<int>(matrix.size());
+                Sampling sampling, const cv::Range& range, float* result) {
     const int columns = unmixed_shape(frame.shape(), sampling).columns;
-    const cv::Mat_<float> scratch(3 + channels, (frame.columns() / lanes + 3) * lanes, 0.0F);
-    const auto scratch_row = [&](int index) { return const_cast<float*>(scratch[index]) + lanes; };
-    const auto corrected = [&](int y) { return scratch_row((y + 3) % 3); };
-    const auto load = [&](int y) {
-        correct_row(frame, correction, cv::borderInterpolate(y, frame.rows(), cv::BORDER_REFLECT_101), corrected(y));
+    const std::vector<float> black(frame.columns(), correction.black);
+    const std::vector<float> ones(frame.columns(), 1);
+    const auto source = [&](int y) {
+        y = cv::borderInterpolate(y, frame.rows(), cv::BORDER_REFLECT_101);
+        return Source<T>{frame.row(y), correction.dark != nullptr ? correction.dark->row(y) : black.data(),
+                         correction.gain != nullptr ? correction.gain->row(y) : ones.data()};
     };
-    std::vector<Stencil> stencils;
-    std::array<const int*, most_channels> mixed{};
-    for (int channel = 0; channel < channels; ++channel) {
-        for (int y = 0; y < 2; ++y) stencils.push_back(stencil_for(matrix[channel], mosaic, y));
-        mixed.at(channel) = reinterpret_cast<const int*>(scratch_row(3 + channel));
+    const auto target = [&](int y) { return result + matrix.size() * y * columns; };
+    const std::array weights{weights_for(matrix, mosaic, sampling, 0), weights_for(matrix, mosaic, sampling, 1)};
+    if (sampling == Sampling::cells) {
+        for (int y = range.start; y < range.end; ++y)
+            mix_cells(source(2 * y), source(2 * y + 1), columns, weights[0], target(y));
+        return;
     }
-    if (sampling == Sampling::pixels) {
-        load(rows.start - 1);
-        load(rows.start);
-    }
-    for (int y = rows.start; y < rows.end; ++y) {
-        if (sampling == Sampling::cells) load(2 * y);
-        load(sampling == Sampling::cells ? 2 * y + 1 : y + 1);
-        for (int channel = 0; channel < channels; ++channel) {
-            float* target = scratch_row(3 + channel);
-            if (sampling == Sampling::cells) {
-                mix_cells(corrected(2 * y), corrected(2 * y + 1), columns, stencils[2 * channel], target);
-            } else {
-                mix_pixels(corrected(y - 1), corrected(y), corrected(y + 1), columns, stencils[2 * channel + y % 2],
-                           target);
-            }
-        }
-        float* target = result + static_cast<std::size_t>(y) * columns * channels;
-        if (channels == 1) {
-            std::copy_n(scratch_row(3), columns, target);
-        } else {
-            cv::hal::merge32s(mixed.data(), reinterpret_cast<int*>(target), columns, channels);
-        }
+    cv::Mat_<float> scratch(4, (columns / lanes + 3) * lanes, 0.0F);
+    std::array rows{scratch[0] + lanes, scratch[1] + lanes, scratch[2] + lanes, scratch[3] + lanes};
+    for (int index = 0; index < 3; ++index) source(range.start - 1 + index).copy_rest(0, columns, rows[index]);
+    for (int y = range.start; y < range.end; ++y) {
+        mix_pixels(rows, source(y + 2), columns, weights[y % 2], target(y));
+        std::ranges::rotate(rows, rows.begin() + 1);
     }
 }
 

@@ -20,7 +20,7 @@ enum class Sampling {
 
 Shape unmixed_shape(Shape frame, Sampling sampling);
 
-/// Dark, flat and W in one pass, on all cores. `result` is rows x columns x channels, for up to four channels.
+/// Dark, flat and W in one pass, on all cores. `result` is rows x columns x channels.
 void unmix(const RawImage& frame, const Correction& correction, Mosaic mosaic, const ColourMatrix& matrix,
            Sampling sampling, std::span<float> result);
 void unmix(const Image& frame, const Correction& correction, Mosaic mosaic, const ColourMatrix& matrix,

@@ -1,0 +1,120 @@
+#include "calibration/raw_file.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "calibration/exposure.hpp"
+#include "calibration/reduction/pixels.hpp"
+#include "calibration/reduction/unmix.hpp"
+#include "common/array_file.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+/// The frame as counts, unless it holds anything else.
+std::optional<RawImage> as_counts(const Image& frame) {
+    RawImage counts(frame.shape());
+    mat_of(frame).convertTo(mat_of(counts), CV_16U);
+    return std::ranges::equal(counts.values(), frame.values()) ? std::optional(std::move(counts)) : std::nullopt;
+}
+
+/// The bits that any pixel uses.
+std::uint16_t bits_used(const RawImage& counts) {
+    std::uint16_t used = 0;
+    for (const std::uint16_t value : counts.values()) used |= value;
+    return used;
+}
+
+/// How far the counts were shifted up. Refuses a frame in which that is likely, but was not said.
+int shift_of(const RawImage& counts, const UnmixJob& job) {
+    const std::uint16_t used = bits_used(counts);
+    const int spare = std::countr_zero(used);
+    if (job.bits) {
+        if (used >> *job.bits == 0) return 0;
+        if (spare >= 16 - *job.bits) return 16 - *job.bits;
+        throw Error(Cause::bad_input, fmt::format("its values have more than {} bits", *job.bits), "Check --bits",
+                    {job.raw});
+    }
+    const bool top_aligned = spare >= 2 && spare <= 8 && used >> (16 - spare) != 0 && (used >> spare & 15) == 15;
+    // A black level on the file's own scale lies near its darkest pixels, and one on the sensor's scale far below them.
+    if (top_aligned && job.black > 0 && job.black < 1 << (14 - spare) &&
+        cv::countNonZero(mat_of(counts) < 2 * job.black) < static_cast<int>(counts.size() / 100 + 1)) {
+        throw Error(
+            Cause::bad_input,
+            fmt::format("every value is a multiple of {}, so {} bits seem to be aligned to the top, and the black "
+                        "level {} could be on either scale",
+                        1 << spare, 16 - spare, job.black),
+            fmt::format("Add --bits {} to shift the values down, or --bits 16 to take them as they are", 16 - spare),
+            {job.raw});
+    }
+    return 0;
+}
+
+Image read_like(const std::filesystem::path& path, const Image& frame, int shift) {
+    Image image = read_image(File::read(path));
+    if (image.shape() != frame.shape()) {
+        throw Error(Cause::bad_input,
+                    fmt::format("it has {} x {} pixels, but the raw frame has {} x {}", image.rows(), image.columns(),
+                                frame.rows(), frame.columns()),
+                    "Take it with the same sensor region", {path});
+    }
+    mat_of(image) /= 1 << shift;
+    return image;
+}
+
+/// The gains that even out a flat frame, and leave each plane's mean as it was.
+Image gains_from(Image flat, const Correction& correction, const UnmixJob& job) {
+    const cv::Mat_<float> values = mat_of(flat);
+    correction.dark != nullptr ? cv::subtract(values, mat_of(*correction.dark), values)
+                               : cv::subtract(values, correction.black, values);
+    if (!(std::ranges::min(flat.values()) > 0)) {
+        throw Error(Cause::bad_input, "some of its pixels are no brighter than the dark level",
+                    "Give a frame of even, bright light", {job.flat});
+    }
+    return evening_gains(flat, job.mosaic);
+}
+
+}  // namespace
+
+UnmixOutcome unmix_file(const UnmixJob& job) {
+    if (job.mosaic == Mosaic::mono)
+        throw Error(Cause::bad_input, "a monochrome frame has no colours to unmix", "Use RGGB, GRBG, GBRG or BGGR");
+    if (!std::isfinite(job.black))
+        throw Error(Cause::bad_input, "the black level is not a number", "Give it in counts");
+    for (const auto& input : {job.raw, job.matrix, job.dark, job.flat}) {
+        if (std::error_code missing; !std::filesystem::equivalent(input, job.out, missing)) continue;
+        throw Error(Cause::bad_input, "the result would replace this input", "Choose another name for --out", {input});
+    }
+    const ColourMatrix matrix = read_colour_matrix(File::read(job.matrix));
+    Image frame = read_image(File::read(job.raw));
+    const Sampling sampling = job.cells ? Sampling::cells : Sampling::pixels;
+    UnmixOutcome outcome{unmixed_shape(frame.shape(), sampling)};
+    int shift = 0;
+    if (std::optional<RawImage> counts = as_counts(frame)) {
+        shift = shift_of(*counts, job);
+        mat_of(*counts) /= 1 << shift;
+        mat_of(frame) /= 1 << shift;
+        const int bits = job.bits.value_or(std::max<int>(8, std::bit_width(bits_used(*counts))));
+        outcome.clipped = levels_of(*counts, {frame.shape(), job.mosaic, bits}).clipped;
+    }
+    Correction correction{static_cast<float>(job.black)};
+    Image dark;
+    Image gain;
+    if (!job.dark.empty()) correction.dark = &(dark = read_like(job.dark, frame, shift));
+    if (!job.flat.empty()) correction.gain = &(gain = gains_from(read_like(job.flat, frame, shift), correction, job));
+
+    const std::size_t size = outcome.shape.size() * matrix.size();
+    const auto result = std::make_unique_for_overwrite<float[]>(size);
+    try {
+        unmix(frame, correction, job.mosaic, matrix, sampling, {result.get(), size});
+    } catch (const Error& error) {
+        throw error.at({job.raw});
+    }
+    write_npy(
+        job.out, {result.get(), size},
+        {static_cast<std::size_t>(outcome.shape.rows), static_cast<std::size_t>(outcome.shape.columns), matrix.size()});
+    return outcome;
+}
+
+}  // namespace lightbench::calibration

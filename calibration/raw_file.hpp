@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "common/sensor.hpp"
+
+namespace lightbench::calibration {
+
+/// What `lightbench unmix` is asked to do.
+struct UnmixJob {
+    std::filesystem::path raw;
+    std::filesystem::path matrix;
+    std::filesystem::path out;
+    std::filesystem::path dark;  ///< May be empty, as may `flat`.
+    std::filesystem::path flat;
+    Mosaic mosaic = Mosaic::rggb;
+    double black = 0;
+    std::optional<int> bits;  ///< The sensor's. With it, data in the top bits of 16 is shifted down.
+    bool cells = false;
+};
+
+struct UnmixOutcome {
+    Shape shape;
+    double clipped = 0;  ///< The share of raw pixels.
+};
+
+UnmixOutcome unmix_file(const UnmixJob& job);
+
+}  // namespace lightbench::calibration
