@@ -15,6 +15,8 @@ struct Context {
     std::filesystem::path virtual_folder;
     /// By port, for devices that share one.
     std::map<std::string, std::weak_ptr<void>> links;
+    /// Opens a port even if another process has locked it. For the guardian.
+    bool take_over = false;
 };
 
 /// A device's entry in a bench file.

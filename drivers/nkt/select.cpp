@@ -1,0 +1,186 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "drivers/nkt/module.hpp"
+#include "drivers/nkt/nkt.hpp"
+
+namespace lightbench::drivers::nkt {
+namespace {
+
+constexpr int rf_driver_type = 0x66;
+constexpr int select_type = 0x67;
+constexpr int channels = 8;
+constexpr double amplitude_steps = 1000;
+
+// Of the RF driver.
+constexpr std::uint8_t rf_power_register = 0x30;
+constexpr std::uint8_t crystal_register = 0x75;
+constexpr std::uint8_t first_wavelength_register = 0x90;
+constexpr std::uint8_t first_amplitude_register = 0xB0;
+// Of the SELECT.
+constexpr std::uint8_t rf_switch_register = 0x34;
+constexpr std::array<std::uint8_t, 2> band_registers{0x90, 0xA0};
+
+/// One lab's practice, on each side of a change of crystal. NKT gives no time.
+constexpr Duration switch_settling = 250_ms;
+
+class Select final : public LinkedDevice, TunableFilter {
+public:
+    Select(const DeviceEntry& entry, Context& context)
+        : LinkedDevice(entry), link_(interbus_link(entry, context)), one_change_(context.executor) {
+        if (const auto crystal = entry.options.find("crystal"))
+            only_crystal_ = static_cast<int>(crystal->integer(1, 2));
+    }
+
+    Parts parts() override { return {.filter = this}; }
+
+private:
+    Task<Identity> identify() override {
+        co_await link_->connect();
+        for (int pass = 0; pass < 2 && !(rf_ && select_); ++pass) co_await find_modules();
+        if (!rf_ || !select_) {
+            throw Error(Cause::timeout, fmt::format("no {} answers on {}", rf_ ? "SELECT" : "RF driver", link_->port()),
+                        "Check the bus cable from the laser, and that the laser is on");
+        }
+        co_return co_await select_->identity("SuperK SELECT");
+    }
+
+    /// An RF driver inside the laser is at 06. Accessories are at 10 plus their rotary switch.
+    Task<> find_modules() {
+        for (int place = 0; place <= 16 && !(rf_ && select_); ++place) {
+            const Module module(link_, place == 2 ? 0x06 : 0x10 + place - (place > 2 ? 1 : 0));
+            const auto type = co_await module.type_if_present();
+            if (type == rf_driver_type && !rf_) rf_ = module;
+            if (type == select_type && !select_) select_ = module;
+        }
+    }
+
+    Task<> prepare() override {
+        std::map<int, Range<Length>> bands;
+        for (int crystal = 1; crystal <= 2; ++crystal) {
+            if (only_crystal_.value_or(crystal) != crystal) continue;
+            const auto low = co_await select_->read(band_registers.at(crystal - 1), 4);
+            const auto high = co_await select_->read(band_registers.at(crystal - 1) + 1, 4);
+            if (high > low) bands[crystal] = {low * 1_pm, high * 1_pm};
+        }
+        if (bands.empty()) throw Error(Cause::instrument, "the SELECT has no such crystal", "Check `crystal`");
+        bands_ = std::move(bands);
+    }
+
+    Range<Length> wavelength_range() const override {
+        Range<Length> all = bands_.begin()->second;
+        for (const auto& [crystal, band] : bands_) all = {std::min(all.low, band.low), std::max(all.high, band.high)};
+        return all;
+    }
+    int most_lines() const override { return channels; }
+
+    /// The first that fits, so that the aperture from which a line leaves never depends on what was lit before.
+    int crystal_for(const std::vector<SpectralLine>& lines) const {
+        std::string offer;
+        for (const auto& [crystal, band] : bands_) {
+            const Range<Length> rounded{band.low - 0.5_pm, band.high + 0.5_pm};
+            const auto fits = [&](const SpectralLine& line) { return rounded.contains(line.wavelength); };
+            if (std::ranges::all_of(lines, fits)) return crystal;
+            offer += fmt::format("{}{} to {}", offer.empty() ? "" : ", or ", to_string(band.low), to_string(band.high));
+        }
+        throw Error(Cause::out_of_range, "no one crystal gives all of these lines", "Choose them from " + offer);
+    }
+
+    Task<> set_lines(std::vector<SpectralLine> lines) override {
+        lines = lines_to_light(*this, std::move(lines));
+        const int crystal = crystal_for(lines);
+        const auto turn = co_await one_change_.enter();
+        const auto still_wanted = blocked_.watch();
+        bool restore_rf = false;
+        if (!lines.empty()) restore_rf = co_await switch_to(crystal);
+        // Lines that end go dark first, so that the total never passes both the old and the new.
+        for (int channel = channels - 1; channel >= 0; --channel) {
+            const bool used = channel < std::ssize(lines);
+            if (used) {
+                const auto picometres = std::llround(lines[channel].wavelength / 1_pm);
+                co_await rf_->write(first_wavelength_register + channel, picometres, 4);
+            }
+            const auto steps = used ? std::max(1L, std::lround(lines[channel].amplitude.si() * amplitude_steps)) : 0;
+            co_await rf_->write(first_amplitude_register + channel, steps, 2);
+        }
+        if (restore_rf) co_await set_rf(true, still_wanted);
+    }
+
+    /// Leaves RF off if it switches, and says whether it had been on.
+    Task<bool> switch_to(int crystal) {
+        const int connected = co_await rf_->read(crystal_register, 1);
+        if (connected == crystal) co_return false;
+        const auto no_route = [&] {
+            return Error(Cause::instrument, fmt::format("the RF driver does not reach crystal {}", crystal),
+                         "With RF off, connect its cable to the SELECT that has the lowest address");
+        };
+        if (connected != 1 && connected != 2) throw no_route();
+        const bool was_on = co_await passing();
+        co_await set_rf(false, nullptr);
+        co_await sleep_for(switch_settling);
+        const auto swapped = co_await select_->read(rf_switch_register, 1);
+        co_await select_->write(rf_switch_register, swapped == 0 ? 1 : 0, 1);
+        co_await sleep_for(switch_settling);
+        const int reached = co_await rf_->read(crystal_register, 1);
+        if (reached != crystal) throw no_route();
+        co_return was_on;
+    }
+
+    Task<std::vector<SpectralLine>> lines() override {
+        const auto turn = co_await one_change_.enter();
+        std::vector<SpectralLine> lit;
+        for (int channel = 0; channel < channels; ++channel) {
+            const auto steps = co_await rf_->read(first_amplitude_register + channel, 2);
+            if (steps == 0) continue;
+            const auto picometres = co_await rf_->read(first_wavelength_register + channel, 4);
+            lit.push_back({Length::from_si(picometres / 1e12), Fraction::from_si(steps / amplitude_steps)});
+        }
+        co_return lit;
+    }
+
+    Task<> set_passing(bool passing) override {
+        if (!passing) blocked_.issue();
+        const auto still_wanted = blocked_.watch();
+        // RF must not come on in the middle of a change of crystal.
+        Turnstile::Turn turn;
+        if (passing) turn = co_await one_change_.enter();
+        co_await set_rf(passing, still_wanted);
+    }
+
+    Task<> set_rf(bool on, std::function<void()> still_wanted) {
+        if (!on) still_wanted = nullptr;
+        co_await rf_->write(rf_power_register, on ? 1 : 0, 1, Priority::normal, still_wanted);
+        for (const Duration deadline = monotonic_now() + 1_s; monotonic_now() < deadline;) {
+            const bool is_on = co_await passing();
+            if (is_on == on) co_return;
+            if (still_wanted) still_wanted();
+            co_await sleep_for(10_ms);
+        }
+        throw Error(Cause::instrument, on ? "RF power does not come on" : "RF power does not go off",
+                    "Check the RF cable between the driver and the SELECT");
+    }
+
+    Task<bool> passing() override {
+        const auto power = co_await rf_->read(rf_power_register, 1);
+        co_return power != 0;
+    }
+
+    std::shared_ptr<Link> link_;
+    Turnstile one_change_;
+    Countermand blocked_;
+    std::optional<int> only_crystal_;
+    std::optional<Module> rf_;
+    std::optional<Module> select_;
+    std::map<int, Range<Length>> bands_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_select(const DeviceEntry& entry, Context& context) {
+    allow_port_keys(entry, {"crystal"});
+    return std::make_unique<Select>(entry, context);
+}
+
+}  // namespace lightbench::drivers::nkt

@@ -1,0 +1,227 @@
+#include "drivers/remote/client.hpp"
+
+#include <fmt/format.h>
+#include <grpc/grpc.h>
+#include <grpcpp/create_channel.h>
+
+#include <algorithm>
+
+#include "common/descriptor.hpp"
+#include "common/text.hpp"
+#include "drivers/transport/port.hpp"
+
+namespace lightbench::drivers::remote {
+
+struct Client::Endpoint {
+    std::string address;
+    std::filesystem::path socket;  ///< Empty for TCP.
+    std::string token;
+    std::string certificate;
+    Duration patience;
+};
+
+struct Client::Connection {
+    std::optional<SocketPath> socket;
+    std::unique_ptr<Stub> stub;
+};
+
+namespace {
+
+struct Call {
+    grpc::ClientContext context;
+    grpc::Status status;
+};
+
+constexpr std::size_t chunk_size = 1 << 20;
+const std::string start_server = "Start the program that serves the device, and check the address";
+
+bool is_loopback(const std::string& host) { return host == "localhost" || host == "127.0.0.1" || host == "[::1]"; }
+
+Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) {
+    const yaml::Node address = options["address"];
+    Client::Endpoint endpoint{.address = address.text(), .patience = options.get("timeout", 5_s)};
+    if (const auto timeout = options.find("timeout")) {
+        timeout->blame([&] { require_within<Duration>("the timeout", endpoint.patience, {10_ms, 3600_s}); });
+    }
+    if (const auto path = virtual_path(address, context)) {
+        endpoint.socket = *path;
+        return endpoint;
+    }
+    if (endpoint.address.starts_with("unix:")) {
+        endpoint.socket = std::filesystem::path(options.source().path()).parent_path() / endpoint.address.substr(5);
+        return endpoint;
+    }
+    if (endpoint.address.starts_with("tcp://")) endpoint.address.erase(0, 6);
+    const auto colon = endpoint.address.rfind(':');
+    if (colon == std::string::npos || !parse_number(endpoint.address.substr(colon + 1))) {
+        address.fail("\"" + address.text() + "\" is not an address", "Write unix:PATH or HOST:PORT");
+    }
+    const auto token = options.find("token_file");
+    if (!token) address.fail("a device on TCP needs a token", "Add `token_file: FILE`");
+    // Read apart from the bench's own files, of which every run keeps a copy.
+    const auto token_path = std::filesystem::path(options.source().path()).parent_path() / token->text();
+    endpoint.token = token->blame([&] { return std::string(trimmed(File::read(token_path).bytes())); });
+    if (endpoint.token.empty() || !std::ranges::all_of(endpoint.token, [](char c) { return c > ' ' && c <= '~'; })) {
+        token->fail("the file does not hold a token", "It must hold one word of ASCII");
+    }
+    if (const auto certificate = options.find("certificate")) {
+        endpoint.certificate = certificate->file().bytes();
+    } else if (!is_loopback(endpoint.address.substr(0, colon))) {
+        address.fail("a device on another machine needs TLS", "Add `certificate: FILE`, the server's certificate");
+    }
+    return endpoint;
+}
+
+Error error_of(const grpc::Status& status, const std::string& what, const std::string& address, Duration limit) {
+    const std::string& message = status.error_message();
+    switch (status.error_code()) {
+        case grpc::DEADLINE_EXCEEDED:
+            return {Cause::timeout, fmt::format("{} did not finish {} within {}", address, what, to_string(limit)),
+                    "Check the program that serves it, or raise the device's `timeout`"};
+        case grpc::UNAVAILABLE:
+        case grpc::CANCELLED:
+            return {Cause::link_lost, fmt::format("{} cannot be reached ({})", address, message), start_server};
+        case grpc::UNAUTHENTICATED:
+        case grpc::PERMISSION_DENIED:
+            return {Cause::denied, address + " refuses the token", "Give both sides the same token file"};
+        case grpc::OUT_OF_RANGE:
+        case grpc::INVALID_ARGUMENT:
+            return {Cause::out_of_range, message};
+        case grpc::UNIMPLEMENTED:
+            return {Cause::instrument, fmt::format("{} does not support {}", address, what), "Add it to the server"};
+        default:
+            return {Cause::instrument, fmt::format("{} failed: {}", what, message)};
+    }
+}
+
+/// Gathers the chunks of a frame, and refuses one that is not as the camera was described.
+class FrameBuilder {
+public:
+    explicit FrameBuilder(const SensorFormat& format)
+        : format_(format), pixels_(std::make_shared<RawImage>(format.shape)) {}
+
+    void add(const v1::ArrayChunk& chunk) {
+        if (width_ == 0) begin(chunk);
+        const std::string& data = chunk.data();
+        if (data.size() > pixels_->size() * width_ - filled_) throw bad("has more data than its shape holds");
+        if (width_ == 2) {
+            std::ranges::copy(data, reinterpret_cast<char*>(pixels_->data()) + filled_);
+        } else {
+            std::copy_n(reinterpret_cast<const std::uint8_t*>(data.data()), data.size(), pixels_->data() + filled_);
+        }
+        filled_ += data.size();
+    }
+
+    std::shared_ptr<const RawImage> finish() const {
+        if (width_ == 0 || filled_ != pixels_->size() * width_) throw bad("is incomplete");
+        std::uint16_t used = 0;
+        for (const std::uint16_t value : pixels_->values()) used |= value;
+        if (used >> format_.bits != 0) throw bad(fmt::format("has values of more than {} bits", format_.bits));
+        return pixels_;
+    }
+
+private:
+    void begin(const v1::ArrayChunk& chunk) {
+        if (Shape{static_cast<int>(chunk.rows()), static_cast<int>(chunk.columns())} != format_.shape) {
+            throw bad(fmt::format("has {} x {} pixels, not {} x {}", chunk.rows(), chunk.columns(), format_.shape.rows,
+                                  format_.shape.columns));
+        }
+        if (chunk.dtype() != "uint8" && chunk.dtype() != "uint16")
+            throw bad("is " + chunk.dtype() + ", not uint8 or uint16");
+        width_ = chunk.dtype() == "uint8" ? 1 : 2;
+    }
+    static Error bad(const std::string& how) {
+        return {Cause::instrument, "the frame " + how, "Have the server send raw frames as it describes them"};
+    }
+
+    SensorFormat format_;
+    std::shared_ptr<RawImage> pixels_;
+    std::size_t width_ = 0;
+    std::size_t filled_ = 0;
+};
+
+}  // namespace
+
+Client::Client(const DeviceEntry& entry, const Context& context)
+    : endpoint_(std::make_shared<Endpoint>(endpoint_of(entry.options, context))) {
+    // Never undone: gRPC's shutdown, which dropping its last channel would start, can block the loop for 10 s.
+    grpc_init();
+}
+
+const std::string& Client::address() const { return endpoint_->address; }
+
+void Client::reconnect() {
+    auto connection = std::make_shared<Connection>();
+    std::string target = "dns:///" + endpoint_->address;
+    if (!endpoint_->socket.empty()) {
+        if (!std::filesystem::exists(endpoint_->socket)) {
+            throw Error(Cause::link_lost, "there is no socket " + endpoint_->socket.string(), start_server);
+        }
+        target = "unix:" + connection->socket.emplace(endpoint_->socket).short_path();
+    }
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    if (!endpoint_->socket.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
+    const auto credentials = endpoint_->certificate.empty() ? grpc::InsecureChannelCredentials()
+                                                            : grpc::SslCredentials({endpoint_->certificate, "", ""});
+    connection->stub = wire::RemoteDevice::NewStub(grpc::CreateCustomChannel(target, credentials, arguments));
+    connection_ = std::move(connection);
+}
+
+Task<> Client::run(std::string what, Duration working_time, Work work) const {
+    const Duration limit = std::min(endpoint_->patience + working_time, 1e6_s);
+    const auto call = std::make_shared<Call>();
+    call->context.set_deadline(std::chrono::system_clock::now() +
+                               std::chrono::microseconds(std::llround(limit / 1_us)));
+    if (!endpoint_->token.empty()) call->context.AddMetadata("authorization", "Bearer " + endpoint_->token);
+    const std::shared_ptr<Call> cancel_on_exit(call.get(), [](Call* own) { own->context.TryCancel(); });
+    const std::function<void()> job = [call, connection = connection_, work = std::move(work)] {
+        call->status = work(*connection->stub, call->context);
+    };
+    co_await off_loop(job);
+    if (!call->status.ok()) throw error_of(call->status, what, endpoint_->address, limit);
+}
+
+Task<Frame> Client::capture(Duration exposure, SensorFormat format, Duration readout_time) const {
+    const auto frame = std::make_shared<Frame>(Frame{nullptr, exposure});
+    const Work work = [frame, format](Stub& stub, grpc::ClientContext& context) {
+        wire::Number request;
+        request.set_value(frame->exposure.si());
+        const auto reader = stub.Capture(&context, request);
+        FrameBuilder builder(format);
+        for (wire::FrameChunk chunk; reader->Read(&chunk);) {
+            if (chunk.has_exposure()) frame->exposure = Duration::from_si(chunk.exposure());
+            builder.add(chunk.pixels());
+        }
+        grpc::Status status = reader->Finish();
+        if (status.ok()) frame->pixels = builder.finish();
+        return status;
+    };
+    co_await run("the capture", exposure + 2 * readout_time, work);
+    if (!std::isfinite(frame->exposure.si()) || frame->exposure < 0_s) {
+        throw Error(Cause::instrument, "the frame's exposure is not a time", "Have the server give it in seconds");
+    }
+    co_return *frame;
+}
+
+Task<> Client::show(std::shared_ptr<const Pattern> pattern) const {
+    const Work work = [pattern](Stub& stub, grpc::ClientContext& context) {
+        wire::Nothing reply;
+        const auto writer = stub.Show(&context, &reply);
+        v1::ArrayChunk chunk;
+        chunk.set_rows(pattern->rows());
+        chunk.set_columns(pattern->columns());
+        chunk.set_dtype("uint8");
+        for (std::size_t at = 0; at < pattern->size(); at += chunk_size) {
+            chunk.set_data(pattern->data() + at, std::min(chunk_size, pattern->size() - at));
+            if (!writer->Write(chunk)) break;
+            chunk.Clear();
+        }
+        writer->WritesDone();
+        return writer->Finish();
+    };
+    co_await run("showing a pattern", 0_s, work);
+}
+
+}  // namespace lightbench::drivers::remote

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "drivers/registry.hpp"
+#include "lightbench/v1/device.grpc.pb.h"
+
+namespace lightbench::drivers::remote {
+
+namespace wire = v1::device;
+using Stub = wire::RemoteDevice::Stub;
+
+/// Calls a device's server, off the loop and with a deadline. Cancelling the task cancels the call.
+class Client {
+public:
+    Client(const DeviceEntry& entry, const Context& context);
+
+    /// Drops the old connection, and any wait that gRPC would put before the next.
+    void reconnect();
+
+    /// `working_time` is allowed on top of the entry's `timeout`.
+    template <class Request, class Reply>
+    Task<Reply> call(std::string what, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                     Request request, Duration working_time = {}) const {
+        const auto reply = std::make_shared<Reply>();
+        const Work work = [method, request = std::move(request), reply](Stub& stub, grpc::ClientContext& context) {
+            return (stub.*method)(&context, request, reply.get());
+        };
+        co_await run(std::move(what), working_time, work);
+        co_return std::move(*reply);
+    }
+    Task<Frame> capture(Duration exposure, SensorFormat format, Duration readout_time) const;
+    Task<> show(std::shared_ptr<const Pattern> pattern) const;
+
+    const std::string& address() const;
+
+    struct Endpoint;
+
+private:
+    struct Connection;
+    using Work = std::function<grpc::Status(Stub&, grpc::ClientContext&)>;
+
+    Task<> run(std::string what, Duration working_time, Work work) const;
+
+    std::shared_ptr<const Endpoint> endpoint_;
+    std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace lightbench::drivers::remote

@@ -1,0 +1,127 @@
+#include "drivers/thorlabs/apt_controller.hpp"
+
+#include <fmt/format.h>
+
+namespace lightbench::drivers::thorlabs {
+namespace {
+
+using apt::Id;
+
+constexpr int tries_to_set = 3;
+
+std::string bare(Id id, std::uint8_t destination, std::uint8_t first = 0) {
+    return apt::encode({id, destination, apt::host, first});
+}
+
+Protocol protocol_for(const std::string& model, bool is_rack) {
+    return {.name = "APT (" + model + ")",
+            .line = {115200, true, 50_ms},
+            .take_message = apt::take_message,
+            .fence = bare(Id::request_info, is_rack ? apt::rack : apt::single_unit),
+            .answers_fence = [](std::string_view bytes) { return apt::decode(bytes).id == Id::info; }};
+}
+
+Error not_taken(Id set) {
+    return {Cause::instrument, fmt::format("the controller does not take parameter {:04X}", static_cast<int>(set)),
+            "Check `stage`, and switch the controller off and on"};
+}
+
+}  // namespace
+
+Task<> AptChannel::send(Id id, std::string data, std::uint8_t second, Priority priority,
+                        std::function<void()> before_sending) const {
+    const auto message =
+        data.empty() ? apt::short_message(id, address_, second) : apt::long_message(id, address_, data);
+    const Request request{"a command", apt::encode(message), nullptr, priority, std::move(before_sending)};
+    co_await link_->ask(request);
+}
+
+Task<std::string> AptChannel::query(Id request, std::size_t size) const {
+    const auto content = [](const apt::Message& reply) {
+        return reply.data.size() < 2 ? little_endian(reply.second, 1) : reply.data.substr(2);
+    };
+    const auto judge = [&](std::string_view bytes) {
+        const apt::Message reply = apt::decode(bytes);
+        const bool ours = reply.source == address_ || reply.source == 0 || address_ == apt::single_unit;
+        if (reply.id != apt::next(request) || !ours) return Verdict::unrelated;
+        return content(reply).size() >= size ? Verdict::answer : Verdict::ask_again;
+    };
+    // Without keep-alives a controller stops reporting after about 50 messages.
+    const Request asked{fmt::format("APT request {:04X}", static_cast<int>(request)),
+                        bare(keep_alive_, address_) + apt::encode(apt::short_message(request, address_)), judge};
+    const std::string reply = co_await link_->ask(asked);
+    co_return content(apt::decode(reply));
+}
+
+Task<> AptChannel::configure(Id set, std::string data) const {
+    for (int attempt = 0; attempt < tries_to_set; ++attempt) {
+        co_await send(set, data);
+        const std::string held = co_await query(apt::next(set), data.size());
+        if (held.starts_with(data)) co_return;
+    }
+    throw not_taken(set);
+}
+
+Task<> AptChannel::configure(Id set, std::uint8_t value) const {
+    for (int attempt = 0; attempt <= tries_to_set; ++attempt) {
+        const std::string held = co_await query(apt::next(set), 1);
+        if (held == little_endian(value, 1)) co_return;
+        co_await send(set, "", value);
+        co_await sleep_for(attempt * 100_ms);
+    }
+    throw not_taken(set);
+}
+
+Task<> AptChannel::await_ending(int endings, Duration limit) const {
+    return link_->listen([news = news_, endings] { return news->endings != endings || news->fault; }, limit);
+}
+
+AptController::AptController(const DeviceEntry& entry, Context& context, Model model)
+    : LinkedDevice(entry),
+      model_(std::move(model)),
+      link_(link_for(entry, context, protocol_for(model_.name, model_.is_rack))) {
+    link_->observe([all = news_, is_rack = model_.is_rack](std::string_view bytes) {
+        const apt::Message message = apt::decode(bytes);
+        const std::size_t bay = is_rack ? message.source - apt::first_bay : 0;
+        if (bay >= all->size()) return;
+        AptChannel::News& news = all->at(bay);
+        if (message.id == Id::move_completed || message.id == Id::stopped || message.id == Id::homed) ++news.endings;
+        if (const auto fault = apt::fault_of(message)) news.fault = fault;
+    });
+}
+
+Task<Identity> AptController::identify() {
+    const std::string answer = co_await link_->connect();
+    const apt::Info info = apt::info_of(apt::decode(answer));
+    // A BSC103 shares the BSC203's prefix, but counts in other steps.
+    if (info.serial / 1000000 != model_.serial_prefix || info.model.starts_with("BSC1")) {
+        throw Error(Cause::instrument,
+                    fmt::format("{} holds a {} with serial number {}, not a {}", link_->port(), info.model, info.serial,
+                                model_.name),
+                    "Check the port and the driver");
+    }
+    const Identity identity{info.model, std::to_string(info.serial), info.firmware};
+    co_return identity;
+}
+
+Task<std::map<int, AptChannel>> AptController::open_channels() {
+    std::map<int, AptChannel> channels;
+    for (int bay = 0; bay < (model_.is_rack ? 3 : 1); ++bay) {
+        if (model_.is_rack) {
+            const auto judge = [](std::string_view bytes) {
+                return apt::decode(bytes).id == Id::bay ? Verdict::answer : Verdict::unrelated;
+            };
+            const Request fitted{"the bay query", bare(Id::request_bay, apt::rack, bay), judge};
+            const std::string reply = co_await link_->ask(fitted);
+            if (apt::decode(reply).second != 1) continue;
+        }
+        const std::uint8_t address = model_.is_rack ? apt::first_bay + bay : apt::single_unit;
+        const Request start{"start-up", bare(Id::no_flash_programming, address) + bare(Id::stop_updates, address)};
+        co_await link_->ask(start);
+        const std::shared_ptr<AptChannel::News> news(news_, &news_->at(bay));
+        channels.try_emplace(bay, link_, address, model_.keep_alive, news);
+    }
+    co_return channels;
+}
+
+}  // namespace lightbench::drivers::thorlabs

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "drivers/thorlabs/apt_codec.hpp"
+#include "drivers/transport/port.hpp"
+
+namespace lightbench::drivers::thorlabs {
+
+/// A single unit, or one bay of a rack.
+class AptChannel {
+public:
+    /// What the channel has said unasked.
+    struct News {
+        int endings = 0;  ///< Of moves, however they ended.
+        std::optional<std::string> fault;
+    };
+
+    AptChannel(std::shared_ptr<Link> link, std::uint8_t address, apt::Id keep_alive, std::shared_ptr<News> news)
+        : link_(std::move(link)), address_(address), keep_alive_(keep_alive), news_(std::move(news)) {}
+
+    /// APT acknowledges no command. With no data, the message is a short one with `second` as its parameter.
+    Task<> send(apt::Id id, std::string data, std::uint8_t second = 0, Priority priority = Priority::normal,
+                std::function<void()> before_sending = {}) const;
+    /// Gives the reply's data after the channel number, at least `size` bytes; of a short reply, its second parameter.
+    Task<std::string> query(apt::Id request, std::size_t size) const;
+    /// Sets a parameter block and reads it back.
+    Task<> configure(apt::Id set, std::string data) const;
+    /// Likewise, for a parameter that travels in a short message.
+    Task<> configure(apt::Id set, std::uint8_t value) const;
+    /// Until a move has ended since `endings` was read, or `limit` has passed.
+    Task<> await_ending(int endings, Duration limit) const;
+
+    News& news() const { return *news_; }
+
+private:
+    std::shared_ptr<Link> link_;
+    std::uint8_t address_;
+    apt::Id keep_alive_;
+    std::shared_ptr<News> news_;
+};
+
+/// What all APT controllers share: the link, the identity, and the channels that are fitted.
+class AptController : public LinkedDevice {
+protected:
+    struct Model {
+        std::string name;
+        std::uint32_t serial_prefix;
+        bool is_rack = false;
+        apt::Id keep_alive = apt::Id::keep_alive;
+    };
+
+    AptController(const DeviceEntry& entry, Context& context, Model model);
+
+    /// By bay, from 0, with their start-up messages sent.
+    Task<std::map<int, AptChannel>> open_channels();
+
+private:
+    Task<Identity> identify() override;
+
+    Model model_;
+    std::shared_ptr<Link> link_;
+    std::shared_ptr<std::array<AptChannel::News, 3>> news_ = std::make_shared<std::array<AptChannel::News, 3>>();
+};
+
+}  // namespace lightbench::drivers::thorlabs

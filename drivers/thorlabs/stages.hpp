@@ -1,0 +1,32 @@
+#pragma once
+
+#include "common/yaml.hpp"
+#include "drivers/device.hpp"
+
+namespace lightbench::drivers::thorlabs {
+
+/// What a motor moves. Controllers know only counts. Distances are in millimetres or degrees, as Thorlabs gives them.
+struct Stage {
+    bool rotary;
+    double counts_per_unit;
+    Range<double> travel;
+    double speed;
+    double acceleration;
+    double homing_speed;
+    double homing_offset;
+    double backlash;
+    double tolerance;  ///< A move that ends further from its target has failed.
+    int forward_switch;
+    int reverse_switch;
+};
+
+enum class Motor { k10cr1, kdc101, bsc203 };
+
+/// The stage that the entry's `stage` key names on `bay`, with the entry's changes to it.
+Stage stage_of(const yaml::Node& options, Motor motor, int bay);
+
+/// Controller units for one count a second, and for one count a second squared.
+double velocity_scale(Motor motor);
+double acceleration_scale(Motor motor);
+
+}  // namespace lightbench::drivers::thorlabs

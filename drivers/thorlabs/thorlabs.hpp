@@ -1,0 +1,11 @@
+#pragma once
+
+#include "drivers/registry.hpp"
+
+namespace lightbench::drivers::thorlabs {
+
+std::unique_ptr<Device> make_k10cr1(const DeviceEntry& entry, Context& context);
+std::unique_ptr<Device> make_kdc101(const DeviceEntry& entry, Context& context);
+std::unique_ptr<Device> make_bsc203(const DeviceEntry& entry, Context& context);
+
+}  // namespace lightbench::drivers::thorlabs

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "drivers/registry.hpp"
+#include "drivers/transport/link.hpp"
+
+namespace lightbench::drivers {
+
+/// Refuses any key but the driver's own `keys` and those of every device with a port.
+const yaml::Node& allow_port_keys(const DeviceEntry& entry, std::vector<std::string> keys);
+
+/// The link that the entry's `port` names. Devices that name the same port share it.
+std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Protocol protocol);
+
+/// The path that `virtual:NAME` stands for, or no value for any other text.
+std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const Context& context);
+
+/// A device behind a link. It refuses an instrument that is not the one named by `serial`, or that has been swapped.
+class LinkedDevice : public Device {
+public:
+    Task<Identity> connect() final;
+
+protected:
+    explicit LinkedDevice(const DeviceEntry& entry) : serial_(entry.options.get<std::string>("serial", "")) {}
+
+    /// Connects the link and sends nothing but queries.
+    virtual Task<Identity> identify() = 0;
+    /// Sets what the instrument forgets when it is switched off.
+    virtual Task<> prepare() { co_return; }
+
+private:
+    std::string serial_;
+};
+
+/// Refuses a value outside `range`, allowing for rounding.
+void require_within(std::string_view what, double value, Range<double> range, Dimension dimension);
+
+template <class Q>
+void require_within(std::string_view what, Q value, Range<Q> range) {
+    require_within(what, value.si(), {range.low.si(), range.high.si()}, Q::dimension);
+}
+
+/// Refuses more lines than the filter has, and any that it cannot give. Returns those that are not dark.
+std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines);
+
+}  // namespace lightbench::drivers

@@ -1,0 +1,142 @@
+#include "sim/bench/bench.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "sim/bench/optics/camera.hpp"
+#include "sim/bench/port.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+const std::string camera_name = "camera";
+const std::vector<std::string> fault_names{"delay", "split", "drop", "corrupt", "nul", "deaf"};
+
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void check_name(const std::string& name, const yaml::Node& entry) {
+    const std::vector<std::string> taken{camera_name, "clients", "control", "lock", "pid", "starting"};
+    const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '-'; };
+    if (name.empty() || name.size() > 40 || !std::ranges::all_of(name, plain) || std::ranges::count(taken, name) > 0) {
+        entry.fail("\"" + name + "\" cannot name a port", "Choose another name, of letters, digits, _ and -");
+    }
+}
+
+Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
+    Fault fault{1, 0, kind == Fault::Kind::split ? 0.2_ms : 1_s};
+    for (const std::string& argument : arguments) {
+        const auto equals = argument.find('=');
+        const std::string value = argument.substr(equals + 1);
+        const std::size_t key = choose(argument.substr(0, equals), {"count", "chance", "time"});
+        if (key == 0) fault.count = std::llround(std::clamp(parse_si(value, Dimension::number), 0.0, 1e15));
+        if (key == 1) fault = {0, std::clamp(parse<Fraction>(value).si(), 0.0, 1.0), fault.time};
+        if (key == 2) fault.time = std::clamp(parse<Duration>(value), 0_s, 3600_s);
+    }
+    return fault;
+}
+
+}  // namespace
+
+Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log)
+    : loop_(loop), log_(std::move(log)) {
+    const yaml::Node root = yaml::Node::parse(file);
+    root.allow_keys({"time_factor", "seed", "instruments", "camera", "light_path", "hidden"});
+    time_factor_ = root.get("time_factor", 1.0);
+    if (time_factor_ < 0 || time_factor_ > 1000)
+        root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
+    if (const auto seed = root.find("seed")) seed_ = seed->integer(0, 1LL << 52);
+    for (const auto& [name, entry] : root["instruments"].entries()) {
+        check_name(name, entry);
+        instruments_[name] = {make_emulator(entry, wiring_of(name)), entry.get("tcp", false)};
+    }
+    if (!root.find("camera") && !root.find("light_path") && !root.find("hidden")) return;
+    camera_ = make_camera(root, wiring_of(camera_name), seed_, [this](const yaml::Node& name) -> const Emulator& {
+        const auto all = names();
+        return *instruments_.at(all[name.choice(all)]).emulator;
+    });
+}
+
+Bench::~Bench() = default;
+
+Wiring Bench::wiring_of(const std::string& name) {
+    const auto send = [this, name](std::string reply) { instruments_.at(name).port->send(std::move(reply)); };
+    const auto log = [this, name](std::string_view event, std::string_view detail) {
+        log_(text_of({{"time", now().si()}, {"instrument", name}, {"event", event}, {"detail", detail}}));
+    };
+    return {loop_, time_factor_, send, log};
+}
+
+void Bench::open(const std::filesystem::path& folder) {
+    std::uint64_t seed = seed_;
+    for (auto& [name, instrument] : instruments_) {
+        const auto breach = [log = wiring_of(name).log](std::string_view rule) { log("breach", rule); };
+        instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp,
+                                                 folder.empty() ? folder : folder / name, ++seed, breach);
+    }
+    if (camera_) camera_->serve(folder / camera_name);
+}
+
+const std::string& Bench::port_of(const std::string& name) const { return instruments_.at(name).port->name(); }
+
+std::vector<std::string> Bench::names() const {
+    std::vector<std::string> names;
+    names.reserve(instruments_.size() + 1);
+    for (const auto& [name, instrument] : instruments_) names.push_back(name);
+    if (camera_) names.push_back(camera_name);
+    return names;
+}
+
+Emulator::State Bench::state_of(const std::string& name) const {
+    if (name == camera_name) return camera_->state();
+    Emulator::State state = instruments_.at(name).emulator->state();
+    state["faults"] = static_cast<double>(instruments_.at(name).port->struck());
+    return state;
+}
+
+std::string Bench::command(const std::string& line) {
+    std::istringstream stream(line);
+    std::string verb;
+    std::string name;
+    stream >> verb >> name;
+    const std::vector<std::string> arguments{std::istream_iterator<std::string>(stream), {}};
+    try {
+        if (verb == "hidden") return text_of(camera_ ? Json(camera_->hidden_errors()) : Json::object());
+        if (verb == "state" && name.empty()) {
+            Json all = Json::object();
+            for (const std::string& each : names()) all[each] = state_of(each);
+            return text_of(all);
+        }
+        choose(name, names());
+        if (verb == "state") return text_of(state_of(name));
+        if (verb == "port" && name != camera_name) return text_of({{"port", port_of(name)}});
+        const Duration time = now();
+        act(verb, name, arguments);
+        wiring_of(name).log("control", line);
+        return text_of({{"time", time.si()}});
+    } catch (const std::exception& error) {
+        return text_of({{"error", error.what()}});
+    }
+}
+
+void Bench::act(const std::string& verb, const std::string& name, const std::vector<std::string>& arguments) {
+    if (verb == "set" && arguments.size() != 2) throw Error(Cause::bad_input, "set needs a name, a key and a value");
+    if (name == camera_name) {
+        choose(verb, {"set", "hang", "heal", "unplug", "replug"});
+        if (verb == "set") return camera_->set(arguments[0], choose(arguments[1], {"off", "on"}) == 1);
+        return camera_->set(verb.ends_with("plug") ? "unplugged" : "hung", verb == "hang" || verb == "unplug");
+    }
+    const Instrument& instrument = instruments_.at(name);
+    if (verb == "set") return instrument.emulator->set(arguments[0], arguments[1]);
+    if (verb == "unplug") return instrument.port->unplug();
+    if (verb == "replug") return instrument.port->plug();
+    if (verb == "heal") return instrument.port->heal();
+    if (verb == "mute") return instrument.port->inject(Fault::Kind::drop, {.chance = 1});
+    const auto kind = static_cast<Fault::Kind>(choose(verb, fault_names));
+    instrument.port->inject(kind, fault_of(kind, arguments));
+}
+
+}  // namespace lightbench::virtual_bench

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "sim/bench/emulator.hpp"
+
+namespace lightbench::virtual_bench {
+
+class Camera;
+class Port;
+
+/// The instruments of one file, and the light that joins them.
+class Bench {
+public:
+    /// Reads and checks the file. Nothing is opened yet. `log` gets each event as a line of JSON.
+    Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log);
+    ~Bench();
+
+    /// Opens a port for each instrument, under its name in `folder` unless that is empty.
+    void open(const std::filesystem::path& folder);
+    const std::string& port_of(const std::string& name) const;
+
+    /// A command of the control socket, answered with a line of JSON. docs/virtual-bench.md lists them.
+    std::string command(const std::string& line);
+
+private:
+    struct Instrument {
+        std::unique_ptr<Emulator> emulator;
+        bool tcp = false;
+        std::unique_ptr<Port> port;
+    };
+
+    Wiring wiring_of(const std::string& name);
+    std::vector<std::string> names() const;
+    Emulator::State state_of(const std::string& name) const;
+    void act(const std::string& verb, const std::string& name, const std::vector<std::string>& arguments);
+
+    Loop& loop_;
+    std::function<void(const std::string&)> log_;
+    double time_factor_ = 1;
+    std::uint64_t seed_ = 1;
+    std::map<std::string, Instrument> instruments_;
+    std::unique_ptr<Camera> camera_;
+};
+
+}  // namespace lightbench::virtual_bench

@@ -1,0 +1,231 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "sim/bench/emulators/apt_unit.hpp"
+#include "sim/bench/emulators/emulators.hpp"
+#include "sim/bench/emulators/motion.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+using apt::Id;
+using drivers::little_endian;
+using drivers::read_little_endian;
+
+constexpr auto set_jog = static_cast<Id>(0x0416);
+constexpr auto set_stored_relative = static_cast<Id>(0x0445);
+constexpr auto set_stored_absolute = static_cast<Id>(0x0450);
+constexpr auto set_current = static_cast<Id>(0x0426);
+
+/// From the manual's table, apart from the driver's own arithmetic. Per millimetre or degree.
+struct Mechanics {
+    double counts;
+    double velocity;
+    double acceleration;
+    double travel;  ///< 0 for a rotary stage.
+    bool is_servo = false;
+};
+
+std::string long_word(double value) { return little_endian(std::llround(value), 4); }
+
+class Motors final : public AptUnit {
+public:
+    Motors(const yaml::Node& options, Wiring wires, std::string model, int serial, std::vector<Mechanics> stages)
+        : AptUnit(options, std::move(wires), std::move(model), serial, static_cast<int>(stages.size())) {
+        const bool homed = options.get("homed", false);
+        for (int channel = 0; channel < channel_count(); ++channel) {
+            const Mechanics& stage = stages[channel];
+            const double unit = stage.travel > 0 ? (1_mm).si() : (1_deg).si();
+            const auto play = options.find("play");
+            const double slack = play ? std::abs(play->si(stage.travel > 0 ? Dimension::length : Dimension::angle)) : 0;
+            // Before homing, the counter reads zero wherever the stage was left.
+            const double start = homed ? 0 : stage.travel > 0 ? stage.travel / 3 : 17;
+            axes_.push_back({stage, unit, Motion(wiring(), start, slack / unit), start, homed});
+            // A stepper powers up with speeds at which it barely turns. A servo remembers usable ones.
+            const double speed = stage.velocity * (stage.is_servo ? (stage.travel > 0 ? 2 : 10) : 1e-4);
+            parameter(channel, Id::set_velocity) = long_word(0) + long_word(stage.acceleration * 4) + long_word(speed);
+            parameter(channel, Id::set_homing) =
+                little_endian(2, 2) + little_endian(1, 2) + long_word(speed) + long_word(0);
+            parameter(channel, Id::set_limit_switches) =
+                little_endian(1, 2) + little_endian(1, 2) + long_word(0) + long_word(0) + little_endian(1, 2);
+            parameter(channel, set_jog) = little_endian(2, 2) + long_word(stage.counts) +
+                                          parameter(channel, Id::set_velocity) + little_endian(2, 2);
+            parameter(channel, set_current) = little_endian(10, 2) + little_endian(30, 2);
+            for (const Id id : {Id::set_backlash, set_stored_relative, set_stored_absolute})
+                parameter(channel, id) = long_word(0);
+        }
+    }
+
+    State state() const override {
+        State state;
+        for (int channel = 0; channel < channel_count(); ++channel) {
+            const Axis& axis = axes_[channel];
+            const std::string name = channel_count() > 1 ? std::string(1, "xyz"[channel]) : "";
+            const std::string prefix = name.empty() ? "" : name + "_";
+            state[name.empty() ? (axis.stage.travel > 0 ? "position" : "angle") : name] =
+                axis.motion.load() * axis.unit;
+            state[prefix + "homed"] = axis.homed;
+            state[prefix + "moving"] = axis.motion.moving();
+        }
+        return state;
+    }
+
+    std::vector<double> positions() const override {
+        std::vector<double> positions;
+        positions.reserve(axes_.size());
+        for (const Axis& axis : axes_) positions.push_back(axis.motion.load() * axis.unit);
+        return positions;
+    }
+
+    void set(const std::string& key, const std::string& value) override {
+        const std::size_t which = choose(key, {"end_messages", "jammed", "fault"});
+        if (which == 2) {
+            std::string text = little_endian(0, 2) + value;
+            text.resize(66);
+            return reply(0, Id::fault_text, text);
+        }
+        (which == 0 ? end_messages_ : jammed_) = choose(value, {"off", "on"}) == 1;
+    }
+
+private:
+    struct Axis {
+        Mechanics stage;
+        double unit;
+        Motion motion;
+        double zero;  ///< Where the counter reads 0.
+        bool homed;
+        bool homing = false;
+    };
+
+    void handle(int channel, const apt::Message& message) override {
+        Axis& axis = axes_[channel];
+        const auto given = [&](Id stored) {
+            return message.data.empty() ? number(channel, stored, 0)
+                                        : read_little_endian<std::int32_t>(message.data, 2);
+        };
+        switch (message.id) {
+            case Id::request_position:
+                return reply(channel, apt::next(message.id), long_word(counter(axis)));
+            case Id::set_position:
+                axis.zero = axis.motion.motor() - read_little_endian<std::int32_t>(message.data, 2) / axis.stage.counts;
+                return;
+            case Id::request_status_bits:
+                return reply(channel, apt::next(message.id), little_endian(status(channel), 4));
+            case Id::request_stepper_status:
+            case Id::request_servo_status:
+                return reply(channel, apt::next(message.id), status_block(channel));
+            case Id::move_absolute:
+                return move(channel, given(set_stored_absolute));
+            case Id::move_relative:
+                return move(channel, std::round(counter(axis)) + given(set_stored_relative));
+            case Id::home:
+                return home(channel);
+            case Id::stop:
+                axis.motion.stop();
+                axis.homing = false;
+                return end(channel, Id::stopped, status_block(channel));
+            default:
+                return;
+        }
+    }
+
+    void report_status(int channel) override {
+        const Id request = axes_[channel].stage.is_servo ? Id::request_servo_status : Id::request_stepper_status;
+        report(channel, apt::next(request), status_block(channel));
+    }
+
+    double number(int channel, Id set, int offset) const {
+        return read_little_endian<std::int32_t>(parameter(channel, set), offset);
+    }
+    static double counter(const Axis& axis) { return (axis.motion.motor() - axis.zero) * axis.stage.counts; }
+    bool enabled(int channel) const { return parameter(channel, Id::set_enable) == "\1"; }
+
+    std::uint32_t status(int channel) const {
+        const Axis& axis = axes_[channel];
+        std::uint32_t bits = 0x100 | (enabled(channel) ? 0x80000000 : 0) | (axis.homed ? apt::status::homed : 0);
+        if (axis.motion.moving()) bits |= (axis.motion.moving_forward() ? 0x10 : 0x20) | (axis.homing ? 0x200 : 0);
+        if (axis.stage.travel > 0 && axis.motion.motor() >= axis.stage.travel + overtravel) bits |= 1;
+        if (axis.stage.travel > 0 && axis.motion.motor() <= -overtravel) bits |= 2;
+        return bits;
+    }
+    std::string status_block(int channel) const {
+        return long_word(counter(axes_[channel])) + long_word(0) + little_endian(status(channel), 4);
+    }
+
+    void end(int channel, Id id, const std::string& data) {
+        if (end_messages_) report(channel, id, data);
+    }
+
+    void move(int channel, double counts) {
+        if (!enabled(channel)) return;
+        Axis& axis = axes_[channel];
+        double target = axis.zero + counts / axis.stage.counts;
+        if (jammed_) target = std::midpoint(target, axis.motion.motor());
+        const double reachable =
+            axis.stage.travel > 0 ? std::clamp(target, -overtravel, axis.stage.travel + overtravel) : target;
+        if (reachable != target) breach("a move ran into a limit switch");
+        // The controller ends every move forwards, to take up the play.
+        std::deque<double> waypoints{reachable};
+        const double backlash = number(channel, Id::set_backlash, 0) / axis.stage.counts;
+        if (reachable < axis.motion.motor() && backlash > 0) waypoints.push_front(reachable - backlash);
+        axis.homing = false;
+        axis.motion.go(waypoints, number(channel, Id::set_velocity, 8) / axis.stage.velocity, acceleration(channel),
+                       [this, channel, id = reachable == target ? Id::move_completed : Id::stopped] {
+                           end(channel, id, status_block(channel));
+                       });
+    }
+
+    void home(int channel) {
+        if (!enabled(channel)) return;
+        Axis& axis = axes_[channel];
+        axis.homed = false;
+        axis.homing = true;
+        const double switch_position = axis.stage.travel > 0 ? -overtravel : -4;
+        axis.motion.go({switch_position, 0}, number(channel, Id::set_homing, 4) / axis.stage.velocity,
+                       acceleration(channel), [this, channel, &axis] {
+                           axis.zero = 0;
+                           axis.homed = true;
+                           axis.homing = false;
+                           end(channel, Id::homed, "");
+                       });
+    }
+
+    double acceleration(int channel) const {
+        return number(channel, Id::set_velocity, 4) / axes_[channel].stage.acceleration;
+    }
+
+    static constexpr double overtravel = 0.3;
+    std::deque<Axis> axes_;
+    bool end_messages_ = true;
+    bool jammed_ = false;
+};
+
+std::size_t stage_choice(const yaml::Node& options, const std::vector<std::string>& stages) {
+    allow_instrument_keys(options, {"stage", "homed", "play"});
+    return options.find("stage") ? options["stage"].choice(stages) : 0;
+}
+
+}  // namespace
+
+std::unique_ptr<Emulator> make_k10cr1(const yaml::Node& options, Wiring wiring) {
+    return std::make_unique<Motors>(allow_instrument_keys(options, {"homed", "play"}), std::move(wiring), "K10CR1",
+                                    55000101, std::vector<Mechanics>{{409600.0 / 3, 7329109, 1502, 0}});
+}
+
+std::unique_ptr<Emulator> make_kdc101(const yaml::Node& options, Wiring wiring) {
+    const Mechanics stage = stage_choice(options, {"Z825", "PRM1Z8"}) == 0
+                                ? Mechanics{34554.96, 772981.37, 263.84, 25, true}
+                                : Mechanics{1919.6418578623391, 42941.66, 14.66, 0, true};
+    return std::make_unique<Motors>(options, std::move(wiring), "KDC101", 27000101, std::vector{stage});
+}
+
+std::unique_ptr<Emulator> make_bsc203(const yaml::Node& options, Wiring wiring) {
+    const Mechanics direct{819200, 43974656, 9012, 4};
+    const Mechanics sideways =
+        stage_choice(options, {"NanoMax-300", "NanoMax-600"}) == 0 ? direct : Mechanics{546133.33, 29316437, 6008, 4};
+    return std::make_unique<Motors>(options, std::move(wiring), "BSC203", 70000101,
+                                    std::vector{sideways, sideways, direct});
+}
+
+}  // namespace lightbench::virtual_bench

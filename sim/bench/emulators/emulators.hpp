@@ -1,0 +1,13 @@
+#pragma once
+
+#include "sim/bench/emulator.hpp"
+
+namespace lightbench::virtual_bench {
+
+/// The laser at address 0F, with an RF driver at 10 and a SELECT at 11.
+std::unique_ptr<Emulator> make_superk(const yaml::Node& options, Wiring wiring);
+std::unique_ptr<Emulator> make_k10cr1(const yaml::Node& options, Wiring wiring);
+std::unique_ptr<Emulator> make_kdc101(const yaml::Node& options, Wiring wiring);
+std::unique_ptr<Emulator> make_bsc203(const yaml::Node& options, Wiring wiring);
+
+}  // namespace lightbench::virtual_bench

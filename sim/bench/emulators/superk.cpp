@@ -1,0 +1,230 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "drivers/nkt/interbus_codec.hpp"
+#include "sim/bench/emulators/emulators.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+namespace interbus = drivers::interbus;
+using drivers::little_endian;
+using drivers::read_little_endian;
+using interbus::Type;
+
+constexpr int laser = 0x0F;
+constexpr int rf_driver = 0x10;
+constexpr int select = 0x11;
+
+constexpr std::uint32_t interlock_ok = 2;
+constexpr std::uint32_t interlock_awaits_reset = 1;
+constexpr std::uint32_t door_open = 0x0200;
+constexpr std::uint32_t emission_on = 3;
+constexpr std::uint32_t emission_starting = 1;
+constexpr Duration warm_up = 200_ms;
+constexpr std::array<std::array<std::uint32_t, 2>, 2> bands{{{430000, 680000}, {640000, 1100000}}};
+
+struct Register {
+    std::uint32_t value = 0;
+    int width = 1;
+    std::optional<std::uint32_t> highest;  ///< No value if it can only be read.
+};
+
+class SuperK final : public Emulator {
+public:
+    SuperK(const yaml::Node& options, Wiring wiring)
+        : Emulator(std::move(wiring)), serial_(options.get<std::string>("serial", "K0012345")) {
+        const auto model = options.find("model");
+        fianium_ = model && model->choice({"extreme", "fianium"}) == 1;
+        registers_[laser] = {{0x11, {243, 2}},
+                             {0x30, {0, 1, emission_on}},
+                             {0x31, {fianium_ ? 0U : 1U, 2, 4}},
+                             {0x32, {interlock_ok, 2, 0xFFFF}},
+                             {0x34, {1, 2, 0xFFFF}},
+                             {0x36, {0, 1, 255}},
+                             {0x37, {0, 2, 1000}},
+                             {0x39, {0, 2, 1023}},
+                             {0x61, {fianium_ ? 0x88U : 0x60U, fianium_ ? 2 : 1}}};
+        if (!fianium_) registers_[laser].insert({{0x38, {0, 2, 1000}}, {0x6B, {0, 1}}});
+        registers_[rf_driver] = {{0x30, {0, 1, 1}}, {0x31, {0, 2, 7}}, {0x34, {0, 4}},
+                                 {0x35, {0, 4}},    {0x38, {251, 2}},  {0x3B, {0, 1, 3}},
+                                 {0x3C, {1, 1, 1}}, {0x75, {0, 1}},    {0x61, {0x66, 1}}};
+        for (int channel = 0; channel < 8; ++channel) {
+            registers_[rf_driver][0x90 + channel] = {500000, 16, 0xFFFFFFFF};
+            registers_[rf_driver][0xB0 + channel] = {0, 2, 1000};
+        }
+        registers_[select] = {{0x10, {0, 2}},           {0x11, {0, 2}},           {0x32, {0, 1, 7}},
+                              {0x33, {0, 1, 7}},        {0x34, {0, 1, 1}},        {0x35, {0, 1, 1}},
+                              {0x61, {0x67, 1}},        {0x90, {bands[0][0], 4}}, {0x91, {bands[0][1], 4}},
+                              {0xA0, {bands[1][0], 4}}, {0xA1, {bands[1][1], 4}}};
+        for (auto& [address, module] : registers_) module.insert({{0x66, {0, 2}}, {0x67, {0, 1}}});
+        update();
+    }
+
+    int baud() const override { return 115200; }
+
+    void receive(std::string_view bytes) override {
+        received_ += bytes;
+        while (const auto frame = interbus::take_frame(received_)) {
+            if (const auto telegram = interbus::decode(*frame)) {
+                answer(*telegram);
+            } else if (frame->size() > 4 && registers_.contains((*frame)[1])) {
+                const auto byte = [&](int index) { return static_cast<std::uint8_t>((*frame)[index]); };
+                send(interbus::encode({byte(2), byte(1), Type::crc_error}));
+            }
+        }
+    }
+
+    State state() const override {
+        State state{{"lit", value(laser, 0x30) == emission_on},
+                    {"power", level()},
+                    {"watchdog", value(laser, 0x36)},
+                    {"interlock_ok", value(laser, 0x32) == interlock_ok},
+                    {"rf", value(rf_driver, 0x30)},
+                    {"crystal", value(rf_driver, 0x75)}};
+        for (int channel = 0; channel < 8; ++channel) {
+            state[fmt::format("wavelength{}", channel)] = value(rf_driver, 0x90 + channel) / 1e12;
+            state[fmt::format("amplitude{}", channel)] = value(rf_driver, 0xB0 + channel) / 1e3;
+        }
+        return state;
+    }
+
+    void set(const std::string& key, const std::string& word) override {
+        if (choose(key, {"interlock", "mode"}) == 1) {
+            registers_[laser][0x31].value = choose(word, {"current", "power"});
+            return;
+        }
+        std::uint32_t& interlock = registers_[laser][0x32].value;
+        if (choose(word, {"open", "closed"}) == 0) {
+            interlock = door_open;
+            go_dark("interlock");
+        } else if (interlock == door_open) {
+            interlock = interlock_awaits_reset;
+        }
+        update();
+    }
+
+    double output() const override { return value(laser, 0x30) == emission_on ? level() : 0; }
+
+    std::vector<SpectralLine> lines() const override {
+        std::vector<SpectralLine> lines;
+        for (int channel = 0; channel < 8 && value(rf_driver, 0x30) != 0; ++channel) {
+            const auto picometres = value(rf_driver, 0x90 + channel);
+            const auto steps = value(rf_driver, 0xB0 + channel);
+            if (steps > 0 && in_band(picometres)) lines.push_back({picometres * 1_pm, steps * 0.1_percent});
+        }
+        return lines;
+    }
+
+private:
+    std::uint32_t value(int module, int reg) const { return registers_.at(module).at(reg).value; }
+    double level() const { return value(laser, fianium_ || value(laser, 0x31) % 2 == 1 ? 0x37 : 0x38) / 1e3; }
+    bool in_band(std::uint32_t picometres) const {
+        return picometres >= value(rf_driver, 0x34) && picometres <= value(rf_driver, 0x35);
+    }
+
+    void answer(const interbus::Telegram& request) {
+        if (!registers_.contains(request.destination)) return;
+        interbus::Telegram reply{request.source, request.destination, Type::nack, request.address};
+        if (request.type == Type::read) {
+            if (const auto data = read(request.destination, request.address)) {
+                reply.type = Type::datagram;
+                reply.data = *data;
+            }
+        } else if (request.type == Type::write && !request.data.empty()) {
+            if (write(request.destination, request.address, request.data)) reply.type = Type::ack;
+            update();
+        }
+        // Whether traffic to an accessory feeds the watchdog is not documented, so here it does not.
+        if (request.destination == laser) feed_watchdog();
+        send(interbus::encode(reply));
+    }
+
+    std::optional<std::string> read(int module, int reg) const {
+        if (reg == 0x64) return little_endian(0x0104, 2) + "1.04" + '\0';
+        if (reg == 0x65) return module == laser ? serial_ : fmt::format("A{:02X}01234", module);
+        const auto found = registers_.at(module).find(reg);
+        if (found == registers_.at(module).end()) return std::nullopt;
+        std::string data = little_endian(found->second.value, 4);
+        const bool short_ratio = module == laser && reg == 0x34 && found->second.value < 256;
+        data.resize(short_ratio ? 1 : found->second.width);
+        return data;
+    }
+
+    bool write(int module, int reg, const std::string& data) {
+        const auto found = registers_[module].find(reg);
+        if (found == registers_[module].end()) return false;
+        Register& target = found->second;
+        const auto wanted = read_little_endian<std::uint32_t>(data.substr(0, target.width));
+        if (!target.highest || wanted > *target.highest) return false;
+        if (module == laser && reg == 0x30) return switch_emission(wanted);
+        if (module == laser && reg == 0x32) {
+            if (target.value != door_open) target.value = wanted > 0 ? interlock_ok : interlock_awaits_reset;
+            if (wanted == 0) go_dark("interlock");
+            return true;
+        }
+        if (module == rf_driver && reg >= 0x90 && reg < 0x98 && !in_band(wanted)) {
+            breach("a wavelength outside the crystal's band");
+            return false;
+        }
+        if (module == select && reg == 0x34 && wanted != target.value && value(rf_driver, 0x30) != 0) {
+            breach("the crystal was switched with RF on");
+        }
+        target.value = wanted;
+        return true;
+    }
+
+    bool switch_emission(std::uint32_t wanted) {
+        if (wanted == 0) go_dark("command");
+        if (wanted != emission_on) return wanted == 0;
+        if (value(laser, 0x32) != interlock_ok || value(laser, 0x30) != 0) return true;
+        registers_[laser][0x30].value = emission_starting;
+        warming_ = after(warm_up, [this] {
+            registers_[laser][0x30].value = emission_on;
+            note_light(true, "command");
+            update();
+        });
+        return true;
+    }
+
+    void go_dark(std::string_view why) {
+        warming_ = nullptr;
+        registers_[laser][0x30].value = 0;
+        note_light(false, why);
+        update();
+    }
+
+    void feed_watchdog() {
+        const auto seconds = value(laser, 0x36);
+        watchdog_ = seconds == 0 ? nullptr : wiring().loop.after(seconds * 1_s, [this] { go_dark("watchdog"); });
+    }
+
+    /// The registers that follow from others.
+    void update() {
+        const std::uint32_t interlock = value(laser, 0x32);
+        registers_[laser][0x66].value = (value(laser, 0x30) == emission_on ? 1 : 0) |
+                                        (interlock != interlock_ok ? 2 : 0) | (interlock == door_open ? 8 : 0);
+        const std::uint32_t swapped = value(select, 0x34);
+        registers_[rf_driver][0x75].value = 1 + swapped;
+        registers_[rf_driver][0x34].value = bands.at(swapped)[0];
+        registers_[rf_driver][0x35].value = bands.at(swapped)[1];
+        registers_[rf_driver][0x66].value = value(rf_driver, 0x30);
+        registers_[select][0x66].value = 0x300;
+    }
+
+    std::string serial_;
+    bool fianium_ = false;
+    std::map<int, std::map<int, Register>> registers_;
+    std::string received_;
+    Loop::Handle warming_;
+    Loop::Handle watchdog_;
+};
+
+}  // namespace
+
+std::unique_ptr<Emulator> make_superk(const yaml::Node& options, Wiring wiring) {
+    return std::make_unique<SuperK>(allow_instrument_keys(options, {"model"}), std::move(wiring));
+}
+
+}  // namespace lightbench::virtual_bench

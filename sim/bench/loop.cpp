@@ -1,0 +1,82 @@
+#include "sim/bench/loop.hpp"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <cmath>
+#include <mutex>
+
+namespace lightbench::virtual_bench {
+namespace {
+
+namespace asio = boost::asio;
+
+struct Watch {
+    asio::posix::stream_descriptor stream;
+    std::function<void()> action;
+    std::mutex& mutex;
+    bool wanted = true;
+};
+
+void await_input(const std::shared_ptr<Watch>& watch) {
+    watch->stream.async_wait(asio::posix::descriptor_base::wait_read, [watch](boost::system::error_code error) {
+        const std::scoped_lock lock(watch->mutex);
+        if (!error && watch->wanted) watch->action();
+        if (!error && watch->wanted) await_input(watch);
+    });
+}
+
+}  // namespace
+
+Duration now() {
+    return Duration::from_si(
+        std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+
+struct Loop::State {
+    std::mutex mutex;
+    asio::io_context io{1};
+    asio::signal_set signals{io};
+};
+
+Loop::Loop() : state_(std::make_unique<State>()) {}
+Loop::~Loop() = default;
+
+Loop::Handle Loop::after(Duration delay, std::function<void()> action) {
+    auto timer =
+        std::make_shared<asio::steady_timer>(state_->io, std::chrono::microseconds(std::llround(delay / 1_us)));
+    timer->async_wait([this, wanted = std::weak_ptr(timer), action = std::move(action)](boost::system::error_code) {
+        const std::scoped_lock lock(state_->mutex);
+        if (!wanted.expired()) action();
+    });
+    return timer;
+}
+
+Loop::Handle Loop::when_readable(int descriptor, std::function<void()> action) {
+    const std::shared_ptr<Watch> watch(new Watch{{state_->io, descriptor}, std::move(action), state_->mutex});
+    await_input(watch);
+    return {watch.get(), [watch](void*) {
+                watch->wanted = false;
+                watch->stream.release();
+            }};
+}
+
+void Loop::stop_on_signals() {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) state_->signals.add(signal);
+    state_->signals.async_wait([this](boost::system::error_code, int) { stop(); });
+}
+
+void Loop::run() {
+    const auto keep_running = asio::require(state_->io.get_executor(), asio::execution::outstanding_work.tracked);
+    state_->io.run();
+}
+
+void Loop::stop() { state_->io.stop(); }
+
+void Loop::exclusively(const std::function<void()>& action) {
+    const std::scoped_lock lock(state_->mutex);
+    action();
+}
+
+}  // namespace lightbench::virtual_bench

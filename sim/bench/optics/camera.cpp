@@ -1,0 +1,151 @@
+#include "sim/bench/optics/camera.hpp"
+
+#include <grpc/grpc.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "common/descriptor.hpp"
+#include "lightbench/v1/device.grpc.pb.h"
+#include "sim/bench/optics/sensor.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+namespace wire = v1::device;
+
+constexpr Duration shortest_exposure = 10_us;
+constexpr Duration longest_exposure = 10_s;
+constexpr std::size_t chunk_size = 1 << 20;
+
+class ServedCamera final : public Camera, wire::RemoteDevice::Service {
+public:
+    ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
+                 const LightPath::Instruments& instruments)
+        : loop_(wiring.loop),
+          time_factor_(wiring.time_factor),
+          model_(read_sensor_model(root["camera"])),
+          path_(root, instruments, model_.format, seed),
+          sensor_(model_, path_.hidden(), seed) {}
+
+    ~ServedCamera() override {
+        if (server_) server_->Shutdown(std::chrono::system_clock::now());
+    }
+
+    void serve(const std::filesystem::path& socket) override {
+        grpc_init();  // Never undone, since gRPC's shutdown can block for 10 s.
+        std::filesystem::remove(socket);
+        grpc::ServerBuilder builder;
+        builder.AddListeningPort("unix:" + socket_.emplace(socket).short_path(), grpc::InsecureServerCredentials());
+        builder.RegisterService(this);
+        server_ = builder.BuildAndStart();
+        if (!server_)
+            throw Error(Cause::storage, "cannot listen on " + socket.string(), "Choose a folder on a local disk");
+    }
+
+    void set(const std::string& key, bool on) override {
+        *std::array{&hung_, &unplugged_, &diffuser_}.at(choose(key, {"hung", "unplugged", "diffuser"})) = on;
+    }
+    Emulator::State state() const override { return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}}; }
+    const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
+
+private:
+    static grpc::Status gone() { return {grpc::UNAVAILABLE, "the camera is unplugged"}; }
+
+    grpc::Status Describe(grpc::ServerContext*, const wire::Nothing*, wire::Description* description) override {
+        if (unplugged_) return gone();
+        description->set_model("virtual camera");
+        description->set_serial("V0001");
+        wire::Camera& camera = *description->mutable_camera();
+        camera.set_rows(model_.format.shape.rows);
+        camera.set_columns(model_.format.shape.columns);
+        camera.set_mosaic(std::string(name_of(model_.format.mosaic)));
+        camera.set_bits(model_.format.bits);
+        camera.set_pitch(model_.format.pitch.si());
+        camera.mutable_exposure()->set_low(shortest_exposure.si());
+        camera.mutable_exposure()->set_high(longest_exposure.si());
+        camera.set_readout_time(model_.readout.si());
+        return grpc::Status::OK;
+    }
+
+    grpc::Status Capture(grpc::ServerContext* context, const wire::Number* request,
+                         grpc::ServerWriter<wire::FrameChunk>* writer) override {
+        // The sensor counts whole microseconds.
+        const Duration exposure = Duration::from_si(std::round(request->value() * 1e6) / 1e6);
+        if (!(exposure >= shortest_exposure * 0.99 && exposure <= longest_exposure)) {
+            return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 10 s"};
+        }
+        const Scene first = look();
+        const Duration end = now() + (exposure + model_.readout) * time_factor_;
+        while ((hung_ || now() < end) && !unplugged_) {
+            if (context->IsCancelled()) return grpc::Status::CANCELLED;
+            std::this_thread::sleep_for(
+                std::chrono::duration<double>(hung_ ? 0.005 : std::min(end - now(), 5_ms).si()));
+        }
+        if (unplugged_) return gone();
+        try {
+            send(expose(first, look(), exposure), exposure, *writer);
+        } catch (const std::exception& error) {
+            return {grpc::INTERNAL, std::string("the virtual bench cannot render this: ") + error.what()};
+        }
+        ++frames_;
+        return grpc::Status::OK;
+    }
+
+    Scene look() const {
+        Scene scene;
+        loop_.exclusively([&] { scene = path_.look(); });
+        scene.diffuse = diffuser_;
+        return scene;
+    }
+
+    /// Whatever changed during the exposure shows as a double image.
+    RawImage expose(const Scene& first, const Scene& last, Duration exposure) {
+        const std::scoped_lock lock(rendering_);
+        std::vector<Illumination> light = path_.illuminate(first);
+        if (last != first) {
+            std::ranges::move(path_.illuminate(last), std::back_inserter(light));
+            for (Illumination& part : light) part.photons /= 2;
+        }
+        return sensor_.expose(light, exposure);
+    }
+
+    static void send(const RawImage& frame, Duration exposure, grpc::ServerWriter<wire::FrameChunk>& writer) {
+        wire::FrameChunk chunk;
+        chunk.set_exposure(exposure.si());
+        chunk.mutable_pixels()->set_rows(frame.rows());
+        chunk.mutable_pixels()->set_columns(frame.columns());
+        chunk.mutable_pixels()->set_dtype("uint16");
+        const auto bytes = std::as_bytes(frame.values());
+        for (std::size_t at = 0; at < bytes.size(); at += chunk_size) {
+            chunk.mutable_pixels()->set_data(bytes.data() + at, std::min(chunk_size, bytes.size() - at));
+            if (!writer.Write(chunk)) return;
+            chunk.Clear();
+        }
+    }
+
+    Loop& loop_;
+    double time_factor_;
+    SensorModel model_;
+    LightPath path_;
+    Sensor sensor_;
+    std::mutex rendering_;
+    std::atomic<bool> hung_ = false;
+    std::atomic<bool> unplugged_ = false;
+    std::atomic<bool> diffuser_ = false;
+    std::atomic<int> frames_ = 0;
+    std::optional<SocketPath> socket_;
+    std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
+                                    const LightPath::Instruments& instruments) {
+    return std::make_unique<ServedCamera>(root, wiring, seed, instruments);
+}
+
+}  // namespace lightbench::virtual_bench

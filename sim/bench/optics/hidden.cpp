@@ -1,0 +1,131 @@
+#include "sim/bench/optics/hidden.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <random>
+
+namespace lightbench::virtual_bench {
+namespace {
+
+constexpr std::array<ColourResponse, 4> usual_colours{{{615_nm, 95_nm, 58_percent, 2.5_percent},
+                                                       {533_nm, 105_nm, 68_percent, 3_percent},
+                                                       {535_nm, 105_nm, 67_percent, 3_percent},
+                                                       {458_nm, 85_nm, 60_percent, 2_percent}}};
+
+class Reader {
+public:
+    Reader(const yaml::Node& hidden, std::uint64_t seed, std::map<std::string, double>& stated)
+        : hidden_(hidden), seed_(seed), stated_(stated) {}
+
+    /// Each name has a stream of its own, so that adding an error leaves the others as they were.
+    template <class Q>
+    Q value(const yaml::Node& node, const std::string& name) const {
+        if (!node.is_map()) return Q::from_si(stated_[name] = node.as<Q>().si());
+        const std::string key = fmt::format("{} {}", seed_, name);
+        std::seed_seq sequence(key.begin(), key.end());
+        std::mt19937 random(sequence);
+        const double share = 2 * std::ldexp(random(), -32) - 1;
+        return Q::from_si(stated_[name] = share * node.allow_keys({"within"})["within"].as<Q>().si());
+    }
+
+    template <class Q>
+    void read(const std::string& key, Q& target) const {
+        if (const auto node = hidden_.find(key)) target = value<Q>(*node, key);
+    }
+    void read(const std::string& key, twin::Offset& target) const {
+        if (const auto node = hidden_.find(key)) target = offset(*node, key);
+    }
+    void read_share(const std::string& key, Fraction& target, Fraction low, Fraction high) const {
+        read(key, target);
+        if (target >= low && target <= high) return;
+        hidden_[key].fail(key + " is out of range", "Give " + to_string(low) + " to " + to_string(high));
+    }
+    std::optional<int> count(const std::string& key, int most) const {
+        const auto node = hidden_.find(key);
+        if (!node) return std::nullopt;
+        return static_cast<int>(stated_[key] = static_cast<double>(node->integer(0, most)));
+    }
+
+    twin::Offset offset(const yaml::Node& node, const std::string& name) const {
+        const auto both = node.is_map() ? std::vector{node, node} : node.items(2);
+        return {value<Length>(both[0], name + ".x"), value<Length>(both[1], name + ".y")};
+    }
+
+private:
+    const yaml::Node& hidden_;
+    std::uint64_t seed_;
+    std::map<std::string, double>& stated_;
+};
+
+void read_colours(const yaml::Node& node, std::array<ColourResponse, 4>& colours) {
+    const std::vector<std::string> names{"R", "G1", "G2", "B"};
+    node.allow_keys(names);
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        const auto given = node.find(names[index]);
+        if (!given) continue;
+        given->allow_keys({"peak", "width", "height", "floor"});
+        ColourResponse& colour = colours.at(index);
+        colour = {given->get("peak", colour.peak), given->get("width", colour.width),
+                  given->get("height", colour.height), given->get("floor", colour.floor)};
+        if (colour.width <= 0_nm || colour.height < 0_percent || colour.floor < 0_percent) {
+            given->fail("this response is not physical", "Give a positive width, height and floor");
+        }
+    }
+}
+
+}  // namespace
+
+double ColourResponse::at(Length wavelength) const {
+    return floor.si() + height.si() * std::exp2(-4 * std::pow((wavelength - peak) / width, 2));
+}
+
+HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const twin::Design& design,
+                                std::uint64_t seed) {
+    HiddenErrors errors;
+    errors.layer_offsets.resize(design.layer_count());
+    errors.gaps.resize(design.gap_count());
+    errors.colours = usual_colours;
+    if (!hidden) return errors;
+    hidden->allow_keys({"layer_offsets",      "gaps",           "etch",       "turned_offset", "turned_focus",
+                        "polarizer_zero",     "polarizer_leak", "tuning",     "side_lobes",    "drift",
+                        "illumination_slope", "object_offset",  "stage_skew", "sensor_offset", "sensor_rotation",
+                        "sensor_mirrored",    "dark_level",     "clip_level", "pixel_gains",   "hot_pixels",
+                        "frame_lag",          "colours"});
+    const Reader reader(*hidden, seed, errors.stated);
+    if (const auto layers = hidden->find("layer_offsets")) {
+        const auto items = layers->items(errors.layer_offsets.size());
+        for (std::size_t index = 0; index < items.size(); ++index) {
+            errors.layer_offsets[index] = reader.offset(items[index], fmt::format("layer_offsets.{}", index));
+        }
+    }
+    if (const auto gaps = hidden->find("gaps")) {
+        const auto items = gaps->items(errors.gaps.size());
+        for (std::size_t index = 0; index < items.size(); ++index) {
+            errors.gaps[index] = reader.value<Length>(items[index], fmt::format("gaps.{}", index));
+        }
+    }
+    reader.read_share("etch", errors.etch, -100_percent, 100_percent);
+    reader.read("turned_offset", errors.turned_offset);
+    reader.read("turned_focus", errors.turned_focus);
+    reader.read("polarizer_zero", errors.polarizer_zero);
+    reader.read_share("polarizer_leak", errors.polarizer_leak, 0_percent, 100_percent);
+    reader.read("tuning", errors.tuning);
+    reader.read_share("side_lobes", errors.side_lobes, 0_percent, 100_percent);
+    reader.read_share("drift", errors.drift, -100_percent, 100_percent);
+    reader.read_share("illumination_slope", errors.illumination_slope, -100_percent, 100_percent);
+    reader.read("object_offset", errors.object_offset);
+    reader.read("stage_skew", errors.stage_skew);
+    reader.read("sensor_offset", errors.sensor_offset);
+    reader.read("sensor_rotation", errors.sensor_rotation);
+    reader.read_share("pixel_gains", errors.pixel_gains, 0_percent, 20_percent);
+    errors.sensor_mirrored = hidden->get("sensor_mirrored", false);
+    errors.dark_level = reader.count("dark_level", 65535).value_or(errors.dark_level);
+    errors.clip_level = reader.count("clip_level", 65535);
+    errors.hot_pixels = reader.count("hot_pixels", 100000).value_or(0);
+    errors.frame_lag = reader.count("frame_lag", 16).value_or(0);
+    if (const auto colours = hidden->find("colours")) read_colours(*colours, errors.colours);
+    return errors;
+}
+
+}  // namespace lightbench::virtual_bench

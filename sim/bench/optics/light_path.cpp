@@ -1,0 +1,216 @@
+#include "sim/bench/optics/light_path.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/array_file.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+/// Further than these from their places, the mounts and the slide's coating block the beam.
+constexpr Angle turntable_aperture = 1_deg;
+constexpr Length carriage_aperture = 200_um;
+constexpr Length slide_aperture = 200_um;
+constexpr Length carriage_clear = 2_mm;
+
+constexpr Duration drift_period = 600_s;
+constexpr DataSize cache_size = 200_MB;
+
+/// A supercontinuum is weak in the blue.
+double spectrum(Length wavelength) { return 0.5 + 0.5 * std::tanh((wavelength - 440_nm) / 60_nm); }
+
+Length length_on(const Emulator& stage, int axis) { return Length::from_si(stage.positions().at(axis)); }
+
+void shift_layers(twin::Design& design, const twin::Offset& by) {
+    for (int index = 0; index < design.layer_count(); ++index) {
+        design.layer(index).offset.x += by.x;
+        design.layer(index).offset.y += by.y;
+    }
+}
+
+twin::Design as_made(twin::Design design, const HiddenErrors& hidden, const SensorFormat& sensor) {
+    for (int index = 0; index < design.layer_count(); ++index) {
+        twin::Layer& layer = design.layer(index);
+        layer.offset.x += hidden.layer_offsets[index].x;
+        layer.offset.y += hidden.layer_offsets[index].y;
+        layer.step = layer.step * (1 + hidden.etch.si());
+    }
+    for (int index = 0; index < design.gap_count(); ++index) design.gap(index).length += hidden.gaps[index];
+    design.output = {sensor.shape, sensor.pitch, hidden.sensor_offset, hidden.sensor_rotation};
+    design.input.offset.x += hidden.object_offset.x;
+    design.input.offset.y += hidden.object_offset.y;
+    return design;
+}
+
+std::vector<double> all_that_moves(const Scene& scene) {
+    const twin::Design& design = scene.design;
+    std::vector<double> key{static_cast<double>(scene.object), design.input.offset.x.si(), design.input.offset.y.si()};
+    for (int index = 0; index < design.gap_count(); ++index) key.push_back(design.gap(index).length.si());
+    for (int index = 0; index < design.layer_count(); ++index) {
+        const twin::Layer& layer = design.layer(index);
+        key.insert(key.end(),
+                   {layer.offset.x.si(), layer.offset.y.si(), static_cast<double>(layer.relief.fingerprint())});
+    }
+    return key;
+}
+
+}  // namespace
+
+LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, const SensorFormat& sensor,
+                     std::uint64_t seed)
+    : twin_({.processor = twin::Processor::cpu}), renderings_(static_cast<std::size_t>(cache_size.si())) {
+    const yaml::Node path = root["light_path"];
+    path.allow_keys({"source", "brightness", "polarization", "filter", "bandwidth", "shutter", "polarizer", "slide",
+                     "slide_focus", "objects", "design", "turntable", "carriage", "in_beam", "sensor_stage",
+                     "sensor_focus"});
+    const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
+        const auto name = path.find(key);
+        if (!name) return nullptr;
+        const Emulator& instrument = instruments(*name);
+        if (instrument.positions().size() != axes) {
+            name->fail(fmt::format("the {} needs {} axes, and {} has {}", key, axes, name->text(),
+                                   instrument.positions().size()),
+                       "Name another instrument");
+        }
+        return &instrument;
+    };
+    source_ = &instruments(path["source"]);
+    filter_ = &instruments(path["filter"]);
+    shutter_ = optional("shutter", 0);
+    polarizer_ = optional("polarizer", 1);
+    slide_ = optional("slide", 3);
+    turntable_ = optional("turntable", 1);
+    carriage_ = optional("carriage", 1);
+    sensor_stage_ = optional("sensor_stage", 1);
+    brightness_ = path.get("brightness", 1e7);
+    bandwidth_ = path.get("bandwidth", 5_nm);
+    if (brightness_ < 0 || bandwidth_ < 0_nm) path.fail("brightness or bandwidth is negative", "Give zero or more");
+    polarization_ = path.get("polarization", 45_deg);
+    slide_focus_ = path.get("slide_focus", 0_mm);
+    in_beam_ = path.get("in_beam", 0_mm);
+    sensor_focus_ = path.get("sensor_focus", 0_mm);
+
+    const twin::Design drawn = twin::load_design(path["design"].file());
+    if (drawn.gap_count() == 0) path["design"].fail("the design has no gap", "Put the sensor at a distance");
+    hidden_ = read_hidden_errors(root.find("hidden"), drawn, seed);
+    design_ = as_made(drawn, hidden_, sensor);
+    read_objects(path["objects"]);
+}
+
+void LightPath::read_objects(const yaml::Node& objects) {
+    for (const auto& [name, entry] : objects.entries()) {
+        entry.allow_keys({"x", "y", "image"});
+        auto stack = entry["image"].blame([&] { return read_images(entry["image"].file()); });
+        const Shape wanted = design_.input.pixels;
+        if (stack.images.size() != 1 || stack.images[0].shape() != wanted) {
+            entry["image"].fail("this is not one image of the design's input size",
+                                fmt::format("Give {} x {} pixels", wanted.rows, wanted.columns));
+        }
+        Image& image = stack.images[0];
+        for (int y = 0; y < image.rows(); ++y) {
+            for (int x = 0; x < image.columns(); ++x) {
+                const double lit = 1 + hidden_.illumination_slope.si() * ((2.0 * x + 1) / image.columns() - 1);
+                const bool intensity = design_.input.encodes == twin::Encoding::intensity;
+                image(y, x) *= static_cast<float>((intensity ? lit : std::sqrt(lit)) / stack.full_scale);
+            }
+        }
+        objects_.push_back({entry.get("x", 0_mm), entry.get("y", 0_mm), std::move(image)});
+    }
+    if (objects_.empty()) objects.fail("the slide has no objects", "Add one");
+}
+
+double LightPath::transmission() const {
+    double share = source_->output() * (shutter_ != nullptr ? shutter_->output() : 1);
+    if (polarizer_ != nullptr) {
+        const Angle between = Angle::from_si(polarizer_->positions()[0]) + hidden_.polarizer_zero - polarization_;
+        share *= std::lerp(std::pow(std::cos(between.si()), 2), 1.0, hidden_.polarizer_leak.si());
+    }
+    return share * (1 + hidden_.drift.si() * std::sin((360_deg).si() * ((now() - started_) / drift_period)));
+}
+
+bool LightPath::place_device(twin::Design& design) const {
+    const Length aside = carriage_ != nullptr ? length_on(*carriage_, 0) - in_beam_ : 0_mm;
+    if (abs(aside) >= carriage_clear) {
+        design = twin::without_device(design);
+        return true;
+    }
+    const double half_turns = turntable_ != nullptr ? turntable_->positions()[0] / (180_deg).si() : 0;
+    if (abs(aside) > carriage_aperture || abs(std::remainder(half_turns, 1) * 180_deg) > turntable_aperture)
+        return false;
+    if (std::lround(half_turns) % 2 != 0) {
+        design = twin::turned_round(design);
+        shift_layers(design, hidden_.turned_offset);
+        design.gap(0).length += hidden_.turned_focus;
+        design.gap(design.gap_count() - 1).length -= hidden_.turned_focus;
+    }
+    shift_layers(design, {aside, 0_mm});
+    return true;
+}
+
+bool LightPath::place_slide(Scene& scene) const {
+    if (slide_ == nullptr) return true;
+    const auto offset_of = [&](const Object& object) {
+        const Length along_y = length_on(*slide_, 1) - object.y;
+        return twin::Offset{length_on(*slide_, 0) - object.x + along_y * std::sin(hidden_.stage_skew.si()), along_y};
+    };
+    const auto distance = [&](const Object& object) {
+        const twin::Offset offset = offset_of(object);
+        return std::max(abs(offset.x), abs(offset.y));
+    };
+    const auto nearest = std::ranges::min_element(objects_, {}, distance);
+    scene.object = nearest - objects_.begin();
+    scene.design.input.offset.x += offset_of(*nearest).x;
+    scene.design.input.offset.y += offset_of(*nearest).y;
+    scene.design.gap(0).length -= length_on(*slide_, 2) - slide_focus_;
+    return distance(*nearest) <= slide_aperture && scene.design.gap(0).length > 0_mm;
+}
+
+Scene LightPath::look() const {
+    Scene scene{.design = design_};
+    const double share = transmission();
+    if (share <= 0) return scene;
+    if (sensor_stage_ != nullptr) {
+        Length& gap = scene.design.gap(scene.design.gap_count() - 1).length;
+        gap += length_on(*sensor_stage_, 0) - sensor_focus_;
+        if (gap <= 0_mm) return scene;
+    }
+    if (!place_device(scene.design) || !place_slide(scene)) return scene;
+    for (const SpectralLine& line : filter_->lines()) {
+        scene.lines.push_back({line.wavelength + hidden_.tuning, line.amplitude * share});
+    }
+    return scene;
+}
+
+std::vector<Illumination> LightPath::illuminate(const Scene& scene) {
+    std::vector<Illumination> light;
+    const auto add = [&](Length wavelength, Length bandwidth, double share) {
+        light.push_back({wavelength, brightness_ * share * spectrum(wavelength), render(scene, wavelength, bandwidth)});
+    };
+    for (const SpectralLine& line : scene.lines) {
+        add(line.wavelength, bandwidth_, line.amplitude.si());
+        if (hidden_.side_lobes == 0_percent) continue;
+        // Where sinc squared has its first side lobes, for a main lobe of this width.
+        for (const double side : {-1.61, 1.61}) {
+            add(line.wavelength + side * bandwidth_, 0_nm, line.amplitude.si() * hidden_.side_lobes.si());
+        }
+    }
+    return light;
+}
+
+std::shared_ptr<const Image> LightPath::render(const Scene& scene, Length wavelength, Length bandwidth) {
+    if (scene.diffuse) return std::make_shared<Image>(design_.output.pixels, 0.25F);
+    std::vector<double> key = all_that_moves(scene);
+    key.insert(key.end(), {wavelength.si(), bandwidth.si()});
+    return renderings_.get(key, design_.output.pixels.size() * sizeof(float), [&] {
+        Image intensity = twin_.simulate(scene.design, objects_[scene.object].image, {wavelength, bandwidth});
+        for (int y = 0; hidden_.sensor_mirrored && y < intensity.rows(); ++y) {
+            std::reverse(intensity.row(y), intensity.row(y) + intensity.columns());
+        }
+        return intensity;
+    });
+}
+
+}  // namespace lightbench::virtual_bench

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "common/cache.hpp"
+#include "sim/bench/emulator.hpp"
+#include "sim/bench/optics/hidden.hpp"
+#include "sim/twin/twin.hpp"
+
+namespace lightbench::virtual_bench {
+
+/// What is in the beam at one moment.
+struct Scene {
+    std::vector<SpectralLine> lines;  ///< Each amplitude is a share of the source's full power. None in the dark.
+    std::size_t object = 0;
+    twin::Design design;
+    bool diffuse = false;
+
+    bool operator==(const Scene&) const = default;
+};
+
+/// Light of one wavelength on the sensor: `photons` times `intensity` a second, on each pixel.
+struct Illumination {
+    Length wavelength;
+    double photons;
+    std::shared_ptr<const Image> intensity;
+};
+
+/// Source, filter, shutter, polarizer, slide and device, joined through the emulators' true state.
+class LightPath {
+public:
+    using Instruments = std::function<const Emulator&(const yaml::Node& name)>;
+
+    LightPath(const yaml::Node& root, const Instruments& instruments, const SensorFormat& sensor, std::uint64_t seed);
+
+    const HiddenErrors& hidden() const { return hidden_; }
+    /// Reads the emulators, so nothing else may run meanwhile.
+    Scene look() const;
+    std::vector<Illumination> illuminate(const Scene& scene);
+
+private:
+    struct Object {
+        Length x;
+        Length y;
+        Image image;
+    };
+
+    void read_objects(const yaml::Node& objects);
+    double transmission() const;
+    /// Each is false where something blocks the beam.
+    bool place_device(twin::Design& design) const;
+    bool place_slide(Scene& scene) const;
+    std::shared_ptr<const Image> render(const Scene& scene, Length wavelength, Length bandwidth);
+
+    const Emulator* source_;
+    const Emulator* filter_;
+    const Emulator* shutter_;
+    const Emulator* polarizer_;
+    const Emulator* slide_;
+    const Emulator* turntable_;
+    const Emulator* carriage_;
+    const Emulator* sensor_stage_;
+    double brightness_;
+    Length bandwidth_;
+    Angle polarization_;
+    Length slide_focus_;
+    Length in_beam_;
+    Length sensor_focus_;
+    twin::Design design_;  ///< As made, with the sensor as its output.
+    HiddenErrors hidden_;
+    std::vector<Object> objects_;
+    Duration started_ = now();
+    twin::Twin twin_;
+    Cache<std::vector<double>, Image> renderings_;
+};
+
+}  // namespace lightbench::virtual_bench

@@ -1,0 +1,1 @@
+lightbench_tests(driver_tests lightbench_drivers lightbench_virtual nlohmann_json::nlohmann_json)

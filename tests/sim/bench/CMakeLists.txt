@@ -1,0 +1,2 @@
+lightbench_tests(virtual_bench_tests lightbench_drivers lightbench_virtual lightbench_twin nlohmann_json::nlohmann_json)
+target_sources(virtual_bench_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests/drivers/rig.cpp)
