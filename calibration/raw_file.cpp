@@ -82,6 +82,8 @@ UnmixOutcome unmix_file(const UnmixJob& job) {
         throw Error(Cause::bad_input, "a monochrome frame has no colours to unmix", "Use RGGB, GRBG, GBRG or BGGR");
     if (!std::isfinite(job.black))
         throw Error(Cause::bad_input, "the black level is not a number", "Give it in counts");
+    if (job.black != 0 && !job.dark.empty())
+        throw Error(Cause::bad_input, "a dark frame holds the black level already", "Give --black or --dark");
     for (const auto& input : {job.raw, job.matrix, job.dark, job.flat}) {
         if (std::error_code missing; !std::filesystem::equivalent(input, job.out, missing)) continue;
         throw Error(Cause::bad_input, "the result would replace this input", "Choose another name for --out", {input});

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <random>
+
+#include "calibration/comparison.hpp"
+#include "calibration/procedure.hpp"
+#include "calibration/reduction/colour.hpp"
+#include "calibration/reduction/placement.hpp"
+
+namespace lightbench::calibration {
+
+/// A small bench with no instruments: a rough two-layer device before a noisy sensor. Tests set its hidden errors.
+class TestRig : public Rig {
+public:
+    explicit TestRig(Mosaic mosaic = Mosaic::rggb);
+
+    std::vector<Frame> measure(const Shot& shot) override;
+
+    /// Runs procedures by name, and keeps their records.
+    void calibrate(std::initializer_list<std::string_view> names = {"dark", "colour", "registration"});
+    Brief brief();
+    /// The scores when `truth` is captured and taken for `believed`.
+    std::map<std::string, double> scores(const Scene& believed, const Scene& truth);
+    std::map<std::string, double> scores(const Scene& scene) { return scores(scene, scene); }
+
+    twin::Twin twin;
+    Optics optics;
+    Records records;
+    std::vector<Length> wavelengths{525_nm};
+
+    twin::Design true_design;
+    Mosaic true_mosaic;
+    Placement true_placement;
+    std::function<Planes(Length)> response;
+    double brightness = 2e5;  ///< Counts per second, at unit intensity and response.
+    double black = 200;
+    double dark_current = 40;
+    double read_noise = 3;
+    int ceiling = 4095;
+    std::vector<std::pair<int, int>> hot_pixels;
+
+private:
+    Image rates_for(const Shot& shot);
+    Frame expose(const Image& rates, Duration exposure);
+
+    std::mt19937 random_{1};
+};
+
+}  // namespace lightbench::calibration
