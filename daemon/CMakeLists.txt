@@ -6,3 +6,4 @@ lightbench_library(lightbench_daemon
   PUBLIC lightbench_common lightbench_drivers lightbench_twin lightbench_proto SQLiteCpp nlohmann_json::nlohmann_json
   PRIVATE gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash)
 set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lightbench_daemon PRIVATE absl::strings lightbench_calibration)

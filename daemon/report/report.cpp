@@ -1,0 +1,172 @@
+#include "daemon/report/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "daemon/report/sections.hpp"
+#include "daemon/report/style.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+using namespace report;
+using Rows = std::vector<std::vector<Html>>;
+
+constexpr std::size_t most_runs = 100;
+constexpr std::size_t most_table_rows = 200;
+
+std::string title_of(const store::Run& run) {
+    return fmt::format("Run {}{}{}", run.id, run.name.empty() ? "" : ": ", run.name);
+}
+
+Html link_to(const store::Run& run) { return tag(fmt::format("a href=#run{}", run.id), title_of(run)); }
+
+Html facts_of(const RunData& data) {
+    const store::Run& run = data.run;
+    std::string facts = fmt::format("{} point{}", run.points, run.points == 1 ? "" : "s");
+    if (run.planned_points > run.points) facts += fmt::format(" of {}", run.planned_points);
+    if (run.started > 0) facts += " \u00B7 " + utc_text(run.started);
+    if (run.started > 0 && run.ended > run.started) facts += fmt::format(" \u00B7 {:.1f} s", run.ended - run.started);
+    for (const std::string& name : run.tags) facts += " \u00B7 #" + name;
+    const bool completed = run.status == store::Status::completed;
+    Html html = tag("p class=facts",
+                    tag(completed ? "span class=badge" : "span class='badge bad'", store::name_of(run.status)) +
+                        (run.is_virtual ? tag("span class='badge simulated'", "simulated") : Html()) + facts);
+    if (!completed && !run.message.empty()) html += tag("p class='notice bad'", "It stopped short: " + run.message);
+    if (data.stride > 1)
+        html += tag("p class=note", fmt::format("The figures and plots use one point in every {}.", data.stride));
+    return html;
+}
+
+Html faults_of(const RunData& data) {
+    constexpr std::size_t most_causes = 5;
+    const Variable* fault = data.find("fault", store::Role::about);
+    if (fault == nullptr || !fault->is_text()) return {};
+    const std::size_t count = statistics_of(fault->values).count;
+    Html causes;
+    for (std::size_t row = 0, listed = 0; row < data.points.size() && listed < most_causes; ++row) {
+        if (std::isnan(fault->values[row])) continue;
+        causes += tag("li", fmt::format("Point {}: {}", data.points[row], fault->text(fault->values[row])));
+        ++listed;
+    }
+    if (count == 0) return {};
+    return tag("div class='notice bad'",
+               fmt::format("{} of {} points have no scores, and are left out of the figures{}", count,
+                           data.points.size(), count > most_causes ? ". The first are:" : ":") +
+                   tag("ul", causes));
+}
+
+Html values_of(const RunData& data) {
+    Rows rows;
+    for (const Variable& variable : data.variables) {
+        const Statistics all = statistics_of(variable.values);
+        if (variable.column.role != store::Role::result || all.count == 0 || rows.size() == most_table_rows) continue;
+        if (variable.is_text()) {
+            rows.push_back({variable.column.name, all.most > all.least ? "various" : variable.text(all.least), "", ""});
+        } else {
+            rows.push_back(
+                {variable.column.name, variable.text(all.mean()), variable.text(all.least), variable.text(all.most)});
+        }
+    }
+    return rows.empty() ? Html() : table("numbers", {"Value", "Mean", "Least", "Most"}, rows);
+}
+
+Html provenance_of(const store::Run& run, std::span<const store::CalibrationEntry> used) {
+    Rows rows{{"software", run.software}};
+    if (!run.plan_path.empty()) rows.push_back({"plan", run.plan_path});
+    if (!run.bench_path.empty()) rows.push_back({"bench", run.bench_path});
+    for (const auto& [name, value] : run.bench) rows.push_back({name, value});
+    std::string ids;
+    for (const store::CalibrationEntry& entry : used)
+        ids += (ids.empty() ? "" : ", ") + std::to_string(entry.record.id);
+    if (!ids.empty()) rows.push_back({"calibration records", ids});
+    return table("records", {}, rows);
+}
+
+Html notes_of(store::Reader& reader, store::RunId run) {
+    Html notes;
+    for (const store::Event& event : reader.events(run)) {
+        if (event.action == "note") notes += tag("blockquote", event.detail);
+    }
+    return notes;
+}
+
+Html section_of(store::Reader& reader, const RunData& data, std::span<const store::CalibrationEntry> used) {
+    Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
+                notes_of(reader, data.run.id) + faults_of(data);
+    const bool compared = !data.lines.empty();
+    body += compared ? comparison_gallery(reader, data) + score_curves(data)
+                     : reading_plots(data) + frame_gallery(reader, data);
+    if (const Html values = values_of(data); !values.empty())
+        body += tag(compared ? "details" : "details open", tag("summary", "Values") + values);
+    body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));
+    return tag("section", body) + "\n";
+}
+
+Html summary_of(const Rows& scores) {
+    if (scores.empty()) return {};
+    std::vector<Html> headings = score_headings();
+    headings.insert(headings.begin(), "Run");
+    return tag("section",
+               tag("h2", "Summary") + table("numbers summary", headings, scores) +
+                   tag("p class=note",
+                       "Means, with the range below. PCC is Pearson's correlation on the object's grid; the PCC with "
+                       "other objects is what a wrong image scores. Efficiency is the light in the field, over "
+                       "that of the same object with the device out."));
+}
+
+}  // namespace
+
+std::string render_report(store::Reader& reader, std::span<const std::int64_t> runs) {
+    if (runs.empty()) throw Error(Cause::not_found, "there is no run to report on", "Run a plan first");
+    if (runs.size() > most_runs) throw Error(Cause::too_large, "a report holds up to 100 runs", "Name fewer");
+    std::map<std::int64_t, store::CalibrationEntry> records;
+    for (store::CalibrationEntry& entry : reader.calibrations()) {
+        if (std::ranges::count(runs, entry.run) > 0) records.emplace(entry.record.id, std::move(entry));
+    }
+    Html sections;
+    Html contents;
+    Rows scores;
+    std::vector<std::int64_t> simulated;
+    for (const std::int64_t id : runs) {
+        const RunData data(reader, id);
+        const std::vector<store::CalibrationEntry> used = reader.calibrations(id);
+        for (const store::CalibrationEntry& entry : used) records.emplace(entry.record.id, entry);
+        sections += section_of(reader, data, used);
+        contents += link_to(data.run);
+        Html name = link_to(data.run);
+        for (std::vector<Html>& row : score_rows(data)) {
+            row.insert(row.begin(), std::exchange(name, {}));
+            scores.push_back(std::move(row));
+        }
+        if (data.run.is_virtual) simulated.push_back(id);
+    }
+    std::vector<store::CalibrationEntry> entries;
+    entries.reserve(records.size());
+    for (auto& [id, entry] : records) entries.push_back(std::move(entry));
+
+    const std::string title =
+        runs.size() == 1 ? title_of(reader.run(runs.front())) : fmt::format("{} runs", runs.size());
+    Html header = tag("h1", "Lightbench report");
+    if (!simulated.empty()) {
+        const std::string which =
+            simulated.size() == runs.size()
+                ? "Everything here"
+                : fmt::format("The data of run{} {}", simulated.size() > 1 ? "s" : "", fmt::join(simulated, ", "));
+        header += tag("p class='notice simulated'",
+                      tag("b", "Simulated. ") + which + " comes from virtual instruments, and is not a measurement.");
+    }
+    const Html fit = fit_section(entries);
+    if (!fit.empty()) contents += tag("a href=#fit", "Fit and error budget");
+    if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
+    if (runs.size() > 1) header += tag("nav", contents);
+    const Html head = Html::trusted(std::string(page_head)) + tag("title", "Lightbench: " + title);
+    const Html body =
+        tag("header", header) + tag("main", summary_of(scores) + fit + sections + calibration_section(entries));
+    return "<!doctype html>\n" + tag("html lang=en", tag("head", head) + tag("body", body)).markup() + "\n";
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,148 @@
+#include "daemon/report/run_data.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace lightbench::daemon::report {
+namespace {
+
+using store::Role;
+
+constexpr std::int64_t most_cells = 16'000'000;
+constexpr std::int64_t rows_at_once = 4096;
+constexpr std::size_t most_labels = 10'000;
+
+/// It shares no factor with the sweep's sizes, or the sample would hold only some columns of a raster.
+std::int64_t stride_for(const store::Run& run, std::size_t columns) {
+    std::int64_t stride = 1 + run.points * static_cast<std::int64_t>(columns) / most_cells;
+    const auto aliases = [&](const store::SweepAxis& axis) { return axis.size > 0 && std::gcd(axis.size, stride) > 1; };
+    while (std::ranges::any_of(run.axes, aliases)) ++stride;
+    return stride;
+}
+
+double number_for(const store::Cell& cell, Variable& variable, std::map<std::string, double>& known) {
+    if (const auto* number = std::get_if<double>(&cell)) return *number;
+    const auto* text = std::get_if<std::string>(&cell);
+    if (text == nullptr) return NAN;
+    const std::string& label = known.size() < most_labels || known.contains(*text) ? *text : "(others)";
+    const auto [entry, is_new] = known.try_emplace(label, variable.labels.size());
+    if (is_new) variable.labels.push_back(label);
+    // Told apart from the numbers of the same column, until `unify` has run.
+    return -std::ldexp(entry->second + 1, 900);
+}
+
+/// A column that holds any text, as a wavelength does where several lines are lit, becomes all text.
+void unify(Variable& variable, std::map<std::string, double>& known) {
+    if (!variable.is_text()) return;
+    for (double& value : variable.values) {
+        if (value > -0x1p900) value = number_for(format_si(value, variable.column.dimension), variable, known);
+        value = std::ldexp(-value, -900) - 1;
+    }
+}
+
+}  // namespace
+
+bool Variable::varies() const {
+    const Statistics all = statistics_of(values);
+    return all.most > all.least;
+}
+
+std::string Variable::text(double value) const {
+    if (!std::isfinite(value)) return "\u2013";
+    if (is_text()) return labels.at(static_cast<std::size_t>(value));
+    // Rounded in the unit that is shown, since degrees are not a power of ten of radians.
+    const std::string exact = format_si(value, column.dimension);
+    const auto space = std::min(exact.find(' '), exact.size());
+    return fmt::format("{:.6g}{}", parse_number(exact.substr(0, space)).value_or(value), exact.substr(space));
+}
+
+void Statistics::add(double value) {
+    if (!std::isfinite(value)) return;
+    ++count;
+    sum += value;
+    least = std::min(least, value);
+    most = std::max(most, value);
+}
+
+Statistics statistics_of(std::span<const double> values) {
+    Statistics statistics;
+    for (const double value : values) statistics.add(value);
+    return statistics;
+}
+
+DisplayUnit::DisplayUnit(const Variable& variable) : label(variable.column.name) {
+    const Statistics all = statistics_of(variable.values);
+    if (variable.is_text() || variable.column.dimension == Dimension::number || all.count == 0) return;
+    const std::string largest = format_si(std::max(-all.least, all.most), variable.column.dimension);
+    const std::string unit = largest.substr(largest.find(' ') + 1);
+    size = parse_si("1 " + unit, variable.column.dimension);
+    label += " (" + unit + ")";
+}
+
+RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)) {
+    for (store::Column& column : reader.columns(id)) variables.push_back({std::move(column)});
+    stride = stride_for(run, variables.size());
+    std::vector<std::map<std::string, double>> known(variables.size());
+    for (std::int64_t first = 0; first < run.points; first += rows_at_once * stride) {
+        const store::Table table =
+            reader.points(id, first, std::min(run.points, first + rows_at_once * stride), stride);
+        const auto* kinds = table.find("kind", Role::about);
+        for (std::size_t row = 0; row < table.points.size(); ++row) {
+            if (kinds != nullptr && !std::holds_alternative<std::monostate>((*kinds)[row])) continue;
+            points.push_back(table.points[row]);
+            for (std::size_t column = 0; column < variables.size(); ++column) {
+                variables[column].values.push_back(
+                    number_for(table.cells[column][row], variables[column], known[column]));
+            }
+        }
+    }
+    for (std::size_t column = 0; column < variables.size(); ++column) unify(variables[column], known[column]);
+
+    for (const store::SweepAxis& axis : run.axes) {
+        for (const std::string& name : axis.names) {
+            const Variable* variable = find(name, Role::asked) != nullptr ? find(name, Role::asked) : find(name);
+            if (variable == nullptr || !variable->varies()) continue;
+            swept.push_back(variable);
+            break;
+        }
+    }
+    constexpr std::string_view score = "pcc_capture_twin";
+    for (const Variable& variable : variables) {
+        const std::string& name = variable.column.name;
+        if (name == score || name.starts_with(std::string(score) + "@")) lines.push_back(name.substr(score.size()));
+        if (run.axes.empty() && variable.column.role == Role::asked && variable.varies()) swept.push_back(&variable);
+    }
+}
+
+const Variable* RunData::find(std::string_view name, Role role) const {
+    const auto found = std::ranges::find_if(variables, [&](const Variable& variable) {
+        return variable.column.name == name && variable.column.role == role;
+    });
+    return found == variables.end() ? nullptr : &*found;
+}
+
+double RunData::value(std::string_view name, std::size_t row) const {
+    const Variable* variable = find(name);
+    return variable != nullptr ? variable->values[row] : NAN;
+}
+
+std::string_view RunData::direction(std::size_t row) const {
+    const Variable* variable = find("direction");
+    if (variable == nullptr || !variable->is_text() || std::isnan(variable->values[row])) return {};
+    return variable->labels[static_cast<std::size_t>(variable->values[row])] == "backward" ? "backward" : "forward";
+}
+
+std::vector<std::string_view> RunData::directions() const {
+    std::vector<std::string_view> found;
+    for (const std::string_view name : {"", "forward", "backward"}) {
+        std::size_t row = 0;
+        while (row < points.size() && direction(row) != name) ++row;
+        if (row < points.size()) found.push_back(name);
+    }
+    return found;
+}
+
+}  // namespace lightbench::daemon::report

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/store/reader.hpp"
+
+namespace lightbench::daemon::report {
+
+/// One column of a run, over its ordinary points.
+struct Variable {
+    store::Column column;
+    std::vector<double> values;       ///< NaN where there is none. For text, a position in `labels`.
+    std::vector<std::string> labels;  ///< In the order in which they first occur.
+
+    bool is_text() const { return !labels.empty(); }
+    bool varies() const;
+    /// With its unit.
+    std::string text(double value) const;
+};
+
+struct Statistics {
+    std::size_t count = 0;
+    double sum = 0;
+    double least = HUGE_VAL;
+    double most = -HUGE_VAL;
+
+    /// Passes over a value that is not finite.
+    void add(double value);
+    /// NaN with no values.
+    double mean() const { return sum / static_cast<double>(count); }
+};
+
+Statistics statistics_of(std::span<const double> values);
+
+/// The unit in which people would read a variable.
+struct DisplayUnit {
+    explicit DisplayUnit(const Variable& variable);
+
+    double size = 1;
+    std::string label;  ///< "x.position (um)".
+};
+
+/// What a report needs of a run. Of a very long one it holds an even sample.
+struct RunData {
+    RunData(store::Reader& reader, store::RunId id);
+
+    const Variable* find(std::string_view name, store::Role role = store::Role::result) const;
+    /// NaN where there is none.
+    double value(std::string_view name, std::size_t row) const;
+    /// "forward" or "backward"; empty where the bench has no such thing.
+    std::string_view direction(std::size_t row) const;
+    /// The names that `direction` gives, in order.
+    std::vector<std::string_view> directions() const;
+
+    store::Run run;
+    std::int64_t stride = 1;
+    std::vector<std::int64_t> points;
+    std::vector<Variable> variables;
+    std::vector<const Variable*> swept;  ///< Outermost first, and one for each entry of the sweep.
+    std::vector<std::string> lines;      ///< The suffixes of its scores. None if it compared nothing.
+};
+
+}  // namespace lightbench::daemon::report

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "daemon/report/html.hpp"
+#include "daemon/report/run_data.hpp"
+
+/// The parts of a report. Each is empty where the run has nothing for it.
+namespace lightbench::daemon::report {
+
+/// A row of mean scores for each direction, under `score_headings`.
+std::vector<std::vector<Html>> score_rows(const RunData& data);
+std::vector<Html> score_headings();
+
+/// The scores against each thing that was swept.
+Html score_curves(const RunData& data);
+
+/// Object, capture, twin and difference, with the two directions side by side.
+Html comparison_gallery(store::Reader& reader, const RunData& data);
+
+/// A few raw frames.
+Html frame_gallery(store::Reader& reader, const RunData& data);
+
+/// Each reading against the sweep, as curves or a map.
+Html reading_plots(const RunData& data);
+
+/// The fitted errors and what each costs, from the newest record `twin`.
+Html fit_section(std::span<const store::CalibrationEntry> entries);
+
+Html calibration_section(std::span<const store::CalibrationEntry> entries);
+
+}  // namespace lightbench::daemon::report
