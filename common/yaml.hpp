@@ -62,7 +62,7 @@ public:
     template <class T>
     T get(std::string_view key, T otherwise) const {
         const auto found = find(key);
-        return found ? found->as<T>() : otherwise;
+        return found ? found->as<T>() : std::move(otherwise);
     }
 
     Place place() const;

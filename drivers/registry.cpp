@@ -1,14 +1,22 @@
 #include "drivers/registry.hpp"
 
+#include "drivers/ando/ando.hpp"
+#include "drivers/crystal_technology/crystal_technology.hpp"
+#include "drivers/fianium/fianium.hpp"
 #include "drivers/ideal/ideal.hpp"
+#include "drivers/newport/newport.hpp"
 #include "drivers/nkt/nkt.hpp"
 #include "drivers/remote/remote.hpp"
+#include "drivers/scpi/scpi.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
 
 namespace lightbench::drivers {
 
 const std::vector<Driver>& all_drivers() {
     static const std::vector<Driver> drivers{
+        {"ando-aq4321", ando::make_aq4321, true},
+        {"crystal-technology-aotf", crystal_technology::make_aotf},
+        {"fianium-whitelase", fianium::make_laser, true},
         {"ideal-axis", ideal::make_axis},
         {"ideal-camera", ideal::make_camera},
         {"ideal-filter", ideal::make_filter},
@@ -17,6 +25,8 @@ const std::vector<Driver>& all_drivers() {
         {"ideal-rotator", ideal::make_rotator},
         {"ideal-shutter", ideal::make_shutter},
         {"ideal-source", ideal::make_source},
+        {"newport-1830c", newport::make_1830c},
+        {"newport-1830r", newport::make_1830r},
         {"nkt-select", nkt::make_select},
         {"nkt-superk", nkt::make_superk, true},
         {"remote-axis", remote::make_device},
@@ -26,9 +36,16 @@ const std::vector<Driver>& all_drivers() {
         {"remote-projector", remote::make_device},
         {"remote-shutter", remote::make_device, true},
         {"remote-source", remote::make_device, true},
+        {"scpi", scpi::make_instrument},
+        {"scpi-source", scpi::make_source, true},
+        {"thorlabs-bpc303", thorlabs::make_bpc303},
         {"thorlabs-bsc203", thorlabs::make_bsc203},
+        {"thorlabs-ell14", thorlabs::make_ell14},
         {"thorlabs-k10cr1", thorlabs::make_k10cr1},
         {"thorlabs-kdc101", thorlabs::make_kdc101},
+        {"thorlabs-mdt693b", thorlabs::make_mdt693b},
+        {"thorlabs-pm100", thorlabs::make_pm100},
+        {"thorlabs-sc10", thorlabs::make_sc10, true},
     };
     return drivers;
 }

@@ -17,6 +17,10 @@ struct Context {
     std::map<std::string, std::weak_ptr<void>> links;
     /// Opens a port even if another process has locked it. For the guardian.
     bool take_over = false;
+    /// Gets a line of a wire log for all that passes over any port.
+    std::function<void(const std::string& line)> record_wire;
+    /// Above sys/ and dev/.
+    std::filesystem::path system_root = "/";
 };
 
 /// A device's entry in a bench file.

@@ -189,7 +189,10 @@ private:
     }
 
     NamedAxis make_axis(const wire::Axis& axis) {
-        const auto keep = [&](auto made) { return NamedAxis{axis.name(), (axes_.push_back(made), made.get())}; };
+        const auto keep = [&](const auto& made) {
+            axes_.push_back(made);
+            return NamedAxis{axis.name(), made.get()};
+        };
         if (axis.unit() == "m") return keep(std::make_shared<RemoteAxis<Length>>(client_, axis));
         if (axis.unit() == "rad") return keep(std::make_shared<RemoteAxis<Angle>>(client_, axis));
         if (axis.unit() == "V") return keep(std::make_shared<RemoteAxis<Voltage>>(client_, axis));
@@ -292,7 +295,8 @@ private:
     SensorFormat format() const override {
         const wire::Camera& camera = description_.camera();
         if (camera.bits() < 1 || camera.bits() > 16) throw misdescribed(fmt::format("{} bits a pixel", camera.bits()));
-        if (!(camera.pitch() > 0 && camera.pitch() < 0.01)) throw misdescribed("a pixel pitch that is not in metres");
+        if (!Range<double>{1e-8, 1e-2}.contains(camera.pitch()))
+            throw misdescribed("a pixel pitch that is not in metres");
         return {shape_of(camera.rows(), camera.columns()),
                 camera.mosaic().empty() ? Mosaic::mono : parse_mosaic(camera.mosaic()),
                 static_cast<int>(camera.bits()),

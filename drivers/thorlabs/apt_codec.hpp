@@ -40,6 +40,7 @@ enum class Id : std::uint16_t {
     set_piezo_voltage = 0x0643,
     set_piezo_position = 0x0646,
     request_piezo_travel = 0x0650,
+    zero_piezo = 0x0658,
     request_piezo_status = 0x0660,
     piezo_keep_alive = 0x0662,
     set_piezo_limit = 0x0680,
@@ -60,7 +61,7 @@ inline constexpr std::uint32_t homed = 0x400;
 
 /// It has either two parameters or data.
 struct Message {
-    Id id{};
+    Id id;
     std::uint8_t destination = 0;
     std::uint8_t source = host;
     std::uint8_t first = 0;

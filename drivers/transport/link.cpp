@@ -166,13 +166,15 @@ Task<std::optional<std::string>> Link::regain_step(Priority priority) {
 Task<std::optional<std::string>> Link::try_once(const Request& request, bool first) {
     const bool fenced = !protocol_.fence.empty();
     const bool urgent = request.priority == Priority::urgent;
+    const auto bytes = [&] { return request.preamble ? request.preamble() + request.bytes : request.bytes; };
+    if (fenced && request.bytes == protocol_.fence) co_return co_await regain_step(request.priority);
     if (!request.judge) {
         request.before_sending();
-        co_await write(request.bytes);
+        co_await write(bytes());
         co_return std::string();
     }
     if (fenced && !in_step_) {
-        if (urgent && request.repeatable) co_await write(request.bytes);
+        if (urgent && request.repeatable) co_await write(bytes());
         const auto answer = co_await regain_step(request.priority);
         if (!answer) co_return std::nullopt;
     }
@@ -181,7 +183,7 @@ Task<std::optional<std::string>> Link::try_once(const Request& request, bool fir
 
     request.before_sending();
     in_step_ = false;
-    co_await write(request.bytes);
+    co_await write(bytes());
     const Duration deadline =
         monotonic_now() + request.working_time + (urgent && !fenced ? urgent_patience : protocol_.patience);
     while (true) {
@@ -196,7 +198,7 @@ Task<std::optional<std::string>> Link::try_once(const Request& request, bool fir
         const Verdict verdict = request.judge(*message);
         if (verdict == Verdict::ask_again) co_return std::nullopt;
         if (verdict == Verdict::unrelated) continue;
-        in_step_ = true;
+        in_step_ = !request.more_may_follow;
         silent_ = false;
         co_return message;
     }

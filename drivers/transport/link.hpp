@@ -15,7 +15,7 @@ struct Protocol {
     /// Where replies carry no number: a harmless query, whose answer is like no other. Once a reply has gone missing,
     /// everything up to that answer is dropped, so that a late reply is never taken for a later request's.
     std::string fence;
-    bool (*answers_fence)(std::string_view message) = nullptr;
+    std::function<bool(std::string_view message)> answers_fence;
     Duration patience = 500_ms;  ///< For one reply.
 };
 
@@ -26,10 +26,12 @@ struct Request {
     std::string bytes;
     std::function<Verdict(std::string_view message)> judge;  ///< Empty if no reply is due.
     Priority priority = Priority::normal;
-    std::function<void()> before_sending;  ///< Throws if the request is no longer wanted.
-    Duration working_time;                 ///< Waited on top of the protocol's patience.
-    bool repeatable = true;                ///< False for a toggle.
-    std::string reminder;                  ///< Sent every `reminder_interval` until the reply comes.
+    std::function<void()> before_sending;   ///< Throws if the request is no longer wanted.
+    Duration working_time;                  ///< Waited on top of the protocol's patience.
+    bool repeatable = true;                 ///< False for a toggle.
+    std::string reminder;                   ///< Sent every `reminder_interval` until the reply comes.
+    bool more_may_follow = false;           ///< The answer is only the first of an unknown number of messages.
+    std::function<std::string()> preamble;  ///< Goes before the bytes, each time that they are sent.
 };
 
 inline constexpr Duration reminder_interval = 150_ms;
@@ -53,6 +55,7 @@ public:
 
     /// Opens the transport unless it is open and sound. Gives the answer to the fence, if the protocol has one.
     Task<std::string> connect();
+    /// Gives the answer. The request may be the fence itself.
     Task<std::string> ask(Request request);
     /// Waits for a message that nobody asked for, until `arrived` holds or `limit` has passed. It gives way to
     /// requests.

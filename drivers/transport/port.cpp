@@ -4,6 +4,9 @@
 
 #include <cmath>
 
+#include "drivers/transport/usb_ports.hpp"
+#include "drivers/transport/wire_log.hpp"
+
 namespace lightbench::drivers {
 namespace {
 
@@ -12,28 +15,53 @@ std::optional<std::string> after(std::string_view prefix, const std::string& tex
     return text.substr(prefix.size());
 }
 
-std::unique_ptr<Transport> transport_for(const yaml::Node& port, const Context& context, const SerialLine& line) {
-    if (const auto address = after("tcp://", port.text())) {
-        const auto colon = address->rfind(':');
-        const auto number = colon == std::string::npos ? std::nullopt : parse_number(address->substr(colon + 1));
-        if (colon == 0 || !number || *number < 1 || *number > 65535) {
-            port.fail("the address needs a host and a port number", "Write it as tcp://HOST:PORT");
-        }
-        std::string host = address->substr(0, colon);
-        std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-        return tcp_transport(context.executor, host, address->substr(colon + 1));
+std::unique_ptr<Transport> tcp_to(const std::string& address, const Context& context) {
+    const auto colon = address.rfind(':');
+    const auto number = colon == std::string::npos ? std::nullopt : parse_number(address.substr(colon + 1));
+    if (colon == 0 || !number || *number < 1 || *number > 65535 || *number != std::floor(*number)) {
+        throw Error(Cause::bad_input, "the address needs a host and a port number", "Write it as tcp://HOST:PORT");
     }
-    const std::string path = virtual_path(port, context).value_or(port.text());
-    if (!path.starts_with('/') && !port.text().starts_with("virtual:")) {
-        port.fail("\"" + path + "\" is not a port", "Give a path such as /dev/ttyUSB0, or tcp://HOST:PORT");
+    std::string host = address.substr(0, colon);
+    std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+    return tcp_transport(context.executor, host, address.substr(colon + 1));
+}
+
+std::filesystem::path beside_bench(const DeviceEntry& entry, const std::string& path) {
+    return std::filesystem::path(entry.options.source().path()).parent_path() / path;
+}
+
+std::unique_ptr<Transport> transport_for(const std::string& port, const DeviceEntry& entry, const Context& context,
+                                         const SerialLine& line) {
+    if (const auto address = after("tcp://", port)) return tcp_to(*address, context);
+    if (const auto log = after("replay:", port))
+        return replay_transport(File::read(beside_bench(entry, *log)), entry.name);
+    if (const auto serial = after("usb:", port)) {
+        const auto locate = [root = context.system_root, serial] { return usb_serial_port(root, *serial); };
+        return serial_transport(context.executor, locate, line, context.take_over);
     }
-    return serial_transport(context.executor, [path] { return path; }, line, context.take_over);
+    if (!port.starts_with('/') && !port.starts_with("virtual:")) {
+        throw Error(Cause::bad_input, "\"" + port + "\" is not a port",
+                    "Give a path such as /dev/ttyUSB0, usb:SERIAL or tcp://HOST:PORT");
+    }
+    const auto locate = [path = virtual_path(entry.options["port"], context).value_or(port)] { return path.string(); };
+    return serial_transport(context.executor, locate, line, context.take_over);
+}
+
+/// Adds the recording that the entry or the context asks for.
+std::unique_ptr<Transport> recorded(std::unique_ptr<Transport> transport, const DeviceEntry& entry,
+                                    const Context& context, const std::string& protocol) {
+    if (const auto record = entry.options.find("record")) {
+        transport = recording_transport(std::move(transport), entry.name, protocol,
+                                        appender(beside_bench(entry, record->text())));
+    }
+    if (!context.record_wire) return transport;
+    return recording_transport(std::move(transport), entry.name, protocol, context.record_wire);
 }
 
 }  // namespace
 
 const yaml::Node& allow_port_keys(const DeviceEntry& entry, std::vector<std::string> keys) {
-    keys.insert(keys.end(), {"port", "serial", "baud", "timeout"});
+    keys.insert(keys.end(), {"port", "serial", "baud", "timeout", "record"});
     return entry.allow_keys(std::move(keys));
 }
 
@@ -44,23 +72,29 @@ std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const 
     return context.virtual_folder / *name;
 }
 
-std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Protocol protocol) {
-    const yaml::Node port = entry.options["port"];
+std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Protocol protocol, const std::string& bus) {
+    const bool by_serial = !entry.options.find("port") && (entry.options.find("serial") || bus != "usb");
+    const yaml::Node cited = by_serial ? entry.options : entry.options["port"];
+    const std::string port = by_serial ? bus + ":" + entry.options.get<std::string>("serial", "") : cited.text();
     if (const auto baud = entry.options.find("baud")) protocol.line.baud = static_cast<int>(baud->integer(50, 4000000));
     if (const auto timeout = entry.options.find("timeout")) {
         protocol.patience = timeout->as<Duration>();
         timeout->blame([&] { require_within<Duration>("the timeout", protocol.patience, {10_ms, 600_s}); });
     }
-    if (auto shared = std::static_pointer_cast<Link>(context.links[port.text()].lock())) {
+    if (auto shared = std::static_pointer_cast<Link>(context.links[port].lock())) {
         if (shared->protocol().name != protocol.name) {
-            port.fail("another device speaks " + shared->protocol().name + " on " + port.text(),
-                      "Give each instrument its own port");
+            cited.fail("another device speaks " + shared->protocol().name + " on " + port,
+                       "Give each instrument its own port");
+        }
+        if (const auto record = entry.options.find("record")) {
+            record->fail("a port is recorded as a whole", "Move `record` to the first device on " + port);
         }
         return shared;
     }
-    auto transport = transport_for(port, context, protocol.line);
-    auto link = std::make_shared<Link>(context.executor, std::move(transport), std::move(protocol), port.text());
-    context.links[port.text()] = link;
+    auto transport = cited.blame([&] { return transport_for(port, entry, context, protocol.line); });
+    transport = recorded(std::move(transport), entry, context, protocol.name);
+    auto link = std::make_shared<Link>(context.executor, std::move(transport), std::move(protocol), port);
+    context.links[port] = link;
     return link;
 }
 

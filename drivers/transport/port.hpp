@@ -8,8 +8,10 @@ namespace lightbench::drivers {
 /// Refuses any key but the driver's own `keys` and those of every device with a port.
 const yaml::Node& allow_port_keys(const DeviceEntry& entry, std::vector<std::string> keys);
 
-/// The link that the entry's `port` names. Devices that name the same port share it.
-std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Protocol protocol);
+/// The link that the entry's `port` names. Devices that name the same port share it. With no `port`, it is
+/// `bus`:SERIAL for the entry's `serial`.
+std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Protocol protocol,
+                               const std::string& bus = "usb");
 
 /// The path that `virtual:NAME` stands for, or no value for any other text.
 std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const Context& context);
@@ -18,12 +20,12 @@ std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const 
 class LinkedDevice : public Device {
 public:
     Task<Identity> connect() final;
+    /// Connects the link and sends nothing but identity queries.
+    virtual Task<Identity> identify() = 0;
 
 protected:
     explicit LinkedDevice(const DeviceEntry& entry) : serial_(entry.options.get<std::string>("serial", "")) {}
 
-    /// Connects the link and sends nothing but queries.
-    virtual Task<Identity> identify() = 0;
     /// Sets what the instrument forgets when it is switched off.
     virtual Task<> prepare() { co_return; }
 

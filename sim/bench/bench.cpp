@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/text.hpp"
 #include "sim/bench/optics/camera.hpp"
 #include "sim/bench/port.hpp"
 
@@ -53,17 +54,35 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
         check_name(name, entry);
         instruments_[name] = {make_emulator(entry, wiring_of(name)), entry.get("tcp", false)};
     }
+    for (const auto& [name, entry] : root["instruments"].entries()) {
+        if (entry.find("behind") || entry.find("gpib")) put_on_bus(instruments_.at(name), entry);
+    }
     if (!root.find("camera") && !root.find("light_path") && !root.find("hidden")) return;
-    camera_ = make_camera(root, wiring_of(camera_name), seed_, [this](const yaml::Node& name) -> const Emulator& {
-        const auto all = names();
-        return *instruments_.at(all[name.choice(all)]).emulator;
-    });
+    camera_ = make_camera(root, wiring_of(camera_name), seed_,
+                          [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; });
+}
+
+Bench::Instrument& Bench::named(const yaml::Node& name) {
+    const auto all = names();
+    return instruments_.at(all[name.choice(all)]);
+}
+
+void Bench::put_on_bus(Instrument& instrument, const yaml::Node& entry) {
+    if (lowered(entry["emulate"].text()) == "prologix")
+        entry.fail("an adapter cannot be on a bus", "Remove `behind` and `gpib`");
+    instrument.adapter = &named(entry["behind"]);
+    instrument.gpib_address = static_cast<int>(entry["gpib"].integer(0, 30));
+    entry["behind"].blame([&] { instrument.adapter->emulator->attach(instrument.gpib_address, *instrument.emulator); });
 }
 
 Bench::~Bench() = default;
 
 Wiring Bench::wiring_of(const std::string& name) {
-    const auto send = [this, name](std::string reply) { instruments_.at(name).port->send(std::move(reply)); };
+    const auto send = [this, name](std::string reply) {
+        const Instrument& own = instruments_.at(name);
+        own.adapter != nullptr ? own.adapter->emulator->hold_reply(own.gpib_address, reply)
+                               : own.port->send(std::move(reply));
+    };
     const auto log = [this, name](std::string_view event, std::string_view detail) {
         log_(text_of({{"time", now().si()}, {"instrument", name}, {"event", event}, {"detail", detail}}));
     };
@@ -73,6 +92,7 @@ Wiring Bench::wiring_of(const std::string& name) {
 void Bench::open(const std::filesystem::path& folder) {
     std::uint64_t seed = seed_;
     for (auto& [name, instrument] : instruments_) {
+        if (instrument.adapter != nullptr) continue;
         const auto breach = [log = wiring_of(name).log](std::string_view rule) { log("breach", rule); };
         instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp,
                                                  folder.empty() ? folder : folder / name, ++seed, breach);
@@ -80,7 +100,7 @@ void Bench::open(const std::filesystem::path& folder) {
     if (camera_) camera_->serve(folder / camera_name);
 }
 
-const std::string& Bench::port_of(const std::string& name) const { return instruments_.at(name).port->name(); }
+const std::string& Bench::port_of(const std::string& name) const { return instruments_.at(name).cable().name(); }
 
 std::vector<std::string> Bench::names() const {
     std::vector<std::string> names;
@@ -93,7 +113,7 @@ std::vector<std::string> Bench::names() const {
 Emulator::State Bench::state_of(const std::string& name) const {
     if (name == camera_name) return camera_->state();
     Emulator::State state = instruments_.at(name).emulator->state();
-    state["faults"] = static_cast<double>(instruments_.at(name).port->struck());
+    state["faults"] = static_cast<double>(instruments_.at(name).cable().struck());
     return state;
 }
 
@@ -131,12 +151,12 @@ void Bench::act(const std::string& verb, const std::string& name, const std::vec
     }
     const Instrument& instrument = instruments_.at(name);
     if (verb == "set") return instrument.emulator->set(arguments[0], arguments[1]);
-    if (verb == "unplug") return instrument.port->unplug();
-    if (verb == "replug") return instrument.port->plug();
-    if (verb == "heal") return instrument.port->heal();
-    if (verb == "mute") return instrument.port->inject(Fault::Kind::drop, {.chance = 1});
+    if (verb == "unplug") return instrument.cable().unplug();
+    if (verb == "replug") return instrument.cable().plug();
+    if (verb == "heal") return instrument.cable().heal();
+    if (verb == "mute") return instrument.cable().inject(Fault::Kind::drop, {.chance = 1});
     const auto kind = static_cast<Fault::Kind>(choose(verb, fault_names));
-    instrument.port->inject(kind, fault_of(kind, arguments));
+    instrument.cable().inject(kind, fault_of(kind, arguments));
 }
 
 }  // namespace lightbench::virtual_bench

@@ -29,8 +29,14 @@ private:
         std::unique_ptr<Emulator> emulator;
         bool tcp = false;
         std::unique_ptr<Port> port;
+        Instrument* adapter = nullptr;  ///< Of the GPIB bus that it is on, in place of a port.
+        int gpib_address = 0;
+
+        Port& cable() const { return adapter != nullptr ? *adapter->port : *port; }
     };
 
+    Instrument& named(const yaml::Node& name);
+    void put_on_bus(Instrument& instrument, const yaml::Node& entry);
     Wiring wiring_of(const std::string& name);
     std::vector<std::string> names() const;
     Emulator::State state_of(const std::string& name) const;

@@ -10,12 +10,16 @@ void Emulator::set(const std::string& key, const std::string&) {
     throw Error(Cause::bad_input, "this instrument has no \"" + key + "\" to set", "See docs/virtual-bench.md");
 }
 
+void Emulator::attach(int, Emulator&) {
+    throw Error(Cause::bad_input, "this is not a GPIB adapter", "Name an instrument with `emulate: prologix`");
+}
+
 void Emulator::note_light(bool lit, std::string_view why) {
     if (std::exchange(lit_, lit) != lit) log(lit ? "light_on" : "light_off", why);
 }
 
 const yaml::Node& allow_instrument_keys(const yaml::Node& options, std::vector<std::string> keys) {
-    keys.insert(keys.end(), {"emulate", "serial", "tcp"});
+    keys.insert(keys.end(), {"emulate", "serial", "tcp", "behind", "gpib"});
     return options.allow_keys(keys);
 }
 
@@ -28,8 +32,24 @@ std::size_t choose(const std::string& value, const std::vector<std::string>& wor
 std::unique_ptr<Emulator> make_emulator(const yaml::Node& options, Wiring wiring) {
     using Maker = std::unique_ptr<Emulator> (*)(const yaml::Node&, Wiring);
     static const std::map<std::string, Maker> makers{
-        {"nkt-select", make_superk},      {"nkt-superk", make_superk},      {"thorlabs-bsc203", make_bsc203},
-        {"thorlabs-k10cr1", make_k10cr1}, {"thorlabs-kdc101", make_kdc101},
+        {"ando-aq4321", make_aq4321},
+        {"crystal-technology-aotf", make_crystal_technology},
+        {"fianium-whitelase", make_fianium},
+        {"newport-1830c", make_1830c},
+        {"newport-1830r", make_1830r},
+        {"nkt-select", make_superk},
+        {"nkt-superk", make_superk},
+        {"prologix", make_prologix},
+        {"scpi", make_diode},
+        {"scpi-source", make_diode},
+        {"thorlabs-bpc303", make_bpc303},
+        {"thorlabs-bsc203", make_bsc203},
+        {"thorlabs-ell14", make_ell14},
+        {"thorlabs-k10cr1", make_k10cr1},
+        {"thorlabs-kdc101", make_kdc101},
+        {"thorlabs-mdt693b", make_mdt693b},
+        {"thorlabs-pm100", make_pm100},
+        {"thorlabs-sc10", make_sc10},
     };
     std::vector<std::string> names;
     names.reserve(makers.size());

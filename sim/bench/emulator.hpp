@@ -38,6 +38,10 @@ public:
     /// Of the load on each axis, in metres or radians.
     virtual std::vector<double> positions() const { return {}; }
 
+    /// For a GPIB adapter: an instrument on its bus, and a reply which that instrument has ready.
+    virtual void attach(int address, Emulator& instrument);
+    virtual void hold_reply(int /*address*/, const std::string& /*reply*/) {}
+
 protected:
     void send(std::string reply) const { wiring_.send(std::move(reply)); }
     void log(std::string_view event, std::string_view detail = {}) const { wiring_.log(event, detail); }

@@ -54,7 +54,7 @@ Loop::Handle Loop::after(Duration delay, std::function<void()> action) {
 }
 
 Loop::Handle Loop::when_readable(int descriptor, std::function<void()> action) {
-    const std::shared_ptr<Watch> watch(new Watch{{state_->io, descriptor}, std::move(action), state_->mutex});
+    const auto watch = std::make_shared<Watch>(Watch{{state_->io, descriptor}, std::move(action), state_->mutex});
     await_input(watch);
     return {watch.get(), [watch](void*) {
                 watch->wanted = false;

@@ -184,8 +184,13 @@ void emulate(const std::string& driver, bool tcp, double time_factor, const fs::
         pollfd output{STDOUT_FILENO, POLLOUT, 0};
         if (::poll(&output, 1, 0) == 1) std::ignore = ::write(STDOUT_FILENO, (line + '\n').data(), line.size() + 1);
     };
-    const std::string text = fmt::format("{{time_factor: {}, instruments: {{instrument: {{emulate: {:?}, tcp: {}}}}}}}",
-                                         time_factor, driver, tcp);
+    const std::string instruments =
+        driver == "ando-aq4321"
+            ? fmt::format(
+                  "adapter: {{emulate: prologix, tcp: {}}}, instrument: {{emulate: {}, behind: adapter, gpib: 24}}",
+                  tcp, driver)
+            : fmt::format("instrument: {{emulate: {:?}, tcp: {}}}", driver, tcp);
+    const std::string text = fmt::format("{{time_factor: {}, instruments: {{{}}}}}", time_factor, instruments);
     Loop loop;
     std::optional<Bench> bench;
     try {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "drivers/text_codec.hpp"
+
+/// Replies that SCPI and IEEE 488.2 define. Each parser gives no value for any other reply.
+namespace lightbench::drivers::scpi {
+
+struct Nameplate {
+    std::string maker;
+    std::string model;
+    std::string serial;
+    std::string firmware;
+};
+
+/// The reply to `*IDN?`.
+std::optional<Nameplate> nameplate(std::string_view reply);
+/// The reply to `SYST:ERR?`; empty if there is no error.
+std::optional<std::string> queued_error(std::string_view reply);
+/// 0, 1, OFF or ON.
+std::optional<bool> boolean(std::string_view reply);
+/// SCPI writes infinity as 9.9E37, and "not a number" as 9.91E37.
+bool is_overflow(double value);
+
+}  // namespace lightbench::drivers::scpi

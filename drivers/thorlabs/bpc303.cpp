@@ -1,0 +1,138 @@
+#include <cmath>
+
+#include "drivers/thorlabs/apt_controller.hpp"
+#include "drivers/thorlabs/thorlabs.hpp"
+
+namespace lightbench::drivers::thorlabs {
+namespace {
+
+using apt::Id;
+
+constexpr double full_scale = 32767;
+constexpr std::uint32_t zeroed_bit = 0x10;
+constexpr std::uint32_t zeroing_bit = 0x20;
+constexpr std::uint32_t gauge_bit = 0x100;
+
+/// In open loop its quantity is a voltage; in closed loop, a length that the strain gauge measures.
+template <class Q>
+class Piezo final : public Axis<Q> {
+public:
+    static constexpr bool closed_loop = std::is_same_v<Q, Length>;
+
+    explicit Piezo(AptChannel channel) : channel_(std::move(channel)) {}
+
+    Task<> prepare() {
+        if constexpr (closed_loop) {
+            const auto bits = co_await status();
+            if ((bits & gauge_bit) == 0)
+                throw Error(Cause::instrument, "a channel has no strain gauge", "Use `loop: open`");
+        }
+        const std::string data =
+            co_await channel_.query(closed_loop ? Id::request_piezo_travel : apt::next(Id::set_piezo_limit), 2);
+        span_ = Q::from_si(read_little_endian<std::uint16_t>(data) / (closed_loop ? 1e7 : 10));
+        if (span_.si() <= 0)
+            throw Error(Cause::instrument, "a channel gives no travel or voltage limit", "Check its cables");
+    }
+
+    Range<Q> travel() const override { return {Q(), span_}; }
+    Duration move_time(Q) const override { return 10_ms; }
+
+    Task<> move_to(Q target) override {
+        require_within("the target", target, travel());
+        const bool ready = co_await homed();
+        if (!ready) throw Error(Cause::instrument, "the strain gauge is not zeroed", "Home the axis first");
+        co_await engage();
+        const std::string steps = little_endian(std::lround(target / span_ * full_scale), 2);
+        Q reached;
+        for (const Duration deadline = monotonic_now() + 2_s; monotonic_now() < deadline;) {
+            co_await channel_.send(output, steps);
+            reached = co_await position();
+            if (abs(reached - target) <= span_ * (closed_loop ? 0.001 : 0.005)) co_return;
+            co_await sleep_for(10_ms);
+        }
+        throw Error(Cause::instrument, "the piezo stays at " + to_string(reached),
+                    "Check its cables and the external input");
+    }
+
+    Task<Q> position() override {
+        const std::string data = co_await channel_.query(apt::next(output), 2);
+        co_return span_*(read_little_endian<std::int16_t>(data) / full_scale);
+    }
+    Task<> halt() override { co_return; }
+
+    Task<> home() override {
+        if (!closed_loop) co_return co_await move_to(Q());
+        co_await channel_.configure(Id::set_enable, 1);
+        co_await channel_.send(Id::zero_piezo, "");
+        const Duration start = monotonic_now();
+        for (bool began = false; monotonic_now() < start + 60_s;) {
+            const auto bits = co_await status();
+            began = began || (bits & zeroed_bit) == 0 || (bits & zeroing_bit) != 0 || monotonic_now() > start + 500_ms;
+            if (began && (bits & (zeroed_bit | zeroing_bit)) == zeroed_bit) co_return;
+            co_await sleep_for(20_ms);
+        }
+        throw Error(Cause::timeout, "zeroing the strain gauge took over 60 s", "Check the gauge's cable");
+    }
+    Task<bool> homed() override {
+        if (!closed_loop) co_return true;
+        const auto bits = co_await status();
+        co_return (bits & (zeroed_bit | zeroing_bit)) == zeroed_bit;
+    }
+
+private:
+    static constexpr Id output = closed_loop ? Id::set_piezo_position : Id::set_piezo_voltage;
+
+    Task<std::uint32_t> status() const {
+        const std::string data = co_await channel_.query(Id::request_piezo_status, 8);
+        co_return read_little_endian<std::uint32_t>(data, 4);
+    }
+
+    /// Either step can move the piezo, so they wait for the first move. Each loop ignores the other's commands.
+    Task<> engage() const {
+        constexpr int wanted = closed_loop ? 2 : 1;
+        constexpr int smoothly = 2;
+        co_await channel_.configure(Id::set_enable, 1);
+        for (int attempt = 0; attempt < 4; ++attempt) {
+            const std::string mode = co_await channel_.query(apt::next(Id::set_piezo_loop), 1);
+            if (mode[0] == wanted || mode[0] == wanted + smoothly) co_return;
+            co_await channel_.send(Id::set_piezo_loop, "", wanted + smoothly);
+            co_await sleep_for(attempt * 100_ms);
+        }
+        throw Error(Cause::instrument, "the controller does not change its loop mode",
+                    "Check the strain gauge's cable");
+    }
+
+    AptChannel channel_;
+    Q span_;
+};
+
+template <class Q>
+class Bpc303 final : public AptController {
+public:
+    Bpc303(const DeviceEntry& entry, Context& context)
+        : AptController(entry, context, {"BPC303", 71, true, Id::piezo_keep_alive}) {}
+
+    Parts parts() override {
+        Parts parts;
+        for (auto& [bay, piezo] : piezos_) parts.axes.push_back({std::string(1, "xyz"[bay]), &piezo});
+        return parts;
+    }
+
+private:
+    Task<> prepare() override {
+        const auto channels = co_await open_channels();
+        for (const auto& [bay, channel] : channels) co_await piezos_.try_emplace(bay, channel).first->second.prepare();
+    }
+
+    std::map<int, Piezo<Q>> piezos_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_bpc303(const DeviceEntry& entry, Context& context) {
+    const auto loop = allow_port_keys(entry, {"loop"}).find("loop");
+    if (loop && loop->choice({"open", "closed"}) == 1) return std::make_unique<Bpc303<Length>>(entry, context);
+    return std::make_unique<Bpc303<Voltage>>(entry, context);
+}
+
+}  // namespace lightbench::drivers::thorlabs

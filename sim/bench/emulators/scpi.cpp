@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <deque>
+
+#include "sim/bench/emulators/emulators.hpp"
+#include "sim/bench/emulators/meter_head.hpp"
+#include "sim/bench/emulators/text_emulator.hpp"
+
+namespace lightbench::virtual_bench {
+namespace {
+
+/// The common commands, the error queue, and numbers that are set and read.
+class Scpi : public TextEmulator {
+protected:
+    struct Number {
+        double value;
+        double least;
+        double most;
+        bool complains = true;  ///< About a value out of range, which it ignores either way.
+    };
+
+    Scpi(Wiring wiring, std::string identity, std::map<std::string, Number> numbers)
+        : TextEmulator(std::move(wiring), 0), identity_(std::move(identity)), numbers_(std::move(numbers)) {}
+
+    /// No value if the instrument has no such command either.
+    virtual std::optional<std::string> own(const std::string& header, const std::string& argument) = 0;
+    virtual void changed() {}
+    double number(const std::string& pattern) const { return numbers_.at(pattern).value; }
+
+    /// In `pattern`, capitals are the short form of a keyword.
+    static bool matches(std::string_view header, std::string_view pattern) {
+        if (header.ends_with('?') != pattern.ends_with('?')) return false;
+        const auto keywords = [](std::string_view text) {
+            return drivers::fields(text.substr(0, text.find('?')), ':');
+        };
+        return std::ranges::equal(
+            keywords(header), keywords(pattern), [](const std::string& given, std::string keyword) {
+                if (given == lowered(keyword)) return true;
+                std::erase_if(keyword, [](unsigned char letter) { return std::islower(letter) != 0; });
+                return given == lowered(keyword);
+            });
+    }
+
+private:
+    std::string answer(const std::string& line) override {
+        std::string replies;
+        for (const std::string& command : drivers::fields(lowered(line), ';')) {
+            const auto space = std::min(command.find(' '), command.size());
+            const std::string header = command.substr(0, space).erase(0, command.starts_with(':') ? 1 : 0);
+            const auto reply = execute(header, std::string(trimmed(command.substr(space))));
+            if (!reply) complain(R"(-113,"Undefined header")");
+            if (reply && !reply->empty()) replies += (replies.empty() ? "" : ";") + *reply;
+        }
+        return replies.empty() ? "" : replies + "\n";
+    }
+
+    void complain(const std::string& error) {
+        if (errors_.size() < 16) errors_.push_back(error);
+    }
+
+    std::optional<std::string> execute(const std::string& header, const std::string& argument) {
+        if (header == "*idn?") return identity_;
+        if (header == "*opc?") return "1";
+        if (header == "*cls") {
+            errors_.clear();
+            return "";
+        }
+        if (matches(header, "SYSTem:ERRor?")) {
+            complain(R"(+0,"No error")");
+            const std::string first = errors_.front();
+            errors_.pop_front();
+            std::erase(errors_, R"(+0,"No error")");
+            return first;
+        }
+        for (auto& [pattern, number] : numbers_) {
+            if (matches(header, pattern + "?"))
+                return fmt::format("{:E}", argument == "min"   ? number.least
+                                           : argument == "max" ? number.most
+                                                               : number.value);
+            if (!matches(header, pattern)) continue;
+            const auto word = parse_switch(argument);
+            const auto value = word ? std::optional<double>(*word) : decimal(argument);
+            if (value >= number.least && value <= number.most) {
+                number.value = *value;
+                changed();
+            } else if (number.complains) {
+                complain(R"(-222,"Data out of range")");
+            }
+            return "";
+        }
+        return own(header, argument);
+    }
+
+    std::string identity_;
+    std::map<std::string, Number> numbers_;
+    std::deque<std::string> errors_;
+};
+
+/// A PM100D with a silicon head.
+class Pm100 final : public Scpi {
+public:
+    Pm100(const yaml::Node& options, Wiring wiring)
+        : Scpi(std::move(wiring),
+               fmt::format("Thorlabs,PM100D,{},2.7.0", options.get<std::string>("serial", "P0027168")),
+               {{wavelength, {633, 400, 1100, false}},
+                {"SENSe:AVERage:COUNt", {1, 1, 10000}},
+                {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
+          head_(options) {}
+
+    State state() const override { return {{"incident", head_.watts()}, {"wavelength", number(wavelength) / 1e9}}; }
+    void set(const std::string& key, const std::string& value) override {
+        if (key != "head") return head_.set(key, value);
+        has_head_ = choose(value, {"off", "on"}) == 1;
+    }
+
+private:
+    static constexpr const char* wavelength = "SENSe:CORRection:WAVelength";
+
+    std::optional<std::string> own(const std::string& header, const std::string&) override {
+        if (matches(header, "SYSTem:SENSor:IDN?"))
+            return has_head_ ? "S121C,14081201,12-Aug-2014,1,18,289" : "no sensor,0,0,0,0,0";
+        if (matches(header, "SENSe:POWer:UNIT") || matches(header, "CONFigure:POWer") || matches(header, "INITiate"))
+            return "";
+        if (!matches(header, "MEASure:POWer?") && !matches(header, "READ?")) return std::nullopt;
+        return fmt::format("{:.8E}", head_.watts() > 0.5 ? 9.9e37 : head_.watts());
+    }
+
+    MeterHead head_;
+    bool has_head_ = true;
+};
+
+/// No real product: a laser diode of up to 10 mW, for drivers that a bench file declares.
+class Diode final : public Scpi {
+public:
+    Diode(const yaml::Node& options, Wiring wiring)
+        : Scpi(std::move(wiring),
+               fmt::format("Lightbench,Emulated diode,{},1.0", options.get<std::string>("serial", "1")),
+               {{"OUTPut", {0, 0, 1}}, {"SOURce:POWer", {0, 0, 10}}, {"SOURce:WAVelength", {800, 790, 810, false}}}) {}
+
+    State state() const override {
+        return {{"lit", number("OUTPut")}, {"power", number("SOURce:POWer") / 1e3}, {"incident", output() / 100}};
+    }
+    double output() const override { return number("OUTPut") * number("SOURce:POWer") / 10; }
+    std::vector<SpectralLine> lines() const override { return {{number("SOURce:WAVelength") * 1_nm}}; }
+
+private:
+    void changed() override { note_light(number("OUTPut") != 0, "command"); }
+    std::optional<std::string> own(const std::string& header, const std::string&) override {
+        if (!matches(header, "MEASure:POWer?")) return std::nullopt;
+        return fmt::format("{:E}", output() / 100);
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Emulator> make_pm100(const yaml::Node& options, Wiring wiring) {
+    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident"}), std::move(wiring));
+}
+
+std::unique_ptr<Emulator> make_diode(const yaml::Node& options, Wiring wiring) {
+    return std::make_unique<Diode>(allow_instrument_keys(options, {}), std::move(wiring));
+}
+
+}  // namespace lightbench::virtual_bench

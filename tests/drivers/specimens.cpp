@@ -1,0 +1,115 @@
+#include "tests/drivers/specimens.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace lightbench::testing {
+namespace {
+
+const std::string declared_source = R"(emission: {read: "OUTP?", write: "OUTP {}"},
+    power: {read: "SOUR:POW?", write: "SOUR:POW {}", unit: mW, range: [0 mW, 10 mW]})";
+
+/// Spread over 0 to 1, and far from the step before.
+double share_at(int step) { return 0.05 + 0.9 * std::fmod(step * 0.381966, 1.0); }
+
+template <class Q>
+void exercise_axis(Rig& rig, const std::string& name, drivers::Axis<Q>& axis, int step) {
+    if (!rig.run(axis.homed())) rig.run(axis.home());
+    const Q span = axis.travel().high - axis.travel().low;
+    const Q target = axis.travel().low + span * share_at(step);
+    rig.run(axis.move_to(target));
+    constexpr bool volts = std::is_same_v<Q, Voltage>;
+    ASSERT_NEAR(rig.state(volts ? name + "_voltage" : name), target.si(), span.si() * 2e-5) << step;
+    ASSERT_NEAR(rig.run(axis.position()).si(), target.si(), span.si() * (volts ? 3e-3 : 2e-5)) << step;
+}
+
+void exercise_source(Rig& rig, drivers::LightSource& source, int step) {
+    const drivers::Setting power = source.power();
+    const double level = std::lerp(power.range.low, power.range.high, share_at(step));
+    rig.run(power.write(level));
+    if (!rig.run(source.lit())) rig.run(source.set_lit(true));
+    ASSERT_NEAR(rig.state("power"), level, 0.025 * level) << step;
+    ASSERT_NEAR(rig.run(power.read()), rig.state("power"), 1e-6 * level) << step;
+}
+
+void exercise_filter(Rig& rig, drivers::TunableFilter& filter, int step) {
+    const Length wavelength = filter.wavelength_range().low + 100_nm * share_at(step);
+    rig.run(filter.set_lines({{wavelength}}));
+    ASSERT_NEAR(rig.state("wavelength0"), wavelength.si(), 1e-12) << step;
+    const auto lines = rig.run(filter.lines());
+    ASSERT_EQ(lines.size(), 1);
+    ASSERT_NEAR(lines[0].wavelength.si(), wavelength.si(), 1e-12) << step;
+}
+
+}  // namespace
+
+std::string Specimen::virtual_bench(const std::string& time_factor) const {
+    const std::string instruments =
+        on_gpib() ? "bus: {emulate: prologix, tcp: " + std::string(name.ends_with("Tcp") ? "on" : "off") +
+                        "}, it: {behind: bus, gpib: 24, emulate: "
+                  : "it: {tcp: " + std::string(name.ends_with("Tcp") ? "on" : "off") + ", emulate: ";
+    return "{time_factor: " + time_factor + ", instruments: {" + instruments + emulator + "}}}";
+}
+
+std::string Specimen::entry(Rig& rig, const std::string& more) const {
+    return fmt::format("{{port: \"{}\", driver: {}, {}}}", rig.port(), driver, more);
+}
+
+std::vector<Specimen> specimens(int kinds) {
+    using enum Specimen::Kind;
+    const std::string aotf = "crystal-technology-aotf, band: [400 nm, 700 nm]";
+    std::vector<Specimen> all{
+        {"Extreme", source, "nkt-superk", "nkt-superk", true},
+        {"NktFianiumTcp", source, "nkt-superk, model: fianium", "nkt-superk", true},
+        {"Select", filter, "nkt-superk", "nkt-select", true},
+        {"WhiteLase", source, "fianium-whitelase", "fianium-whitelase, most_dac: 2000"},
+        {"WhiteLaseTerseTcp", source, "fianium-whitelase, terse: on", "fianium-whitelase, most_dac: 4000"},
+        {"CrystalTechnology", filter, "crystal-technology-aotf", aotf},
+        {"CrystalTechnologyTcp", filter, "crystal-technology-aotf",
+         aotf + ", tuning: [353.1, -0.7217, 6.087e-4, -1.848e-7]"},
+        {"Ando", source | filter, "ando-aq4321", "ando-aq4321, gpib: 24"},
+        {"AndoTcp", source | filter, "ando-aq4321", "ando-aq4321, gpib: 24"},
+        {"Sc10", shutter, "thorlabs-sc10", "thorlabs-sc10"},
+        {"K10cr1", axis, "thorlabs-k10cr1, homed: on", "thorlabs-k10cr1"},
+        {"Prm1z8", axis, "thorlabs-kdc101, stage: PRM1Z8, homed: on", "thorlabs-kdc101, stage: PRM1Z8"},
+        {"Z825", axis, "thorlabs-kdc101, homed: on", "thorlabs-kdc101, stage: Z825"},
+        {"NanoMax300", axis, "thorlabs-bsc203", "thorlabs-bsc203, stage: NanoMax-300"},
+        {"NanoMax600", axis, "thorlabs-bsc203, stage: NanoMax-600, homed: on", "thorlabs-bsc203, stage: NanoMax-600"},
+        {"Ell14", axis, "thorlabs-ell14", "thorlabs-ell14"},
+        {"Bpc303Open", axis, "thorlabs-bpc303", "thorlabs-bpc303"},
+        {"Bpc303Closed", axis, "thorlabs-bpc303", "thorlabs-bpc303, loop: closed"},
+        {"Mdt693b", axis, "thorlabs-mdt693b", "thorlabs-mdt693b"},
+        {"Mdt693bOld", axis, "thorlabs-mdt693b, firmware: 1.05", "thorlabs-mdt693b"},
+        {"Newport1830c", meter, "newport-1830c", "newport-1830c"},
+        {"Newport1830r", meter, "newport-1830r", "newport-1830r"},
+        {"Newport1830rGpib", meter, "newport-1830r", "newport-1830r, gpib: 24"},
+        {"Pm100", meter, "thorlabs-pm100", "thorlabs-pm100"},
+        {"ScpiMeterTcp", meter, "thorlabs-pm100", R"(scpi, meter: {read: "MEAS:POW?", unit: W})"},
+        {"ScpiSource", source, "scpi", "scpi-source, " + declared_source},
+        {"ScpiSourceGpib", source, "scpi", "scpi-source, gpib: 24, " + declared_source},
+    };
+    std::erase_if(all, [&](const Specimen& specimen) { return (specimen.kinds & kinds) == 0; });
+    return all;
+}
+
+void exercise(Rig& rig, const drivers::Parts& parts, int step) {
+    if (!parts.axes.empty()) {
+        const drivers::NamedAxis& named = parts.axes[step % parts.axes.size()];
+        std::visit([&](auto* axis) { exercise_axis(rig, named.name, *axis, step); }, named.axis);
+    }
+    if (parts.source != nullptr) exercise_source(rig, *parts.source, step);
+    if (parts.filter != nullptr) exercise_filter(rig, *parts.filter, step);
+    if (parts.shutter != nullptr) {
+        const bool open = step % 2 == 0;
+        rig.run(parts.shutter->set_lit(open));
+        ASSERT_EQ(rig.state("lit"), open) << step;
+        ASSERT_EQ(rig.run(parts.shutter->lit()), open) << step;
+    }
+    if (parts.meter != nullptr) {
+        rig.control(fmt::format("set it incident {}mW", share_at(step)));
+        ASSERT_NEAR(rig.run(parts.meter->measure()) / 1_mW, share_at(step), 1e-4) << step;
+    }
+}
+
+}  // namespace lightbench::testing
