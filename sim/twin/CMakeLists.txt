@@ -9,3 +9,24 @@ set_source_files_properties(optics/interpolation.cpp PROPERTIES COMPILE_OPTIONS 
 
 lightbench_program(lightbench-twin lightbench_twin CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+include(CheckLanguage)
+option(LIGHTBENCH_CUDA "Build the CUDA back end where nvcc is found" ON)
+if(LIGHTBENCH_CUDA AND NOT LIGHTBENCH_SANITIZE)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+      set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90)
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+    add_library(lightbench_cuda MODULE backend/cuda_backend.cu)
+    target_include_directories(lightbench_cuda PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(lightbench_cuda PRIVATE CUDA::cufft)
+    set_target_properties(lightbench_cuda PROPERTIES
+      CUDA_STANDARD 17 PREFIX "" OUTPUT_NAME cuda INSTALL_RPATH_USE_LINK_PATH ON
+      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lightbench)
+    add_dependencies(lightbench-twin lightbench_cuda)
+    install(TARGETS lightbench_cuda DESTINATION lib/lightbench)
+  endif()
+endif()

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "sim/twin/cache.hpp"
+#include "sim/twin/cache_key.hpp"
 
 namespace lightbench::twin {
 namespace {

@@ -22,4 +22,6 @@ void parallel_jobs(int count, const std::function<void(int)>& work) {
     });
 }
 
+int core_count() { return tbb::this_task_arena::max_concurrency(); }
+
 }  // namespace lightbench::twin

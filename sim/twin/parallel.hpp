@@ -12,4 +12,6 @@ void parallel_ranges(int count, std::size_t item_size, const std::function<void(
 /// Calls `work(index)` on every core, for jobs that are each large.
 void parallel_jobs(int count, const std::function<void(int)>& work);
 
+int core_count();
+
 }  // namespace lightbench::twin

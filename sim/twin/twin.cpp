@@ -1,29 +1,72 @@
 #include "sim/twin/twin.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "sim/twin/optics/solver.hpp"
 
 namespace lightbench::twin {
 namespace {
 
-/// Interpolation leaves ripples round zero in the dark.
-Image without_negatives(Image image) {
-    for (float& value : image.values()) value = std::max(value, 0.0F);
-    return image;
+void check_shape(const InputPlane& input, Shape shape) {
+    if (shape == input.pixels) return;
+    throw Error(Cause::bad_input,
+                fmt::format("the input has {} rows and {} columns, but the design's has {} and {}", shape.rows, shape.columns, input.pixels.rows, input.pixels.columns),
+                "Resize the image, or change the input's pixels in the design");
 }
 
 }  // namespace
 
 std::string_view name_of(Direction direction) { return direction == Direction::forward ? "forward" : "backward"; }
 
+Field amplitude_of(const InputPlane& input, Field values) {
+    check_shape(input, values.shape());
+    for (Complex& value : values.values()) {
+        if (!(std::abs(value.real()) + std::abs(value.imag()) < 1e15F)) {
+            throw Error(Cause::bad_input, "the input has a value that is not finite, or above 1e15",
+                        "Scale the image so that full brightness is 1");
+        }
+        if (input.encodes != Encoding::field && value.imag() != 0) {
+            throw Error(Cause::bad_input, "the input is complex, but the design's input does not encode a field",
+                        "Write 'encodes: field' in the design, or give a real image");
+        }
+        if (input.encodes != Encoding::intensity) continue;
+        if (value.real() < 0) {
+            throw Error(Cause::bad_input, fmt::format("the input has a negative intensity, {:.3g}", value.real()),
+                        "Clip the image at zero, or write 'encodes: amplitude' in the design");
+        }
+        value = std::sqrt(value.real());
+    }
+    return values;
+}
+
+Field amplitude_of(const InputPlane& input, const Image& values) {
+    Field field(values.shape());
+    std::ranges::copy(values.values(), field.data());
+    return amplitude_of(input, std::move(field));
+}
+
 Twin::Twin(TwinOptions options) : solver_(std::make_unique<Solver>(options)) {}
 Twin::~Twin() = default;
 
 Image Twin::simulate(const Design& design, const Image& input, const Light& light) const {
-    return without_negatives(solver_->solve(design, amplitude_of(design.input, input), light).image);
+    return std::move(simulate_amplitudes(design, std::array{amplitude_of(design.input, input)}, light).front());
 }
 
 Image Twin::simulate(const Design& design, const Field& input, const Light& light) const {
-    return without_negatives(solver_->solve(design, amplitude_of(design.input, input), light).image);
+    return std::move(simulate_amplitudes(design, std::array{amplitude_of(design.input, input)}, light).front());
+}
+
+std::vector<Image> Twin::simulate_amplitudes(const Design& design, std::span<const Field> amplitudes, const Light& light) const {
+    for (const Field& amplitude : amplitudes) check_shape(design.input, amplitude.shape());
+    std::vector<Image> images;
+    for (auto& solution : solver_->solve(design, amplitudes, light)) {
+        // Interpolation leaves ripples round zero in the dark.
+        for (float& value : solution.image.values()) value = std::max(value, 0.0F);
+        images.push_back(std::move(solution.image));
+    }
+    return images;
 }
 
 std::string Twin::processor_name() const { return solver_->backend().name(); }

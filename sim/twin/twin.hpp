@@ -32,6 +32,10 @@ struct TwinOptions {
     Fraction tolerance = 1_percent;
 };
 
+/// The complex amplitude that `values` encode. Refuses the wrong shape, and values that the encoding cannot have.
+Field amplitude_of(const InputPlane& input, Field values);
+Field amplitude_of(const InputPlane& input, const Image& values);
+
 class Solver;
 
 /// Predicts what a sensor sees. Thread-safe; one serves any number of designs, and caches what they have in common.
@@ -46,6 +50,8 @@ public:
     /// input plane, and is read as that plane encodes it. Throws where it cannot give a correct result.
     Image simulate(const Design& design, const Image& input, const Light& light) const;
     Image simulate(const Design& design, const Field& input, const Light& light) const;
+    /// For many inputs, already turned into complex amplitudes. It gives the same images, sooner.
+    std::vector<Image> simulate_amplitudes(const Design& design, std::span<const Field> amplitudes, const Light& light) const;
 
     /// "cpu", or the GPU's name.
     std::string processor_name() const;

@@ -36,7 +36,6 @@ struct BandBuffer {
     Buffer<T> weights;
 
     int outputs() const { return rows.rows; }
-    std::size_t bytes() const { return rows.bytes() + weights.bytes(); }
 };
 
 /// A convolution along one axis. The input is padded with zeros to `in_period` and transformed. Frequency k, from
@@ -53,7 +52,7 @@ struct ConvolutionAxis {
 struct Convolution {
     ConvolutionAxis y;
     ConvolutionAxis x;
-    Buffer<Complex> transfer;  ///< A further weight, indexed [|kx|, |ky|].
+    Buffer<Complex> transfer;  ///< A further weight, from `tabulate`, that depends on |ky| and |kx|.
 };
 
 /// Transforms and element-wise work, on one kind of processor. It knows no physics. Thread-safe.
@@ -63,8 +62,8 @@ public:
 
     virtual std::string name() const = 0;
 
-    /// `law` at every frequency of one quadrant, indexed [kx, ky].
-    virtual Buffer<Complex> tabulate(const TransferLaw& law, int rows, int columns) = 0;
+    /// `law` at every frequency of one quadrant, in whichever order suits `convolve`.
+    virtual Buffer<Complex> tabulate(const TransferLaw& law, int y_count, int x_count) = 0;
     /// Convolves `field`, multiplied first by `screen` unless that is empty.
     virtual Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                                      const Buffer<Complex>& screen) = 0;

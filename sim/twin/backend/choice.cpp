@@ -1,14 +1,37 @@
 #include "sim/twin/backend/choice.hpp"
 
+#include <dlfcn.h>
+
 #include "sim/twin/backend/cpu.hpp"
 
 namespace lightbench::twin {
+namespace {
+
+/// The CUDA back end is a module of its own, so that the programs start where there are no CUDA libraries.
+/// Gives the reason where it cannot be had.
+std::variant<Backend*, std::string> load_cuda() {
+    if (!::dlopen("libcuda.so.1", RTLD_LAZY)) return "this machine has no NVIDIA driver";
+    const auto path = std::filesystem::canonical("/proc/self/exe").parent_path() / "../lib/lightbench/cuda.so";
+    if (!std::filesystem::exists(path)) return "Lightbench was built without nvcc";
+    void* module = ::dlopen(path.c_str(), RTLD_NOW);
+    void* entry = module ? ::dlsym(module, "lightbench_cuda_backend") : nullptr;
+    if (!entry) return ::dlerror();
+    try {
+        return reinterpret_cast<Backend* (*)()>(entry)();
+    } catch (const std::runtime_error& error) {
+        return error.what();
+    }
+}
+
+}  // namespace
 
 Backend& backend_for(Processor processor) {
-    if (processor == Processor::cuda) {
-        throw Error(Cause::not_found, "this build has no CUDA back end", "Use the CPU");
-    }
-    return cpu_backend();
+    if (processor == Processor::cpu) return cpu_backend();
+    static const auto cuda = load_cuda();
+    if (const auto* backend = std::get_if<Backend*>(&cuda)) return **backend;
+    if (processor == Processor::automatic) return cpu_backend();
+    throw Error(Cause::not_found, "CUDA cannot be used: " + std::get<std::string>(cuda),
+                "Use the CPU, or build with the CUDA toolkit and run on a machine with a GPU");
 }
 
 }  // namespace lightbench::twin

@@ -18,9 +18,9 @@ class CpuBackend final : public Backend {
 public:
     std::string name() const override { return "cpu"; }
 
-    Buffer<Complex> tabulate(const TransferLaw& law, int rows, int columns) override {
-        auto table = allocate<Complex>(rows, columns);
-        for_each_row(table, [&](int kx) { loops::tabulate(law, kx, table.row(kx), columns); });
+    Buffer<Complex> tabulate(const TransferLaw& law, int y_count, int x_count) override {
+        auto table = allocate<Complex>(x_count, y_count);
+        for_each_row(table, [&](int kx) { loops::tabulate(law, kx, table.row(kx), y_count); });
         return table;
     }
 

@@ -169,7 +169,7 @@ public:
             const Range in = plane > 0 ? rays_between(plane, position, plane - 1) : Range();
             const Range out = rays_between(plane, position, plane + 1);
             const Range band{in.low + out.low, in.high + out.high};
-            const double play = std::max(0.0, 0.34 * density - band.width() / 2);
+            const double play = std::max(0.0, 0.2 * density - band.width() / 2);
             const double middle = (band.low + band.high) / 2;
             double carrier = std::clamp(0.0, middle - play, middle + play);
             if (std::abs(middle) < band.width() / 2 + 0.05 * density) {
@@ -301,13 +301,7 @@ Layout layout_for(const Outline& outline) {
 
 }  // namespace
 
-std::size_t Layout::bytes() const {
-    std::size_t sum = 0;
-    for (const auto& [y, x] : grids) sum += (y.carriers.size() + x.carriers.size()) * sizeof(double);
-    return sum;
-}
-
-std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, Cache& cache) {
+std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache) {
     if (path.spaces.empty() || path.is_dark) return std::make_shared<Layout>();
     const InputPlane& input = path.design.input;
     Outline outline{.spaces = path.spaces,
@@ -334,7 +328,8 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
     };
     for (const Screen& screen : path.screens) add_plane(screen.cells, 0);
     add_plane(path.pixels, outline.turn);
-    return cache.get(key, [&] { return layout_for(outline); });
+    constexpr std::size_t generous_bytes_per_plane = 1 << 17;
+    return cached(cache, key, outline.planes.size() * generous_bytes_per_plane, [&] { return std::make_shared<const Layout>(layout_for(outline)); });
 }
 
 }  // namespace lightbench::twin

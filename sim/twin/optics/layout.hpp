@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/twin/cache.hpp"
+#include "sim/twin/cache_key.hpp"
 #include "sim/twin/optics/path.hpp"
 
 namespace lightbench::twin {
@@ -37,12 +37,10 @@ struct Layout {
     bool is_complete = true;  ///< It has that density, so only the geometry limits its accuracy.
     double memory = 0;        ///< Bytes needed for an image. Infinite, and the rest not filled in, if absurdly many.
     double lag = 0;           ///< By how many wavelengths the longest ray that it carries lags the shortest.
-
-    std::size_t bytes() const;
 };
 
 /// Carries every ray that joins one aperture to the next, unless that needs more than `most_density` samples per
 /// metre; then it leaves out the steepest.
-std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, Cache& cache);
+std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache);
 
 }  // namespace lightbench::twin

@@ -39,8 +39,8 @@ void add_to_key(Key& key, const Grid& grid, const Cells& cells) {
 
 /// The value of `make`, finished so that any thread may use it.
 template <class Make>
-auto cached(Cache& cache, Backend& backend, const Key& key, Make make) {
-    return *cache.get(key, [&] {
+auto shared(SharedCache& cache, Backend& backend, const Key& key, std::size_t values, Make make) {
+    return cached(cache, key, values * sizeof(Complex), [&] {
         auto value = make();
         backend.finish();
         return value;
@@ -49,7 +49,7 @@ auto cached(Cache& cache, Backend& backend, const Key& key, Make make) {
 
 }  // namespace
 
-Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, Cache& cache)
+Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache)
     : path_(std::move(path)), layout_(std::move(layout)), backend_(backend), cache_(cache) {
     if (path_.is_dark) return;
     if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
@@ -58,13 +58,14 @@ Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend&
         convolutions_.push_back(convolution(space, false));
     }
     to_pixels_ = {sensor_band(y_axis, Towards::cells), sensor_band(x_axis, Towards::cells)};
+    backend_.finish();
 }
 
 template <class T>
 BandBuffer<T> Propagator::band(const Grid& grid, const Cells& cells, double unit, Towards towards) const {
     Key key("band", sizeof(T), unit, towards);
     add_to_key(key, grid, cells);
-    return cached(cache_, backend_, key, [&] {
+    return shared(cache_, backend_, key, grid.count + cells.count() * 3 * Grid::taps, [&] {
         const auto integrals = cell_integrals<T>(grid, cells, unit);
         return (towards == Towards::cells ? integrals : integrals.transposed()).uploaded(backend_);
     });
@@ -119,7 +120,8 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
         key.add(layer.relief.fingerprint(), layer.radians_per_unit(path_.wavelength),
                 fingerprint_of<int>(sheet.features[y_axis]), fingerprint_of<int>(sheet.features[x_axis]));
     }
-    return cached(cache_, backend_, key, [&] {
+    const auto& [y, x] = layout_->grids[screen];
+    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
         return resample_screen(screen, uploaded(backend_, layer_transmission(screen)), Towards::samples);
     });
 }
@@ -152,9 +154,9 @@ Convolution Propagator::convolution(std::size_t space, bool transposed) const {
     const auto& y = layout_->crossings[space][y_axis];
     const auto& x = layout_->crossings[space][x_axis];
     const TransferLaw law{path_.spaces[space], y.law, x.law};
-    return {along(y_axis), along(x_axis), cached(cache_, backend_, Key("transfer", law, y.half_band, x.half_band), [&] {
-                return backend_.tabulate(law, x.half_band + 1, y.half_band + 1);
-            })};
+    const Shape quadrant{y.half_band + 1, x.half_band + 1};
+    const auto transfer = shared(cache_, backend_, Key("transfer", law, quadrant), quadrant.size(), [&] { return backend_.tabulate(law, quadrant.rows, quadrant.columns); });
+    return {along(y_axis), along(x_axis), transfer};
 }
 
 Field Propagator::source(const Field& input) const {

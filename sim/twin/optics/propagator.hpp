@@ -5,12 +5,12 @@
 
 namespace lightbench::twin {
 
-/// Carries light along one path on one layout, and derivatives back along it. Not thread-safe.
+/// Carries light along one path on one layout, and derivatives back along it. Only `forward` is thread-safe.
 ///
 /// A derivative g of a loss with respect to a complex value u means that the loss changes by Re(g du).
 class Propagator {
 public:
-    Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, Cache& cache);
+    Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache);
 
     /// What `backward` needs to know of a forward pass.
     struct Trace {
@@ -45,7 +45,7 @@ private:
     Path path_;
     std::shared_ptr<const Layout> layout_;
     Backend& backend_;
-    Cache& cache_;
+    SharedCache& cache_;
     std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/twin/backend/choice.hpp"
+#include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -78,105 +79,109 @@ Propagator Solver::propagator(Path path, double most_density) {
     return propagator(std::move(path), std::move(planned));
 }
 
-Solver::Solution Solver::solve_line(const Path& path, const Field& amplitude) {
-    constexpr double cheap = 250e6;
-    const double limit = options_.memory_limit.si();
-    const auto complete = plan_layout(path, HUGE_VAL, cache_);
-    const auto on = [&](double density) { return Solution{propagator(path, density).forward(amplitude), density}; };
+/// Inputs that share a design and a light, and with those the propagators.
+class Solver::Batch {
+public:
+    Batch(Solver& solver, const Design& design, const Light& light)
+        : solver_(solver),
+          light_(light),
+          path_(design, light.wavelength, light.direction),
+          limit_(solver.options_.memory_limit),
+          tolerance_(solver.options_.tolerance.si()),
+          propagators_(static_cast<std::size_t>(std::min(limit_, solver.options_.cache_size).si())) {}
 
-    // Wide planes close together are joined by steep rays that carry next to nothing. Starting from a grid that
-    // holds the features' first orders, refine until the image settles. Its error then halves with the spacing.
-    std::optional<Solution> coarser;
-    std::optional<double> change;
-    for (double density = 2 / path.finest_pitch;; density *= 2) {
-        const auto next = plan_layout(path, coarser ? density : 2 * density, cache_);
-        if (complete->memory <= std::min(limit, std::max(cheap, 2 * next->memory))) return on(HUGE_VAL);
-        if (next->memory > limit) throw too_large(next->memory, options_.memory_limit, change);
-        Solution finer = on(density);
-        if (coarser) change = relative_difference(std::move(coarser->image), finer.image);
-        if (change && *change <= options_.tolerance.si()) return finer;
-        coarser = std::move(finer);
+    Solution solve(const Field& amplitude) {
+        Solution line = solve_line(amplitude);
+        if (light_.bandwidth == Length()) return line;
+        const double cycles = cycles_across_band(path_, *solver_.layout(path_, line.density), light_);
+        if (cycles < 0.02 && light_.bandwidth < 0.02 * light_.wavelength) return line;
+        return solve_band(amplitude, line, std::numbers::pi / 2 * cycles + 2);
     }
+
+    /// Whether every core can work on an input of its own, on any grid that it might come to.
+    bool fits_on_every_core() const { return planned(HUGE_VAL)->memory * core_count() <= limit_.si(); }
+
+private:
+    std::shared_ptr<const Layout> planned(double density) const { return plan_layout(path_, density, solver_.cache_); }
+
+    Image image(const Field& amplitude, double position, double density) {
+        const auto make = [&] { return solver_.propagator({path_.design, wavelength_at(light_, position), light_.direction}, density); };
+        return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)->forward(amplitude);
+    }
+
+    /// Wide planes close together are joined by steep rays that carry next to nothing. So where carrying every ray is
+    /// dear, start from a grid that holds the features' first orders, and refine it until the image settles. The error
+    /// falls with the spacing or faster, so the last change bounds it.
+    Solution solve_line(const Field& amplitude) {
+        constexpr double cheap = 250e6;
+        const double complete = planned(HUGE_VAL)->memory;
+        std::optional<Image> coarser;
+        std::optional<double> change;
+        for (double density = 2 / path_.finest_pitch;; density *= 2) {
+            const double next = complete <= cheap ? complete : planned(coarser ? density : 2 * density)->memory;
+            if (complete <= std::min(limit_.si(), 2 * next)) return {image(amplitude, 0, HUGE_VAL)};
+            if (next > limit_.si()) throw too_large(next, limit_, change);
+            Image finer = image(amplitude, 0, density);
+            if (coarser) change = relative_difference(std::move(*coarser), finer);
+            if (change && *change <= tolerance_) return {std::move(finer), density};
+            coarser = std::move(finer);
+        }
+    }
+
+    /// Gauss-Legendre rules of rising order.
+    Solution solve_band(const Field& amplitude, const Solution& middle, double always_enough) {
+        for (int count = 3; count <= most_wavelengths; count = 2 * count + 1) {
+            // The mean over the band, and the two highest Legendre terms that the wavelengths resolve.
+            const std::array degrees{0, count - 2, count - 1};
+            std::vector<Image> terms(degrees.size(), Image(middle.image.shape()));
+            for (const auto [position, weight] : gauss_legendre(count)) {
+                const Image sample = position == 0 ? middle.image : image(amplitude, position, middle.density);
+                for (std::size_t term = 0; term < degrees.size(); ++term) {
+                    add_scaled(terms[term], sample, weight * std::legendre(degrees[term], position) * std::sqrt(2 * degrees[term] + 1));
+                }
+            }
+            // The rule is exact for twice as many terms as it resolves, so the error is what their decay leaves by then.
+            const double highest = norm_of(terms[2]);
+            const double error = highest * std::clamp(0.35 * std::pow(highest / norm_of(terms[1]), 3), 0.07, 0.35);
+            if (count >= always_enough || !(error > tolerance_ * norm_of(terms[0]))) {
+                return {std::move(terms[0]), middle.density, count};
+            }
+        }
+        throw Error(Cause::too_large, fmt::format("the image has not settled with {} wavelengths in the band", most_wavelengths),
+                    "Simulate narrower bands and average them, or raise the tolerance");
+    }
+
+    Solver& solver_;
+    Light light_;
+    Path path_;
+    DataSize limit_;
+    double tolerance_;
+    Cache<std::pair<double, double>, Propagator> propagators_;
+};
+
+std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes, const Light& light) {
+    check(light);
+    Batch batch(*this, design, light);
+    std::vector<Solution> solutions(amplitudes.size());
+    const auto solve_one = [&](int index) { solutions[index] = batch.solve(amplitudes[index]); };
+    const auto count = static_cast<int>(amplitudes.size());
+    if (count > 1 && batch.fits_on_every_core()) {
+        parallel_jobs(count, solve_one);
+    } else {
+        for (int index = 0; index < count; ++index) solve_one(index);
+    }
+    return solutions;
 }
 
-Solver::Solution Solver::solve(const Design& design, const Field& amplitude, const Light& light) {
+void check(const Light& light) {
     if (!(light.wavelength >= 1_pm && light.wavelength <= 1000_mm)) {
-        throw Error(Cause::bad_input,
-                    fmt::format("a wavelength of {} is not between 1 pm and 1 m", to_string(light.wavelength)),
+        throw Error(Cause::bad_input, fmt::format("a wavelength of {} is not between 1 pm and 1 m", to_string(light.wavelength)),
                     "Give a wavelength such as 525 nm");
     }
     if (!(light.bandwidth >= Length() && light.bandwidth <= light.wavelength)) {
-        throw Error(Cause::bad_input,
-                    fmt::format("a bandwidth of {} is not between zero and the wavelength", to_string(light.bandwidth)),
+        throw Error(Cause::bad_input, fmt::format("a bandwidth of {} is not between zero and the wavelength", to_string(light.bandwidth)),
                     "Give the band's full width, such as 5 nm");
     }
-    const Path path(design, light.wavelength, light.direction);
-    Solution solution = solve_line(path, amplitude);
-    if (light.bandwidth == Length()) return solution;
-
-    const double cycles = cycles_across_band(path, *layout(path, solution.density), light);
-    if (cycles < 0.02 && light.bandwidth < 0.02 * light.wavelength) return solution;
-    const double always_enough = std::numbers::pi / 2 * cycles + 2;
-    const Image middle = std::move(solution.image);
-    for (int count = 3;; count = 2 * count + 1) {
-        if (count > most_wavelengths) {
-            throw Error(Cause::too_large,
-                        fmt::format("the image has not settled with {} wavelengths in the band", most_wavelengths),
-                        "Simulate narrower bands and average them, or raise the tolerance");
-        }
-        // The mean over the band, and the two highest Legendre terms that the wavelengths resolve.
-        std::array<Image, 3> terms{Image(middle.shape()), Image(middle.shape()), Image(middle.shape())};
-        const std::array degrees{0, count - 2, count - 1};
-        for (const auto [position, weight] : gauss_legendre(count)) {
-            const Image image =
-                position == 0 ? middle
-                              : propagator({design, wavelength_at(light, position), light.direction}, solution.density)
-                                    .forward(amplitude);
-            for (int term = 0; term < 3; ++term) {
-                add_scaled(terms[term], image,
-                           weight * std::legendre(degrees[term], position) * std::sqrt(2 * degrees[term] + 1));
-            }
-        }
-        const double mean = norm_of(terms[0]);
-        const double lower = norm_of(terms[1]);
-        const double higher = norm_of(terms[2]);
-        // The rule is exact for twice as many terms as it resolves, so the error is what their decay leaves by then.
-        const double error = higher * std::clamp(0.35 * std::pow(higher / lower, 3), 0.07, 0.35);
-        if (count >= always_enough || !(error > options_.tolerance.si() * mean))
-            return {std::move(terms[0]), solution.density, count};
-    }
-}
-
-Field amplitude_of(const InputPlane& input, Field values) {
-    if (values.shape() != input.pixels) {
-        throw Error(Cause::bad_input,
-                    fmt::format("the input has {} rows and {} columns, but the design's has {} and {}", values.rows(),
-                                values.columns(), input.pixels.rows, input.pixels.columns),
-                    "Resize the image, or change the input's pixels in the design");
-    }
-    for (Complex& value : values.values()) {
-        if (!(std::abs(value.real()) + std::abs(value.imag()) < 1e15F)) {
-            throw Error(Cause::bad_input, "the input has a value that is not finite, or above 1e15",
-                        "Scale the image so that full brightness is 1");
-        }
-        if (input.encodes != Encoding::field && value.imag() != 0) {
-            throw Error(Cause::bad_input, "the input is complex, but the design's input does not encode a field",
-                        "Write 'encodes: field' in the design, or give a real image");
-        }
-        if (input.encodes != Encoding::intensity) continue;
-        if (value.real() < 0) {
-            throw Error(Cause::bad_input, fmt::format("the input has a negative intensity, {:.3g}", value.real()),
-                        "Clip the image at zero, or write 'encodes: amplitude' in the design");
-        }
-        value = std::sqrt(value.real());
-    }
-    return values;
-}
-
-Field amplitude_of(const InputPlane& input, const Image& values) {
-    Field field(values.shape());
-    std::ranges::copy(values.values(), field.data());
-    return amplitude_of(input, std::move(field));
 }
 
 }  // namespace lightbench::twin

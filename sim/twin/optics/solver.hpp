@@ -17,8 +17,8 @@ public:
         int wavelengths = 1;
     };
 
-    /// `amplitude` is the complex amplitude of the input's pixels.
-    Solution solve(const Design& design, const Field& amplitude, const Light& light);
+    /// `amplitudes` are the complex amplitudes of the input's pixels. Each solution depends on its own input alone.
+    std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light);
 
     /// Refuses a layout that is past the memory limit.
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);
@@ -26,19 +26,17 @@ public:
     Propagator propagator(Path path, double most_density);
 
     Backend& backend() const { return backend_; }
-    const Cache& cache() const { return cache_; }
 
 private:
-    Solution solve_line(const Path& path, const Field& amplitude);
+    class Batch;
 
     TwinOptions options_;
     Backend& backend_;
-    Cache cache_;
+    SharedCache cache_;
 };
 
-/// The complex amplitude that `values` encode. Refuses the wrong shape, and values that the encoding cannot have.
-Field amplitude_of(const InputPlane& input, Field values);
-Field amplitude_of(const InputPlane& input, const Image& values);
+/// Refuses a wavelength or a bandwidth that makes no sense.
+void check(const Light& light);
 
 /// The wavelength at `position`, from -1 to 1, in the band.
 inline Length wavelength_at(const Light& light, double position) {

@@ -1,13 +1,12 @@
 #include <fmt/format.h>
 
 #include "common/array_file.hpp"
-#include "sim/twin/optics/solver.hpp"
 #include "sim/twin/program/commands.hpp"
 
 namespace lightbench::twin {
 
 void run(const SimulateCommand& command, const Twin& twin) {
-    Design design = load_design(File::read(command.design));
+    const Design design = load_design(File::read(command.design));
     auto inputs = read_fields(File::read(command.input));
     for (std::size_t index = 0; index < inputs.images.size(); ++index) {
         Field& input = inputs.images[index];
@@ -19,13 +18,14 @@ void run(const SimulateCommand& command, const Twin& twin) {
         }
     }
 
-    design.input.encodes = Encoding::field;
     const Shape pixels = design.output.pixels;
     std::vector<float> outputs;
-    for (const Field& amplitude : inputs.images) {
-        const Image output = twin.simulate(design, amplitude, command.light);
-        outputs.reserve(inputs.images.size() * pixels.size());
-        outputs.insert(outputs.end(), output.values().begin(), output.values().end());
+    try {
+        const auto images = twin.simulate_amplitudes(design, inputs.images, command.light);
+        outputs.reserve(images.size() * pixels.size());
+        for (const Image& image : images) outputs.insert(outputs.end(), image.values().begin(), image.values().end());
+    } catch (const Error& error) {
+        throw error.cause() == Cause::bad_input ? error : error.at({command.design});
     }
     std::vector<std::size_t> shape{static_cast<std::size_t>(pixels.rows), static_cast<std::size_t>(pixels.columns)};
     if (inputs.is_stack) shape.insert(shape.begin(), inputs.images.size());
