@@ -1,2 +1,3 @@
 add_executable(reduction_benchmark EXCLUDE_FROM_ALL reduction_benchmark.cpp)
 target_link_libraries(reduction_benchmark PRIVATE lightbench_calibration)
+add_subdirectory(twin)

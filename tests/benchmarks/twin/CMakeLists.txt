@@ -1,0 +1,2 @@
+add_executable(twin_timings EXCLUDE_FROM_ALL twin_timings.cpp)
+target_link_libraries(twin_timings PRIVATE lightbench_twin)

@@ -1,0 +1,69 @@
+// Times the twin on the reference imager, for against_pytorch.py. Prints JSON, in milliseconds per image.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "common/array_file.hpp"
+#include "sim/twin/optics/solver.hpp"
+
+namespace {
+
+using namespace lightbench;
+using namespace lightbench::twin;
+
+template <class Work>
+double median_milliseconds(int repeats, Work work) {
+    work(repeats);
+    std::vector<double> times;
+    for (int index = 0; index < repeats; ++index) {
+        const auto start = std::chrono::steady_clock::now();
+        work(index);
+        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+    if (count != 5) {
+        fmt::print(stderr, "usage: twin_timings DESIGN.yaml IMAGES.npy WAVELENGTH cpu|cuda\n");
+        return 2;
+    }
+    const Design design = load_design(File::read(arguments[1]));
+    std::vector<Field> inputs;
+    const auto images = read_images(File::read(arguments[2])).images;
+    inputs.reserve(images.size());
+    for (const Image& image : images) inputs.push_back(amplitude_of(design.input, image));
+    const auto stack_size = static_cast<int>(inputs.size());
+    const Light light{parse<Length>(arguments[3])};
+    const bool on_gpu = std::string_view(arguments[4]) == "cuda";
+    const Twin twin({.processor = on_gpu ? Processor::cuda : Processor::cpu});
+    const int repeats = on_gpu ? 101 : 15;
+
+    const double single = median_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
+    const double stack = median_milliseconds(3, [&](int) { twin.simulate_amplitudes(design, inputs, light); });
+
+    // As a training step does it: the gradient is summed over a batch, and then brought back to the features.
+    constexpr int batch = 8;
+    const double gradient = median_milliseconds(repeats / 5, [&](int) {
+        auto propagator = twin.solver().propagator({design, light.wavelength, light.direction}, HUGE_VAL);
+        Propagator::Trace trace;
+        for (int index = 0; index < batch; ++index) {
+            const Image output = propagator.forward(inputs[index % stack_size], &trace);
+            propagator.backward(trace, output);
+        }
+        propagator.relief_gradients();
+    });
+
+    const double new_wavelength = median_milliseconds(repeats / 2, [&](int index) { twin.simulate(design, images[0], {light.wavelength + (index + 1) * 0.1_nm}); });
+    const double new_offset = median_milliseconds(repeats / 2, [&](int index) {
+        Design moved = design;
+        moved.output.offset.x = index * 0.1_um;
+        twin.simulate(moved, images[0], light);
+    });
+    fmt::print(R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "new_wavelength": {}, "new_offset": {}}})"
+               "\n", twin.processor_name(), single, stack / stack_size, gradient / batch, new_wavelength, new_offset);
+}
