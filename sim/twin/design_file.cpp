@@ -11,7 +11,7 @@ namespace lightbench::twin {
 namespace {
 
 const std::vector<std::string> encodings{"intensity", "amplitude", "field"};
-constexpr int most_pixels = 32768;
+constexpr int most_pixels = 16384;
 constexpr int most_entries = 200;
 
 Length positive_length(const yaml::Node& node) {
@@ -36,31 +36,35 @@ Material read_material(const yaml::Node& node) {
     return node.blame([&] { return Material::named(node.text()); });
 }
 
+Image read_phases(const yaml::Node& node) {
+    auto stack = read_images(node.file());
+    if (stack.full_scale != 1 || stack.images.size() != 1) {
+        node.fail(fmt::format("{} is not one array of phases", node.text()), "Save the phases in radians as a two-dimensional NPY file");
+    }
+    return std::move(stack.images.front());
+}
+
 Layer read_layer(const yaml::Node& node) {
-    node.allow_keys({"levels", "phase", "pitch", "step", "material", "offset"});
+    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset"});
     const auto phase = node.find("phase");
-    if (phase.has_value() == node.find("levels").has_value()) {
-        node.fail("a layer needs either levels or phase", "Give levels (a PNG) or phase (an NPY file in radians)");
+    const auto levels = node.find("levels");
+    const auto flat = node.find("flat");
+    if (phase.has_value() + levels.has_value() + flat.has_value() != 1) {
+        node.fail("a layer needs one of levels, phase and flat", "Give levels (a PNG), phase (an NPY file in radians) or flat ([rows, columns])");
     }
     Layer layer{.pitch = positive_length(node["pitch"]), .offset = read_offset(node)};
-    if (phase) {
-        for (const char* key : {"step", "material"}) {
-            if (const auto unused = node.find(key)) {
-                unused->fail(fmt::format("a phase layer has no {}", key), "Remove it, or give the layer as levels");
-            }
-        }
-        auto stack = read_images(phase->file());
-        if (stack.full_scale != 1 || stack.images.size() != 1) {
-            phase->fail(fmt::format("{} is not one array of phases", phase->text()),
-                        "Save the phases in radians as a two-dimensional NPY file");
-        }
-        layer.kind = Layer::Kind::phase;
-        layer.relief = Relief(std::move(stack.images.front()));
-    } else {
+    if (levels || (flat && node.find("step"))) {
         layer.step = node["step"].as<Length>();
         layer.material = read_material(node["material"]);
-        layer.relief = Relief(read_image(node["levels"].file()));
+    } else {
+        layer.kind = Layer::Kind::phase;
+        for (const char* key : {"step", "material"}) {
+            if (const auto unused = node.find(key)) {
+                unused->fail(fmt::format("a phase layer has no {}", key), "Remove it, or give levels and a step");
+            }
+        }
     }
+    layer.relief = Relief(flat ? Image(read_pixels(*flat)) : levels ? read_image(levels->file()) : read_phases(*phase));
     return layer;
 }
 

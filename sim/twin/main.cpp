@@ -7,16 +7,48 @@
 namespace lightbench::twin {
 namespace {
 
-template <class Q>
-CLI::Option* add_quantity(CLI::App& command, const std::string& name, Q& value, const std::string& help) {
-    const auto read = [&value, name](const std::string& text) {
+/// An option whose text `read` takes. Its refusals name the option.
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::function<void(const std::string&)>& read, const std::string& help) {
+    const auto named = [read, name](const std::string& text) {
         try {
-            value = parse<Q>(text);
+            read(text);
         } catch (const Error& error) {
             throw error.about(name);
         }
     };
-    return command.add_option_function<std::string>(name, read, help)->type_name("QUANTITY");
+    return command.add_option_function<std::string>(name, named, help);
+}
+
+template <class Q>
+CLI::Option* add_quantity(CLI::App& command, const std::string& name, Q& value, const std::string& help) {
+    return add_parsed(command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)->type_name("QUANTITY");
+}
+
+template <class Q>
+CLI::Option* add_quantity(CLI::App& command, const std::string& name, std::optional<Q>& value, const std::string& help) {
+    return add_parsed(command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)->type_name("QUANTITY");
+}
+
+std::string option_for(std::string key) {
+    std::ranges::replace(key, '_', '-');
+    return "--" + key;
+}
+
+void add_reporting(CLI::App& app, Reporting& reporting) {
+    app.add_option("--out", reporting.out, "A folder for tables and plots");
+    app.add_flag("--json", reporting.json, "Print the result as JSON");
+}
+
+void add_study_options(CLI::App& app, EvaluateCommand& command) {
+    app.add_option("design", command.design, "The design file")->required();
+    app.add_option("--images", command.data.images, "The objects: IDX, NPY, TIFF, or a folder of pictures")->required();
+    app.add_option("--first", command.data.first, "The first image to take, from 0");
+    app.add_option("--count", command.data.count, "How many to take");
+    add_quantity(app, "--binarize", command.data.binarize, "Make pixels white from this brightness on, such as 50%");
+    app.add_option("--wavelengths", command.wavelengths, "467.5nm,525nm or 450nm:650nm:10nm")->required();
+    add_quantity(app, "--bandwidth", command.bandwidth, "The full width of each line");
+    add_reporting(app, command.reporting);
+    app.add_option("--share", command.share, "Compute one share, such as 2/4, and print it for combine")->excludes("--out");
 }
 
 class Program {
@@ -27,6 +59,11 @@ public:
             return fmt::format("lightbench-twin: {}. Run it with --help to see the options.\n", error.what());
         });
         add_simulate();
+        add_train();
+        add_study_options(add_command("evaluate", "An imager's figures against wavelength", evaluate_), evaluate_);
+        add_tolerance();
+        add_combine();
+        add_export();
     }
 
     int run(int count, char** arguments) {
@@ -64,9 +101,61 @@ private:
             "Object and sensor change sides");
     }
 
+    void add_train() {
+        auto& app = add_command("train", "Train a design's layers, or go on from a checkpoint", train_);
+        app.add_option("spec", train_.spec, "The training file")->required();
+        app.add_option("--out", train_.out, "The folder for the design, the curves and the checkpoint")->required();
+        app.add_option("--stop-after", train_.stop_after, "Take only so many steps now")->check(CLI::PositiveNumber);
+    }
+
+    void add_tolerance() {
+        auto& app = add_command("tolerance", "An imager's yield and sensitivity under random errors", tolerance_);
+        add_study_options(app, tolerance_.evaluation);
+        app.add_option("--trials", tolerance_.trials, "How many devices to draw (100)")->check(CLI::Range(1, 1000000));
+        app.add_option("--seed", tolerance_.seed, "Chooses the draws (1)");
+        tolerance_.errors.for_each([&](const char* name, auto& range) {
+            add_quantity(app, option_for(name), range, "")->group("Errors, each drawn evenly up to this far either way");
+        });
+        for (const Figure figure : all_figures) {
+            const auto read = [this, figure](const std::string& text) {
+                tolerance_.limits[figure] = parse_si(text, is_efficiency(figure) ? Dimension::fraction : Dimension::number);
+            };
+            add_parsed(app, option_for((sense_of(figure) > 0 ? "min_" : "max_") + std::string(figure_names[figure])), read, "")
+                ->group("What a good device has (by default, a forward PCC of 0.8)");
+        }
+    }
+
+    void add_combine() {
+        auto& app = *app_.add_subcommand("combine", "Join the shares of an evaluation or a tolerance study");
+        app.add_option("shares", combine_.shares, "Files that hold what each share printed")->required();
+        add_reporting(app, combine_.reporting);
+        app.callback([this] { twin::run(combine_); });
+    }
+
+    void add_export() {
+        auto& app = *app_.add_subcommand("export", "Write height maps and lithography masks");
+        MaskOptions& masks = export_.masks;
+        app.add_option("design", export_.design, "The design file")->required();
+        app.add_option("--out", export_.out, "The folder to write")->required();
+        app.add_option("--mirror", masks.mirrored, "Layers, from 1, to draw as seen from the output's side")->delimiter(',')->allow_extra_args(false)->check(CLI::PositiveNumber);
+        const std::string group = "To etch phase layers";
+        add_quantity(app, "--wavelength", masks.wavelength, "At which the phases hold")->group(group);
+        add_parsed(app, "--material", [&masks](const std::string& name) { masks.material = Material::named(name); }, "A name or an index (fused-silica)")->group(group);
+        app.add_option("--levels", masks.levels, "In one wave (16)")->check(CLI::Range(2, 65536))->group(group);
+        app.callback([this] {
+            for (int& layer : export_.masks.mirrored) --layer;
+            twin::run(export_);
+        });
+    }
+
     CLI::App app_{"Wave optics for diffractive devices, with no bench", "lightbench-twin"};
     TwinOptions options_;
     SimulateCommand simulate_;
+    TrainCommand train_;
+    EvaluateCommand evaluate_;
+    ToleranceCommand tolerance_;
+    CombineCommand combine_;
+    ExportCommand export_;
 };
 
 }  // namespace

@@ -32,6 +32,27 @@ constexpr int pack = 4;
            times_j(a) * __builtin_shufflevector(b, b, 1, 1, 3, 3, 5, 5, 7, 7);
 }
 
+constexpr int tiles_ahead = 4;
+
+/// Whether a tile's even columns come from four rising bins, and its odd ones from four falling bins.
+[[gnu::always_inline]] inline bool are_two_runs(const int* bins) { return bins[6] == bins[0] + 3 && bins[7] == bins[1] - 3; }
+
+/// Four by four.
+template <bool Adds>
+[[gnu::always_inline]] inline void transpose(const Complex* from, int from_stride, Complex* to, int to_stride) {
+    const auto evens = [](Pack a, Pack b) __attribute__((always_inline)) { return __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13); };
+    const auto odds = [](Pack a, Pack b) __attribute__((always_inline)) { return __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15); };
+    const Pack rows[] = {load(from), load(from + from_stride), load(from + 2 * from_stride), load(from + 3 * from_stride)};
+    const Pack top[] = {evens(rows[0], rows[1]), odds(rows[0], rows[1])};
+    const Pack bottom[] = {evens(rows[2], rows[3]), odds(rows[2], rows[3])};
+    for (int i = 0; i < 2; ++i) {
+        const Pack low = __builtin_shufflevector(top[i], bottom[i], 0, 1, 2, 3, 8, 9, 10, 11);
+        const Pack high = __builtin_shufflevector(top[i], bottom[i], 4, 5, 6, 7, 12, 13, 14, 15);
+        store(to + i * to_stride, Adds ? load(to + i * to_stride) + low : low);
+        store(to + (i + 2) * to_stride, Adds ? load(to + (i + 2) * to_stride) + high : high);
+    }
+}
+
 /// Sums in registers, four packs of columns at a time.
 template <class T>
 [[gnu::always_inline]] inline void combine(const T* rows, const T* weights, int count, T* result, int columns) {
@@ -123,30 +144,32 @@ WIDEST_VECTORS void combine_rows(const float* rows, const float* weights, int co
     combine(rows, weights, count, result, columns);
 }
 
-WIDEST_VECTORS void rows_to_tiles(const Complex* __restrict rows, int row_stride, const int* bins, int tiles,
-                                  Complex* __restrict to, std::size_t tile_stride) {
-    for (int index = 0; index < tiles; ++index, to += tile_stride) {
-        for (int column = 0; column < tile; ++column) {
-            const Complex* from = rows + *bins++;
-            __builtin_prefetch(to + 2 * tile_stride + column * tile, 1);
-            for (int row = 0; row < tile; ++row) {
-                std::memcpy(to + column * tile + row, from + row * row_stride, sizeof(Complex));
-            }
+WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to, std::size_t tile_stride) {
+    for (int index = 0; index < tiles; ++index, to += tile_stride, bins += tile) {
+        prefetch(to + tiles_ahead * tile_stride, tile * tile);
+        if (!are_two_runs(bins)) {
+            for (int i = 0; i < tile * tile; ++i) to[i] = rows[i % tile * row_stride + bins[i / tile]];
+            continue;
+        }
+        for (int row = 0; row < tile; row += pack) {
+            const Complex* from = rows + row * row_stride;
+            transpose<false>(from + bins[0], row_stride, to + row, 2 * tile);
+            transpose<false>(from + bins[tile - 1], row_stride, to + (tile - 1) * tile + row, -2 * tile);
         }
     }
 }
 
-WIDEST_VECTORS void add_tiles_to_rows(const Complex* __restrict from, std::size_t tile_stride, const int* bins,
-                                      int tiles, Complex* __restrict rows, int row_stride) {
-    using Pair = float __attribute__((vector_size(8), may_alias, aligned(4)));
-    for (int index = 0; index < tiles; ++index, from += tile_stride) {
-        for (int column = 0; column < tile; ++column) {
-            Complex* to = rows + *bins++;
-            __builtin_prefetch(from + 2 * tile_stride + column * tile);
-            for (int row = 0; row < tile; ++row) {
-                *reinterpret_cast<Pair*>(to + row * row_stride) +=
-                    *reinterpret_cast<const Pair*>(from + column * tile + row);
-            }
+WIDEST_VECTORS void add_tiles_to_rows(const Complex* from, std::size_t tile_stride, const int* bins, int tiles, Complex* rows, int row_stride) {
+    for (int index = 0; index < tiles; ++index, from += tile_stride, bins += tile) {
+        prefetch(from + tiles_ahead * tile_stride, tile * tile);
+        if (!are_two_runs(bins)) {
+            for (int i = 0; i < tile * tile; ++i) rows[i % tile * row_stride + bins[i / tile]] += from[i];
+            continue;
+        }
+        for (int row = 0; row < tile; row += pack) {
+            Complex* to = rows + row * row_stride;
+            transpose<true>(from + row, 2 * tile, to + bins[0], row_stride);
+            transpose<true>(from + (tile - 1) * tile + row, -2 * tile, to + bins[tile - 1], row_stride);
         }
     }
 }

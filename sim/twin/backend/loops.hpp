@@ -8,6 +8,11 @@ namespace lightbench::twin::loops {
 /// Rows and columns change places in square tiles of this side: a cache line of complex values.
 constexpr int tile = 8;
 
+/// Starts bringing values into the cache. They need not exist.
+[[gnu::always_inline]] inline void prefetch(const Complex* values, int count) {
+    for (int i = 0; i < count; i += tile) __builtin_prefetch(values + i, 0, 2);
+}
+
 void multiply(const Complex* a, const Complex* b, Complex* product, int count);
 /// As `multiply`, with `b` read downwards from `b_last`.
 void multiply_reversed(const Complex* a, const Complex* b_last, Complex* product, int count);

@@ -79,6 +79,10 @@ Image sheared_and_transposed(const Image& image, double slope) {
 
 }  // namespace
 
+void add_scaled(Image& sum, const Image& image, double scale) {
+    for (std::size_t i = 0; i < sum.size(); ++i) sum.data()[i] += static_cast<float>(scale) * image.data()[i];
+}
+
 template <class T>
 Band<T> Band<T>::transposed() const {
     Band result{static_cast<int>(rows.size())};

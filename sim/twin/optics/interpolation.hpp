@@ -5,6 +5,20 @@
 
 namespace lightbench::twin {
 
+template <class T>
+Buffer<T> uploaded(Backend& backend, const Array2<T>& values) {
+    return backend.upload(values.data(), values.rows(), values.columns());
+}
+
+template <class T>
+Array2<T> downloaded(Backend& backend, const Buffer<T>& buffer) {
+    Array2<T> values({buffer.rows, buffer.columns});
+    backend.download(buffer, values.data());
+    return values;
+}
+
+void add_scaled(Image& sum, const Image& image, double scale);
+
 /// A banded matrix whose rows move steadily to the right.
 template <class T>
 struct Band {

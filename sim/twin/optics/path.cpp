@@ -22,12 +22,7 @@ PerAxis<Cells> cells_of(Shape shape, Length pitch, const Offset& offset) {
         throw Error(Cause::bad_input, "a plane of the design has no size, or no finite position",
                     "Give each plane pixels, a positive pitch and a finite offset");
     }
-    PerAxis<Cells> cells{Cells{offset.y.si()}, Cells{offset.x.si()}};
-    for (const int axis : {y_axis, x_axis}) {
-        const int count = axis == y_axis ? shape.rows : shape.columns;
-        for (int edge = 0; edge <= count; ++edge) cells[axis].edges.push_back((edge - count / 2.0) * pitch.si());
-    }
-    return cells;
+    return {Cells::uniform(shape.rows, pitch.si(), offset.y.si()), Cells::uniform(shape.columns, pitch.si(), offset.x.si())};
 }
 
 /// Where all of `planes` overlap. The end lies before the start if they do not.
@@ -91,6 +86,12 @@ void add_gap(Space& space, const Gap& gap, Length wavelength) {
 }
 
 }  // namespace
+
+Cells Cells::uniform(int count, double pitch, double centre) {
+    Cells cells{centre, std::vector<double>(count + 1)};
+    for (int edge = 0; edge <= count; ++edge) cells.edges[edge] = (edge - count / 2.0) * pitch;
+    return cells;
+}
 
 Path::Path(const Design& design, Length wavelength, Direction direction)
     : design(design),

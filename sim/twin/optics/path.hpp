@@ -19,6 +19,8 @@ struct Cells {
     double centre = 0;
     std::vector<double> edges;  ///< From the centre, rising.
 
+    static Cells uniform(int count, double pitch, double centre = 0);
+
     int count() const { return static_cast<int>(edges.size()) - 1; }
     double half_width() const { return std::max(-edges.front(), edges.back()); }
 };

@@ -12,18 +12,6 @@ namespace {
 
 using std::numbers::pi;
 
-template <class T>
-Buffer<T> uploaded(Backend& backend, const Array2<T>& values) {
-    return backend.upload(values.data(), values.rows(), values.columns());
-}
-
-template <class T>
-Array2<T> downloaded(Backend& backend, const Buffer<T>& buffer) {
-    Array2<T> values({buffer.rows, buffer.columns});
-    backend.download(buffer, values.data());
-    return values;
-}
-
 /// Calls `visit(cell's row, cell's column, feature's row, feature's column)` for each cell of the sheet's screen.
 template <class Visit>
 void for_each_cell(const Sheet& sheet, Visit visit) {

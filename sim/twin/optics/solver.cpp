@@ -18,10 +18,6 @@ double norm_of(const Image& image) {
     return std::sqrt(sum);
 }
 
-void add_scaled(Image& sum, const Image& image, double scale) {
-    for (std::size_t i = 0; i < sum.size(); ++i) sum.data()[i] += static_cast<float>(scale) * image.data()[i];
-}
-
 double relative_difference(Image image, const Image& reference) {
     add_scaled(image, reference, -1);
     const double difference = norm_of(image);
@@ -98,8 +94,8 @@ public:
         return solve_band(amplitude, line, std::numbers::pi / 2 * cycles + 2);
     }
 
-    /// Whether every core can work on an input of its own, on any grid that it might come to.
-    bool fits_on_every_core() const { return planned(HUGE_VAL)->memory * core_count() <= limit_.si(); }
+    /// What an input needs on the finest grid that it might come to.
+    double most_memory() const { return planned(HUGE_VAL)->memory; }
 
 private:
     std::shared_ptr<const Layout> planned(double density) const { return plan_layout(path_, density, solver_.cache_); }
@@ -163,14 +159,13 @@ std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<cons
     check(light);
     Batch batch(*this, design, light);
     std::vector<Solution> solutions(amplitudes.size());
-    const auto solve_one = [&](int index) { solutions[index] = batch.solve(amplitudes[index]); };
-    const auto count = static_cast<int>(amplitudes.size());
-    if (count > 1 && batch.fits_on_every_core()) {
-        parallel_jobs(count, solve_one);
-    } else {
-        for (int index = 0; index < count; ++index) solve_one(index);
-    }
+    run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(), [&](int index) { solutions[index] = batch.solve(amplitudes[index]); });
     return solutions;
+}
+
+void Solver::run_jobs(int count, double memory, const std::function<void(int)>& work) const {
+    if (memory * std::min(count, core_count()) <= options_.memory_limit.si()) return parallel_jobs(count, work);
+    for (int index = 0; index < count; ++index) work(index);
 }
 
 void check(const Light& light) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "sim/twin/optics/interpolation.hpp"
 #include "sim/twin/optics/propagator.hpp"
 
@@ -24,6 +26,9 @@ public:
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);
     Propagator propagator(Path path, std::shared_ptr<const Layout> layout);
     Propagator propagator(Path path, double most_density);
+
+    /// Calls `work(index)` for each job: on every core, if that many jobs of `memory` bytes stay within the limit.
+    void run_jobs(int count, double memory, const std::function<void(int)>& work) const;
 
     Backend& backend() const { return backend_; }
 

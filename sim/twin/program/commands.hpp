@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
-#include "sim/twin/twin.hpp"
+#include "sim/twin/study/errors.hpp"
+#include "sim/twin/study/figures.hpp"
+#include "sim/twin/study/masks.hpp"
 
 namespace lightbench::twin {
 
@@ -13,6 +15,54 @@ struct SimulateCommand {
     Light light;
 };
 
+struct TrainCommand {
+    std::filesystem::path spec;
+    std::filesystem::path out;
+    std::optional<int> stop_after;
+};
+
+struct ExportCommand {
+    std::filesystem::path design;
+    std::filesystem::path out;
+    MaskOptions masks;
+};
+
+/// Where a study's result goes.
+struct Reporting {
+    std::filesystem::path out;  ///< A folder for tables and plots, if any.
+    bool json = false;
+};
+
+struct EvaluateCommand {
+    std::filesystem::path design;
+    DataSource data;
+    std::string wavelengths;
+    Length bandwidth;
+    std::string share;
+    Reporting reporting;
+};
+
+struct ToleranceCommand {
+    EvaluateCommand evaluation;
+    ErrorRanges errors;
+    int trials = 100;
+    int seed = 1;
+    std::array<std::optional<double>, all_figures.size()> limits;
+};
+
+struct CombineCommand {
+    std::vector<std::filesystem::path> shares;
+    Reporting reporting;
+};
+
 void run(const SimulateCommand& command, const Twin& twin);
+void run(const TrainCommand& command, const Twin& twin);
+void run(const EvaluateCommand& command, const Twin& twin);
+void run(const ToleranceCommand& command, const Twin& twin);
+void run(const CombineCommand& command);
+void run(const ExportCommand& command);
+
+/// Makes a folder for results, with its parents.
+void make_folder(const std::filesystem::path& folder);
 
 }  // namespace lightbench::twin

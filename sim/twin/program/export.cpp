@@ -1,0 +1,22 @@
+#include <fmt/format.h>
+
+#include "sim/twin/program/commands.hpp"
+
+namespace lightbench::twin {
+
+void make_folder(const std::filesystem::path& folder) {
+    std::error_code failure;
+    std::filesystem::create_directories(folder, failure);
+    if (failure) {
+        throw Error(Cause::storage, fmt::format("cannot make the folder {}: {}", folder.string(), failure.message()), "Choose another place for the results");
+    }
+}
+
+void run(const ExportCommand& command) {
+    const auto files = fabrication_files(load_design(File::read(command.design)), command.masks);
+    make_folder(command.out);
+    for (const auto& [name, bytes] : files) write_file(command.out / name, bytes);
+    fmt::print("Wrote {} files to {}. White is etched; masks.csv gives the depths.\n", files.size(), command.out.string());
+}
+
+}  // namespace lightbench::twin

@@ -1,0 +1,149 @@
+#include "sim/twin/program/study.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <sstream>
+
+#include "sim/twin/cache_key.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+std::vector<Length> lengths_in(const std::string& text, char separator) {
+    std::vector<Length> lengths;
+    std::istringstream stream(text);
+    for (std::string item; std::getline(stream, item, separator);) lengths.push_back(parse<Length>(item));
+    return lengths;
+}
+
+std::vector<Length> parse_wavelengths(const std::string& text) try {
+    constexpr double most = 10000;
+    const bool is_range = text.find(':') != std::string::npos;
+    auto parts = lengths_in(text, is_range ? ':' : ',');
+    if (!is_range && !parts.empty()) return parts;
+    const double steps = parts.size() == 3 ? (parts[1] - parts[0]) / parts[2] : -1;
+    if (!(steps >= 0 && steps < most)) {
+        throw Error(Cause::bad_input, fmt::format("'{}' is neither a list nor a range of up to {} wavelengths", text, most), "Write 467.5nm,525nm or 450nm:650nm:10nm");
+    }
+    std::vector<Length> wavelengths;
+    for (int step = 0; step <= steps + 1e-6; ++step) wavelengths.push_back(Length::from_si(std::round((parts[0] + step * parts[2]).si() * 1e16) / 1e16));
+    return wavelengths;
+} catch (const Error& error) {
+    throw error.about("--wavelengths");
+}
+
+struct Share {
+    int number = 1;
+    int count = 1;
+};
+
+Share parse_share(const std::string& text) {
+    Share share;
+    if (text.empty()) return share;
+    std::istringstream stream(text);
+    char slash = 0;
+    if (!(stream >> share.number >> slash >> share.count) || !stream.eof() || slash != '/' || share.number < 1 || share.number > share.count) {
+        throw Error(Cause::bad_input, fmt::format("--share {} is not one of a number of shares", text), "Write 1/4, 2/4, 3/4 or 4/4, for example");
+    }
+    return share;
+}
+
+/// What both kinds of study do.
+class Runner {
+public:
+    Runner(const EvaluateCommand& command, const Twin& twin)
+        : command_(command),
+          twin_(twin),
+          share_(parse_share(command.share)),
+          design_(load_design(files_.open(command.design))),
+          data_(load_data(command.data, design_.input, files_)),
+          wavelengths_(parse_wavelengths(command.wavelengths)) {}
+
+    const Design& design() const { return design_; }
+    const std::vector<Length>& wavelengths() const { return wavelengths_; }
+    Figures figures(const Design& design, Length wavelength) const { return imager_figures(twin_, design, data_, wavelength, command_.bandwidth); }
+
+    /// `key` holds whatever else the result depends on.
+    void run(std::optional<Study::Tolerance> tolerance, Key key, int cases, const std::function<Figures(int)>& compute) const {
+        if (!command_.reporting.out.empty()) make_folder(command_.reporting.out);
+        key.add(cases, command_.bandwidth, fingerprint_of<Length>(wavelengths_));
+        for (const auto& [name, bytes] : design_files(design_, "design")) key.add(fingerprint_of<char>(bytes));
+        for (const Field& amplitude : data_.amplitudes) key.add(fingerprint_of(amplitude.values()));
+        Study study{fmt::format("{:016x}", key.fingerprint()), wavelengths_, std::move(tolerance)};
+        study.cases.resize(cases);
+
+        auto last_shown = std::chrono::steady_clock::now();
+        for (long index = share_.number - 1; index < cases; index += share_.count) {
+            study.cases[index] = compute(static_cast<int>(index));
+            if (const auto now = std::chrono::steady_clock::now(); now - last_shown > std::chrono::seconds(5)) {
+                fmt::print(stderr, "case {} of {}\n", index + 1, cases);
+                last_shown = now;
+            }
+        }
+        if (command_.share.empty()) return report(study, command_.reporting);
+        fmt::print("{}\n", share_json(study));
+    }
+
+private:
+    const EvaluateCommand& command_;
+    const Twin& twin_;
+    Share share_;
+    FileSet files_;
+    Design design_;
+    DataSet data_;
+    std::vector<Length> wavelengths_;
+};
+
+}  // namespace
+
+void run(const EvaluateCommand& command, const Twin& twin) {
+    const Runner runner(command, twin);
+    runner.run({}, Key(), static_cast<int>(runner.wavelengths().size()), [&](int index) { return runner.figures(runner.design(), runner.wavelengths()[index]); });
+}
+
+void run(const ToleranceCommand& command, const Twin& twin) {
+    const Runner runner(command.evaluation, twin);
+    const auto parameters = parameters_of(runner.design(), command.errors);
+    if (parameters.empty()) {
+        throw Error(Cause::bad_input, "no error that this design can have was given", "Give at least one, such as --layer-offset 3um or --outer-gap 20um");
+    }
+    Study::Tolerance tolerance{.trials = command.trials, .limits = command.limits};
+    if (std::ranges::none_of(tolerance.limits, &std::optional<double>::has_value)) tolerance.limits[forward_pcc] = 0.8;
+    Key key(command.seed);
+    for (const auto& limit : tolerance.limits) key.add(limit.value_or(HUGE_VAL));
+    for (const auto& [parameter, range] : parameters) {
+        tolerance.errors.push_back({parameter.name(), parameter.dimension(), range});
+        key.add(parameter, range);
+    }
+
+    const int first_trial = 1 + 2 * static_cast<int>(parameters.size());
+    runner.run(tolerance, key, first_trial + command.trials, [&](int index) {
+        Design design = runner.design();
+        if (index >= first_trial) {
+            Draws draws(command.seed, index - first_trial);
+            design = with_random_errors(design, parameters, draws);
+        } else if (index > 0) {
+            const auto& [parameter, range] = parameters[(index - 1) / 2];
+            parameter.apply(design, index % 2 == 1 ? -range : range);
+        }
+        std::vector<Figures> figures;
+        for (const Length wavelength : runner.wavelengths()) figures.push_back(runner.figures(design, wavelength));
+        return worst_of(figures);
+    });
+}
+
+void run(const CombineCommand& command) {
+    std::optional<Study> study;
+    for (const auto& path : command.shares) add_share(study, File::read(path));
+    if (const auto missing = std::ranges::count(study->cases, std::optional<Figures>()); missing > 0) {
+        throw Error(Cause::bad_input, fmt::format("{} of the study's {} cases are in none of these files", missing, study->cases.size()), "Give every share");
+    }
+    if (!command.reporting.out.empty()) make_folder(command.reporting.out);
+    report(*study, command.reporting);
+}
+
+}  // namespace lightbench::twin

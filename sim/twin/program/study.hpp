@@ -1,0 +1,36 @@
+#pragma once
+
+#include "sim/twin/program/commands.hpp"
+
+namespace lightbench::twin {
+
+/// A list of cases, each of which gives four figures and can be computed by itself.
+///
+/// An evaluation has a case for each wavelength. A tolerance study has the nominal design, then each error at its
+/// lower and upper end, then the random trials; each of those gives its worst figures over the wavelengths.
+struct Study {
+    struct Tolerance {
+        struct Source {
+            std::string name;
+            Dimension dimension;
+            double range;
+        };
+        std::vector<Source> errors;
+        int trials;
+        std::array<std::optional<double>, all_figures.size()> limits;
+    };
+
+    std::string fingerprint;  ///< Of the files and options, so that shares of different studies are not mixed.
+    std::vector<Length> wavelengths;
+    std::optional<Tolerance> tolerance;
+    std::vector<std::optional<Figures>> cases;  ///< With no value where another share computes it.
+};
+
+/// The cases that are there, as JSON that `add_share` reads.
+std::string share_json(const Study& study);
+void add_share(std::optional<Study>& study, const File& file);
+
+/// Prints a complete study, and writes its tables and plots.
+void report(const Study& study, const Reporting& reporting);
+
+}  // namespace lightbench::twin

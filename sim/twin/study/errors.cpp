@@ -1,0 +1,79 @@
+#include "sim/twin/study/errors.hpp"
+
+#include <fmt/format.h>
+
+namespace lightbench::twin {
+
+using enum Parameter::Kind;
+
+std::string Parameter::name() const {
+    if (kind == etch && index == every_layer) return "etch";
+    constexpr std::array patterns{"object.x", "object.y", "layer{}.x", "layer{}.y", "gap{}", "layer{}.etch", "sensor.x", "sensor.y", "sensor.rotation"};
+    return fmt::format(fmt::runtime(patterns[static_cast<int>(kind)]), index + 1);
+}
+
+Dimension Parameter::dimension() const {
+    return kind == etch ? Dimension::fraction : kind == sensor_rotation ? Dimension::angle : Dimension::length;
+}
+
+void Parameter::apply(Design& design, double change) const {
+    const auto length = Length::from_si(change);
+    switch (kind) {
+        case object_x: design.input.offset.x += length; return;
+        case object_y: design.input.offset.y += length; return;
+        case layer_x: design.layer(index).offset.x += length; return;
+        case layer_y: design.layer(index).offset.y += length; return;
+        case gap: design.gap(index).length += length; return;
+        case sensor_x: design.output.offset.x += length; return;
+        case sensor_y: design.output.offset.y += length; return;
+        case sensor_rotation: design.output.rotation += Angle::from_si(change); return;
+        case etch:
+            for (int layer = 0; layer < design.layer_count(); ++layer) {
+                if (index == layer || index == every_layer) design.layer(layer).step = design.layer(layer).step * (1 + change);
+            }
+    }
+}
+
+bool is_inner_gap(const Design& design, int gap) {
+    int layers_before = 0;
+    for (const auto& entry : design.stack) {
+        if (std::holds_alternative<Layer>(entry)) {
+            ++layers_before;
+        } else if (gap-- == 0) {
+            break;
+        }
+    }
+    return layers_before > 0 && layers_before < design.layer_count();
+}
+
+std::vector<RangedParameter> parameters_of(const Design& design, const ErrorRanges& ranges) {
+    std::vector<RangedParameter> parameters;
+    const auto add = [&](Parameter parameter, auto range) {
+        if (range.si() != 0) parameters.push_back({parameter, std::abs(range.si())});
+    };
+    for (const auto kind : {object_x, object_y}) add({kind}, ranges.object_offset);
+    for (int layer = 1; layer < design.layer_count(); ++layer) {
+        for (const auto kind : {layer_x, layer_y}) add({kind, layer}, ranges.layer_offset);
+    }
+    for (int index = 0; index < design.gap_count(); ++index) {
+        add({gap, index}, is_inner_gap(design, index) ? ranges.inner_gap : ranges.outer_gap);
+    }
+    for (int layer = 0; layer < design.layer_count(); ++layer) {
+        if (design.layer(layer).kind == Layer::Kind::levels) add({etch, layer}, ranges.etch);
+    }
+    for (const auto kind : {sensor_x, sensor_y}) add({kind}, ranges.sensor_offset);
+    add({sensor_rotation}, ranges.sensor_rotation);
+    return parameters;
+}
+
+Draws::Draws(std::uint64_t seed, std::uint64_t stream) {
+    std::seed_seq sequence{seed, seed >> 32, stream, stream >> 32};
+    engine_.seed(sequence);
+}
+
+Design with_random_errors(Design design, const std::vector<RangedParameter>& parameters, Draws& draws) {
+    for (const auto& [parameter, range] : parameters) parameter.apply(design, draws.between(-range, range));
+    return design;
+}
+
+}  // namespace lightbench::twin

@@ -1,0 +1,44 @@
+#include "sim/twin/study/figures.hpp"
+
+#include <algorithm>
+
+#include "common/metrics.hpp"
+
+namespace lightbench::twin {
+
+double efficiency_per_unit(const Design& design, const Field& amplitude) {
+    double power = 0;
+    for (const auto value : amplitude.values()) power += std::norm(std::complex<double>(value));
+    return std::pow(design.output.pitch / design.input.pitch, 2) / power;
+}
+
+Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength, Length bandwidth) {
+    // So many outputs at a time keep the memory flat.
+    const std::size_t chunk = std::max<std::size_t>(1, (1 << 24) / design.output.pixels.size());
+    const std::span amplitudes = data.amplitudes;
+    Figures figures{};
+    for (const Direction direction : {Direction::forward, Direction::backward}) {
+        for (std::size_t first = 0; first < amplitudes.size(); first += chunk) {
+            const auto inputs = amplitudes.subspan(first, std::min(chunk, amplitudes.size() - first));
+            const auto outputs = twin.simulate_amplitudes(design, inputs, {wavelength, bandwidth, direction});
+            for (std::size_t index = 0; index < inputs.size(); ++index) {
+                const Image ideal = ideal_image(design, inputs[index]);
+                const double correlation = pcc(outputs[index].values(), ideal.values()).value_or(0);
+                figures[pcc_figure(direction)] += direction == Direction::forward ? correlation : std::abs(correlation);
+                figures[efficiency_figure(direction)] += sum_of(outputs[index].values()) * efficiency_per_unit(design, inputs[index]);
+            }
+        }
+    }
+    for (double& figure : figures) figure /= static_cast<double>(amplitudes.size());
+    return figures;
+}
+
+Figures worst_of(std::span<const Figures> figures) {
+    Figures worst{};
+    for (const Figure figure : all_figures) {
+        worst[figure] = std::ranges::min(figures, {}, [&](const Figures& each) { return sense_of(figure) * each[figure]; })[figure];
+    }
+    return worst;
+}
+
+}  // namespace lightbench::twin

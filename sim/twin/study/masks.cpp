@@ -1,0 +1,84 @@
+#include "sim/twin/study/masks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "common/array_file.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+Layer etched(Layer layer, const MaskOptions& options) {
+    if (layer.kind == Layer::Kind::levels) return layer;
+    if (!options.wavelength || !(*options.wavelength > Length()) || options.material.index(*options.wavelength) == 1) {
+        throw Error(Cause::bad_input, "it holds phases, whose heights depend on the wavelength and the material",
+                    "Give a wavelength above zero, and a material other than air");
+    }
+    Image levels = layer.relief.values();
+    for (float& value : levels.values()) {
+        const double waves = value / (2 * std::numbers::pi);
+        value = static_cast<float>(std::lround((waves - std::floor(waves)) * options.levels) % options.levels);
+    }
+    layer.relief = Relief(std::move(levels));
+    layer.step = *options.wavelength / (options.material.index(*options.wavelength) - 1) / options.levels;
+    return layer;
+}
+
+/// How many steps below the highest feature each one lies.
+RawImage depths_of(const Layer& layer, bool mirrored) {
+    const Image& levels = layer.relief.values();
+    const auto [lowest, highest] = std::ranges::minmax(levels.values());
+    RawImage depths(levels.shape());
+    for (int y = 0; y < levels.rows(); ++y) {
+        for (int x = 0; x < levels.columns(); ++x) {
+            const float depth = layer.step < Length() ? levels(y, x) - lowest : highest - levels(y, x);
+            if (depth != std::round(depth) || depth > 65535) {
+                throw Error(Cause::bad_input, "its levels are not whole numbers within 65535 of each other", "Round them, or train with levels");
+            }
+            depths(y, mirrored ? levels.columns() - 1 - x : x) = static_cast<std::uint16_t>(depth);
+        }
+    }
+    return depths;
+}
+
+void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents& files) {
+    const RawImage depths = depths_of(layer, mirrored);
+    const unsigned deepest = std::ranges::max(depths.values());
+    const double step = abs(layer.step) / 1_nm;
+
+    Image heights(depths.shape());
+    RawImage picture(depths.shape());
+    for (std::size_t i = 0; i < depths.size(); ++i) {
+        heights.data()[i] = static_cast<float>((deepest - depths.data()[i]) * step);
+        picture.data()[i] = (deepest - depths.data()[i]) * 65535 / std::max(deepest, 1U);
+    }
+    files[fmt::format("layer{}-height-nm.npy", number)] = encode_npy(heights.values(), {std::size_t(heights.rows()), std::size_t(heights.columns())});
+    files[fmt::format("layer{}-height.png", number)] = encode_png(picture, 16);
+
+    for (int bit = 0; bit < static_cast<int>(std::bit_width(deepest)); ++bit) {
+        std::ranges::transform(depths.values(), picture.data(), [&](unsigned depth) { return (depth >> bit & 1) * 255; });
+        const auto name = fmt::format("layer{}-mask{}.png", number, bit + 1);
+        files[name] = encode_png(picture, 8);
+        files["masks.csv"] += fmt::format("{},{},{:.9g},{:.9g},{}\n", name, number, step * (1 << bit), layer.pitch / 1_nm, mirrored ? "output" : "input");
+    }
+}
+
+}  // namespace
+
+FileSet::Contents fabrication_files(const Design& design, const MaskOptions& options) {
+    design.layer(0);
+    for (const int index : options.mirrored) design.layer(index);
+    FileSet::Contents files{{"masks.csv", "mask,layer,etch depth (nm),pixel (nm),seen from\n"}};
+    for (int index = 0; index < design.layer_count(); ++index) {
+        try {
+            add_layer(etched(design.layer(index), options), index + 1, std::ranges::count(options.mirrored, index) > 0, files);
+        } catch (const Error& error) {
+            throw error.about(fmt::format("layer {}", index + 1));
+        }
+    }
+    return files;
+}
+
+}  // namespace lightbench::twin

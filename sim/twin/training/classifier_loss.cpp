@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "sim/twin/optics/interpolation.hpp"
+#include "sim/twin/training/objective.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+/// A square on the sensor, as the share of each pixel that it covers.
+class Region {
+public:
+    Region(const yaml::Node& centre, Length side, const OutputPlane& output) {
+        const auto position = centre.items(2);
+        const auto along = [&](const yaml::Node& middle, int pixels) {
+            if (abs(middle.as<Length>()) + side / 2 > (pixels / 2.0 + 1e-6) * output.pitch) {
+                centre.fail("the region reaches past the sensor", "Give its centre from the sensor's, and keep it inside");
+            }
+            return cell_overlaps(Cells::uniform(pixels, output.pitch.si()), Cells::uniform(1, side.si(), middle.as<Length>().si()), output.pitch.si());
+        };
+        x_ = along(position[0], output.pixels.columns);
+        y_ = along(position[1], output.pixels.rows);
+    }
+
+    double sum_over(const Image& image) const {
+        double sum = 0;
+        for_each_pixel([&](int y, int x, float share) { sum += share * image(y, x); });
+        return std::max(sum, 0.0);
+    }
+
+    void add_to(Image& image, double value) const {
+        for_each_pixel([&](int y, int x, float share) { image(y, x) += static_cast<float>(share * value); });
+    }
+
+private:
+    template <class Visit>
+    void for_each_pixel(Visit visit) const {
+        for (int y = 0; y < y_.rows[0].count; ++y) {
+            for (int x = 0; x < x_.rows[0].count; ++x) visit(y_.rows[0].first + y, x_.rows[0].first + x, y_.weights[y] * x_.weights[x]);
+        }
+    }
+
+    Band<float> y_;
+    Band<float> x_;
+};
+
+/// Cross-entropy on the logarithm of the regions' energies. The brightest region wins.
+class ClassifierLoss final : public Objective {
+public:
+    ClassifierLoss(const yaml::Node& node, Design design) : design_(std::move(design)) {
+        node.allow_keys({"kind", "regions", "region_size", "sharpness", "efficiency_weight"});
+        const auto side = node["region_size"].as<Length>();
+        sharpness_ = node.get("sharpness", 1.0);
+        efficiency_weight_ = node.get("efficiency_weight", 0.0);
+        if (side <= Length() || sharpness_ <= 0 || sharpness_ > 20 || efficiency_weight_ < 0) {
+            node.fail("a value of the loss is out of range", "Give a region_size above 0, a sharpness above 0 and up to 20, and an efficiency_weight from 0");
+        }
+        for (const auto& centre : node["regions"].items()) regions_.emplace_back(centre, side, design_.output);
+        if (regions_.size() < 2) node["regions"].fail("there are fewer than two regions", "List one centre, [x, y], for each class");
+    }
+
+    std::vector<Direction> directions() const override { return {Direction::forward}; }
+
+    void check(const DataSet& data) const override {
+        if (data.labels.empty()) throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
+        if (const int highest = std::ranges::max(data.labels); highest >= std::ssize(regions_)) {
+            throw Error(Cause::bad_input, fmt::format("there is a label {}, but only {} regions", highest, regions_.size()), "Choose the classes, or list a region for each label from 0");
+        }
+    }
+
+    Score score(const Example& example, const Image& output, Line, Direction, Image& gradient) const override {
+        constexpr double dark = 1e-9;  // Keeps the logarithm finite.
+        const double per_unit = efficiency_per_unit(design_, example.amplitude);
+        std::vector<double> energies = energies_of(output);
+        double total = 0;
+        for (double& energy : energies) {
+            energy = energy * per_unit + dark;
+            total += std::pow(energy, sharpness_);
+        }
+        gradient = Image(output.shape());
+        for (int index = 0; index < std::ssize(regions_); ++index) {
+            const double wanted = index == example.label ? 1 : 0;
+            const double chance = std::pow(energies[index], sharpness_) / total;
+            regions_[index].add_to(gradient, per_unit * (sharpness_ * (chance - wanted) / energies[index] - wanted * efficiency_weight_));
+        }
+        const double right = energies[example.label];
+        return {std::log(total) - sharpness_ * std::log(right) - efficiency_weight_ * right};
+    }
+
+    std::vector<std::string> test_names() const override { return {"accuracy", "efficiency"}; }
+
+    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data, std::span<const Length> wavelengths) const override {
+        std::vector<double> worst(2, HUGE_VAL);
+        const auto count = static_cast<double>(data.labels.size());
+        for (const Length wavelength : wavelengths) {
+            const auto outputs = twin.simulate_amplitudes(design, data.amplitudes, {wavelength});
+            int right = 0;
+            double efficiency = 0;
+            for (std::size_t index = 0; index < outputs.size(); ++index) {
+                const auto energies = energies_of(outputs[index]);
+                right += std::ranges::max_element(energies) - energies.begin() == data.labels[index] ? 1 : 0;
+                efficiency += energies[data.labels[index]] * efficiency_per_unit(design, data.amplitudes[index]);
+            }
+            worst = {std::min(worst[0], right / count), std::min(worst[1], efficiency / count)};
+        }
+        return worst;
+    }
+
+private:
+    std::vector<double> energies_of(const Image& output) const {
+        std::vector<double> energies(regions_.size());
+        std::ranges::transform(regions_, energies.begin(), [&](const Region& region) { return region.sum_over(output); });
+        return energies;
+    }
+
+    Design design_;
+    std::vector<Region> regions_;
+    double sharpness_;
+    double efficiency_weight_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> read_classifier(const yaml::Node& node, const Design& design) {
+    return std::make_unique<ClassifierLoss>(node, design);
+}
+
+}  // namespace lightbench::twin
