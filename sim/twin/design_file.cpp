@@ -39,7 +39,8 @@ Material read_material(const yaml::Node& node) {
 Image read_phases(const yaml::Node& node) {
     auto stack = read_images(node.file());
     if (stack.full_scale != 1 || stack.images.size() != 1) {
-        node.fail(fmt::format("{} is not one array of phases", node.text()), "Save the phases in radians as a two-dimensional NPY file");
+        node.fail(fmt::format("{} is not one array of phases", node.text()),
+                  "Save the phases in radians as a two-dimensional NPY file");
     }
     return std::move(stack.images.front());
 }
@@ -50,7 +51,8 @@ Layer read_layer(const yaml::Node& node) {
     const auto levels = node.find("levels");
     const auto flat = node.find("flat");
     if (phase.has_value() + levels.has_value() + flat.has_value() != 1) {
-        node.fail("a layer needs one of levels, phase and flat", "Give levels (a PNG), phase (an NPY file in radians) or flat ([rows, columns])");
+        node.fail("a layer needs one of levels, phase and flat",
+                  "Give levels (a PNG), phase (an NPY file in radians) or flat ([rows, columns])");
     }
     Layer layer{.pitch = positive_length(node["pitch"]), .offset = read_offset(node)};
     if (levels || (flat && node.find("step"))) {

@@ -8,7 +8,8 @@ namespace lightbench::twin {
 namespace {
 
 /// An option whose text `read` takes. Its refusals name the option.
-CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::function<void(const std::string&)>& read, const std::string& help) {
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::function<void(const std::string&)>& read,
+                        const std::string& help) {
     const auto named = [read, name](const std::string& text) {
         try {
             read(text);
@@ -21,12 +22,17 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::f
 
 template <class Q>
 CLI::Option* add_quantity(CLI::App& command, const std::string& name, Q& value, const std::string& help) {
-    return add_parsed(command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)->type_name("QUANTITY");
+    return add_parsed(
+               command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)
+        ->type_name("QUANTITY");
 }
 
 template <class Q>
-CLI::Option* add_quantity(CLI::App& command, const std::string& name, std::optional<Q>& value, const std::string& help) {
-    return add_parsed(command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)->type_name("QUANTITY");
+CLI::Option* add_quantity(CLI::App& command, const std::string& name, std::optional<Q>& value,
+                          const std::string& help) {
+    return add_parsed(
+               command, name, [&value](const std::string& text) { value = parse<Q>(text); }, help)
+        ->type_name("QUANTITY");
 }
 
 std::string option_for(std::string key) {
@@ -48,7 +54,8 @@ void add_study_options(CLI::App& app, EvaluateCommand& command) {
     app.add_option("--wavelengths", command.wavelengths, "467.5nm,525nm or 450nm:650nm:10nm")->required();
     add_quantity(app, "--bandwidth", command.bandwidth, "The full width of each line");
     add_reporting(app, command.reporting);
-    app.add_option("--share", command.share, "Compute one share, such as 2/4, and print it for combine")->excludes("--out");
+    app.add_option("--share", command.share, "Compute one share, such as 2/4, and print it for combine")
+        ->excludes("--out");
 }
 
 class Program {
@@ -114,13 +121,16 @@ private:
         app.add_option("--trials", tolerance_.trials, "How many devices to draw (100)")->check(CLI::Range(1, 1000000));
         app.add_option("--seed", tolerance_.seed, "Chooses the draws (1)");
         tolerance_.errors.for_each([&](const char* name, auto& range) {
-            add_quantity(app, option_for(name), range, "")->group("Errors, each drawn evenly up to this far either way");
+            add_quantity(app, option_for(name), range, "")
+                ->group("Errors, each drawn evenly up to this far either way");
         });
         for (const Figure figure : all_figures) {
             const auto read = [this, figure](const std::string& text) {
-                tolerance_.limits[figure] = parse_si(text, is_efficiency(figure) ? Dimension::fraction : Dimension::number);
+                tolerance_.limits[figure] =
+                    parse_si(text, is_efficiency(figure) ? Dimension::fraction : Dimension::number);
             };
-            add_parsed(app, option_for((sense_of(figure) > 0 ? "min_" : "max_") + std::string(figure_names[figure])), read, "")
+            add_parsed(app, option_for((sense_of(figure) > 0 ? "min_" : "max_") + std::string(figure_names[figure])),
+                       read, "")
                 ->group("What a good device has (by default, a forward PCC of 0.8)");
         }
     }
@@ -137,10 +147,16 @@ private:
         MaskOptions& masks = export_.masks;
         app.add_option("design", export_.design, "The design file")->required();
         app.add_option("--out", export_.out, "The folder to write")->required();
-        app.add_option("--mirror", masks.mirrored, "Layers, from 1, to draw as seen from the output's side")->delimiter(',')->allow_extra_args(false)->check(CLI::PositiveNumber);
+        app.add_option("--mirror", masks.mirrored, "Layers, from 1, to draw as seen from the output's side")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::PositiveNumber);
         const std::string group = "To etch phase layers";
         add_quantity(app, "--wavelength", masks.wavelength, "At which the phases hold")->group(group);
-        add_parsed(app, "--material", [&masks](const std::string& name) { masks.material = Material::named(name); }, "A name or an index (fused-silica)")->group(group);
+        add_parsed(
+            app, "--material", [&masks](const std::string& name) { masks.material = Material::named(name); },
+            "A name or an index (fused-silica)")
+            ->group(group);
         app.add_option("--levels", masks.levels, "In one wave (16)")->check(CLI::Range(2, 65536))->group(group);
         app.callback([this] {
             for (int& layer : export_.masks.mirrored) --layer;

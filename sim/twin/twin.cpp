@@ -12,7 +12,8 @@ namespace {
 void check_shape(const InputPlane& input, Shape shape) {
     if (shape == input.pixels) return;
     throw Error(Cause::bad_input,
-                fmt::format("the input has {} rows and {} columns, but the design's has {} and {}", shape.rows, shape.columns, input.pixels.rows, input.pixels.columns),
+                fmt::format("the input has {} rows and {} columns, but the design's has {} and {}", shape.rows,
+                            shape.columns, input.pixels.rows, input.pixels.columns),
                 "Resize the image, or change the input's pixels in the design");
 }
 
@@ -58,7 +59,8 @@ Image Twin::simulate(const Design& design, const Field& input, const Light& ligh
     return std::move(simulate_amplitudes(design, std::array{amplitude_of(design.input, input)}, light).front());
 }
 
-std::vector<Image> Twin::simulate_amplitudes(const Design& design, std::span<const Field> amplitudes, const Light& light) const {
+std::vector<Image> Twin::simulate_amplitudes(const Design& design, std::span<const Field> amplitudes,
+                                             const Light& light) const {
     for (const Field& amplitude : amplitudes) check_shape(design.input, amplitude.shape());
     std::vector<Image> images;
     for (auto& solution : solver_->solve(design, amplitudes, light)) {

@@ -51,7 +51,8 @@ public:
     Image simulate(const Design& design, const Image& input, const Light& light) const;
     Image simulate(const Design& design, const Field& input, const Light& light) const;
     /// For many inputs, already turned into complex amplitudes. It gives the same images, sooner.
-    std::vector<Image> simulate_amplitudes(const Design& design, std::span<const Field> amplitudes, const Light& light) const;
+    std::vector<Image> simulate_amplitudes(const Design& design, std::span<const Field> amplitudes,
+                                           const Light& light) const;
 
     /// "cpu", or the GPU's name.
     std::string processor_name() const;

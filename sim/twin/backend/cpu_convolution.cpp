@@ -107,7 +107,8 @@ public:
                     loops::tiles_to_column(pieces, tiles_for(in_rows_), x_.weights.data()[kx + x_.half_band], padded);
                     forward(padded, transformed);
                     weigh(transformed, weights, filtered);
-                    loops::prefetch(tiles_.row(column / tile + 1) + column % tile * (tiles_.columns / tile), tiles_.columns / tile);
+                    loops::prefetch(tiles_.row(column / tile + 1) + column % tile * (tiles_.columns / tile),
+                                    tiles_.columns / tile);
                     inverse(filtered, transformed);
                 }
                 loops::column_to_tiles(transformed, tiles_for(y_.out_count), pieces);

@@ -73,7 +73,8 @@ public:
     Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                              const Buffer<Complex>& screen) override {
         const auto& [y, x, transfer] = convolution;
-        const auto spectrum = filled(allocate<Complex>(y.in_period, x.in_period), kernels::Padded{view(field), view(screen)});
+        const auto spectrum =
+            filled(allocate<Complex>(y.in_period, x.in_period), kernels::Padded{view(field), view(screen)});
         transform_rows(spectrum, field.rows, CUFFT_FORWARD);
         transform_columns(spectrum, CUFFT_FORWARD);
 
@@ -90,11 +91,13 @@ public:
         return filled(allocate<Complex>(y.out_count, x.out_count), kernels::Padded{view(filtered), {}});
     }
 
-    Buffer<Complex> resample(const BandBuffer<Complex>& y, const BandBuffer<Complex>& x, const Buffer<Complex>& values) override {
+    Buffer<Complex> resample(const BandBuffer<Complex>& y, const BandBuffer<Complex>& x,
+                             const Buffer<Complex>& values) override {
         return along_both(y, x, values);
     }
 
-    Buffer<float> resample(const BandBuffer<float>& y, const BandBuffer<float>& x, const Buffer<float>& values) override {
+    Buffer<float> resample(const BandBuffer<float>& y, const BandBuffer<float>& x,
+                           const Buffer<float>& values) override {
         return along_both(y, x, values);
     }
 
@@ -103,11 +106,13 @@ public:
     }
 
     Buffer<Complex> weighted_conjugate(const Buffer<float>& weights, const Buffer<Complex>& field) override {
-        return filled(allocate<Complex>(field.rows, field.columns), kernels::WeightedConjugate{view(weights), view(field)});
+        return filled(allocate<Complex>(field.rows, field.columns),
+                      kernels::WeightedConjugate{view(weights), view(field)});
     }
 
     void add_product(Buffer<Complex>& sum, const Buffer<Complex>& a, const Buffer<Complex>& b) override {
-        sum = filled(sum.memory ? sum : allocate<Complex>(a.rows, a.columns), kernels::ProductPlus{view(a), view(b), view(sum)});
+        sum = filled(sum.memory ? sum : allocate<Complex>(a.rows, a.columns),
+                     kernels::ProductPlus{view(a), view(b), view(sum)});
     }
 
     void finish() override { check(cudaStreamSynchronize(stream)); }
@@ -130,14 +135,16 @@ private:
 
     template <bool AlongY, class T>
     Buffer<T> along(const BandBuffer<T>& band, const Buffer<T>& values) {
-        return filled(allocate<T>(AlongY ? band.outputs() : values.rows, AlongY ? values.columns : band.outputs()),
-                      kernels::Resampled<OnDevice<T>, AlongY>{view(values), band.rows.data(), view(band.weights).values});
+        return filled(
+            allocate<T>(AlongY ? band.outputs() : values.rows, AlongY ? values.columns : band.outputs()),
+            kernels::Resampled<OnDevice<T>, AlongY>{view(values), band.rows.data(), view(band.weights).values});
     }
 
     /// The pass along x reads memory less tidily, so it runs while the array has its fewest rows.
     template <class T>
     Buffer<T> along_both(const BandBuffer<T>& y, const BandBuffer<T>& x, const Buffer<T>& values) {
-        return y.outputs() < values.rows ? along<false>(x, along<true>(y, values)) : along<true>(y, along<false>(x, values));
+        return y.outputs() < values.rows ? along<false>(x, along<true>(y, values))
+                                         : along<true>(y, along<false>(x, values));
     }
 
     /// At least the first `count` rows; rounding that up lets similar grids share a plan.
@@ -149,7 +156,8 @@ private:
         transform(values, values.rows, values.columns, 1, values.columns, direction);
     }
 
-    void transform(const Buffer<Complex>& values, long long length, long long stride, long long distance, long long count, int direction) {
+    void transform(const Buffer<Complex>& values, long long length, long long stride, long long distance,
+                   long long count, int direction) {
         constexpr std::size_t most_plans = 256;
         const std::scoped_lock lock(plans_mutex_);
         const std::tuple shape{length, stride, count};
@@ -162,7 +170,8 @@ private:
             Plan plan{};
             check(cufftCreate(&plan.handle));
             check(cufftSetAutoAllocation(plan.handle, 0));
-            check(cufftMakePlanMany64(plan.handle, 1, &length, &length, stride, distance, &length, stride, distance, CUFFT_C2C, count, &plan.work_bytes));
+            check(cufftMakePlanMany64(plan.handle, 1, &length, &length, stride, distance, &length, stride, distance,
+                                      CUFFT_C2C, count, &plan.work_bytes));
             check(cufftSetStream(plan.handle, stream));
             check(cudaDeviceSynchronize());  // Its tables are then ready for every stream.
             plans_.emplace(shape, plan);

@@ -113,7 +113,8 @@ struct Resampled {
         T sum{};
 #pragma unroll 8
         for (int tap = 0; tap < row.count; ++tap) {
-            sum = times_plus(weights[row.start + tap], AlongY ? values(row.first + tap, x) : values(y, row.first + tap), sum);
+            sum = times_plus(weights[row.start + tap], AlongY ? values(row.first + tap, x) : values(y, row.first + tap),
+                             sum);
         }
         return sum;
     }
@@ -143,7 +144,9 @@ struct ProductPlus {
     View<float2> b;
     View<float2> sum;
 
-    __device__ float2 operator()(int y, int x) const { return cuCfmaf(a(y, x), b(y, x), sum.values ? sum(y, x) : float2{}); }
+    __device__ float2 operator()(int y, int x) const {
+        return cuCfmaf(a(y, x), b(y, x), sum.values ? sum(y, x) : float2{});
+    }
 };
 
 }  // namespace lightbench::twin::kernels

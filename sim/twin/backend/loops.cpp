@@ -35,14 +35,21 @@ constexpr int pack = 4;
 constexpr int tiles_ahead = 4;
 
 /// Whether a tile's even columns come from four rising bins, and its odd ones from four falling bins.
-[[gnu::always_inline]] inline bool are_two_runs(const int* bins) { return bins[6] == bins[0] + 3 && bins[7] == bins[1] - 3; }
+[[gnu::always_inline]] inline bool are_two_runs(const int* bins) {
+    return bins[6] == bins[0] + 3 && bins[7] == bins[1] - 3;
+}
 
 /// Four by four.
 template <bool Adds>
 [[gnu::always_inline]] inline void transpose(const Complex* from, int from_stride, Complex* to, int to_stride) {
-    const auto evens = [](Pack a, Pack b) __attribute__((always_inline)) { return __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13); };
-    const auto odds = [](Pack a, Pack b) __attribute__((always_inline)) { return __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15); };
-    const Pack rows[] = {load(from), load(from + from_stride), load(from + 2 * from_stride), load(from + 3 * from_stride)};
+    const auto evens = [](Pack a, Pack b) __attribute__((always_inline)) {
+        return __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13);
+    };
+    const auto odds = [](Pack a, Pack b) __attribute__((always_inline)) {
+        return __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15);
+    };
+    const Pack rows[] = {load(from), load(from + from_stride), load(from + 2 * from_stride),
+                         load(from + 3 * from_stride)};
     const Pack top[] = {evens(rows[0], rows[1]), odds(rows[0], rows[1])};
     const Pack bottom[] = {evens(rows[2], rows[3]), odds(rows[2], rows[3])};
     for (int i = 0; i < 2; ++i) {
@@ -144,7 +151,8 @@ WIDEST_VECTORS void combine_rows(const float* rows, const float* weights, int co
     combine(rows, weights, count, result, columns);
 }
 
-WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to, std::size_t tile_stride) {
+WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to,
+                                  std::size_t tile_stride) {
     for (int index = 0; index < tiles; ++index, to += tile_stride, bins += tile) {
         prefetch(to + tiles_ahead * tile_stride, tile * tile);
         if (!are_two_runs(bins)) {
@@ -159,7 +167,8 @@ WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int
     }
 }
 
-WIDEST_VECTORS void add_tiles_to_rows(const Complex* from, std::size_t tile_stride, const int* bins, int tiles, Complex* rows, int row_stride) {
+WIDEST_VECTORS void add_tiles_to_rows(const Complex* from, std::size_t tile_stride, const int* bins, int tiles,
+                                      Complex* rows, int row_stride) {
     for (int index = 0; index < tiles; ++index, from += tile_stride, bins += tile) {
         prefetch(from + tiles_ahead * tile_stride, tile * tile);
         if (!are_two_runs(bins)) {

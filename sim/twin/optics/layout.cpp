@@ -329,7 +329,8 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
     for (const Screen& screen : path.screens) add_plane(screen.cells, 0);
     add_plane(path.pixels, outline.turn);
     constexpr std::size_t generous_bytes_per_plane = 1 << 17;
-    return cached(cache, key, outline.planes.size() * generous_bytes_per_plane, [&] { return std::make_shared<const Layout>(layout_for(outline)); });
+    return cached(cache, key, outline.planes.size() * generous_bytes_per_plane,
+                  [&] { return std::make_shared<const Layout>(layout_for(outline)); });
 }
 
 }  // namespace lightbench::twin

@@ -22,7 +22,8 @@ PerAxis<Cells> cells_of(Shape shape, Length pitch, const Offset& offset) {
         throw Error(Cause::bad_input, "a plane of the design has no size, or no finite position",
                     "Give each plane pixels, a positive pitch and a finite offset");
     }
-    return {Cells::uniform(shape.rows, pitch.si(), offset.y.si()), Cells::uniform(shape.columns, pitch.si(), offset.x.si())};
+    return {Cells::uniform(shape.rows, pitch.si(), offset.y.si()),
+            Cells::uniform(shape.columns, pitch.si(), offset.x.si())};
 }
 
 /// Where all of `planes` overlap. The end lies before the start if they do not.

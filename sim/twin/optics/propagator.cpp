@@ -143,7 +143,8 @@ Convolution Propagator::convolution(std::size_t space, bool transposed) const {
     const auto& x = layout_->crossings[space][x_axis];
     const TransferLaw law{path_.spaces[space], y.law, x.law};
     const Shape quadrant{y.half_band + 1, x.half_band + 1};
-    const auto transfer = shared(cache_, backend_, Key("transfer", law, quadrant), quadrant.size(), [&] { return backend_.tabulate(law, quadrant.rows, quadrant.columns); });
+    const auto transfer = shared(cache_, backend_, Key("transfer", law, quadrant), quadrant.size(),
+                                 [&] { return backend_.tabulate(law, quadrant.rows, quadrant.columns); });
     return {along(y_axis), along(x_axis), transfer};
 }
 

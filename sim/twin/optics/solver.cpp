@@ -101,8 +101,11 @@ private:
     std::shared_ptr<const Layout> planned(double density) const { return plan_layout(path_, density, solver_.cache_); }
 
     Image image(const Field& amplitude, double position, double density) {
-        const auto make = [&] { return solver_.propagator({path_.design, wavelength_at(light_, position), light_.direction}, density); };
-        return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)->forward(amplitude);
+        const auto make = [&] {
+            return solver_.propagator({path_.design, wavelength_at(light_, position), light_.direction}, density);
+        };
+        return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)
+            ->forward(amplitude);
     }
 
     /// Wide planes close together are joined by steep rays that carry next to nothing. So where carrying every ray is
@@ -133,17 +136,20 @@ private:
             for (const auto [position, weight] : gauss_legendre(count)) {
                 const Image sample = position == 0 ? middle.image : image(amplitude, position, middle.density);
                 for (std::size_t term = 0; term < degrees.size(); ++term) {
-                    add_scaled(terms[term], sample, weight * std::legendre(degrees[term], position) * std::sqrt(2 * degrees[term] + 1));
+                    add_scaled(terms[term], sample,
+                               weight * std::legendre(degrees[term], position) * std::sqrt(2 * degrees[term] + 1));
                 }
             }
-            // The rule is exact for twice as many terms as it resolves, so the error is what their decay leaves by then.
+            // The rule is exact for twice as many terms as it resolves, so the error is what their decay leaves by
+            // then.
             const double highest = norm_of(terms[2]);
             const double error = highest * std::clamp(0.35 * std::pow(highest / norm_of(terms[1]), 3), 0.07, 0.35);
             if (count >= always_enough || !(error > tolerance_ * norm_of(terms[0]))) {
                 return {std::move(terms[0]), middle.density, count};
             }
         }
-        throw Error(Cause::too_large, fmt::format("the image has not settled with {} wavelengths in the band", most_wavelengths),
+        throw Error(Cause::too_large,
+                    fmt::format("the image has not settled with {} wavelengths in the band", most_wavelengths),
                     "Simulate narrower bands and average them, or raise the tolerance");
     }
 
@@ -155,11 +161,13 @@ private:
     Cache<std::pair<double, double>, Propagator> propagators_;
 };
 
-std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes, const Light& light) {
+std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes,
+                                            const Light& light) {
     check(light);
     Batch batch(*this, design, light);
     std::vector<Solution> solutions(amplitudes.size());
-    run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(), [&](int index) { solutions[index] = batch.solve(amplitudes[index]); });
+    run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),
+             [&](int index) { solutions[index] = batch.solve(amplitudes[index]); });
     return solutions;
 }
 
@@ -170,11 +178,13 @@ void Solver::run_jobs(int count, double memory, const std::function<void(int)>& 
 
 void check(const Light& light) {
     if (!(light.wavelength >= 1_pm && light.wavelength <= 1000_mm)) {
-        throw Error(Cause::bad_input, fmt::format("a wavelength of {} is not between 1 pm and 1 m", to_string(light.wavelength)),
+        throw Error(Cause::bad_input,
+                    fmt::format("a wavelength of {} is not between 1 pm and 1 m", to_string(light.wavelength)),
                     "Give a wavelength such as 525 nm");
     }
     if (!(light.bandwidth >= Length() && light.bandwidth <= light.wavelength)) {
-        throw Error(Cause::bad_input, fmt::format("a bandwidth of {} is not between zero and the wavelength", to_string(light.bandwidth)),
+        throw Error(Cause::bad_input,
+                    fmt::format("a bandwidth of {} is not between zero and the wavelength", to_string(light.bandwidth)),
                     "Give the band's full width, such as 5 nm");
     }
 }

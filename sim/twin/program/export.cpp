@@ -8,7 +8,8 @@ void make_folder(const std::filesystem::path& folder) {
     std::error_code failure;
     std::filesystem::create_directories(folder, failure);
     if (failure) {
-        throw Error(Cause::storage, fmt::format("cannot make the folder {}: {}", folder.string(), failure.message()), "Choose another place for the results");
+        throw Error(Cause::storage, fmt::format("cannot make the folder {}: {}", folder.string(), failure.message()),
+                    "Choose another place for the results");
     }
 }
 
@@ -16,7 +17,8 @@ void run(const ExportCommand& command) {
     const auto files = fabrication_files(load_design(File::read(command.design)), command.masks);
     make_folder(command.out);
     for (const auto& [name, bytes] : files) write_file(command.out / name, bytes);
-    fmt::print("Wrote {} files to {}. White is etched; masks.csv gives the depths.\n", files.size(), command.out.string());
+    fmt::print("Wrote {} files to {}. White is etched; masks.csv gives the depths.\n", files.size(),
+               command.out.string());
 }
 
 }  // namespace lightbench::twin

@@ -27,10 +27,13 @@ std::vector<Length> parse_wavelengths(const std::string& text) try {
     if (!is_range && !parts.empty()) return parts;
     const double steps = parts.size() == 3 ? (parts[1] - parts[0]) / parts[2] : -1;
     if (!(steps >= 0 && steps < most)) {
-        throw Error(Cause::bad_input, fmt::format("'{}' is neither a list nor a range of up to {} wavelengths", text, most), "Write 467.5nm,525nm or 450nm:650nm:10nm");
+        throw Error(Cause::bad_input,
+                    fmt::format("'{}' is neither a list nor a range of up to {} wavelengths", text, most),
+                    "Write 467.5nm,525nm or 450nm:650nm:10nm");
     }
     std::vector<Length> wavelengths;
-    for (int step = 0; step <= steps + 1e-6; ++step) wavelengths.push_back(Length::from_si(std::round((parts[0] + step * parts[2]).si() * 1e16) / 1e16));
+    for (int step = 0; step <= steps + 1e-6; ++step)
+        wavelengths.push_back(Length::from_si(std::round((parts[0] + step * parts[2]).si() * 1e16) / 1e16));
     return wavelengths;
 } catch (const Error& error) {
     throw error.about("--wavelengths");
@@ -46,8 +49,10 @@ Share parse_share(const std::string& text) {
     if (text.empty()) return share;
     std::istringstream stream(text);
     char slash = 0;
-    if (!(stream >> share.number >> slash >> share.count) || !stream.eof() || slash != '/' || share.number < 1 || share.number > share.count) {
-        throw Error(Cause::bad_input, fmt::format("--share {} is not one of a number of shares", text), "Write 1/4, 2/4, 3/4 or 4/4, for example");
+    if (!(stream >> share.number >> slash >> share.count) || !stream.eof() || slash != '/' || share.number < 1 ||
+        share.number > share.count) {
+        throw Error(Cause::bad_input, fmt::format("--share {} is not one of a number of shares", text),
+                    "Write 1/4, 2/4, 3/4 or 4/4, for example");
     }
     return share;
 }
@@ -65,10 +70,13 @@ public:
 
     const Design& design() const { return design_; }
     const std::vector<Length>& wavelengths() const { return wavelengths_; }
-    Figures figures(const Design& design, Length wavelength) const { return imager_figures(twin_, design, data_, wavelength, command_.bandwidth); }
+    Figures figures(const Design& design, Length wavelength) const {
+        return imager_figures(twin_, design, data_, wavelength, command_.bandwidth);
+    }
 
     /// `key` holds whatever else the result depends on.
-    void run(std::optional<Study::Tolerance> tolerance, Key key, int cases, const std::function<Figures(int)>& compute) const {
+    void run(std::optional<Study::Tolerance> tolerance, Key key, int cases,
+             const std::function<Figures(int)>& compute) const {
         if (!command_.reporting.out.empty()) make_folder(command_.reporting.out);
         key.add(cases, command_.bandwidth, fingerprint_of<Length>(wavelengths_));
         for (const auto& [name, bytes] : design_files(design_, "design")) key.add(fingerprint_of<char>(bytes));
@@ -102,14 +110,16 @@ private:
 
 void run(const EvaluateCommand& command, const Twin& twin) {
     const Runner runner(command, twin);
-    runner.run({}, Key(), static_cast<int>(runner.wavelengths().size()), [&](int index) { return runner.figures(runner.design(), runner.wavelengths()[index]); });
+    runner.run({}, Key(), static_cast<int>(runner.wavelengths().size()),
+               [&](int index) { return runner.figures(runner.design(), runner.wavelengths()[index]); });
 }
 
 void run(const ToleranceCommand& command, const Twin& twin) {
     const Runner runner(command.evaluation, twin);
     const auto parameters = parameters_of(runner.design(), command.errors);
     if (parameters.empty()) {
-        throw Error(Cause::bad_input, "no error that this design can have was given", "Give at least one, such as --layer-offset 3um or --outer-gap 20um");
+        throw Error(Cause::bad_input, "no error that this design can have was given",
+                    "Give at least one, such as --layer-offset 3um or --outer-gap 20um");
     }
     Study::Tolerance tolerance{.trials = command.trials, .limits = command.limits};
     if (std::ranges::none_of(tolerance.limits, &std::optional<double>::has_value)) tolerance.limits[forward_pcc] = 0.8;
@@ -140,7 +150,9 @@ void run(const CombineCommand& command) {
     std::optional<Study> study;
     for (const auto& path : command.shares) add_share(study, File::read(path));
     if (const auto missing = std::ranges::count(study->cases, std::optional<Figures>()); missing > 0) {
-        throw Error(Cause::bad_input, fmt::format("{} of the study's {} cases are in none of these files", missing, study->cases.size()), "Give every share");
+        throw Error(Cause::bad_input,
+                    fmt::format("{} of the study's {} cases are in none of these files", missing, study->cases.size()),
+                    "Give every share");
     }
     if (!command.reporting.out.empty()) make_folder(command.reporting.out);
     report(*study, command.reporting);

@@ -18,11 +18,13 @@ struct Report {
     FileSet::Contents files;
 
     void add_heading(std::string_view first_column) {
-        text += fmt::format("{:<28}{:>12}{:>16}{:>14}{:>15}\n", first_column, "forward PCC", "|backward PCC|", "forward eff.", "backward eff.");
+        text += fmt::format("{:<28}{:>12}{:>16}{:>14}{:>15}\n", first_column, "forward PCC", "|backward PCC|",
+                            "forward eff.", "backward eff.");
     }
 
     void add_line(std::string_view label, const Figures& f) {
-        text += fmt::format("{:<28}{:>12.3f}{:>16.3f}{:>12.1f} %{:>13.1f} %\n", label, f[forward_pcc], f[backward_pcc], 100 * f[forward_efficiency], 100 * f[backward_efficiency]);
+        text += fmt::format("{:<28}{:>12.3f}{:>16.3f}{:>12.1f} %{:>13.1f} %\n", label, f[forward_pcc], f[backward_pcc],
+                            100 * f[forward_efficiency], 100 * f[backward_efficiency]);
     }
 
     void add_row(const std::string& file, std::string_view headers, std::string_view cells, const Figures& figures) {
@@ -47,28 +49,42 @@ Report evaluation_report(const Study& study, const std::vector<Figures>& cases) 
         report.add_row("figures.csv", "wavelength (nm)", fmt::format("{:.9g}", wavelength / 1_nm), cases[index]);
         for (const Figure figure : all_figures) {
             curves[figure].name = sense_of(figure) > 0 ? "forward" : "backward";
-            curves[figure].points.push_back({wavelength / 1_nm, cases[index][figure] * (is_efficiency(figure) ? 100 : 1)});
+            curves[figure].points.push_back(
+                {wavelength / 1_nm, cases[index][figure] * (is_efficiency(figure) ? 100 : 1)});
         }
     }
     report.json["worst"] = json_of(worst_of(cases));
     report.add_line("worst", worst_of(cases));
     for (Series& curve : curves) std::ranges::sort(curve.points, {}, &Series::Point::x);
-    report.files["pcc.svg"] = to_svg({"Simulated image against object", "wavelength (nm)", "PCC (backward, in magnitude)", {curves[forward_pcc], curves[backward_pcc]}, {0, 1}});
-    report.files["efficiency.svg"] = to_svg({"Simulated efficiency", "wavelength (nm)", "efficiency (%)", {curves[forward_efficiency], curves[backward_efficiency]}, {0}});
+    report.files["pcc.svg"] = to_svg({"Simulated image against object",
+                                      "wavelength (nm)",
+                                      "PCC (backward, in magnitude)",
+                                      {curves[forward_pcc], curves[backward_pcc]},
+                                      {0, 1}});
+    report.files["efficiency.svg"] = to_svg({"Simulated efficiency",
+                                             "wavelength (nm)",
+                                             "efficiency (%)",
+                                             {curves[forward_efficiency], curves[backward_efficiency]},
+                                             {0}});
     return report;
 }
 
 void add_sensitivity(const Study::Tolerance& tolerance, const std::vector<Figures>& cases, Report& report) {
     report.text += '\n';
     report.add_heading("change from one error alone");
-    Plot plot{"What each error alone does, at its worse end", "", "change in forward PCC", {{.marks = Series::Marks::points}}, {0}};
+    Plot plot{"What each error alone does, at its worse end",
+              "",
+              "change in forward PCC",
+              {{.marks = Series::Marks::points}},
+              {0}};
     for (std::size_t index = 0; index < tolerance.errors.size(); ++index) {
         const auto& [name, dimension, range] = tolerance.errors[index];
         Figures change = worst_of({&cases[1 + 2 * index], 2});
         for (const Figure figure : all_figures) change[figure] -= cases[0][figure];
         report.json["sensitivity"].push_back(json_of(change, {{"error", name}, {"range", range}}));
         report.add_line(fmt::format("{} +/- {}", name, format_si(range, dimension)), change);
-        report.add_row("sensitivity.csv", "error,range", fmt::format("{},{}", name, format_si(range, dimension)), change);
+        report.add_row("sensitivity.csv", "error,range", fmt::format("{},{}", name, format_si(range, dimension)),
+                       change);
         plot.x_names.push_back(name);
         plot.series[0].points.push_back({static_cast<double>(index), change[forward_pcc]});
     }
@@ -79,14 +95,16 @@ void add_yield(const Study::Tolerance& tolerance, std::span<const Figures> trial
     std::vector<std::string> rules;
     for (const Figure figure : all_figures) {
         if (const auto limit = tolerance.limits[figure]) {
-            rules.push_back(fmt::format("{} at {} {:.6g}", figure_names[figure], sense_of(figure) > 0 ? "least" : "most", *limit));
+            rules.push_back(
+                fmt::format("{} at {} {:.6g}", figure_names[figure], sense_of(figure) > 0 ? "least" : "most", *limit));
             report.json["limits"][figure_names[figure]] = *limit;
         }
     }
     int passed = 0;
     for (std::size_t index = 0; index < trials.size(); ++index) {
         const bool passes = std::ranges::all_of(all_figures, [&](Figure figure) {
-            return !tolerance.limits[figure] || sense_of(figure) * (trials[index][figure] - *tolerance.limits[figure]) >= 0;
+            return !tolerance.limits[figure] ||
+                   sense_of(figure) * (trials[index][figure] - *tolerance.limits[figure]) >= 0;
         });
         passed += passes ? 1 : 0;
         report.json["trials"].push_back(json_of(trials[index], {{"passes", passes}}));
@@ -100,7 +118,9 @@ void add_yield(const Study::Tolerance& tolerance, std::span<const Figures> trial
     const std::array interval{std::max(0.0, middle - spread), std::min(1.0, middle + spread)};
     report.json["yield"] = passed / count;
     report.json["yield_interval"] = interval;
-    report.text += fmt::format("\nSimulated yield: {:.1f} % of {} trials (95 % interval {:.1f} to {:.1f} %) have {}\n", 100 * passed / count, trials.size(), 100 * interval[0], 100 * interval[1], fmt::join(rules, ", "));
+    report.text +=
+        fmt::format("\nSimulated yield: {:.1f} % of {} trials (95 % interval {:.1f} to {:.1f} %) have {}\n",
+                    100 * passed / count, trials.size(), 100 * interval[0], 100 * interval[1], fmt::join(rules, ", "));
 }
 
 Report tolerance_report(const Study::Tolerance& tolerance, const std::vector<Figures>& cases) {
@@ -112,12 +132,14 @@ Report tolerance_report(const Study::Tolerance& tolerance, const std::vector<Fig
         std::ranges::sort(sorted, {}, [&](const Figures& figures) { return sense_of(figure) * figures[figure]; });
         median[figure] = (sorted[(sorted.size() - 1) / 2][figure] + sorted[sorted.size() / 2][figure]) / 2;
         Series& series = spread.series.emplace_back(Series{.name = figure_names[figure], .marks = Series::Marks::line});
-        for (int rank = 0; rank < tolerance.trials; ++rank) series.points.push_back({100.0 * rank / tolerance.trials, sorted[rank][figure]});
+        for (int rank = 0; rank < tolerance.trials; ++rank)
+            series.points.push_back({100.0 * rank / tolerance.trials, sorted[rank][figure]});
     }
 
     Report report{.files = {{"trials.svg", to_svg(spread)}}};
     report.add_heading("at the worst wavelength");
-    for (const auto& [name, figures] : {std::pair{"nominal", cases[0]}, {"median", median}, {"worst", worst_of(trials)}}) {
+    for (const auto& [name, figures] :
+         {std::pair{"nominal", cases[0]}, {"median", median}, {"worst", worst_of(trials)}}) {
         report.json[name] = json_of(figures);
         report.add_line(name, figures);
     }
@@ -137,7 +159,8 @@ Study study_in(const Json& json) {
         auto& tolerance = study.tolerance.emplace(Study::Tolerance{.trials = json.at("trials")});
         for (const Json& error : json.at("errors")) tolerance.errors.push_back({error.at(0), error.at(1), error.at(2)});
         for (const Figure figure : all_figures) {
-            if (const Json& limit = json.at("limits").at(figure); !limit.is_null()) tolerance.limits[figure] = limit.get<double>();
+            if (const Json& limit = json.at("limits").at(figure); !limit.is_null())
+                tolerance.limits[figure] = limit.get<double>();
         }
         cases = tolerance.trials < 1 ? 0 : 1 + 2 * tolerance.errors.size() + tolerance.trials;
     }
@@ -152,7 +175,8 @@ std::string share_json(const Study& study) {
     for (const Length wavelength : study.wavelengths) json["wavelengths"].push_back(wavelength.si());
     if (study.tolerance) {
         json["trials"] = study.tolerance->trials;
-        for (const auto& [name, dimension, range] : study.tolerance->errors) json["errors"].push_back({name, dimension, range});
+        for (const auto& [name, dimension, range] : study.tolerance->errors)
+            json["errors"].push_back({name, dimension, range});
         for (const auto& limit : study.tolerance->limits) json["limits"].push_back(limit ? Json(*limit) : Json());
     }
     for (const auto& figures : study.cases) json["cases"].push_back(figures ? Json(*figures) : Json());
@@ -164,11 +188,13 @@ void add_share(std::optional<Study>& study, const File& file) {
     try {
         share = study_in(Json::parse(file.bytes()));
     } catch (const std::exception&) {
-        throw Error(Cause::bad_input, "this is not a whole share of a study", "Give what evaluate or tolerance printed with --share", {file.path()});
+        throw Error(Cause::bad_input, "this is not a whole share of a study",
+                    "Give what evaluate or tolerance printed with --share", {file.path()});
     }
     if (!study) study = share;
     if (share.fingerprint != study->fingerprint || share.cases.size() != study->cases.size()) {
-        throw Error(Cause::bad_input, "this share belongs to another study than the first", "Run every share with the same design, images and options", {file.path()});
+        throw Error(Cause::bad_input, "this share belongs to another study than the first",
+                    "Run every share with the same design, images and options", {file.path()});
     }
     for (std::size_t index = 0; index < share.cases.size(); ++index) {
         if (share.cases[index]) study->cases[index] = share.cases[index];

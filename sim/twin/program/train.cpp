@@ -44,14 +44,16 @@ void show_progress(const Trainer& trainer, std::size_t since) {
     double loss = 0;
     for (const auto& record : history.subspan(since)) loss += record.loss / recent;
     const double per_step = (history.back().seconds - (since > 0 ? history[since - 1].seconds : 0)) / recent;
-    fmt::print(stderr, "step {} of {}: loss {:.4g}, {:.0f} ms a step, {:.0f} s left at that rate\n", history.size(), trainer.spec().steps, loss, 1e3 * per_step,
+    fmt::print(stderr, "step {} of {}: loss {:.4g}, {:.0f} ms a step, {:.0f} s left at that rate\n", history.size(),
+               trainer.spec().steps, loss, 1e3 * per_step,
                per_step * static_cast<double>(trainer.spec().steps - history.size()));
 }
 
 void show_test(const Trainer& trainer, const Trainer::TestRecord& test) {
     const auto names = trainer.spec().objective->test_names();
     std::string line = fmt::format("test at step {}:", test.step);
-    for (std::size_t index = 0; index < names.size(); ++index) line += fmt::format(" {} {:.3f}", names[index], test.figures[index]);
+    for (std::size_t index = 0; index < names.size(); ++index)
+        line += fmt::format(" {} {:.3f}", names[index], test.figures[index]);
     fmt::print(stderr, "{}\n", line);
 }
 
@@ -62,7 +64,8 @@ void run(const TrainCommand& command, const Twin& twin) {
     if (std::filesystem::exists(command.out / "checkpoint")) {
         trainer.resume(File::read(command.out / "checkpoint"));
     } else if (std::filesystem::exists(command.out / "design.yaml")) {
-        throw Error(Cause::bad_input, "training would replace this design", "Train into another folder", {command.out / "design.yaml"});
+        throw Error(Cause::bad_input, "training would replace this design", "Train into another folder",
+                    {command.out / "design.yaml"});
     }
     make_folder(command.out);
     save(trainer, command.out);
@@ -90,9 +93,11 @@ void run(const TrainCommand& command, const Twin& twin) {
     save(trainer, command.out);
     const std::size_t done = trainer.history().size();
     if (interrupted && !trainer.is_finished()) {
-        throw Error(Cause::cancelled, fmt::format("training was stopped after step {}", done), "Run the same command to go on");
+        throw Error(Cause::cancelled, fmt::format("training was stopped after step {}", done),
+                    "Run the same command to go on");
     }
-    fmt::print("Wrote {} after {} of {} steps, which took {:.1f} s\n", (command.out / "design.yaml").string(), done, trainer.spec().steps, trainer.history().back().seconds);
+    fmt::print("Wrote {} after {} of {} steps, which took {:.1f} s\n", (command.out / "design.yaml").string(), done,
+               trainer.spec().steps, trainer.history().back().seconds);
 }
 
 }  // namespace lightbench::twin

@@ -24,8 +24,11 @@ struct Item {
 /// The mean of `image` over each pixel of another grid. Both are centred, and `ratio` is new pitch over old.
 Image resampled(const Image& image, Shape shape, double ratio) {
     Backend& cpu = cpu_backend();
-    const auto along = [&](int from, int to) { return cell_overlaps(Cells::uniform(from, 1), Cells::uniform(to, ratio), ratio).uploaded(cpu); };
-    return downloaded(cpu, cpu.resample(along(image.rows(), shape.rows), along(image.columns(), shape.columns), uploaded(cpu, image)));
+    const auto along = [&](int from, int to) {
+        return cell_overlaps(Cells::uniform(from, 1), Cells::uniform(to, ratio), ratio).uploaded(cpu);
+    };
+    return downloaded(cpu, cpu.resample(along(image.rows(), shape.rows), along(image.columns(), shape.columns),
+                                        uploaded(cpu, image)));
 }
 
 template <class Part>
@@ -63,17 +66,22 @@ void attach_labels(const File& file, std::vector<Item>& items) {
     const Image labels = read_image(file);
     const auto is_label = [](float value) { return value >= 0 && value < 1e6 && value == std::round(value); };
     if (labels.size() != items.size() || !std::ranges::all_of(labels.values(), is_label)) {
-        throw Error(Cause::bad_input, fmt::format("its {} values are not one whole number for each of the {} images", labels.size(), items.size()),
+        throw Error(Cause::bad_input,
+                    fmt::format("its {} values are not one whole number for each of the {} images", labels.size(),
+                                items.size()),
                     "Give the labels that belong to these images", {file.path()});
     }
-    for (std::size_t index = 0; index < items.size(); ++index) items[index].label = static_cast<int>(labels.data()[index]);
+    for (std::size_t index = 0; index < items.size(); ++index)
+        items[index].label = static_cast<int>(labels.data()[index]);
 }
 
 Field prepared(Field values, const DataSource& source, const InputPlane& input) {
     const Shape shape = input.pixels;
     const bool is_real = std::ranges::all_of(values.values(), [](auto value) { return value.imag() == 0; });
-    if (is_real && values.shape() != shape && long{values.rows()} * shape.columns == long{values.columns()} * shape.rows) {
-        const Image resized = resampled(mapped(values, [](auto value) { return value.real(); }), shape, static_cast<double>(values.rows()) / shape.rows);
+    if (is_real && values.shape() != shape &&
+        long{values.rows()} * shape.columns == long{values.columns()} * shape.rows) {
+        const Image resized = resampled(mapped(values, [](auto value) { return value.real(); }), shape,
+                                        static_cast<double>(values.rows()) / shape.rows);
         values = Field(shape);
         std::ranges::copy(resized.values(), values.data());
     }
@@ -81,7 +89,8 @@ Field prepared(Field values, const DataSource& source, const InputPlane& input) 
         for (auto& value : values.values()) value = std::abs(value) >= source.binarize->si() ? 1 : 0;
     }
     if (std::ranges::all_of(values.values(), [](auto value) { return value == 0.0F; })) {
-        throw Error(Cause::bad_input, "it is black, so nothing about it can be scored", "Leave it out, or lower the threshold");
+        throw Error(Cause::bad_input, "it is black, so nothing about it can be scored",
+                    "Leave it out, or lower the threshold");
     }
     return amplitude_of(input, std::move(values));
 }
@@ -100,12 +109,16 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
     const auto available = static_cast<int>(items.size());
     const int count = source.count.value_or(available - source.first);
     if (count < 1 || source.first < 0 || count > available - source.first) {
-        throw Error(Cause::bad_input, fmt::format("{} holds {} images, too few to take {} from number {} on", source.images.string(), available, std::max(count, 1), source.first),
-                    "Change first or count. Images are counted from 0, and a folder's are PNG, TIFF, PGM or NPY", cited_at);
+        throw Error(Cause::bad_input,
+                    fmt::format("{} holds {} images, too few to take {} from number {} on", source.images.string(),
+                                available, std::max(count, 1), source.first),
+                    "Change first or count. Images are counted from 0, and a folder's are PNG, TIFF, PGM or NPY",
+                    cited_at);
     }
     const bool labelled = std::ranges::all_of(items, [](const Item& item) { return item.label.has_value(); });
     if (!labelled && !source.classes.empty()) {
-        throw Error(Cause::bad_input, "classes are chosen, but the images have no labels", "Give labels, or a folder for each class", cited_at);
+        throw Error(Cause::bad_input, "classes are chosen, but the images have no labels",
+                    "Give labels, or a folder for each class", cited_at);
     }
 
     DataSet data;
@@ -123,12 +136,14 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
         }
         if (labelled) data.labels.push_back(*item.label);
     }
-    if (data.amplitudes.empty()) throw Error(Cause::bad_input, "no image is of the chosen classes", "Check the classes", cited_at);
+    if (data.amplitudes.empty())
+        throw Error(Cause::bad_input, "no image is of the chosen classes", "Check the classes", cited_at);
     return data;
 }
 
 Image ideal_image(const Design& design, const Field& amplitude) {
-    Image intensity = mapped(amplitude, [](auto value) { return value.real() * value.real() + value.imag() * value.imag(); });
+    Image intensity =
+        mapped(amplitude, [](auto value) { return value.real() * value.real() + value.imag() * value.imag(); });
     // With as many pixels at both ends, each is imaged onto its counterpart, whatever their sizes.
     if (design.output.pixels == design.input.pixels) return intensity;
     return resampled(intensity, design.output.pixels, design.output.pitch / design.input.pitch);

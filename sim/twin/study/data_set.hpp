@@ -14,7 +14,7 @@ struct DataSource {
     std::filesystem::path labels;  ///< Optional: IDX or NPY.
     int first = 0;
     std::optional<int> count;
-    std::vector<int> classes;  ///< If any, only these labels are kept, and renumbered in this order.
+    std::vector<int> classes;          ///< If any, only these labels are kept, and renumbered in this order.
     std::optional<Fraction> binarize;  ///< Pixels from this brightness on become white, and the rest black.
 };
 
@@ -24,7 +24,8 @@ struct DataSet {
 };
 
 /// White becomes 1. Images of another size but the input's proportions are resampled by area.
-DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files = {}, const Place& cited_at = {});
+DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files = {},
+                  const Place& cited_at = {});
 
 /// The intensity of an object, on the output's pixels: what a perfect imager would show.
 Image ideal_image(const Design& design, const Field& amplitude);

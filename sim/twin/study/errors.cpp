@@ -8,7 +8,8 @@ using enum Parameter::Kind;
 
 std::string Parameter::name() const {
     if (kind == etch && index == every_layer) return "etch";
-    constexpr std::array patterns{"object.x", "object.y", "layer{}.x", "layer{}.y", "gap{}", "layer{}.etch", "sensor.x", "sensor.y", "sensor.rotation"};
+    constexpr std::array patterns{"object.x",     "object.y", "layer{}.x", "layer{}.y",      "gap{}",
+                                  "layer{}.etch", "sensor.x", "sensor.y",  "sensor.rotation"};
     return fmt::format(fmt::runtime(patterns[static_cast<int>(kind)]), index + 1);
 }
 
@@ -19,17 +20,34 @@ Dimension Parameter::dimension() const {
 void Parameter::apply(Design& design, double change) const {
     const auto length = Length::from_si(change);
     switch (kind) {
-        case object_x: design.input.offset.x += length; return;
-        case object_y: design.input.offset.y += length; return;
-        case layer_x: design.layer(index).offset.x += length; return;
-        case layer_y: design.layer(index).offset.y += length; return;
-        case gap: design.gap(index).length += length; return;
-        case sensor_x: design.output.offset.x += length; return;
-        case sensor_y: design.output.offset.y += length; return;
-        case sensor_rotation: design.output.rotation += Angle::from_si(change); return;
+        case object_x:
+            design.input.offset.x += length;
+            return;
+        case object_y:
+            design.input.offset.y += length;
+            return;
+        case layer_x:
+            design.layer(index).offset.x += length;
+            return;
+        case layer_y:
+            design.layer(index).offset.y += length;
+            return;
+        case gap:
+            design.gap(index).length += length;
+            return;
+        case sensor_x:
+            design.output.offset.x += length;
+            return;
+        case sensor_y:
+            design.output.offset.y += length;
+            return;
+        case sensor_rotation:
+            design.output.rotation += Angle::from_si(change);
+            return;
         case etch:
             for (int layer = 0; layer < design.layer_count(); ++layer) {
-                if (index == layer || index == every_layer) design.layer(layer).step = design.layer(layer).step * (1 + change);
+                if (index == layer || index == every_layer)
+                    design.layer(layer).step = design.layer(layer).step * (1 + change);
             }
     }
 }

@@ -65,7 +65,9 @@ class Draws {
 public:
     Draws(std::uint64_t seed, std::uint64_t stream);
 
-    double between(double low, double high) { return low + (high - low) * static_cast<double>(engine_() >> 11) * 0x1p-53; }
+    double between(double low, double high) {
+        return low + (high - low) * static_cast<double>(engine_() >> 11) * 0x1p-53;
+    }
     int below(int count) { return static_cast<int>(engine_() % count); }
 
 private:

@@ -12,7 +12,8 @@ double efficiency_per_unit(const Design& design, const Field& amplitude) {
     return std::pow(design.output.pitch / design.input.pitch, 2) / power;
 }
 
-Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength, Length bandwidth) {
+Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,
+                       Length bandwidth) {
     // So many outputs at a time keep the memory flat.
     const std::size_t chunk = std::max<std::size_t>(1, (1 << 24) / design.output.pixels.size());
     const std::span amplitudes = data.amplitudes;
@@ -25,7 +26,8 @@ Figures imager_figures(const Twin& twin, const Design& design, const DataSet& da
                 const Image ideal = ideal_image(design, inputs[index]);
                 const double correlation = pcc(outputs[index].values(), ideal.values()).value_or(0);
                 figures[pcc_figure(direction)] += direction == Direction::forward ? correlation : std::abs(correlation);
-                figures[efficiency_figure(direction)] += sum_of(outputs[index].values()) * efficiency_per_unit(design, inputs[index]);
+                figures[efficiency_figure(direction)] +=
+                    sum_of(outputs[index].values()) * efficiency_per_unit(design, inputs[index]);
             }
         }
     }
@@ -36,7 +38,8 @@ Figures imager_figures(const Twin& twin, const Design& design, const DataSet& da
 Figures worst_of(std::span<const Figures> figures) {
     Figures worst{};
     for (const Figure figure : all_figures) {
-        worst[figure] = std::ranges::min(figures, {}, [&](const Figures& each) { return sense_of(figure) * each[figure]; })[figure];
+        worst[figure] =
+            std::ranges::min(figures, {}, [&](const Figures& each) { return sense_of(figure) * each[figure]; })[figure];
     }
     return worst;
 }

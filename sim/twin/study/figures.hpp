@@ -10,9 +10,12 @@ namespace lightbench::twin {
 enum Figure : int { forward_pcc, backward_pcc, forward_efficiency, backward_efficiency };
 constexpr std::array all_figures{forward_pcc, backward_pcc, forward_efficiency, backward_efficiency};
 using Figures = std::array<double, all_figures.size()>;
-constexpr std::array<const char*, all_figures.size()> figure_names{"forward_pcc", "backward_pcc", "forward_efficiency", "backward_efficiency"};
+constexpr std::array<const char*, all_figures.size()> figure_names{"forward_pcc", "backward_pcc", "forward_efficiency",
+                                                                   "backward_efficiency"};
 
-constexpr Figure pcc_figure(Direction direction) { return direction == Direction::forward ? forward_pcc : backward_pcc; }
+constexpr Figure pcc_figure(Direction direction) {
+    return direction == Direction::forward ? forward_pcc : backward_pcc;
+}
 constexpr Figure efficiency_figure(Direction direction) {
     return direction == Direction::forward ? forward_efficiency : backward_efficiency;
 }
@@ -24,7 +27,8 @@ constexpr double sense_of(Figure figure) { return figure == forward_pcc || figur
 double efficiency_per_unit(const Design& design, const Field& amplitude);
 
 /// Means over the images; for the backward PCC, of its magnitude.
-Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength, Length bandwidth = {});
+Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,
+                       Length bandwidth = {});
 
 /// Each figure at its own worst.
 Figures worst_of(std::span<const Figures> figures);

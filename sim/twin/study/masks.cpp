@@ -35,7 +35,8 @@ RawImage depths_of(const Layer& layer, bool mirrored) {
         for (int x = 0; x < levels.columns(); ++x) {
             const float depth = layer.step < Length() ? levels(y, x) - lowest : highest - levels(y, x);
             if (depth != std::round(depth) || depth > 65535) {
-                throw Error(Cause::bad_input, "its levels are not whole numbers within 65535 of each other", "Round them, or train with levels");
+                throw Error(Cause::bad_input, "its levels are not whole numbers within 65535 of each other",
+                            "Round them, or train with levels");
             }
             depths(y, mirrored ? levels.columns() - 1 - x : x) = static_cast<std::uint16_t>(depth);
         }
@@ -54,14 +55,17 @@ void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents&
         heights.data()[i] = static_cast<float>((deepest - depths.data()[i]) * step);
         picture.data()[i] = (deepest - depths.data()[i]) * 65535 / std::max(deepest, 1U);
     }
-    files[fmt::format("layer{}-height-nm.npy", number)] = encode_npy(heights.values(), {std::size_t(heights.rows()), std::size_t(heights.columns())});
+    files[fmt::format("layer{}-height-nm.npy", number)] =
+        encode_npy(heights.values(), {std::size_t(heights.rows()), std::size_t(heights.columns())});
     files[fmt::format("layer{}-height.png", number)] = encode_png(picture, 16);
 
     for (int bit = 0; bit < static_cast<int>(std::bit_width(deepest)); ++bit) {
-        std::ranges::transform(depths.values(), picture.data(), [&](unsigned depth) { return (depth >> bit & 1) * 255; });
+        std::ranges::transform(depths.values(), picture.data(),
+                               [&](unsigned depth) { return (depth >> bit & 1) * 255; });
         const auto name = fmt::format("layer{}-mask{}.png", number, bit + 1);
         files[name] = encode_png(picture, 8);
-        files["masks.csv"] += fmt::format("{},{},{:.9g},{:.9g},{}\n", name, number, step * (1 << bit), layer.pitch / 1_nm, mirrored ? "output" : "input");
+        files["masks.csv"] += fmt::format("{},{},{:.9g},{:.9g},{}\n", name, number, step * (1 << bit),
+                                          layer.pitch / 1_nm, mirrored ? "output" : "input");
     }
 }
 
@@ -73,7 +77,8 @@ FileSet::Contents fabrication_files(const Design& design, const MaskOptions& opt
     FileSet::Contents files{{"masks.csv", "mask,layer,etch depth (nm),pixel (nm),seen from\n"}};
     for (int index = 0; index < design.layer_count(); ++index) {
         try {
-            add_layer(etched(design.layer(index), options), index + 1, std::ranges::count(options.mirrored, index) > 0, files);
+            add_layer(etched(design.layer(index), options), index + 1, std::ranges::count(options.mirrored, index) > 0,
+                      files);
         } catch (const Error& error) {
             throw error.about(fmt::format("layer {}", index + 1));
         }

@@ -16,9 +16,11 @@ public:
         const auto position = centre.items(2);
         const auto along = [&](const yaml::Node& middle, int pixels) {
             if (abs(middle.as<Length>()) + side / 2 > (pixels / 2.0 + 1e-6) * output.pitch) {
-                centre.fail("the region reaches past the sensor", "Give its centre from the sensor's, and keep it inside");
+                centre.fail("the region reaches past the sensor",
+                            "Give its centre from the sensor's, and keep it inside");
             }
-            return cell_overlaps(Cells::uniform(pixels, output.pitch.si()), Cells::uniform(1, side.si(), middle.as<Length>().si()), output.pitch.si());
+            return cell_overlaps(Cells::uniform(pixels, output.pitch.si()),
+                                 Cells::uniform(1, side.si(), middle.as<Length>().si()), output.pitch.si());
         };
         x_ = along(position[0], output.pixels.columns);
         y_ = along(position[1], output.pixels.rows);
@@ -38,7 +40,8 @@ private:
     template <class Visit>
     void for_each_pixel(Visit visit) const {
         for (int y = 0; y < y_.rows[0].count; ++y) {
-            for (int x = 0; x < x_.rows[0].count; ++x) visit(y_.rows[0].first + y, x_.rows[0].first + x, y_.weights[y] * x_.weights[x]);
+            for (int x = 0; x < x_.rows[0].count; ++x)
+                visit(y_.rows[0].first + y, x_.rows[0].first + x, y_.weights[y] * x_.weights[x]);
         }
     }
 
@@ -55,18 +58,23 @@ public:
         sharpness_ = node.get("sharpness", 1.0);
         efficiency_weight_ = node.get("efficiency_weight", 0.0);
         if (side <= Length() || sharpness_ <= 0 || sharpness_ > 20 || efficiency_weight_ < 0) {
-            node.fail("a value of the loss is out of range", "Give a region_size above 0, a sharpness above 0 and up to 20, and an efficiency_weight from 0");
+            node.fail("a value of the loss is out of range",
+                      "Give a region_size above 0, a sharpness above 0 and up to 20, and an efficiency_weight from 0");
         }
         for (const auto& centre : node["regions"].items()) regions_.emplace_back(centre, side, design_.output);
-        if (regions_.size() < 2) node["regions"].fail("there are fewer than two regions", "List one centre, [x, y], for each class");
+        if (regions_.size() < 2)
+            node["regions"].fail("there are fewer than two regions", "List one centre, [x, y], for each class");
     }
 
     std::vector<Direction> directions() const override { return {Direction::forward}; }
 
     void check(const DataSet& data) const override {
-        if (data.labels.empty()) throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
+        if (data.labels.empty())
+            throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
         if (const int highest = std::ranges::max(data.labels); highest >= std::ssize(regions_)) {
-            throw Error(Cause::bad_input, fmt::format("there is a label {}, but only {} regions", highest, regions_.size()), "Choose the classes, or list a region for each label from 0");
+            throw Error(Cause::bad_input,
+                        fmt::format("there is a label {}, but only {} regions", highest, regions_.size()),
+                        "Choose the classes, or list a region for each label from 0");
         }
     }
 
@@ -83,7 +91,8 @@ public:
         for (int index = 0; index < std::ssize(regions_); ++index) {
             const double wanted = index == example.label ? 1 : 0;
             const double chance = std::pow(energies[index], sharpness_) / total;
-            regions_[index].add_to(gradient, per_unit * (sharpness_ * (chance - wanted) / energies[index] - wanted * efficiency_weight_));
+            regions_[index].add_to(
+                gradient, per_unit * (sharpness_ * (chance - wanted) / energies[index] - wanted * efficiency_weight_));
         }
         const double right = energies[example.label];
         return {std::log(total) - sharpness_ * std::log(right) - efficiency_weight_ * right};
@@ -91,7 +100,8 @@ public:
 
     std::vector<std::string> test_names() const override { return {"accuracy", "efficiency"}; }
 
-    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data, std::span<const Length> wavelengths) const override {
+    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
+                             std::span<const Length> wavelengths) const override {
         std::vector<double> worst(2, HUGE_VAL);
         const auto count = static_cast<double>(data.labels.size());
         for (const Length wavelength : wavelengths) {
@@ -111,7 +121,8 @@ public:
 private:
     std::vector<double> energies_of(const Image& output) const {
         std::vector<double> energies(regions_.size());
-        std::ranges::transform(regions_, energies.begin(), [&](const Region& region) { return region.sum_over(output); });
+        std::ranges::transform(regions_, energies.begin(),
+                               [&](const Region& region) { return region.sum_over(output); });
         return energies;
     }
 

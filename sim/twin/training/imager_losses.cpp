@@ -54,7 +54,9 @@ private:
         const double output_length = length_of(output_, output_mean);
         const double ideal_length = length_of(ideal_, ideal_mean);
         for (std::size_t i = 0; i < output_.size(); ++i) {
-            gradient_.data()[i] += static_cast<float>(weight / output_length * ((ideal_.data()[i] - ideal_mean) / ideal_length - cosine * (output_.data()[i] - output_mean) / output_length));
+            gradient_.data()[i] += static_cast<float>(weight / output_length *
+                                                      ((ideal_.data()[i] - ideal_mean) / ideal_length -
+                                                       cosine * (output_.data()[i] - output_mean) / output_length));
         }
     }
 
@@ -70,7 +72,8 @@ public:
     std::vector<Direction> directions() const override { return {Direction::forward, Direction::backward}; }
     std::vector<std::string> test_names() const override { return {figure_names.begin(), figure_names.end()}; }
 
-    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data, std::span<const Length> wavelengths) const override {
+    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
+                             std::span<const Length> wavelengths) const override {
         std::vector<Figures> figures;
         for (const Length wavelength : wavelengths) figures.push_back(imager_figures(twin, design, data, wavelength));
         const Figures worst = worst_of(figures);
@@ -84,7 +87,8 @@ Figures read_weights(const yaml::Node& loss, const std::vector<std::string>& nam
     node->allow_keys(names);
     for (const Figure figure : all_figures) {
         weights[figure] = node->get(names[figure], weights[figure]);
-        if (weights[figure] < 0) (*node)[names[figure]].fail("the weight is negative", "The loss sets each term's sign: give only its size");
+        if (weights[figure] < 0)
+            (*node)[names[figure]].fail("the weight is negative", "The loss sets each term's sign: give only its size");
     }
     return weights;
 }
@@ -103,16 +107,20 @@ public:
             for (const Figure figure : all_figures) {
                 const auto goal = (*goals)[figure_names[figure]];
                 (*goals_)[figure] = goal.si(is_efficiency(figure) ? Dimension::fraction : Dimension::number);
-                if ((*goals_)[figure] <= 0 || (*goals_)[figure] >= 1) goal.fail("the goal cannot be met", "Give one above 0 and below 1, or 100 %");
+                if ((*goals_)[figure] <= 0 || (*goals_)[figure] >= 1)
+                    goal.fail("the goal cannot be met", "Give one above 0 and below 1, or 100 %");
             }
         }
     }
 
-    Score score(const Example& example, const Image& output, Line line, Direction direction, Image& gradient) const override {
+    Score score(const Example& example, const Image& output, Line line, Direction direction,
+                Image& gradient) const override {
         Comparison comparison(design_, example, output, gradient);
         const Figure pcc = pcc_figure(direction);
         const Figure efficiency = efficiency_figure(direction);
-        const auto slope = [&](Figure figure) { return -sense_of(figure) * weights_[figure] * emphasis_[slot(line, figure)]; };
+        const auto slope = [&](Figure figure) {
+            return -sense_of(figure) * weights_[figure] * emphasis_[slot(line, figure)];
+        };
         Score score{.figures = comparison.figures(direction)};
         score.loss = -sense_of(efficiency) * weights_[efficiency] * score.figures[efficiency];
         comparison.add_efficiency(slope(efficiency));
@@ -134,7 +142,9 @@ public:
             for (const Figure figure : all_figures) {
                 // In units that are about equally hard to gain.
                 const double goal = (*goals_)[figure];
-                const double unit = figure == forward_pcc ? 0.15 * (1 - goal) : figure == backward_pcc ? 0.04 : 0.1 * goal;
+                const double unit = figure == forward_pcc    ? 0.15 * (1 - goal)
+                                    : figure == backward_pcc ? 0.04
+                                                             : 0.1 * goal;
                 const double lag = sense_of(figure) * (goal - scores[index].figures[figure]) / unit;
                 emphasis_[slot(lines[index], figure)] *= std::exp(rate * std::clamp(lag, -3.0, 3.0));
             }
@@ -163,18 +173,22 @@ private:
 /// Equations 5 to 11 of the paper on the broadband unidirectional imager.
 class PaperLoss final : public ImagerObjective {
 public:
-    PaperLoss(const yaml::Node& node, Design design, std::size_t bands) : design_(std::move(design)), balance_(bands, 1.0) {
+    PaperLoss(const yaml::Node& node, Design design, std::size_t bands)
+        : design_(std::move(design)), balance_(bands, 1.0) {
         node.allow_keys({"kind", "weights"});
-        weights_ = read_weights(node, {"nmse", "backward_pcc", "forward_efficiency", "backward_efficiency"}, {1, 3e-5, 3e-4, 1e-3});
+        weights_ = read_weights(node, {"nmse", "backward_pcc", "forward_efficiency", "backward_efficiency"},
+                                {1, 3e-5, 3e-4, 1e-3});
     }
 
-    Score score(const Example& example, const Image& output, Line line, Direction direction, Image& gradient) const override {
+    Score score(const Example& example, const Image& output, Line line, Direction direction,
+                Image& gradient) const override {
         Comparison comparison(design_, example, output, gradient);
         const double balance = balance_[line.band];
         if (direction == Direction::backward) {
             comparison.add_pcc(balance * weights_[backward_pcc]);
             comparison.add_efficiency(balance * weights_[backward_efficiency]);
-            return {weights_[backward_pcc] * comparison.pcc() + weights_[backward_efficiency] * comparison.efficiency(), comparison.figures(direction)};
+            return {weights_[backward_pcc] * comparison.pcc() + weights_[backward_efficiency] * comparison.efficiency(),
+                    comparison.figures(direction)};
         }
         // The paper's NMSE is the usual one over the pixel count, and its weights assume that.
         const double nmse_weight = weights_[0] / static_cast<double>(output.size());
@@ -203,7 +217,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design, const std::vector<WavelengthBand>& bands) {
+std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design,
+                                          const std::vector<WavelengthBand>& bands) {
     const std::size_t kind = node["kind"].choice({"imager", "imager-paper", "classifier"});
     if (kind == 0) return std::make_unique<FigureLoss>(node, design, bands.size());
     if (kind == 1) return std::make_unique<PaperLoss>(node, design, bands.size());

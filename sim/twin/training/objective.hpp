@@ -40,7 +40,8 @@ public:
 
     /// Scores one output, and stores in `gradient` the derivative to descend. That includes the weights that `adapt`
     /// sets, and the loss does not, so that the loss of one step compares with that of another. Thread-safe.
-    virtual Score score(const Example& example, const Image& output, Line line, Direction direction, Image& gradient) const = 0;
+    virtual Score score(const Example& example, const Image& output, Line line, Direction direction,
+                        Image& gradient) const = 0;
 
     /// Hears of a step's mean scores, one for each line. `progress` runs from 0 to 1.
     virtual void adapt(std::span<const Line>, std::span<const Score>, double /*progress*/) {}
@@ -49,10 +50,12 @@ public:
 
     virtual std::vector<std::string> test_names() const = 0;
     /// Those figures on unseen data, each at its worst among `wavelengths`.
-    virtual std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data, std::span<const Length> wavelengths) const = 0;
+    virtual std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
+                                     std::span<const Length> wavelengths) const = 0;
 };
 
-std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design, const std::vector<WavelengthBand>& bands);
+std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design,
+                                          const std::vector<WavelengthBand>& bands);
 std::unique_ptr<Objective> read_classifier(const yaml::Node& node, const Design& design);
 
 }  // namespace lightbench::twin

@@ -69,7 +69,8 @@ ReliefModel::ReliefModel(const Layer& layer, const ReliefRules& rules, Draws& dr
 
 Relief ReliefModel::relief(bool quantised) {
     Image values(slopes_.shape());
-    for (const Map& map : maps_) add_scaled(values, map.scale == 1 ? map.values : resampled(map.to_features, map.values), 1);
+    for (const Map& map : maps_)
+        add_scaled(values, map.scale == 1 ? map.values : resampled(map.to_features, map.values), 1);
     const auto levels = static_cast<float>(levels_.value_or(0));
     parallel_ranges(values.rows(), values.columns(), [&](int begin, int end) {
         std::vector<Complex> turns(values.columns());
@@ -95,7 +96,8 @@ void ReliefModel::descend(const Image& gradient, double learning_rate, int step)
     constexpr float mean_decay = 0.9F;
     constexpr float square_decay = 0.999F;
     constexpr float tiny = 1e-15F;  // A feature's share of any loss is small.
-    const auto rate = static_cast<float>(learning_rate * std::sqrt(1 - std::pow(square_decay, step)) / (1 - std::pow(mean_decay, step)));
+    const auto rate = static_cast<float>(learning_rate * std::sqrt(1 - std::pow(square_decay, step)) /
+                                         (1 - std::pow(mean_decay, step)));
 
     Image by_angle = gradient;
     for (std::size_t i = 0; i < by_angle.size(); ++i) by_angle.data()[i] *= slopes_.data()[i];
@@ -117,7 +119,8 @@ void ReliefModel::descend(const Image& gradient, double learning_rate, int step)
 std::vector<std::span<std::byte>> ReliefModel::state() {
     std::vector<std::span<std::byte>> parts;
     for (Map& map : maps_) {
-        for (Image* image : {&map.values, &map.mean, &map.mean_square}) parts.push_back(std::as_writable_bytes(image->values()));
+        for (Image* image : {&map.values, &map.mean, &map.mean_square})
+            parts.push_back(std::as_writable_bytes(image->values()));
     }
     return parts;
 }

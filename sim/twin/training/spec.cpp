@@ -25,7 +25,8 @@ std::vector<int> integers(const yaml::Node& node, int least, int most) {
 
 Fraction share(const yaml::Node& node) {
     const auto value = node.as<Fraction>();
-    if (value < Fraction() || value > 100_percent) node.fail(node.text() + " is not from 0 to 100 %", "Give a percentage in that range");
+    if (value < Fraction() || value > 100_percent)
+        node.fail(node.text() + " is not from 0 to 100 %", "Give a percentage in that range");
     return value;
 }
 
@@ -52,7 +53,8 @@ WavelengthBand read_band(const yaml::Node& node, const Design& design) {
         band.from = band.to = node.as<Length>();
     }
     if (band.to < band.from || band.weight <= 0) {
-        node.fail("the band ends before it starts, or has no weight", "Give the shorter wavelength first, and a weight above zero");
+        node.fail("the band ends before it starts, or has no weight",
+                  "Give the shorter wavelength first, and a weight above zero");
     }
     node.blame([&] {
         for (const Length wavelength : {band.from, band.to}) {
@@ -71,23 +73,28 @@ void read_layers(const yaml::Node& root, TrainingSpec& spec) {
         if (std::ranges::count(frozen, layer + 1) == 0) spec.trained_layers.push_back(layer);
     }
     if (spec.trained_layers.empty()) {
-        root["design"].fail("there is no layer to train", "Give the design a layer, and leave at least one out of frozen");
+        root["design"].fail("there is no layer to train",
+                            "Give the design a layer, and leave at least one out of frozen");
     }
 
     ReliefRules& rules = spec.relief;
-    if (const auto node = root.find("start")) rules.start = static_cast<ReliefRules::Start>(node->choice({"design", "flat", "random"}));
+    if (const auto node = root.find("start"))
+        rules.start = static_cast<ReliefRules::Start>(node->choice({"design", "flat", "random"}));
     if (const auto node = root.find("levels")) rules.levels = node->integer(2, 65536);
     if (const auto node = root.find("scales")) {
         rules.scales = integers(*node, 1, 4096);
-        if (std::ranges::count(rules.scales, 1) != 1) node->fail("the scales must hold 1, once", "Write them as [1, 4, 16]");
+        if (std::ranges::count(rules.scales, 1) != 1)
+            node->fail("the scales must hold 1, once", "Write them as [1, 4, 16]");
     }
     for (const int index : spec.trained_layers) {
         const Layer& layer = spec.design.layer(index);
         if (layer.kind == Layer::Kind::phase) continue;
         const yaml::Node levels = root["levels"];
         const auto [lowest, highest] = std::ranges::minmax(layer.relief.values().values());
-        if (rules.start == ReliefRules::Start::design && (lowest < 0 || highest > static_cast<float>(*rules.levels - 1))) {
-            levels.fail(fmt::format("layer {} has levels from {} to {}, which do not fit in {}", index + 1, lowest, highest, *rules.levels),
+        if (rules.start == ReliefRules::Start::design &&
+            (lowest < 0 || highest > static_cast<float>(*rules.levels - 1))) {
+            levels.fail(fmt::format("layer {} has levels from {} to {}, which do not fit in {}", index + 1, lowest,
+                                    highest, *rules.levels),
                         "Allow more levels, or write 'start: flat'");
         }
     }
@@ -98,7 +105,8 @@ void read_schedule(const yaml::Node& root, TrainingSpec& spec) {
     spec.batch = integer_or(root, "batch", 1, 4096, spec.batch);
     spec.seed = integer_or(root, "seed", 0, std::numeric_limits<int>::max(), 1);
     spec.learning_rate = root.get("learning_rate", spec.learning_rate);
-    if (spec.learning_rate <= 0 || spec.learning_rate > 10) root["learning_rate"].fail("the learning rate is not above 0 and at most 10", "Try 0.03");
+    if (spec.learning_rate <= 0 || spec.learning_rate > 10)
+        root["learning_rate"].fail("the learning rate is not above 0 and at most 10", "Try 0.03");
     if (const auto node = root.find("quantise_from")) spec.quantise_from = share(*node);
     if (const auto coarse = root.find("coarse")) {
         coarse->allow_keys({"until", "sampling"});
@@ -112,7 +120,8 @@ void read_schedule(const yaml::Node& root, TrainingSpec& spec) {
 
 TrainingSpec load_training_spec(const File& file) {
     const auto root = yaml::Node::parse(file);
-    root.allow_keys({"design", "start", "levels", "scales", "frozen", "data", "test", "wavelengths", "errors", "loss", "steps", "batch", "learning_rate", "quantise_from", "coarse", "seed"});
+    root.allow_keys({"design", "start", "levels", "scales", "frozen", "data", "test", "wavelengths", "errors", "loss",
+                     "steps", "batch", "learning_rate", "quantise_from", "coarse", "seed"});
     TrainingSpec spec{.design = load_design(root["design"].file())};
     read_layers(root, spec);
     read_schedule(root, spec);
@@ -129,7 +138,8 @@ TrainingSpec load_training_spec(const File& file) {
 
     const auto data = root["data"];
     spec.data = read_data(data, {"shift", "flip"}, spec);
-    spec.shift = integer_or(data, "shift", 0, std::max(spec.design.input.pixels.rows, spec.design.input.pixels.columns) / 2, 0);
+    spec.shift =
+        integer_or(data, "shift", 0, std::max(spec.design.input.pixels.rows, spec.design.input.pixels.columns) / 2, 0);
     spec.flip = data.get("flip", false);
     if (const auto test = root.find("test")) {
         spec.test_data = read_data(*test, {"every"}, spec);

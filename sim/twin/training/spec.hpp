@@ -10,7 +10,7 @@ struct ReliefRules {
     enum class Start { design, flat, random };
 
     Start start = Start::design;
-    std::optional<int> levels;  ///< A phase layer with none stays continuous.
+    std::optional<int> levels;          ///< A phase layer with none stays continuous.
     std::vector<int> scales{1, 4, 16};  ///< The relief is a sum of maps, with pixels so many features wide.
 };
 

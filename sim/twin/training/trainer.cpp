@@ -17,7 +17,8 @@ Field moved(const Field& image, int down, int right, bool flip_y, bool flip_x) {
     Field result(image.shape());
     for (int y = std::max(0, down); y < image.rows() + std::min(0, down); ++y) {
         for (int x = std::max(0, right); x < image.columns() + std::min(0, right); ++x) {
-            result(flip_y ? image.rows() - 1 - y : y, flip_x ? image.columns() - 1 - x : x) = image(y - down, x - right);
+            result(flip_y ? image.rows() - 1 - y : y, flip_x ? image.columns() - 1 - x : x) =
+                image(y - down, x - right);
         }
     }
     return result;
@@ -45,12 +46,15 @@ Trainer::Trainer(TrainingSpec spec, const Twin& twin)
     : spec_(std::move(spec)), twin_(twin), errors_(parameters_of(spec_.design, spec_.errors)), history_(spec_.steps) {
     Draws draws(spec_.seed, 0);
     for (const int layer : spec_.trained_layers) models_.emplace_back(spec_.design.layer(layer), spec_.relief, draws);
-    if (spec_.test_data) test_figures_.resize(((spec_.steps - 1) / spec_.test_every + 1) * spec_.objective->test_names().size());
+    if (spec_.test_data)
+        test_figures_.resize(((spec_.steps - 1) / spec_.test_every + 1) * spec_.objective->test_names().size());
 }
 
 Design Trainer::current_design(bool quantised) {
     Design design = spec_.design;
-    parallel_jobs(static_cast<int>(models_.size()), [&](int index) { design.layer(spec_.trained_layers[index]).relief = models_[index].relief(quantised); });
+    parallel_jobs(static_cast<int>(models_.size()), [&](int index) {
+        design.layer(spec_.trained_layers[index]).relief = models_[index].relief(quantised);
+    });
     return design;
 }
 
@@ -64,7 +68,8 @@ std::vector<Example> Trainer::draw_batch(Draws& draws) const {
         const int flips = spec_.flip ? draws.below(4) : 0;
         Field image = moved(data.amplitudes[index], down, right, flips / 2 == 1, flips % 2 == 1);
         const bool left_the_field = image == Field(image.shape());
-        batch.push_back({left_the_field ? data.amplitudes[index] : std::move(image), data.labels.empty() ? 0 : data.labels[index]});
+        batch.push_back(
+            {left_the_field ? data.amplitudes[index] : std::move(image), data.labels.empty() ? 0 : data.labels[index]});
     }
     return batch;
 }
@@ -112,7 +117,8 @@ double Trainer::descend() {
         Image gradient;
         for (const Example& example : batch) {
             const Image output = propagator.forward(example.amplitude, &trace);
-            add_mean(job.score, spec_.objective->score(example, output, job.line, job.direction, gradient), batch.size());
+            add_mean(job.score, spec_.objective->score(example, output, job.line, job.direction, gradient),
+                     batch.size());
             propagator.backward(trace, gradient);
         }
         job.gradients = propagator.relief_gradients();
@@ -127,7 +133,8 @@ double Trainer::descend() {
         add_mean(scores[job.line.band], job.score, 1);
     }
     if (!std::isfinite(loss)) {
-        throw Error(Cause::out_of_range, fmt::format("the loss is not finite at step {}", steps_done_ + 1), "Check the scale of the images and the weights");
+        throw Error(Cause::out_of_range, fmt::format("the loss is not finite at step {}", steps_done_ + 1),
+                    "Check the scale of the images and the weights");
     }
     parallel_jobs(static_cast<int>(models_.size()), [&](int index) {
         const int layer = spec_.trained_layers[index];
@@ -151,7 +158,8 @@ void Trainer::step() {
 void Trainer::test() {
     std::set<Length> wavelengths;
     for (const WavelengthBand& band : spec_.bands) wavelengths.insert({band.from, (band.from + band.to) / 2, band.to});
-    const auto figures = spec_.objective->test(twin_, design(), *spec_.test_data, std::vector(wavelengths.begin(), wavelengths.end()));
+    const auto figures =
+        spec_.objective->test(twin_, design(), *spec_.test_data, std::vector(wavelengths.begin(), wavelengths.end()));
     std::ranges::copy(figures, test_figures_.data() + (steps_done_ - 1) / spec_.test_every * figures.size());
 }
 
@@ -168,7 +176,8 @@ std::vector<Trainer::TestRecord> Trainer::tests() const {
 
 std::vector<std::span<std::byte>> Trainer::state() {
     std::vector parts{bytes_of(steps_done_), bytes_of(density_), std::as_writable_bytes(std::span(history_)),
-                      std::as_writable_bytes(std::span(test_figures_)), std::as_writable_bytes(spec_.objective->state())};
+                      std::as_writable_bytes(std::span(test_figures_)),
+                      std::as_writable_bytes(spec_.objective->state())};
     for (ReliefModel& model : models_) std::ranges::copy(model.state(), std::back_inserter(parts));
     std::erase_if(parts, [](auto part) { return part.empty(); });
     return parts;
@@ -190,7 +199,8 @@ void Trainer::resume(const File& file) {
                     "Train into a new folder, or delete the checkpoint to start again", {file.path()});
     }
     if (bytes.size() != expected.size() ||
-        bytes.substr(header_length - checksum_length, checksum_length) != fmt::format("{:016x}\n", fingerprint_of<char>(bytes.substr(header_length)))) {
+        bytes.substr(header_length - checksum_length, checksum_length) !=
+            fmt::format("{:016x}\n", fingerprint_of<char>(bytes.substr(header_length)))) {
         throw Error(Cause::bad_input, "the checkpoint is damaged", "Delete it to start again", {file.path()});
     }
     const char* next = bytes.data() + header_length;

@@ -43,7 +43,8 @@ int main(int count, char** arguments) {
     const Twin twin({.processor = on_gpu ? Processor::cuda : Processor::cpu});
     const int repeats = on_gpu ? 101 : 15;
 
-    const double single = median_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
+    const double single =
+        median_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
     const double stack = median_milliseconds(3, [&](int) { twin.simulate_amplitudes(design, inputs, light); });
 
     // As a training step does it: the gradient is summed over a batch, and then brought back to the features.
@@ -58,12 +59,15 @@ int main(int count, char** arguments) {
         propagator.relief_gradients();
     });
 
-    const double new_wavelength = median_milliseconds(repeats / 2, [&](int index) { twin.simulate(design, images[0], {light.wavelength + (index + 1) * 0.1_nm}); });
+    const double new_wavelength = median_milliseconds(
+        repeats / 2, [&](int index) { twin.simulate(design, images[0], {light.wavelength + (index + 1) * 0.1_nm}); });
     const double new_offset = median_milliseconds(repeats / 2, [&](int index) {
         Design moved = design;
         moved.output.offset.x = index * 0.1_um;
         twin.simulate(moved, images[0], light);
     });
-    fmt::print(R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "new_wavelength": {}, "new_offset": {}}})"
-               "\n", twin.processor_name(), single, stack / stack_size, gradient / batch, new_wavelength, new_offset);
+    fmt::print(
+        R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "new_wavelength": {}, "new_offset": {}}})"
+        "\n",
+        twin.processor_name(), single, stack / stack_size, gradient / batch, new_wavelength, new_offset);
 }
