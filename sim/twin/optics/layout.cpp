@@ -2,42 +2,12 @@
 
 #include <algorithm>
 
-#include "sim/twin/optics/rays.hpp"
+#include "sim/twin/optics/axis_geometry.hpp"
 
 namespace lightbench::twin {
 namespace {
 
 constexpr double most_samples = 1 << 22;
-
-struct Aperture {
-    double centre;
-    double half_width;
-};
-
-struct Range {
-    double low = 0;
-    double high = 0;
-
-    double width() const { return high - low; }
-};
-
-/// All that a layout depends on.
-struct Outline {
-    std::vector<PerAxis<Aperture>> planes;
-    std::vector<Space> spaces;
-    PerAxis<double> input_pixels;
-    double input_pitch;  ///< Zero where a layer touches the input.
-    double output_pitch;
-    double turn;  ///< The sine of the sensor's rotation, or a little more.
-    double most_density;
-};
-
-/// The next length that FFT libraries do fastest.
-double fast_length(double least) {
-    const double unit = std::exp2(std::max(2.0, std::floor(std::log2(least)) - 2));
-    const double units = std::ceil(least / unit);
-    return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
-}
 
 /// The next length with only small factors.
 double smooth_length(double least) {
@@ -50,46 +20,19 @@ double smooth_length(double least) {
     }
 }
 
-/// Plans one axis.
-///
-/// What a screen passes on is an integral, over its cells, of the arriving field times the kernel to the next plane.
-/// Round any point that product holds only the frequencies of the rays that join the point to the two neighbouring
-/// apertures. So samples need only be as dense as that local band is wide, wherever its middle lies.
-class AxisPlanner {
-public:
-    AxisPlanner(const Outline& outline, int axis) : outline_(outline), axis_(axis), sensor_(outline.spaces.size()) {
-        for (const Space& space : outline.spaces) rays_.emplace_back(space);
-    }
+/// The next length that FFT libraries do fastest.
+double fast_length(double least) {
+    // Long transforms wait on memory whatever their factors.
+    if (least > 6144 && least < most_samples) return 128 * smooth_length(least / 128);
+    const double unit = std::exp2(std::max(2.0, std::floor(std::log2(least)) - 2));
+    const double units = std::ceil(least / unit);
+    return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
+}
 
-    double needed_density(std::size_t plane) const {
-        const auto [centre, half_width] = aperture(plane);
-        double before = 0;
-        double after = 0;
-        double both = 0;
-        const auto look_at = [&](double position) {
-            position = std::clamp(position, centre - half_width, centre + half_width);
-            const double in = plane > 0 ? rays_between(plane, position, plane - 1).width() : 0;
-            const double out = plane < sensor_ ? rays_between(plane, position, plane + 1).width() : 0;
-            before = std::max(before, in);
-            after = std::max(after, out);
-            both = std::max(both, in + out);
-        };
-        for (int step = -16; step <= 16; ++step) look_at(centre + half_width * step / 16);
-        double blur = 0;
-        for (const std::size_t other : {plane - 1, plane + 1}) {
-            if (other > sensor_) continue;
-            look_at(aperture(other).centre);
-            const std::size_t space = std::min(plane, other);
-            blur += (zones_of_margin(space) - 1) / rays_[space].zone(0) / 1.5;
-        }
-        if (plane == sensor_) {
-            // Intensity has twice the field's band. Pixels wider than its finest fringes hardly see those.
-            return both * (outline_.output_pitch * both > 1 ? 1.7 : 2.5) + 3 * blur;
-        }
-        // Between similar apertures few rays lie at the band's ends, where interpolation is poor.
-        const double imbalance = 1 - std::min(before, after) / std::max(before, after);
-        return both * (1 + imbalance * imbalance / 4) + blur;
-    }
+/// Plans one axis.
+class AxisPlanner : public AxisGeometry {
+public:
+    using AxisGeometry::AxisGeometry;
 
     /// Fills in this axis of `layout`, but for the carriers. Gives up on absurd sizes.
     bool plan(const std::vector<double>& needed, bool on_input_pixels, Layout& layout) const {
@@ -159,26 +102,6 @@ public:
         return true;
     }
 
-    /// As near zero as the local band allows, since most light is deflected little.
-    void set_carriers(std::size_t plane, Grid& grid) const {
-        const double density = 1 / grid.spacing;
-        const auto [centre, half_width] = aperture(plane);
-        grid.carriers.resize(grid.count);
-        for (int sample = 0; sample < grid.count; ++sample) {
-            const double position = centre + std::clamp(grid.first() + sample * grid.spacing, -half_width, half_width);
-            const Range in = plane > 0 ? rays_between(plane, position, plane - 1) : Range();
-            const Range out = rays_between(plane, position, plane + 1);
-            const Range band{in.low + out.low, in.high + out.high};
-            const double play = std::max(0.0, 0.2 * density - band.width() / 2);
-            const double middle = (band.low + band.high) / 2;
-            double carrier = std::clamp(0.0, middle - play, middle + play);
-            if (std::abs(middle) < band.width() / 2 + 0.05 * density) {
-                carrier = std::clamp(carrier, -0.38 * density, 0.38 * density);
-            }
-            grid.carriers[sample] = carrier;
-        }
-    }
-
 private:
     /// How far sideways light must be followed across a space.
     struct Reach {
@@ -190,20 +113,7 @@ private:
         double band_limit;
     };
 
-    Aperture aperture(std::size_t plane) const { return outline_.planes[plane][axis_]; }
     int guard(std::size_t plane) const { return Grid::taps * (plane == sensor_ && outline_.turn > 0 ? 2 : 1); }
-
-    double farthest(std::size_t space) const {
-        const Aperture a = aperture(space);
-        const Aperture b = aperture(space + 1);
-        return std::abs(a.centre - b.centre) + a.half_width + b.half_width;
-    }
-
-    /// Between apertures that are both many zones wide, the outermost rays carry little and need little margin.
-    double zones_of_margin(std::size_t space) const {
-        const double narrower = std::min(aperture(space).half_width, aperture(space + 1).half_width);
-        return std::clamp(2 + 4 * (7 - narrower / rays_[space].zone(farthest(space))) / 3, 2.0, 8.0);
-    }
 
     Reach reach(std::size_t space, double spacing, bool cut_short) const {
         constexpr double steepest_slope = 40;
@@ -221,30 +131,6 @@ private:
             std::max({reach.farthest + reach.carried + reach.margin, grid_width(space), grid_width(space + 1)});
         return reach;
     }
-
-    /// The frequencies, at `position` on `plane`, of the rays to or from a neighbouring plane.
-    Range rays_between(std::size_t plane, double position, std::size_t other) const {
-        const Rays& rays = rays_[std::min(plane, other)];
-        if (!rays.are_geometric()) return {-rays.highest_frequency(), rays.highest_frequency()};
-        const Aperture a = outline_.planes[plane][1 - axis_];
-        const Aperture b = outline_.planes[other][1 - axis_];
-        const double apart = std::abs(a.centre - b.centre);
-        const double widths = a.half_width + b.half_width;
-        Range range{HUGE_VAL, -HUGE_VAL};
-        for (const double side : {-1, 1}) {
-            for (const double across : {std::max(0.0, apart - widths), apart + widths}) {
-                const double frequency =
-                    rays.frequency(position - aperture(other).centre + side * aperture(other).half_width, across);
-                range = {std::min(range.low, frequency), std::max(range.high, frequency)};
-            }
-        }
-        return range;
-    }
-
-    const Outline& outline_;
-    int axis_;
-    std::size_t sensor_;
-    std::vector<Rays> rays_;
 };
 
 double memory_for(const Layout& layout) {

@@ -145,7 +145,7 @@ private:
             const double highest = norm_of(terms[2]);
             const double error = highest * std::clamp(0.35 * std::pow(highest / norm_of(terms[1]), 3), 0.07, 0.35);
             if (count >= always_enough || !(error > tolerance_ * norm_of(terms[0]))) {
-                return {std::move(terms[0]), middle.density, count};
+                return {std::move(terms[0]), middle.density};
             }
         }
         throw Error(Cause::too_large,

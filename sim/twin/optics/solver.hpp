@@ -16,7 +16,6 @@ public:
     struct Solution {
         Image image;
         double density = HUGE_VAL;  ///< The limit on the samples per metre; infinite if every ray was carried.
-        int wavelengths = 1;
     };
 
     /// `amplitudes` are the complex amplitudes of the input's pixels. Each solution depends on its own input alone.

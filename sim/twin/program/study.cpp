@@ -26,7 +26,7 @@ std::vector<Length> parse_wavelengths(const std::string& text) try {
     auto parts = lengths_in(text, is_range ? ':' : ',');
     if (!is_range && !parts.empty()) return parts;
     const double steps = parts.size() == 3 ? (parts[1] - parts[0]) / parts[2] : -1;
-    if (!(steps >= 0 && steps < most)) {
+    if (std::isnan(steps) || steps < 0 || steps >= most) {
         throw Error(Cause::bad_input,
                     fmt::format("'{}' is neither a list nor a range of up to {} wavelengths", text, most),
                     "Write 467.5nm,525nm or 450nm:650nm:10nm");

@@ -67,9 +67,9 @@ std::vector<Example> Trainer::draw_batch(Draws& draws) const {
         const int right = draws.below(2 * spec_.shift + 1) - spec_.shift;
         const int flips = spec_.flip ? draws.below(4) : 0;
         Field image = moved(data.amplitudes[index], down, right, flips / 2 == 1, flips % 2 == 1);
-        const bool left_the_field = image == Field(image.shape());
+        if (image == Field(image.shape())) image = data.amplitudes[index];  // It was shifted out of sight.
         batch.push_back(
-            {left_the_field ? data.amplitudes[index] : std::move(image), data.labels.empty() ? 0 : data.labels[index]});
+            {std::move(image), data.labels.empty() ? 0 : data.labels[index]});
     }
     return batch;
 }

@@ -1,0 +1,91 @@
+#include "sim/twin/optics/axis_geometry.hpp"
+
+#include <algorithm>
+
+namespace lightbench::twin {
+
+AxisGeometry::AxisGeometry(const Outline& outline, int axis)
+    : outline_(outline),
+      axis_(axis),
+      sensor_(outline.spaces.size()),
+      rays_(outline.spaces.begin(), outline.spaces.end()) {}
+
+double AxisGeometry::needed_density(std::size_t plane) const {
+    const auto [centre, half_width] = aperture(plane);
+    double before = 0;
+    double after = 0;
+    double both = 0;
+    const auto look_at = [&](double position) {
+        position = std::clamp(position, centre - half_width, centre + half_width);
+        const double in = plane > 0 ? rays_between(plane, position, plane - 1).width() : 0;
+        const double out = plane < sensor_ ? rays_between(plane, position, plane + 1).width() : 0;
+        before = std::max(before, in);
+        after = std::max(after, out);
+        both = std::max(both, in + out);
+    };
+    for (int step = -16; step <= 16; ++step) look_at(centre + half_width * step / 16);
+    double blur = 0;
+    for (const std::size_t other : {plane - 1, plane + 1}) {
+        if (other > sensor_) continue;
+        look_at(aperture(other).centre);
+        const std::size_t space = std::min(plane, other);
+        blur += (zones_of_margin(space) - 1) / rays_[space].zone(0) / 1.5;
+    }
+    if (plane == sensor_) {
+        // Intensity has twice the field's band. Pixels wider than its finest fringes hardly see those.
+        return both * (outline_.output_pitch * both > 1 ? 1.7 : 2.5) + 3 * blur;
+    }
+    // Between similar apertures few rays lie at the band's ends, where interpolation is poor.
+    const double imbalance = 1 - std::min(before, after) / std::max(before, after);
+    return both * (1 + imbalance * imbalance / 4) + blur;
+}
+
+void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
+    const double density = 1 / grid.spacing;
+    const auto [centre, half_width] = aperture(plane);
+    grid.carriers.resize(grid.count);
+    for (int sample = 0; sample < grid.count; ++sample) {
+        const double position = centre + std::clamp(grid.first() + sample * grid.spacing, -half_width, half_width);
+        const Range in = plane > 0 ? rays_between(plane, position, plane - 1) : Range();
+        const Range out = rays_between(plane, position, plane + 1);
+        const Range band{in.low + out.low, in.high + out.high};
+        const double play = std::max(0.0, 0.2 * density - band.width() / 2);
+        const double middle = (band.low + band.high) / 2;
+        double carrier = std::clamp(0.0, middle - play, middle + play);
+        if (std::abs(middle) < band.width() / 2 + 0.05 * density) {
+            carrier = std::clamp(carrier, -0.38 * density, 0.38 * density);
+        }
+        grid.carriers[sample] = carrier;
+    }
+}
+
+double AxisGeometry::farthest(std::size_t space) const {
+    const Aperture a = aperture(space);
+    const Aperture b = aperture(space + 1);
+    return std::abs(a.centre - b.centre) + a.half_width + b.half_width;
+}
+
+double AxisGeometry::zones_of_margin(std::size_t space) const {
+    const double narrower = std::min(aperture(space).half_width, aperture(space + 1).half_width);
+    return std::clamp(2 + 4 * (7 - narrower / rays_[space].zone(farthest(space))) / 3, 2.0, 8.0);
+}
+
+AxisGeometry::Range AxisGeometry::rays_between(std::size_t plane, double position, std::size_t other) const {
+    const Rays& rays = rays_[std::min(plane, other)];
+    if (!rays.are_geometric()) return {-rays.highest_frequency(), rays.highest_frequency()};
+    const Aperture a = outline_.planes[plane][1 - axis_];
+    const Aperture b = outline_.planes[other][1 - axis_];
+    const double apart = std::abs(a.centre - b.centre);
+    const double widths = a.half_width + b.half_width;
+    Range range{HUGE_VAL, -HUGE_VAL};
+    for (const double side : {-1, 1}) {
+        for (const double across : {std::max(0.0, apart - widths), apart + widths}) {
+            const double frequency =
+                rays.frequency(position - aperture(other).centre + side * aperture(other).half_width, across);
+            range = {std::min(range.low, frequency), std::max(range.high, frequency)};
+        }
+    }
+    return range;
+}
+
+}  // namespace lightbench::twin
