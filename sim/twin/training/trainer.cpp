@@ -68,8 +68,7 @@ std::vector<Example> Trainer::draw_batch(Draws& draws) const {
         const int flips = spec_.flip ? draws.below(4) : 0;
         Field image = moved(data.amplitudes[index], down, right, flips / 2 == 1, flips % 2 == 1);
         if (image == Field(image.shape())) image = data.amplitudes[index];  // It was shifted out of sight.
-        batch.push_back(
-            {std::move(image), data.labels.empty() ? 0 : data.labels[index]});
+        batch.push_back({std::move(image), data.labels.empty() ? 0 : data.labels[index]});
     }
     return batch;
 }
