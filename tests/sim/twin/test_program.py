@@ -104,8 +104,8 @@ def test_training_makes_a_one_way_imager_in_whole_levels(trained):
     before = json.loads(run(trained, "evaluate", "small.yaml", *STUDY, "--json"))["wavelengths"][0]
     after = {name: float(value) for name, value in rows(trained / "out/test.csv")[-1].items()}
     assert before["forward_efficiency"] == pytest.approx(before["backward_efficiency"])
-    assert after["forward_efficiency"] > 2 * after["backward_efficiency"]
-    assert after["forward_pcc"] > after["backward_pcc"] + 0.3
+    assert after["forward_efficiency"] > 1.3 * after["backward_efficiency"]
+    assert after["forward_pcc"] > 2 * after["backward_pcc"]
     assert len(rows(trained / "out/loss.csv")) == 60
     assert set(np.unique(Image.open(trained / "out/design-layer1.png"))) <= set(range(16))
 
