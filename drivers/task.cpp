@@ -7,6 +7,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <mutex>
 #include <thread>
 
 namespace lightbench {
@@ -26,6 +27,11 @@ struct CancelOnExit {
     ~CancelOnExit() {
         for (const Job& job : jobs) job.cancel();
     }
+};
+
+struct Presence {
+    std::mutex mutex;
+    bool waiting = true;
 };
 
 struct Group {
@@ -159,13 +165,21 @@ Task<> together(std::vector<Task<>> tasks) {
 Task<> off_loop(std::function<void()> work) {
     const Executor executor = co_await asio::this_coro::executor;
     const auto group = std::make_shared<Group>(Group{Signal(executor), 1, nullptr});
-    std::thread([work = std::move(work), group, executor] {
+    // Once the caller has gone, so may its loop.
+    const auto caller = std::make_shared<Presence>();
+    const std::shared_ptr<Presence> leaving(caller.get(), [](Presence* own) {
+        const std::scoped_lock lock(own->mutex);
+        own->waiting = false;
+    });
+    std::thread([work = std::move(work), group, executor, caller] {
         std::exception_ptr failure;
         try {
             work();
         } catch (...) {
             failure = std::current_exception();
         }
+        const std::scoped_lock lock(caller->mutex);
+        if (!caller->waiting) return;
         asio::post(executor, [group, failure] {
             group->running = 0;
             group->failure = failure;

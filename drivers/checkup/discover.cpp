@@ -19,7 +19,7 @@ const std::string prologix = "prologix";
 struct Probe {
     std::string driver;
     std::string name;
-    std::string usb;  ///< The id, or part of the name, of the USB ports on which it is tried unasked.
+    std::string usb;   ///< The id, or part of the name, of the USB ports on which it is tried unasked.
     std::string keys;  ///< Good enough to ask for its identity.
     std::string keys_to_fill;
     std::string note;
@@ -30,14 +30,17 @@ const std::vector<Probe> probes{
     {prologix, "", "prologix"},
     {"thorlabs-k10cr1", "rotator", "0403:faf0"},
     {"thorlabs-kdc101", "motor", "0403:faf0", "stage: Z825", "stage: CHOOSE", "stage is Z825, Z812, Z806 or PRM1Z8"},
-    {"thorlabs-bsc203", "stage", "0403:faf0", "stage: NanoMax-300", "stage: CHOOSE", "stage is NanoMax-300 or NanoMax-600"},
+    {"thorlabs-bsc203", "stage", "0403:faf0", "stage: NanoMax-300", "stage: CHOOSE",
+     "stage is NanoMax-300 or NanoMax-600"},
     {"thorlabs-bpc303", "piezo", "0403:faf0"},
     {"nkt-superk", "laser", "10c4:ea60"},
     {"thorlabs-ell14", "rotator", "0403:6015"},
     {"thorlabs-sc10", "shutter", "sc10"},
     {"thorlabs-mdt693b", "piezo", "mdt693"},
-    {"fianium-whitelase", "laser", "0403:6001", "most_dac: 1", "most_dac: CHOOSE", "most_dac is the DAC level of full power"},
-    {"crystal-technology-aotf", "aotf", "", "band: [400 nm, 700 nm]", "band: CHOOSE", "band is the crystal's, as in [400 nm, 700 nm]"},
+    {"fianium-whitelase", "laser", "0403:6001", "most_dac: 1", "most_dac: CHOOSE",
+     "most_dac is the DAC level of full power"},
+    {"crystal-technology-aotf", "aotf", "", "band: [400 nm, 700 nm]", "band: CHOOSE",
+     "band is the crystal's, as in [400 nm, 700 nm]"},
     {"thorlabs-pm100", "meter"},
     {"scpi", "instrument", "", "", "", "declare its parameters"},
     {"newport-1830r", "meter"},
@@ -53,7 +56,7 @@ const std::map<std::string, Probe> usb_instruments{
 };
 
 /// As a YAML string, whatever an instrument or a user put in it.
-std::string quoted(std::string_view text) { return fmt::format("{:?}", text_field(text)); }
+std::string yaml_string(std::string_view text) { return fmt::format("{:?}", text_field(text)); }
 
 Task<Identity> identify(DeviceEntry entry, Context context, bool is_adapter) {
     if (!is_adapter) {
@@ -68,11 +71,13 @@ Task<Identity> identify(DeviceEntry entry, Context context, bool is_adapter) {
 
 /// No value if something else answers, or nothing.
 Task<std::optional<Discovered>> try_probe(Probe probe, std::string port, Context context) {
-    const std::string text = fmt::format("{{driver: {}, port: {}, timeout: 250 ms, {}}}", probe.driver, quoted(port), probe.keys);
-    const DeviceEntry entry{"probe", yaml::Node::parse(File::from_bytes("discover", text))};
+    const std::string text =
+        fmt::format("{{driver: {}, port: {}, timeout: 250 ms, {}}}", probe.driver, yaml_string(port), probe.keys);
+    const DeviceEntry entry{port, yaml::Node::parse(File::from_bytes("discover", text))};
     Discovered found{port, probe.driver, probe.name, {}, probe.keys_to_fill, probe.note};
     try {
-        found.identity = co_await within(patience, "the identity query", identify(entry, context, probe.driver == prologix));
+        found.identity =
+            co_await within(patience, "the identity query", identify(entry, context, probe.driver == prologix));
     } catch (const Error& error) {
         if (error.cause() != Cause::timeout && error.cause() != Cause::instrument) throw;
         co_return std::nullopt;
@@ -94,7 +99,9 @@ struct Search {
         if (lowered(usb->name).find(prologix) != std::string::npos) return probe.driver == prologix;
         return !probe.usb.empty() && lowered(usb->id + " " + usb->name).find(probe.usb) != std::string::npos;
     }
-    void give_up(std::string why) { found.push_back({.port = port, .identity = {usb ? usb->name : ""}, .note = std::move(why)}); }
+    void give_up(std::string why) {
+        found.push_back({.port = port, .identity = {usb ? usb->name : ""}, .note = std::move(why)});
+    }
 };
 
 Task<> search_port(std::shared_ptr<Search> search, Context context) {
@@ -115,7 +122,8 @@ Task<> search_port(std::shared_ptr<Search> search, Context context) {
     }
     if (!search->usb) co_return search->give_up("no known instrument answers");
     const bool asked = std::ranges::any_of(probes, [&](const Probe& probe) { return search->fits(probe); });
-    search->give_up(fmt::format("{}; `lightbench discover {}` tries every protocol", asked ? "no answer" : "not asked", search->usb->port));
+    search->give_up(fmt::format("{}; `lightbench discover {}` tries every protocol", asked ? "no answer" : "not asked",
+                                search->usb->port));
 }
 
 }  // namespace
@@ -133,10 +141,14 @@ Task<std::vector<Discovered>> discover(Context context, std::vector<std::string>
         const bool unique = !usb.serial.empty() && std::ranges::count(attached, usb.serial, &UsbDevice::serial) == 1;
         if (!usb.port.empty()) searches.push_back({unique ? "usb:" + usb.serial : usb.port, usb});
         const auto known = usb_instruments.find(usb.id);
-        if (known != usb_instruments.end()) found.push_back({"", known->second.driver, known->second.name, {usb.name, usb.serial}});
+        if (known != usb_instruments.end())
+            found.push_back({"", known->second.driver, known->second.name, {usb.name, usb.serial}});
     }
 
-    const Context apart{.executor = context.executor, .virtual_folder = context.virtual_folder, .record_wire = context.record_wire, .system_root = context.system_root};
+    const Context apart{.executor = context.executor,
+                        .virtual_folder = context.virtual_folder,
+                        .record_wire = context.record_wire,
+                        .system_root = context.system_root};
     std::vector<Task<>> tasks;
     for (Search& search : searches) {
         const auto open = context.links.find(search.port);
@@ -164,11 +176,13 @@ std::string bench_file_of(const std::vector<Discovered>& found) {
         }
         const int use = ++uses[each.name];
         devices += fmt::format("  {}{}: {{driver: {}", each.name, use > 1 ? std::to_string(use) : "", each.driver);
-        if (!each.port.empty()) devices += ", port: " + quoted(each.port);
-        if (!each.identity.serial.empty()) devices += ", serial: " + quoted(each.identity.serial);
+        if (!each.port.empty()) devices += ", port: " + yaml_string(each.port);
+        if (!each.identity.serial.empty()) devices += ", serial: " + yaml_string(each.identity.serial);
         devices += fmt::format("{}{}}} # {}\n", each.keys.empty() ? "" : ", ", each.keys, comment);
     }
-    if (devices.empty()) return others + "# No instrument was found. `lightbench discover PORT` tries every protocol on a port.\ndevices: {}\n";
+    if (devices.empty())
+        return others +
+               "# No instrument was found. `lightbench discover PORT` tries every protocol on a port.\ndevices: {}\n";
     return others + "devices:\n" + devices;
 }
 

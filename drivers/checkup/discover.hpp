@@ -6,7 +6,7 @@ namespace lightbench::drivers {
 
 /// An instrument, or a port on which none could be named.
 struct Discovered {
-    std::string port;  ///< As a bench file gives it.
+    std::string port;    ///< As a bench file gives it.
     std::string driver;  ///< Empty if there is none.
     std::string name;    ///< For its entry.
     Identity identity;

@@ -33,7 +33,8 @@ Task<std::string> darkness_of(LightGate* gate) {
 template <class Q>
 Task<std::string> homing_of(Axis<Q>* axis, std::string parameter) {
     const bool homed = co_await axis->homed();
-    if (!homed) throw Error(Cause::instrument, "not homed", "Clear its path, then run `lightbench home " + parameter + "`");
+    if (!homed)
+        throw Error(Cause::instrument, "not homed", "Clear its path, then run `lightbench home " + parameter + "`");
     const Q position = co_await axis->position();
     co_return "homed, at " + to_string(position);
 }
@@ -72,7 +73,8 @@ Task<std::string> round_trip_of(Setting setting) {
     co_await setting.write(before);
     const double after = co_await setting.read();
     if (std::abs(after - before) > 1e-6 * std::abs(before)) {
-        throw Error(Cause::instrument, fmt::format("set to {}, it reads {}", format_si(before, setting.dimension), format_si(after, setting.dimension)));
+        throw Error(Cause::instrument, fmt::format("set to {}, it reads {}", format_si(before, setting.dimension),
+                                                   format_si(after, setting.dimension)));
     }
     co_return format_si(after, setting.dimension);
 }
@@ -97,7 +99,8 @@ Task<double> watts_of(PowerMeter* meter) {
 Task<std::string> frame_of(Camera* camera) {
     const Frame frame = co_await camera->capture(camera->usual_exposure());
     const auto [low, high] = std::ranges::minmax(frame.pixels->values());
-    co_return fmt::format("{} x {} pixels from {} to {}, in {}", frame.pixels->rows(), frame.pixels->columns(), low, high, to_string(frame.exposure));
+    co_return fmt::format("{} x {} pixels from {} to {}, in {}", frame.pixels->rows(), frame.pixels->columns(), low,
+                          high, to_string(frame.exposure));
 }
 
 Task<std::string> identity_of(Device* device) {
@@ -130,12 +133,14 @@ private:
             finding.detail = co_await within(longest_check, "the check", std::move(task));
         } catch (const Error& error) {
             if (error.cause() == Cause::cancelled) throw;
-            const bool unreachable = error.cause() == Cause::timeout || error.cause() == Cause::link_lost || error.cause() == Cause::busy;
+            const bool unreachable =
+                error.cause() == Cause::timeout || error.cause() == Cause::link_lost || error.cause() == Cause::busy;
             if (finding.check == "identity" && unreachable) finding.check = "link";
             if (finding.check == "identity" && error.cause() == Cause::denied) finding.check = "permission";
             finding.outcome = finding.check == "light" && error.cause() == Cause::busy ? warning : failed;
             finding.detail = error.problem();
-            finding.remedy = error.remedy().empty() ? "Send us the file that `lightbench doctor --exercise` writes" : error.remedy();
+            finding.remedy =
+                error.remedy().empty() ? "Send us the file that `lightbench doctor --exercise` writes" : error.remedy();
         }
         findings.push_back(std::move(finding));
     }
@@ -152,7 +157,8 @@ private:
         if (gate() != nullptr) co_await check("light", darkness_of(gate()));
         if (parts.filter != nullptr) co_await check("lines", lines_of(parts.filter));
         for (const NamedAxis& named : parts.axes) {
-            auto task = std::visit([&](auto* axis) { return homing_of(axis, patient_.name + "." + named.name); }, named.axis);
+            auto task =
+                std::visit([&](auto* axis) { return homing_of(axis, patient_.name + "." + named.name); }, named.axis);
             co_await check(named.name, std::move(task));
         }
         for (const Setting& setting : settings()) co_await check(setting.name, reading_of(setting));
@@ -165,7 +171,9 @@ private:
             if (setting.write) co_await check("writing " + setting.name, round_trip_of(setting));
         }
         for (const NamedAxis& named : parts.axes) {
-            const auto reading = []<class Q>(Axis<Q>* axis) { return steadiness_of([axis] { return position_of(axis); }, Q::dimension); };
+            const auto reading = []<class Q>(Axis<Q>* axis) {
+                return steadiness_of([axis] { return position_of(axis); }, Q::dimension);
+            };
             auto halting = std::visit([](auto* axis) { return halting_of(axis); }, named.axis);
             co_await check("reading " + named.name, std::visit(reading, named.axis));
             co_await check("halting " + named.name, std::move(halting));
@@ -200,7 +208,8 @@ Task<std::vector<Finding>> diagnose(std::vector<Patient> patients, bool exercise
     for (const Examination& each : *examinations) {
         findings.insert(findings.end(), each.findings.begin(), each.findings.end());
         if (each.parts.source != nullptr && !each.parts.source->goes_dark_on_command() && !may_have_shutter) {
-            findings.push_back({findings.back().device, "shutter", failed, "no command makes it dark for certain", "Put a shutter after it, and add that to the bench"});
+            findings.push_back({findings.back().device, "shutter", failed, "no command makes it dark for certain",
+                                "Put a shutter after it, and add that to the bench"});
         }
     }
     co_return findings;

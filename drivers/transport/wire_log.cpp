@@ -153,6 +153,7 @@ LineSink appender(std::filesystem::path path) {
 
 std::unique_ptr<Transport> recording_transport(std::unique_ptr<Transport> inner, std::string device,
                                                std::string protocol, LineSink sink) {
+    std::ranges::replace(device, ' ', '_');
     return std::make_unique<Recorder>(std::move(inner), std::move(device), std::move(protocol), std::move(sink));
 }
 

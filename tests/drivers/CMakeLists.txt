@@ -1,1 +1,1 @@
-lightbench_tests(driver_tests lightbench_drivers lightbench_virtual nlohmann_json::nlohmann_json)
+lightbench_tests(driver_tests lightbench_drivers lightbench_virtual lightbench_proto nlohmann_json::nlohmann_json)

@@ -23,7 +23,8 @@ void plug_in(Rig& rig, const std::string& instrument, const std::string& termina
              const std::string& serial, const std::string& product = "") {
     const fs::path root = rig.context().system_root = rig.folder() / "root";
     const fs::path device = root / "sys/devices" / instrument;
-    for (const auto& folder : {device / "interface/port", root / "sys/class/tty" / terminal, root / "dev"}) fs::create_directories(folder);
+    for (const auto& folder : {device / "interface/port", root / "sys/class/tty" / terminal, root / "dev"})
+        fs::create_directories(folder);
     std::ofstream(device / "idVendor") << id.substr(0, 4) << '\n';
     std::ofstream(device / "idProduct") << id.substr(5) << '\n';
     std::ofstream(device / "serial") << serial << '\n';
@@ -39,7 +40,8 @@ TEST(SerialNumbers, FindADeviceWhosePortHasChanged) {
     rig.run(device.connect());
     rig.control("unplug it");
     fs::remove_all(rig.context().system_root);
-    EXPECT_THAT(rig.failure(device.connect()).what(), HasSubstr("no USB serial port has the serial number \"55000777\""));
+    EXPECT_THAT(rig.failure(device.connect()).what(),
+                HasSubstr("no USB serial port has the serial number \"55000777\""));
     rig.control("replug it");
     plug_in(rig, "it", "ttyUSB3", "0403:faf0", "55000777");
     rig.run(device.connect());
@@ -62,7 +64,8 @@ TEST(Discover, AsksOnlyPortsThatFitAndPrintsAFileThatConnects) {
     EXPECT_EQ(rig.state("faults", "other"), 0);
     EXPECT_THAT(bench, AllOf(HasSubstr("# usb:A1: Arduino\"; not asked"), HasSubstr("a GPIB adapter")));
     EXPECT_THAT(drivers::decode_wire_log(File::from_bytes("log", wire)),
-                AllOf(HasSubstr("read, register 61"), HasSubstr("info K10CR1 55000101"), Not(HasSubstr("write")), Not(HasSubstr("set"))));
+                AllOf(HasSubstr("read, register 61"), HasSubstr("info K10CR1 55000101"), Not(HasSubstr("write")),
+                      Not(HasSubstr("set"))));
     std::vector<std::string> models;
     for (const auto& [name, options] : yaml::Node::parse(File::from_bytes("bench", bench))["devices"].entries()) {
         const drivers::DeviceEntry entry{name, options};
@@ -73,9 +76,10 @@ TEST(Discover, AsksOnlyPortsThatFitAndPrintsAFileThatConnects) {
 }
 
 TEST(Discover, NamesEveryInstrumentOnANamedPortAndChangesNothing) {
-    const std::vector<std::string> names{"thorlabs-kdc101", "thorlabs-bsc203", "thorlabs-bpc303", "thorlabs-ell14", "thorlabs-sc10",
-                                         "thorlabs-mdt693b", "fianium-whitelase", "crystal-technology-aotf", "thorlabs-pm100",
-                                         "scpi", "newport-1830r", "newport-1830c"};
+    const std::vector<std::string> names{
+        "thorlabs-kdc101",  "thorlabs-bsc203",   "thorlabs-bpc303",         "thorlabs-ell14", "thorlabs-sc10",
+        "thorlabs-mdt693b", "fianium-whitelase", "crystal-technology-aotf", "thorlabs-pm100", "scpi",
+        "newport-1830r",    "newport-1830c"};
     std::string text = "instruments:\n";
     std::vector<std::string> ports;
     for (const std::string& name : names) {
@@ -89,7 +93,8 @@ TEST(Discover, NamesEveryInstrumentOnANamedPortAndChangesNothing) {
     for (std::size_t index = 0; index < names.size(); ++index) EXPECT_EQ(found[index].driver, names[index]);
     EXPECT_THAT(found.back().note, HasSubstr("not a serial port"));
     EXPECT_THAT(rig.events("light_on"), IsEmpty());
-    for (const std::string& breach : rig.breaches()) EXPECT_THAT(breach, ::testing::ContainsRegex("baud|nothing is at address"));
+    for (const std::string& breach : rig.breaches())
+        EXPECT_THAT(breach, ::testing::ContainsRegex("baud|nothing is at address"));
 }
 
 std::vector<std::string> faults_of(const std::vector<Finding>& findings) {
@@ -103,7 +108,9 @@ std::vector<std::string> faults_of(const std::vector<Finding>& findings) {
 }
 
 TEST(Doctor, NamesEachFault) {
-    Rig rig("instruments: {laser: {emulate: nkt-superk}, mount: {emulate: thorlabs-k10cr1}, meter: {emulate: thorlabs-pm100}}");
+    Rig rig(
+        "instruments: {laser: {emulate: nkt-superk}, mount: {emulate: thorlabs-k10cr1}, meter: {emulate: "
+        "thorlabs-pm100}}");
     rig.control("set laser interlock open");
     const std::vector<drivers::Patient> patients{
         {"laser", &rig.make("{driver: nkt-superk, port: virtual:laser}")},
@@ -112,12 +119,14 @@ TEST(Doctor, NamesEachFault) {
         {"shutter", &rig.make("{driver: thorlabs-sc10, port: virtual:absent}")}};
     EXPECT_THAT(faults_of(rig.run(drivers::diagnose(patients, false))),
                 ElementsAre("laser interlock: the door loop is open", "mount angle: not homed",
-                            HasSubstr("meter identity: the Thorlabs PM100D on this port has serial number"), HasSubstr("shutter link: cannot open")));
+                            HasSubstr("meter identity: the Thorlabs PM100D on this port has serial number"),
+                            HasSubstr("shutter link: cannot open")));
 }
 
 TEST(Doctor, WantsAShutterAfterAWhiteLase) {
     Rig rig = Rig::of("fianium-whitelase");
-    const std::vector<drivers::Patient> patients{{"laser", &rig.make("{driver: fianium-whitelase, most_dac: 2000, port: virtual:it}")}};
+    const std::vector<drivers::Patient> patients{
+        {"laser", &rig.make("{driver: fianium-whitelase, most_dac: 2000, port: virtual:it}")}};
     EXPECT_THAT(faults_of(rig.run(drivers::diagnose(patients, false))), ElementsAre(HasSubstr("laser shutter")));
 }
 
@@ -143,10 +152,12 @@ TEST_P(Exercise, PassesAndIsHarmless) {
 TEST(WireLog, AReplayFailsOnAnotherRequest) {
     Rig rig = Rig::of("nkt-superk");
     rig.run(rig.connect("{driver: nkt-superk, port: virtual:it, record: wire.log}").source->power().write(0.5));
-    EXPECT_THAT(drivers::decode_wire_log(File::read(rig.folder() / "wire.log")), HasSubstr("to 0F: write, register 37 = 500"));
+    EXPECT_THAT(drivers::decode_wire_log(File::read(rig.folder() / "wire.log")),
+                HasSubstr("to 0F: write, register 37 = 500"));
     const drivers::Setting power = rig.connect("{driver: nkt-superk, port: replay:wire.log}").source->power();
     EXPECT_THAT(rig.failure(power.write(0.6)).what(), ::testing::ContainsRegex("wire.log:[0-9]+: the driver sent"));
-    EXPECT_THAT(refusal([] { drivers::decode_wire_log(File::from_bytes("log", "\n1.5 a > 0D 5\n")); }), HasSubstr("log:2: "));
+    EXPECT_THAT(refusal([] { drivers::decode_wire_log(File::from_bytes("log", "\n1.5 a > 0D 5\n")); }),
+                HasSubstr("log:2: "));
 }
 
 }  // namespace

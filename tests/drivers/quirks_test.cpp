@@ -25,7 +25,8 @@ TEST(TextCodecs, ReadNumbersAsRealMetersWriteThem) {
 }
 
 TEST(TextCodecs, EscapeAsThePrologixManualShows) {
-    EXPECT_EQ(escaped_for_prologix(hex("00 01 02 0D 03 0A 04 1B 05 2B 06")), hex("00 01 02 1B 0D 03 1B 0A 04 1B 1B 05 1B 2B 06"));
+    EXPECT_EQ(escaped_for_prologix(hex("00 01 02 0D 03 0A 04 1B 05 2B 06")),
+              hex("00 01 02 1B 0D 03 1B 0A 04 1B 1B 05 1B 2B 06"));
 }
 
 TEST(TextCodecs, ReadBothOfFianiumsStyles) {
@@ -35,14 +36,16 @@ TEST(TextCodecs, ReadBothOfFianiumsStyles) {
     EXPECT_EQ(fianium::firmware("vIssue 5.17 20th February 2012"), "Issue 5.17 20th February 2012");
     EXPECT_EQ(fianium::serial_number("j927"), "927");
     EXPECT_EQ(fianium::terse_value("s1300", 's'), 1300);
-    for (const char* reply : {"q12", "q0,12", "Puma drive is 3, DAC is 12", "DAC Level = 12"}) EXPECT_EQ(fianium::dac(reply), 12) << reply;
+    for (const char* reply : {"q12", "q0,12", "Puma drive is 3, DAC is 12", "DAC Level = 12"})
+        EXPECT_EQ(fianium::dac(reply), 12) << reply;
     EXPECT_EQ(fianium::under_usb_control("Pot controlled open loop mode"), false);
     EXPECT_FALSE(fianium::dac("Command error"));
 }
 
 TEST(TextCodecs, ReadCrystalTechnologysExamples) {
     namespace aotf = crystal_technology;
-    std::string received = "* dds a * 0\r\n* " + hex("64 64 73 20 61 20 30 0D 0A 43 68 61 6E 6E 65 6C 20 30 20 40 20 30 0D 0A 2A 20");
+    std::string received =
+        "* dds a * 0\r\n* " + hex("64 64 73 20 61 20 30 0D 0A 43 68 61 6E 6E 65 6C 20 30 20 40 20 30 0D 0A 2A 20");
     EXPECT_TRUE(aotf::echoes(aotf::take_reply(received).value(), "dds a * 0"));
     EXPECT_EQ(aotf::channel_value(aotf::take_reply(received).value()), 0);
     EXPECT_NEAR(*aotf::frequency("Channel 0 profile 0 frequency 8.800000e+07Hz (Ftw 944892816)"), 88, 2e-6);
@@ -130,8 +133,12 @@ TEST(Sc10, LeavesAnotherModeWithoutOpening) {
 
 TEST(CrystalTechnology, RefusesACurveThatDoesNotFitTheBand) {
     Rig rig = Rig::of("crystal-technology-aotf");
-    EXPECT_THAT(refusal([&] { rig.make("{driver: crystal-technology-aotf, port: virtual:it, band: [400 nm, 700 nm], tuning: [1, 1, 1, 1]}"); }),
-                HasSubstr("bench.yaml:1: the tuning curve"));
+    EXPECT_THAT(
+        refusal([&] {
+            rig.make(
+                "{driver: crystal-technology-aotf, port: virtual:it, band: [400 nm, 700 nm], tuning: [1, 1, 1, 1]}");
+        }),
+        HasSubstr("bench.yaml:1: the tuning curve"));
 }
 
 TEST(Ell14, ReportsAJam) {
@@ -162,7 +169,9 @@ TEST(Gpib, TwoInstrumentsShareABusAndOffIsNotHeldUp) {
 }
 
 TEST(Ando, RepeatsAnOffThatDidNotTakeAndGoesDarkToBlock) {
-    Rig rig("{time_factor: 0.001, instruments: {bus: {emulate: prologix}, it: {emulate: ando-aq4321, behind: bus, gpib: 24}}}");
+    Rig rig(
+        "{time_factor: 0.001, instruments: {bus: {emulate: prologix}, it: {emulate: ando-aq4321, behind: bus, gpib: "
+        "24}}}");
     const Parts parts = rig.connect("{driver: ando-aq4321, port: virtual:bus, gpib: 24}");
     rig.run(parts.source->set_lit(true));
     rig.run(parts.filter->set_passing(false));
@@ -189,14 +198,16 @@ TEST(Newport, GivesOnlyAReadingThatBeganAfterTheCall) {
 TEST(Pm100, NamesAMissingHead) {
     Rig rig = Rig::of("thorlabs-pm100");
     rig.control("set it head off");
-    EXPECT_THAT(rig.failure(rig.make("{driver: thorlabs-pm100, port: virtual:it}").connect()).what(), HasSubstr("no sensor"));
+    EXPECT_THAT(rig.failure(rig.make("{driver: thorlabs-pm100, port: virtual:it}").connect()).what(),
+                HasSubstr("no sensor"));
 }
 
 TEST(Scpi, DeclaredParametersConvertUnitsAndAreReadBack) {
     Rig rig = Rig::of("scpi");
     const auto settings = rig.connect(R"({driver: scpi, port: virtual:it, model: diode, setup: SOUR:POW 2, parameters: {
         colour: {read: "SOUR:WAV?", write: "SOUR:WAV {}", unit: nm, range: [700 nm, 900 nm]},
-        level: {read: "SOUR:POW?", write: "SOUR:POW {}", unit: mW, range: [0 mW, 20 mW]}}})").settings;
+        level: {read: "SOUR:POW?", write: "SOUR:POW {}", unit: mW, range: [0 mW, 20 mW]}}})")
+                              .settings;
     rig.run(settings[0].write(805e-9));
     EXPECT_DOUBLE_EQ(rig.run(settings[0].read()), 805e-9);
     EXPECT_DOUBLE_EQ(rig.run(settings[1].read()), 2e-3);

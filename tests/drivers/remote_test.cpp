@@ -122,7 +122,8 @@ TEST_F(Remote, MovesAndShows) {
     pattern->values().back() = 7;
     rig.run(parts.projector->show(pattern));
     EXPECT_TRUE(server->shown == std::string(pattern->size() - 1, '\0') + '\7');
-    EXPECT_EQ(rig.failure(parts.projector->show(std::make_shared<drivers::Pattern>(Shape{2, 2}))).cause(), Cause::bad_input);
+    EXPECT_EQ(rig.failure(parts.projector->show(std::make_shared<drivers::Pattern>(Shape{2, 2}))).cause(),
+              Cause::bad_input);
 }
 
 TEST_F(Remote, GoesDarkPastAHungCallAndReadsThatBack) {
@@ -173,8 +174,10 @@ TEST_F(Remote, ReconnectsOnlyToTheSameDevice) {
 }
 
 TEST_F(Remote, LightNeedsADriverThatTheGuardianWatches) {
-    EXPECT_THAT(rig.failure(rig.make("{driver: remote-meter, address: unix:server}").connect()).what(), HasSubstr("guardian"));
-    EXPECT_THAT(rig.failure(rig.make("{driver: remote-shutter, address: unix:server}").connect()).what(), HasSubstr("serves no shutter"));
+    EXPECT_THAT(rig.failure(rig.make("{driver: remote-meter, address: unix:server}").connect()).what(),
+                HasSubstr("guardian"));
+    EXPECT_THAT(rig.failure(rig.make("{driver: remote-shutter, address: unix:server}").connect()).what(),
+                HasSubstr("serves no shutter"));
 }
 
 TEST_F(Remote, TcpNeedsATokenAndBeyondLoopbackACertificate) {
@@ -187,7 +190,8 @@ TEST_F(Remote, TcpNeedsATokenAndBeyondLoopbackACertificate) {
     std::ofstream(rig.folder() / "token") << "secret\r\n";
     EXPECT_NE(rig.connect(entry + ", token_file: token}").source, nullptr);
     // Making a device does no I/O, so this name is never looked up.
-    EXPECT_THAT(refusal([&] { rig.make("{driver: remote-source, address: camera.invalid:5000, token_file: token}"); }), HasSubstr("needs TLS"));
+    EXPECT_THAT(refusal([&] { rig.make("{driver: remote-source, address: camera.invalid:5000, token_file: token}"); }),
+                HasSubstr("needs TLS"));
 }
 
 }  // namespace

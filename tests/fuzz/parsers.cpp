@@ -25,7 +25,8 @@ struct Target {
 
 void parse_interbus(const std::string& frame) {
     interbus::describe(frame);
-    if (const auto telegram = interbus::decode(frame)) require(interbus::decode(interbus::encode(*telegram)) == telegram);
+    if (const auto telegram = interbus::decode(frame))
+        require(interbus::decode(interbus::encode(*telegram)) == telegram);
     // Few mutations keep a CRC right, so the bytes are also tried as a telegram's data.
     const interbus::Telegram made{0xA2, 0x0F, interbus::Type::datagram, 0x30, frame};
     std::string received = interbus::encode(made);

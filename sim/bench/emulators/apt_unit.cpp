@@ -23,7 +23,13 @@ AptUnit::AptUnit(const yaml::Node& options, Wiring wiring, std::string model, in
 
 void AptUnit::receive(std::string_view bytes) {
     received_ += bytes;
-    while (const auto message = apt::take_message(received_)) dispatch(apt::decode(*message));
+    while (true) {
+        // All that a host sends has the host as its source.
+        while (received_.size() >= 6 && received_[5] != apt::host) received_.erase(0, 1);
+        const auto message = apt::take_message(received_);
+        if (!message) return;
+        dispatch(apt::decode(*message));
+    }
 }
 
 std::uint8_t AptUnit::address_of(int channel) const {
