@@ -38,8 +38,7 @@ std::uint8_t AptUnit::address_of(int channel) const {
 
 void AptUnit::dispatch(const apt::Message& message) {
     const std::uint8_t own = channel_count() > 1 ? apt::rack : apt::single_unit;
-    // Public clients ask a rack for its identity at the single unit's address too.
-    if (message.id == Id::request_info && (message.destination == own || message.destination == apt::single_unit)) {
+    if (message.id == Id::request_info && message.destination == own) {
         std::string info = little_endian(serial_, 4) + model_;
         info.resize(12);
         info += little_endian(channel_count() > 1 ? 45 : 16, 2) + little_endian(0x030007, 4);
