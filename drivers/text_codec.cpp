@@ -15,9 +15,8 @@ std::string_view without(std::string_view text, std::string_view padding) {
 template <class Number, class... Format>
 std::optional<Number> whole_of(std::string_view text, Format... format) {
     Number value{};
-    const char* end = text.data() + text.size();
-    const auto [rest, error] = std::from_chars(text.data(), end, value, format...);
-    if (error != std::errc() || rest != end) return std::nullopt;
+    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value, format...);
+    if (error != std::errc() || rest != text.data() + text.size()) return std::nullopt;
     return value;
 }
 

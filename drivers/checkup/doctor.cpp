@@ -195,6 +195,7 @@ Task<> examine(std::shared_ptr<Examination> examination, bool exercise) { co_awa
 Task<std::vector<Finding>> diagnose(std::vector<Patient> patients, bool exercise) {
     const auto examinations = std::make_shared<std::vector<Examination>>(patients.begin(), patients.end());
     std::vector<Task<>> tasks;
+    tasks.reserve(patients.size());
     for (std::size_t index = 0; index < patients.size(); ++index) {
         tasks.push_back(examine(std::shared_ptr<Examination>(examinations, &examinations->at(index)), exercise));
     }

@@ -66,7 +66,7 @@ private:
         }
         if (matches(header, "SYSTem:ERRor?")) {
             complain(R"(+0,"No error")");
-            const std::string first = errors_.front();
+            std::string first = errors_.front();
             errors_.pop_front();
             std::erase(errors_, R"(+0,"No error")");
             return first;
