@@ -62,7 +62,16 @@ private:
         wanted_ = lit;
         return apply();
     }
-    Task<> apply() { return wanted_ && passing_ && has_line_ ? turn_on(turned_off_.watch()) : turn_off(); }
+    Task<> apply() {
+        if (!wanted_ || !passing_ || !has_line_) co_return co_await turn_off();
+        try {
+            co_await turn_on(turned_off_.watch());
+        } catch (const Error& error) {
+            if (error.cause() == Cause::instrument) wanted_ = false;
+            throw;
+        }
+        emitting_ = true;
+    }
 
     Task<> turn_on(std::function<void()> still_wanted) {
         const double was_on = co_await number("L?");
@@ -82,6 +91,7 @@ private:
     /// `L0` has been seen not to take effect.
     Task<> turn_off() {
         turned_off_.issue();
+        emitting_ = false;
         for (int attempt = 0; attempt < 10; ++attempt) {
             const Request urgent{.priority = Priority::urgent,
                                  .working_time = std::max(0_s, silent_until_ - monotonic_now())};
@@ -93,8 +103,10 @@ private:
     }
 
     Task<bool> lit() override {
+        // While the filter blocks it, or is about to stop blocking, its output is off and it still counts as lit.
+        const bool was_paused = wanted_ && !emitting_;
         const double is_on = co_await number("L?");
-        co_return is_on != 0 || (wanted_ && (!passing_ || !has_line_));
+        co_return is_on != 0 || (wanted_ && (was_paused || !emitting_));
     }
 
     Setting power() override {
@@ -163,6 +175,7 @@ private:
     Range<double> power_range_{};
     Duration silent_until_;
     bool wanted_ = false;
+    bool emitting_ = false;
     bool passing_ = true;
     bool has_line_ = true;
 };

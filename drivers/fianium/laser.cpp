@@ -126,12 +126,16 @@ private:
                             "Check its key, and `most_dac`");
             }
         }
+        reached_dac_ = level;
     }
 
+    /// At no power it counts as lit, though it is not driven.
+    bool idling() const { return driving_ && (wanted_dac_ == 0 || reached_dac_ == 0); }
     Task<bool> lit() override {
+        const bool was_idling = idling();
         const int level = co_await console_.query("Q?", dac);
         const bool ours = co_await console_.query("M?", under_usb_control);
-        co_return level > 0 || !ours || (driving_ && wanted_dac_ == 0);
+        co_return level > 0 || !ours || (was_idling && driving_) || idling();
     }
 
     Setting power() override {
@@ -174,6 +178,7 @@ private:
     int most_dac_;
     int seed_threshold_ = usual_seed_threshold;
     int wanted_dac_ = 0;
+    int reached_dac_ = 0;
     bool driving_ = false;
 };
 

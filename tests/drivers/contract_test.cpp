@@ -164,6 +164,21 @@ TEST_P(Source, RefusesPowerOutOfRangeAndSetsItWithoutLight) {
     EXPECT_TRUE(rig.events("light_on").empty());
 }
 
+TEST_P(Source, NeverSeemsToGoOffByItself) {
+    const Parts parts = connect("");
+    const drivers::Setting power = parts.source->power();
+    rig.run(parts.source->set_lit(true));
+    const auto watch = [&](Task<> change) {
+        const Job job = rig.start(std::move(change));
+        while (!job.done()) ASSERT_TRUE(rig.run(parts.source->lit()));
+        rig.run(job.result());
+    };
+    for (const bool up : {true, false, true}) {
+        watch(power.write(up ? power.range.high : power.range.low));
+        if (parts.filter != nullptr) watch(parts.filter->set_passing(up));
+    }
+}
+
 using Filter = Contract;
 INSTANTIATE_TEST_SUITE_P(Contract, Filter, ValuesIn(specimens(Specimen::filter)), PrintToStringParamName());
 
