@@ -17,8 +17,9 @@ struct Context {
     std::map<std::string, std::weak_ptr<void>> links;
     /// Opens a port even if another process has locked it. For the guardian.
     bool take_over = false;
-    /// Gets a line of a wire log for all that passes over any port.
-    std::function<void(const std::string& line)> record_wire;
+    /// While it is set, it gets a line of a wire log for all that passes over any port.
+    using LineSink = std::function<void(const std::string& line)>;
+    std::shared_ptr<LineSink> record_wire = std::make_shared<LineSink>();
     /// Above sys/ and dev/.
     std::filesystem::path system_root = "/";
 };

@@ -31,7 +31,7 @@ private:
         const std::string reply = co_await console_.query_text("DELIM1\n*IDN?", is_identity);
         const auto parts = fields(reply, '/');
         if (parts[1] != "AQ4321A" && parts[1] != "AQ4321D") {
-            throw Error(Cause::instrument, "this is an " + parts[1] + ", not an AQ4321A or D", "Check `gpib`");
+            throw Error(Cause::instrument, "this is an " + parts[1] + ", not an AQ4321A or D", "Check 'gpib'");
         }
         band_ = parts[1] == "AQ4321A" ? Range<Length>{1480_nm, 1580_nm} : Range<Length>{1520_nm, 1620_nm};
         const Identity identity{parts[1], parts[2], parts.size() > 3 ? parts[3] : ""};

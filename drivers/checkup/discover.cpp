@@ -84,7 +84,7 @@ Task<std::optional<Discovered>> try_probe(Probe probe, std::string port, Context
     }
     if (probe.driver == prologix) {
         found.driver.clear();
-        found.note = "a GPIB adapter: give each instrument on it this port and `gpib: ADDRESS`";
+        found.note = "a GPIB adapter: give each instrument on it this port and 'gpib: ADDRESS'";
     }
     co_return found;
 }
@@ -122,7 +122,7 @@ Task<> search_port(std::shared_ptr<Search> search, Context context) {
     }
     if (!search->usb) co_return search->give_up("no known instrument answers");
     const bool asked = std::ranges::any_of(probes, [&](const Probe& probe) { return search->fits(probe); });
-    search->give_up(fmt::format("{}; `lightbench discover {}` tries every protocol", asked ? "no answer" : "not asked",
+    search->give_up(fmt::format("{}; 'lightbench discover {}' tries every protocol", asked ? "no answer" : "not asked",
                                 search->usb->port));
 }
 
@@ -182,7 +182,7 @@ std::string bench_file_of(const std::vector<Discovered>& found) {
     }
     if (devices.empty())
         return others +
-               "# No instrument was found. `lightbench discover PORT` tries every protocol on a port.\ndevices: {}\n";
+               "# No instrument was found. 'lightbench discover PORT' tries every protocol on a port.\ndevices: {}\n";
     return others + "devices:\n" + devices;
 }
 

@@ -18,15 +18,17 @@ Task<std::string> reading_of(Setting setting) {
     co_return format_si(value, setting.dimension);
 }
 
-Task<std::string> interlock_of(LightSource* source) {
+Task<std::string> interlock_of(LightSource* source, std::string name) {
     const Interlock interlock = co_await source->interlock();
-    if (!interlock.ok) throw Error(Cause::instrument, interlock.cause, "Cure that, then reset the interlock");
+    if (!interlock.ok)
+        throw Error(Cause::instrument, interlock.cause,
+                    "Cure that, then run 'lightbench reset-interlock " + name + "'");
     co_return "closed";
 }
 
 Task<std::string> darkness_of(LightGate* gate) {
     const bool lit = co_await gate->lit();
-    if (lit) throw Error(Cause::busy, "the light is on", "`lightbench stop` turns it off");
+    if (lit) throw Error(Cause::busy, "the light is on", "'lightbench stop' turns it off");
     co_return "off";
 }
 
@@ -34,7 +36,7 @@ template <class Q>
 Task<std::string> homing_of(Axis<Q>* axis, std::string parameter) {
     const bool homed = co_await axis->homed();
     if (!homed)
-        throw Error(Cause::instrument, "not homed", "Clear its path, then run `lightbench home " + parameter + "`");
+        throw Error(Cause::instrument, "not homed", "Clear its path, then run 'lightbench home " + parameter + "'");
     const Q position = co_await axis->position();
     co_return "homed, at " + to_string(position);
 }
@@ -140,7 +142,7 @@ private:
             finding.outcome = finding.check == "light" && error.cause() == Cause::busy ? warning : failed;
             finding.detail = error.problem();
             finding.remedy =
-                error.remedy().empty() ? "Send us the file that `lightbench doctor --exercise` writes" : error.remedy();
+                error.remedy().empty() ? "Send us the file that 'lightbench doctor --exercise' writes" : error.remedy();
         }
         findings.push_back(std::move(finding));
     }
@@ -153,7 +155,7 @@ private:
     }
 
     Task<> inspect() {
-        if (parts.source != nullptr) co_await check("interlock", interlock_of(parts.source));
+        if (parts.source != nullptr) co_await check("interlock", interlock_of(parts.source, patient_.name));
         if (gate() != nullptr) co_await check("light", darkness_of(gate()));
         if (parts.filter != nullptr) co_await check("lines", lines_of(parts.filter));
         for (const NamedAxis& named : parts.axes) {

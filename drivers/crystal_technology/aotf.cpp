@@ -50,7 +50,7 @@ struct TuningCurve {
             const double frequency = megahertz(band.low + (band.high - band.low) * (step / 200.0));
             if (frequency >= last || frequency <= 0) {
                 throw Error(cause, "the tuning curve does not fall steadily between 200 MHz and 0 over the band",
-                            "Give this crystal's `band`, and its `tuning` coefficients from the constant upwards");
+                            "Give this crystal's 'band', and its 'tuning' coefficients from the constant upwards");
             }
             last = frequency;
         }
@@ -119,7 +119,7 @@ private:
         const Console::Understands echoed = [&](std::string_view reply) { return echoes(reply, command); };
         std::string reply = co_await console_.query_text(command, echoed);
         if (reply.find("Invalid") != std::string::npos) {
-            throw Error(Cause::instrument, fmt::format("the controller answered {:?}", reply), "Check `channels`");
+            throw Error(Cause::instrument, fmt::format("the controller answered {:?}", reply), "Check 'channels'");
         }
         co_return reply;
     }

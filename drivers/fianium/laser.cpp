@@ -123,7 +123,7 @@ private:
             co_await require_no_alarm();
             if (level != next) {
                 throw Error(Cause::instrument, "the laser does not take a DAC level of " + std::to_string(next),
-                            "Check its key, and `most_dac`");
+                            "Check its key, and 'most_dac'");
             }
         }
         reached_dac_ = level;

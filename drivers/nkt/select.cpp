@@ -65,7 +65,7 @@ private:
             const auto high = co_await select_->read(band_registers.at(crystal - 1) + 1, 4);
             if (high > low) bands[crystal] = {low * 1_pm, high * 1_pm};
         }
-        if (bands.empty()) throw Error(Cause::instrument, "the SELECT has no such crystal", "Check `crystal`");
+        if (bands.empty()) throw Error(Cause::instrument, "the SELECT has no such crystal", "Check 'crystal'");
         bands_ = std::move(bands);
     }
 

@@ -57,7 +57,7 @@ Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) 
         address.fail("\"" + address.text() + "\" is not an address", "Write unix:PATH or HOST:PORT");
     }
     const auto token = options.find("token_file");
-    if (!token) address.fail("a device on TCP needs a token", "Add `token_file: FILE`");
+    if (!token) address.fail("a device on TCP needs a token", "Add 'token_file: FILE'");
     // Read apart from the bench's own files, of which every run keeps a copy.
     const auto token_path = std::filesystem::path(options.source().path()).parent_path() / token->text();
     endpoint.token = token->blame([&] { return std::string(trimmed(File::read(token_path).bytes())); });
@@ -67,7 +67,7 @@ Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) 
     if (const auto certificate = options.find("certificate")) {
         endpoint.certificate = certificate->file().bytes();
     } else if (!is_loopback(endpoint.address.substr(0, colon))) {
-        address.fail("a device on another machine needs TLS", "Add `certificate: FILE`, the server's certificate");
+        address.fail("a device on another machine needs TLS", "Add 'certificate: FILE', the server's certificate");
     }
     return endpoint;
 }
@@ -77,7 +77,7 @@ Error error_of(const grpc::Status& status, const std::string& what, const std::s
     switch (status.error_code()) {
         case grpc::DEADLINE_EXCEEDED:
             return {Cause::timeout, fmt::format("{} did not finish {} within {}", address, what, to_string(limit)),
-                    "Check the program that serves it, or raise the device's `timeout`"};
+                    "Check the program that serves it, or raise the device's 'timeout'"};
         case grpc::UNAVAILABLE:
         case grpc::CANCELLED:
             return {Cause::link_lost, fmt::format("{} cannot be reached ({})", address, message), start_server};

@@ -35,7 +35,7 @@ std::string line_of(const yaml::Node& node, bool is_query) {
     if (text.empty() || !printable) node.fail("a command is one line of ASCII", "Retype it");
     if (std::ranges::count(text, '?') != (is_query ? 1 : 0)) {
         node.fail(is_query ? "this must be one query" : "this must not be a query",
-                  is_query ? "Give it one `?`" : "Remove the `?`");
+                  is_query ? "Give it one '?'" : "Remove the '?'");
     }
     return text;
 }
@@ -82,15 +82,15 @@ public:
         if (const auto meter = options.find("meter")) {
             meter_ = declared("reading", *meter);
             if (meter_->dimension != Dimension::power)
-                meter->fail("a meter reads a power", "Give `unit: W`, or declare a parameter");
+                meter->fail("a meter reads a power", "Give 'unit: W', or declare a parameter");
         }
         if (!is_source) return;
         emission_ = declared("emission", options["emission"], true);
         power_ = declared("power", options["power"]);
         if (emission_->write.empty() || power_->write.empty())
-            options.fail("emission and power must be writable", "Give each a `write`");
+            options.fail("emission and power must be writable", "Give each a 'write'");
         if (power_->dimension != Dimension::power && power_->dimension != Dimension::fraction) {
-            options["power"].fail("a source's power is in watts or per cent", "Give a `unit` such as mW");
+            options["power"].fail("a source's power is in watts or per cent", "Give a 'unit' such as mW");
         }
     }
 
@@ -142,7 +142,7 @@ private:
                     Cause::instrument,
                     fmt::format("{} reads {} after being set to {}", parameter->name,
                                 format_si(held, parameter->dimension), format_si(value, parameter->dimension)),
-                    "Check its `range`; if the instrument rounds or is slow, give it a `tolerance` or a `time`");
+                    "Check its 'range'; if the instrument rounds or is slow, give it a 'tolerance' or a 'time'");
             }
             co_await sleep_for(10_ms);
         }

@@ -23,7 +23,7 @@ Protocol protocol_for(const std::string& model, bool is_rack) {
 
 Error not_taken(Id set) {
     return {Cause::instrument, fmt::format("the controller does not take parameter {:04X}", static_cast<int>(set)),
-            "Check `stage`, and switch the controller off and on"};
+            "Check 'stage', and switch the controller off and on"};
 }
 
 }  // namespace

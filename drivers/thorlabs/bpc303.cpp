@@ -25,7 +25,7 @@ public:
         if constexpr (closed_loop) {
             const auto bits = co_await status();
             if ((bits & gauge_bit) == 0)
-                throw Error(Cause::instrument, "a channel has no strain gauge", "Use `loop: open`");
+                throw Error(Cause::instrument, "a channel has no strain gauge", "Use 'loop: open'");
         }
         const std::string data =
             co_await channel_.query(closed_loop ? Id::request_piezo_travel : apt::next(Id::set_piezo_limit), 2);

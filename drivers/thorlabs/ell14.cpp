@@ -49,7 +49,7 @@ private:
         const auto info = elliptec::info_of(reply);
         if (!info || info->model != ell14_model || info->pulses == 0) {
             throw Error(Cause::instrument, fmt::format("the module that answers {:?} is not an ELL14", reply.data),
-                        "Check `address`");
+                        "Check 'address'");
         }
         // The manual's table gives another number than real units do.
         pulses_per_turn_ = info->pulses;

@@ -52,9 +52,8 @@ std::unique_ptr<Transport> recorded(std::unique_ptr<Transport> transport, const 
                                     const Context& context, const std::string& protocol) {
     if (const auto record = entry.options.find("record")) {
         transport = recording_transport(std::move(transport), entry.name, protocol,
-                                        appender(beside_bench(entry, record->text())));
+                                        std::make_shared<LineSink>(appender(beside_bench(entry, record->text()))));
     }
-    if (!context.record_wire) return transport;
     return recording_transport(std::move(transport), entry.name, protocol, context.record_wire);
 }
 
@@ -68,7 +67,7 @@ const yaml::Node& allow_port_keys(const DeviceEntry& entry, std::vector<std::str
 std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const Context& context) {
     const auto name = after("virtual:", port.text());
     if (!name) return std::nullopt;
-    if (context.virtual_folder.empty()) port.fail("this bench has no virtual bench", "Add `virtual: FILE` to it");
+    if (context.virtual_folder.empty()) port.fail("this bench has no virtual bench", "Add 'virtual: FILE' to it");
     return context.virtual_folder / *name;
 }
 
@@ -87,7 +86,7 @@ std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Proto
                        "Give each instrument its own port");
         }
         if (const auto record = entry.options.find("record")) {
-            record->fail("a port is recorded as a whole", "Move `record` to the first device on " + port);
+            record->fail("a port is recorded as a whole", "Move 'record' to the first device on " + port);
         }
         return shared;
     }
@@ -104,7 +103,7 @@ Task<Identity> LinkedDevice::connect() {
         throw Error(Cause::instrument,
                     fmt::format("the {} on this port has serial number \"{}\", not \"{}\"", identity.model,
                                 identity.serial, serial_),
-                    "Check the cables; `lightbench discover` lists what is attached");
+                    "Check the cables; 'lightbench discover' lists what is attached");
     }
     serial_ = identity.serial;
     co_await prepare();

@@ -103,7 +103,7 @@ public:
         termios settings{};
         if (::tcgetattr(port, &settings) != 0) {
             ::close(port);
-            throw Error(Cause::bad_input, path + " is not a serial port", "`lightbench discover` lists the ports");
+            throw Error(Cause::bad_input, path + " is not a serial port", "'lightbench discover' lists the ports");
         }
         if (::flock(port, LOCK_EX | LOCK_NB) != 0 && !take_over_) {
             ::close(port);

@@ -54,7 +54,7 @@ std::string usb_serial_port(const fs::path& root, const std::string& serial) {
     std::erase_if(devices, [&](const UsbDevice& device) { return device.port.empty() || device.serial != serial; });
     if (devices.empty()) {
         throw Error(Cause::link_lost, "no USB serial port has the serial number \"" + serial + "\"",
-                    "Check the cable and the instrument's power; `lightbench discover` lists what is attached");
+                    "Check the cable and the instrument's power; 'lightbench discover' lists what is attached");
     }
     if (devices.size() > 1) {
         throw Error(Cause::bad_input,

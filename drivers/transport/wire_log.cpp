@@ -21,7 +21,7 @@ struct Transfer {
     double time;
     std::string device;
     std::string kind;
-    std::string bytes;  ///< For `open`, the protocol.
+    std::string bytes;  ///< For 'open', the protocol.
     Place place;
 };
 
@@ -40,7 +40,7 @@ std::deque<Transfer> parse(const File& log) {
         ++place.line;
         if (trimmed(line).empty() || trimmed(line).starts_with('#')) continue;
         const auto malformed = [&] {
-            return Error(Cause::bad_input, "this is not a line of a wire log", "Give a file that `record` wrote",
+            return Error(Cause::bad_input, "this is not a line of a wire log", "Give a file that 'record' wrote",
                          place);
         };
         std::istringstream words(line);
@@ -61,7 +61,8 @@ std::deque<Transfer> parse(const File& log) {
 
 class Recorder final : public Transport {
 public:
-    Recorder(std::unique_ptr<Transport> inner, std::string device, std::string protocol, LineSink sink)
+    Recorder(std::unique_ptr<Transport> inner, std::string device, std::string protocol,
+             std::shared_ptr<const LineSink> sink)
         : inner_(std::move(inner)),
           device_(std::move(device)),
           protocol_(std::move(protocol)),
@@ -69,29 +70,34 @@ public:
 
     Task<> open() override {
         co_await inner_->open();
-        note("open", protocol_);
+        protocol_noted_ = false;
     }
     Task<> write(std::string bytes) override {
-        note(">", hex_of(bytes));
+        note(">", bytes);
         return inner_->write(std::move(bytes));
     }
     Task<std::string> read(Duration limit) override {
         std::string bytes = co_await inner_->read(limit);
-        if (!bytes.empty()) note("<", hex_of(bytes));
+        if (!bytes.empty()) note("<", bytes);
         co_return bytes;
     }
     void wake() override { inner_->wake(); }
     Task<> clear() override { return inner_->clear(); }
 
 private:
-    void note(std::string_view kind, std::string_view text) const {
-        sink_(fmt::format("{:.6f} {} {} {}\n", monotonic_now().si(), device_, kind, text));
+    void note(std::string_view direction, std::string_view bytes) {
+        const bool noted = std::exchange(protocol_noted_, *sink_ != nullptr);
+        if (!*sink_) return;
+        const std::string start = fmt::format("{:.6f} {}", monotonic_now().si(), device_);
+        if (!noted) (*sink_)(fmt::format("{} open {}\n", start, protocol_));
+        (*sink_)(fmt::format("{} {} {}\n", start, direction, hex_of(bytes)));
     }
 
     std::unique_ptr<Transport> inner_;
     std::string device_;
     std::string protocol_;
-    LineSink sink_;
+    std::shared_ptr<const LineSink> sink_;
+    bool protocol_noted_ = false;
 };
 
 class Replayer final : public Transport {
@@ -152,7 +158,7 @@ LineSink appender(std::filesystem::path path) {
 }
 
 std::unique_ptr<Transport> recording_transport(std::unique_ptr<Transport> inner, std::string device,
-                                               std::string protocol, LineSink sink) {
+                                               std::string protocol, std::shared_ptr<const LineSink> sink) {
     std::ranges::replace(device, ' ', '_');
     return std::make_unique<Recorder>(std::move(inner), std::move(device), std::move(protocol), std::move(sink));
 }

@@ -12,8 +12,9 @@ using LineSink = std::function<void(const std::string& line)>;
 /// Adds lines to a file, which is opened with the first.
 LineSink appender(std::filesystem::path path);
 
+/// It records whenever `sink` is set.
 std::unique_ptr<Transport> recording_transport(std::unique_ptr<Transport> inner, std::string device,
-                                               std::string protocol, LineSink sink);
+                                               std::string protocol, std::shared_ptr<const LineSink> sink);
 
 /// Plays the instrument's part in `log`, and fails on anything but the recorded requests. Of a log of several
 /// devices, it plays `device`.

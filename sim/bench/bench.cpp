@@ -69,7 +69,7 @@ Bench::Instrument& Bench::named(const yaml::Node& name) {
 
 void Bench::put_on_bus(Instrument& instrument, const yaml::Node& entry) {
     if (lowered(entry["emulate"].text()) == "prologix")
-        entry.fail("an adapter cannot be on a bus", "Remove `behind` and `gpib`");
+        entry.fail("an adapter cannot be on a bus", "Remove 'behind' and 'gpib'");
     instrument.adapter = &named(entry["behind"]);
     instrument.gpib_address = static_cast<int>(entry["gpib"].integer(0, 30));
     entry["behind"].blame([&] { instrument.adapter->emulator->attach(instrument.gpib_address, *instrument.emulator); });

@@ -11,7 +11,7 @@ void Emulator::set(const std::string& key, const std::string&) {
 }
 
 void Emulator::attach(int, Emulator&) {
-    throw Error(Cause::bad_input, "this is not a GPIB adapter", "Name an instrument with `emulate: prologix`");
+    throw Error(Cause::bad_input, "this is not a GPIB adapter", "Name an instrument with 'emulate: prologix'");
 }
 
 void Emulator::note_light(bool lit, std::string_view why) {

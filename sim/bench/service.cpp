@@ -62,7 +62,7 @@ public:
         lock_ = open_lock(folder_ / "lock");
         if (!try_lock(lock_, patience)) {
             throw Error(Cause::busy, "another virtual bench runs in " + folder_.string(),
-                        "End the process that the file `pid` there names");
+                        "End the process that the file 'pid' there names");
         }
         events_ = Descriptor::open(folder_ / "events.jsonl", O_WRONLY | O_CREAT | O_APPEND);
         clients_ = open_lock(folder_ / "clients");

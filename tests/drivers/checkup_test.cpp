@@ -57,9 +57,9 @@ TEST(Discover, AsksOnlyPortsThatFitAndPrintsAFileThatConnects) {
     plug_in(rig, "other", "ttyACM0", "2341:0043", "A1", "Arduino\"\n: #");
     rig.control("drop other");
     std::string wire;
-    rig.context().record_wire = [&](const std::string& line) { wire += line; };
+    *rig.context().record_wire = [&](const std::string& line) { wire += line; };
     const std::string bench = drivers::bench_file_of(rig.run(drivers::discover(rig.context(), {})));
-    rig.context().record_wire = nullptr;
+    *rig.context().record_wire = nullptr;
 
     EXPECT_EQ(rig.state("faults", "other"), 0);
     EXPECT_THAT(bench, AllOf(HasSubstr("# usb:A1: Arduino\"; not asked"), HasSubstr("a GPIB adapter")));
