@@ -21,7 +21,7 @@ struct Transfer {
     double time;
     std::string device;
     std::string kind;
-    std::string bytes;  ///< For 'open', the protocol.
+    std::string bytes;  ///< For `open`, the protocol.
     Place place;
 };
 
