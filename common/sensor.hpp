@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "common/array.hpp"
@@ -26,6 +27,8 @@ struct SensorFormat {
 
     bool operator==(const SensorFormat&) const = default;
 };
+
+std::string describe(const SensorFormat& format);
 
 /// One exposure, as the camera gave it.
 struct Frame {

@@ -1,0 +1,145 @@
+#include "daemon/bench/actuator.hpp"
+
+#include <algorithm>
+
+#include "daemon/log.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+using Role = Parameter::Role;
+
+Task<> store_outcome(Task<bool> task, std::shared_ptr<bool> outcome) { *outcome = co_await std::move(task); }
+
+}  // namespace
+
+Task<> Actuator::write(Assignment change) {
+    const Role role = change.parameter->role;
+    const bool stays_active = role == Role::passing && change.value == on;
+    if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal())) active_.insert(change.parameter);
+    co_await change.parameter->write(std::move(change.value));
+    if (!stays_active) active_.erase(change.parameter);
+}
+
+Task<> Actuator::write_in_turn(Settings changes) {
+    // A filter passes light only once it is tuned.
+    std::ranges::stable_partition(changes, [](const Assignment& change) {
+        return change.parameter->role != Role::passing || change.value == off;
+    });
+    for (Assignment& change : changes) co_await write(std::move(change));
+}
+
+Task<> Actuator::move_in_legs(std::vector<Settings> legs) {
+    for (const Settings& leg : legs) {
+        std::vector<Task<>> moves;
+        moves.reserve(leg.size());
+        for (const Assignment& move : leg) moves.push_back(write(move));
+        co_await together(std::move(moves));
+    }
+}
+
+Task<Positions> Actuator::guarded_positions() const {
+    Positions positions(catalog_.all().size());
+    for (const Parameter* axis : keep_out_.axes()) {
+        const bool homed = co_await axis->motion.homed();
+        if (!homed) {
+            throw Error(Cause::instrument, axis->name + " is not homed, so the keep-out zones cannot be checked",
+                        "Run 'lightbench home'");
+        }
+        const Value position = co_await axis->read();
+        positions[axis->index] = std::get<double>(position);
+    }
+    co_return positions;
+}
+
+Task<> Actuator::apply(Settings changes) {
+    std::vector<Task<>> lanes;
+    std::vector<Settings> by_instrument;
+    Settings guarded;
+    std::vector<const Parameter*> to_light;
+    for (Assignment& change : changes) {
+        const Parameter* parameter = change.parameter;
+        if (parameter->instrument == nullptr) continue;
+        if (!parameter->instrument->connected() && change.value != off) co_await parameter->instrument->connect();
+        if (parameter->role == Role::gate) {
+            if (change.value == on) to_light.push_back(parameter);
+            if (change.value == off) co_await lights_.turn_off(*parameter);
+        } else if (keep_out_.involves(parameter)) {
+            guarded.push_back(std::move(change));
+        } else if (parameter->role == Role::axis) {
+            lanes.push_back(write(std::move(change)));
+        } else {
+            auto lane = std::ranges::find(by_instrument, parameter->instrument,
+                                          [](const Settings& others) { return others.front().parameter->instrument; });
+            if (lane == by_instrument.end()) lane = by_instrument.emplace(lane);
+            lane->push_back(std::move(change));
+        }
+    }
+    if (!guarded.empty()) {
+        Positions positions = co_await guarded_positions();
+        lanes.push_back(move_in_legs(keep_out_.route(positions, guarded)));
+    }
+    for (Settings& lane : by_instrument) lanes.push_back(write_in_turn(std::move(lane)));
+    if (!lanes.empty()) co_await together(std::move(lanes));
+    for (const Parameter* gate : to_light) co_await lights_.turn_on(*gate);
+}
+
+Task<> Actuator::refuse_risky_homing(const Parameter& axis) const {
+    for (const Zone& zone : keep_out_.zones()) {
+        if (!zone.involves(&axis)) continue;
+        // Homing may sweep the whole travel, so another axis of the zone must be known to be clear of it.
+        bool clear = false;
+        for (const Zone::Condition& condition : zone.conditions) {
+            if (clear || condition.axis == &axis || condition.other != nullptr) continue;
+            const bool homed = co_await condition.axis->motion.homed();
+            if (!homed) continue;
+            const Value position = co_await condition.axis->read();
+            clear = std::get<double>(position) <= condition.between.low || std::get<double>(position) >= condition.between.high;
+        }
+        if (clear) continue;
+        throw Error(Cause::out_of_range, "homing " + axis.name + " could enter the keep-out zone '" + zone.name + "'",
+                    "Make sure that the way is clear, then home it with --force");
+    }
+}
+
+Task<> Actuator::home_one(const Parameter& axis) {
+    co_await axis.instrument->connect();
+    active_.insert(&axis);
+    co_await axis.motion.home();
+    active_.erase(&axis);
+}
+
+Task<> Actuator::home(std::vector<const Parameter*> axes, bool force) {
+    std::vector<Task<>> free_axes;
+    for (const Parameter* axis : axes) {
+        if (keep_out_.involves(axis)) {
+            if (!force) co_await refuse_risky_homing(*axis);
+            co_await home_one(*axis);
+        } else {
+            free_axes.push_back(home_one(*axis));
+        }
+    }
+    co_await together(std::move(free_axes));
+}
+
+Task<> Actuator::undo(const Parameter& parameter) {
+    try {
+        co_await within(2_s, parameter.name, parameter.role == Role::axis ? parameter.motion.halt() : parameter.write(off));
+        active_.erase(&parameter);
+    } catch (const Error& error) {
+        log_warning("could not stop " + parameter.name + ": " + error.problem());
+    }
+}
+
+Task<bool> Actuator::make_safe(bool even_if_dark) {
+    const auto dark = std::make_shared<bool>(false);
+    std::vector<Task<>> first;
+    std::vector<Task<>> second;
+    first.push_back(store_outcome(lights_.darken(even_if_dark), dark));
+    for (const Parameter* parameter : active_) (parameter->role == Role::axis ? first : second).push_back(undo(*parameter));
+    co_await together(std::move(first));
+    co_await together(std::move(second));
+    co_return *dark;
+}
+
+}  // namespace lightbench::daemon

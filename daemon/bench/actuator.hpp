@@ -1,0 +1,43 @@
+#pragma once
+
+#include <set>
+
+#include "daemon/bench/keep_out.hpp"
+#include "daemon/bench/lights.hpp"
+
+namespace lightbench::daemon {
+
+/// Changes the bench: in a safe order, round the keep-out zones, and with independent devices side by side.
+class Actuator {
+public:
+    Actuator(const Catalog& catalog, const KeepOut& keep_out, Lights& lights)
+        : catalog_(catalog), keep_out_(keep_out), lights_(lights) {}
+
+    /// Light that is to go off does so first, and light that is to come on does so last. `changes` are expanded
+    /// and within their limits.
+    Task<> apply(Settings changes);
+    /// Where homing could enter a keep-out zone, it needs `force`.
+    Task<> home(std::vector<const Parameter*> axes, bool force);
+    /// Turns the light off and halts what was moving, then turns the filters off. False if the light is not
+    /// confirmed off.
+    Task<bool> make_safe(bool even_if_dark = false);
+
+    /// Of the axes that keep-out zones involve.
+    Task<Positions> guarded_positions() const;
+
+private:
+    Task<> write_in_turn(Settings changes);
+    Task<> move_in_legs(std::vector<Settings> legs);
+    Task<> write(Assignment change);
+    Task<> home_one(const Parameter& axis);
+    Task<> refuse_risky_homing(const Parameter& axis) const;
+    Task<> undo(const Parameter& parameter);
+
+    const Catalog& catalog_;
+    const KeepOut& keep_out_;
+    Lights& lights_;
+    /// Axes that may be moving, and filters that may be passing light.
+    std::set<const Parameter*> active_;
+};
+
+}  // namespace lightbench::daemon

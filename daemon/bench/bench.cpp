@@ -1,0 +1,97 @@
+#include "daemon/bench/bench.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr std::size_t most_devices = 256;
+
+}  // namespace
+
+BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor,
+                     bool only_light)
+    : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
+    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics"});
+    if (const auto name = root.find("virtual")) {
+        // Only its name is taken: the file holds the errors that calibration has to find.
+        virtual_file = std::filesystem::absolute(path).parent_path() / name->text();
+        if (!std::filesystem::exists(virtual_file)) {
+            name->fail("there is no file " + virtual_file.string(), "Paths are relative to the file that names them");
+        }
+        context.virtual_folder = std::filesystem::absolute(data) / "virtual";
+    }
+    const auto entries = root["devices"].entries();
+    if (entries.empty()) root["devices"].fail("the bench has no devices", "Add one, such as 'x: {driver: ideal-axis}'");
+    if (entries.size() > most_devices) root["devices"].fail("the bench has over 256 devices", "Split it", Cause::too_large);
+    for (const auto& [name, options] : entries) {
+        require_plain_name(name, options);
+        const drivers::DeviceEntry entry{name, options};
+        if (!only_light || drivers::driver_of(entry).gates_light) instruments.push_back(std::make_unique<Instrument>(entry, context));
+    }
+}
+
+Bench::Bench(std::unique_ptr<BenchFile> connected)
+    : file(std::move(connected)),
+      catalog(file->instruments, file->root.find("selectors")),
+      keep_out(catalog, file->root.find("keep_out")),
+      lights(file->context.executor, catalog),
+      actuator(catalog, keep_out, lights) {
+    if (file->root.find("optics")) path.emplace(file->root, catalog, file->instruments);
+}
+
+Instrument& Bench::instrument(std::string_view name) const {
+    std::vector<std::string> names;
+    for (const auto& instrument : instruments()) {
+        if (instrument->name() == name) return *instrument;
+        names.push_back(instrument->name());
+    }
+    throw Error(Cause::not_found, fmt::format("the bench has no device '{}'", name), suggest(name, names));
+}
+
+const OpticalPath& Bench::optical_path() const {
+    if (!path) throw Error(Cause::bad_input, "the bench file has no 'optics' section", "Add one that names the design and the camera");
+    return *path;
+}
+
+std::map<std::string, std::string> Bench::identity() const {
+    std::map<std::string, std::string> facts{{"virtual", file->virtual_file.empty() ? "no" : "yes"}};
+    for (const auto& instrument : instruments()) {
+        const drivers::Identity& found = instrument->identity();
+        for (const auto& [key, fact] : {std::pair("driver", instrument->driver().name), {"model", found.model},
+                                        {"serial", found.serial}, {"firmware", found.firmware}}) {
+            if (!fact.empty()) facts[instrument->name() + "." + key] = fact;
+        }
+        if (const drivers::Camera* camera = instrument->parts().camera) {
+            facts[instrument->name() + ".format"] = describe(camera->format());
+        }
+    }
+    for (const Parameter& selector : catalog.all()) {
+        for (std::size_t index = 0; index < selector.options.size(); ++index) {
+            std::string& text = facts[selector.name + " = " + selector.choices[index]];
+            for (const auto& [parameter, value] : selector.options[index].settings) {
+                text += (text.empty() ? "" : ", ") + parameter->name + " " + parameter->format(value);
+            }
+        }
+    }
+    if (path) facts["design"] = path->conditions.at("design");
+    return facts;
+}
+
+Task<Settings> Bench::snapshot() const {
+    Settings settings;
+    for (const Parameter& parameter : catalog.all()) {
+        if (!parameter.read || !parameter.write || parameter.role == Parameter::Role::gate) continue;
+        if (parameter.role == Parameter::Role::axis) {
+            const bool homed = co_await parameter.motion.homed();
+            if (!homed) continue;
+        }
+        Value value = co_await parameter.read();
+        if (value != Value()) settings.push_back({&parameter, std::move(value)});
+    }
+    co_return settings;
+}
+
+}  // namespace lightbench::daemon

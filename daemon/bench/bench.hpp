@@ -1,0 +1,42 @@
+#pragma once
+
+#include "daemon/bench/actuator.hpp"
+#include "daemon/bench/optical_path.hpp"
+
+namespace lightbench::daemon {
+
+/// A bench file's devices, made but not yet opened.
+struct BenchFile {
+    /// With `only_light`, just those that may be a source or a shutter.
+    BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor,
+              bool only_light = false);
+
+    yaml::Node root;
+    std::filesystem::path virtual_file;  ///< Empty on a real bench.
+    drivers::Context context;
+    Instruments instruments;
+};
+
+/// A bench whose instruments have all answered.
+struct Bench {
+    explicit Bench(std::unique_ptr<BenchFile> connected);
+
+    const Instruments& instruments() const { return file->instruments; }
+    /// Refuses an unknown name, with the nearest.
+    Instrument& instrument(std::string_view name) const;
+    const OpticalPath& optical_path() const;
+    /// What must be the same for a run to be resumed. Ports are not part of it, since their names change.
+    std::map<std::string, std::string> identity() const;
+
+    /// The present value of everything that can be set and read back, light aside.
+    Task<Settings> snapshot() const;
+
+    std::unique_ptr<BenchFile> file;
+    Catalog catalog;
+    KeepOut keep_out;
+    Lights lights;
+    Actuator actuator;
+    std::optional<OpticalPath> path;
+};
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,154 @@
+#include "daemon/bench/catalog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace lightbench::daemon {
+namespace {
+
+using Role = Parameter::Role;
+
+/// Words that mean something else in a sweep or among the results.
+const std::vector<std::string> reserved{"operator", "points", "repeat", "shuffle", "snake"};
+
+/// Whether a read-back is the value, allowing for an axis that stops a few counts off.
+bool is_at(const Parameter& parameter, const Value& found, const Value& wanted) {
+    const auto* position = std::get_if<double>(&found);
+    if (position == nullptr || parameter.role != Role::axis) return parameter.format(found) == parameter.format(wanted);
+    return std::abs(*position - std::get<double>(wanted)) <= (parameter.dimension == Dimension::angle ? (0.1_deg).si() : (1_um).si());
+}
+
+Task<Value> read_selector(const Parameter& selector) {
+    Settings found;
+    for (std::size_t index = 0; index < selector.options.size(); ++index) {
+        const Parameter::Option& option = selector.options[index];
+        bool matches = option.instruction.empty();
+        for (const auto& [parameter, value] : option.settings) {
+            if (!matches || !parameter->read) {
+                matches = false;
+                break;
+            }
+            if (find_value(found, parameter) == nullptr) {
+                Value present = co_await parameter->read();
+                found.push_back({parameter, std::move(present)});
+            }
+            matches = is_at(*parameter, *find_value(found, parameter), value);
+        }
+        if (matches) co_return selector.choices[index];
+    }
+    co_return Value();
+}
+
+}  // namespace
+
+void require_plain_name(const std::string& name, const yaml::Node& node) {
+    const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '-'; };
+    if (name.empty() || name.size() > 64 || !std::ranges::all_of(name, plain)) {
+        node.fail(fmt::format("'{}' cannot be a name", name), "Use up to 64 letters, digits, '_' and '-'");
+    }
+}
+
+Catalog::Catalog(const Instruments& instruments, const std::optional<yaml::Node>& selectors) {
+    for (const auto& instrument : instruments) {
+        for (Parameter& parameter : parameters_of(*instrument)) add(std::move(parameter));
+    }
+    add({.name = "operator", .role = Role::prompt, .numeric = false});
+    if (!selectors) return;
+    for (const auto& [name, node] : selectors->entries()) {
+        add(parse_selector(name, node));
+        Parameter& selector = parameters_.back();
+        selector.read = [&selector] { return read_selector(selector); };
+    }
+}
+
+void Catalog::add(Parameter parameter) {
+    parameter.index = parameters_.size();
+    parameters_.push_back(std::move(parameter));
+}
+
+Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& node) const {
+    require_plain_name(name, node);
+    if (std::ranges::count(reserved, name) > 0) node.fail("plans use the word '" + name + "'", "Choose another name");
+    Parameter selector{.name = name, .role = Role::selector, .numeric = false};
+    for (const auto& [choice, entry] : node.entries()) {
+        entry.allow_keys({"set", "operator", "image"});
+        Parameter::Option option{.instruction = entry.get<std::string>("operator", "")};
+        if (const auto settings = entry.find("set")) option.settings = parse_settings(*settings);
+        for (const Assignment& assignment : option.settings) {
+            if (assignment.parameter->instrument != nullptr && assignment.parameter->role != Role::gate) continue;
+            entry.fail("a selector cannot set " + assignment.parameter->name, "Set it in the plan");
+        }
+        selector.choices.push_back(choice);
+        selector.options.push_back(std::move(option));
+    }
+    if (selector.choices.empty()) node.fail("the selector '" + name + "' has no choices", "Add one, or remove it");
+    return selector;
+}
+
+std::vector<std::string> Catalog::names() const {
+    std::vector<std::string> names;
+    names.reserve(parameters_.size());
+    for (const Parameter& parameter : parameters_) names.push_back(parameter.name);
+    return names;
+}
+
+const Parameter* Catalog::find(std::string_view name) const {
+    const auto found = std::ranges::find(parameters_, name, &Parameter::name);
+    return found == parameters_.end() ? nullptr : &*found;
+}
+
+const Parameter* Catalog::find(const Instrument* instrument, Role role) const {
+    const auto found = std::ranges::find_if(
+        parameters_, [&](const Parameter& parameter) { return parameter.instrument == instrument && parameter.role == role; });
+    return found == parameters_.end() ? nullptr : &*found;
+}
+
+const Parameter& Catalog::at(std::string_view name) const {
+    if (const Parameter* found = find(name)) return *found;
+    throw Error(Cause::not_found, fmt::format("the bench has no parameter '{}'", name), suggest(name, names()));
+}
+
+const Parameter& Catalog::at(std::string_view name, const yaml::Node& node) const {
+    return *node.blame([&] { return &at(name); });
+}
+
+Settings Catalog::parse_settings(const yaml::Node& node) const {
+    Settings settings;
+    for (const auto& [name, value] : node.entries()) {
+        const Parameter& parameter = at(name, value);
+        settings.push_back({&parameter, parameter.parse(value)});
+    }
+    return settings;
+}
+
+Settings Catalog::expanded(Settings settings) const {
+    for (std::size_t index = 0; index < settings.size(); ++index) {
+        const Parameter& parameter = *settings[index].parameter;
+        if (parameter.role == Role::selector) {
+            for (const Assignment& implied : parameter.option(settings[index].value).settings) {
+                if (find_value(settings, implied.parameter) != nullptr) {
+                    throw Error(Cause::bad_input,
+                                fmt::format("{} is set by '{}' and by something else too", implied.parameter->name, parameter.name),
+                                "Keep one of them");
+                }
+                settings.push_back(implied);
+            }
+        } else if (parameter.role == Role::wavelength) {
+            const Parameter* output = find(parameter.instrument, Role::passing);
+            if (output != nullptr && find_value(settings, output) == nullptr) settings.push_back({output, on});
+            const Value* amplitudes = find_value(settings, find(parameter.instrument, Role::amplitude));
+            const std::size_t count = amplitudes != nullptr ? numbers_in(*amplitudes).size() : 1;
+            if (count != 1 && count != numbers_in(settings[index].value).size()) {
+                throw Error(Cause::bad_input,
+                            fmt::format("{} has {} amplitudes for {}", parameter.instrument->name(), count,
+                                        parameter.format(settings[index].value)),
+                            "Give one amplitude for all lines, or one for each");
+            }
+        }
+    }
+    return settings;
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,198 @@
+// Turns each kind of device into named parameters.
+#include <algorithm>
+
+#include "daemon/bench/parameter.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+using Role = Parameter::Role;
+
+template <class Q>
+Task<Value> as_value(Instrument& instrument, Task<Q> reading) {
+    const Q value = co_await instrument.call(std::move(reading));
+    if constexpr (std::is_same_v<Q, bool>) {
+        co_return value ? on : off;
+    } else if constexpr (std::is_same_v<Q, double>) {
+        co_return value;
+    } else {
+        co_return value.si();
+    }
+}
+
+Task<bool> is_nonzero(Task<double> reading) {
+    const double value = co_await std::move(reading);
+    co_return value != 0;
+}
+
+Task<Value> known(Value value) { co_return value; }
+Task<> nothing() { co_return; }
+
+Parameter switch_parameter(std::string name, Role role) {
+    return {.name = std::move(name), .role = role, .numeric = false, .choices = {"off", "on"}};
+}
+
+Parameter from_setting(Instrument& instrument, const drivers::Setting& setting) {
+    Parameter parameter = setting.is_switch
+                              ? switch_parameter(setting.name, Role::plain)
+                              : Parameter{.name = setting.name, .dimension = setting.dimension, .range = setting.range};
+    if (setting.read) {
+        parameter.read = [&instrument, setting] {
+            return setting.is_switch ? as_value(instrument, is_nonzero(setting.read())) : as_value(instrument, setting.read());
+        };
+    }
+    if (setting.write) {
+        parameter.write = [&instrument, setting](const Value& value) {
+            return instrument.call(setting.write(setting.is_switch ? (value == on ? 1 : 0) : std::get<double>(value)));
+        };
+    }
+    return parameter;
+}
+
+template <class Q>
+Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Axis<Q>& axis) {
+    return {.name = name,
+            .role = Role::axis,
+            .dimension = Q::dimension,
+            .range = {axis.travel().low.si(), axis.travel().high.si()},
+            .read = [&] { return as_value(instrument, axis.position()); },
+            .write = [&](const Value& to) { return instrument.call(axis.move_to(Q::from_si(std::get<double>(to)))); },
+            .motion = {.time = [&](double distance) { return axis.move_time(Q::from_si(distance)); },
+                       .halt = [&] { return instrument.call(axis.halt()); },
+                       .home = [&] { return instrument.call(axis.home()); },
+                       .homed = [&] { return instrument.call(axis.homed()); }}};
+}
+
+Parameter from_gate(Instrument& instrument, std::string name, drivers::LightGate& gate) {
+    Parameter parameter = switch_parameter(std::move(name), Role::gate);
+    parameter.read = [&] { return as_value(instrument, gate.lit()); };
+    parameter.write = [&](const Value& value) { return instrument.call(gate.set_lit(value == on)); };
+    return parameter;
+}
+
+Task<Value> read_lines(Instrument& instrument, Role part) {
+    const std::vector<SpectralLine> lines = co_await instrument.call(instrument.parts().filter->lines());
+    std::vector<double> numbers;
+    numbers.reserve(lines.size());
+    for (const auto& line : lines) numbers.push_back(part == Role::wavelength ? line.wavelength.si() : line.amplitude.si());
+    if (part == Role::amplitude && !numbers.empty() && std::ranges::min(numbers) == std::ranges::max(numbers)) numbers.resize(1);
+    co_return value_of(numbers);
+}
+
+Task<> write_lines(Instrument& instrument, Role part, Value value) {
+    (part == Role::wavelength ? instrument.wavelengths : instrument.amplitudes) = numbers_in(value);
+    if (instrument.wavelengths.empty()) {
+        const Value present = co_await read_lines(instrument, Role::wavelength);
+        instrument.wavelengths = numbers_in(present);
+    }
+    std::vector<SpectralLine> lines;
+    const std::vector<double>& amplitudes = instrument.amplitudes;
+    for (const double wavelength : instrument.wavelengths) {
+        // One amplitude serves every line. Otherwise a line without one stays dark until both lists have been set.
+        const std::size_t index = amplitudes.size() == 1 ? 0 : lines.size();
+        lines.push_back({Length::from_si(wavelength), Fraction::from_si(index < amplitudes.size() ? amplitudes[index] : 0)});
+    }
+    if (!lines.empty()) co_await instrument.call(instrument.parts().filter->set_lines(lines));
+}
+
+void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, drivers::TunableFilter& filter) {
+    const auto add = [&](std::string name, Role role, Dimension dimension, drivers::Range<double> range) {
+        parameters.push_back({.name = std::move(name),
+                              .role = role,
+                              .dimension = dimension,
+                              .range = range,
+                              .most_values = static_cast<std::size_t>(filter.most_lines()),
+                              .read = [&instrument, role] { return read_lines(instrument, role); },
+                              .write = [&instrument, role](Value to) { return write_lines(instrument, role, std::move(to)); }});
+    };
+    const auto band = filter.wavelength_range();
+    add("wavelength", Role::wavelength, Dimension::length, {band.low.si(), band.high.si()});
+    instrument.amplitudes = {1};
+    // A tunable laser has its power and its emission instead.
+    if (instrument.parts().source != nullptr) return;
+    add("amplitude", Role::amplitude, Dimension::fraction, {0, 1});
+    Parameter& output = parameters.emplace_back(switch_parameter("output", Role::passing));
+    output.read = [&] { return as_value(instrument, filter.passing()); };
+    output.write = [&](const Value& value) { return instrument.call(filter.set_passing(value == on)); };
+}
+
+Parameter from_camera(Instrument& instrument, const drivers::Camera& camera) {
+    return {.name = "exposure",
+            .role = Role::exposure,
+            .dimension = Dimension::time,
+            .range = {camera.exposure_range().low.si(), camera.exposure_range().high.si()},
+            .choices = {"auto"},
+            .read = [&] { return known(instrument.exposure ? Value(instrument.exposure->si()) : Value("auto")); },
+            .write = [&](const Value& value) {
+                const auto* time = std::get_if<double>(&value);
+                instrument.exposure = time != nullptr ? std::optional(Duration::from_si(*time)) : std::nullopt;
+                return nothing();
+            }};
+}
+
+void narrow(Parameter& parameter, const yaml::Node& limits) {
+    std::optional<yaml::Node> low;
+    std::optional<yaml::Node> high;
+    if (limits.is_list()) {
+        low = limits.items(2)[0];
+        high = limits.items(2)[1];
+    } else {
+        low = limits.allow_keys({"min", "max"}).find("min");
+        high = limits.find("max");
+    }
+    if (low) parameter.range.low = std::max(parameter.range.low, low->si(parameter.dimension));
+    if (high) parameter.range.high = std::min(parameter.range.high, high->si(parameter.dimension));
+    if (parameter.range.low > parameter.range.high) {
+        limits.fail("these limits leave " + parameter.name + " no value", "Give the lower one first, within the device's own");
+    }
+    if (parameter.role == Role::amplitude) parameter.instrument->amplitudes = {parameter.range.high};
+}
+
+void apply_entry(std::vector<Parameter>& parameters, const yaml::Node& options) {
+    const auto settle = options.get("settle", 0_s);
+    if (settle < 0_s) options["settle"].fail("settle is negative", "Give a time of zero or more");
+    std::vector<std::string> limitable;
+    for (Parameter& parameter : parameters) {
+        parameter.settle = settle;
+        if (parameter.numeric && parameter.write) limitable.push_back(parameter.name);
+    }
+    const auto limits = options.find("limits");
+    if (!limits) return;
+    for (const auto& [name, range] : limits->allow_keys(limitable).entries()) {
+        narrow(*std::ranges::find(parameters, name, &Parameter::name), range);
+    }
+}
+
+}  // namespace
+
+std::vector<Parameter> parameters_of(Instrument& instrument) {
+    const drivers::Parts& parts = instrument.parts();
+    std::vector<Parameter> parameters;
+    if (parts.source != nullptr) {
+        parameters.push_back(from_setting(instrument, parts.source->power()));
+        parameters.push_back(from_gate(instrument, "emission", *parts.source));
+    }
+    if (parts.shutter != nullptr) parameters.push_back(from_gate(instrument, "open", *parts.shutter));
+    if (parts.filter != nullptr) add_filter(parameters, instrument, *parts.filter);
+    for (const drivers::NamedAxis& named : parts.axes) {
+        parameters.push_back(std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));
+    }
+    if (parts.camera != nullptr) parameters.push_back(from_camera(instrument, *parts.camera));
+    if (parts.meter != nullptr) {
+        parameters.push_back({.name = "power", .role = Role::reading, .dimension = Dimension::power,
+                              .read = [&] { return as_value(instrument, parts.meter->measure()); }});
+    }
+    if (parts.projector != nullptr) {
+        parameters.push_back({.name = "pattern", .role = Role::picture, .numeric = false, .write = [&](const Value& value) {
+                                  return instrument.call(parts.projector->show(std::get<Picture>(value).pattern));
+                              }});
+    }
+    for (const drivers::Setting& setting : parts.settings) parameters.push_back(from_setting(instrument, setting));
+
+    for (Parameter& parameter : parameters) parameter.instrument = &instrument;
+    apply_entry(parameters, instrument.options());
+    for (Parameter& parameter : parameters) parameter.name = instrument.name() + "." + parameter.name;
+    return parameters;
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,65 @@
+#include "daemon/bench/instrument.hpp"
+
+#include <fmt/format.h>
+
+namespace lightbench::daemon {
+namespace {
+
+using Failures = std::vector<Error>;
+
+Task<> try_to_connect(Instrument& instrument, std::shared_ptr<Failures> failures) {
+    try {
+        co_await instrument.connect();
+    } catch (const Error& error) {
+        failures->push_back(error.at(instrument.options().place()));
+    }
+}
+
+}  // namespace
+
+Instrument::Instrument(const drivers::DeviceEntry& entry, drivers::Context& context)
+    : entry_(entry),
+      driver_(drivers::driver_of(entry)),
+      device_(entry.options.blame([&] { return driver_.make(entry_, context); })),
+      connecting_(context.executor) {}
+
+Task<> Instrument::connect() {
+    if (connected_) co_return;
+    const auto turn = co_await connecting_.enter();
+    if (connected_) co_return;
+    const drivers::Identity found = co_await call(device_->connect());
+    if (known_ && (found.serial != identity_.serial || found.model != identity_.model)) {
+        throw Error(Cause::instrument,
+                    fmt::format("{}: {} {} now answers in place of {} {}", name(), found.model, found.serial,
+                                identity_.model, identity_.serial),
+                    "Check the cables, or restart the daemon to use the new instrument");
+    }
+    if (!known_) {
+        identity_ = found;
+        parts_ = device_->parts();
+        if (parts_.camera != nullptr) exposure = parts_.camera->usual_exposure();
+    }
+    known_ = connected_ = true;
+}
+
+void Instrument::fail(const std::exception_ptr& failure) {
+    const Error error = to_error(failure);
+    if (is_transient(error)) connected_ = false;
+    throw error.problem().starts_with(name() + ":") ? error : error.about(name());
+}
+
+Task<> connect_all(const Instruments& instruments) {
+    const auto failures = std::make_shared<Failures>();
+    std::vector<Task<>> tasks;
+    for (const auto& instrument : instruments) {
+        if (!instrument->connected()) tasks.push_back(try_to_connect(*instrument, failures));
+    }
+    co_await together(std::move(tasks));
+    if (failures->empty()) co_return;
+    const Error& first = failures->front();
+    std::string problem = first.problem();
+    for (std::size_t index = 1; index < failures->size(); ++index) problem += "; " + (*failures)[index].problem();
+    throw Error(first.cause(), problem, first.remedy(), first.place());
+}
+
+}  // namespace lightbench::daemon

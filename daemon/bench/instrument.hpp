@@ -1,0 +1,60 @@
+#pragma once
+
+#include "drivers/registry.hpp"
+
+namespace lightbench::daemon {
+
+/// A device of the bench, under its name.
+class Instrument {
+public:
+    Instrument(const drivers::DeviceEntry& entry, drivers::Context& context);
+
+    const std::string& name() const { return entry_.name; }
+    const yaml::Node& options() const { return entry_.options; }
+    const drivers::Driver& driver() const { return driver_; }
+    const drivers::Identity& identity() const { return identity_; }
+    const drivers::Parts& parts() const { return parts_; }
+    bool is_ideal() const { return device_->is_ideal(); }
+    bool connected() const { return connected_; }
+
+    /// Does nothing while the link is good. Refuses another instrument than the one that was there before.
+    Task<> connect();
+
+    /// Awaits a call of the device. Its error names this instrument, and a bad link is noted for `connect`.
+    template <class T>
+    Task<T> call(Task<T> task) {
+        try {
+            co_return co_await std::move(task);
+        } catch (...) {
+            fail(std::current_exception());
+        }
+    }
+
+    /// A camera's exposure; automatic if it has no value.
+    std::optional<Duration> exposure;
+    /// A filter's lines are set whole, from these.
+    std::vector<double> wavelengths;
+    std::vector<double> amplitudes;
+
+private:
+    [[noreturn]] void fail(const std::exception_ptr& failure);
+
+    drivers::DeviceEntry entry_;
+    const drivers::Driver& driver_;
+    std::unique_ptr<drivers::Device> device_;
+    Turnstile connecting_;
+    drivers::Identity identity_;
+    drivers::Parts parts_;
+    bool known_ = false;
+    bool connected_ = false;
+};
+
+using Instruments = std::vector<std::unique_ptr<Instrument>>;
+
+/// Whether connecting again may help.
+inline bool is_transient(const Error& error) { return error.cause() == Cause::timeout || error.cause() == Cause::link_lost; }
+
+/// Connects those that need it, side by side. One error names every one that failed.
+Task<> connect_all(const Instruments& instruments);
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <variant>
+
+#include "daemon/bench/instrument.hpp"
+#include "daemon/store/records.hpp"
+
+namespace lightbench::daemon {
+
+/// What a projector shows.
+struct Picture {
+    std::string name;
+    std::shared_ptr<const drivers::Pattern> pattern;
+
+    bool operator==(const Picture&) const = default;
+};
+
+/// Numbers are in SI units. A list has two or more.
+using Value = std::variant<std::monostate, double, std::string, std::vector<double>, Picture>;
+
+inline const Value on = std::string("on");
+inline const Value off = std::string("off");
+
+std::vector<double> numbers_in(const Value& value);
+Value value_of(const std::vector<double>& numbers);
+
+struct Parameter;
+
+struct Assignment {
+    const Parameter* parameter;
+    Value value;
+};
+
+using Settings = std::vector<Assignment>;
+
+/// Null if `settings` leave the parameter alone, or it is null.
+const Value* find_value(const Settings& settings, const Parameter* parameter);
+/// Replaces the parameter's value, or adds it.
+void assign(Settings& settings, Assignment assignment);
+
+/// A named value of the bench, such as `polarizer.angle`. Plans, RPCs and the store know the bench by these alone.
+struct Parameter {
+    enum class Role {
+        plain,
+        axis,
+        gate,        ///< A source's emission, or a shutter.
+        wavelength,  ///< A filter's.
+        amplitude,
+        passing,  ///< A filter's RF power.
+        exposure,
+        reading,   ///< A meter's.
+        picture,
+        selector,  ///< Stands for settings of other parameters.
+        prompt,    ///< An instruction for the operator.
+    };
+
+    struct Motion {
+        std::function<Duration(double distance)> time;
+        std::function<Task<>()> halt;
+        std::function<Task<>()> home;
+        std::function<Task<bool>()> homed;
+    };
+
+    /// One choice of a selector.
+    struct Option {
+        Settings settings;
+        std::string instruction;  ///< For the operator, if a person has to act.
+    };
+
+    std::string name;
+    Role role = Role::plain;
+    Dimension dimension = Dimension::number;
+    bool numeric = true;
+    drivers::Range<double> range = drivers::unbounded;
+    std::size_t most_values = 1;
+    std::vector<std::string> choices;
+    std::function<Task<Value>()> read;
+    std::function<Task<>(Value)> write;
+    Motion motion;
+    std::vector<Option> options;  ///< In the order of `choices`.
+    Duration settle;
+    Instrument* instrument = nullptr;
+    std::size_t index = 0;  ///< Among the bench's parameters.
+
+    bool settable() const { return write || role == Role::selector || role == Role::prompt; }
+    const Option& option(const Value& choice) const;
+
+    /// These refuse a value that `check` would.
+    Value parse(std::string_view text) const;
+    Value parse(const yaml::Node& node) const;
+    Picture picture(std::string label, const Image& image) const;
+    /// Refuses a value past the limits, and any for a parameter that can only be read.
+    void check(const Value& value) const;
+
+    std::string format(const Value& value) const;
+    store::Cell cell(const Value& value) const;
+};
+
+/// The parameters of a connected instrument, with the limits and settle times of its entry in the bench file.
+std::vector<Parameter> parameters_of(Instrument& instrument);
+
+}  // namespace lightbench::daemon

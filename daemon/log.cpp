@@ -1,0 +1,19 @@
+#include "daemon/log.hpp"
+
+#include <spdlog/async.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+namespace lightbench::daemon {
+
+void start_log(bool quiet) {
+    // A terminal or pipe that nobody reads must not block the loop that turns the light off.
+    spdlog::set_default_logger(spdlog::stderr_color_mt<spdlog::async_factory_nonblock>("lightbenchd"));
+    spdlog::set_level(quiet ? spdlog::level::critical : spdlog::level::info);
+}
+
+void log_info(std::string_view message) { spdlog::info(message); }
+void log_warning(std::string_view message) { spdlog::warn(message); }
+void log_alarm(std::string_view message) { spdlog::critical(message); }
+
+}  // namespace lightbench::daemon

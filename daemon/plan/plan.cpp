@@ -1,0 +1,238 @@
+#include "daemon/plan/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace lightbench::daemon {
+namespace {
+
+using Role = Parameter::Role;
+
+constexpr std::size_t most_frame_bytes_a_point = std::size_t{4} << 30;
+
+Duration wait_in(const yaml::Node& node) {
+    const auto time = node.as<Duration>();
+    if (time < 0_s) node.fail("this time is negative", "Give a time of zero or more");
+    return time;
+}
+
+std::int64_t count_before(std::int64_t steps, std::int64_t every) { return every == 0 ? 0 : (steps + every - 1) / every; }
+
+void refuse_repeats(const Plan& plan) {
+    std::set<const Parameter*> seen;
+    for (const Assignment& assignment : plan.fixed) seen.insert(assignment.parameter);
+    for (const Sweep::Entry& entry : plan.sweep.entries()) {
+        for (const Series& series : entry.series) {
+            if (seen.insert(&series.parameter()).second) continue;
+            throw Error(Cause::bad_input, series.parameter().name + " is set in two places", "Keep one of them", entry.place);
+        }
+    }
+}
+
+}  // namespace
+
+std::int64_t Interleaving::points_for(std::int64_t steps) const {
+    return steps + count_before(steps, dark_every) + count_before(steps, reference_every);
+}
+
+std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const {
+    if (dark_every == 0 && reference_every == 0) return {point, StepKind::measure};
+    std::int64_t step = 0;
+    for (std::int64_t beyond = point + 1; beyond - step > 1;) {
+        const std::int64_t middle = std::midpoint(step, beyond);
+        (points_for(middle) <= point ? step : beyond) = middle;
+    }
+    if (point + 1 == points_for(step + 1)) return {step, StepKind::measure};
+    const bool dark = dark_every != 0 && step % dark_every == 0 && point == points_for(step);
+    return {step, dark ? StepKind::dark : StepKind::reference};
+}
+
+Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : bench(on_bench), source(file) {
+    const yaml::Node root = yaml::Node::parse(file);
+    root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle", "approach",
+                     "dark", "reference", "compare", "retries"});
+    name = root.get("name", std::filesystem::path(file.path()).stem().string());
+    note = root.get<std::string>("note", "");
+    if (const auto node = root.find("tags")) {
+        for (const yaml::Node& tag : node->one_or_more()) tags.push_back(tag.text());
+    }
+    if (const auto node = root.find("set")) fixed = bench.catalog.parse_settings(*node);
+    if (adaptive && root.find("sweep")) root["sweep"].fail("an adaptive run has no sweep", "Ask for its points from the script");
+    sweep = Sweep(root, bench.catalog);
+    refuse_repeats(*this);
+    compare = root.get("compare", false);
+    if (const auto node = root.find("retries")) retries = static_cast<int>(node->integer(0, 100));
+    parse_measure(root);
+    parse_timing(root);
+    add_defaults(root, adaptive);
+    parse_interleaving(root);
+}
+
+void Plan::parse_measure(const yaml::Node& root) {
+    std::vector<std::string> choices;
+    for (const auto& instrument : bench.instruments()) {
+        if (instrument->parts().camera != nullptr || instrument->parts().meter != nullptr) choices.push_back(instrument->name());
+    }
+    for (const Parameter& parameter : bench.catalog.all()) {
+        if (parameter.read) choices.push_back(parameter.name);
+    }
+    const auto add = [](auto& list, auto* item) {
+        if (std::ranges::count(list, item) == 0) list.push_back(item);
+    };
+    if (compare) add(detectors, root["compare"].blame([&] { return bench.optical_path().camera; }));
+    if (const auto node = root.find("measure")) {
+        for (const yaml::Node& item : node->one_or_more()) {
+            const std::string& choice = choices[item.choice(choices)];
+            const Parameter* parameter = bench.catalog.find(choice);
+            if (parameter == nullptr || parameter->role == Role::reading) {
+                add(detectors, parameter == nullptr ? &bench.instrument(choice) : parameter->instrument);
+            } else {
+                add(readings, parameter);
+            }
+        }
+    }
+    const auto node = root.find("average");
+    if (!node) return;
+    average = static_cast<int>(node->integer(1, 1'000'000));
+    for (const Instrument* detector : detectors) {
+        const drivers::Camera* camera = detector->parts().camera;
+        if (camera == nullptr || camera->format().shape.size() * 2 * average <= most_frame_bytes_a_point) continue;
+        node->fail("the frames of one point would take over 4 GiB", "Average fewer, and use 'repeat'", Cause::too_large);
+    }
+}
+
+void Plan::parse_timing(const yaml::Node& root) {
+    if (const auto node = root.find("settle"); node && node->is_map()) {
+        for (const auto& [key, time] : node->entries()) settle[&bench.catalog.at(key, time)] = wait_in(time);
+    } else if (node) {
+        for (const Parameter& parameter : bench.catalog.all()) settle[&parameter] = wait_in(*node);
+    }
+    const auto node = root.find("approach");
+    if (!node) return;
+    for (const auto& [key, distance] : node->entries()) {
+        const Parameter& axis = bench.catalog.at(key, distance);
+        if (axis.role != Role::axis) distance.fail(key + " is not an axis", "Only axes have backlash");
+        if (const double length = distance.si(axis.dimension); length != 0) approach[&axis] = length;
+    }
+}
+
+void Plan::add_defaults(const yaml::Node& root, bool adaptive) {
+    const auto by_default = [&](const Parameter* parameter, Value value) {
+        if (parameter != nullptr && !names(parameter)) fixed.push_back({parameter, std::move(value)});
+    };
+    // What an earlier run left in a filter must not decide this one's brightness.
+    const Settings first = adaptive ? fixed : root.blame([&] { return bench.catalog.expanded(settings_at(Sweep::Coordinates(sweep.entries().size()))); });
+    for (const auto& [parameter, value] : first) {
+        const Parameter* amplitude = bench.catalog.find(parameter->instrument, Role::amplitude);
+        if (parameter->role != Role::wavelength || amplitude == nullptr || find_value(first, amplitude) != nullptr) continue;
+        by_default(amplitude, amplitude->range.high);
+    }
+    if (!compare) return;
+    const OpticalPath& path = bench.optical_path();
+    if (adaptive && path.amplitude != nullptr) by_default(path.amplitude, path.amplitude->range.high);
+    // Efficiency needs a reference. A plan that names `device` takes its own, and nobody is called for each point.
+    if (path.device != nullptr && !names(path.device) && path.device->option("out").instruction.empty()) {
+        interleaving.reference_every = 1;
+    }
+    by_default(path.device, "in");
+    by_default(path.direction, "forward");
+    by_default(bench.catalog.find(path.camera, Role::exposure), "auto");
+    if (path.device != nullptr) reference_settings = bench.catalog.expanded({{path.device, "out"}});
+}
+
+void Plan::parse_interleaving(const yaml::Node& root) {
+    if (const auto node = root.find("dark")) {
+        interleaving.dark_every = node->allow_keys({"every"})["every"].integer(1, Sweep::most_points);
+        const auto gates = [&](const Parameter& parameter) {
+            return (parameter.role == Role::gate || parameter.role == Role::wavelength) && names(&parameter);
+        };
+        if (std::ranges::none_of(bench.catalog.all(), gates)) {
+            node->fail("the plan turns on no light that a dark point could turn off", "Set a source's emission or a shutter");
+        }
+    }
+    const auto node = root.find("reference");
+    if (!node) return;
+    interleaving.reference_every = node->allow_keys({"every", "set"})["every"].integer(1, Sweep::most_points);
+    if (!node->find("set") && !reference_settings.empty()) return;
+    const yaml::Node changes = (*node)["set"];
+    const Settings given = bench.catalog.parse_settings(changes);
+    for (const Assignment& assignment : given) {
+        if (names(assignment.parameter)) continue;
+        changes.fail(assignment.parameter->name + " would have no value to return to", "Set it or sweep it in the plan too");
+    }
+    reference_settings = changes.blame([&] { return bench.catalog.expanded(given); });
+}
+
+bool Plan::names(const Parameter* parameter) const {
+    return find_value(fixed, parameter) != nullptr || std::ranges::any_of(sweep.entries(), [&](const Sweep::Entry& entry) {
+               return std::ranges::any_of(entry.series, [&](const Series& series) { return &series.parameter() == parameter; });
+           });
+}
+
+Settings Plan::settings_at(const Sweep::Coordinates& at) const {
+    Settings settings;
+    settings.reserve(fixed.size() + at.size());
+    settings = fixed;
+    sweep.append_settings(at, settings);
+    return settings;
+}
+
+Step Plan::make_step(StepKind kind, Settings settings) const {
+    Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
+    if (kind == StepKind::dark) make_dark(step.settings);
+    if (kind == StepKind::reference) {
+        for (const Assignment& change : reference_settings) assign(step.settings, change);
+    }
+    if (kind == StepKind::measure && compare) {
+        const Value* device = find_value(step.settings, bench.path->device);
+        if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
+    }
+    return step;
+}
+
+Duration Plan::settle_time(const Parameter& parameter) const {
+    const auto found = settle.find(&parameter);
+    return found == settle.end() ? parameter.settle : std::max(found->second, parameter.settle);
+}
+
+Settings Plan::approach_moves(const Settings& changes, const std::vector<Value>& from) const {
+    Settings moves;
+    for (const auto& [axis, distance] : approach) {
+        const Value* target = find_value(changes, axis);
+        if (target == nullptr) continue;
+        const auto* start = std::get_if<double>(&from[axis->index]);
+        // An axis that is already travelling the right way has no slack to take up.
+        if (start != nullptr && (std::get<double>(*target) - *start) * distance > 0) continue;
+        moves.push_back({axis, std::get<double>(*target) - distance});
+        try {
+            axis->check(moves.back().value);
+        } catch (const Error& error) {
+            throw error.about("the approach");
+        }
+    }
+    return moves;
+}
+
+void make_dark(Settings& settings) {
+    const auto is_source = [](const Assignment& setting) { return setting.parameter->name.ends_with(".emission"); };
+    const auto turn_off = [&](auto which) {
+        bool found = false;
+        for (Assignment& setting : settings) {
+            if (!which(setting)) continue;
+            setting.value = off;
+            found = true;
+        }
+        return found;
+    };
+    // A lone source is best left warm, behind its shutter or its filter.
+    if (std::ranges::count_if(settings, is_source) <= 1) {
+        if (turn_off([&](const Assignment& each) { return each.parameter->role == Role::gate && !is_source(each); })) return;
+        if (turn_off([](const Assignment& each) { return each.parameter->role == Role::passing; })) return;
+    }
+    turn_off([](const Assignment& each) { return each.parameter->role == Role::gate || each.parameter->role == Role::passing; });
+}
+
+}  // namespace lightbench::daemon

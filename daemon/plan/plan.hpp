@@ -1,0 +1,73 @@
+#pragma once
+
+#include "daemon/bench/bench.hpp"
+#include "daemon/plan/sweep.hpp"
+
+namespace lightbench::daemon {
+
+enum class StepKind { measure, dark, reference, calibration };
+
+/// All that one point needs.
+struct Step {
+    StepKind kind = StepKind::measure;
+    std::int64_t grid_index = 0;
+    Settings settings;  ///< Expanded.
+    int average = 1;
+};
+
+/// Which points are interleaved: before every so many steps of the sweep a dark point, then a reference point.
+struct Interleaving {
+    std::int64_t dark_every = 0;  ///< 0 is never.
+    std::int64_t reference_every = 0;
+
+    /// The number of points that the first `steps` steps take.
+    std::int64_t points_for(std::int64_t steps) const;
+    /// The step that a point belongs to, and its part in it.
+    std::pair<std::int64_t, StepKind> locate(std::int64_t point) const;
+};
+
+/// A plan file, read against a bench. docs/plans.md describes its keys.
+struct Plan {
+    /// An adaptive plan has no sweep: its steps come from a script.
+    Plan(const File& file, const Bench& on_bench, bool adaptive);
+    /// With no file, for a calibration.
+    explicit Plan(const Bench& on_bench) : bench(on_bench) {}
+
+    /// The sweep's settings at `at`, with the fixed ones, not yet expanded.
+    Settings settings_at(const Sweep::Coordinates& at) const;
+    /// Expands `settings`, and changes them as `kind` needs.
+    Step make_step(StepKind kind, Settings settings) const;
+    Duration settle_time(const Parameter& parameter) const;
+    /// Where axes go first, so that they reach their targets from the same side. `from` is by parameter index.
+    Settings approach_moves(const Settings& changes, const std::vector<Value>& from) const;
+    /// Whether it sets or sweeps the parameter itself.
+    bool names(const Parameter* parameter) const;
+
+    const Bench& bench;
+    std::optional<File> source;
+    std::string name;
+    std::string note;
+    std::vector<std::string> tags;
+    Settings fixed;
+    Sweep sweep;
+    std::vector<Instrument*> detectors;
+    std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.
+    int average = 1;
+    Interleaving interleaving;
+    Settings reference_settings;  ///< Expanded.
+    bool compare = false;
+    int retries = 2;
+    std::map<const Parameter*, Duration> settle;
+    std::map<const Parameter*, double> approach;
+
+private:
+    void parse_measure(const yaml::Node& root);
+    void parse_timing(const yaml::Node& root);
+    void parse_interleaving(const yaml::Node& root);
+    void add_defaults(const yaml::Node& root, bool adaptive);
+};
+
+/// Changes expanded settings to those of a dark frame.
+void make_dark(Settings& settings);
+
+}  // namespace lightbench::daemon
