@@ -33,13 +33,13 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
     }
 }
 
-Bench::Bench(std::unique_ptr<BenchFile> connected)
-    : file(std::move(connected)),
-      catalog(file->instruments, file->root.find("selectors")),
-      keep_out(catalog, file->root.find("keep_out")),
-      lights(file->context.executor, catalog),
+Bench::Bench(BenchFile& connected)
+    : file(connected),
+      catalog(file.instruments, file.root.find("selectors")),
+      keep_out(catalog, file.root.find("keep_out")),
+      lights(file.context.executor, catalog),
       actuator(catalog, keep_out, lights) {
-    if (file->root.find("optics")) path.emplace(file->root, catalog, file->instruments);
+    if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
 }
 
 Instrument& Bench::instrument(std::string_view name) const {
@@ -57,7 +57,7 @@ const OpticalPath& Bench::optical_path() const {
 }
 
 std::map<std::string, std::string> Bench::identity() const {
-    std::map<std::string, std::string> facts{{"virtual", file->virtual_file.empty() ? "no" : "yes"}};
+    std::map<std::string, std::string> facts{{"virtual", file.virtual_file.empty() ? "no" : "yes"}};
     for (const auto& instrument : instruments()) {
         const drivers::Identity& found = instrument->identity();
         for (const auto& [key, fact] : {std::pair("driver", instrument->driver().name), {"model", found.model},

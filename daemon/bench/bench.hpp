@@ -19,9 +19,9 @@ struct BenchFile {
 
 /// A bench whose instruments have all answered.
 struct Bench {
-    explicit Bench(std::unique_ptr<BenchFile> connected);
+    explicit Bench(BenchFile& connected);
 
-    const Instruments& instruments() const { return file->instruments; }
+    const Instruments& instruments() const { return file.instruments; }
     /// Refuses an unknown name, with the nearest.
     Instrument& instrument(std::string_view name) const;
     const OpticalPath& optical_path() const;
@@ -31,7 +31,7 @@ struct Bench {
     /// The present value of everything that can be set and read back, light aside.
     Task<Settings> snapshot() const;
 
-    std::unique_ptr<BenchFile> file;
+    BenchFile& file;
     Catalog catalog;
     KeepOut keep_out;
     Lights lights;

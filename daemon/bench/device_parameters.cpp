@@ -191,7 +191,12 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
 
     for (Parameter& parameter : parameters) parameter.instrument = &instrument;
     apply_entry(parameters, instrument.options());
-    for (Parameter& parameter : parameters) parameter.name = instrument.name() + "." + parameter.name;
+    for (Parameter& parameter : parameters) {
+        parameter.name = instrument.name() + "." + parameter.name;
+        if (parameter.role != Role::exposure) continue;
+        instrument.exposure_limits = {Duration::from_si(parameter.range.low), Duration::from_si(parameter.range.high)};
+        instrument.exposure = std::clamp(*instrument.exposure, instrument.exposure_limits.low, instrument.exposure_limits.high);
+    }
     return parameters;
 }
 

@@ -32,6 +32,7 @@ public:
 
     /// A camera's exposure; automatic if it has no value.
     std::optional<Duration> exposure;
+    drivers::Range<Duration> exposure_limits;
     /// A filter's lines are set whole, from these.
     std::vector<double> wavelengths;
     std::vector<double> amplitudes;

@@ -86,9 +86,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     optics.design = twin::load_design(node["design"].file());
     camera = instrument_named(node["camera"], instruments, [](const drivers::Parts& parts) { return parts.camera != nullptr; });
     optics.sensor = camera->parts().camera->format();
-    const auto exposures = catalog.find(camera, Role::exposure)->range;
-    optics.shortest_exposure = Duration::from_si(exposures.low);
-    optics.longest_exposure = Duration::from_si(exposures.high);
+    optics.shortest_exposure = camera->exposure_limits.low;
+    optics.longest_exposure = camera->exposure_limits.high;
     optics.bandwidth = node.get("bandwidth", 0_nm);
     if (optics.bandwidth < 0_nm) node["bandwidth"].fail("the bandwidth is negative", "Give the full width of a line");
 

@@ -177,7 +177,7 @@ void check_approaches(const Plan& plan) {
     }
 }
 
-Forecast walk_through(const Plan& plan, const Settings& present) {
+Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t first) {
     check_approaches(plan);
     Walk walk(plan, present);
     const Positions start = walk.positions();
@@ -187,12 +187,13 @@ Forecast walk_through(const Plan& plan, const Settings& present) {
             refuse_points_inside(plan, zone, start);
         }
     }
-    Forecast forecast{.points = plan.interleaving.points_for(plan.sweep.size())};
+    Forecast forecast{.points = plan.interleaving.points_for(plan.sweep.size()) - first};
+    if (forecast.points <= 0) return forecast;
     const std::int64_t walked = std::min(forecast.points, points_walked);
     Sweep::Coordinates at;
     Duration first_point;
     for (std::int64_t point = 0; point < walked; ++point) {
-        const auto [step, kind] = plan.interleaving.locate(point);
+        const auto [step, kind] = plan.interleaving.locate(first + point);
         plan.sweep.locate(step, at);
         walk.take(plan.make_step(kind, plan.settings_at(at)));
         if (point == 0) first_point = walk.bench_time;
@@ -208,9 +209,9 @@ Forecast walk_through(const Plan& plan, const Settings& present) {
 
 }  // namespace
 
-Forecast rehearse(const Plan& plan, const Settings& present) {
+Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_point) {
     try {
-        return walk_through(plan, present);
+        return walk_through(plan, present, first_point);
     } catch (const Error& error) {
         throw error.at({plan.source->path()});
     }

@@ -14,7 +14,7 @@ struct Forecast {
 
 /// Goes through a plan without moving anything, from the bench's `present` settings. Refuses one that would pass a
 /// limit, enter a keep-out zone or move an axis that is not homed.
-Forecast rehearse(const Plan& plan, const Settings& present);
+Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_point = 0);
 
 /// Each different scene that the plan compares or takes as a reference, apart from their objects.
 std::vector<calibration::Scene> scenes_of(const Plan& plan);

@@ -139,6 +139,15 @@ void Store::log(const Event& event) {
     transact([&](SQLite::Database& database) { add_event(database, event); });
 }
 
+bool Store::log_if_possible(const Event& event) noexcept {
+    try {
+        log(event);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
 void Store::add_calibrations(std::span<calibration::Record> records, RunId run) {
     transact([&](SQLite::Database& database) {
         for (calibration::Record& record : records) {

@@ -25,6 +25,8 @@ public:
     void set_tag(RunId run, const std::string& tag, bool present);
     void remove(RunId run);
     void log(const Event& event);
+    /// For a command that a full disk must not hold up.
+    bool log_if_possible(const Event& event) noexcept;
     /// Stores them all or none, and gives each its id.
     void add_calibrations(std::span<calibration::Record> records, RunId run);
 

@@ -1,0 +1,33 @@
+#include "daemon/bench/exposure.hpp"
+
+#include <algorithm>
+
+#include "calibration/exposure.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr int most_tries = 12;
+/// With no light at all, the search would otherwise go on to the camera's longest exposure.
+constexpr Duration longest_automatic = 10_s;
+
+}  // namespace
+
+Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search) {
+    drivers::Camera& sensor = *camera.parts().camera;
+    const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
+    const Duration longest = std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic));
+    if (guess == 0_s) guess = std::clamp(sensor.usual_exposure(), shortest, longest);
+    std::vector<Frame> frames;
+    for (int tries = 1; std::ssize(frames) < count; ++tries) {
+        Frame frame = co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
+        if (!camera.exposure && search && frames.empty() && tries < most_tries) {
+            const Duration next = std::clamp(calibration::better_exposure(frame, sensor.format()).value_or(guess), shortest, longest);
+            if (std::exchange(guess, next) != next) continue;
+        }
+        frames.push_back(std::move(frame));
+    }
+    co_return frames;
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <future>
+
+#include "calibration/comparison.hpp"
+#include "daemon/engine/recorder.hpp"
+#include "daemon/plan/plan.hpp"
+
+namespace lightbench::daemon {
+
+/// One camera's frames of one point.
+struct Capture {
+    std::string camera;
+    SensorFormat format;
+    std::vector<Frame> frames;
+};
+
+/// What a compared point shows.
+struct View {
+    calibration::Scene scene;
+    /// Points with the same text are lit alike, so that one with the device out is the others' reference.
+    std::string lighting;
+};
+
+/// As the store keeps it, in the column "scene".
+std::string to_text(const View& view);
+View parse_view(const std::string& text);
+
+/// Stores a point's frames, and turns them into results. It needs no bench.
+class Analyst {
+public:
+    struct Comparing {
+        std::string camera;
+        std::shared_ptr<const calibration::Comparer> comparer;
+    };
+
+    /// For a run that has points already, it recalls their dark frames and references.
+    Analyst(store::RunWriter& writer, store::Reader& reader, std::optional<Comparing> comparing);
+
+    /// Call it for each point in order. `analysis` is time for which the work is to occupy its worker.
+    void record(Recorder& recorder, store::Point point, StepKind kind, std::vector<Capture> captures,
+                std::optional<View> view, Duration analysis);
+
+private:
+    struct Dark {
+        std::vector<Frame> frames;
+        std::once_flag averaged;
+        double mean = 0;
+    };
+    struct Errand;
+
+    void describe(store::Point& point, const Errand& errand, const Capture& capture);
+    void compare(store::Point& point, Errand& errand, const Capture& capture);
+    void put(store::Point& point, std::string name, store::Cell cell, Dimension dimension = Dimension::number,
+             store::Role role = store::Role::result);
+
+    store::RunWriter& writer_;
+    std::optional<Comparing> comparing_;
+    std::map<std::string, std::shared_ptr<Dark>> darks_;  ///< The latest, by camera.
+    std::map<std::string, std::shared_future<calibration::Signals>> references_;
+};
+
+}  // namespace lightbench::daemon

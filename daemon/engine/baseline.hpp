@@ -1,0 +1,16 @@
+#pragma once
+
+#include "daemon/bench/catalog.hpp"
+#include "daemon/store/reader.hpp"
+
+// The settings that a run found on the bench. They are provenance, and resuming restores those that the plan leaves alone.
+namespace lightbench::daemon {
+
+store::Event baseline_event(store::RunId run, const Settings& settings);
+/// Empty if the run has not started.
+Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog& catalog);
+
+/// What the last point of an adaptive run asked for, not expanded.
+Settings last_request(store::Reader& reader, const store::Run& run, const Catalog& catalog);
+
+}  // namespace lightbench::daemon

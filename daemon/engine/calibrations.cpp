@@ -1,0 +1,69 @@
+#include "daemon/engine/calibrations.hpp"
+
+#include <fmt/format.h>
+
+namespace lightbench::daemon {
+
+calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
+    const OpticalPath& path = plan.bench.optical_path();
+    calibration::Conditions conditions = path.conditions;
+    const Parameter* gain = plan.bench.catalog.find(path.camera->name() + ".gain");
+    if (gain == nullptr) return conditions;
+    const Value* value = find_value(plan.fixed, gain);
+    if (value == nullptr && plan.names(gain)) {
+        throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it", "Make a run for each gain");
+    }
+    if (value == nullptr) value = find_value(present, gain);
+    if (value != nullptr) conditions["camera.gain"] = gain->format(*value);
+    return conditions;
+}
+
+std::string staleness(const calibration::Record& record, const calibration::Conditions& now) {
+    for (const auto& [name, then] : record.depends_on) {
+        const auto found = now.find(name);
+        const std::string present = found == now.end() ? "" : found->second;
+        if (present != then) return fmt::format("{} was '{}' and is '{}'", name, then, present);
+    }
+    return {};
+}
+
+calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now) {
+    calibration::Records records;
+    const std::vector<store::CalibrationEntry> entries = reader.calibrations();
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+        if (records.contains(entry->record.subject) || !staleness(entry->record, now).empty()) continue;
+        records[entry->record.subject] = reader.with_arrays(entry->record);
+    }
+    return records;
+}
+
+calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now) {
+    calibration::Records records;
+    for (const store::CalibrationEntry& entry : reader.calibrations(run)) {
+        if (const std::string change = staleness(entry.record, now); !change.empty()) {
+            throw Error(Cause::calibration, fmt::format("the run's calibration {} is stale: {}", to_string(entry.record.subject), change),
+                        "Put the bench back as it was, or start a new run");
+        }
+        records[entry.record.subject] = reader.with_arrays(entry.record);
+    }
+    return records;
+}
+
+void require_all(store::Reader& reader, const calibration::Records& records, const std::set<calibration::Subject>& needed,
+                 const calibration::Conditions& now) {
+    constexpr std::size_t most_named = 6;
+    std::vector<std::string> problems;
+    std::string remedy = "Run 'lightbench calibrate all'";
+    for (const calibration::Subject& subject : needed) {
+        if (records.contains(subject) || problems.size() == most_named) continue;
+        std::string state = "missing";
+        for (const store::CalibrationEntry& entry : reader.calibrations()) {
+            if (entry.record.subject == subject) state = "stale (" + staleness(entry.record, now) + ")";
+        }
+        problems.push_back(to_string(subject) + " is " + state);
+        if (subject.kind == "colour") remedy = "Run 'lightbench calibrate all', with --wavelength for each line that the bench file does not list";
+    }
+    if (!problems.empty()) throw Error(Cause::calibration, fmt::format("the calibration {}", fmt::join(problems, "; ")), remedy);
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "daemon/plan/plan.hpp"
+#include "daemon/store/reader.hpp"
+
+// Which of the stored calibrations hold for the bench as it is.
+namespace lightbench::daemon {
+
+/// The conditions under which a plan will run, on a bench that has the `present` settings.
+calibration::Conditions conditions_for(const Plan& plan, const Settings& present);
+
+/// What has changed since the record was made; empty if nothing has.
+std::string staleness(const calibration::Record& record, const calibration::Conditions& now);
+
+calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now);
+/// Those that a run was checked with. Refuses one that has become stale.
+calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now);
+
+/// Refuses unless `records` has all of `needed`, saying which are missing and which stale.
+void require_all(store::Reader& reader, const calibration::Records& records, const std::set<calibration::Subject>& needed,
+                 const calibration::Conditions& now);
+
+}  // namespace lightbench::daemon

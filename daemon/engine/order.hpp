@@ -1,0 +1,26 @@
+#pragma once
+
+#include "calibration/procedure.hpp"
+#include "daemon/engine/analyst.hpp"
+#include "daemon/engine/feed.hpp"
+
+namespace lightbench::daemon {
+
+/// A run that has been checked and stored, as the engine takes it.
+struct Order {
+    store::RunId run = 0;
+    std::string client;
+    std::shared_ptr<const Plan> plan;
+    std::int64_t points_done = 0;
+    /// The bench as the run first found it. Empty until then.
+    Settings baseline;
+    calibration::Records records;
+    std::optional<Analyst::Comparing> comparing;
+
+    std::shared_ptr<Feed> feed;  ///< Null for a sweep.
+    Settings last_request;       ///< Of an adaptive run.
+    /// Drives the feed of a calibration run, on a thread of its own.
+    std::function<void(calibration::Rig&)> procedure;
+};
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "daemon/engine/execution.hpp"
+
+namespace lightbench::daemon {
+
+/// The bench as a calibration procedure sees it. Its frames come back from the store, so they are the stored ones.
+class FeedRig final : public calibration::Rig {
+public:
+    FeedRig(const Facilities& facilities, std::shared_ptr<Order> order)
+        : with_(facilities), order_(std::move(order)), reader_(facilities.store.folder()) {}
+
+    std::vector<Frame> measure(const calibration::Shot& shot) override;
+
+private:
+    Facilities with_;
+    std::shared_ptr<Order> order_;
+    store::Reader reader_;
+};
+
+}  // namespace lightbench::daemon
