@@ -43,6 +43,12 @@ std::string_view name_of(Cause cause) {
     return names.at(static_cast<std::size_t>(cause));
 }
 
+Cause cause_named(std::string_view name) {
+    auto cause = Cause::bad_input;
+    while (cause != Cause::internal && name_of(cause) != name) cause = static_cast<Cause>(static_cast<int>(cause) + 1);
+    return cause;
+}
+
 Error::Error(Cause cause, std::string problem, std::string remedy, Place place)
     : std::runtime_error(compose(problem, remedy, place)),
       cause_(cause),

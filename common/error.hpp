@@ -25,6 +25,8 @@ enum class Cause {
 };
 
 std::string_view name_of(Cause cause);
+/// `internal` for a name that is unknown.
+Cause cause_named(std::string_view name);
 
 /// A place in a user's file. Lines count from 1; 0 means the whole file.
 struct Place {

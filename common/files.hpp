@@ -20,8 +20,10 @@ public:
 
     /// Reads from disk.
     FileSet();
-    /// Offers only `contents`, by path. Any other file is a `FileNotSupplied`.
-    explicit FileSet(Contents contents);
+    /// What becomes of a file that is not among the contents: a missing one is a `FileNotSupplied`.
+    enum class Others { missing, on_disk };
+    /// Offers `contents`, by path.
+    explicit FileSet(Contents contents, Others others = Others::missing);
 
     /// `cited_at` is the place that named the file.
     File open(const std::filesystem::path& path, const Place& cited_at = {}) const;

@@ -12,6 +12,14 @@ void start_log(bool quiet) {
     spdlog::set_level(quiet ? spdlog::level::critical : spdlog::level::info);
 }
 
+void finish_log() {
+    const auto pool = spdlog::thread_pool();
+    if (!pool) return;
+    // A line is written only after it has left the queue, so another is sent behind it.
+    spdlog::default_logger()->flush();
+    for (int wait = 0; wait < 1000 && pool->queue_size() > 0; ++wait) std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
+
 void log_info(std::string_view message) { spdlog::info(message); }
 void log_warning(std::string_view message) { spdlog::warn(message); }
 void log_alarm(std::string_view message) { spdlog::critical(message); }

@@ -7,6 +7,8 @@ namespace lightbench::daemon {
 
 /// A quiet log has only alarms: the command that started the daemon reports the rest.
 void start_log(bool quiet);
+/// Gives the lines that are waiting a moment to be written.
+void finish_log();
 void log_info(std::string_view message);
 void log_warning(std::string_view message);
 void log_alarm(std::string_view message);

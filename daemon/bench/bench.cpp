@@ -14,6 +14,7 @@ constexpr std::size_t most_devices = 256;
 BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor,
                      bool only_light)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
+    context.take_over = only_light;
     root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics"});
     if (const auto name = root.find("virtual")) {
         // Only its name is taken: the file holds the errors that calibration has to find.

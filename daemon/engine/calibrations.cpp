@@ -27,12 +27,26 @@ std::string staleness(const calibration::Record& record, const calibration::Cond
     return {};
 }
 
+std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries, const calibration::Conditions& now) {
+    std::vector<std::string> states(entries.size());
+    std::set<calibration::Subject> covered;
+    for (std::size_t index = entries.size(); index-- > 0;) {
+        const std::string change = staleness(entries[index].record, now);
+        if (!change.empty()) {
+            states[index] = "stale: " + change;
+        } else {
+            states[index] = covered.insert(entries[index].record.subject).second ? "in force" : "superseded";
+        }
+    }
+    return states;
+}
+
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now) {
     calibration::Records records;
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-        if (records.contains(entry->record.subject) || !staleness(entry->record, now).empty()) continue;
-        records[entry->record.subject] = reader.with_arrays(entry->record);
+    const std::vector<std::string> states = states_of(entries, now);
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        if (states[index] == "in force") records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
     }
     return records;
 }

@@ -12,6 +12,9 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
 /// What has changed since the record was made; empty if nothing has.
 std::string staleness(const calibration::Record& record, const calibration::Conditions& now);
 
+/// For each entry: "in force", "superseded", or "stale: " and why.
+std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries, const calibration::Conditions& now);
+
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now);
 /// Those that a run was checked with. Refuses one that has become stale.
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now);

@@ -51,6 +51,8 @@ void Progress::wait(std::uint64_t seen, Duration limit) const {
     changed_.wait_for(lock, std::chrono::duration<double>(limit.si()), [&] { return version_ != seen; });
 }
 
+RunView Progress::view(store::Reader& reader, store::RunId run) const { return view(reader.run(run)); }
+
 RunView Progress::view(store::Run run) const {
     RunView view{std::move(run)};
     const std::lock_guard lock(mutex_);
@@ -69,10 +71,7 @@ RunView Progress::view(store::Run run) const {
 }
 
 Error why_stopped(const store::Run& run) {
-    auto cause = Cause::cancelled;
-    for (int each = 0; each <= static_cast<int>(Cause::internal); ++each) {
-        if (name_of(static_cast<Cause>(each)) == run.cause) cause = static_cast<Cause>(each);
-    }
+    const Cause cause = run.cause.empty() ? Cause::busy : cause_named(run.cause);
     return {cause, fmt::format("run {} is {}{}{}", run.id, name_of(run.status), run.message.empty() ? "" : ": ", run.message)};
 }
 

@@ -30,6 +30,8 @@ public:
     /// Returns once the version has passed `seen`, or after `limit`.
     void wait(std::uint64_t seen, Duration limit) const;
     /// Its points are those that may be reported.
+    RunView view(store::Reader& reader, store::RunId run) const;
+    /// For a list, where a run may have been read a moment ago.
     RunView view(store::Run run) const;
 
 private:

@@ -43,6 +43,11 @@ Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
 
 Store::~Store() = default;
 
+void Store::close() {
+    mutex_.lock();
+    database_.reset();
+}
+
 std::string_view Store::software() { return "lightbench " LIGHTBENCH_VERSION; }
 
 void Store::transact(const std::function<void(SQLite::Database&)>& action) {

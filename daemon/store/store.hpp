@@ -14,6 +14,9 @@ public:
     explicit Store(const std::filesystem::path& folder);
     ~Store();
 
+    /// Folds the log into the database file, so that a copy of that file alone is whole. Later calls block for ever.
+    void close();
+
     const std::filesystem::path& folder() const { return folder_; }
     static std::string_view software();
 

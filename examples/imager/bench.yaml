@@ -35,3 +35,8 @@ optics:
   camera: camera
   filter: aotf
   bandwidth: 5 nm
+  primaries: [627.5 nm, 525 nm, 467.5 nm]
+  calibration:
+    object: target
+    wavelengths: [627.5 nm, 600 nm, 575 nm, 550 nm, 525 nm, 510 nm, 490 nm, 467.5 nm]
+    set: {laser.power: 30 %, laser.emission: on, polarizer.angle: 45 deg}

@@ -17,6 +17,7 @@ struct Options {
     std::filesystem::path data = "lightbench-data";
     std::filesystem::path bench;  ///< Empty unless given.
     bool json = false;
+    bool may_create = false;  ///< A command with no bench may start a new store.
 };
 
 /// One subcommand. It hides CLI11, which is slow to compile. The variables must outlive parsing: keep them in a
@@ -44,5 +45,6 @@ void add_bench_commands(const Command& root, Options& options);
 void add_run_commands(const Command& root, Options& options);
 void add_store_commands(const Command& root, Options& options);
 void add_demo(const Command& root, Options& options);
+void add_unmix(const Command& root, Options& options);
 
 }  // namespace lightbench::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "clients/cli/session.hpp"
+
+// What several commands do.
+namespace lightbench::cli {
+
+/// Submits the plan and follows it to its end. Returns the run.
+std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json);
+/// Likewise for a calibration, whose records it prints. Returns 0 if there was nothing to do.
+std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths);
+void write_report(const Session& session, const std::vector<std::int64_t>& runs, const std::filesystem::path& path);
+
+}  // namespace lightbench::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "clients/cli/session.hpp"
+
+namespace lightbench::cli {
+
+struct Following {
+    std::int64_t run = 0;
+    std::int64_t first_point = 0;
+    bool json = false;
+    bool in_charge = true;  ///< Ctrl-C pauses the run, and Enter confirms an operator step.
+    double expected_seconds = 0;
+};
+
+/// Shows a run's progress, or its points, until it stops. Throws unless it is completed.
+void follow(const Session& session, const Following& following);
+
+}  // namespace lightbench::cli

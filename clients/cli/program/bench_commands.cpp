@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <future>
+
+#include "clients/cli/interrupt.hpp"
+#include "clients/cli/output.hpp"
+#include "clients/cli/session.hpp"
+#include "lightbench/v1/bench.grpc.pb.h"
+
+namespace lightbench::cli {
+namespace {
+
+using Bench = v1::Bench::Stub;
+
+struct Arguments {
+    std::vector<std::string> words;
+    std::string device;
+    bool force = false;
+};
+
+std::string takes(const v1::Parameter& parameter) {
+    if (!parameter.settable()) return "(read only)";
+    std::vector<std::string> parts(parameter.choices().begin(), parameter.choices().end());
+    if (parameter.numeric()) {
+        const auto end = [&](double limit) { return std::isinf(limit) ? "any" : shown(limit, parameter.unit()); };
+        parts.insert(parts.begin(), std::isinf(parameter.low()) && std::isinf(parameter.high()) ? "any" : end(parameter.low()) + " to " + end(parameter.high()));
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void list_devices(const Options& options) {
+    const v1::DeviceList list = Session(options).call(&Bench::ListDevices);
+    std::vector<std::vector<std::string>> rows{{"DEVICE", "DRIVER", "MODEL", "SERIAL", "LINK"}};
+    for (const v1::Device& device : list.devices()) {
+        rows.push_back({device.name(), device.driver(), device.model(), device.serial(), device.connected() ? "good" : "lost"});
+    }
+    print_table(rows);
+    rows = {{}, {"PARAMETER", "TAKES"}};
+    for (const v1::Parameter& parameter : list.parameters()) rows.push_back({parameter.name(), takes(parameter)});
+    print_table(rows);
+}
+
+void show_status(const Options& options) {
+    const Session session(options);
+    if (session.owns_daemon() && options.bench.empty()) {
+        fmt::print("No daemon serves {}.\n", options.data.string());
+        return;
+    }
+    const v1::BenchStatus status = session.call(&Bench::Status);
+    const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
+    print_table({{"daemon", fmt::format("{}, process {}", status.software(), status.process())},
+                 {"bench", or_none(status.bench_path()) + (status.is_virtual() ? " (virtual)" : "")},
+                 {"light", status.bench_path().empty() ? "unknown" : status.light_may_be_on() ? "ON" : "off"},
+                 {"control", or_none(status.controller())},
+                 {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
+                 {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
+    if (!status.alarm().empty()) throw Error(Cause::link_lost, status.alarm());
+}
+
+void get(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    for (const std::string& name : arguments.words) {
+        v1::GetRequest request;
+        request.set_parameter(name);
+        fmt::print("{}{}\n", arguments.words.size() > 1 ? name + " = " : "", shown(session.call(&Bench::Get, request)));
+    }
+}
+
+/// Reads `x.position 5 um laser.power=30%`: a word that names a parameter starts the next setting.
+v1::Settings parse_settings(const std::vector<std::string>& words, const v1::DeviceList& bench) {
+    v1::Settings settings;
+    std::string* text = nullptr;
+    for (const std::string& word : words) {
+        const std::string name = word.substr(0, word.find('='));
+        const bool is_name = std::ranges::count(bench.parameters(), name, &v1::Parameter::name) > 0 ||
+                             (std::isalpha(static_cast<unsigned char>(word[0])) != 0 && name.find('.') != std::string::npos);
+        if (text == nullptr || (is_name && !text->empty())) {
+            if (settings.values().contains(name)) throw Error(Cause::bad_input, name + " is given twice", "Keep one of them");
+            text = (*settings.mutable_values())[name].mutable_text();
+            *text = word.substr(std::min(word.size(), name.size() + 1));
+        } else {
+            *text += (text->empty() ? "" : " ") + word;
+        }
+    }
+    return settings;
+}
+
+/// Runs a command that may move something. Ctrl-C stops it, and lets go of the bench.
+class Holding {
+public:
+    explicit Holding(const Session& session)
+        : session_(session), on_interrupt_([this] {
+              try {
+                  session_.call(&Bench::Release);
+                  released_.set_value();
+              } catch (const Error&) {
+                  released_.set_exception(std::current_exception());
+              }
+          }) {}
+
+    /// Renews the lease until Ctrl-C. Returns at once if there is none, since no light was turned on.
+    void keep_light_on() {
+        if (!session_.call(&Bench::Renew).held()) return;
+        std::fflush(stdout);
+        fmt::print(stderr, "The light stays on until you press Ctrl-C.\n");
+        std::future<void> released = released_.get_future();
+        while (released.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
+            if (session_.call(&Bench::Renew).held() || released.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready) continue;
+            throw Error(Cause::cancelled, "the light was turned off from elsewhere", "'lightbench log' shows by whom");
+        }
+        released.get();
+        fmt::print(stderr, "The light is off.\n");
+    }
+
+private:
+    const Session& session_;
+    std::promise<void> released_;
+    OnInterrupt on_interrupt_;
+};
+
+void set(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    const v1::Settings settings = parse_settings(arguments.words, session.call(&Bench::ListDevices));
+    const bool held_already = session.call(&Bench::Renew).held();
+    Holding holding(session);
+    const v1::Settings found = session.call(&Bench::Set, settings);
+    for (const auto& [name, value] : std::map<std::string, v1::Value>(found.values().begin(), found.values().end())) {
+        fmt::print("{} = {}\n", name, shown(value));
+    }
+    if (!held_already) holding.keep_light_on();
+}
+
+void home(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    v1::HomeRequest request;
+    request.mutable_names()->Add(arguments.words.begin(), arguments.words.end());
+    request.set_force(arguments.force);
+    const Holding holding(session);
+    session.call(&Bench::Home, request);
+}
+
+}  // namespace
+
+void add_bench_commands(const Command& root, Options& options) {
+    const auto given = std::make_shared<Arguments>();
+    root.add("stop", "Turn all light off, halt motion and abort the run. Anyone may, at any time").does([&options] {
+        Session(options).call(&Bench::Stop);
+        fmt::print("Stopped. The light is off.\n");
+    });
+    root.add("status", "Show the light, who has control, and the queue").does([&options] { show_status(options); });
+    root.add("devices", "List the devices and their parameters").does([&options] { list_devices(options); });
+    root.add("get", "Read parameters")
+        .required("parameter", given->words, "Such as polarizer.angle")
+        .does([&options, given] { get(options, *given); });
+    root.add("set", "Set parameters. Light that it turns on stays on until Ctrl-C")
+        .required("setting", given->words, "Such as: polarizer.angle 15 deg laser.power 30 %")
+        .does([&options, given] { set(options, *given); });
+    root.add("home", "Home axes")
+        .optional("name", given->words, "Devices or axes (default: every axis that is not homed)")
+        .flag("--force", given->force, "Even where homing could enter a keep-out zone")
+        .does([&options, given] { home(options, *given); });
+    root.add("reset-interlock", "Reset a source's interlock. The light stays off")
+        .required("device", given->device, "The source")
+        .does([&options, given] {
+            v1::DeviceRequest request;
+            request.set_device(given->device);
+            Session(options).call(&Bench::ResetInterlock, request);
+        });
+}
+
+}  // namespace lightbench::cli

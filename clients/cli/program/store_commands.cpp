@@ -1,0 +1,219 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "clients/cli/actions.hpp"
+#include "clients/cli/output.hpp"
+#include "lightbench/v1/store.grpc.pb.h"
+
+namespace lightbench::cli {
+namespace {
+
+using Store = v1::Store::Stub;
+using Rows = std::vector<std::vector<std::string>>;
+
+struct Arguments {
+    std::int64_t run = 0;
+    std::vector<std::int64_t> runs;
+    std::string text;
+    std::string tag;
+    std::string status;
+    std::int64_t newest = 0;
+    std::vector<std::string> words;
+    std::filesystem::path path;
+    bool remove = false;
+    bool yes = false;
+};
+
+/// The range of one result over a run.
+struct Summary {
+    std::string unit;
+    std::int64_t numbers = 0;
+    double sum = 0;
+    double least = INFINITY;
+    double most = -INFINITY;
+    std::vector<std::string> texts;
+
+    void add(const v1::Column& column) {
+        constexpr std::size_t most_texts = 12;
+        unit = column.unit();
+        for (const double number : column.numbers()) {
+            if (std::isnan(number)) continue;
+            ++numbers;
+            sum += number;
+            least = std::min(least, number);
+            most = std::max(most, number);
+        }
+        for (const std::string& text : column.texts()) {
+            if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0) texts.push_back(text);
+        }
+    }
+
+    std::string text() const {
+        std::vector<std::string> parts = texts;
+        const auto brief = [&](double number) { return shown(number, unit); };
+        if (least == most) parts.push_back(brief(least));
+        if (least < most) parts.push_back(fmt::format("{} to {}, mean {}", brief(least), brief(most), brief(sum / static_cast<double>(numbers))));
+        return fmt::format("{}", fmt::join(parts, "; "));
+    }
+};
+
+std::string points_of(const v1::Run& run) {
+    const bool short_of_plan = run.points() < run.planned_points();
+    return std::to_string(run.points()) + (short_of_plan ? " of " + std::to_string(run.planned_points()) : "");
+}
+
+void list_runs(const Options& options, const Arguments& arguments) {
+    v1::Search search;
+    search.set_text(arguments.text);
+    search.set_tag(arguments.tag);
+    search.set_status(arguments.status);
+    search.set_newest(arguments.newest);
+    Rows rows{{"RUN", "SUBMITTED", "STATUS", "POINTS", "BENCH", "NAME", "TAGS"}};
+    Session(options).stream(&Store::ListRuns, search, [&](const v1::Run& run) {
+        rows.push_back({std::to_string(run.run()), shown_time(run.submitted()), run.status(), points_of(run),
+                        run.is_virtual() ? "virtual" : "real", run.name(), fmt::format("{}", fmt::join(run.tags(), ", "))});
+    });
+    print_table(rows);
+}
+
+void print_events(const Session& session, std::int64_t run) {
+    Rows rows;
+    session.stream(&Store::ListEvents, run_request(run), [&](const v1::Event& event) {
+        rows.push_back({shown_time(event.time()), event.run() == 0 ? "" : fmt::format("run {}", event.run()), event.actor(), event.action(), event.detail()});
+    });
+    print_table(rows);
+}
+
+void print_calibrations(const Session& session, std::int64_t run) {
+    Rows rows;
+    session.stream(&Store::ListCalibrations, run_request(run), [&](const v1::Calibration& record) {
+        rows.push_back({std::to_string(record.id()), shown_time(record.time()), record.kind(), record.key(), record.state(), record.summary()});
+    });
+    print_table(rows);
+}
+
+void show(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    const v1::Run run = session.call(&Store::GetRun, run_request(arguments.run));
+    v1::PointRange all;
+    all.set_run(run.run());
+    if (options.json) return session.stream(&Store::ReadPoints, all, [&](const v1::Points& points) { print_json(run.run(), points); });
+
+    Rows rows{{"run", std::to_string(run.run())},
+              {"name", run.name()},
+              {"status", run.status() + (run.message().empty() ? "" : ": " + run.message())},
+              {"points", points_of(run)},
+              {"started", shown_time(run.started())},
+              {"ended", shown_time(run.ended())},
+              {"plan", run.plan_path()},
+              {"bench", run.bench_path() + (run.is_virtual() ? " (virtual: its figures are simulated)" : "")},
+              {"software", run.software()},
+              {"tags", fmt::format("{}", fmt::join(run.tags(), ", "))}};
+    for (const auto& [name, fact] : std::map<std::string, std::string>(run.bench().begin(), run.bench().end())) {
+        if (name.ends_with(".serial")) rows.push_back({name, fact});
+    }
+    std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
+    std::map<std::string, Summary> summaries;
+    session.stream(&Store::ReadPoints, all, [&](const v1::Points& points) {
+        for (const v1::Column& column : points.columns()) {
+            if (column.role() == "result" || column.name() == "fault") summaries[column.name()].add(column);
+        }
+    });
+    rows.emplace_back();
+    for (const auto& [name, summary] : summaries) rows.push_back({name, summary.text()});
+    rows.emplace_back();
+    print_table(rows);
+    print_calibrations(session, run.run());
+    print_events(session, run.run());
+}
+
+void report(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    std::vector<std::int64_t> runs = arguments.runs;
+    if (runs.empty()) {
+        v1::Search newest;
+        newest.set_newest(1);
+        session.stream(&Store::ListRuns, newest, [&](const v1::Run& run) { runs.push_back(run.run()); });
+    }
+    if (runs.empty()) throw Error(Cause::not_found, "there are no runs to report", "Run a plan first");
+    const auto path = arguments.path.empty() ? options.data / fmt::format("report-{}.html", runs.front()) : arguments.path;
+    write_report(session, runs, path);
+    fmt::print("{}\n", std::filesystem::absolute(path).string());
+}
+
+void annotate(const Options& options, const Arguments& arguments, bool as_note) {
+    v1::Annotation annotation;
+    annotation.set_run(arguments.run);
+    if (as_note) {
+        annotation.set_note(fmt::format("{}", fmt::join(arguments.words, " ")));
+    } else {
+        (arguments.remove ? annotation.mutable_remove_tags() : annotation.mutable_add_tags())->Add(arguments.words.begin(), arguments.words.end());
+    }
+    Session(options).call(&Store::Annotate, annotation);
+}
+
+void verify(const Options& options, const Arguments& arguments) {
+    const v1::Verdict verdict = Session(options).call(&Store::Verify, run_request(arguments.run));
+    if (!verdict.faults().empty()) throw Error(Cause::storage, fmt::format("the store is damaged:\n{}", fmt::join(verdict.faults(), "\n")));
+    fmt::print("{} runs, {} points and {} frames match their checksums.\n", verdict.runs(), verdict.points(), verdict.frames());
+}
+
+void back_up(const Options& options, const Arguments& arguments) {
+    v1::BackupRequest request;
+    request.set_destination(std::filesystem::absolute(arguments.path));
+    Session(options).call(&Store::Backup, request);
+    fmt::print("The store is copied to {}.\n", request.destination());
+}
+
+void delete_runs(const Options& options, const Arguments& arguments) {
+    const Session session(options);
+    for (const std::int64_t id : arguments.runs) {
+        const v1::Run run = session.call(&Store::GetRun, run_request(id));
+        if (arguments.yes) continue;
+        throw Error(Cause::bad_input, fmt::format("this would remove run {}, '{}', and its {} points for good", id, printable(run.name()), run.points()),
+                    "Add --yes to do so");
+    }
+    for (const std::int64_t id : arguments.runs) session.call(&Store::Delete, run_request(id));
+}
+
+}  // namespace
+
+void add_store_commands(const Command& root, Options& options) {
+    const auto given = std::make_shared<Arguments>();
+    const auto with = [&](auto action) { return [&options, given, action] { action(options, *given); }; };
+    root.add("runs", "List and search the runs")
+        .optional("text", given->text, "In the name, a tag or a note")
+        .optional("--tag", given->tag, "Only those with this tag")
+        .optional("--status", given->status, "Only those with this status")
+        .optional("--newest", given->newest, "Only this many")
+        .does(with(list_runs));
+    root.add("show", "Show a run, or with --json its points").required("run", given->run, "The run").does(with(show));
+    root.add("report", "Write runs as one self-contained HTML file")
+        .optional("run", given->runs, "The runs (default: the newest)")
+        .optional("--out", given->path, "The file (default: report-RUN.html in the data folder)")
+        .does(with(report));
+    root.add("calibrations", "List the calibrations").does([&options] { print_calibrations(Session(options), 0); });
+    root.add("log", "Show the audit trail").optional("run", given->run, "Only this run's").does([&options, given] {
+        print_events(Session(options), given->run);
+    });
+    root.add("tag", "Tag a run")
+        .required("run", given->run, "The run")
+        .required("tag", given->words, "The tags")
+        .flag("--remove", given->remove, "Take them off")
+        .does([&options, given] { annotate(options, *given, false); });
+    root.add("note", "Add a note to a run")
+        .required("run", given->run, "The run")
+        .required("text", given->words, "The note")
+        .does([&options, given] { annotate(options, *given, true); });
+    root.add("verify", "Check the store against its checksums").optional("run", given->run, "Only this run").does(with(verify));
+    root.add("backup", "Copy the store, also during a run")
+        .required("folder", given->path, "A folder that is new or empty")
+        .does(with(back_up));
+    root.add("delete", "Remove runs and their frames for good")
+        .required("run", given->runs, "The runs")
+        .flag("--yes", given->yes, "Really do it")
+        .does(with(delete_runs));
+}
+
+}  // namespace lightbench::cli

@@ -1,0 +1,84 @@
+#include "daemon/bench/commands.hpp"
+
+#include <algorithm>
+
+#include "daemon/bench/exposure.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+using Role = Parameter::Role;
+
+Task<> apply_and_settle(Bench& bench, Settings settings) {
+    Duration settle;
+    for (const Assignment& setting : settings) settle = std::max(settle, setting.parameter->settle);
+    co_await bench.actuator.apply(std::move(settings));
+    co_await sleep_for(settle);
+}
+
+Task<> reset(Instrument& source) {
+    co_await source.connect();
+    co_await source.call(source.parts().source->reset_interlock());
+}
+
+Task<> take_frame(Instrument& camera, std::shared_ptr<Frame> frame) {
+    co_await camera.connect();
+    Duration guess;
+    const std::vector<Frame> frames = co_await expose(camera, 1, guess, true);
+    *frame = frames.front();
+}
+
+}  // namespace
+
+Task<Value> read_parameter(const Parameter& parameter) {
+    if (!parameter.read) throw Error(Cause::bad_input, parameter.name + " cannot be read", "'lightbench devices' shows what can");
+    if (parameter.instrument != nullptr) co_await parameter.instrument->connect();
+    co_return co_await parameter.read();
+}
+
+Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings) {
+    const auto darkens = [](const Assignment& setting) { return setting.parameter->role == Role::gate && setting.value == off; };
+    if (std::ranges::all_of(settings, darkens)) {
+        co_await control.turn_off(settings);
+    } else {
+        co_await control.command(std::move(client), apply_and_settle(bench, bench.catalog.expanded(settings)));
+    }
+    for (Assignment& setting : settings) {
+        if (setting.parameter->read) setting.value = co_await setting.parameter->read();
+    }
+    co_return settings;
+}
+
+Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector<std::string> names, bool force) {
+    std::vector<const Parameter*> axes;
+    for (const std::string& name : names) {
+        const Parameter* named = bench.catalog.find(name);
+        const Instrument* device = named == nullptr ? &bench.instrument(name) : nullptr;
+        const std::size_t before = axes.size();
+        for (const Parameter& axis : bench.catalog.all()) {
+            if (axis.role == Role::axis && (&axis == named || axis.instrument == device)) axes.push_back(&axis);
+        }
+        if (axes.size() == before) throw Error(Cause::bad_input, name + " has no axis to home", "Name a stage or one of its axes");
+    }
+    for (const Parameter& axis : bench.catalog.all()) {
+        if (!names.empty() || axis.role != Role::axis) continue;
+        co_await axis.instrument->connect();
+        const bool homed = co_await axis.motion.homed();
+        if (!homed) axes.push_back(&axis);
+    }
+    co_await control.command(std::move(client), bench.actuator.home(std::move(axes), force));
+}
+
+Task<> reset_interlock(Control& control, std::string client, Instrument& source) {
+    if (source.parts().source == nullptr) throw Error(Cause::bad_input, source.name() + " is not a light source", "Name the laser");
+    co_await control.command(std::move(client), reset(source));
+}
+
+Task<Frame> snap(Control& control, std::string client, Instrument& camera) {
+    if (camera.parts().camera == nullptr) throw Error(Cause::bad_input, camera.name() + " is not a camera", "Name a camera");
+    const auto frame = std::make_shared<Frame>();
+    co_await control.command(std::move(client), take_frame(camera, frame));
+    co_return *frame;
+}
+
+}  // namespace lightbench::daemon

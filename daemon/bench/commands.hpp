@@ -1,0 +1,16 @@
+#pragma once
+
+#include "daemon/bench/control.hpp"
+
+// What a client can do to the bench by hand, through any interface. These run on the loop.
+namespace lightbench::daemon {
+
+Task<Value> read_parameter(const Parameter& parameter);
+/// Returns the read-backs, once the bench has settled.
+Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings);
+/// `names` are devices or axes; with none, every axis that is not homed.
+Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector<std::string> names, bool force);
+Task<> reset_interlock(Control& control, std::string client, Instrument& source);
+Task<Frame> snap(Control& control, std::string client, Instrument& camera);
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,83 @@
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "daemon/log.hpp"
+#include "daemon/rpc/server.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+/// Call it before any thread starts, so that they all leave these signals to it.
+Descriptor catch_stop_signals() {
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+        struct sigaction present {};
+        ::sigaction(signal, nullptr, &present);
+        // Under nohup a closed terminal must not end the night's run.
+        if (signal != SIGHUP || present.sa_handler != SIG_IGN) ::sigaddset(&signals, signal);
+    }
+    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+int serve(const DaemonOptions& options) {
+    const Descriptor signals = catch_stop_signals();
+    start_log(options.attached);
+    Daemon& daemon = *new Daemon(options);
+    Server& server = *new Server(daemon);
+    std::puts("ready");
+    std::fflush(stdout);
+
+    // The command that started an attached daemon holds the other end of its standard input.
+    std::array<pollfd, 2> causes{{{signals.get(), POLLIN, 0}, {options.attached ? STDIN_FILENO : -1, POLLIN, 0}}};
+    while (::poll(causes.data(), causes.size(), -1) <= 0) continue;
+    const std::shared_ptr<void> finally(nullptr, [&](void*) {
+        server.shut_down();
+        daemon.store.close();
+    });
+    daemon.shut_down();
+    return 0;
+}
+
+int run(int argc, char** argv) {
+    CLI::App app("The Lightbench daemon. It prints 'ready' once it serves, on DATA/lightbench.sock.", "lightbenchd");
+    DaemonOptions options;
+    bool guarding = false;
+    bool lights_off = false;
+    app.set_version_flag("--version", std::string(store::Store::software()));
+    app.add_option("--data", options.data, "The data folder")->required();
+    auto* bench = app.add_option("--bench", options.bench, "The bench file. Without one, it serves only the store");
+    app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
+    app.add_flag("--attached", options.attached)->group("");
+    app.add_flag("--guard", guarding)->needs(bench)->group("");
+    CLI11_PARSE(app, argc, argv);
+
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        if (!guarding && !lights_off) return serve(options);
+        start_log(true);
+        return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return 1;
+    }
+}
+
+}  // namespace
+}  // namespace lightbench::daemon
+
+int main(int argc, char** argv) {
+    const int status = lightbench::daemon::run(argc, argv);
+    lightbench::daemon::finish_log();
+    std::fflush(nullptr);
+    // Everything is stored by now. Destructors would only wait for threads that an instrument may be holding.
+    std::_Exit(status);
+}

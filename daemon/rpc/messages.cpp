@@ -1,0 +1,127 @@
+#include "daemon/rpc/messages.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "daemon/store/database.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr std::size_t largest_piece = 1 << 20;
+constexpr std::int64_t most_points_a_message = 8192;
+
+void fill(v1::Column& message, const std::vector<store::Cell>& cells) {
+    const auto count = static_cast<int>(cells.size());
+    for (int row = 0; row < count; ++row) {
+        if (const auto* number = std::get_if<double>(&cells[row])) {
+            if (message.numbers().empty()) message.mutable_numbers()->Resize(count, NAN);
+            message.set_numbers(row, *number);
+        } else if (const auto* text = std::get_if<std::string>(&cells[row])) {
+            while (message.texts_size() < count) message.add_texts();
+            message.set_texts(row, as_utf8(*text));
+        }
+    }
+}
+
+}  // namespace
+
+std::string as_utf8(std::string_view text) {
+    if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return std::string(text);
+    return nlohmann::json::parse(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+v1::Value to_message(const Parameter& parameter, const Value& value) {
+    v1::Value message;
+    if (const auto* number = std::get_if<double>(&value)) {
+        message.set_number(*number);
+        message.set_unit(std::string(si_unit(parameter.dimension)));
+    } else if (value != Value()) {
+        message.set_text(as_utf8(parameter.format(value)));
+    }
+    return message;
+}
+
+Settings from_message(const Catalog& catalog, const v1::Settings& settings) {
+    Settings result;
+    for (const auto& [name, message] : settings.values()) {
+        const Parameter& parameter = catalog.at(name);
+        if (!message.has_number()) {
+            result.push_back({&parameter, parameter.parse(message.text())});
+        } else if (parameter.numeric && message.unit() == si_unit(parameter.dimension)) {
+            parameter.check(message.number());
+            result.push_back({&parameter, message.number()});
+        } else {
+            result.push_back({&parameter, parameter.parse(fmt::format("{} {}", message.number(), message.unit()))});
+        }
+    }
+    // A map has no order, and the columns of a run should have one.
+    std::ranges::sort(result, {}, [](const Assignment& each) { return each.parameter->index; });
+    return result;
+}
+
+v1::Run to_message(const RunView& run) {
+    v1::Run message;
+    message.set_run(run.id);
+    message.set_name(as_utf8(run.name));
+    message.set_kind(run.kind);
+    message.set_status(std::string(name_of(run.status)));
+    message.set_cause(run.cause);
+    message.set_message(as_utf8(run.message));
+    message.set_planned_points(run.planned_points);
+    message.set_points(run.points);
+    message.set_is_virtual(run.is_virtual);
+    message.set_submitted(run.submitted);
+    message.set_started(run.started);
+    message.set_ended(run.ended);
+    for (const std::string& tag : run.tags) message.add_tags(as_utf8(tag));
+    message.set_prompt(as_utf8(run.prompt));
+    message.set_software(run.software);
+    message.set_plan_path(as_utf8(run.plan_path));
+    message.set_bench_path(as_utf8(run.bench_path));
+    message.mutable_bench()->insert(run.bench.begin(), run.bench.end());
+    message.set_parent(run.parent);
+    return message;
+}
+
+void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
+                 const std::function<void(v1::Points&)>& take) {
+    for (std::int64_t at_once = most_points_a_message; first < end;) {
+        const store::Table table = reader.points(run, first, std::min(end, first + at_once));
+        if (std::ssize(table.points) != std::min(end - first, at_once)) {
+            throw Error(Cause::storage, fmt::format("points of run {} are missing", run), "Run 'lightbench verify'");
+        }
+        v1::Points message;
+        message.set_first(first);
+        message.set_count(std::ssize(table.points));
+        for (std::size_t index = 0; index < table.columns.size(); ++index) {
+            const store::Column& column = table.columns[index];
+            v1::Column& entry = *message.add_columns();
+            entry.set_name(column.name);
+            entry.set_role(std::string(store::role_names.at(static_cast<std::size_t>(column.role))));
+            entry.set_unit(std::string(si_unit(column.dimension)));
+            fill(entry, table.cells[index]);
+        }
+        if (message.ByteSizeLong() > 3 * largest_piece && at_once > 1) {
+            at_once = std::max<std::int64_t>(1, at_once / 4);
+            continue;
+        }
+        first += message.count();
+        take(message);
+    }
+}
+
+void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype, std::span<const std::byte> bytes) {
+    v1::ArrayChunk chunk;
+    chunk.set_rows(shape.rows);
+    chunk.set_columns(shape.columns);
+    chunk.set_dtype(dtype);
+    for (std::size_t start = 0; start < bytes.size(); start += largest_piece) {
+        chunk.set_data(bytes.data() + start, std::min(largest_piece, bytes.size() - start));
+        send(stream, chunk);
+    }
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/engine/progress.hpp"
+#include "daemon/rpc/call.hpp"
+
+// Between the daemon's types and the API's.
+namespace lightbench::daemon {
+
+/// Protobuf refuses a string that is not UTF-8, and users' files need not be.
+std::string as_utf8(std::string_view text);
+
+v1::Value to_message(const Parameter& parameter, const Value& value);
+/// Within their limits, and not expanded.
+Settings from_message(const Catalog& catalog, const v1::Settings& settings);
+
+v1::Run to_message(const RunView& run);
+
+/// Reads the points from `first` to before `end`, in messages that fit gRPC's default limit.
+void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
+                 const std::function<void(v1::Points&)>& take);
+
+void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype, std::span<const std::byte> bytes);
+
+}  // namespace lightbench::daemon

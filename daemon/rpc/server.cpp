@@ -1,0 +1,51 @@
+#include "daemon/rpc/server.hpp"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <future>
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr int largest_request = 256 << 20;
+constexpr auto time_for_watchers = std::chrono::milliseconds(500);
+
+}  // namespace
+
+Server::Server(Daemon& daemon) : socket_(daemon.store.folder() / "lightbench.sock") {
+    services_.push_back(make_bench_service(daemon));
+    services_.push_back(make_runs_service(daemon));
+    services_.push_back(make_store_service(daemon));
+
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    builder.SetMaxReceiveMessageSize(largest_request);
+    builder.AddListeningPort("unix:" + socket_.short_path(), grpc::InsecureServerCredentials());
+    for (const auto& service : services_) builder.RegisterService(service.get());
+    const mode_t usual = ::umask(0177);
+    server_ = builder.BuildAndStart();
+    ::umask(usual);
+    if (!server_) throw Error(Cause::storage, "cannot make a socket in " + daemon.store.folder().string(), "Use a folder on a local disk");
+}
+
+Server::~Server() = default;
+
+void Server::shut_down() {
+    ::unlink(socket_.short_path().c_str());
+    // Shutdown also waits for calls that are busy, such as a long verify; the process need not.
+    std::promise<void> finished;
+    const std::future<void> done = finished.get_future();
+    std::thread([this, finished = std::move(finished)]() mutable {
+        server_->Shutdown(std::chrono::system_clock::now() + time_for_watchers);
+        finished.set_value();
+    }).detach();
+    done.wait_for(2 * time_for_watchers);
+}
+
+}  // namespace lightbench::daemon

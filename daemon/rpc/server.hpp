@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "daemon/daemon.hpp"
+
+namespace grpc {
+class Server;
+class Service;
+}  // namespace grpc
+
+namespace lightbench::daemon {
+
+std::unique_ptr<grpc::Service> make_bench_service(Daemon& daemon);
+std::unique_ptr<grpc::Service> make_runs_service(Daemon& daemon);
+std::unique_ptr<grpc::Service> make_store_service(Daemon& daemon);
+
+/// The gRPC server, with reflection and health, on a socket in the data folder that only its user can open.
+class Server {
+public:
+    explicit Server(Daemon& daemon);
+    ~Server();
+
+    /// Gives watchers a moment to hear how their run ended.
+    void shut_down();
+
+private:
+    SocketPath socket_;
+    std::vector<std::unique_ptr<grpc::Service>> services_;
+    std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include "daemon/engine/calibrations.hpp"
+#include "daemon/report/report.hpp"
+#include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/server.hpp"
+#include "daemon/store/upkeep.hpp"
+#include "lightbench/v1/store.grpc.pb.h"
+
+namespace lightbench::daemon {
+namespace {
+
+using Context = grpc::ServerContext;
+using Empty = google::protobuf::Empty;
+using store::Reader;
+
+v1::Calibration to_message(const store::CalibrationEntry& entry) {
+    const calibration::Record& record = entry.record;
+    v1::Calibration message;
+    message.set_id(record.id);
+    message.set_kind(record.subject.kind);
+    message.set_key(record.subject.key);
+    message.set_run(entry.run);
+    message.set_time(entry.time);
+    message.set_summary(as_utf8(record.summary));
+    message.mutable_values()->insert(record.values.begin(), record.values.end());
+    message.mutable_depends_on()->insert(record.depends_on.begin(), record.depends_on.end());
+    message.set_plot(as_utf8(record.plot));
+    return message;
+}
+
+class StoreService final : public v1::Store::Service {
+public:
+    explicit StoreService(Daemon& daemon) : daemon_(daemon) {}
+
+    grpc::Status ListRuns(Context* context, const v1::Search* request, grpc::ServerWriter<v1::Run>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            for (store::Run& run : reader.runs({request->text(), request->tag(), request->status(), request->newest()})) {
+                send(*stream, to_message(daemon_.progress.view(std::move(run))));
+            }
+        });
+    }
+
+    grpc::Status GetRun(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
+        return reading(context, Right::watch, [&](Reader& reader) { *reply = to_message(view(reader, request->run())); });
+    }
+
+    grpc::Status ReadPoints(Context* context, const v1::PointRange* request, grpc::ServerWriter<v1::Points>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            if (request->first() < 0 || request->count() < 0) throw Error(Cause::bad_input, "points are counted from 0");
+            const std::int64_t left = view(reader, request->run()).points - request->first();
+            const std::int64_t count = request->count() == 0 ? left : std::min(left, request->count());
+            read_points(reader, request->run(), request->first(), request->first() + count, [&](v1::Points& points) { send(*stream, points); });
+        });
+    }
+
+    grpc::Status ReadFrame(Context* context, const v1::FrameRequest* request, grpc::ServerWriter<v1::ArrayChunk>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            const auto cameras = reader.cameras(view(reader, request->run()).id);
+            const std::string camera = request->camera().empty() && cameras.size() == 1 ? cameras.front().name : request->camera();
+            const std::vector<Frame> frames = reader.frames(request->run(), request->point(), camera);
+            if (request->index() >= frames.size()) {
+                throw Error(Cause::not_found, fmt::format("point {} of run {} has {} frames from '{}'", request->point(), request->run(), frames.size(), camera));
+            }
+            const RawImage& pixels = *frames[request->index()].pixels;
+            send_array(*stream, pixels.shape(), "uint16", std::as_bytes(pixels.values()));
+        });
+    }
+
+    grpc::Status ListEvents(Context* context, const v1::RunRequest* request, grpc::ServerWriter<v1::Event>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            for (const store::Event& event : reader.events(request->run())) {
+                v1::Event message;
+                message.set_time(event.time);
+                message.set_run(event.run);
+                message.set_actor(as_utf8(event.actor));
+                message.set_action(event.action);
+                message.set_detail(as_utf8(event.detail));
+                send(*stream, message);
+            }
+        });
+    }
+
+    grpc::Status ListCalibrations(Context* context, const v1::RunRequest* request, grpc::ServerWriter<v1::Calibration>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            const auto entries = reader.calibrations(request->run());
+            std::vector<std::string> states(entries.size());
+            if (request->run() == 0 && daemon_.has_bench() && daemon_.station().bench.path) {
+                states = states_of(entries, daemon_.station().intake.conditions());
+            }
+            for (std::size_t index = 0; index < entries.size(); ++index) {
+                v1::Calibration message = to_message(entries[index]);
+                message.set_state(as_utf8(states[index]));
+                send(*stream, message);
+            }
+        });
+    }
+
+    grpc::Status Annotate(Context* context, const v1::Annotation* request, v1::Run* reply) override {
+        return reading(context, Right::command, [&](Reader& reader) {
+            const store::RunId run = reader.run(request->run()).id;
+            for (const bool present : {true, false}) {
+                for (const std::string& tag : present ? request->add_tags() : request->remove_tags()) {
+                    daemon_.store.set_tag(run, tag, present);
+                    daemon_.store.log({run, client_of(*context), present ? "tag" : "untag", tag});
+                }
+            }
+            if (!request->note().empty()) daemon_.store.log({run, client_of(*context), "note", request->note()});
+            *reply = to_message(view(reader, run));
+        });
+    }
+
+    grpc::Status Report(Context* context, const v1::ReportRequest* request, grpc::ServerWriter<v1::Bytes>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            const std::vector<std::int64_t> runs(request->runs().begin(), request->runs().end());
+            const std::string page = render_report(reader, runs);
+            constexpr std::size_t piece = 1 << 20;
+            for (std::size_t start = 0; start < page.size(); start += piece) {
+                v1::Bytes message;
+                message.set_data(page.substr(start, piece));
+                send(*stream, message);
+            }
+        });
+    }
+
+    grpc::Status Verify(Context* context, const v1::RunRequest* request, v1::Verdict* reply) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            const store::Verdict verdict = store::verify(reader, request->run());
+            reply->set_runs(verdict.runs);
+            reply->set_points(verdict.points);
+            reply->set_frames(verdict.frames);
+            for (const std::string& fault : verdict.faults) reply->add_faults(as_utf8(fault));
+        });
+    }
+
+    grpc::Status Backup(Context* context, const v1::BackupRequest* request, Empty*) override {
+        return reading(context, Right::command, [&](Reader& reader) {
+            if (!is_local(*context)) throw Error(Cause::denied, "a backup writes to the daemon's disk", "Make it on that machine");
+            if (!std::filesystem::path(request->destination()).is_absolute()) throw Error(Cause::bad_input, "the backup's path is not absolute");
+            store::back_up(reader, request->destination());
+            daemon_.store.log_if_possible({0, client_of(*context), "backup", request->destination()});
+        });
+    }
+
+    grpc::Status Delete(Context* context, const v1::RunRequest* request, Empty*) override {
+        return reading(context, Right::command, [&](Reader& reader) {
+            const RunView run = view(reader, request->run());
+            if (run.under_way()) throw Error(Cause::busy, fmt::format("run {} is {}", run.id, name_of(run.status)), "Abort it first");
+            daemon_.store.remove(run.id);
+            daemon_.progress.touched(run.id);
+            daemon_.store.log_if_possible({run.id, client_of(*context), "delete", run.name});
+        });
+    }
+
+private:
+    RunView view(Reader& reader, store::RunId run) const { return daemon_.progress.view(reader, run); }
+
+    grpc::Status reading(Context* context, Right right, const std::function<void(Reader&)>& action) const {
+        return answer(context, right, [&] {
+            Reader reader = daemon_.reader();
+            action(reader);
+        });
+    }
+
+    Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_store_service(Daemon& daemon) { return std::make_unique<StoreService>(daemon); }
+
+}  // namespace lightbench::daemon
