@@ -38,8 +38,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string_view name_of(Cause cause) {
-    constexpr std::array names{"bad_input", "out_of_range", "too_large",  "not_found", "calibration", "busy",    "denied",
-                               "timeout",   "link_lost",    "instrument", "storage",   "cancelled",   "internal"};
+    constexpr std::array names{"bad_input", "out_of_range", "too_large", "not_found", "calibration",
+                               "busy",      "denied",       "timeout",   "link_lost", "instrument",
+                               "storage",   "cancelled",    "internal"};
     return names.at(static_cast<std::size_t>(cause));
 }
 
@@ -76,8 +77,9 @@ std::string suggest(std::string_view given, std::span<const std::string> valid) 
     constexpr std::size_t few = 12;
     if (valid.empty()) return "There are none to choose from";
     given = given.substr(0, 200);
-    const auto nearest = std::ranges::min_element(
-        valid, {}, [&](const std::string& name) { return edit_distance(given, std::string_view(name).substr(0, 200)); });
+    const auto nearest = std::ranges::min_element(valid, {}, [&](const std::string& name) {
+        return edit_distance(given, std::string_view(name).substr(0, 200));
+    });
     if (valid.size() == 1 || valid.size() > few) return fmt::format("Did you mean '{}'?", *nearest);
     return fmt::format("Did you mean '{}'? The choices are {}", *nearest, fmt::join(valid, ", "));
 }

@@ -37,7 +37,8 @@ struct FileSet::State {
 
 FileSet::FileSet() : state_(std::make_shared<State>(State{{}, true})) {}
 
-FileSet::FileSet(Contents contents, Others others) : state_(std::make_shared<State>(State{std::move(contents), others == Others::on_disk})) {}
+FileSet::FileSet(Contents contents, Others others)
+    : state_(std::make_shared<State>(State{std::move(contents), others == Others::on_disk})) {}
 
 File FileSet::open(const std::filesystem::path& path, const Place& cited_at) const {
     // Not made lexically normal: after a symbolic link, ".." is not the folder that the name suggests.

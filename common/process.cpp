@@ -16,7 +16,8 @@ std::filesystem::path sibling_program(const std::string& name) {
     return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
 }
 
-int spawn(const std::filesystem::path& program, std::vector<std::string> arguments, const std::map<int, int>& descriptors) {
+int spawn(const std::filesystem::path& program, std::vector<std::string> arguments,
+          const std::map<int, int>& descriptors) {
     arguments.insert(arguments.begin(), program.string());
     std::vector<char*> argv;
     argv.reserve(arguments.size() + 1);
@@ -40,7 +41,8 @@ int spawn(const std::filesystem::path& program, std::vector<std::string> argumen
     ::posix_spawn_file_actions_destroy(&actions);
     ::posix_spawnattr_destroy(&attributes);
     errno = failure;
-    if (failure != 0) throw os_error(Cause::internal, "cannot start " + program.string(), "Build or install all the programs");
+    if (failure != 0)
+        throw os_error(Cause::internal, "cannot start " + program.string(), "Build or install all the programs");
     return process;
 }
 
@@ -52,7 +54,8 @@ bool succeeded(int process) {
 
 std::pair<Descriptor, Descriptor> socket_pair() {
     std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw os_error(Cause::internal, "cannot make a socket");
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw os_error(Cause::internal, "cannot make a socket");
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 

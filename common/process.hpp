@@ -14,7 +14,8 @@ std::filesystem::path sibling_program(const std::string& name);
 
 /// Starts a program in a session of its own, so that Ctrl-C does not reach it. `descriptors` maps its descriptors to
 /// ours; it also inherits the standard three.
-int spawn(const std::filesystem::path& program, std::vector<std::string> arguments, const std::map<int, int>& descriptors);
+int spawn(const std::filesystem::path& program, std::vector<std::string> arguments,
+          const std::map<int, int>& descriptors);
 
 /// Waits for the process to end. True if it exited with 0.
 bool succeeded(int process);

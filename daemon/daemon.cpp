@@ -23,12 +23,14 @@ Task<> darken_connected(const Instruments& instruments) {
 
 }  // namespace
 
-Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin, bool attached)
+Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
+                 bool attached)
     : bench(file),
-      control(bench, [&loop, &store](const std::string& client) {
-          log_warning("the lease of " + client + " has lapsed, so its light goes off");
-          loop.work([&store, client] { store.log_if_possible({0, "daemon", "lease lapsed", client}); });
-      }),
+      control(bench,
+              [&loop, &store](const std::string& client) {
+                  log_warning("the lease of " + client + " has lapsed, so its light goes off");
+                  loop.work([&store, client] { store.log_if_possible({0, "daemon", "lease lapsed", client}); });
+              }),
       facilities{loop, store, progress, bench, control},
       engine(facilities),
       intake(facilities, engine, twin, !attached) {}
@@ -41,7 +43,9 @@ Daemon::Daemon(const DaemonOptions& options)
 void Daemon::open_bench(const DaemonOptions& options) {
     BenchFile& file = *new BenchFile(options.bench, options.data, loop.executor());
     // An earlier daemon's guardian may be at the ports.
-    { const FolderLock ports(options.data, FolderLock::Role::guardian); }
+    {
+        const FolderLock ports(options.data, FolderLock::Role::guardian);
+    }
     virtual_bench_ = hold_virtual_bench(file);
     start_virtual_bench(file);
     try {
@@ -52,7 +56,9 @@ void Daemon::open_bench(const DaemonOptions& options) {
         throw;
     }
     Lights& lights = station_->bench.lights;
-    const auto is_real_gate = [](const Parameter& each) { return each.role == Parameter::Role::gate && !each.instrument->is_ideal(); };
+    const auto is_real_gate = [](const Parameter& each) {
+        return each.role == Parameter::Role::gate && !each.instrument->is_ideal();
+    };
     if (std::ranges::any_of(station_->bench.catalog.all(), is_real_gate)) {
         guardian_ = new Guardian(loop, std::filesystem::absolute(options.bench), store.folder());
         loop.call([&] { lights.on_change([this](bool may_be_lit) { guardian_->report(may_be_lit); }); });
@@ -67,7 +73,8 @@ Station& Daemon::station() const {
 
 void Daemon::shut_down() {
     stopping_ = true;
-    if (station_ != nullptr) station_->engine.stop(store::Status::interrupted, Error(Cause::cancelled, "the daemon was stopped"), true);
+    if (station_ != nullptr)
+        station_->engine.stop(store::Status::interrupted, Error(Cause::cancelled, "the daemon was stopped"), true);
 }
 
 }  // namespace lightbench::daemon

@@ -16,7 +16,8 @@ struct DaemonOptions {
 
 /// The bench, and all that commands it.
 struct Station {
-    Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin, bool attached);
+    Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
+            bool attached);
 
     Bench bench;
     Control control;

@@ -24,11 +24,15 @@ FolderLock::FolderLock(const std::filesystem::path& folder, Role role) {
     if (code) throw os_error(Cause::storage, "cannot make " + folder.string(), "Choose another folder with --data");
     file_ = Descriptor::open(folder / "lock", O_RDWR | O_CREAT);
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(role == Role::daemon ? 3 : 15);
-    for (struct flock lock = byte_of(role); ::fcntl(file_.get(), F_OFD_SETLK, &lock) != 0; std::this_thread::sleep_for(retry_interval)) {
-        if (errno != EAGAIN && errno != EACCES) throw os_error(Cause::storage, "cannot lock " + folder.string(), "Use a local disk");
+    for (struct flock lock = byte_of(role); ::fcntl(file_.get(), F_OFD_SETLK, &lock) != 0;
+         std::this_thread::sleep_for(retry_interval)) {
+        if (errno != EAGAIN && errno != EACCES)
+            throw os_error(Cause::storage, "cannot lock " + folder.string(), "Use a local disk");
         if (std::chrono::steady_clock::now() < deadline) continue;
-        if (role == Role::daemon) throw Error(Cause::busy, "another daemon is using " + folder.string(), "Use that one, or stop it first");
-        throw Error(Cause::busy, "the guardian of an earlier daemon is still trying to turn the light off", "Turn it off by hand, and try again");
+        if (role == Role::daemon)
+            throw Error(Cause::busy, "another daemon is using " + folder.string(), "Use that one, or stop it first");
+        throw Error(Cause::busy, "the guardian of an earlier daemon is still trying to turn the light off",
+                    "Turn it off by hand, and try again");
     }
 }
 

@@ -113,7 +113,8 @@ int guard(const std::filesystem::path& bench, const std::filesystem::path& data)
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
     const Descriptor daemon(static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0)));
     const FolderLock lock(data, FolderLock::Role::guardian);
-    // Read now, while the file is the one that the daemon read. These are never destroyed, since the process just exits.
+    // Read now, while the file is the one that the daemon read. These are never destroyed, since the process just
+    // exits.
     const Loop& loop = *new Loop;
     const BenchFile& lights = *new BenchFile(bench, data, loop.executor(), true);
     const Descriptor virtual_bench = hold_virtual_bench(lights);

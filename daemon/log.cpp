@@ -8,7 +8,7 @@ namespace lightbench::daemon {
 
 void start_log(bool quiet) {
     // A terminal or pipe that nobody reads must not block the loop that turns the light off.
-    spdlog::set_default_logger(spdlog::stderr_color_mt<spdlog::async_factory_nonblock>("lightbenchd"));
+    spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_color_sink_mt>("lightbenchd"));
     spdlog::set_level(quiet ? spdlog::level::critical : spdlog::level::info);
 }
 
@@ -17,7 +17,8 @@ void finish_log() {
     if (!pool) return;
     // A line is written only after it has left the queue, so another is sent behind it.
     spdlog::default_logger()->flush();
-    for (int wait = 0; wait < 1000 && pool->queue_size() > 0; ++wait) std::this_thread::sleep_for(std::chrono::microseconds(200));
+    for (int wait = 0; wait < 1000 && pool->queue_size() > 0; ++wait)
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
 void log_info(std::string_view message) { spdlog::info(message); }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -31,7 +30,12 @@ const Executor& Loop::executor() const { return state_->executor; }
 
 void Loop::post(std::function<void()> action) const { asio::post(state_->context, std::move(action)); }
 
-void Loop::start(Task<> task) const { asio::co_spawn(executor(), std::move(task), asio::detached); }
+void Loop::start(Task<> task) const {
+    asio::co_spawn(executor(), std::move(task), [](const std::exception_ptr& failure) {
+        // Dying is safer than going on without the task: the guardian takes over, and the run can be resumed.
+        if (failure) std::rethrow_exception(failure);
+    });
+}
 
 void Loop::work(std::function<void()> action) const {
     asio::post(state_->workers, [action = std::move(action)] {
@@ -44,9 +48,10 @@ void Loop::work(std::function<void()> action) const {
 void Loop::wait(Task<> task) const {
     std::promise<void> outcome;
     std::future<void> done = outcome.get_future();
-    asio::co_spawn(executor(), std::move(task), [outcome = std::move(outcome)](const std::exception_ptr& failure) mutable {
-        failure ? outcome.set_exception(failure) : outcome.set_value();
-    });
+    asio::co_spawn(executor(), std::move(task),
+                   [outcome = std::move(outcome)](const std::exception_ptr& failure) mutable {
+                       failure ? outcome.set_exception(failure) : outcome.set_value();
+                   });
     done.get();
 }
 

@@ -18,7 +18,7 @@ Descriptor catch_stop_signals() {
     sigset_t signals;
     ::sigemptyset(&signals);
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
-        struct sigaction present {};
+        struct sigaction present{};
         ::sigaction(signal, nullptr, &present);
         // Under nohup a closed terminal must not end the night's run.
         if (signal != SIGHUP || present.sa_handler != SIG_IGN) ::sigaddset(&signals, signal);

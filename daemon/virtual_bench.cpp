@@ -12,7 +12,8 @@ namespace lightbench::daemon {
 void start_virtual_bench(const BenchFile& bench) {
     if (bench.virtual_file.empty()) return;
     auto [ours, theirs] = socket_pair();
-    const int process = spawn(sibling_program("lightbench-virtual"), {bench.virtual_file, "--folder", bench.context.virtual_folder, "--detach"},
+    const int process = spawn(sibling_program("lightbench-virtual"),
+                              {bench.virtual_file, "--folder", bench.context.virtual_folder, "--detach"},
                               {{STDOUT_FILENO, theirs.get()}, {STDERR_FILENO, theirs.get()}});
     theirs = Descriptor();
     const std::string output = read_text(ours);

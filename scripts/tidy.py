@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lightbench" / "tidy"
 QUERY = ROOT / "scripts" / "coroutine-temporaries.query"
+CHOICE_IN_AWAIT = re.compile(r"co_await [^;{]*\s\?\s")
 RULES = (ROOT / ".clang-tidy").read_bytes() + QUERY.read_bytes()
 
 
@@ -32,6 +34,8 @@ def fingerprint(command: str) -> str:
 
 
 def complaints(path: Path, command: str) -> str:
+    if choice := CHOICE_IN_AWAIT.search(path.read_text()):
+        return f"{path}: g++ 12 evaluates both arms of a ?: under co_await; name its value first: {choice[0]}\n"
     stamp = PASSED / fingerprint(command)
     if stamp.exists():
         return ""

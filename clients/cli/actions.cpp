@@ -14,7 +14,8 @@ std::int64_t run_plan(const Session& session, const std::filesystem::path& plan,
     const v1::Submitted submitted = session.call(&v1::Runs::Stub::Submit, source_of(plan));
     const v1::Forecast& forecast = submitted.forecast();
     for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
-    if (!json) fmt::print(stderr, "run {}  {}: {} points\n", submitted.run(), printable(plan.filename()), forecast.points());
+    if (!json)
+        fmt::print(stderr, "run {}  {}: {} points\n", submitted.run(), printable(plan.filename()), forecast.points());
     follow(session, {.run = submitted.run(), .json = json, .expected_seconds = forecast.seconds()});
     return submitted.run();
 }

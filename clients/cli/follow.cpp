@@ -42,10 +42,12 @@ public:
             const double share = static_cast<double>(run.points()) / static_cast<double>(run.planned_points());
             const auto done = static_cast<double>(run.points() - start_points_);
             // The first points say little about the pace, so the forecast stands in for them.
-            const double left = done < 3 ? expected_ * (1 - share)
-                                         : seconds_since(started_) / done * static_cast<double>(run.planned_points() - run.points());
-            line = fmt::format("run {}  [{:<{}}]  {} of {} points, {} left", run.run(), std::string(static_cast<std::size_t>(share * width), '#'),
-                               width, run.points(), run.planned_points(), shown_duration(left));
+            const double left =
+                done < 3 ? expected_ * (1 - share)
+                         : seconds_since(started_) / done * static_cast<double>(run.planned_points() - run.points());
+            line = fmt::format("run {}  [{:<{}}]  {} of {} points, {} left", run.run(),
+                               std::string(static_cast<std::size_t>(share * width), '#'), width, run.points(),
+                               run.planned_points(), shown_duration(left));
         }
         fmt::print(stderr, "{}", terminal_ ? "\r" + line + "\033[K" : line + "\n");
     }
@@ -81,8 +83,10 @@ std::jthread confirm_on_enter(const Session& session, std::int64_t run) {
 }
 
 [[noreturn]] void report_stop(const v1::Run& run) {
-    const std::string why = run.message().empty() ? "" : ": " + run.message().substr(0, run.message().find_last_not_of('.') + 1);
-    throw Error(cause_named(run.cause()), fmt::format("run {} is {} after {} points{}", run.run(), run.status(), run.points(), why),
+    const std::string why =
+        run.message().empty() ? "" : ": " + run.message().substr(0, run.message().find_last_not_of('.') + 1);
+    throw Error(cause_named(run.cause()),
+                fmt::format("run {} is {} after {} points{}", run.run(), run.status(), run.points(), why),
                 run.kind() == "calibration" ? "" : fmt::format("'lightbench resume {}' goes on with it", run.run()));
 }
 
@@ -101,7 +105,8 @@ void follow(const Session& session, const Following& following) {
         on_interrupt.emplace([&] {
             interrupted = true;
             try {
-                session.call(first.kind() == "calibration" ? &v1::Runs::Stub::Abort : &v1::Runs::Stub::Pause, run_request(following.run));
+                session.call(first.kind() == "calibration" ? &v1::Runs::Stub::Abort : &v1::Runs::Stub::Pause,
+                             run_request(following.run));
             } catch (const Error& error) {
                 fmt::print(stderr, "{}\n", printable(error.what()));
             }
@@ -124,11 +129,12 @@ void follow(const Session& session, const Following& following) {
         if (interrupted && run.prompt().empty()) {
             context->TryCancel();
         } else if (run.prompt().empty()) {
-            fmt::print(stderr, "Run {0} is paused, with the light off. 'lightbench resume {0}' goes on with it.\n", run.run());
+            fmt::print(stderr, "Run {0} is paused, with the light off. 'lightbench resume {0}' goes on with it.\n",
+                       run.run());
         } else {
             const bool by_key = following.in_charge && ::isatty(STDIN_FILENO) != 0;
-            fmt::print(stderr, "The light is off. Operator: {}\nThen {}run 'lightbench confirm {}'.\n", printable(run.prompt()),
-                       by_key ? "press Enter, or " : "", run.run());
+            fmt::print(stderr, "The light is off. Operator: {}\nThen {}run 'lightbench confirm {}'.\n",
+                       printable(run.prompt()), by_key ? "press Enter, or " : "", run.run());
             if (by_key) keyboard = confirm_on_enter(session, run.run());
         }
     };

@@ -38,11 +38,13 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     std::vector<std::size_t> widths;
     for (const auto& row : rows) {
         widths.resize(std::max(widths.size(), row.size()));
-        for (std::size_t column = 0; column + 1 < row.size(); ++column) widths[column] = std::max(widths[column], row[column].size());
+        for (std::size_t column = 0; column + 1 < row.size(); ++column)
+            widths[column] = std::max(widths[column], row[column].size());
     }
     for (const auto& row : rows) {
         std::string line;
-        for (std::size_t column = 0; column < row.size(); ++column) line += fmt::format("{:{}}", printable(row[column]), widths[column] + 2);
+        for (std::size_t column = 0; column < row.size(); ++column)
+            line += fmt::format("{:{}}", printable(row[column]), widths[column] + 2);
         fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
     }
 }
@@ -61,7 +63,8 @@ std::string shown_duration(double seconds) {
 }
 
 std::string shown_time(double since_1970) {
-    return since_1970 == 0 ? "" : fmt::format("{:%Y-%m-%d %H:%M:%S}", fmt::localtime(static_cast<std::time_t>(since_1970)));
+    return since_1970 == 0 ? ""
+                           : fmt::format("{:%Y-%m-%d %H:%M:%S}", fmt::localtime(static_cast<std::time_t>(since_1970)));
 }
 
 void print_json(std::int64_t run, const v1::Points& points) {
@@ -88,7 +91,8 @@ void print_json(std::int64_t run, const v1::Points& points) {
     };
     for (int row = 0; row < points.count(); ++row) {
         const std::size_t before = lines.size();
-        fmt::format_to(fmt::appender(lines), FMT_COMPILE("{{\"run\": {}, \"point\": {}, \"values\": {{"), run, points.first() + row);
+        fmt::format_to(fmt::appender(lines), FMT_COMPILE("{{\"run\": {}, \"point\": {}, \"values\": {{"), run,
+                       points.first() + row);
         append(values, row, "");
         lines.push_back('}');
         append(remarks, row, ", ");

@@ -38,12 +38,14 @@ void Session::open_channel(const Options& options) {
     grpc::ChannelArguments arguments;
     // A shared connection would still be backing off from the daemon that was not there.
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    channel_ = grpc::CreateCustomChannel("unix:" + socket_->short_path(), grpc::InsecureChannelCredentials(), arguments);
+    channel_ =
+        grpc::CreateCustomChannel("unix:" + socket_->short_path(), grpc::InsecureChannelCredentials(), arguments);
 }
 
 bool Session::join_daemon(const Options& options) {
     if (::access(socket_in(options).c_str(), W_OK) != 0 && errno == EACCES) {
-        throw Error(Cause::denied, "the daemon of " + options.data.string() + " belongs to another user", "Run this as that user");
+        throw Error(Cause::denied, "the daemon of " + options.data.string() + " belongs to another user",
+                    "Run this as that user");
     }
     open_channel(options);
     const auto context = new_context();
@@ -51,13 +53,15 @@ bool Session::join_daemon(const Options& options) {
     v1::BenchStatus status;
     const grpc::Status outcome = v1::Bench::Stub(channel_).Status(context.get(), {}, &status);
     if (outcome.error_code() == grpc::DEADLINE_EXCEEDED) {
-        throw Error(Cause::timeout, "the daemon of " + options.data.string() + " does not answer", "End it; its guardian turns the light off");
+        throw Error(Cause::timeout, "the daemon of " + options.data.string() + " does not answer",
+                    "End it; its guardian turns the light off");
     }
     if (!outcome.ok() || status.stopping()) return false;
     std::error_code ignored;
     if (options.bench.empty() || fs::equivalent(options.bench, status.bench_path(), ignored)) return true;
     throw Error(Cause::busy,
-                fmt::format("a daemon already serves {}, with {}", options.data.string(), status.bench_path().empty() ? "no bench" : status.bench_path()),
+                fmt::format("a daemon already serves {}, with {}", options.data.string(),
+                            status.bench_path().empty() ? "no bench" : status.bench_path()),
                 "Leave out --bench, stop that daemon, or choose another --data");
 }
 
@@ -69,7 +73,8 @@ void Session::start_daemon(const Options& options) {
     std::vector<std::string> arguments{"--attached", "--data", options.data};
     if (!options.bench.empty()) arguments.insert(arguments.end(), {"--bench", options.bench});
     auto [ours, theirs] = socket_pair();
-    process_ = spawn(sibling_program("lightbenchd"), arguments, {{STDIN_FILENO, theirs.get()}, {STDOUT_FILENO, theirs.get()}});
+    process_ =
+        spawn(sibling_program("lightbenchd"), arguments, {{STDIN_FILENO, theirs.get()}, {STDOUT_FILENO, theirs.get()}});
     theirs = Descriptor();
     lifeline_ = std::move(ours);
     if (read_text(lifeline_, "\n") != "ready\n") {
@@ -92,7 +97,8 @@ void Session::check(const grpc::Status& status, const grpc::ClientContext& conte
     if (const auto cause = trailers.find("lightbench-cause"); cause != trailers.end()) {
         throw Error(cause_named({cause->second.data(), cause->second.size()}), status.error_message());
     }
-    throw Error(Cause::link_lost, "the daemon has gone (" + status.error_message() + ")", "A run that it had can go on with 'lightbench resume'");
+    throw Error(Cause::link_lost, "the daemon has gone (" + status.error_message() + ")",
+                "A run that it had can go on with 'lightbench resume'");
 }
 
 v1::RunRequest run_request(std::int64_t run) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/support/sync_stream.h>
 
@@ -25,7 +26,8 @@ public:
 
     /// Such as `call(&v1::Bench::Stub::Get, request)`. A failure is thrown as an Error.
     template <class Stub, class Request, class Reply>
-    Reply call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*), const Request& request = {}) const {
+    Reply call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+               const Request& request = {}) const {
         Stub stub(channel_);
         const auto context = new_context();
         Reply reply;

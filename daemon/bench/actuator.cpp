@@ -16,7 +16,8 @@ Task<> store_outcome(Task<bool> task, std::shared_ptr<bool> outcome) { *outcome 
 Task<> Actuator::write(Assignment change) {
     const Role role = change.parameter->role;
     const bool stays_active = role == Role::passing && change.value == on;
-    if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal())) active_.insert(change.parameter);
+    if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal()))
+        active_.insert(change.parameter);
     co_await change.parameter->write(std::move(change.value));
     if (!stays_active) active_.erase(change.parameter);
 }
@@ -94,7 +95,8 @@ Task<> Actuator::refuse_risky_homing(const Parameter& axis) const {
             const bool homed = co_await condition.axis->motion.homed();
             if (!homed) continue;
             const Value position = co_await condition.axis->read();
-            clear = std::get<double>(position) <= condition.between.low || std::get<double>(position) >= condition.between.high;
+            clear = std::get<double>(position) <= condition.between.low ||
+                    std::get<double>(position) >= condition.between.high;
         }
         if (clear) continue;
         throw Error(Cause::out_of_range, "homing " + axis.name + " could enter the keep-out zone '" + zone.name + "'",
@@ -124,7 +126,8 @@ Task<> Actuator::home(std::vector<const Parameter*> axes, bool force) {
 
 Task<> Actuator::undo(const Parameter& parameter) {
     try {
-        co_await within(2_s, parameter.name, parameter.role == Role::axis ? parameter.motion.halt() : parameter.write(off));
+        Task<> stopping = parameter.role == Role::axis ? parameter.motion.halt() : parameter.write(off);
+        co_await within(2_s, parameter.name, std::move(stopping));
         active_.erase(&parameter);
     } catch (const Error& error) {
         log_warning("could not stop " + parameter.name + ": " + error.problem());
@@ -136,7 +139,8 @@ Task<bool> Actuator::make_safe(bool even_if_dark) {
     std::vector<Task<>> first;
     std::vector<Task<>> second;
     first.push_back(store_outcome(lights_.darken(even_if_dark), dark));
-    for (const Parameter* parameter : active_) (parameter->role == Role::axis ? first : second).push_back(undo(*parameter));
+    for (const Parameter* parameter : active_)
+        (parameter->role == Role::axis ? first : second).push_back(undo(*parameter));
     co_await together(std::move(first));
     co_await together(std::move(second));
     co_return *dark;

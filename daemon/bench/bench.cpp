@@ -26,11 +26,13 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
     }
     const auto entries = root["devices"].entries();
     if (entries.empty()) root["devices"].fail("the bench has no devices", "Add one, such as 'x: {driver: ideal-axis}'");
-    if (entries.size() > most_devices) root["devices"].fail("the bench has over 256 devices", "Split it", Cause::too_large);
+    if (entries.size() > most_devices)
+        root["devices"].fail("the bench has over 256 devices", "Split it", Cause::too_large);
     for (const auto& [name, options] : entries) {
         require_plain_name(name, options);
         const drivers::DeviceEntry entry{name, options};
-        if (!only_light || drivers::driver_of(entry).gates_light) instruments.push_back(std::make_unique<Instrument>(entry, context));
+        if (!only_light || drivers::driver_of(entry).gates_light)
+            instruments.push_back(std::make_unique<Instrument>(entry, context));
     }
 }
 
@@ -53,7 +55,9 @@ Instrument& Bench::instrument(std::string_view name) const {
 }
 
 const OpticalPath& Bench::optical_path() const {
-    if (!path) throw Error(Cause::bad_input, "the bench file has no 'optics' section", "Add one that names the design and the camera");
+    if (!path)
+        throw Error(Cause::bad_input, "the bench file has no 'optics' section",
+                    "Add one that names the design and the camera");
     return *path;
 }
 
@@ -61,8 +65,10 @@ std::map<std::string, std::string> Bench::identity() const {
     std::map<std::string, std::string> facts{{"virtual", file.virtual_file.empty() ? "no" : "yes"}};
     for (const auto& instrument : instruments()) {
         const drivers::Identity& found = instrument->identity();
-        for (const auto& [key, fact] : {std::pair("driver", instrument->driver().name), {"model", found.model},
-                                        {"serial", found.serial}, {"firmware", found.firmware}}) {
+        for (const auto& [key, fact] : {std::pair("driver", instrument->driver().name),
+                                        {"model", found.model},
+                                        {"serial", found.serial},
+                                        {"firmware", found.firmware}}) {
             if (!fact.empty()) facts[instrument->name() + "." + key] = fact;
         }
         if (const drivers::Camera* camera = instrument->parts().camera) {

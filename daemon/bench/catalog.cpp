@@ -17,7 +17,8 @@ const std::vector<std::string> reserved{"operator", "points", "repeat", "shuffle
 bool is_at(const Parameter& parameter, const Value& found, const Value& wanted) {
     const auto* position = std::get_if<double>(&found);
     if (position == nullptr || parameter.role != Role::axis) return parameter.format(found) == parameter.format(wanted);
-    return std::abs(*position - std::get<double>(wanted)) <= (parameter.dimension == Dimension::angle ? (0.1_deg).si() : (1_um).si());
+    return std::abs(*position - std::get<double>(wanted)) <=
+           (parameter.dimension == Dimension::angle ? (0.1_deg).si() : (1_um).si());
 }
 
 Task<Value> read_selector(const Parameter& selector) {
@@ -100,8 +101,9 @@ const Parameter* Catalog::find(std::string_view name) const {
 }
 
 const Parameter* Catalog::find(const Instrument* instrument, Role role) const {
-    const auto found = std::ranges::find_if(
-        parameters_, [&](const Parameter& parameter) { return parameter.instrument == instrument && parameter.role == role; });
+    const auto found = std::ranges::find_if(parameters_, [&](const Parameter& parameter) {
+        return parameter.instrument == instrument && parameter.role == role;
+    });
     return found == parameters_.end() ? nullptr : &*found;
 }
 
@@ -130,7 +132,8 @@ Settings Catalog::expanded(Settings settings) const {
             for (const Assignment& implied : parameter.option(settings[index].value).settings) {
                 if (find_value(settings, implied.parameter) != nullptr) {
                     throw Error(Cause::bad_input,
-                                fmt::format("{} is set by '{}' and by something else too", implied.parameter->name, parameter.name),
+                                fmt::format("{} is set by '{}' and by something else too", implied.parameter->name,
+                                            parameter.name),
                                 "Keep one of them");
                 }
                 settings.push_back(implied);

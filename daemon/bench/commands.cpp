@@ -31,13 +31,16 @@ Task<> take_frame(Instrument& camera, std::shared_ptr<Frame> frame) {
 }  // namespace
 
 Task<Value> read_parameter(const Parameter& parameter) {
-    if (!parameter.read) throw Error(Cause::bad_input, parameter.name + " cannot be read", "'lightbench devices' shows what can");
+    if (!parameter.read)
+        throw Error(Cause::bad_input, parameter.name + " cannot be read", "'lightbench devices' shows what can");
     if (parameter.instrument != nullptr) co_await parameter.instrument->connect();
     co_return co_await parameter.read();
 }
 
 Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings) {
-    const auto darkens = [](const Assignment& setting) { return setting.parameter->role == Role::gate && setting.value == off; };
+    const auto darkens = [](const Assignment& setting) {
+        return setting.parameter->role == Role::gate && setting.value == off;
+    };
     if (std::ranges::all_of(settings, darkens)) {
         co_await control.turn_off(settings);
     } else {
@@ -58,7 +61,8 @@ Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector
         for (const Parameter& axis : bench.catalog.all()) {
             if (axis.role == Role::axis && (&axis == named || axis.instrument == device)) axes.push_back(&axis);
         }
-        if (axes.size() == before) throw Error(Cause::bad_input, name + " has no axis to home", "Name a stage or one of its axes");
+        if (axes.size() == before)
+            throw Error(Cause::bad_input, name + " has no axis to home", "Name a stage or one of its axes");
     }
     for (const Parameter& axis : bench.catalog.all()) {
         if (!names.empty() || axis.role != Role::axis) continue;
@@ -70,12 +74,14 @@ Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector
 }
 
 Task<> reset_interlock(Control& control, std::string client, Instrument& source) {
-    if (source.parts().source == nullptr) throw Error(Cause::bad_input, source.name() + " is not a light source", "Name the laser");
+    if (source.parts().source == nullptr)
+        throw Error(Cause::bad_input, source.name() + " is not a light source", "Name the laser");
     co_await control.command(std::move(client), reset(source));
 }
 
 Task<Frame> snap(Control& control, std::string client, Instrument& camera) {
-    if (camera.parts().camera == nullptr) throw Error(Cause::bad_input, camera.name() + " is not a camera", "Name a camera");
+    if (camera.parts().camera == nullptr)
+        throw Error(Cause::bad_input, camera.name() + " is not a camera", "Name a camera");
     const auto frame = std::make_shared<Frame>();
     co_await control.command(std::move(client), take_frame(camera, frame));
     co_return *frame;

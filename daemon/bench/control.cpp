@@ -18,7 +18,8 @@ Control::Control(Bench& bench, std::function<void(const std::string&)> on_lapse)
 
 void Control::refuse_during_run() const {
     if (run_ == 0) return;
-    throw Error(Cause::busy, fmt::format("run {} has control of the bench", run_), "Wait for it, pause it, or use 'lightbench stop'");
+    throw Error(Cause::busy, fmt::format("run {} has control of the bench", run_),
+                "Wait for it, pause it, or use 'lightbench stop'");
 }
 
 void Control::admit(const std::string& client) const {

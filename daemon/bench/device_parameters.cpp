@@ -38,7 +38,8 @@ Parameter from_setting(Instrument& instrument, const drivers::Setting& setting) 
                               : Parameter{.name = setting.name, .dimension = setting.dimension, .range = setting.range};
     if (setting.read) {
         parameter.read = [&instrument, setting] {
-            return setting.is_switch ? as_value(instrument, is_nonzero(setting.read())) : as_value(instrument, setting.read());
+            return setting.is_switch ? as_value(instrument, is_nonzero(setting.read()))
+                                     : as_value(instrument, setting.read());
         };
     }
     if (setting.write) {
@@ -74,8 +75,10 @@ Task<Value> read_lines(Instrument& instrument, Role part) {
     const std::vector<SpectralLine> lines = co_await instrument.call(instrument.parts().filter->lines());
     std::vector<double> numbers;
     numbers.reserve(lines.size());
-    for (const auto& line : lines) numbers.push_back(part == Role::wavelength ? line.wavelength.si() : line.amplitude.si());
-    if (part == Role::amplitude && !numbers.empty() && std::ranges::min(numbers) == std::ranges::max(numbers)) numbers.resize(1);
+    for (const auto& line : lines)
+        numbers.push_back(part == Role::wavelength ? line.wavelength.si() : line.amplitude.si());
+    if (part == Role::amplitude && !numbers.empty() && std::ranges::min(numbers) == std::ranges::max(numbers))
+        numbers.resize(1);
     co_return value_of(numbers);
 }
 
@@ -90,20 +93,22 @@ Task<> write_lines(Instrument& instrument, Role part, Value value) {
     for (const double wavelength : instrument.wavelengths) {
         // One amplitude serves every line. Otherwise a line without one stays dark until both lists have been set.
         const std::size_t index = amplitudes.size() == 1 ? 0 : lines.size();
-        lines.push_back({Length::from_si(wavelength), Fraction::from_si(index < amplitudes.size() ? amplitudes[index] : 0)});
+        lines.push_back(
+            {Length::from_si(wavelength), Fraction::from_si(index < amplitudes.size() ? amplitudes[index] : 0)});
     }
     if (!lines.empty()) co_await instrument.call(instrument.parts().filter->set_lines(lines));
 }
 
 void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, drivers::TunableFilter& filter) {
     const auto add = [&](std::string name, Role role, Dimension dimension, drivers::Range<double> range) {
-        parameters.push_back({.name = std::move(name),
-                              .role = role,
-                              .dimension = dimension,
-                              .range = range,
-                              .most_values = static_cast<std::size_t>(filter.most_lines()),
-                              .read = [&instrument, role] { return read_lines(instrument, role); },
-                              .write = [&instrument, role](Value to) { return write_lines(instrument, role, std::move(to)); }});
+        parameters.push_back(
+            {.name = std::move(name),
+             .role = role,
+             .dimension = dimension,
+             .range = range,
+             .most_values = static_cast<std::size_t>(filter.most_lines()),
+             .read = [&instrument, role] { return read_lines(instrument, role); },
+             .write = [&instrument, role](Value to) { return write_lines(instrument, role, std::move(to)); }});
     };
     const auto band = filter.wavelength_range();
     add("wavelength", Role::wavelength, Dimension::length, {band.low.si(), band.high.si()});
@@ -123,11 +128,12 @@ Parameter from_camera(Instrument& instrument, const drivers::Camera& camera) {
             .range = {camera.exposure_range().low.si(), camera.exposure_range().high.si()},
             .choices = {"auto"},
             .read = [&] { return known(instrument.exposure ? Value(instrument.exposure->si()) : Value("auto")); },
-            .write = [&](const Value& value) {
-                const auto* time = std::get_if<double>(&value);
-                instrument.exposure = time != nullptr ? std::optional(Duration::from_si(*time)) : std::nullopt;
-                return nothing();
-            }};
+            .write =
+                [&](const Value& value) {
+                    const auto* time = std::get_if<double>(&value);
+                    instrument.exposure = time != nullptr ? std::optional(Duration::from_si(*time)) : std::nullopt;
+                    return nothing();
+                }};
 }
 
 void narrow(Parameter& parameter, const yaml::Node& limits) {
@@ -143,7 +149,8 @@ void narrow(Parameter& parameter, const yaml::Node& limits) {
     if (low) parameter.range.low = std::max(parameter.range.low, low->si(parameter.dimension));
     if (high) parameter.range.high = std::min(parameter.range.high, high->si(parameter.dimension));
     if (parameter.range.low > parameter.range.high) {
-        limits.fail("these limits leave " + parameter.name + " no value", "Give the lower one first, within the device's own");
+        limits.fail("these limits leave " + parameter.name + " no value",
+                    "Give the lower one first, within the device's own");
     }
     if (parameter.role == Role::amplitude) parameter.instrument->amplitudes = {parameter.range.high};
 }
@@ -175,17 +182,20 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
     if (parts.shutter != nullptr) parameters.push_back(from_gate(instrument, "open", *parts.shutter));
     if (parts.filter != nullptr) add_filter(parameters, instrument, *parts.filter);
     for (const drivers::NamedAxis& named : parts.axes) {
-        parameters.push_back(std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));
+        parameters.push_back(
+            std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));
     }
     if (parts.camera != nullptr) parameters.push_back(from_camera(instrument, *parts.camera));
     if (parts.meter != nullptr) {
-        parameters.push_back({.name = "power", .role = Role::reading, .dimension = Dimension::power,
-                              .read = [&] { return as_value(instrument, parts.meter->measure()); }});
+        parameters.push_back({.name = "power", .role = Role::reading, .dimension = Dimension::power, .read = [&] {
+                                  return as_value(instrument, parts.meter->measure());
+                              }});
     }
     if (parts.projector != nullptr) {
-        parameters.push_back({.name = "pattern", .role = Role::picture, .numeric = false, .write = [&](const Value& value) {
-                                  return instrument.call(parts.projector->show(std::get<Picture>(value).pattern));
-                              }});
+        parameters.push_back(
+            {.name = "pattern", .role = Role::picture, .numeric = false, .write = [&](const Value& value) {
+                 return instrument.call(parts.projector->show(std::get<Picture>(value).pattern));
+             }});
     }
     for (const drivers::Setting& setting : parts.settings) parameters.push_back(from_setting(instrument, setting));
 
@@ -195,7 +205,8 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
         parameter.name = instrument.name() + "." + parameter.name;
         if (parameter.role != Role::exposure) continue;
         instrument.exposure_limits = {Duration::from_si(parameter.range.low), Duration::from_si(parameter.range.high)};
-        instrument.exposure = std::clamp(*instrument.exposure, instrument.exposure_limits.low, instrument.exposure_limits.high);
+        instrument.exposure =
+            std::clamp(*instrument.exposure, instrument.exposure_limits.low, instrument.exposure_limits.high);
     }
     return parameters;
 }

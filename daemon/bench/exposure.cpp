@@ -22,7 +22,8 @@ Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, 
     for (int tries = 1; std::ssize(frames) < count; ++tries) {
         Frame frame = co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
         if (!camera.exposure && search && frames.empty() && tries < most_tries) {
-            const Duration next = std::clamp(calibration::better_exposure(frame, sensor.format()).value_or(guess), shortest, longest);
+            const Duration next =
+                std::clamp(calibration::better_exposure(frame, sensor.format()).value_or(guess), shortest, longest);
             if (std::exchange(guess, next) != next) continue;
         }
         frames.push_back(std::move(frame));

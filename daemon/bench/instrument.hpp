@@ -53,7 +53,9 @@ private:
 using Instruments = std::vector<std::unique_ptr<Instrument>>;
 
 /// Whether connecting again may help.
-inline bool is_transient(const Error& error) { return error.cause() == Cause::timeout || error.cause() == Cause::link_lost; }
+inline bool is_transient(const Error& error) {
+    return error.cause() == Cause::timeout || error.cause() == Cause::link_lost;
+}
 
 /// Connects those that need it, side by side. One error names every one that failed.
 Task<> connect_all(const Instruments& instruments);

@@ -29,7 +29,8 @@ Zone::Condition parse_condition(const Catalog& catalog, const std::string& subje
     const Dimension dimension = condition.axis->dimension;
     if (minus != std::string::npos) {
         condition.other = &axis_named(catalog, subject.substr(minus + 3), node);
-        if (condition.other->dimension != dimension) node.fail("these axes have different units", "Subtract like from like");
+        if (condition.other->dimension != dimension)
+            node.fail("these axes have different units", "Subtract like from like");
     }
     if (node.is_list()) {
         condition.between = {node.items(2)[0].si(dimension), node.items(2)[1].si(dimension)};
@@ -42,19 +43,24 @@ Zone::Condition parse_condition(const Catalog& catalog, const std::string& subje
     return condition;
 }
 
-/// Whether a move that starts inside the zone goes straight out through the nearer face of each condition that it changes.
+/// Whether a move that starts inside the zone goes straight out through the nearer face of each condition that it
+/// changes.
 bool backs_out(const Zone& zone, const Positions& from, const Positions& to) {
-    return std::ranges::all_of(zone.conditions, [&](const Zone::Condition& condition) {
-        const double start = condition.value(from);
-        const double change = condition.value(to) - start;
-        return change == 0 || (change < 0) == (start - condition.between.low < condition.between.high - start);
-    }) && !zone.crossed(to, to);
+    return std::ranges::all_of(zone.conditions,
+                               [&](const Zone::Condition& condition) {
+                                   const double start = condition.value(from);
+                                   const double change = condition.value(to) - start;
+                                   return change == 0 || (change < 0) == (start - condition.between.low <
+                                                                          condition.between.high - start);
+                               }) &&
+           !zone.crossed(to, to);
 }
 
 }  // namespace
 
 bool Zone::involves(const Parameter* axis) const {
-    return std::ranges::any_of(conditions, [&](const Condition& each) { return each.axis == axis || each.other == axis; });
+    return std::ranges::any_of(conditions,
+                               [&](const Condition& each) { return each.axis == axis || each.other == axis; });
 }
 
 double Zone::distance(const Positions& at) const {
@@ -85,7 +91,8 @@ Error Zone::refusal(const Positions& at, std::string_view verb) const {
             if (axis != nullptr) where.push_back(axis->name + " = " + axis->format(at[axis->index]));
         }
     }
-    return {Cause::out_of_range, fmt::format("moving to {} would {} the keep-out zone '{}'", fmt::join(where, ", "), verb, name),
+    return {Cause::out_of_range,
+            fmt::format("moving to {} would {} the keep-out zone '{}'", fmt::join(where, ", "), verb, name),
             "Choose positions and a path outside it"};
 }
 
@@ -93,11 +100,13 @@ KeepOut::KeepOut(const Catalog& catalog, const std::optional<yaml::Node>& zones)
     if (!zones) return;
     for (const auto& [name, node] : zones->entries()) {
         Zone& zone = zones_.emplace_back(Zone{name, {}});
-        for (const auto& [subject, range] : node.entries()) zone.conditions.push_back(parse_condition(catalog, subject, range));
+        for (const auto& [subject, range] : node.entries())
+            zone.conditions.push_back(parse_condition(catalog, subject, range));
         if (zone.conditions.empty()) node.fail("the zone '" + name + "' names no axis", "Give each axis its range");
     }
     for (const Parameter& parameter : catalog.all()) {
-        if (std::ranges::any_of(zones_, [&](const Zone& zone) { return zone.involves(&parameter); })) axes_.push_back(&parameter);
+        if (std::ranges::any_of(zones_, [&](const Zone& zone) { return zone.involves(&parameter); }))
+            axes_.push_back(&parameter);
     }
     if (axes_.size() > most_axes) zones->fail("the zones involve over 8 axes", "Use limits for some", Cause::too_large);
 }

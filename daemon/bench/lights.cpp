@@ -20,8 +20,10 @@ Lights::Lights(const Executor& executor, const Catalog& catalog) : executor_(exe
     const Instrument* needs_shutter = nullptr;
     for (const Parameter& parameter : catalog.all()) {
         if (parameter.role != Parameter::Role::gate) continue;
-        const drivers::LightSource* source = parameter.name.ends_with(".emission") ? parameter.instrument->parts().source : nullptr;
-        gates_.push_back({&parameter, source != nullptr ? catalog.find(parameter.instrument->name() + ".power") : nullptr});
+        const drivers::LightSource* source =
+            parameter.name.ends_with(".emission") ? parameter.instrument->parts().source : nullptr;
+        gates_.push_back(
+            {&parameter, source != nullptr ? catalog.find(parameter.instrument->name() + ".power") : nullptr});
         has_shutter = has_shutter || source == nullptr;
         if (source != nullptr && !source->goes_dark_on_command()) needs_shutter = parameter.instrument;
     }
@@ -40,7 +42,9 @@ Task<> Lights::start() {
     }
 }
 
-Lights::Gate& Lights::gate_of(const Parameter& parameter) { return *std::ranges::find(gates_, &parameter, &Gate::parameter); }
+Lights::Gate& Lights::gate_of(const Parameter& parameter) {
+    return *std::ranges::find(gates_, &parameter, &Gate::parameter);
+}
 
 void Lights::changed() {
     if (listener_) listener_(may_be_lit());
@@ -52,15 +56,16 @@ Task<> Lights::prepare_source(Gate& gate) {
     drivers::LightSource& source = *instrument.parts().source;
     const drivers::Interlock interlock = co_await instrument.call(source.interlock());
     if (!interlock.ok) {
-        throw Error(Cause::instrument, fmt::format("{}: the interlock is not ready: {}", instrument.name(), interlock.cause),
+        throw Error(Cause::instrument,
+                    fmt::format("{}: the interlock is not ready: {}", instrument.name(), interlock.cause),
                     fmt::format("Once it is safe, run 'lightbench reset-interlock {}'", instrument.name()));
     }
     if (gate.power != nullptr && gate.power->read) {
         const Value level = co_await gate.power->read();
         if (std::get<double>(level) > gate.power->range.high * (1 + 1e-9)) {
             throw Error(Cause::out_of_range,
-                        fmt::format("{} stands at {}, over its ceiling of {}", gate.power->name, gate.power->format(level),
-                                    gate.power->format(gate.power->range.high)),
+                        fmt::format("{} stands at {}, over its ceiling of {}", gate.power->name,
+                                    gate.power->format(level), gate.power->format(gate.power->range.high)),
                         "Set it lower first");
         }
     }
@@ -129,7 +134,8 @@ Task<bool> Lights::until_extinguished() {
     while (std::ranges::any_of(gates_, &Gate::extinguishing)) {
         if (monotonic_now() >= deadline) {
             for (Gate& gate : gates_) {
-                if (gate.extinguishing && gate.trouble.empty()) gate.trouble = gate.parameter->name + " does not answer";
+                if (gate.extinguishing && gate.trouble.empty())
+                    gate.trouble = gate.parameter->name + " does not answer";
             }
             co_return false;
         }
@@ -152,9 +158,10 @@ Task<> Lights::check(Gate& gate) {
         Instrument& instrument = *gate.parameter->instrument;
         drivers::Interlock interlock;
         if (gate.power != nullptr) interlock = co_await instrument.call(instrument.parts().source->interlock());
-        throw Error(Cause::instrument,
-                    gate.parameter->name + " went off by itself" + (interlock.ok ? "" : ": interlock: " + interlock.cause),
-                    "Check the instrument and its interlock");
+        throw Error(
+            Cause::instrument,
+            gate.parameter->name + " went off by itself" + (interlock.ok ? "" : ": interlock: " + interlock.cause),
+            "Check the instrument and its interlock");
     }
 }
 
@@ -191,7 +198,8 @@ std::string Lights::alarm() const {
         if (!gate.trouble.empty()) troubles.push_back(gate.trouble);
     }
     if (troubles.empty()) return {};
-    return fmt::format("LIGHT MAY STILL BE ON: turn it off by hand. Off was not confirmed ({})", fmt::join(troubles, "; "));
+    return fmt::format("LIGHT MAY STILL BE ON: turn it off by hand. Off was not confirmed ({})",
+                       fmt::join(troubles, "; "));
 }
 
 }  // namespace lightbench::daemon

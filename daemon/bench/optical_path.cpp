@@ -62,7 +62,8 @@ std::string mounting_of(const OpticalPath& path) {
         if (selector == nullptr) continue;
         for (const std::string& choice : selector->choices) {
             if (selector == path.object && choice != path.optics.calibration_object) continue;
-            for (const auto& [parameter, value] : selector->option(choice).settings) text += parameter->name + parameter->format(value);
+            for (const auto& [parameter, value] : selector->option(choice).settings)
+                text += parameter->name + parameter->format(value);
         }
     }
     return digest(text);
@@ -84,7 +85,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     const yaml::Node node = bench["optics"];
     node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration"});
     optics.design = twin::load_design(node["design"].file());
-    camera = instrument_named(node["camera"], instruments, [](const drivers::Parts& parts) { return parts.camera != nullptr; });
+    camera = instrument_named(node["camera"], instruments,
+                              [](const drivers::Parts& parts) { return parts.camera != nullptr; });
     optics.sensor = camera->parts().camera->format();
     optics.shortest_exposure = camera->exposure_limits.low;
     optics.longest_exposure = camera->exposure_limits.high;
@@ -92,7 +94,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     if (optics.bandwidth < 0_nm) node["bandwidth"].fail("the bandwidth is negative", "Give the full width of a line");
 
     if (node.find("filter").has_value() == node.find("wavelength").has_value()) {
-        node.fail("optics needs either 'filter' or 'wavelength'", "Name the tunable filter, or give the source's one wavelength");
+        node.fail("optics needs either 'filter' or 'wavelength'",
+                  "Name the tunable filter, or give the source's one wavelength");
     }
     if (const auto name = node.find("filter")) {
         const Instrument* filter =
@@ -106,7 +109,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     optics.primaries = lengths_in(node.find("primaries"), wavelength);
 
     object = catalog.find("object");
-    if (object == nullptr) node.fail("optics needs the selector 'object'", "Add it under 'selectors', with an image for each choice");
+    if (object == nullptr)
+        node.fail("optics needs the selector 'object'", "Add it under 'selectors', with an image for each choice");
     for (const auto& [name, entry] : bench["selectors"]["object"].entries()) {
         optics.objects[name] = read_object(entry["image"], optics.design.input.pixels);
     }
@@ -143,7 +147,8 @@ calibration::Scene OpticalPath::scene(const Settings& settings) const {
     calibration::Scene scene{.object = std::get<std::string>(required(object))};
     scene.device_in = device == nullptr || required(device) == Value("in");
     scene.backward = scene.device_in && direction != nullptr && required(direction) == Value("backward");
-    const std::vector<double> lines = wavelength != nullptr ? numbers_in(required(wavelength)) : std::vector{fixed_wavelength.si()};
+    const std::vector<double> lines =
+        wavelength != nullptr ? numbers_in(required(wavelength)) : std::vector{fixed_wavelength.si()};
     const std::vector<double> levels = amplitude != nullptr ? numbers_in(required(amplitude)) : std::vector{1.0};
     for (std::size_t index = 0; index < lines.size(); ++index) {
         const double level = levels[levels.size() == 1 ? 0 : index];

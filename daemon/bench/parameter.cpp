@@ -34,7 +34,8 @@ std::string describe_range(const Parameter& parameter) {
 void check_number(const Parameter& parameter, double number) {
     // The same limit, reached in other units, may differ in its last bit.
     const double slack = std::abs(number) * 1e-14;
-    if (std::isfinite(number) && number >= parameter.range.low - slack && number <= parameter.range.high + slack) return;
+    if (std::isfinite(number) && number >= parameter.range.low - slack && number <= parameter.range.high + slack)
+        return;
     throw Error(Cause::out_of_range, fmt::format("{}: {} is past its limits", parameter.name, parameter.format(number)),
                 "It may be " + describe_range(parameter));
 }
@@ -73,7 +74,8 @@ const Parameter::Option& Parameter::option(const Value& choice) const {
 Value Parameter::parse(std::string_view text) const {
     text = trimmed(text);
     if (role == Role::prompt) return std::string(text);
-    if (role == Role::picture) throw Error(Cause::bad_input, name + " takes an image", "Name the image's file in a plan");
+    if (role == Role::picture)
+        throw Error(Cause::bad_input, name + " takes an image", "Name the image's file in a plan");
     Value value = std::string(text);
     auto choice = std::ranges::find(choices, text);
     if (choice == choices.end()) choice = std::ranges::find(choices, lowered(text), lowered);
@@ -116,7 +118,8 @@ Picture Parameter::picture(std::string label, const Image& image) const {
     }
     const float white = std::ranges::max(image.values());
     if (std::ranges::any_of(image.values(), [&](float level) { return level < 0 || (level != 0 && level != white); })) {
-        throw Error(Cause::bad_input, name + ": the image has grey levels, which mirrors cannot show", "Make it black and white");
+        throw Error(Cause::bad_input, name + ": the image has grey levels, which mirrors cannot show",
+                    "Make it black and white");
     }
     auto pattern = std::make_shared<drivers::Pattern>(mirrors);
     std::ranges::transform(image.values(), pattern->data(), [](float level) { return level > 0 ? 1 : 0; });

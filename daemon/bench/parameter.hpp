@@ -48,7 +48,7 @@ struct Parameter {
         amplitude,
         passing,  ///< A filter's RF power.
         exposure,
-        reading,   ///< A meter's.
+        reading,  ///< A meter's.
         picture,
         selector,  ///< Stands for settings of other parameters.
         prompt,    ///< An instruction for the operator.

@@ -30,15 +30,20 @@ calibration::FrameLevels levels_over(const std::vector<Frame>& frames, const Sen
 std::string to_text(const View& view) {
     Json lines = Json::array();
     for (const SpectralLine& line : view.scene.lines) lines.push_back({line.wavelength.si(), line.amplitude.si()});
-    const Json json{{"object", view.scene.object}, {"lines", lines}, {"backward", view.scene.backward},
-                    {"device_in", view.scene.device_in}, {"lighting", view.lighting}};
+    const Json json{{"object", view.scene.object},
+                    {"lines", lines},
+                    {"backward", view.scene.backward},
+                    {"device_in", view.scene.device_in},
+                    {"lighting", view.lighting}};
     return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 View parse_view(const std::string& text) {
     const Json json = Json::parse(text);
-    View view{{.object = json.at("object"), .backward = json.at("backward"), .device_in = json.at("device_in")}, json.at("lighting")};
-    for (const Json& line : json.at("lines")) view.scene.lines.push_back({Length::from_si(line.at(0)), Fraction::from_si(line.at(1))});
+    View view{{.object = json.at("object"), .backward = json.at("backward"), .device_in = json.at("device_in")},
+              json.at("lighting")};
+    for (const Json& line : json.at("lines"))
+        view.scene.lines.push_back({Length::from_si(line.at(0)), Fraction::from_si(line.at(1))});
     return view;
 }
 
@@ -107,7 +112,8 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
         }
         std::this_thread::sleep_for(std::chrono::duration<double>(analysis.si()));
     };
-    // Workers take points in order, so a reference is in hand before any point that waits for it; and it always answers.
+    // Workers take points in order, so a reference is in hand before any point that waits for it; and it always
+    // answers.
     const auto answering = [errand, work](store::Point& result) {
         const std::shared_ptr<void> answer(nullptr, [&](void*) { errand->own_signals.set_value(errand->signals); });
         work(result);

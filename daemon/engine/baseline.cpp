@@ -22,7 +22,8 @@ Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog&
         if (event.action != "found") continue;
         const Json json = Json::parse(event.detail);
         for (const auto& [name, value] : json.items()) {
-            assign(settings, {&catalog.at(name), value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
+            assign(settings,
+                   {&catalog.at(name), value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
         }
     }
     return settings;
@@ -41,7 +42,8 @@ Settings last_request(store::Reader& reader, const store::Run& run, const Catalo
             const Parameter& parameter = catalog.at(table.columns[column].name);
             if (parameter.role == Parameter::Role::picture) continue;
             const auto* number = std::get_if<double>(&cell);
-            assign(settings, {&parameter, number != nullptr ? Value(*number) : parameter.parse(std::get<std::string>(cell))});
+            assign(settings,
+                   {&parameter, number != nullptr ? Value(*number) : parameter.parse(std::get<std::string>(cell))});
         }
     }
     for (const Assignment& selector : Settings(settings)) {

@@ -3,7 +3,8 @@
 #include "daemon/bench/catalog.hpp"
 #include "daemon/store/reader.hpp"
 
-// The settings that a run found on the bench. They are provenance, and resuming restores those that the plan leaves alone.
+// The settings that a run found on the bench. They are provenance, and resuming restores those that the plan leaves
+// alone.
 namespace lightbench::daemon {
 
 store::Event baseline_event(store::RunId run, const Settings& settings);

@@ -11,7 +11,8 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
     if (gain == nullptr) return conditions;
     const Value* value = find_value(plan.fixed, gain);
     if (value == nullptr && plan.names(gain)) {
-        throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it", "Make a run for each gain");
+        throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
+                    "Make a run for each gain");
     }
     if (value == nullptr) value = find_value(present, gain);
     if (value != nullptr) conditions["camera.gain"] = gain->format(*value);
@@ -27,7 +28,8 @@ std::string staleness(const calibration::Record& record, const calibration::Cond
     return {};
 }
 
-std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries, const calibration::Conditions& now) {
+std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries,
+                                   const calibration::Conditions& now) {
     std::vector<std::string> states(entries.size());
     std::set<calibration::Subject> covered;
     for (std::size_t index = entries.size(); index-- > 0;) {
@@ -46,7 +48,8 @@ calibration::Records records_in_force(store::Reader& reader, const calibration::
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
     const std::vector<std::string> states = states_of(entries, now);
     for (std::size_t index = 0; index < entries.size(); ++index) {
-        if (states[index] == "in force") records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
+        if (states[index] == "in force")
+            records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
     }
     return records;
 }
@@ -55,7 +58,8 @@ calibration::Records records_of_run(store::Reader& reader, store::RunId run, con
     calibration::Records records;
     for (const store::CalibrationEntry& entry : reader.calibrations(run)) {
         if (const std::string change = staleness(entry.record, now); !change.empty()) {
-            throw Error(Cause::calibration, fmt::format("the run's calibration {} is stale: {}", to_string(entry.record.subject), change),
+            throw Error(Cause::calibration,
+                        fmt::format("the run's calibration {} is stale: {}", to_string(entry.record.subject), change),
                         "Put the bench back as it was, or start a new run");
         }
         records[entry.record.subject] = reader.with_arrays(entry.record);
@@ -63,8 +67,8 @@ calibration::Records records_of_run(store::Reader& reader, store::RunId run, con
     return records;
 }
 
-void require_all(store::Reader& reader, const calibration::Records& records, const std::set<calibration::Subject>& needed,
-                 const calibration::Conditions& now) {
+void require_all(store::Reader& reader, const calibration::Records& records,
+                 const std::set<calibration::Subject>& needed, const calibration::Conditions& now) {
     constexpr std::size_t most_named = 6;
     std::vector<std::string> problems;
     std::string remedy = "Run 'lightbench calibrate all'";
@@ -75,9 +79,12 @@ void require_all(store::Reader& reader, const calibration::Records& records, con
             if (entry.record.subject == subject) state = "stale (" + staleness(entry.record, now) + ")";
         }
         problems.push_back(to_string(subject) + " is " + state);
-        if (subject.kind == "colour") remedy = "Run 'lightbench calibrate all', with --wavelength for each line that the bench file does not list";
+        if (subject.kind == "colour")
+            remedy =
+                "Run 'lightbench calibrate all', with --wavelength for each line that the bench file does not list";
     }
-    if (!problems.empty()) throw Error(Cause::calibration, fmt::format("the calibration {}", fmt::join(problems, "; ")), remedy);
+    if (!problems.empty())
+        throw Error(Cause::calibration, fmt::format("the calibration {}", fmt::join(problems, "; ")), remedy);
 }
 
 }  // namespace lightbench::daemon

@@ -13,14 +13,15 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
 std::string staleness(const calibration::Record& record, const calibration::Conditions& now);
 
 /// For each entry: "in force", "superseded", or "stale: " and why.
-std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries, const calibration::Conditions& now);
+std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries,
+                                   const calibration::Conditions& now);
 
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now);
 /// Those that a run was checked with. Refuses one that has become stale.
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now);
 
 /// Refuses unless `records` has all of `needed`, saying which are missing and which stale.
-void require_all(store::Reader& reader, const calibration::Records& records, const std::set<calibration::Subject>& needed,
-                 const calibration::Conditions& now);
+void require_all(store::Reader& reader, const calibration::Records& records,
+                 const std::set<calibration::Subject>& needed, const calibration::Conditions& now);
 
 }  // namespace lightbench::daemon

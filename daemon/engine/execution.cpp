@@ -111,7 +111,8 @@ Task<> Execution::run() {
     const bool needs_its_script = order_->feed && !order_->procedure;
     while (!outcome_) {
         co_await changed_.wait(needs_its_script ? 25_ms : 1_s);
-        if (needs_its_script && with_.control.lease_lapsed()) end(Status::interrupted, Error(Cause::cancelled, "its script has gone"));
+        if (needs_its_script && with_.control.lease_lapsed())
+            end(Status::interrupted, Error(Cause::cancelled, "its script has gone"));
     }
 
     const bool dark = co_await with_.bench.actuator.make_safe();
@@ -125,12 +126,15 @@ Task<> Execution::run() {
     }
     std::optional<Error> unrecorded;
     try {
-        const std::function<void()> record = [this] { with_.store.set_status(order_->run, outcome_->status, outcome_->why); };
+        const std::function<void()> record = [this] {
+            with_.store.set_status(order_->run, outcome_->status, outcome_->why);
+        };
         co_await off_loop(record);
     } catch (const Error& error) {
         unrecorded = outcome_->status == Status::failed ? outcome_->why : error;
     }
-    log_info(fmt::format("run {} is {}. {}", order_->run, name_of(outcome_->status), outcome_->why ? outcome_->why->what() : ""));
+    log_info(fmt::format("run {} is {}. {}", order_->run, name_of(outcome_->status),
+                         outcome_->why ? outcome_->why->what() : ""));
     with_.control.end_run();
     with_.progress.ended(unrecorded);
 }
@@ -188,7 +192,8 @@ Task<> Execution::take_points() {
 Task<> Execution::wait_for_room() {
     const Duration deadline = monotonic_now() + longest_backlog;
     while (recorder_->full()) {
-        if (monotonic_now() > deadline) throw Error(Cause::storage, "nothing was stored for two minutes", "Check the disk");
+        if (monotonic_now() > deadline)
+            throw Error(Cause::storage, "nothing was stored for two minutes", "Check the disk");
         co_await sleep_for(1_ms);
     }
 }

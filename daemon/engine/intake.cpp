@@ -27,12 +27,15 @@ void require_same_bench(const store::Run& run, const Bench& bench) {
 void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::path& folder) {
     const auto room = DataSize::from_si(static_cast<double>(std::filesystem::space(folder).available));
     if (forecast.disk > room) {
-        forecast.warnings.push_back(fmt::format("the run needs about {:.0f} MB and the disk has {:.0f} MB: it will stop there, "
-                                                "until you make room and resume it", forecast.disk / 1_MB, room / 1_MB));
+        forecast.warnings.push_back(
+            fmt::format("the run needs about {:.0f} MB and the disk has {:.0f} MB: it will stop there, "
+                        "until you make room and resume it",
+                        forecast.disk / 1_MB, room / 1_MB));
     }
     const auto is_gate = [](const Parameter& parameter) { return parameter.role == Parameter::Role::gate; };
     for (const Parameter& gate : plan.bench.catalog.all()) {
-        if (plan.compare && is_gate(gate) && !plan.names(&gate)) forecast.warnings.push_back("the plan does not turn " + gate.name + " on");
+        if (plan.compare && is_gate(gate) && !plan.names(&gate))
+            forecast.warnings.push_back("the plan does not turn " + gate.name + " on");
     }
 }
 
@@ -48,10 +51,12 @@ void Intake::start_comparing(Order& order) const {
     order.comparing = {path.camera->name(), std::make_shared<calibration::Comparer>(path.optics, order.records, twin_)};
 }
 
-void Intake::check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes, const calibration::Conditions& now) const {
+void Intake::check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes,
+                          const calibration::Conditions& now) const {
     std::set<calibration::Subject> needed;
     for (const calibration::Scene& scene : scenes) {
-        for (auto& subject : calibration::needed_for(with_.bench.path->optics, scene)) needed.insert(std::move(subject));
+        for (auto& subject : calibration::needed_for(with_.bench.path->optics, scene))
+            needed.insert(std::move(subject));
     }
     store::Reader reader(with_.store.folder());
     require_all(reader, order.records, needed, now);
@@ -89,7 +94,8 @@ void Intake::store_run(Order& order, const std::string& kind, std::int64_t plann
     store::Run run{.name = plan.name,
                    .kind = kind,
                    .planned_points = planned_points,
-                   .is_virtual = !with_.bench.file.virtual_file.empty() || std::ranges::any_of(plan.detectors, &Instrument::is_ideal),
+                   .is_virtual = !with_.bench.file.virtual_file.empty() ||
+                                 std::ranges::any_of(plan.detectors, &Instrument::is_ideal),
                    .plan_path = plan.source ? plan.source->path() : "",
                    .bench_path = bench_file.path(),
                    .bench = with_.bench.identity(),
@@ -109,7 +115,8 @@ void Intake::store_run(Order& order, const std::string& kind, std::int64_t plann
 }
 
 Accepted Intake::submit(const File& plan, const std::string& client, bool adaptive) {
-    const auto order = std::make_shared<Order>(Order{.client = client, .plan = std::make_shared<Plan>(plan, with_.bench, adaptive)});
+    const auto order =
+        std::make_shared<Order>(Order{.client = client, .plan = std::make_shared<Plan>(plan, with_.bench, adaptive)});
     Forecast forecast = prepare(*order, adaptive);
     if (adaptive) {
         order->feed = std::make_shared<Feed>(with_.loop.executor(), 0);
@@ -138,7 +145,8 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
         if (path.wavelength != nullptr) path.wavelength->check(line.si());
     }
     if (wavelengths.empty()) wavelengths = path.calibration_wavelengths;
-    if (wavelengths.empty()) throw Error(Cause::bad_input, "no wavelength is given to calibrate for", "Add --wavelength");
+    if (wavelengths.empty())
+        throw Error(Cause::bad_input, "no wavelength is given to calibrate for", "Add --wavelength");
     store::Reader reader(with_.store.folder());
     const calibration::Conditions now = conditions();
     const auto brief = std::make_shared<calibration::Brief>(
@@ -153,10 +161,13 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
             chosen.push_back(&procedure);
         }
     }
-    if (std::ranges::count(names, name) == 0) throw Error(Cause::not_found, "there is no calibration '" + name + "'", suggest(name, names));
+    if (std::ranges::count(names, name) == 0)
+        throw Error(Cause::not_found, "there is no calibration '" + name + "'", suggest(name, names));
     if (chosen.empty()) return 0;
 
-    const auto order = std::make_shared<Order>(Order{.client = client, .plan = plan, .records = brief->records,
+    const auto order = std::make_shared<Order>(Order{.client = client,
+                                                     .plan = plan,
+                                                     .records = brief->records,
                                                      .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
     const std::lock_guard lock(mutex_);
     store_run(*order, "calibration", 0);
@@ -164,7 +175,8 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
         for (const calibration::Procedure* procedure : chosen) {
             std::vector<calibration::Record> made = procedure->run(*brief, rig);
             store.add_calibrations(made, run);
-            for (const calibration::Record& record : made) brief->records[record.subject] = std::make_shared<calibration::Record>(record);
+            for (const calibration::Record& record : made)
+                brief->records[record.subject] = std::make_shared<calibration::Record>(record);
         }
     };
     engine_.enqueue(order);
@@ -173,23 +185,27 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
 
 std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string& client) const {
     if (run.kind != "plan" && run.kind != "adaptive") {
-        throw Error(Cause::bad_input, fmt::format("a run of the kind '{}' cannot be resumed", run.kind), "Start it again");
+        throw Error(Cause::bad_input, fmt::format("a run of the kind '{}' cannot be resumed", run.kind),
+                    "Start it again");
     }
     require_same_bench(run, with_.bench);
     store::Reader reader(with_.store.folder());
     const bool adaptive = run.kind == "adaptive";
     const auto plan = std::make_shared<Plan>(reader.files(run.id).open(run.plan_path), with_.bench, adaptive);
-    const auto order = std::make_shared<Order>(Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
+    const auto order = std::make_shared<Order>(
+        Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
     const Settings settings = present();
     if (adaptive) {
         order->feed = std::make_shared<Feed>(with_.loop.executor(), plan->interleaving.locate(run.points).first);
         order->last_request = plan->fixed;
-        for (Assignment& setting : last_request(reader, run, with_.bench.catalog)) assign(order->last_request, std::move(setting));
+        for (Assignment& setting : last_request(reader, run, with_.bench.catalog))
+            assign(order->last_request, std::move(setting));
     } else {
         rehearse(*plan, settings, run.points);
     }
     if (plan->compare) {
-        order->records = records_of_run(reader, run.id, conditions_for(*plan, order->baseline.empty() ? settings : order->baseline));
+        order->records =
+            records_of_run(reader, run.id, conditions_for(*plan, order->baseline.empty() ? settings : order->baseline));
         start_comparing(*order);
     }
     return order;
@@ -227,7 +243,8 @@ std::shared_ptr<Order> Intake::adaptive_order(store::RunId run, const std::strin
     return order;
 }
 
-std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const std::string& client, const std::vector<Settings>& steps) {
+std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const std::string& client,
+                                                      const std::vector<Settings>& steps) {
     const std::lock_guard lock(mutex_);
     const auto order = adaptive_order(run, client);
     const Plan& plan = *order->plan;
@@ -240,7 +257,8 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
         const Step step = plan.make_step(StepKind::measure, settings);
         if (!plan.compare) continue;
         scenes.push_back(with_.bench.path->scene(step.settings));
-        if (plan.interleaving.reference_every > 0) scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, settings).settings));
+        if (plan.interleaving.reference_every > 0)
+            scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, settings).settings));
     }
     if (plan.compare) check_scenes(*order, scenes, with_.bench.path->conditions);
     order->last_request = std::move(settings);

@@ -24,7 +24,8 @@ public:
     void resume(store::RunId run, const std::string& client);
 
     /// Adds steps to an adaptive run. Returns its first new point, and the one after the last.
-    std::pair<std::int64_t, std::int64_t> request(store::RunId run, const std::string& client, const std::vector<Settings>& steps);
+    std::pair<std::int64_t, std::int64_t> request(store::RunId run, const std::string& client,
+                                                  const std::vector<Settings>& steps);
     void finish(store::RunId run, const std::string& client);
 
     /// Those under which the bench would be calibrated now.
@@ -35,7 +36,8 @@ private:
     std::shared_ptr<Plan> calibration_plan() const;
     Forecast prepare(Order& order, bool adaptive) const;
     void start_comparing(Order& order) const;
-    void check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes, const calibration::Conditions& now) const;
+    void check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes,
+                      const calibration::Conditions& now) const;
     void store_run(Order& order, const std::string& kind, std::int64_t planned_points);
     std::shared_ptr<Order> restore(const store::Run& run, const std::string& client) const;
     std::shared_ptr<Order> adaptive_order(store::RunId run, const std::string& client) const;

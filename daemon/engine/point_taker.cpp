@@ -24,19 +24,22 @@ bool has_drifted(const Parameter& parameter, const Value& asked, const Value& fo
     if (parameter.role != Role::wavelength) return false;
     const std::vector<double> lines = numbers_in(asked);
     return std::ranges::any_of(numbers_in(found), [&](double line) {
-        return std::ranges::none_of(lines, [&](double other) { return std::abs(line - other) <= wavelength_tolerance.si(); });
+        return std::ranges::none_of(lines,
+                                    [&](double other) { return std::abs(line - other) <= wavelength_tolerance.si(); });
     });
 }
 
 bool is_part_of(const Parameter* selector, const Parameter* parameter) {
-    return selector != nullptr && (selector == parameter || std::ranges::any_of(selector->options, [&](const auto& option) {
-                                       return find_value(option.settings, parameter) != nullptr;
-                                   }));
+    return selector != nullptr &&
+           (selector == parameter || std::ranges::any_of(selector->options, [&](const auto& option) {
+                return find_value(option.settings, parameter) != nullptr;
+            }));
 }
 
 }  // namespace
 
-PointTaker::PointTaker(Bench& bench, const Order& order, store::RunWriter& writer, Analyst& analyst, Recorder& recorder, Ask ask)
+PointTaker::PointTaker(Bench& bench, const Order& order, store::RunWriter& writer, Analyst& analyst, Recorder& recorder,
+                       Ask ask)
     : bench_(bench),
       plan_(*order.plan),
       writer_(writer),
@@ -107,7 +110,8 @@ Task<> PointTaker::move(const Step& step) {
 
 Task<> PointTaker::detect(Reading& reading, const Step& step) {
     if (reading.detector->parts().camera != nullptr) {
-        reading.frames = co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark);
+        reading.frames =
+            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark);
         co_return;
     }
     double mean = 0;
@@ -125,8 +129,9 @@ Task<> PointTaker::detect(Reading& reading, const Step& step) {
 Task<> PointTaker::read_back(const Parameter& parameter, bool was_set) {
     Value value = co_await parameter.read();
     if (was_set && has_drifted(parameter, applied_[parameter.index], value)) {
-        throw Error(Cause::link_lost, fmt::format("{} reads {}, but was set to {}", parameter.name, parameter.format(value),
-                                                  parameter.format(applied_[parameter.index])),
+        throw Error(Cause::link_lost,
+                    fmt::format("{} reads {}, but was set to {}", parameter.name, parameter.format(value),
+                                parameter.format(applied_[parameter.index])),
                     "Check that nothing else is commanding it");
     }
     found_[parameter.index] = std::move(value);
@@ -213,7 +218,8 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         }
         put_result(point, *reading.power, reading.mean);
         if (step.average > 1) {
-            point.put(writer_.column({reading.power->name + "_error", store::Role::result, Dimension::power}), reading.error);
+            point.put(writer_.column({reading.power->name + "_error", store::Role::result, Dimension::power}),
+                      reading.error);
         }
         analysis += parts.meter->analysis_time();
     }

@@ -10,7 +10,8 @@ public:
     /// Returns once the operator has confirmed the instruction.
     using Ask = std::function<Task<>(std::string instruction)>;
 
-    PointTaker(Bench& bench, const Order& order, store::RunWriter& writer, Analyst& analyst, Recorder& recorder, Ask ask);
+    PointTaker(Bench& bench, const Order& order, store::RunWriter& writer, Analyst& analyst, Recorder& recorder,
+               Ask ask);
 
     Task<> take(const Step& step, int retries);
     /// The next point sets everything again, and first restores `baseline` where the step leaves it open.

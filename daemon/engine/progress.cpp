@@ -61,7 +61,8 @@ RunView Progress::view(store::Run run) const {
         view.points = std::min(view.points, points_);
         view.prompt = prompt_;
         // Whoever hears that a run has ended may at once use the bench, or resume the run.
-        if (view.status != store::Status::queued) view.status = prompt_.empty() ? store::Status::running : store::Status::paused;
+        if (view.status != store::Status::queued)
+            view.status = prompt_.empty() ? store::Status::running : store::Status::paused;
     } else if (const auto failure = unrecorded_.find(view.id); failure != unrecorded_.end()) {
         view.status = store::Status::failed;
         view.cause = name_of(failure->second.cause());
@@ -72,7 +73,8 @@ RunView Progress::view(store::Run run) const {
 
 Error why_stopped(const store::Run& run) {
     const Cause cause = run.cause.empty() ? Cause::busy : cause_named(run.cause);
-    return {cause, fmt::format("run {} is {}{}{}", run.id, name_of(run.status), run.message.empty() ? "" : ": ", run.message)};
+    return {cause,
+            fmt::format("run {} is {}{}{}", run.id, name_of(run.status), run.message.empty() ? "" : ": ", run.message)};
 }
 
 }  // namespace lightbench::daemon

@@ -7,7 +7,8 @@ std::vector<Frame> FeedRig::measure(const calibration::Shot& shot) {
     const OpticalPath& path = with_.bench.optical_path();
     const bool dark = shot.scene.lines.empty();
     Settings changes = dark ? Settings() : path.settings_for(shot.scene);
-    changes.push_back({catalog.find(path.camera, Parameter::Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
+    changes.push_back(
+        {catalog.find(path.camera, Parameter::Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
     for (const auto& [name, value] : shot.settings) changes.push_back({&catalog.at(name), value});
     Feed::Request request{order_->plan->fixed, dark, shot.frames};
     for (Assignment& change : changes) {

@@ -82,11 +82,14 @@ public:
             changes.push_back(setting);
             settle = std::max(settle, plan_.settle_time(*setting.parameter));
             needs_operator = needs_operator || setting.parameter->role == Role::prompt ||
-                             (setting.parameter->role == Role::selector && !setting.parameter->option(setting.value).instruction.empty());
+                             (setting.parameter->role == Role::selector &&
+                              !setting.parameter->option(setting.value).instruction.empty());
         }
-        bench_time += time_a_point + time_of(plan_.approach_moves(changes, started_ ? values_ : std::vector<Value>(values_.size())));
+        bench_time += time_a_point +
+                      time_of(plan_.approach_moves(changes, started_ ? values_ : std::vector<Value>(values_.size())));
         bench_time += time_of(changes) + waited(settle) + measure(step);
-        bytes += 12.0 + 9.0 * static_cast<double>(2 * step.settings.size() + plan_.detectors.size() + plan_.readings.size() + 1);
+        bytes += 12.0 + 9.0 * static_cast<double>(2 * step.settings.size() + plan_.detectors.size() +
+                                                  plan_.readings.size() + 1);
         started_ = true;
     }
 
@@ -100,10 +103,12 @@ private:
         const Parameter& parameter = *change.parameter;
         const Value before = std::exchange(values_[parameter.index], change.value);
         if (parameter.role != Role::axis) {
-            const bool talks = parameter.instrument != nullptr && !parameter.instrument->is_ideal() && parameter.role != Role::exposure;
+            const bool talks = parameter.instrument != nullptr && !parameter.instrument->is_ideal() &&
+                               parameter.role != Role::exposure;
             return talks ? time_a_command * static_cast<double>(1 + parameter.most_values) : 0_s;
         }
-        if (before == Value()) throw Error(Cause::instrument, parameter.name + " is not homed", "Run 'lightbench home'");
+        if (before == Value())
+            throw Error(Cause::instrument, parameter.name + " is not homed", "Run 'lightbench home'");
         return waited(parameter.motion.time(std::abs(std::get<double>(change.value) - std::get<double>(before))));
     }
 
@@ -131,11 +136,13 @@ private:
         Duration longest;
         for (const Instrument* detector : plan_.detectors) {
             const drivers::Camera* camera = detector->parts().camera;
-            const drivers::Detector& part = camera != nullptr ? static_cast<const drivers::Detector&>(*camera) : *detector->parts().meter;
+            const drivers::Detector& part =
+                camera != nullptr ? static_cast<const drivers::Detector&>(*camera) : *detector->parts().meter;
             Duration each = part.readout_time();
             int count = step.average;
             if (camera != nullptr) {
-                const auto* exposure = std::get_if<double>(&values_[plan_.bench.catalog.find(detector, Role::exposure)->index]);
+                const auto* exposure =
+                    std::get_if<double>(&values_[plan_.bench.catalog.find(detector, Role::exposure)->index]);
                 each += exposure != nullptr ? Duration::from_si(*exposure) : camera->usual_exposure();
                 if (exposure == nullptr) count += tries_of_auto_exposure - 1;
                 const auto pixels = static_cast<double>(camera->format().shape.size()) * step.average;
@@ -201,7 +208,8 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     const double scale = static_cast<double>(forecast.points) / static_cast<double>(walked);
     const double workers = std::max(2U, std::thread::hardware_concurrency());
     const Duration last_analysis = walk.worker_time / static_cast<double>(walked);
-    forecast.duration = first_point + std::max(walk.bench_time - first_point, walk.worker_time / workers) * scale + last_analysis;
+    forecast.duration =
+        first_point + std::max(walk.bench_time - first_point, walk.worker_time / workers) * scale + last_analysis;
     forecast.disk = DataSize::from_si(walk.bytes * scale);
     forecast.needs_operator = walk.needs_operator;
     return forecast;
@@ -220,7 +228,8 @@ Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_
 std::vector<calibration::Scene> scenes_of(const Plan& plan) {
     const OpticalPath& path = plan.bench.optical_path();
     const auto matters = [&](const Parameter* parameter) {
-        return parameter == path.wavelength || parameter == path.amplitude || parameter == path.direction || parameter == path.device;
+        return parameter == path.wavelength || parameter == path.amplitude || parameter == path.direction ||
+               parameter == path.device;
     };
     std::vector<std::size_t> levels;
     std::int64_t combinations = 1;

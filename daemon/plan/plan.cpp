@@ -19,7 +19,9 @@ Duration wait_in(const yaml::Node& node) {
     return time;
 }
 
-std::int64_t count_before(std::int64_t steps, std::int64_t every) { return every == 0 ? 0 : (steps + every - 1) / every; }
+std::int64_t count_before(std::int64_t steps, std::int64_t every) {
+    return every == 0 ? 0 : (steps + every - 1) / every;
+}
 
 void refuse_repeats(const Plan& plan) {
     std::set<const Parameter*> seen;
@@ -27,7 +29,8 @@ void refuse_repeats(const Plan& plan) {
     for (const Sweep::Entry& entry : plan.sweep.entries()) {
         for (const Series& series : entry.series) {
             if (seen.insert(&series.parameter()).second) continue;
-            throw Error(Cause::bad_input, series.parameter().name + " is set in two places", "Keep one of them", entry.place);
+            throw Error(Cause::bad_input, series.parameter().name + " is set in two places", "Keep one of them",
+                        entry.place);
         }
     }
 }
@@ -52,15 +55,16 @@ std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const
 
 Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : bench(on_bench), source(file) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle", "approach",
-                     "dark", "reference", "compare", "retries"});
+    root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle",
+                     "approach", "dark", "reference", "compare", "retries"});
     name = root.get("name", std::filesystem::path(file.path()).stem().string());
     note = root.get<std::string>("note", "");
     if (const auto node = root.find("tags")) {
         for (const yaml::Node& tag : node->one_or_more()) tags.push_back(tag.text());
     }
     if (const auto node = root.find("set")) fixed = bench.catalog.parse_settings(*node);
-    if (adaptive && root.find("sweep")) root["sweep"].fail("an adaptive run has no sweep", "Ask for its points from the script");
+    if (adaptive && root.find("sweep"))
+        root["sweep"].fail("an adaptive run has no sweep", "Ask for its points from the script");
     sweep = Sweep(root, bench.catalog);
     refuse_repeats(*this);
     compare = root.get("compare", false);
@@ -74,7 +78,8 @@ Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : bench(on_be
 void Plan::parse_measure(const yaml::Node& root) {
     std::vector<std::string> choices;
     for (const auto& instrument : bench.instruments()) {
-        if (instrument->parts().camera != nullptr || instrument->parts().meter != nullptr) choices.push_back(instrument->name());
+        if (instrument->parts().camera != nullptr || instrument->parts().meter != nullptr)
+            choices.push_back(instrument->name());
     }
     for (const Parameter& parameter : bench.catalog.all()) {
         if (parameter.read) choices.push_back(parameter.name);
@@ -100,7 +105,8 @@ void Plan::parse_measure(const yaml::Node& root) {
     for (const Instrument* detector : detectors) {
         const drivers::Camera* camera = detector->parts().camera;
         if (camera == nullptr || camera->format().shape.size() * 2 * average <= most_frame_bytes_a_point) continue;
-        node->fail("the frames of one point would take over 4 GiB", "Average fewer, and use 'repeat'", Cause::too_large);
+        node->fail("the frames of one point would take over 4 GiB", "Average fewer, and use 'repeat'",
+                   Cause::too_large);
     }
 }
 
@@ -124,10 +130,13 @@ void Plan::add_defaults(const yaml::Node& root, bool adaptive) {
         if (parameter != nullptr && !names(parameter)) fixed.push_back({parameter, std::move(value)});
     };
     // What an earlier run left in a filter must not decide this one's brightness.
-    const Settings first = adaptive ? fixed : root.blame([&] { return bench.catalog.expanded(settings_at(Sweep::Coordinates(sweep.entries().size()))); });
+    const Settings first = adaptive ? fixed : root.blame([&] {
+        return bench.catalog.expanded(settings_at(Sweep::Coordinates(sweep.entries().size())));
+    });
     for (const auto& [parameter, value] : first) {
         const Parameter* amplitude = bench.catalog.find(parameter->instrument, Role::amplitude);
-        if (parameter->role != Role::wavelength || amplitude == nullptr || find_value(first, amplitude) != nullptr) continue;
+        if (parameter->role != Role::wavelength || amplitude == nullptr || find_value(first, amplitude) != nullptr)
+            continue;
         by_default(amplitude, amplitude->range.high);
     }
     if (!compare) return;
@@ -150,7 +159,8 @@ void Plan::parse_interleaving(const yaml::Node& root) {
             return (parameter.role == Role::gate || parameter.role == Role::wavelength) && names(&parameter);
         };
         if (std::ranges::none_of(bench.catalog.all(), gates)) {
-            node->fail("the plan turns on no light that a dark point could turn off", "Set a source's emission or a shutter");
+            node->fail("the plan turns on no light that a dark point could turn off",
+                       "Set a source's emission or a shutter");
         }
     }
     const auto node = root.find("reference");
@@ -161,14 +171,17 @@ void Plan::parse_interleaving(const yaml::Node& root) {
     const Settings given = bench.catalog.parse_settings(changes);
     for (const Assignment& assignment : given) {
         if (names(assignment.parameter)) continue;
-        changes.fail(assignment.parameter->name + " would have no value to return to", "Set it or sweep it in the plan too");
+        changes.fail(assignment.parameter->name + " would have no value to return to",
+                     "Set it or sweep it in the plan too");
     }
     reference_settings = changes.blame([&] { return bench.catalog.expanded(given); });
 }
 
 bool Plan::names(const Parameter* parameter) const {
-    return find_value(fixed, parameter) != nullptr || std::ranges::any_of(sweep.entries(), [&](const Sweep::Entry& entry) {
-               return std::ranges::any_of(entry.series, [&](const Series& series) { return &series.parameter() == parameter; });
+    return find_value(fixed, parameter) != nullptr ||
+           std::ranges::any_of(sweep.entries(), [&](const Sweep::Entry& entry) {
+               return std::ranges::any_of(entry.series,
+                                          [&](const Series& series) { return &series.parameter() == parameter; });
            });
 }
 
@@ -229,10 +242,13 @@ void make_dark(Settings& settings) {
     };
     // A lone source is best left warm, behind its shutter or its filter.
     if (std::ranges::count_if(settings, is_source) <= 1) {
-        if (turn_off([&](const Assignment& each) { return each.parameter->role == Role::gate && !is_source(each); })) return;
+        if (turn_off([&](const Assignment& each) { return each.parameter->role == Role::gate && !is_source(each); }))
+            return;
         if (turn_off([](const Assignment& each) { return each.parameter->role == Role::passing; })) return;
     }
-    turn_off([](const Assignment& each) { return each.parameter->role == Role::gate || each.parameter->role == Role::passing; });
+    turn_off([](const Assignment& each) {
+        return each.parameter->role == Role::gate || each.parameter->role == Role::passing;
+    });
 }
 
 }  // namespace lightbench::daemon

@@ -66,15 +66,17 @@ Sweep::Entry parse_entry(const yaml::Node& node, const Catalog& catalog, bool sn
         }
     }
     if (const auto repeat = node.find("repeat")) {
-        if (!entry.series.empty()) repeat->fail("'repeat' shares its entry with a parameter", "Give it an entry of its own");
+        if (!entry.series.empty())
+            repeat->fail("'repeat' shares its entry with a parameter", "Give it an entry of its own");
         entry.size = repeat->integer(1, Sweep::most_points);
     }
     for (const Series& series : entry.series) {
         entry.size = entry.series.front().size();
         if (series.size() == entry.size) continue;
-        node.fail(fmt::format("{} has {} values and {} has {}, but they move together", entry.series.front().parameter().name,
-                              entry.size, series.parameter().name, series.size()),
-                  "Give them as many values each, or start a new entry with '- ' to nest them");
+        node.fail(
+            fmt::format("{} has {} values and {} has {}, but they move together", entry.series.front().parameter().name,
+                        entry.size, series.parameter().name, series.size()),
+            "Give them as many values each, or start a new entry with '- ' to nest them");
     }
     if (entry.size == 0) node.fail("this entry of the sweep has no values", "Give it some, or remove it");
     return entry;
@@ -103,15 +105,18 @@ void Series::parse_range(const yaml::Node& node) {
     const auto spacing = node.find("spacing");
     logarithmic_ = spacing && spacing->choice({"linear", "log"}) == 1;
     const auto step = node.find("step");
-    if (step.has_value() == node.find("points").has_value()) node.fail("a range needs either 'points' or 'step'", "Give one of them");
+    if (step.has_value() == node.find("points").has_value())
+        node.fail("a range needs either 'points' or 'step'", "Give one of them");
     if (logarithmic_ && (step || first_ * last_ <= 0)) {
         node.fail("logarithmic spacing needs 'points', and ends on the same side of zero", "Change the range");
     }
     if (step) {
         const double stride = step->si(parameter_->dimension);
-        if (stride == 0 || (stride < 0 && last_ > first_)) step->fail("this step never reaches the end", "Give a step above zero");
+        if (stride == 0 || (stride < 0 && last_ > first_))
+            step->fail("this step never reaches the end", "Give a step above zero");
         const double strides = std::abs((last_ - first_) / stride);
-        if (strides >= Sweep::most_points) step->fail("this step makes over 10^12 points", "Check its unit", Cause::too_large);
+        if (strides >= Sweep::most_points)
+            step->fail("this step makes over 10^12 points", "Check its unit", Cause::too_large);
         const double whole = std::floor(strides * (1 + 1e-12) + 1e-9);
         size_ = static_cast<std::int64_t>(whole) + 1;
         if (strides - whole > 1e-9 + strides * 1e-12) last_ = first_ + std::copysign(whole * stride, last_ - first_);
@@ -119,7 +124,8 @@ void Series::parse_range(const yaml::Node& node) {
         size_ = node["points"].integer(first_ == last_ ? 1 : 2, Sweep::most_points);
     }
     const double digits = 13 - std::ceil(std::log10(std::max(std::abs(first_), std::abs(last_))));
-    if (parameter_->dimension != Dimension::angle && digits >= 0 && digits <= 22) decimal_scale_ = std::pow(10.0, digits);
+    if (parameter_->dimension != Dimension::angle && digits >= 0 && digits <= 22)
+        decimal_scale_ = std::pow(10.0, digits);
 }
 
 Value Series::operator[](std::int64_t index) const {
@@ -152,7 +158,8 @@ Sweep::Sweep(const yaml::Node& plan, const Catalog& catalog) : shuffle_(seed_in(
     if (!sweep) return;
     for (const yaml::Node& node : sweep->items()) {
         const Entry& entry = entries_.emplace_back(parse_entry(node, catalog, plan.get("snake", false)));
-        if (entry.size > most_points / size_) node.fail("the sweep has over 10^12 points", "Use fewer", Cause::too_large);
+        if (entry.size > most_points / size_)
+            node.fail("the sweep has over 10^12 points", "Use fewer", Cause::too_large);
         size_ *= entry.size;
     }
 }
@@ -178,7 +185,8 @@ std::int64_t Sweep::flat_index(const Coordinates& at) const {
 
 void Sweep::append_settings(const Coordinates& at, Settings& settings) const {
     for (std::size_t level = 0; level < entries_.size(); ++level) {
-        for (const Series& series : entries_[level].series) settings.push_back({&series.parameter(), series[at[level]]});
+        for (const Series& series : entries_[level].series)
+            settings.push_back({&series.parameter(), series[at[level]]});
     }
 }
 

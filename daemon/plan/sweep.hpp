@@ -7,7 +7,8 @@ namespace lightbench::daemon {
 /// The values of one parameter along one entry of a sweep. A range is never written out.
 class Series {
 public:
-    Series(const Parameter& parameter, std::vector<Value> listed) : parameter_(&parameter), listed_(std::move(listed)), size_(std::ssize(listed_)) {}
+    Series(const Parameter& parameter, std::vector<Value> listed)
+        : parameter_(&parameter), listed_(std::move(listed)), size_(std::ssize(listed_)) {}
     /// From a list, or from `{from, to, points or step, spacing}`.
     Series(const Parameter& parameter, const yaml::Node& node);
 

@@ -22,9 +22,12 @@ void describe(const Instrument& instrument, v1::Device& device) {
     device.set_serial(as_utf8(instrument.identity().serial));
     device.set_firmware(as_utf8(instrument.identity().firmware));
     device.set_connected(instrument.connected());
-    for (const auto& [kind, present] : {std::pair("source", parts.source != nullptr), {"shutter", parts.shutter != nullptr},
-                                        {"filter", parts.filter != nullptr}, {"axis", !parts.axes.empty()},
-                                        {"camera", parts.camera != nullptr}, {"meter", parts.meter != nullptr},
+    for (const auto& [kind, present] : {std::pair("source", parts.source != nullptr),
+                                        {"shutter", parts.shutter != nullptr},
+                                        {"filter", parts.filter != nullptr},
+                                        {"axis", !parts.axes.empty()},
+                                        {"camera", parts.camera != nullptr},
+                                        {"meter", parts.meter != nullptr},
                                         {"projector", parts.projector != nullptr}}) {
         if (present) device.add_kinds(kind);
     }
@@ -47,7 +50,8 @@ void describe(const Parameter& parameter, v1::Parameter& message) {
 }
 
 Image to_image(const v1::ArrayChunk& chunk) {
-    if (chunk.dtype() != "uint8" || chunk.data().empty() || std::uint64_t{chunk.rows()} * chunk.columns() != chunk.data().size()) {
+    if (chunk.dtype() != "uint8" || chunk.data().empty() ||
+        std::uint64_t{chunk.rows()} * chunk.columns() != chunk.data().size()) {
         throw Error(Cause::bad_input, "the image is not rows x columns bytes of uint8", "Send it whole, in one piece");
     }
     Image image({static_cast<int>(chunk.rows()), static_cast<int>(chunk.columns())});
@@ -55,7 +59,8 @@ Image to_image(const v1::ArrayChunk& chunk) {
     return image;
 }
 
-Task<> finish_get(const Parameter& parameter, grpc::CallbackServerContext* context, grpc::ServerUnaryReactor* reactor, v1::Value* reply) {
+Task<> finish_get(const Parameter& parameter, grpc::CallbackServerContext* context, grpc::ServerUnaryReactor* reactor,
+                  v1::Value* reply) {
     grpc::Status status;
     try {
         const Value value = co_await read_parameter(parameter);
@@ -100,7 +105,8 @@ public:
         });
     }
 
-    grpc::ServerUnaryReactor* Get(grpc::CallbackServerContext* context, const v1::GetRequest* request, v1::Value* reply) override {
+    grpc::ServerUnaryReactor* Get(grpc::CallbackServerContext* context, const v1::GetRequest* request,
+                                  v1::Value* reply) override {
         grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
         const grpc::Status status = answer(context, Right::watch, [&] {
             daemon_.loop.start(finish_get(bench().catalog.at(request->parameter()), context, reactor, reply));
@@ -124,14 +130,16 @@ public:
     }
 
     grpc::Status Release(Context* context, const Empty*, Empty*) override {
-        return answer(context, Right::command, [&] { audited(*context, "release", "", control().release(client_of(*context))); });
+        return answer(context, Right::command,
+                      [&] { audited(*context, "release", "", control().release(client_of(*context))); });
     }
 
     grpc::Status Stop(Context* context, const Empty*, Empty*) override {
         return answer(context, Right::watch, [&] {
             const store::Event event{0, client_of(*context), "stop"};
             const std::shared_ptr<void> logged(nullptr, [&](void*) { daemon_.store.log_if_possible(event); });
-            daemon_.station().engine.stop(store::Status::aborted, Error(Cause::cancelled, "stopped by " + event.actor), false);
+            daemon_.station().engine.stop(store::Status::aborted, Error(Cause::cancelled, "stopped by " + event.actor),
+                                          false);
         });
     }
 
@@ -150,9 +158,11 @@ public:
         });
     }
 
-    grpc::Status Snap(Context* context, const v1::DeviceRequest* request, grpc::ServerWriter<v1::ArrayChunk>* stream) override {
+    grpc::Status Snap(Context* context, const v1::DeviceRequest* request,
+                      grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
-            const Frame frame = daemon_.loop.wait(snap(control(), client_of(*context), bench().instrument(request->device())));
+            const Frame frame =
+                daemon_.loop.wait(snap(control(), client_of(*context), bench().instrument(request->device())));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
         });
@@ -160,8 +170,10 @@ public:
 
     grpc::Status Show(Context* context, const v1::ShowRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
-            const Parameter* pattern = bench().catalog.find(&bench().instrument(request->device()), Parameter::Role::picture);
-            if (pattern == nullptr) throw Error(Cause::bad_input, request->device() + " is not a projector", "Name a projector");
+            const Parameter* pattern =
+                bench().catalog.find(&bench().instrument(request->device()), Parameter::Role::picture);
+            if (pattern == nullptr)
+                throw Error(Cause::bad_input, request->device() + " is not a projector", "Name a projector");
             set(*context, {{pattern, pattern->picture("an image from the client", to_image(request->image()))}});
         });
     }
@@ -185,7 +197,8 @@ private:
 
     Settings set(const Context& context, const Settings& settings) {
         std::string detail;
-        for (const auto& [parameter, value] : settings) detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);
+        for (const auto& [parameter, value] : settings)
+            detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);
         return audited(context, "set", detail, set_parameters(bench(), control(), client_of(context), settings));
     }
 

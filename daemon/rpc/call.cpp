@@ -10,18 +10,26 @@ constexpr std::size_t longest_message = 2000;
 
 grpc::StatusCode code_of(Cause cause) {
     switch (cause) {
-        case Cause::bad_input: return grpc::INVALID_ARGUMENT;
-        case Cause::out_of_range: return grpc::OUT_OF_RANGE;
-        case Cause::too_large: return grpc::RESOURCE_EXHAUSTED;
-        case Cause::not_found: return grpc::NOT_FOUND;
+        case Cause::bad_input:
+            return grpc::INVALID_ARGUMENT;
+        case Cause::out_of_range:
+            return grpc::OUT_OF_RANGE;
+        case Cause::too_large:
+            return grpc::RESOURCE_EXHAUSTED;
+        case Cause::not_found:
+            return grpc::NOT_FOUND;
         case Cause::calibration:
-        case Cause::busy: return grpc::FAILED_PRECONDITION;
-        case Cause::denied: return grpc::PERMISSION_DENIED;
+        case Cause::busy:
+            return grpc::FAILED_PRECONDITION;
+        case Cause::denied:
+            return grpc::PERMISSION_DENIED;
         case Cause::timeout:
         case Cause::link_lost:
         case Cause::instrument:
-        case Cause::cancelled: return grpc::ABORTED;
-        default: return grpc::INTERNAL;
+        case Cause::cancelled:
+            return grpc::ABORTED;
+        default:
+            return grpc::INTERNAL;
     }
 }
 
@@ -53,7 +61,8 @@ std::string client_of(const grpc::ServerContextBase& context) {
 
 File open_source(const grpc::ServerContextBase& context, const v1::Source& source) {
     FileSet::Contents supplied(source.files().begin(), source.files().end());
-    return FileSet(std::move(supplied), is_local(context) ? FileSet::Others::on_disk : FileSet::Others::missing).open(source.path());
+    return FileSet(std::move(supplied), is_local(context) ? FileSet::Others::on_disk : FileSet::Others::missing)
+        .open(source.path());
 }
 
 }  // namespace lightbench::daemon

@@ -113,7 +113,8 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
     }
 }
 
-void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype, std::span<const std::byte> bytes) {
+void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype,
+                std::span<const std::byte> bytes) {
     v1::ArrayChunk chunk;
     chunk.set_rows(shape.rows);
     chunk.set_columns(shape.columns);

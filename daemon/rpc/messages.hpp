@@ -19,6 +19,7 @@ v1::Run to_message(const RunView& run);
 void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
                  const std::function<void(v1::Points&)>& take);
 
-void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype, std::span<const std::byte> bytes);
+void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype,
+                std::span<const std::byte> bytes);
 
 }  // namespace lightbench::daemon

@@ -42,7 +42,8 @@ public:
         });
     }
 
-    grpc::Status Watch(Context* context, const v1::WatchRequest* request, grpc::ServerWriter<v1::Update>* stream) override {
+    grpc::Status Watch(Context* context, const v1::WatchRequest* request,
+                       grpc::ServerWriter<v1::Update>* stream) override {
         return answer(context, Right::watch, [&] {
             store::Reader reader = daemon_.reader();
             std::int64_t sent = std::max<std::int64_t>(0, request->first_point());
@@ -57,7 +58,8 @@ public:
                     });
                     sent = std::max(sent, run.points);
                 }
-                const std::string state = fmt::format("{} {} {}", name_of(run.status), run.prompt, request->without_points() ? run.points : 0);
+                const std::string state = fmt::format("{} {} {}", name_of(run.status), run.prompt,
+                                                      request->without_points() ? run.points : 0);
                 if (std::exchange(told, state) != state) {
                     *update.mutable_run() = to_message(run);
                     send(*stream, update);
@@ -69,13 +71,15 @@ public:
 
     grpc::Status Pause(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
         return steer(context, *request, *reply, [&](const RunView& run) {
-            if (run.kind == "calibration") throw Error(Cause::bad_input, "a calibration cannot be paused", "Abort it, and start it again later");
+            if (run.kind == "calibration")
+                throw Error(Cause::bad_input, "a calibration cannot be paused", "Abort it, and start it again later");
             end(*context, run, Status::paused, "pause");
         });
     }
 
     grpc::Status Abort(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
-        return steer(context, *request, *reply, [&](const RunView& run) { end(*context, run, Status::aborted, "abort"); });
+        return steer(context, *request, *reply,
+                     [&](const RunView& run) { end(*context, run, Status::aborted, "abort"); });
     }
 
     grpc::Status Resume(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
@@ -90,22 +94,26 @@ public:
     grpc::Status Confirm(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
         return steer(context, *request, *reply, [&](const RunView& run) {
             if (!daemon_.station().engine.confirm(run.id)) {
-                throw Error(Cause::busy, fmt::format("run {} is not waiting for the operator", run.id), "'lightbench status' shows what is");
+                throw Error(Cause::busy, fmt::format("run {} is not waiting for the operator", run.id),
+                            "'lightbench status' shows what is");
             }
             daemon_.store.log_if_possible({run.id, client_of(*context), "confirm", run.prompt});
         });
     }
 
-    grpc::Status Measure(Context* context, const v1::MeasureRequest* request, grpc::ServerWriter<v1::Points>* stream) override {
+    grpc::Status Measure(Context* context, const v1::MeasureRequest* request,
+                         grpc::ServerWriter<v1::Points>* stream) override {
         return answer(context, Right::command, [&] {
             std::vector<Settings> steps;
-            for (const v1::Settings& point : request->points()) steps.push_back(from_message(daemon_.station().bench.catalog, point));
+            for (const v1::Settings& point : request->points())
+                steps.push_back(from_message(daemon_.station().bench.catalog, point));
             const std::string client = client_of(*context);
             auto [sent, end] = intake().request(request->run(), client, steps);
             store::Reader reader = daemon_.reader();
             follow(*context, reader, request->run(), [&, &sent = sent, end = end](const RunView& run) {
                 daemon_.loop.post([this, client] { daemon_.station().control.renew(client, false); });
-                read_points(reader, run.id, sent, std::min(end, run.points), [&](v1::Points& points) { send(*stream, points); });
+                read_points(reader, run.id, sent, std::min(end, run.points),
+                            [&](v1::Points& points) { send(*stream, points); });
                 sent = std::max(sent, run.points);
                 if (sent < end && !run.under_way()) throw why_stopped(run);
                 return sent < end;
@@ -133,7 +141,8 @@ private:
     }
 
     /// Calls `look` now and after each change, while it returns true.
-    void follow(const Context& context, store::Reader& reader, store::RunId run, const std::function<bool(const RunView&)>& look) const {
+    void follow(const Context& context, store::Reader& reader, store::RunId run,
+                const std::function<bool(const RunView&)>& look) const {
         for (;;) {
             const auto version = daemon_.progress.version();
             if (!look(daemon_.progress.view(reader, run))) return;
@@ -142,7 +151,8 @@ private:
         }
     }
 
-    grpc::Status steer(Context* context, const v1::RunRequest& request, v1::Run& reply, const std::function<void(const RunView&)>& action) {
+    grpc::Status steer(Context* context, const v1::RunRequest& request, v1::Run& reply,
+                       const std::function<void(const RunView&)>& action) {
         return answer(context, Right::command, [&] {
             store::Reader reader = daemon_.reader();
             action(daemon_.progress.view(reader, request.run()));

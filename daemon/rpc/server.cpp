@@ -2,6 +2,7 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/impl/service_type.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <sys/stat.h>
@@ -31,7 +32,9 @@ Server::Server(Daemon& daemon) : socket_(daemon.store.folder() / "lightbench.soc
     const mode_t usual = ::umask(0177);
     server_ = builder.BuildAndStart();
     ::umask(usual);
-    if (!server_) throw Error(Cause::storage, "cannot make a socket in " + daemon.store.folder().string(), "Use a folder on a local disk");
+    if (!server_)
+        throw Error(Cause::storage, "cannot make a socket in " + daemon.store.folder().string(),
+                    "Use a folder on a local disk");
 }
 
 Server::~Server() = default;

@@ -35,39 +35,48 @@ public:
 
     grpc::Status ListRuns(Context* context, const v1::Search* request, grpc::ServerWriter<v1::Run>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
-            for (store::Run& run : reader.runs({request->text(), request->tag(), request->status(), request->newest()})) {
+            for (store::Run& run :
+                 reader.runs({request->text(), request->tag(), request->status(), request->newest()})) {
                 send(*stream, to_message(daemon_.progress.view(std::move(run))));
             }
         });
     }
 
     grpc::Status GetRun(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
-        return reading(context, Right::watch, [&](Reader& reader) { *reply = to_message(view(reader, request->run())); });
+        return reading(context, Right::watch,
+                       [&](Reader& reader) { *reply = to_message(view(reader, request->run())); });
     }
 
-    grpc::Status ReadPoints(Context* context, const v1::PointRange* request, grpc::ServerWriter<v1::Points>* stream) override {
+    grpc::Status ReadPoints(Context* context, const v1::PointRange* request,
+                            grpc::ServerWriter<v1::Points>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
-            if (request->first() < 0 || request->count() < 0) throw Error(Cause::bad_input, "points are counted from 0");
+            if (request->first() < 0 || request->count() < 0)
+                throw Error(Cause::bad_input, "points are counted from 0");
             const std::int64_t left = view(reader, request->run()).points - request->first();
             const std::int64_t count = request->count() == 0 ? left : std::min(left, request->count());
-            read_points(reader, request->run(), request->first(), request->first() + count, [&](v1::Points& points) { send(*stream, points); });
+            read_points(reader, request->run(), request->first(), request->first() + count,
+                        [&](v1::Points& points) { send(*stream, points); });
         });
     }
 
-    grpc::Status ReadFrame(Context* context, const v1::FrameRequest* request, grpc::ServerWriter<v1::ArrayChunk>* stream) override {
+    grpc::Status ReadFrame(Context* context, const v1::FrameRequest* request,
+                           grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
             const auto cameras = reader.cameras(view(reader, request->run()).id);
-            const std::string camera = request->camera().empty() && cameras.size() == 1 ? cameras.front().name : request->camera();
+            const std::string camera =
+                request->camera().empty() && cameras.size() == 1 ? cameras.front().name : request->camera();
             const std::vector<Frame> frames = reader.frames(request->run(), request->point(), camera);
             if (request->index() >= frames.size()) {
-                throw Error(Cause::not_found, fmt::format("point {} of run {} has {} frames from '{}'", request->point(), request->run(), frames.size(), camera));
+                throw Error(Cause::not_found, fmt::format("point {} of run {} has {} frames from '{}'",
+                                                          request->point(), request->run(), frames.size(), camera));
             }
             const RawImage& pixels = *frames[request->index()].pixels;
             send_array(*stream, pixels.shape(), "uint16", std::as_bytes(pixels.values()));
         });
     }
 
-    grpc::Status ListEvents(Context* context, const v1::RunRequest* request, grpc::ServerWriter<v1::Event>* stream) override {
+    grpc::Status ListEvents(Context* context, const v1::RunRequest* request,
+                            grpc::ServerWriter<v1::Event>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
             for (const store::Event& event : reader.events(request->run())) {
                 v1::Event message;
@@ -81,7 +90,8 @@ public:
         });
     }
 
-    grpc::Status ListCalibrations(Context* context, const v1::RunRequest* request, grpc::ServerWriter<v1::Calibration>* stream) override {
+    grpc::Status ListCalibrations(Context* context, const v1::RunRequest* request,
+                                  grpc::ServerWriter<v1::Calibration>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
             const auto entries = reader.calibrations(request->run());
             std::vector<std::string> states(entries.size());
@@ -110,7 +120,8 @@ public:
         });
     }
 
-    grpc::Status Report(Context* context, const v1::ReportRequest* request, grpc::ServerWriter<v1::Bytes>* stream) override {
+    grpc::Status Report(Context* context, const v1::ReportRequest* request,
+                        grpc::ServerWriter<v1::Bytes>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
             const std::vector<std::int64_t> runs(request->runs().begin(), request->runs().end());
             const std::string page = render_report(reader, runs);
@@ -135,8 +146,10 @@ public:
 
     grpc::Status Backup(Context* context, const v1::BackupRequest* request, Empty*) override {
         return reading(context, Right::command, [&](Reader& reader) {
-            if (!is_local(*context)) throw Error(Cause::denied, "a backup writes to the daemon's disk", "Make it on that machine");
-            if (!std::filesystem::path(request->destination()).is_absolute()) throw Error(Cause::bad_input, "the backup's path is not absolute");
+            if (!is_local(*context))
+                throw Error(Cause::denied, "a backup writes to the daemon's disk", "Make it on that machine");
+            if (!std::filesystem::path(request->destination()).is_absolute())
+                throw Error(Cause::bad_input, "the backup's path is not absolute");
             store::back_up(reader, request->destination());
             daemon_.store.log_if_possible({0, client_of(*context), "backup", request->destination()});
         });
@@ -145,7 +158,8 @@ public:
     grpc::Status Delete(Context* context, const v1::RunRequest* request, Empty*) override {
         return reading(context, Right::command, [&](Reader& reader) {
             const RunView run = view(reader, request->run());
-            if (run.under_way()) throw Error(Cause::busy, fmt::format("run {} is {}", run.id, name_of(run.status)), "Abort it first");
+            if (run.under_way())
+                throw Error(Cause::busy, fmt::format("run {} is {}", run.id, name_of(run.status)), "Abort it first");
             daemon_.store.remove(run.id);
             daemon_.progress.touched(run.id);
             daemon_.store.log_if_possible({run.id, client_of(*context), "delete", run.name});

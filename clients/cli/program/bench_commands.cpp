@@ -24,7 +24,9 @@ std::string takes(const v1::Parameter& parameter) {
     std::vector<std::string> parts(parameter.choices().begin(), parameter.choices().end());
     if (parameter.numeric()) {
         const auto end = [&](double limit) { return std::isinf(limit) ? "any" : shown(limit, parameter.unit()); };
-        parts.insert(parts.begin(), std::isinf(parameter.low()) && std::isinf(parameter.high()) ? "any" : end(parameter.low()) + " to " + end(parameter.high()));
+        parts.insert(parts.begin(), std::isinf(parameter.low()) && std::isinf(parameter.high())
+                                        ? "any"
+                                        : end(parameter.low()) + " to " + end(parameter.high()));
     }
     return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -33,7 +35,8 @@ void list_devices(const Options& options) {
     const v1::DeviceList list = Session(options).call(&Bench::ListDevices);
     std::vector<std::vector<std::string>> rows{{"DEVICE", "DRIVER", "MODEL", "SERIAL", "LINK"}};
     for (const v1::Device& device : list.devices()) {
-        rows.push_back({device.name(), device.driver(), device.model(), device.serial(), device.connected() ? "good" : "lost"});
+        rows.push_back(
+            {device.name(), device.driver(), device.model(), device.serial(), device.connected() ? "good" : "lost"});
     }
     print_table(rows);
     rows = {{}, {"PARAMETER", "TAKES"}};
@@ -51,7 +54,9 @@ void show_status(const Options& options) {
     const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
     print_table({{"daemon", fmt::format("{}, process {}", status.software(), status.process())},
                  {"bench", or_none(status.bench_path()) + (status.is_virtual() ? " (virtual)" : "")},
-                 {"light", status.bench_path().empty() ? "unknown" : status.light_may_be_on() ? "ON" : "off"},
+                 {"light", status.bench_path().empty() ? "unknown"
+                           : status.light_may_be_on()  ? "ON"
+                                                       : "off"},
                  {"control", or_none(status.controller())},
                  {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
                  {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
@@ -73,10 +78,12 @@ v1::Settings parse_settings(const std::vector<std::string>& words, const v1::Dev
     std::string* text = nullptr;
     for (const std::string& word : words) {
         const std::string name = word.substr(0, word.find('='));
-        const bool is_name = std::ranges::count(bench.parameters(), name, &v1::Parameter::name) > 0 ||
-                             (std::isalpha(static_cast<unsigned char>(word[0])) != 0 && name.find('.') != std::string::npos);
+        const bool is_name =
+            std::ranges::count(bench.parameters(), name, &v1::Parameter::name) > 0 ||
+            (std::isalpha(static_cast<unsigned char>(word[0])) != 0 && name.find('.') != std::string::npos);
         if (text == nullptr || (is_name && !text->empty())) {
-            if (settings.values().contains(name)) throw Error(Cause::bad_input, name + " is given twice", "Keep one of them");
+            if (settings.values().contains(name))
+                throw Error(Cause::bad_input, name + " is given twice", "Keep one of them");
             text = (*settings.mutable_values())[name].mutable_text();
             *text = word.substr(std::min(word.size(), name.size() + 1));
         } else {
@@ -106,7 +113,9 @@ public:
         fmt::print(stderr, "The light stays on until you press Ctrl-C.\n");
         std::future<void> released = released_.get_future();
         while (released.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
-            if (session_.call(&Bench::Renew).held() || released.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready) continue;
+            if (session_.call(&Bench::Renew).held() ||
+                released.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready)
+                continue;
             throw Error(Cause::cancelled, "the light was turned off from elsewhere", "'lightbench log' shows by whom");
         }
         released.get();

@@ -27,7 +27,8 @@ public:
 
     const Numbers& of(const std::string& direction, const std::string& name) const {
         const auto found = scores_.find({direction, name});
-        if (found == scores_.end()) throw Error(Cause::internal, fmt::format("the demo gave no {} {}", direction, name));
+        if (found == scores_.end())
+            throw Error(Cause::internal, fmt::format("the demo gave no {} {}", direction, name));
         return found->second;
     }
 
@@ -37,14 +38,16 @@ private:
         for (const v1::Column& column : points.columns()) {
             if (column.role() == "result" && column.name() == "direction") directions = &column;
             for (const std::string& text : column.texts()) {
-                if (column.name() == "fault" && !text.empty()) throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
+                if (column.name() == "fault" && !text.empty())
+                    throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
             }
         }
         for (const v1::Column& column : points.columns()) {
             if (directions == nullptr || column.role() != "result") continue;
             for (int row = 0; row < std::min(column.numbers_size(), directions->texts_size()); ++row) {
                 if (std::isnan(column.numbers(row))) continue;
-                scores_[{directions->texts(row), column.name().substr(0, column.name().find('@'))}].push_back(column.numbers(row));
+                scores_[{directions->texts(row), column.name().substr(0, column.name().find('@'))}].push_back(
+                    column.numbers(row));
             }
         }
     }
@@ -52,9 +55,13 @@ private:
     std::map<std::pair<std::string, std::string>, Numbers> scores_;
 };
 
-double mean(const Numbers& numbers) { return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size()); }
+double mean(const Numbers& numbers) {
+    return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size());
+}
 
-double largest_magnitude(const Numbers& numbers) { return std::max(std::ranges::max(numbers), -std::ranges::min(numbers)); }
+double largest_magnitude(const Numbers& numbers) {
+    return std::max(std::ranges::max(numbers), -std::ranges::min(numbers));
+}
 
 std::string percent(double share) { return fmt::format("{:.2f} %", 100 * share); }
 
@@ -63,21 +70,27 @@ void print_figures(const Scores& all, const Scores& polarization) {
     const auto add_row = [&](const std::string& label, const std::function<std::string(const std::string&)>& figure) {
         rows.push_back({label, figure("forward"), figure("backward")});
     };
-    for (const auto& pcc : {std::pair("capture against twin", "pcc_capture_twin"), {"capture against object", "pcc_capture_object"},
+    for (const auto& pcc : {std::pair("capture against twin", "pcc_capture_twin"),
+                            {"capture against object", "pcc_capture_object"},
                             {"twin against object", "pcc_twin_object"}}) {
-        add_row(fmt::format("PCC, {}", pcc.first), [&](const auto& way) { return fmt::format("{:.3f}", mean(all.of(way, pcc.second))); });
+        add_row(fmt::format("PCC, {}", pcc.first),
+                [&](const auto& way) { return fmt::format("{:.3f}", mean(all.of(way, pcc.second))); });
     }
-    add_row("Efficiency of the capture", [&](const auto& way) { return percent(mean(all.of(way, "efficiency_capture"))); });
+    add_row("Efficiency of the capture",
+            [&](const auto& way) { return percent(mean(all.of(way, "efficiency_capture"))); });
     add_row("Efficiency of the twin", [&](const auto& way) { return percent(mean(all.of(way, "efficiency_twin"))); });
     add_row("Its spread over polarization", [&](const auto& way) {
         const Numbers& efficiencies = polarization.of(way, "efficiency_capture");
         return percent((std::ranges::max(efficiencies) - std::ranges::min(efficiencies)) / mean(efficiencies));
     });
-    add_row("Colour leak, worst signed mean", [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_mean"))); });
-    add_row("Colour leak, worst mean magnitude", [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_magnitude"))); });
+    add_row("Colour leak, worst signed mean",
+            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_mean"))); });
+    add_row("Colour leak, worst mean magnitude",
+            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_magnitude"))); });
     print_table(rows);
-    fmt::print("\nForward efficiency is {:.1f} times the backward. These figures are simulated: no instrument was measured.\n",
-               mean(all.of("forward", "efficiency_capture")) / mean(all.of("backward", "efficiency_capture")));
+    fmt::print(
+        "\nForward efficiency is {:.1f} times the backward. These figures are simulated: no instrument was measured.\n",
+        mean(all.of("forward", "efficiency_capture")) / mean(all.of("backward", "efficiency_capture")));
 }
 
 void run_imager_demo(Options options) {
@@ -85,7 +98,8 @@ void run_imager_demo(Options options) {
     if (options.bench.empty()) options.bench = folder / "bench.yaml";
     const Session session(options);
     if (!session.call(&v1::Bench::Stub::Status).is_virtual()) {
-        throw Error(Cause::bad_input, "the demo runs only on a virtual bench", "On a real one, use 'lightbench calibrate' and 'lightbench run'");
+        throw Error(Cause::bad_input, "the demo runs only on a virtual bench",
+                    "On a real one, use 'lightbench calibrate' and 'lightbench run'");
     }
     session.call(&v1::Bench::Stub::Home);
     calibrate(session, "all", {});
@@ -107,7 +121,9 @@ void run_imager_demo(Options options) {
 }  // namespace
 
 void add_demo(const Command& root, Options& options) {
-    root.add("demo", "Run the unidirectional-imager experiment on the virtual bench").does([&options] { run_imager_demo(options); });
+    root.add("demo", "Run the unidirectional-imager experiment on the virtual bench").does([&options] {
+        run_imager_demo(options);
+    });
 }
 
 }  // namespace lightbench::cli

@@ -23,17 +23,21 @@ struct Arguments {
 void check(const Options& options, const Arguments& arguments) {
     const v1::Forecast forecast = Session(options).call(&Runs::Check, source_of(arguments.plan));
     if (options.json) {
-        fmt::print(R"({{"points": {}, "seconds": {}, "bytes": {:.0f}}})" "\n", forecast.points(), forecast.seconds(), forecast.bytes());
+        fmt::print(R"({{"points": {}, "seconds": {}, "bytes": {:.0f}}})"
+                   "\n",
+                   forecast.points(), forecast.seconds(), forecast.bytes());
     } else {
-        print_table({{"points", std::to_string(forecast.points())},
-                     {"time", shown_duration(forecast.seconds()) + (forecast.needs_operator() ? ", and the operator's" : "")},
-                     {"disk", fmt::format("{:.{}f} MB", forecast.bytes() / 1e6, forecast.bytes() < 1e7 ? 3 : 0)}});
+        print_table(
+            {{"points", std::to_string(forecast.points())},
+             {"time", shown_duration(forecast.seconds()) + (forecast.needs_operator() ? ", and the operator's" : "")},
+             {"disk", fmt::format("{:.{}f} MB", forecast.bytes() / 1e6, forecast.bytes() < 1e7 ? 3 : 0)}});
     }
     for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
 }
 
 void require_lasting_daemon(const Session& session) {
-    if (session.owns_daemon()) throw Error(Cause::bad_input, "--detach needs a daemon that goes on", "Start lightbenchd first");
+    if (session.owns_daemon())
+        throw Error(Cause::bad_input, "--detach needs a daemon that goes on", "Start lightbenchd first");
 }
 
 void run(const Options& options, const Arguments& arguments) {
@@ -41,7 +45,8 @@ void run(const Options& options, const Arguments& arguments) {
     if (arguments.detach) {
         require_lasting_daemon(session);
         const v1::Submitted submitted = session.call(&Runs::Submit, source_of(arguments.plan));
-        for (const std::string& warning : submitted.forecast().warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
+        for (const std::string& warning : submitted.forecast().warnings())
+            fmt::print(stderr, "Warning: {}.\n", warning);
         fmt::print("{}\n", submitted.run());
         return;
     }
@@ -96,7 +101,8 @@ void add_run_commands(const Command& root, Options& options) {
             const Session session(options);
             const v1::Run run = session.call(method, run_request(named_or_active(session, given->run)));
             if (run.status() == "failed") throw Error(cause_named(run.cause()), run.message());
-            if (method != &Runs::Confirm) fmt::print("Run {} is {} after {} points.\n", run.run(), run.status(), run.points());
+            if (method != &Runs::Confirm)
+                fmt::print("Run {} is {} after {} points.\n", run.run(), run.status(), run.points());
         });
     };
     add_steering("pause", "Pause a run, with the light off", &Runs::Pause);

@@ -45,7 +45,8 @@ struct Summary {
             most = std::max(most, number);
         }
         for (const std::string& text : column.texts()) {
-            if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0) texts.push_back(text);
+            if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0)
+                texts.push_back(text);
         }
     }
 
@@ -53,7 +54,9 @@ struct Summary {
         std::vector<std::string> parts = texts;
         const auto brief = [&](double number) { return shown(number, unit); };
         if (least == most) parts.push_back(brief(least));
-        if (least < most) parts.push_back(fmt::format("{} to {}, mean {}", brief(least), brief(most), brief(sum / static_cast<double>(numbers))));
+        if (least < most)
+            parts.push_back(
+                fmt::format("{} to {}, mean {}", brief(least), brief(most), brief(sum / static_cast<double>(numbers))));
         return fmt::format("{}", fmt::join(parts, "; "));
     }
 };
@@ -72,7 +75,8 @@ void list_runs(const Options& options, const Arguments& arguments) {
     Rows rows{{"RUN", "SUBMITTED", "STATUS", "POINTS", "BENCH", "NAME", "TAGS"}};
     Session(options).stream(&Store::ListRuns, search, [&](const v1::Run& run) {
         rows.push_back({std::to_string(run.run()), shown_time(run.submitted()), run.status(), points_of(run),
-                        run.is_virtual() ? "virtual" : "real", run.name(), fmt::format("{}", fmt::join(run.tags(), ", "))});
+                        run.is_virtual() ? "virtual" : "real", run.name(),
+                        fmt::format("{}", fmt::join(run.tags(), ", "))});
     });
     print_table(rows);
 }
@@ -80,7 +84,8 @@ void list_runs(const Options& options, const Arguments& arguments) {
 void print_events(const Session& session, std::int64_t run) {
     Rows rows;
     session.stream(&Store::ListEvents, run_request(run), [&](const v1::Event& event) {
-        rows.push_back({shown_time(event.time()), event.run() == 0 ? "" : fmt::format("run {}", event.run()), event.actor(), event.action(), event.detail()});
+        rows.push_back({shown_time(event.time()), event.run() == 0 ? "" : fmt::format("run {}", event.run()),
+                        event.actor(), event.action(), event.detail()});
     });
     print_table(rows);
 }
@@ -88,7 +93,8 @@ void print_events(const Session& session, std::int64_t run) {
 void print_calibrations(const Session& session, std::int64_t run) {
     Rows rows;
     session.stream(&Store::ListCalibrations, run_request(run), [&](const v1::Calibration& record) {
-        rows.push_back({std::to_string(record.id()), shown_time(record.time()), record.kind(), record.key(), record.state(), record.summary()});
+        rows.push_back({std::to_string(record.id()), shown_time(record.time()), record.kind(), record.key(),
+                        record.state(), record.summary()});
     });
     print_table(rows);
 }
@@ -98,7 +104,9 @@ void show(const Options& options, const Arguments& arguments) {
     const v1::Run run = session.call(&Store::GetRun, run_request(arguments.run));
     v1::PointRange all;
     all.set_run(run.run());
-    if (options.json) return session.stream(&Store::ReadPoints, all, [&](const v1::Points& points) { print_json(run.run(), points); });
+    if (options.json)
+        return session.stream(&Store::ReadPoints, all,
+                              [&](const v1::Points& points) { print_json(run.run(), points); });
 
     Rows rows{{"run", std::to_string(run.run())},
               {"name", run.name()},
@@ -137,7 +145,8 @@ void report(const Options& options, const Arguments& arguments) {
         session.stream(&Store::ListRuns, newest, [&](const v1::Run& run) { runs.push_back(run.run()); });
     }
     if (runs.empty()) throw Error(Cause::not_found, "there are no runs to report", "Run a plan first");
-    const auto path = arguments.path.empty() ? options.data / fmt::format("report-{}.html", runs.front()) : arguments.path;
+    const auto path =
+        arguments.path.empty() ? options.data / fmt::format("report-{}.html", runs.front()) : arguments.path;
     write_report(session, runs, path);
     fmt::print("{}\n", std::filesystem::absolute(path).string());
 }
@@ -148,15 +157,18 @@ void annotate(const Options& options, const Arguments& arguments, bool as_note) 
     if (as_note) {
         annotation.set_note(fmt::format("{}", fmt::join(arguments.words, " ")));
     } else {
-        (arguments.remove ? annotation.mutable_remove_tags() : annotation.mutable_add_tags())->Add(arguments.words.begin(), arguments.words.end());
+        (arguments.remove ? annotation.mutable_remove_tags() : annotation.mutable_add_tags())
+            ->Add(arguments.words.begin(), arguments.words.end());
     }
     Session(options).call(&Store::Annotate, annotation);
 }
 
 void verify(const Options& options, const Arguments& arguments) {
     const v1::Verdict verdict = Session(options).call(&Store::Verify, run_request(arguments.run));
-    if (!verdict.faults().empty()) throw Error(Cause::storage, fmt::format("the store is damaged:\n{}", fmt::join(verdict.faults(), "\n")));
-    fmt::print("{} runs, {} points and {} frames match their checksums.\n", verdict.runs(), verdict.points(), verdict.frames());
+    if (!verdict.faults().empty())
+        throw Error(Cause::storage, fmt::format("the store is damaged:\n{}", fmt::join(verdict.faults(), "\n")));
+    fmt::print("{} runs, {} points and {} frames match their checksums.\n", verdict.runs(), verdict.points(),
+               verdict.frames());
 }
 
 void back_up(const Options& options, const Arguments& arguments) {
@@ -171,7 +183,9 @@ void delete_runs(const Options& options, const Arguments& arguments) {
     for (const std::int64_t id : arguments.runs) {
         const v1::Run run = session.call(&Store::GetRun, run_request(id));
         if (arguments.yes) continue;
-        throw Error(Cause::bad_input, fmt::format("this would remove run {}, '{}', and its {} points for good", id, printable(run.name()), run.points()),
+        throw Error(Cause::bad_input,
+                    fmt::format("this would remove run {}, '{}', and its {} points for good", id, printable(run.name()),
+                                run.points()),
                     "Add --yes to do so");
     }
     for (const std::int64_t id : arguments.runs) session.call(&Store::Delete, run_request(id));
@@ -206,7 +220,9 @@ void add_store_commands(const Command& root, Options& options) {
         .required("run", given->run, "The run")
         .required("text", given->words, "The note")
         .does([&options, given] { annotate(options, *given, true); });
-    root.add("verify", "Check the store against its checksums").optional("run", given->run, "Only this run").does(with(verify));
+    root.add("verify", "Check the store against its checksums")
+        .optional("run", given->run, "Only this run")
+        .does(with(verify));
     root.add("backup", "Copy the store, also during a run")
         .required("folder", given->path, "A folder that is new or empty")
         .does(with(back_up));
