@@ -1,0 +1,19 @@
+design: flat.yaml
+levels: 16
+scales: [1, 4, 16]
+data: {images: ../mnist/t10k-images-idx3-ubyte.gz, count: 9000}
+test: {images: ../mnist/t10k-images-idx3-ubyte.gz, first: 9900, count: 100, every: 500}
+wavelengths:
+  - {from: 450 nm, to: 520 nm}
+  - {from: 520 nm, to: 590 nm}
+  - {from: 590 nm, to: 650 nm, weight: 1.5}
+loss:
+  kind: imager
+  weights: {forward_pcc: 1, backward_pcc: 0.25, forward_efficiency: 0.32, backward_efficiency: 0.6}
+  backward_pcc_floor: 0.05
+  goals: {forward_pcc: 0.915, backward_pcc: 0.075, forward_efficiency: 65 %, backward_efficiency: 7 %}
+steps: 5000
+batch: 8
+learning_rate: 0.07
+coarse: {until: 78 %, sampling: 760 nm}
+quantise_from: 60 %
