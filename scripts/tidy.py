@@ -13,7 +13,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lightbench" / "tidy"
 QUERY = ROOT / "scripts" / "coroutine-temporaries.query"
-CHOICE_IN_AWAIT = re.compile(r"co_await [^;{]*\s\?\s")
+# g++ 12 evaluates both arms of a ?: under co_await, and destroys the default Place of an Error twice.
+MISCOMPILED = re.compile(r"co_await [^;{]*(\s\?\s|\bError\()")
 RULES = (ROOT / ".clang-tidy").read_bytes() + QUERY.read_bytes()
 
 
@@ -34,8 +35,8 @@ def fingerprint(command: str) -> str:
 
 
 def complaints(path: Path, command: str) -> str:
-    if choice := CHOICE_IN_AWAIT.search(path.read_text()):
-        return f"{path}: g++ 12 evaluates both arms of a ?: under co_await; name its value first: {choice[0]}\n"
+    if found := MISCOMPILED.search(path.read_text()):
+        return f"{path}: g++ 12 miscompiles this; name the value before the co_await: {found[0]}\n"
     stamp = PASSED / fingerprint(command)
     if stamp.exists():
         return ""

@@ -13,6 +13,7 @@ using store::Status;
 
 /// Ideal devices never wait, so the run has to give the loop to others now and then.
 constexpr Duration longest_turn = 1_ms;
+constexpr Duration lease_check_interval = 25_ms;
 constexpr Duration longest_backlog = 120_s;
 constexpr Duration first_retry_delay = 500_ms;
 constexpr Duration longest_retry_delay = 10_s;
@@ -110,7 +111,7 @@ Task<> Execution::run() {
     }
     const bool needs_its_script = order_->feed && !order_->procedure;
     while (!outcome_) {
-        co_await changed_.wait(needs_its_script ? 25_ms : 1_s);
+        co_await changed_.wait(lease_check_interval);
         if (needs_its_script && with_.control.lease_lapsed())
             end(Status::interrupted, Error(Cause::cancelled, "its script has gone"));
     }
@@ -220,7 +221,8 @@ Task<> Execution::take_with_retries(const Step& step) {
 
 Task<> Execution::ask_operator(std::string instruction) {
     while (!recorder_->idle()) co_await sleep_for(1_ms);
-    co_await set_status(Status::paused, Error(Cause::busy, "waiting for the operator: " + instruction));
+    const Error waiting(Cause::busy, "waiting for the operator: " + instruction);
+    co_await set_status(Status::paused, waiting);
     awaiting_operator_ = true;
     with_.progress.prompted(std::move(instruction));
     while (awaiting_operator_) co_await changed_.wait();

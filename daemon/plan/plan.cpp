@@ -153,12 +153,17 @@ void Plan::add_defaults(const yaml::Node& root, bool adaptive) {
 }
 
 void Plan::parse_interleaving(const yaml::Node& root) {
+    const bool can_darken = std::ranges::any_of(bench.catalog.all(), [&](const Parameter& parameter) {
+        return (parameter.role == Role::gate || parameter.role == Role::wavelength) && names(&parameter);
+    });
+    const bool automatic = std::ranges::any_of(fixed, [](const Assignment& setting) {
+        return setting.parameter->role == Role::exposure && setting.value == Value("auto");
+    });
+    // Counts at different exposures compare only as rates, and a rate needs a dark level.
+    if (automatic && can_darken && !compare) interleaving.dark_every = Sweep::most_points;
     if (const auto node = root.find("dark")) {
         interleaving.dark_every = node->allow_keys({"every"})["every"].integer(1, Sweep::most_points);
-        const auto gates = [&](const Parameter& parameter) {
-            return (parameter.role == Role::gate || parameter.role == Role::wavelength) && names(&parameter);
-        };
-        if (std::ranges::none_of(bench.catalog.all(), gates)) {
+        if (!can_darken) {
             node->fail("the plan turns on no light that a dark point could turn off",
                        "Set a source's emission or a shutter");
         }

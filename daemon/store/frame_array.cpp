@@ -38,6 +38,20 @@ void make_durable(const fs::path& path, std::string_view bytes) {
     sync_path(path);
 }
 
+std::string header_for(std::int64_t frames, const SensorFormat& format) {
+    const nlohmann::json compressor{
+        {"id", "blosc"}, {"cname", "zstd"}, {"clevel", compression_level}, {"shuffle", 1}, {"blocksize", block_size}};
+    const nlohmann::json header{{"zarr_format", 2},
+                                {"shape", {frames, format.shape.rows, format.shape.columns}},
+                                {"chunks", {1, format.shape.rows, format.shape.columns}},
+                                {"dtype", "<u2"},
+                                {"compressor", compressor},
+                                {"fill_value", nullptr},
+                                {"order", "C"},
+                                {"filters", nullptr}};
+    return header.dump();
+}
+
 }  // namespace
 
 fs::path frames_folder(const fs::path& store, RunId run) { return store / "frames" / std::to_string(run); }
@@ -62,9 +76,15 @@ void FrameArray::reconcile(std::int64_t frames) const {
                                     {"pitch_m", format_.pitch.si()}};
     make_durable(folder_ / ".zattrs", attributes.dump());
     make_durable(folder_.parent_path() / ".zgroup", R"({"zarr_format":2})");
-    prepare_length(frames);
-    sync_path(folder_ / ".zarray.next");
-    publish_length();
+    const fs::path header = folder_ / ".zarray";
+    if (fs::exists(header) && File::read(header).bytes() == header_for(frames, format_)) {
+        fs::remove(folder_ / ".zarray.next");
+        sync_path(header);
+    } else {
+        prepare_length(frames);
+        sync_path(folder_ / ".zarray.next");
+        publish_length();
+    }
     fs::path level = folder_;
     for (int up = 0; up < 4; ++up, level = level.parent_path()) sync_path(level);
 }
@@ -91,17 +111,7 @@ void FrameArray::sync(std::span<const std::int64_t> positions) const {
 }
 
 void FrameArray::prepare_length(std::int64_t frames) const {
-    const nlohmann::json compressor{
-        {"id", "blosc"}, {"cname", "zstd"}, {"clevel", compression_level}, {"shuffle", 1}, {"blocksize", block_size}};
-    const nlohmann::json header{{"zarr_format", 2},
-                                {"shape", {frames, format_.shape.rows, format_.shape.columns}},
-                                {"chunks", {1, format_.shape.rows, format_.shape.columns}},
-                                {"dtype", "<u2"},
-                                {"compressor", compressor},
-                                {"fill_value", nullptr},
-                                {"order", "C"},
-                                {"filters", nullptr}};
-    write_new(folder_ / ".zarray.next", header.dump());
+    write_new(folder_ / ".zarray.next", header_for(frames, format_));
 }
 
 void FrameArray::publish_length() const {

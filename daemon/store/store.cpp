@@ -25,6 +25,16 @@ void add_event(SQLite::Database& database, const Event& event) {
         .exec();
 }
 
+/// For what must be possible on a full disk: recording that, and making room.
+void transact_on_reserve(Store& store, const std::function<void(SQLite::Database&)>& action) {
+    try {
+        store.transact(action);
+    } catch (const Error&) {
+        if (!fs::remove(reserve_path(store.folder()))) throw;
+        store.transact(action);
+    }
+}
+
 }  // namespace
 
 Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
@@ -35,7 +45,10 @@ Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
         database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
         migrate(*database_);
     });
-    for (const Run& run : Reader(folder_).runs({.status = "running"})) {
+    const std::vector<Run> cut_short = Reader(folder_).runs({.status = "running"});
+    // A full disk may be why they were.
+    if (!cut_short.empty()) fs::remove(reserve_path(folder_));
+    for (const Run& run : cut_short) {
         reconcile_frames(run.id);
         set_status(run.id, Status::interrupted, Error(Cause::cancelled, "the daemon died during the run"));
     }
@@ -102,18 +115,7 @@ void Store::set_status(RunId run, Status status, const std::optional<Error>& why
             .exec();
         add_event(database, {run, "daemon", std::string(name_of(status)), message});
     };
-    try {
-        transact(update);
-    } catch (const Error&) {
-        if (status == Status::running) throw;
-        fs::remove(reserve_path(folder_));
-        {
-            // Emptying the log lets the next commit reuse its space.
-            const std::lock_guard lock(mutex_);
-            database_->tryExec("PRAGMA wal_checkpoint(RESTART)");
-        }
-        transact(update);
-    }
+    status == Status::running ? transact(update) : transact_on_reserve(*this, update);
 }
 
 void Store::reconcile_frames(RunId run) {
@@ -132,7 +134,7 @@ void Store::set_tag(RunId run, const std::string& tag, bool present) {
 }
 
 void Store::remove(RunId run) {
-    transact([&](SQLite::Database& database) {
+    transact_on_reserve(*this, [&](SQLite::Database& database) {
         query(database, "DELETE FROM points WHERE run = ?", run).exec();
         query(database, "DELETE FROM run_records WHERE run = ?", run).exec();
         database.exec("DELETE FROM contents WHERE key NOT IN (SELECT key FROM files)");
