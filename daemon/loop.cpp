@@ -18,7 +18,8 @@ struct Loop::State {
     asio::io_context context{1};
     Executor executor = context.get_executor();
     asio::executor_work_guard<asio::io_context::executor_type> busy = asio::make_work_guard(context);
-    asio::thread_pool workers{std::max(2U, std::thread::hardware_concurrency())};
+    // Two more than there are cores, since some wait for the disk.
+    asio::thread_pool workers{std::thread::hardware_concurrency() + 2};
     std::jthread thread{[this] { context.run(); }};
 };
 

@@ -16,7 +16,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int compression_level = 1;
-constexpr std::size_t block_size = 256 << 10;
+constexpr std::size_t block_size = 512 << 10;
+constexpr std::size_t page_size = 4096;
+constexpr std::size_t least_direct_write = 2 << 20;
 /// Past this many files, one sync of the file system costs less than a sync of each.
 constexpr std::size_t most_single_syncs = 4;
 
@@ -27,6 +29,13 @@ void sync_path(const fs::path& path, int (*how)(int) = ::fsync) {
 
 void write_new(const fs::path& path, std::string_view bytes) {
     const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    // Filling the page cache costs as much as compressing, so a large chunk bypasses it where the file system can.
+    const bool aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size == 0;
+    if (aligned && bytes.size() >= least_direct_write && ::fcntl(file.get(), F_SETFL, O_DIRECT) == 0) {
+        const auto written = ::write(file.get(), bytes.data(), bytes.size() / page_size * page_size);
+        if (written > 0) bytes.remove_prefix(written);
+        ::fcntl(file.get(), F_SETFL, 0);
+    }
     file.write_all(bytes, path);
     // The disk starts at once, and so works while the next frame is compressed.
     ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
@@ -94,12 +103,16 @@ std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) c
         throw Error(Cause::instrument, "the camera's frames changed size during the run", "Restart the daemon");
     }
     const std::size_t size = pixels.values().size_bytes();
-    thread_local std::vector<char> packed;
-    packed.resize(size + BLOSC_MAX_OVERHEAD);
+    const std::size_t most = size + BLOSC_MAX_OVERHEAD;
+    thread_local std::vector<char> buffer;
+    buffer.resize(most + page_size);
+    void* packed = buffer.data();
+    std::size_t room = buffer.size();
+    std::align(page_size, most, packed, room);
     const int length = blosc_compress_ctx(compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t), size, pixels.data(),
-                                          packed.data(), packed.size(), "zstd", block_size, 1);
+                                          packed, most, "zstd", block_size, 1);
     if (length <= 0) throw Error(Cause::internal, "Blosc could not compress a frame");
-    const std::string_view bytes(packed.data(), length);
+    const std::string_view bytes(static_cast<const char*>(packed), length);
     write_new(chunk_path(position), bytes);
     return checksum(bytes);
 }

@@ -112,7 +112,8 @@ private:
         constexpr int frame_count = 3;
         constexpr float counts_per_electron = 0.25F;
         constexpr float read_noise = 3;
-        std::minstd_rand random(1);
+        std::mt19937_64 random(1);
+        std::uint64_t bits = 0;
         std::vector<float> normal(1 << 16);
         std::ranges::generate(normal, [&, draw = std::normal_distribution<float>()]() mutable { return draw(random); });
         const auto profile = [](int index, int count) {
@@ -126,9 +127,10 @@ private:
             for (int y = 0; y < frame->rows(); ++y) {
                 const float peak = white / 2 * profile(y, frame->rows());
                 for (int x = 0; x < frame->columns(); ++x) {
+                    bits = x % 4 == 0 ? random() : bits >> 16;
                     const float signal = peak * across[x];
                     const float noise = std::sqrt(signal * counts_per_electron + read_noise * read_noise);
-                    const float value = white / 64 + signal + noise * normal[random() % normal.size()];
+                    const float value = white / 64 + signal + noise * normal[bits & 0xFFFF];
                     (*frame)(y, x) = static_cast<std::uint16_t>(std::clamp(value, 0.0F, white));
                 }
             }

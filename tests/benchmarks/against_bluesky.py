@@ -97,7 +97,7 @@ def small(folder):
 
 
 def large(folder):
-    frames(folder, (3496, 4656), 200, 50)
+    frames(folder, (3496, 4656), 300, 50)
 
 
 def overlap(folder):

@@ -248,7 +248,7 @@ def test_a_camera_faster_than_its_pipeline_is_held_back(lab):
     daemon = lab.start_daemon(ideal(lab, camera={"analysis": "20 ms"}))
     assert len(lab.run(line(120, "camera"))) == 120
     taken = lab.column(1, "time", "about")
-    workers = max(2, os.cpu_count())
+    workers = os.cpu_count() + 2
     assert taken[-1] - taken[0] > (120 - 20) // workers * 0.02
     assert frames_of(lab, 1).shape == (120, 64, 48)
     assert daemon.poll() is None
