@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "calibration/model.hpp"
+#include "calibration/reduction/locate.hpp"
 #include "calibration/reduction/unmix.hpp"
 #include "common/cache.hpp"
 #include "common/metrics.hpp"
@@ -109,7 +110,7 @@ struct Comparer::State {
         twin::Design design = design_for(optics, records, view);
         if (map != nullptr) design.output = map->sensor_plane();
         return predictions.get({object, line, view}, design.output.pixels.size() * sizeof(float), [&] {
-            const Image light = twin.simulate(design, object_named(optics, object), {line, optics.bandwidth});
+            const Image light = twin.simulate(design, object_named(optics, object), light_at(optics, records, line));
             return map != nullptr ? map->orientation().as_framed(light) : light;
         });
     }
@@ -198,7 +199,7 @@ void Comparer::check(const Scene& scene) const {
                     "Compare another object");
     }
     require(state_->records, {"dark", ""});
-    state_->reduction_for(scene);
+    state_->reduction_for(scene).map.require_whole();
 }
 
 Signals Comparer::signals(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const {
@@ -230,6 +231,10 @@ Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, 
         scorer.add_pair("twin_object", twin.on_field[line], object);
         scorer.add_pair("capture_twin", capture.on_field[line], twin.on_field[line]);
         scorer.add("pcc_capture_twin_sensor", pcc(capture.on_sensor[line].values(), twin.on_sensor[line].values()));
+        if (const auto shift = shift_between(capture.on_field[line], twin.on_field[line])) {
+            scorer.add("shift_x", (*shift)[0] * state_->optics.design.output.pitch.si());
+            scorer.add("shift_y", (*shift)[1] * state_->optics.design.output.pitch.si());
+        }
         scorer.add("pcc_capture_others", state_->baseline(capture.on_field[line], scene.object));
         if (reference.size() == lines) scorer.add("efficiency_capture", comparison.signals[line] / reference[line]);
         const auto bare = state_->predict(scene.object, reduction.lines[line], View::device_out, nullptr);

@@ -4,9 +4,39 @@
 
 namespace lightbench::calibration {
 
-twin::Design design_for(const Optics& optics, const Records& /*records*/, View view) {
-    if (view == View::device_out) return twin::without_device(optics.design);
-    return view == View::backward ? twin::turned_round(optics.design) : optics.design;
+twin::Mounting mounting_of(View view) {
+    return view == View::backward ? twin::Mounting::turned : twin::Mounting::forward;
+}
+
+twin::Errors fitted_errors(const Optics& optics, const Records& records) {
+    twin::Errors errors;
+    const Record* fitted = find(records, {"twin", ""});
+    if (fitted == nullptr) return errors;
+    for (const View view : {View::forward, View::backward}) {
+        for (const twin::ErrorTerm& term : twin::error_terms(optics.design, mounting_of(view))) {
+            if (term.kind < twin::ErrorTerm::Kind::sensor_x && fitted->values.contains(term.name))
+                errors[term.name] = fitted->values.at(term.name);
+        }
+    }
+    return errors;
+}
+
+twin::Design design_for(const Optics& optics, const Records& records, View view) {
+    const twin::Design design = twin::with_errors(optics.design, fitted_errors(optics, records), mounting_of(view));
+    return view == View::device_out ? twin::without_device(design) : design;
+}
+
+twin::Light light_at(const Optics& optics, const Records& records, Length line) {
+    // A fit's gaps hold only with the wavelengths that it assumed, so its own copy of the tuning comes first.
+    for (const char* kind : {"twin", "tuning"}) {
+        const Record* record = find(records, {kind, ""});
+        if (record == nullptr) continue;
+        const auto& values = record->values;
+        return {line + Length::from_si(values.at("tuning")) +
+                    values.at("tuning_slope") * (line - Length::from_si(values.at("tuning_centre"))),
+                optics.bandwidth};
+    }
+    return {line, optics.bandwidth};
 }
 
 const Image& object_named(const Optics& optics, const std::string& name) {

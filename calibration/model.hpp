@@ -1,11 +1,20 @@
 #pragma once
 
 #include "calibration/reduction/placement.hpp"
+#include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::calibration {
 
-/// The optical system in the bench's coordinates, as it is mounted for `view`.
+twin::Mounting mounting_of(View view);
+
+/// What the record `twin` found, without the sensor's place, which is the registrations' to say. None with no record.
+twin::Errors fitted_errors(const Optics& optics, const Records& records);
+
+/// The optical system in the bench's coordinates, as it was fitted and as it is mounted for `view`.
 twin::Design design_for(const Optics& optics, const Records& records, View view);
+
+/// The light that the filter really passes when it is asked for `line`.
+twin::Light light_at(const Optics& optics, const Records& records, Length line);
 
 /// Refuses a name that the bench does not have, with the nearest.
 const Image& object_named(const Optics& optics, const std::string& name);

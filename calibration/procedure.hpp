@@ -13,6 +13,10 @@ struct Shot {
     std::optional<Duration> exposure;  ///< Automatic if left out.
     int frames = 1;
     std::map<std::string, double> settings;  ///< Any further parameters, in SI units.
+    std::optional<Trim> trim;                ///< If left out, the calibrated one.
+    std::optional<int> lag;                  ///< Frames to discard first; likewise.
+    bool diffuser = false;
+    std::shared_ptr<const Array2<std::uint8_t>> pattern;  ///< For the projector, in place of the object.
 };
 
 /// All that a procedure can reach of the bench. The engine implements it, so limits, safety and storage always apply.
@@ -21,6 +25,12 @@ public:
     virtual ~Rig() = default;
     /// Blocks until the frames are stored. Throws if the run fails or is aborted.
     virtual std::vector<Frame> measure(const Shot& shot) = 0;
+    /// Likewise, for a parameter's value in SI units.
+    virtual double read(const Shot& shot, const std::string& parameter) = 0;
+    /// Turns the light off until the next shot. With an instruction, it also waits for the operator to follow it.
+    virtual void rest(const std::string& instruction) = 0;
+    /// Throws if the run has been stopped. A long computation calls it now and then.
+    virtual void check_running() = 0;
 };
 
 /// What a procedure starts from.
@@ -34,7 +44,7 @@ struct Brief {
 
 struct Procedure {
     std::string name;
-    /// The records that it makes.
+    /// The records that it makes. None if the bench lacks what it needs, or if it runs only when asked for by name.
     std::vector<Subject> (*subjects)(const Brief& brief);
     /// Runs on a worker thread. With no sound answer it throws `Cause::calibration`, saying why.
     std::vector<Record> (*run)(const Brief& brief, Rig& rig);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -8,6 +9,13 @@
 #include "sim/twin/design.hpp"
 
 namespace lightbench::calibration {
+
+/// The stages that calibration may move: the slide's three, and the sensor's focus.
+enum Stage { slide_x, slide_y, slide_z, sensor_z };
+inline constexpr std::array stage_names{"x", "y", "z", "sensor"};
+
+/// What is added to each stage's position in the bench file.
+using Trim = std::array<Length, stage_names.size()>;
 
 /// What a bench file and its camera say about the optics.
 struct Optics {
@@ -21,6 +29,17 @@ struct Optics {
     std::vector<Length> primaries;  ///< The lines that are lit together and unmixed, if any.
     Duration shortest_exposure = 10_us;
     Duration longest_exposure = 1_s;
+
+    // What only some procedures need. A name is a parameter's, and is empty where the bench has no such thing.
+    std::array<std::string, stage_names.size()> stages;
+    std::map<std::string, twin::Offset> slide_positions;  ///< Of the stage, for each object.
+    std::string polarizer;
+    std::array<Angle, 2> polarizer_range{0_deg, 180_deg};
+    std::string meter;
+    std::string spectrometer;
+    Length spectrometer_error = 0.05_nm;
+    bool has_diffuser = false;  ///< A stage puts it in the beam.
+    Shape projector;
 };
 
 /// What the camera was looking at.

@@ -110,6 +110,6 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 
 }  // namespace
 
-const Procedure dark_procedure{"dark", [](const Brief&) { return std::vector<Subject>{{"dark", ""}}; }, run};
+const Procedure dark_procedure{"dark", [](const Brief&) { return sole_subject("dark"); }, run};
 
 }  // namespace lightbench::calibration

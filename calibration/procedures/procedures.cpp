@@ -10,8 +10,19 @@
 namespace lightbench::calibration {
 
 const std::vector<Procedure>& all_procedures() {
-    static const std::vector<Procedure> procedures{dark_procedure, colour_procedure, registration_procedure};
+    static const std::vector<Procedure> procedures{
+        lag_procedure,   dark_procedure,   gain_procedure,      flat_procedure,        colour_procedure,
+        power_procedure, tuning_procedure, polarizer_procedure, projector_procedure,   stage_procedure,
+        slide_procedure, twin_procedure,   alignment_procedure, registration_procedure};
     return procedures;
+}
+
+std::vector<Subject> sole_subject(const char* kind, bool applies) {
+    return std::vector<Subject>(applies ? 1 : 0, {kind, ""});
+}
+
+void require_key(bool present, const std::string& key, const std::string& meaning) {
+    if (!present) throw unsound("this calibration needs " + meaning, "Add '" + key + "' to the bench file");
 }
 
 Record new_record(const Brief& brief, Subject subject, std::initializer_list<const char*> conditions) {
@@ -39,6 +50,13 @@ Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool 
     return scene;
 }
 
+Shot even_shot(const Brief& brief) {
+    const Length line = middle_line(brief);
+    const std::vector<Length>& primaries = brief.optics.primaries;
+    return {.scene = calibration_scene(brief, primaries.empty() ? std::span(&line, 1) : primaries, true),
+            .diffuser = brief.optics.has_diffuser};
+}
+
 Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot) {
     const Corrector corrector(brief.optics.sensor, brief.records);
     Corrected corrected = corrector.correct(rig.measure(shot));
@@ -53,6 +71,29 @@ Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot) {
                       "Check the source's power, the polarizer and the calibration object");
     }
     return corrected;
+}
+
+double measure_rate(const Brief& brief, Rig& rig, Shot& shot) {
+    const Corrector corrector(brief.optics.sensor, brief.records);
+    Corrected corrected = corrector.correct(rig.measure(shot));
+    while (corrected.clipped > 1e-4 && shot.exposure && *shot.exposure / 2 >= brief.optics.shortest_exposure) {
+        shot.exposure = *shot.exposure / 2;
+        corrected = corrector.correct(rig.measure(shot));
+    }
+    refuse_clipping(corrected);
+    return cv::mean(mat_of(corrected.rates))[0];
+}
+
+Regression::Regression(const std::vector<std::vector<double>>& rows, const std::vector<double>& values) {
+    cv::Mat_<double> factors;
+    for (const std::vector<double>& row : rows) factors.push_back(cv::Mat(cv::Mat(row).t()));
+    cv::Mat_<double> inverse;
+    cv::invert(factors, inverse, cv::DECOMP_SVD);
+    const cv::Mat solution = inverse * cv::Mat(values);
+    solution.copyTo(coefficients);
+    if (const int spare = factors.rows - factors.cols; spare > 0)
+        scatter = cv::norm(factors * solution, cv::Mat(values)) / std::sqrt(spare);
+    for (int index = 0; index < inverse.rows; ++index) errors.push_back(scatter * cv::norm(inverse.row(index)));
 }
 
 float median_of(std::span<const float> values) {

@@ -7,9 +7,26 @@
 
 namespace lightbench::calibration {
 
+extern const Procedure lag_procedure;
 extern const Procedure dark_procedure;
+extern const Procedure gain_procedure;
+extern const Procedure flat_procedure;
 extern const Procedure colour_procedure;
+extern const Procedure power_procedure;
+extern const Procedure tuning_procedure;
+extern const Procedure polarizer_procedure;
+extern const Procedure projector_procedure;
+extern const Procedure stage_procedure;
+extern const Procedure slide_procedure;
+extern const Procedure twin_procedure;
+extern const Procedure alignment_procedure;
 extern const Procedure registration_procedure;
+
+/// The subject of a procedure that makes one record, if it `applies`.
+std::vector<Subject> sole_subject(const char* kind, bool applies = true);
+
+/// Refuses a procedure for which the bench file's `optics` lacks `key`.
+void require_key(bool present, const std::string& key, const std::string& meaning);
 
 /// An empty record that depends on those of `conditions` that the bench has.
 Record new_record(const Brief& brief, Subject subject, std::initializer_list<const char*> conditions);
@@ -23,8 +40,24 @@ Length middle_line(const Brief& brief);
 /// The calibration object under `lines`; if `bare`, with the device out where that is possible.
 Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool bare);
 
+/// The evenest light that the bench gives by itself. It is white if it can be, since one line leaves some planes dim.
+Shot even_shot(const Brief& brief);
+
 /// Takes the shot and corrects it. Refuses one that clips, or that holds no light.
 Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot);
+
+/// The mean rate over the frame, however faint. A set exposure is halved for as long as the frame clips.
+double measure_rate(const Brief& brief, Rig& rig, Shot& shot);
+
+/// Linear least squares.
+struct Regression {
+    /// Each row holds the factors of the coefficients in one value.
+    Regression(const std::vector<std::vector<double>>& rows, const std::vector<double>& values);
+
+    std::vector<double> coefficients;
+    std::vector<double> errors;  ///< Standard errors, from the scatter.
+    double scatter = 0;          ///< Of one value about the fit; 0 where there are no values to spare.
+};
 
 float median_of(std::span<const float> values);
 

@@ -66,9 +66,7 @@ public:
                 if (score <= best_score) continue;
                 const double x = (upright.columns() - shape.columns) / 2.0 - (corner.x - border) * binning;
                 const double y = (upright.rows() - shape.rows) / 2.0 - (corner.y - border) * binning;
-                const double cosine = std::cos(rotation.si());
-                const double sine = std::sin(rotation.si());
-                best = {{(cosine * x - sine * y) * pitch(), (sine * x + cosine * y) * pitch()}, rotation, orientation};
+                best = {turned({x * pitch(), y * pitch()}, rotation), rotation, orientation};
                 best_score = score;
             }
         }
@@ -86,10 +84,10 @@ public:
             const Angle turn = 2_rad / std::max(field_.rows, field_.columns);
             const auto predict = [&](const cv::Vec3d& step) {
                 twin::OutputPlane plane = map.sensor_plane();
-                const twin::Offset lever{plane.offset.x - anchor.offset.x, plane.offset.y - anchor.offset.y};
-                const double angle = step[2] * turn.si();
-                plane.offset.x += step[0] * pitch() + (std::cos(angle) - 1) * lever.x - std::sin(angle) * lever.y;
-                plane.offset.y += step[1] * pitch() + (std::cos(angle) - 1) * lever.y + std::sin(angle) * lever.x;
+                const twin::Offset lever =
+                    turned({plane.offset.x - anchor.offset.x, plane.offset.y - anchor.offset.y}, step[2] * turn);
+                plane.offset = {anchor.offset.x + step[0] * pitch() + lever.x,
+                                anchor.offset.y + step[1] * pitch() + lever.y};
                 plane.rotation += step[2] * turn;
                 return softened(predicted(plane, anchor.orientation), blur);
             };
@@ -211,6 +209,25 @@ Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<O
     const Matcher matcher(sighting, twin);
     return matcher.refine(
         matcher.search(orientation ? std::span<const Orientation>(&*orientation, 1) : all_orientations()));
+}
+
+std::optional<std::array<double, 2>> shift_between(const Image& image, const Image& target) {
+    cv::Mat smooth;
+    cv::GaussianBlur(mat_of(target), smooth, {}, 1);
+    std::array<cv::Mat, 3> columns{cv::Mat(), cv::Mat(), smooth};
+    cv::Sobel(smooth, columns[0], CV_32F, 1, 0, 1, -0.5);
+    cv::Sobel(smooth, columns[1], CV_32F, 0, 1, 1, -0.5);
+    cv::Mat seen;
+    cv::GaussianBlur(mat_of(image), seen, {}, 1);
+    cv::Matx33d normal;
+    cv::Vec3d right;
+    for (int row = 0; row < 3; ++row) {
+        right[row] = columns[row].dot(seen);
+        for (int column = 0; column < 3; ++column) normal(row, column) = columns[row].dot(columns[column]);
+    }
+    const cv::Vec3d solution = normal.solve(right, cv::DECOMP_CHOLESKY);
+    if (!(solution[2] > 0)) return std::nullopt;
+    return std::array{solution[0] / solution[2], solution[1] / solution[2]};
 }
 
 }  // namespace lightbench::calibration

@@ -32,4 +32,7 @@ struct Sighting {
 /// rotations of up to 10 degrees and, unless `orientation` is given, every mirror and quarter turn.
 Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation);
 
+/// How far `image` lies from `target` in x and y, in pixels, where that is well under one. It shows drift.
+std::optional<std::array<double, 2>> shift_between(const Image& image, const Image& target);
+
 }  // namespace lightbench::calibration

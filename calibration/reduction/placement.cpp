@@ -17,6 +17,12 @@ void flip(const Orientation& orientation, cv::Mat& image) {
 
 }  // namespace
 
+twin::Offset turned(const twin::Offset& offset, Angle angle) {
+    const double cosine = std::cos(angle.si());
+    const double sine = std::sin(angle.si());
+    return {cosine * offset.x - sine * offset.y, sine * offset.x + cosine * offset.y};
+}
+
 View view_of(const Scene& scene) {
     return !scene.device_in ? View::device_out : scene.backward ? View::backward : View::forward;
 }
@@ -75,10 +81,9 @@ FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, c
         const double centre = -(origin.x * axis.x + origin.y * axis.y);
         const double half =
             (std::abs(axis.x) * field.pixels.columns + std::abs(axis.y) * field.pixels.rows) * field.pitch.si() / 2;
-        if (const double beyond = std::max(half - centre, centre + half - pixels); !(beyond <= 0.5)) {
-            throw Error(Cause::calibration,
-                        fmt::format("the field reaches {:.0f} pixels beyond the frame", std::ceil(beyond)),
-                        "Centre the sensor, or read out a larger region");
+        beyond_frame_ = std::max({beyond_frame_, half - centre, centre + half - pixels});
+        if (!(centre + half > 4 && centre - half < pixels - 4)) {
+            throw Error(Cause::calibration, "the field lies outside the frame", "Centre the sensor");
         }
         constexpr int margin = 2;  // For interpolating the colour planes.
         const int first = std::max(0, static_cast<int>(centre - half) - margin) & ~1;
@@ -89,13 +94,18 @@ FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, c
     window_ = {top, left, {rows, columns}};
 
     const Point centre = in_field({left + columns / 2.0, top + rows / 2.0});
-    const double cosine = std::cos(field.rotation.si());
-    const double sine = std::sin(field.rotation.si());
+    const twin::Offset from_field = turned({Length::from_si(centre.x), Length::from_si(centre.y)}, field.rotation);
     sensor_plane_ = {placement.orientation.transposed ? Shape{columns, rows} : window_.shape,
                      sensor.pitch,
-                     {field.offset.x + Length::from_si(cosine * centre.x - sine * centre.y),
-                      field.offset.y + Length::from_si(sine * centre.x + cosine * centre.y)},
+                     {field.offset.x + from_field.x, field.offset.y + from_field.y},
                      field.rotation + placement.rotation};
+}
+
+void FieldMap::require_whole() const {
+    if (beyond_frame_ <= 0.5) return;
+    throw Error(Cause::calibration,
+                fmt::format("the field reaches {:.0f} pixels beyond the frame", std::ceil(beyond_frame_)),
+                "Centre the sensor, or read out a larger region");
 }
 
 FieldMap::Point FieldMap::in_field(Point in_frame) const {
@@ -104,9 +114,8 @@ FieldMap::Point FieldMap::in_field(Point in_frame) const {
     if (placement_.orientation.flip_x) x = -x;
     if (placement_.orientation.flip_y) y = -y;
     if (placement_.orientation.transposed) std::swap(x, y);
-    const double cosine = std::cos(placement_.rotation.si());
-    const double sine = std::sin(placement_.rotation.si());
-    return {placement_.offset.x.si() + cosine * x - sine * y, placement_.offset.y.si() + sine * x + cosine * y};
+    const twin::Offset from_centre = turned({Length::from_si(x), Length::from_si(y)}, placement_.rotation);
+    return {(placement_.offset.x + from_centre.x).si(), (placement_.offset.y + from_centre.y).si()};
 }
 
 Image FieldMap::resample(const Image& window_image) const {

@@ -5,6 +5,9 @@
 
 namespace lightbench::calibration {
 
+/// From +x towards +y.
+twin::Offset turned(const twin::Offset& offset, Angle angle);
+
 /// The three ways in which the sensor sees the object. Each has a registration of its own.
 enum class View { forward, backward, device_out };
 
@@ -39,8 +42,10 @@ struct Placement {
 /// Joins the sensor's pixels to the field's.
 class FieldMap {
 public:
-    /// Refuses a field that the frame does not hold whole.
     FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement);
+
+    /// Refuses a field that the frame does not hold whole.
+    void require_whole() const;
 
     /// The part of the frame that holds the field.
     const Window& window() const { return window_; }
@@ -63,6 +68,7 @@ private:
     twin::OutputPlane field_;
     Placement placement_;
     Window window_;
+    double beyond_frame_ = 0;  ///< In pixels.
     twin::OutputPlane sensor_plane_;
 };
 

@@ -6,8 +6,6 @@
 
 namespace lightbench::daemon::report {
 
-Html fit_section(std::span<const store::CalibrationEntry> /*entries*/) { return {}; }
-
 Html calibration_section(std::span<const store::CalibrationEntry> entries) {
     constexpr std::size_t most_rows = 300;
     constexpr std::size_t most_plots = 24;

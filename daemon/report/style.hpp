@@ -39,6 +39,7 @@ figcaption { font-size: .85rem; }
 .gallery td { padding-top: .6rem; }
 .gallery td:first-child { min-width: 6.5rem; max-width: 12rem; }
 .gallery img { display: block; width: 120px; image-rendering: pixelated; outline: 1px solid #d5d9df; }
+.beside { display: flex; flex-wrap: wrap; gap: 0 3rem; }
 .figures { display: flex; gap: 8px; }
 .frames { display: flex; flex-wrap: wrap; gap: 12px; margin-top: 1rem; }
 .frames figure, .frames img { display: block; width: 190px; image-rendering: pixelated; }

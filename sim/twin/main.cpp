@@ -71,6 +71,7 @@ public:
         add_tolerance();
         add_combine();
         add_export();
+        add_fit();
     }
 
     int run(int count, char** arguments) {
@@ -164,6 +165,15 @@ private:
         });
     }
 
+    void add_fit() {
+        auto& app = add_command("fit", "Find how a real system differs from its design", fit_);
+        app.add_option("design", fit_.design, "The design file")->required();
+        app.add_option("captures", fit_.captures, "CSV: input, capture, wavelength, bandwidth, direction")->required();
+        app.add_option("--out", fit_.out, "The design file to write")->required();
+        add_quantity(app, "--wavelength-error", fit_.wavelength_error, "The standard error of the wavelengths");
+        app.add_flag("--json", fit_.json, "Print the result as JSON, in SI units");
+    }
+
     CLI::App app_{"Wave optics for diffractive devices, with no bench", "lightbench-twin"};
     TwinOptions options_;
     SimulateCommand simulate_;
@@ -172,6 +182,7 @@ private:
     ToleranceCommand tolerance_;
     CombineCommand combine_;
     ExportCommand export_;
+    FitCommand fit_;
 };
 
 }  // namespace

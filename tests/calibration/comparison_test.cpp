@@ -79,6 +79,7 @@ TEST(Registration, RefusesWhatItCannotTrust) {
     EXPECT_THAT(message(), HasSubstr("beyond the frame"));
     rig.brightness = 0;
     EXPECT_THAT(message(), HasSubstr("no light"));
+    rig.brightness = 2e5;
     rig.optics.objects["F"] = Image({12, 12}, 1);
     EXPECT_THAT(message(), HasSubstr("asymmetric"));
 }

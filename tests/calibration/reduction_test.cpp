@@ -60,8 +60,8 @@ TEST(FieldMap, WeighsPixelsByArea) {
     window(3 - map.window().top, 4 - map.window().left) = 6.25;  // From -0.75 to 0.25 um in x.
     EXPECT_THAT(map.resample(window).values(),
                 ::testing::Pointwise(::testing::FloatNear(1e-6), {0.75F, 0.25F, 0.0F, 0.0F}));
-    EXPECT_THAT(refusal([&] { FieldMap(sensor, {{2, 2}, 2.5_um}, {.offset = {4_um, {}}}); }),
-                HasSubstr("2 pixels beyond the frame"));
+    EXPECT_THAT(refusal([&] { FieldMap(sensor, {{2, 2}, 2.5_um}, {.offset = {3.2_um, {}}}).require_whole(); }),
+                HasSubstr("1 pixels beyond the frame"));
 }
 
 TEST(Exposure, SettlesFromAnyStartDespiteHotPixelsAndALowCeiling) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/adjustments.hpp"
 #include "calibration/exposure.hpp"
 
 namespace lightbench::calibration {
@@ -61,22 +62,30 @@ TestRig::TestRig(Mosaic mosaic) : true_mosaic(mosaic), response(filter_response)
 
 Image TestRig::rates_for(const Shot& shot) {
     const Scene& scene = shot.scene;
-    twin::Design design = !scene.device_in ? twin::without_device(true_design)
-                          : scene.backward ? twin::turned_round(true_design)
-                                           : true_design;
+    twin::Design design = scene.backward ? twin::turned_round(true_design) : true_design;
+    if (place) place(scene, shot.trim.value_or(trim_for(optics, records, scene)), design);
+    if (!scene.device_in) design = twin::without_device(design);
     const Shape shape = optics.sensor.shape;
     design.output = {true_placement.orientation.transposed ? Shape{shape.columns, shape.rows} : shape,
                      optics.sensor.pitch, true_placement.offset, true_placement.rotation};
+    double scale = brightness;
+    if (shot.settings.contains(optics.polarizer)) {
+        scale *= polarizer_leak + std::pow(std::cos(shot.settings.at(optics.polarizer) - polarizer_zero.si()), 2);
+    }
     Image rates(shape);
     for (const SpectralLine& line : scene.lines) {
-        const Image light = true_placement.orientation.as_framed(
-            twin.simulate(design, optics.objects.at(scene.object), {line.wavelength, optics.bandwidth}));
+        Image object = optics.objects.at(scene.object);
+        if (shot.pattern) std::ranges::copy(shot.pattern->values(), object.data());
+        const Image light = diffuser_by_hand ? Image(shape, 0.3F)
+                                             : true_placement.orientation.as_framed(twin.simulate(
+                                                   design, object, {line.wavelength + tuning, optics.bandwidth}));
         const Planes gains = true_mosaic == Mosaic::mono ? Planes{1, 1, 1, 1} : response(line.wavelength);
         for (int y = 0; y < shape.rows; ++y) {
             for (int x = 0; x < shape.columns; ++x)
-                rates(y, x) += brightness * line.amplitude.si() * gains[plane_at(true_mosaic, y, x)] * light(y, x);
+                rates(y, x) += scale * line.amplitude.si() * gains[plane_at(true_mosaic, y, x)] * light(y, x);
         }
     }
+    for (std::size_t i = 0; i < pixel_gains.size(); ++i) rates.data()[i] *= pixel_gains.data()[i];
     for (float& rate : rates.values()) rate += dark_current;
     for (const auto& [y, x] : hot_pixels) rates(y, x) += 3e5;
     return rates;
@@ -95,15 +104,33 @@ Frame TestRig::expose(const Image& rates, Duration exposure) {
 }
 
 std::vector<Frame> TestRig::measure(const Shot& shot) {
+    ++shots;
     const Image rates = rates_for(shot);
-    std::vector<Frame> frames{expose(rates, shot.exposure.value_or(10_ms))};
+    const auto next = [&](Duration exposure, int discarded) {
+        for (int count = 0; count <= discarded || std::ssize(stale_) <= lag; ++count)
+            stale_.push_back(expose(rates, exposure));
+        stale_.erase(stale_.begin(), stale_.end() - lag - 1);
+        return stale_.front();
+    };
+    const int discarded = shot.lag.value_or(frame_lag(records));
+    std::vector<Frame> frames{next(shot.exposure.value_or(10_ms), discarded)};
     for (int attempt = 0; attempt < 8 && !shot.exposure; ++attempt) {
         const auto better = better_exposure(frames[0], optics.sensor);
         if (!better) break;
-        frames[0] = expose(rates, std::clamp(*better, optics.shortest_exposure, optics.longest_exposure));
+        frames[0] = next(std::clamp(*better, optics.shortest_exposure, optics.longest_exposure), discarded);
     }
-    while (std::ssize(frames) < shot.frames) frames.push_back(expose(rates, frames[0].exposure));
+    while (std::ssize(frames) < shot.frames) frames.push_back(next(frames[0].exposure, 0));
     return frames;
+}
+
+double TestRig::read(const Shot& shot, const std::string& parameter) {
+    const auto [wavelength, amplitude] = shot.scene.lines.at(0);
+    return parameter == optics.spectrometer ? (wavelength + tuning).si()
+                                            : std::pow(std::sin(amplitude.si()), 2) * (wavelength - 400_nm).si();
+}
+
+void TestRig::rest(const std::string& instruction) {
+    if (!instruction.empty()) diffuser_by_hand = instruction.starts_with("Put");
 }
 
 Brief TestRig::brief() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <random>
 
@@ -16,6 +17,9 @@ public:
     explicit TestRig(Mosaic mosaic = Mosaic::rggb);
 
     std::vector<Frame> measure(const Shot& shot) override;
+    double read(const Shot& shot, const std::string& parameter) override;
+    void rest(const std::string& instruction) override;
+    void check_running() override {}
 
     /// Runs procedures by name, and keeps their records.
     void calibrate(std::initializer_list<std::string_view> names = {"dark", "colour", "registration"});
@@ -39,12 +43,22 @@ public:
     double read_noise = 3;
     int ceiling = 4095;
     std::vector<std::pair<int, int>> hot_pixels;
+    Image pixel_gains;
+    int lag = 0;
+    Angle polarizer_zero;
+    double polarizer_leak = 0;
+    Length tuning;
+    /// What the stages do, and where each object really is.
+    std::function<void(const Scene&, const Trim&, twin::Design&)> place;
+    bool diffuser_by_hand = false;
+    int shots = 0;
 
 private:
     Image rates_for(const Shot& shot);
     Frame expose(const Image& rates, Duration exposure);
 
     std::mt19937 random_{1};
+    std::deque<Frame> stale_;
 };
 
 }  // namespace lightbench::calibration

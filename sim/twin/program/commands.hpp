@@ -65,4 +65,14 @@ void run(const ExportCommand& command);
 /// Makes a folder for results, with its parents.
 void make_folder(const std::filesystem::path& folder);
 
+struct FitCommand {
+    std::filesystem::path design;
+    std::filesystem::path captures;
+    std::filesystem::path out;
+    Length wavelength_error;
+    bool json = false;
+};
+
+void run(const FitCommand& command, const Twin& twin);
+
 }  // namespace lightbench::twin

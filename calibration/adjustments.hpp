@@ -1,0 +1,22 @@
+#pragma once
+
+#include "calibration/record.hpp"
+#include "calibration/scene.hpp"
+
+// What the calibrations change in how the bench is driven.
+namespace lightbench::calibration {
+
+/// The alignment of the scene's direction, plus the slide's correction for its object. With the device out, the
+/// object stays where it is forward.
+Trim trim_for(const Optics& optics, const Records& records, const Scene& scene);
+
+/// The name in the record `twin` of one stage's share of the alignment.
+std::string trim_name(bool backward, std::size_t stage);
+
+/// How many frames the camera gives, after a change, before the first that shows it.
+int frame_lag(const Records& records);
+
+/// The share of the filter's full amplitude at which `line` is as strong as the weakest calibrated line is at full.
+Fraction amplitude_for_equal_power(const Records& records, Length line);
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,197 @@
+// How the stages move the object, and where the slide's objects really are. Both look with the device out.
+#include "calibration/procedures/geometry.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "calibration/adjustments.hpp"
+#include "calibration/model.hpp"
+#include "common/svg_plot.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+constexpr std::size_t most_objects = 25;
+
+bool has_slide_stage(const Optics& optics) {
+    return optics.can_take_out && !optics.stages[slide_x].empty() && !optics.stages[slide_y].empty();
+}
+
+void require_slide_stage(const Optics& optics) {
+    require_key(optics.can_take_out, "selectors.device", "a way to take the device out");
+    require_key(has_slide_stage(optics), "optics.stages", "the slide's x and y stages");
+}
+
+/// What one stage does for each unit of its travel, and how much travel is lost on reversing.
+struct StageResponse {
+    std::array<double, 3> slope;  ///< Of the object's x and y, and of the distance.
+    Length backlash;
+};
+
+StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placement& near, Stage stage) {
+    const Optics& optics = brief.optics;
+    const bool sideways = stage == slide_x || stage == slide_y;
+    const Length step = optics.design.input.pitch * optics.design.input.pixels.columns / 30;
+    const Length start = (*shot.trim)[stage];
+    std::vector<std::array<Length, 3>> poses;
+    // The first and fourth only set the side from which the next is reached.
+    for (const int steps : {-2, -1, 1, 2, 1}) {
+        (*shot.trim)[stage] = start + steps * step;
+        const Sight sight = take_sight(brief, rig, shot);
+        if (std::abs(steps) == 2) continue;
+        const Pose pose = pose_in(brief, sight, near);
+        poses.push_back({-pose.sensor.x, -pose.sensor.y, pose.distance});
+    }
+    StageResponse response{};
+    for (int part = sideways ? 0 : 2; part < (sideways ? 2 : 3); ++part) {
+        response.slope[part] = (poses[1][part] - poses[0][part]) / (2 * step);
+        response.backlash += response.slope[part] * (poses[2][part] - poses[1][part]);
+    }
+    const double scale = std::hypot(response.slope[0], response.slope[1], response.slope[2]);
+    if (std::abs(scale - 1) > 0.25) {
+        throw unsound(fmt::format("{} moves the {} {:.2f} times as far as it travels", optics.stages[stage],
+                                  sideways ? "image" : "focus", scale),
+                      "Check 'optics.stages', the stage's model and the sensor's pitch");
+    }
+    return response;
+}
+
+std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
+    const Optics& optics = brief.optics;
+    require_slide_stage(optics);
+    Shot shot{scene_in(View::device_out, optics.calibration_object, middle_line(brief))};
+    shot.trim = trim_for(optics, brief.records, shot.scene);
+    const Sight first = take_sight(brief, rig, shot);
+    shot.exposure = first.corrected.exposure;
+    const Located located = locate_in(brief, first, std::nullopt);
+
+    Record record = new_record(brief, {"stage", ""}, {"camera.serial", "stages"});
+    auto& values = record.values;
+    Plot plot{
+        "Where the object goes for each stage's travel", "x, per unit of travel", "y, per unit of travel", {}, {-1, 1}};
+    Length backlash;
+    for (const Stage stage : {slide_x, slide_y, slide_z, sensor_z}) {
+        if (optics.stages[stage].empty()) continue;
+        const auto [slope, lost] = probe_stage(brief, rig, shot, located.placement, stage);
+        const std::string name = stage_names[stage];
+        if (stage >= slide_z) {
+            // A focus stage knows its own scale better than a defocused image does.
+            values["gap_per_" + name] = std::copysign(1, slope[2]);
+            continue;
+        }
+        values.insert({{"x_per_" + name, slope[0]}, {"y_per_" + name, slope[1]}, {"backlash_" + name, lost.si()}});
+        backlash = std::max(backlash, abs(lost));
+        plot.series.push_back({optics.stages[stage], {{0, 0}, {slope[0], slope[1]}}});
+    }
+    const double determinant = values["x_per_x"] * values["y_per_y"] - values["x_per_y"] * values["y_per_x"];
+    if (std::abs(determinant) < 0.5)
+        throw unsound("the slide's two stages move it the same way", "Check 'optics.stages'");
+    values["skew"] = std::atan((values["x_per_x"] * values["x_per_y"] + values["y_per_x"] * values["y_per_y"]) /
+                               std::abs(determinant));
+    values["scale"] = std::sqrt(std::abs(determinant));
+    values["scale_error"] = values["skew_error"] =
+        20 * (located.offset_error.x / (optics.design.input.pitch * optics.design.input.pixels.columns));
+    values["stage_mirrored"] = determinant < 0;
+    values["sensor_mirrored"] = located.placement.orientation.mirrored();
+    record.summary = fmt::format(
+        "scale {:.3f}, skew {:.2f}°, backlash {:.2f} um; the stages are {}-handed and the sensor is {}mirrored{}",
+        values["scale"], values["skew"] / (1_deg).si(), backlash / 1_um, determinant < 0 ? "left" : "right",
+        located.placement.orientation.mirrored() ? "" : "not ",
+        backlash > optics.sensor.pitch / 3 ? ". Set 'optics.stages.approach' to more than the backlash" : "");
+    record.plot = to_svg(plot);
+    return {std::move(record)};
+}
+
+std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
+    const Optics& optics = brief.optics;
+    require_slide_stage(optics);
+    require(brief.records, {"stage", ""});
+    const Trim trim = trim_for(optics, brief.records, {});
+    const auto place = [&](const std::string& object, std::optional<Orientation> orientation) {
+        const Shot shot{.scene = scene_in(View::device_out, object, middle_line(brief)), .trim = trim};
+        return locate_in(brief, take_sight(brief, rig, shot), orientation).placement;
+    };
+    const Placement reference = place(optics.calibration_object, std::nullopt);
+
+    Record record = new_record(brief, {"slide", ""}, {"mounting", "stages"});
+    std::vector<std::vector<double>> rows;
+    std::array<std::vector<double>, 2> corrections;
+    Plot plot{"Correction of each object's place",
+              "Object",
+              "Travel (um)",
+              {{"x", {}, Series::Marks::points}, {"y", {}, Series::Marks::points}},
+              {0}};
+    const std::size_t stride = (optics.slide_positions.size() - 1) / most_objects + 1;
+    std::size_t index = 0;
+    for (const auto& [object, position] : optics.slide_positions) {
+        const bool is_reference = object == optics.calibration_object;
+        if ((index++ % stride != 0 && !is_reference) || std::ranges::max(optics.objects.at(object).values()) == 0)
+            continue;
+        const Placement found = is_reference ? reference : place(object, reference.orientation);
+        // An object may be turned on the slide, so its centre is compared along the reference's axes.
+        const twin::Offset seen = turned(found.offset, reference.rotation - found.rotation);
+        const Trim travel =
+            travel_for(brief.records, {.object = {seen.x - reference.offset.x, seen.y - reference.offset.y}});
+        rows.push_back({1, position.x / 1_mm, position.y / 1_mm});
+        record.values.insert(
+            {{"object." + object + ".at_x", position.x.si()}, {"object." + object + ".at_y", position.y.si()}});
+        for (const Stage stage : {slide_x, slide_y}) {
+            record.values["object." + object + "." + stage_names[stage]] = travel[stage].si();
+            corrections[stage].push_back(travel[stage] / 1_mm);
+            plot.series[stage].points.push_back({static_cast<double>(plot.x_names.size()), travel[stage] / 1_um});
+        }
+        plot.x_names.push_back(object);
+    }
+    double scatter = 0;
+    double largest = 0;
+    for (const Stage stage : {slide_x, slide_y}) {
+        const Regression grid(rows, corrections[stage]);
+        const std::string name = stage_names[stage];
+        record.values.insert({{name, grid.coefficients[0] * 1e-3},
+                              {name + "_error", grid.scatter * 1e-3},
+                              {name + "_per_x", grid.coefficients[1]},
+                              {name + "_per_y", grid.coefficients[2]}});
+        scatter = std::max(scatter, grid.scatter);
+        for (const double correction : corrections[stage]) largest = std::max(largest, std::abs(correction));
+    }
+    record.summary = fmt::format(
+        "{} objects lie up to {:.2f} um from their places, and within {:.2f} um of an even grid; runs correct for it",
+        rows.size(), 1e3 * largest, 1e3 * scatter);
+    record.plot = to_svg(plot);
+    return {std::move(record)};
+}
+
+}  // namespace
+
+Trim travel_for(const Records& records, const Move& move) {
+    const auto& values = require(records, {"stage", ""}).values;
+    const double determinant =
+        values.at("x_per_x") * values.at("y_per_y") - values.at("x_per_y") * values.at("y_per_x");
+    const auto sense = [&](const char* name) { return values.contains(name) ? values.at(name) : 0; };
+    return {(values.at("y_per_y") * move.object.x - values.at("x_per_y") * move.object.y) / determinant,
+            (values.at("x_per_x") * move.object.y - values.at("y_per_x") * move.object.x) / determinant,
+            sense("gap_per_z") * move.object_gap, sense("gap_per_sensor") * move.sensor_gap};
+}
+
+Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near) {
+    const twin::Capture capture = as_capture(brief, sight, near);
+    const twin::Design bare = design_for(brief.optics, brief.records, View::device_out);
+    const twin::Fit fit = twin::fit(bare, {&capture, 1}, brief.twin);
+    if (fit.unexplained)
+        throw unsound("with the device out, " + *fit.unexplained,
+                      "Check the calibration object, the wavelength and the design's gaps");
+    const twin::Errors errors = fit.errors();
+    const auto length = [&](const char* name) { return Length::from_si(errors.at(name)); };
+    return {
+        {near.offset.x + length("forward.sensor.x"), near.offset.y + length("forward.sensor.y")},
+        length("forward.sensor.gap") + bare.gap(0).length - twin::without_device(brief.optics.design).gap(0).length};
+}
+
+const Procedure stage_procedure{
+    "stage", [](const Brief& brief) { return sole_subject("stage", has_slide_stage(brief.optics)); }, run_stage};
+const Procedure slide_procedure{
+    "slide", [](const Brief& brief) { return sole_subject("slide", has_slide_stage(brief.optics)); }, run_slide};
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "calibration/procedures/registration.hpp"
+
+namespace lightbench::calibration {
+
+/// A change in where things are, in the field's coordinates.
+struct Move {
+    twin::Offset object;
+    Length object_gap;
+    Length sensor_gap;
+};
+
+/// How far each stage must travel for `move`, by the record `stage`. A stage that the bench lacks stays at zero.
+Trim travel_for(const Records& records, const Move& move);
+
+/// The frame's place, and the whole distance from object to sensor less the design's, from a frame with no device.
+struct Pose {
+    twin::Offset sensor;
+    Length distance;
+};
+
+Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near);
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,72 @@
+// Where a projector's pixels land on the camera. Light keeps its centroid as it spreads, so no lens is needed.
+#include <fmt/format.h>
+
+#include <opencv2/imgproc.hpp>
+
+#include "calibration/procedures/procedures.hpp"
+#include "calibration/reduction/pixels.hpp"
+#include "common/svg_plot.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+cv::Point2d centroid_of(const Image& rates) {
+    cv::Mat smooth;
+    cv::GaussianBlur(mat_of(rates), smooth, {}, 2);
+    double peak = 0;
+    cv::minMaxLoc(smooth, nullptr, &peak);
+    const cv::Moments moments = cv::moments(cv::Mat(cv::max(smooth - peak / 4, 0)));
+    return {moments.m10 / moments.m00, moments.m01 / moments.m00};
+}
+
+std::vector<Record> run(const Brief& brief, Rig& rig) {
+    const Shape mirrors = brief.optics.projector;
+    require_key(mirrors.size() > 0, "optics.projector", "a projector");
+    // The spots stay within the part of the projector that the objects use.
+    const Shape field = brief.optics.design.input.pixels;
+    const int reach = std::max(2, std::min({mirrors.rows, mirrors.columns, 2 * field.rows, 2 * field.columns}) / 5);
+    const Length line = middle_line(brief);
+    Shot shot{calibration_scene(brief, {&line, 1}, true)};
+    std::vector<std::vector<double>> rows;
+    std::array<std::vector<double>, 2> seen;
+    Series spots{"", {}, Series::Marks::points};
+    for (const cv::Point place : {cv::Point(0, 0), {-1, -1}, {1, -1}, {-1, 1}, {1, 1}}) {
+        const cv::Point corner = cv::Point(mirrors.columns - reach, mirrors.rows - reach) / 2 + place * reach;
+        const auto pattern = std::make_shared<Array2<std::uint8_t>>(mirrors);
+        mat_of (*pattern)(cv::Rect(corner, cv::Size(reach, reach))) = 1;
+        shot.pattern = pattern;
+        const cv::Point2d centre = centroid_of(measure_light(brief, rig, shot).rates);
+        rows.push_back({1, corner.x + (reach - mirrors.columns) / 2.0, corner.y + (reach - mirrors.rows) / 2.0});
+        seen[0].push_back(centre.x);
+        seen[1].push_back(centre.y);
+        spots.points.push_back({centre.x, centre.y});
+    }
+    const Regression x(rows, seen[0]);
+    const Regression y(rows, seen[1]);
+    const double determinant = x.coefficients[1] * y.coefficients[2] - x.coefficients[2] * y.coefficients[1];
+    const double scale = std::sqrt(std::abs(determinant));
+    const double scatter = std::max(x.scatter, y.scatter);
+    if (!(scatter < 0.1 * scale * reach)) {
+        throw unsound(fmt::format("the spots lie {:.1f} pixels off any even grid", scatter),
+                      "Check that the camera sees the middle of the projector");
+    }
+    Record record = new_record(brief, {"projector", ""}, {"camera.serial", "camera.region", "mounting"});
+    const Angle rotation = Angle::from_si(std::atan2(-x.coefficients[2], y.coefficients[2]));
+    record.values = {
+        {"column", x.coefficients[0]},       {"column_error", x.errors[0]},    {"column_per_x", x.coefficients[1]},
+        {"column_per_y", x.coefficients[2]}, {"row", y.coefficients[0]},       {"row_error", y.errors[0]},
+        {"row_per_x", y.coefficients[1]},    {"row_per_y", y.coefficients[2]}, {"scale", scale},
+        {"scale_error", x.errors[1]},        {"rotation", rotation.si()},      {"mirrored", determinant < 0}};
+    record.summary = fmt::format(
+        "its centre is at column {:.1f}, row {:.1f}; a mirror spans {:.3f} pixels, turned {:.2f}°{}", x.coefficients[0],
+        y.coefficients[0], scale, rotation / 1_deg, determinant < 0 ? " and mirrored" : "");
+    record.plot = to_svg({"Projected spots", "Column", "Row", {spots}});
+    return {std::move(record)};
+}
+
+}  // namespace
+
+const Procedure projector_procedure{
+    "projector", [](const Brief& brief) { return sole_subject("projector", brief.optics.projector.size() > 0); }, run};
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "calibration/budget.hpp"
+#include "daemon/report/sections.hpp"
+
+namespace lightbench::daemon::report {
+namespace {
+
+using Rows = std::vector<std::vector<Html>>;
+using Values = std::map<std::string, double>;
+
+double value_or_nan(const Values& values, const std::string& name) {
+    return values.contains(name) ? values.at(name) : NAN;
+}
+
+Html signed_text(double value, int digits, const char* unit) {
+    const double rounded = std::round(value * std::pow(10, digits)) / std::pow(10, digits);
+    return std::isfinite(value) ? fmt::format("{:+.{}f}{}", rounded + 0.0, digits, unit) : "\u2013";
+}
+
+Html errors_table(const Values& values) {
+    const auto cell = [&](const std::string& name) -> Html {
+        if (!values.contains(name + "_error")) return {};
+        return twin::error_text(values.at(name), 1.96 * values.at(name + "_error"),
+                                name.ends_with("etch") ? Dimension::fraction : Dimension::length);
+    };
+    Rows device;
+    Rows mounting;
+    for (const auto& [name, value] : values) {
+        if (!values.contains(name + "_error")) continue;
+        if (name.starts_with("layer") || name.starts_with("gap")) device.push_back({name, cell(name)});
+        if (!name.starts_with("forward.")) continue;
+        const std::string part = name.substr(name.find('.') + 1);
+        mounting.push_back({part, cell(name), cell("backward." + part)});
+    }
+    return tag("div", tag("h3", "The device") + table("numbers", {"Error", "Fitted"}, device)) +
+           tag("div", tag("h3", "Its mounting") + table("numbers", {"Error", "Forward", "Backward"}, mounting));
+}
+
+Html budget_table(const Values& values) {
+    const auto level = [&](const Html& label, const std::string& suffix) -> std::vector<Html> {
+        const double efficiency = value_or_nan(values, "efficiency_" + suffix);
+        return {tag("b", label), tag("b", fmt::format("{:.3f}", value_or_nan(values, "pcc_" + suffix))),
+                tag("b", std::isfinite(efficiency) ? fmt::format("{:.1f} %", 100 * efficiency) : "\u2013")};
+    };
+    const auto change = [](const Html& label, double pcc, double efficiency) -> std::vector<Html> {
+        return {label, signed_text(pcc, 3, ""), signed_text(100 * efficiency, 1, " %")};
+    };
+    std::vector<std::pair<double, std::string>> costs;
+    for (const auto& [name, value] : values) {
+        if (name.starts_with("cost.") && name.ends_with(".pcc"))
+            costs.emplace_back(value, name.substr(5, name.size() - 9));
+    }
+    std::ranges::sort(costs, std::greater());
+    Rows rows{level("As designed", "design")};
+    double pcc = values.at("pcc_design");
+    double efficiency = values.at("efficiency_design");
+    for (const auto& [cost, key] : costs) {
+        const double dimming = values.at("cost." + key + ".efficiency");
+        rows.push_back(change(calibration::label_of_group(key), -cost, -dimming));
+        pcc -= cost;
+        efficiency -= dimming;
+    }
+    rows.push_back(
+        change("errors acting together", values.at("pcc_fitted") - pcc, values.at("efficiency_fitted") - efficiency));
+    rows.push_back(change("unexplained", values.at("pcc_capture") - values.at("pcc_fitted"),
+                          values.at("efficiency_capture") - values.at("efficiency_fitted")));
+    rows.push_back(level("As captured", "capture"));
+    if (values.contains("pcc_aligned")) rows.push_back(level("After alignment", "aligned"));
+    return tag("div", tag("h3", "Error budget, forward") + table("numbers", {"", "PCC", "Efficiency"}, rows));
+}
+
+Html best_move(const Values& values) {
+    std::pair<double, std::string> best;
+    for (const auto& [name, value] : values) {
+        if (name.starts_with("gain.")) best = std::max(best, {value, name.substr(5)});
+    }
+    const auto& [gain, key] = best;
+    if (gain < 0.002) return "No move of a stage would win back as much as 0.002 of PCC.";
+    std::vector<double> moves;
+    for (const auto& [name, value] : values) {
+        const std::string part = key.ends_with("offset") ? "move.forward.object." : "move.forward." + key;
+        if (name.starts_with(part) && name.ends_with("gap") == key.ends_with("gap")) moves.push_back(value * 1e6);
+    }
+    return fmt::format("The move that wins back most, {:.3f} of PCC, changes the {} by {:+.1f} um.", gain,
+                       calibration::label_of_group(key), fmt::join(moves, ", "));
+}
+
+}  // namespace
+
+Html fit_section(std::span<const store::CalibrationEntry> entries) {
+    const auto newest_first = std::views::reverse(entries);
+    const auto found = std::ranges::find_if(newest_first, [](const store::CalibrationEntry& entry) {
+        return entry.record.subject.kind == "twin" || entry.record.subject.kind == "alignment";
+    });
+    if (found == newest_first.end()) return {};
+    const calibration::Record& record = found->record;
+    const Values& values = record.values;
+    Html verdict = fmt::format(
+        "On objects and lines that the fit did not see, capture and twin agree with a PCC of {:.3f}, and {:.3f} at "
+        "sensor resolution. ",
+        values.at("held_out_pcc"), values.at("held_out_pcc_sensor"));
+    verdict += best_move(values);
+    if (record.subject.kind == "alignment") verdict += " Alignment then " + record.summary + ".";
+    return tag("section",
+               tag("h2 id=fit", "Fit and error budget") + tag("p", verdict) +
+                   tag("div class=beside", budget_table(values) + errors_table(values)) +
+                   tag("p class=note",
+                       fmt::format("From calibration record {}. Errors are the real value less the design's, with 95 % "
+                                   "intervals, and count from the first layer.",
+                                   record.id)));
+}
+
+}  // namespace lightbench::daemon::report

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "sim/twin/fit/errors.hpp"
+
+namespace lightbench::twin {
+
+struct Capture {
+    Field amplitude;  ///< Of the input's pixels.
+    Length wavelength;
+    Length bandwidth;
+    Mounting mounting = Mounting::forward;
+    Image image;  ///< Dark-subtracted, of unknown brightness.
+    /// What each pixel makes of unit light, as under a colour mosaic; 0 leaves a pixel out. Empty where all are alike.
+    Image response;
+    std::optional<OutputPlane> sensor;  ///< In place of the design's output.
+    bool held_out = false;              ///< It is scored, but takes no part in the fit.
+};
+
+struct FitOptions {
+    Errors start;
+    std::vector<Errors> guesses;   ///< Other places to start from, as changes to `start`. The likeliest is taken.
+    bool device_is_known = false;  ///< Only the object and the sensor are fitted.
+    Length wavelength_error;       ///< A standard error, common to all lines. It is carried into the margins.
+    /// Called between steps. It may throw, to stop the fit.
+    std::function<void()> between_steps;
+};
+
+struct FittedTerm {
+    ErrorTerm term;
+    double value = 0;
+    double margin = 0;  ///< Half of the 95 % interval.
+};
+
+struct CaptureScore {
+    double pcc_before = 0;  ///< With the design as drawn.
+    double pcc = 0;
+    double pcc_without_noise = 0;  ///< What it would be, were the capture free of noise.
+};
+
+struct Fit {
+    std::vector<FittedTerm> terms;
+    std::vector<CaptureScore> scores;  ///< In the order of the captures.
+    /// What the captures cannot tell apart, or say nothing about, as clauses.
+    std::vector<std::string> ambiguities;
+    /// Why the model does not explain the captures. If there is such a reason, the terms mean nothing.
+    std::optional<std::string> unexplained;
+
+    Errors errors() const;
+};
+
+/// Finds the errors under which the twin predicts the captures best.
+Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twin, const FitOptions& options = {});
+
+}  // namespace lightbench::twin
