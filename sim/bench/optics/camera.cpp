@@ -19,6 +19,7 @@ namespace wire = v1::device;
 
 constexpr Duration shortest_exposure = 10_us;
 constexpr Duration longest_exposure = 10_s;
+constexpr double most_gain = 16;
 constexpr std::size_t chunk_size = 1 << 20;
 
 class ServedCamera final : public Camera, wire::RemoteDevice::Service {
@@ -27,6 +28,7 @@ public:
                  const LightPath::Instruments& instruments)
         : loop_(wiring.loop),
           time_factor_(wiring.time_factor),
+has_monitor_(root["light_path"].get("monitor", false)),
           model_(read_sensor_model(root["camera"])),
           path_(root, instruments, model_.format, seed),
           sensor_(model_, path_.hidden(), seed) {}
@@ -68,8 +70,35 @@ private:
         camera.mutable_exposure()->set_low(shortest_exposure.si());
         camera.mutable_exposure()->set_high(longest_exposure.si());
         camera.set_readout_time(model_.readout.si());
-        return grpc::Status::OK;
+wire::Setting& gain = *description->add_settings();
+gain.set_name("gain");
+gain.set_writable(true);
+gain.mutable_range()->set_low(1);
+gain.mutable_range()->set_high(most_gain);
+for (const auto& [name, unit] : {std::pair("monitor_power", "W"), {"monitor_wavelength", "m"}}) {
+    if (!has_monitor_) break;
+    wire::Setting& reading = *description->add_settings();
+    reading.set_name(name);
+    reading.set_unit(unit);
+}
+return grpc::Status::OK;
+}
+
+grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
+    if (unplugged_) return gone();
+    const auto [power, wavelength] = LightPath::monitor(look());
+    reply->set_value(request->name() == "gain" ? gain_.load() : request->name() == "monitor_power" ? power.si() : wavelength.si());
+    return grpc::Status::OK;
+}
+
+grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire::Nothing*) override {
+    if (unplugged_) return gone();
+    if (request->name() != "gain" || !(request->value() >= 1 && request->value() <= most_gain)) {
+        return {grpc::OUT_OF_RANGE, "only the gain can be set, from 1 to 16"};
     }
+    gain_ = request->value();
+    return grpc::Status::OK;
+}
 
     grpc::Status Capture(grpc::ServerContext* context, const wire::Number* request,
                          grpc::ServerWriter<wire::FrameChunk>* writer) override {
@@ -98,7 +127,7 @@ private:
     Scene look() const {
         Scene scene;
         loop_.exclusively([&] { scene = path_.look(); });
-        scene.diffuse = diffuser_;
+        scene.diffuse = scene.diffuse || diffuser_;
         return scene;
     }
 
@@ -110,7 +139,7 @@ private:
             std::ranges::move(path_.illuminate(last), std::back_inserter(light));
             for (Illumination& part : light) part.photons /= 2;
         }
-        return sensor_.expose(light, exposure);
+        return sensor_.expose(light, exposure, gain_);
     }
 
     static void send(const RawImage& frame, Duration exposure, grpc::ServerWriter<wire::FrameChunk>& writer) {
@@ -129,6 +158,7 @@ private:
 
     Loop& loop_;
     double time_factor_;
+bool has_monitor_;
     SensorModel model_;
     LightPath path_;
     Sensor sensor_;
@@ -137,6 +167,7 @@ private:
     std::atomic<bool> unplugged_ = false;
     std::atomic<bool> diffuser_ = false;
     std::atomic<int> frames_ = 0;
+std::atomic<double> gain_ = 1;
     std::optional<SocketPath> socket_;
     std::unique_ptr<grpc::Server> server_;
 };

@@ -65,7 +65,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     const yaml::Node path = root["light_path"];
     path.allow_keys({"source", "brightness", "polarization", "filter", "bandwidth", "shutter", "polarizer", "slide",
                      "slide_focus", "objects", "design", "turntable", "carriage", "in_beam", "sensor_stage",
-                     "sensor_focus"});
+                     "sensor_focus", "diffuser_at", "monitor"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
         if (!name) return nullptr;
@@ -91,7 +91,8 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     polarization_ = path.get("polarization", 45_deg);
     slide_focus_ = path.get("slide_focus", 0_mm);
     in_beam_ = path.get("in_beam", 0_mm);
-    sensor_focus_ = path.get("sensor_focus", 0_mm);
+    if (const auto position = path.find("diffuser_at")) diffuser_at_ = position->as<Length>();
+sensor_focus_ = path.get("sensor_focus", 0_mm);
 
     const twin::Design drawn = twin::load_design(path["design"].file());
     if (drawn.gap_count() == 0) path["design"].fail("the design has no gap", "Put the sensor at a distance");
@@ -178,10 +179,22 @@ Scene LightPath::look() const {
         if (gap <= 0_mm) return scene;
     }
     if (!place_device(scene.design) || !place_slide(scene)) return scene;
-    for (const SpectralLine& line : filter_->lines()) {
+    scene.diffuse = diffuser_at_ && carriage_ != nullptr && abs(length_on(*carriage_, 0) - *diffuser_at_) < carriage_clear;
+for (const SpectralLine& line : filter_->lines()) {
         scene.lines.push_back({line.wavelength + hidden_.tuning, line.amplitude * share});
     }
     return scene;
+}
+
+std::pair<Power, Length> LightPath::monitor(const Scene& scene) {
+    Power total;
+    Length mean;
+    for (const SpectralLine& line : scene.lines) {
+        const Power power = 1_mW * line.amplitude.si() * spectrum(line.wavelength) * (525_nm / line.wavelength);
+        total += power;
+        if (total > Power()) mean += (line.wavelength - mean) * (power / total);
+    }
+    return {total, mean};
 }
 
 std::vector<Illumination> LightPath::illuminate(const Scene& scene) {

@@ -50,11 +50,11 @@ Sensor::Sensor(const SensorModel& model, const HiddenErrors& hidden, std::uint64
         const float current = hot(random_);
         dark_current_.values()[random_() % dark_current_.size()] = current;
     }
-    for (int count = 0; count < hidden.frame_lag; ++count) pipeline_.push_back(read_out(Image(model.format.shape)));
+    for (int count = 0; count < hidden.frame_lag; ++count) pipeline_.push_back(read_out(Image(model.format.shape), 1));
 }
 
-RawImage Sensor::expose(const std::vector<Illumination>& light, Duration exposure) {
-    pipeline_.push_back(read_out(electrons(light, exposure)));
+RawImage Sensor::expose(const std::vector<Illumination>& light, Duration exposure, double gain) {
+pipeline_.push_back(read_out(electrons(light, exposure), gain));
     RawImage frame = std::move(pipeline_.front());
     pipeline_.pop_front();
     return frame;
@@ -79,7 +79,7 @@ Image Sensor::electrons(const std::vector<Illumination>& light, Duration exposur
     return total;
 }
 
-RawImage Sensor::read_out(const Image& electrons) {
+RawImage Sensor::read_out(const Image& electrons, double gain) {
     const double white = std::min(hidden_.clip_level.value_or(65535), std::exp2(model_.format.bits) - 1);
     const double read_variance = model_.read_noise * model_.read_noise;
     // Shot noise is drawn as a Gaussian with the Poisson variance.
@@ -87,7 +87,7 @@ RawImage Sensor::read_out(const Image& electrons) {
     RawImage frame(electrons.shape());
     std::ranges::transform(electrons.values(), frame.data(), [&](float signal) {
         const double noisy = signal + std::sqrt(std::max(signal, 0.0F) + read_variance) * normal(random_);
-        return static_cast<std::uint16_t>(std::lrint(std::clamp(hidden_.dark_level + model_.gain * noisy, 0.0, white)));
+        return static_cast<std::uint16_t>(std::lrint(std::clamp(hidden_.dark_level + gain * model_.gain * noisy, 0.0, white)));
     });
     return frame;
 }

@@ -21,11 +21,12 @@ class Sensor {
 public:
     Sensor(const SensorModel& model, const HiddenErrors& hidden, std::uint64_t seed);
 
-    RawImage expose(const std::vector<Illumination>& light, Duration exposure);
+    /// `gain` multiplies the model's own.
+RawImage expose(const std::vector<Illumination>& light, Duration exposure, double gain = 1);
 
 private:
     Image electrons(const std::vector<Illumination>& light, Duration exposure) const;
-    RawImage read_out(const Image& electrons);
+    RawImage read_out(const Image& electrons, double gain);
 
     SensorModel model_;
     const HiddenErrors& hidden_;
