@@ -57,8 +57,9 @@ public:
         low_ -= room;
         high_ += room;
         std::vector<double> ticks;
-        for (double index = std::ceil(low_ / step_); index * step_ <= high_ && ticks.size() < 20; ++index) {
-            ticks.push_back(index * step_ + 0.0);
+        const double first = std::ceil(low_ / step_);
+for (int count = 0; count < 20 && (first + count) * step_ <= high_; ++count) {
+ticks.push_back((first + count) * step_);
         }
         return ticks;
     }

@@ -82,7 +82,7 @@ FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, c
         const double half =
             (std::abs(axis.x) * field.pixels.columns + std::abs(axis.y) * field.pixels.rows) * field.pitch.si() / 2;
         beyond_frame_ = std::max({beyond_frame_, half - centre, centre + half - pixels});
-        if (!(centre + half > 4 && centre - half < pixels - 4)) {
+        if (!(std::min(centre + half, pixels - centre + half) > 4)) {
             throw Error(Cause::calibration, "the field lies outside the frame", "Centre the sensor");
         }
         constexpr int margin = 2;  // For interpolating the colour planes.

@@ -39,7 +39,7 @@ Image take_pgm(std::string_view& bytes, double& full_scale) {
     } else {
         // One white space follows the header, but a program on Windows may have written CR LF.
         bytes.remove_prefix(bytes.starts_with("\r\n") && bytes.size() == shape.size() * item + 2 ? 2 : 1);
-        convert(bytes.data(), item, {'u', item, true}, samples.values());
+        convert(&bytes.front(), item, {'u', item, true}, samples.values());
         bytes.remove_prefix(shape.size() * item);
     }
     if (std::ranges::max(samples.values()) > full_scale) {
