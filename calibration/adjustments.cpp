@@ -38,6 +38,10 @@ Length slide_correction(const Record& slide, const std::string& axis, const std:
 
 }  // namespace
 
+bool adjusts_the_bench(const Subject& subject) {
+    return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "lag" || subject.kind == "power";
+}
+
 std::string trim_name(bool backward, std::size_t stage) {
     return fmt::format("trim.{}.{}", backward ? "backward" : "forward", stage_names.at(stage));
 }

@@ -6,6 +6,9 @@
 // What the calibrations change in how the bench is driven.
 namespace lightbench::calibration {
 
+/// Whether the functions here read this record.
+bool adjusts_the_bench(const Subject& subject);
+
 /// The alignment of the scene's direction, plus the slide's correction for its object. With the device out, the
 /// object stays where it is forward.
 Trim trim_for(const Optics& optics, const Records& records, const Scene& scene);

@@ -26,6 +26,14 @@ twin::Design design_for(const Optics& optics, const Records& records, View view)
     return view == View::device_out ? twin::without_device(design) : design;
 }
 
+void save_fitted_design(const File& design, const twin::Errors& values, const std::filesystem::path& path) {
+    if (std::error_code missing; std::filesystem::equivalent(design.path(), path, missing)) {
+        throw Error(Cause::bad_input, "the fit would replace the design that it counts from", "Choose another name",
+                    {path});
+    }
+    twin::save_design(twin::with_errors(twin::load_design(design), values, twin::Mounting::forward), path);
+}
+
 twin::Light light_at(const Optics& optics, const Records& records, Length line) {
     // A fit's gaps hold only with the wavelengths that it assumed, so its own copy of the tuning comes first.
     for (const char* kind : {"twin", "tuning"}) {

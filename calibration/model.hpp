@@ -13,6 +13,9 @@ twin::Errors fitted_errors(const Optics& optics, const Records& records);
 /// The optical system in the bench's coordinates, as it was fitted and as it is mounted for `view`.
 twin::Design design_for(const Optics& optics, const Records& records, View view);
 
+/// Writes `design` with the forward errors among the `values` of a record `twin`.
+void save_fitted_design(const File& design, const twin::Errors& values, const std::filesystem::path& path);
+
 /// The light that the filter really passes when it is asked for `line`.
 twin::Light light_at(const Optics& optics, const Records& records, Length line);
 

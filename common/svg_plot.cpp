@@ -58,8 +58,8 @@ public:
         high_ += room;
         std::vector<double> ticks;
         const double first = std::ceil(low_ / step_);
-for (int count = 0; count < 20 && (first + count) * step_ <= high_; ++count) {
-ticks.push_back((first + count) * step_);
+        for (int count = 0; count < 20 && (first + count) * step_ <= high_; ++count) {
+            ticks.push_back((first + count) * step_);
         }
         return ticks;
     }

@@ -30,8 +30,8 @@ std::vector<Scene> held_out_scenes(const Brief& brief) {
     if (lines.size() > 2) lines = {lines.begin() + 1, lines.end() - 1};
     std::vector<Scene> scenes;
     const std::size_t count = std::min(objects.size(), held_out_objects);
-scenes.reserve(count);
-for (std::size_t index = 0; index < count; ++index) {
+    scenes.reserve(count);
+    for (std::size_t index = 0; index < count; ++index) {
         scenes.push_back(scene_in(View::forward, objects[index * objects.size() / count],
                                   lines[(2 * index + 1) * lines.size() / (2 * count)]));
     }

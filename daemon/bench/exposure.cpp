@@ -13,13 +13,15 @@ constexpr Duration longest_automatic = 10_s;
 
 }  // namespace
 
-Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search) {
+Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search, int lag) {
     drivers::Camera& sensor = *camera.parts().camera;
     const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
     const Duration longest = std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic));
     if (guess == 0_s) guess = std::clamp(sensor.usual_exposure(), shortest, longest);
     std::vector<Frame> frames;
     for (int tries = 1; std::ssize(frames) < count; ++tries) {
+        for (int stale = 0; frames.empty() && stale < lag; ++stale)
+            co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
         Frame frame = co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
         if (!camera.exposure && search && frames.empty() && tries < most_tries) {
             const Duration next =

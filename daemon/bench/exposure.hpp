@@ -6,6 +6,6 @@ namespace lightbench::daemon {
 
 /// Takes `count` frames at the camera's exposure. If that is automatic, the search starts from `guess` and leaves its
 /// answer there; without `search`, the guess is used as it is.
-Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search);
+Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search, int lag = 0);
 
 }  // namespace lightbench::daemon

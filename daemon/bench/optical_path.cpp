@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "calibration/procedure.hpp"
 #include "common/array_file.hpp"
 #include "daemon/store/database.hpp"
 
@@ -83,7 +84,8 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
-    node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration"});
+    node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration", "stages",
+                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser"});
     optics.design = twin::load_design(node["design"].file());
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -119,13 +121,21 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     optics.can_turn = direction != nullptr;
     optics.can_take_out = device != nullptr;
 
-    const yaml::Node setup = node["calibration"].allow_keys({"object", "wavelengths", "set"});
+    const yaml::Node setup = node["calibration"].allow_keys({"object", "wavelengths", "set", "all"});
     optics.calibration_object = object->choices[setup["object"].choice(object->choices)];
     calibration_wavelengths = lengths_in(setup.find("wavelengths"), wavelength);
     for (const Length line : wavelength != nullptr ? optics.primaries : std::vector{fixed_wavelength}) {
         if (std::ranges::count(calibration_wavelengths, line) == 0) calibration_wavelengths.push_back(line);
     }
     if (const auto settings = setup.find("set")) calibration_settings = catalog.parse_settings(*settings);
+
+    if (const auto all = setup.find("all")) {
+        std::vector<std::string> names;
+        for (const calibration::Procedure& procedure : calibration::all_procedures()) names.push_back(procedure.name);
+        usual_procedures.emplace();
+        for (const yaml::Node& item : all->one_or_more()) usual_procedures->push_back(names[item.choice(names)]);
+    }
+    read_aids(node, catalog);
 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);

@@ -20,6 +20,14 @@ struct OpticalPath {
     const Parameter* direction = nullptr;
     const Parameter* device = nullptr;
 
+    /// Those that calibration may trim, and the selector that sets each. Null where there is none.
+    std::array<const Parameter*, calibration::stage_names.size()> stages{};
+    std::array<const Parameter*, calibration::stage_names.size()> stage_selectors{};
+    Length stage_approach;
+    const Parameter* projector = nullptr;
+    Settings diffuser_settings;
+
+    std::optional<std::vector<std::string>> usual_procedures;  ///< What `calibrate all` is limited to.
     Settings calibration_settings;
     std::vector<Length> calibration_wavelengths;
     /// All but those that a plan can change.
@@ -29,6 +37,14 @@ struct OpticalPath {
     calibration::Scene scene(const Settings& settings) const;
     /// The settings that give a scene.
     Settings settings_for(const calibration::Scene& scene) const;
+    /// Adds `trim` to the stages that selectors have set among expanded settings.
+    void add_trim(Settings& settings, const calibration::Trim& trim) const;
+    /// Likewise, with the trim that `records` give for what the settings show.
+    void add_trim(Settings& settings, const calibration::Records& records) const;
+
+private:
+    void read_stages(const yaml::Node& node, const Catalog& catalog);
+    void read_aids(const yaml::Node& node, const Catalog& catalog);
 };
 
 }  // namespace lightbench::daemon

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "calibration/adjustments.hpp"
+
 namespace lightbench::daemon {
 
 calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
@@ -10,7 +12,7 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
     const Parameter* gain = plan.bench.catalog.find(path.camera->name() + ".gain");
     if (gain == nullptr) return conditions;
     const Value* value = find_value(plan.fixed, gain);
-    if (value == nullptr && plan.names(gain)) {
+    if (value == nullptr && plan.compare && plan.names(gain)) {
         throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
                     "Make a run for each gain");
     }
@@ -43,12 +45,13 @@ std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& e
     return states;
 }
 
-calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now) {
+calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now, bool for_comparing) {
     calibration::Records records;
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
     const std::vector<std::string> states = states_of(entries, now);
     for (std::size_t index = 0; index < entries.size(); ++index) {
-        if (states[index] == "in force")
+        if (states[index] == "in force" &&
+            (for_comparing || calibration::adjusts_the_bench(entries[index].record.subject)))
             records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
     }
     return records;

@@ -16,7 +16,9 @@ std::string staleness(const calibration::Record& record, const calibration::Cond
 std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now);
 
-calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now);
+/// Unless `for_comparing`, only those that change how the bench is driven.
+calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now,
+                                      bool for_comparing = true);
 /// Those that a run was checked with. Refuses one that has become stale.
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now);
 

@@ -172,8 +172,7 @@ Task<> Execution::take_points() {
             const Feed::Request* request = co_await order_->feed->at(index);
             if (request == nullptr) break;
             step = plan.make_step(order_->procedure ? StepKind::calibration : kind, request->settings);
-            if (request->dark) make_dark(step.settings);
-            if (request->average > 0) step.average = request->average;
+            if (request->finish) request->finish(step);
             step.grid_index = index;
         } else {
             if (index == plan.sweep.size()) break;

@@ -24,6 +24,18 @@ void require_same_bench(const store::Run& run, const Bench& bench) {
     }
 }
 
+/// The records become the run's, and its plan follows them.
+void adopt(Order& order, calibration::Records records) {
+    const auto plan = std::make_shared<Plan>(*order.plan);
+    order.records = plan->records = std::move(records);
+    order.plan = plan;
+}
+
+bool is_due(const calibration::Procedure& procedure, const calibration::Brief& brief) {
+    return std::ranges::any_of(procedure.subjects(brief),
+                               [&](const calibration::Subject& subject) { return !brief.records.contains(subject); });
+}
+
 void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::path& folder) {
     const auto room = DataSize::from_si(static_cast<double>(std::filesystem::space(folder).available));
     if (forecast.disk > room) {
@@ -64,18 +76,18 @@ void Intake::check_scenes(const Order& order, const std::vector<calibration::Sce
 }
 
 Forecast Intake::prepare(Order& order, bool adaptive) const {
-    const Plan& plan = *order.plan;
     const Settings settings = present();
+    store::Reader reader(with_.store.folder());
+    if (with_.bench.path)
+        adopt(order, records_in_force(reader, conditions_for(*order.plan, settings), order.plan->compare));
+    const Plan& plan = *order.plan;
     Forecast forecast;
     if (!adaptive) forecast = rehearse(plan, settings);
     add_warnings(forecast, plan, with_.store.folder());
     if (!plan.compare) return forecast;
     try {
-        store::Reader reader(with_.store.folder());
-        const calibration::Conditions now = conditions_for(plan, settings);
-        order.records = records_in_force(reader, now);
         start_comparing(order);
-        if (!adaptive) check_scenes(order, scenes_of(plan), now);
+        if (!adaptive) check_scenes(order, scenes_of(plan), conditions_for(plan, settings));
     } catch (const Error& error) {
         throw error.at(yaml::Node::parse(*plan.source)["compare"].place());
     }
@@ -156,8 +168,8 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
     std::vector<const calibration::Procedure*> chosen;
     for (const calibration::Procedure& procedure : calibration::all_procedures()) {
         names.push_back(procedure.name);
-        const auto missing = [&](const calibration::Subject& subject) { return !brief->records.contains(subject); };
-        if (name == procedure.name || (name == "all" && std::ranges::any_of(procedure.subjects(*brief), missing))) {
+        const bool usual = !path.usual_procedures || std::ranges::count(*path.usual_procedures, procedure.name) > 0;
+        if (name == procedure.name || (name == "all" && usual && is_due(procedure, *brief))) {
             chosen.push_back(&procedure);
         }
     }
@@ -171,12 +183,16 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
                                                      .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
     const std::lock_guard lock(mutex_);
     store_run(*order, "calibration", 0);
-    order->procedure = [&store = with_.store, run = order->run, brief, chosen](calibration::Rig& rig) {
+    order->procedure = [&store = with_.store, run = order->run, &records = order->records, brief, chosen,
+                        name](calibration::Rig& rig) {
         for (const calibration::Procedure* procedure : chosen) {
+            // An earlier one may have made its records.
+            if (name == "all" && !is_due(*procedure, *brief)) continue;
             std::vector<calibration::Record> made = procedure->run(*brief, rig);
             store.add_calibrations(made, run);
             for (const calibration::Record& record : made)
                 brief->records[record.subject] = std::make_shared<calibration::Record>(record);
+            records = brief->records;
         }
     };
     engine_.enqueue(order);
@@ -195,19 +211,18 @@ std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string&
     const auto order = std::make_shared<Order>(
         Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
     const Settings settings = present();
+    if (with_.bench.path)
+        adopt(*order, records_of_run(reader, run.id,
+                                     conditions_for(*plan, order->baseline.empty() ? settings : order->baseline)));
     if (adaptive) {
         order->feed = std::make_shared<Feed>(with_.loop.executor(), plan->interleaving.locate(run.points).first);
         order->last_request = plan->fixed;
         for (Assignment& setting : last_request(reader, run, with_.bench.catalog))
             assign(order->last_request, std::move(setting));
     } else {
-        rehearse(*plan, settings, run.points);
+        rehearse(*order->plan, settings, run.points);
     }
-    if (plan->compare) {
-        order->records =
-            records_of_run(reader, run.id, conditions_for(*plan, order->baseline.empty() ? settings : order->baseline));
-        start_comparing(*order);
-    }
+    if (plan->compare) start_comparing(*order);
     return order;
 }
 

@@ -111,7 +111,8 @@ Task<> PointTaker::move(const Step& step) {
 Task<> PointTaker::detect(Reading& reading, const Step& step) {
     if (reading.detector->parts().camera != nullptr) {
         reading.frames =
-            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark);
+            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark,
+                            bench_.path && reading.detector == bench_.path->camera ? step.lag : 0);
         co_return;
     }
     double mean = 0;
@@ -164,6 +165,7 @@ Task<> PointTaker::take(const Step& step, int retries) {
         }
     }
     for (const Parameter* parameter : plan_.readings) tasks.push_back(read_back(*parameter, false));
+    if (step.reading != nullptr) tasks.push_back(read_back(*step.reading, false));
     if (!tasks.empty()) co_await together(std::move(tasks));
     if (lit) co_await bench_.lights.confirm_lit();
     hand_on(step, retries, time);
@@ -181,6 +183,7 @@ View PointTaker::view_of(const Step& step) const {
     for (const auto& [parameter, value] : step.settings) {
         if (parameter->role == Role::exposure || parameter->role == Role::prompt) continue;
         if (is_part_of(path.direction, parameter) || is_part_of(path.device, parameter)) continue;
+        if (parameter != path.object && is_part_of(path.object, parameter)) continue;  // Its trim differs by direction.
         lighting.push_back(parameter->name + "=" + parameter->format(value));
     }
     std::ranges::sort(lighting);
@@ -206,6 +209,8 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         put_result(point, *parameter, found_[parameter->index]);
     }
     for (const Parameter* parameter : plan_.readings) put_result(point, *parameter, found_[parameter->index]);
+
+    if (step.reading != nullptr) put_result(point, *step.reading, found_[step.reading->index]);
 
     std::vector<Capture> captures;
     Duration analysis;

@@ -1,29 +1,76 @@
 #include "daemon/engine/rig.hpp"
 
+#include "calibration/adjustments.hpp"
+
 namespace lightbench::daemon {
 
-std::vector<Frame> FeedRig::measure(const calibration::Shot& shot) {
+using Role = Parameter::Role;
+
+std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Step&)> finish) {
     const Catalog& catalog = with_.bench.catalog;
     const OpticalPath& path = with_.bench.optical_path();
     const bool dark = shot.scene.lines.empty();
     Settings changes = dark ? Settings() : path.settings_for(shot.scene);
-    changes.push_back(
-        {catalog.find(path.camera, Parameter::Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
+    changes.push_back({catalog.find(path.camera, Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
     for (const auto& [name, value] : shot.settings) changes.push_back({&catalog.at(name), value});
-    Feed::Request request{order_->plan->fixed, dark, shot.frames};
+    Feed::Request request{order_->plan->fixed};
     for (Assignment& change : changes) {
         change.parameter->check(change.value);
         assign(request.settings, std::move(change));
     }
+    const calibration::Trim trim = shot.trim.value_or(calibration::trim_for(path.optics, order_->records, shot.scene));
+    const int lag = shot.lag.value_or(calibration::frame_lag(order_->records));
+    request.finish = [&path, shot, dark, trim, lag, finish = std::move(finish)](Step& step) {
+        step.average = shot.frames;
+        step.lag = lag;
+        path.add_trim(step.settings, trim);
+        if (dark) make_dark(step.settings);
+        if (shot.pattern) assign(step.settings, {path.projector, Picture{"spot", shot.pattern}});
+        if (shot.diffuser) {
+            for (const Assignment& setting : path.diffuser_settings) assign(step.settings, setting);
+        }
+        if (finish) finish(step);
+    };
 
     const std::int64_t point = with_.loop.call([&] { return order_->feed->add({request}); });
     for (;;) {
         const auto version = with_.progress.version();
         const RunView run = with_.progress.view(reader_.run(order_->run));
-        if (run.points > point) return reader_.frames(order_->run, point, path.camera->name());
+        if (run.points > point) return point;
         if (!run.under_way()) throw why_stopped(run);
         with_.progress.wait(version, 1_s);
     }
+}
+
+std::vector<Frame> FeedRig::measure(const calibration::Shot& shot) {
+    return reader_.frames(order_->run, take(shot, {}), with_.bench.path->camera->name());
+}
+
+double FeedRig::read(const calibration::Shot& shot, const std::string& parameter) {
+    const Parameter& reading = with_.bench.catalog.at(parameter);
+    calibration::Shot tuned = shot;
+    // A power meter converts current to watts for the wavelength that it is told.
+    const Parameter* wavelength = with_.bench.catalog.find(reading.instrument->name() + ".wavelength");
+    if (reading.role == Role::reading && wavelength != nullptr && wavelength->settable()) {
+        tuned.settings[wavelength->name] = shot.scene.lines.at(0).wavelength.si();
+    }
+    const std::int64_t point = take(tuned, [&reading](Step& step) { step.reading = &reading; });
+    return std::get<double>(reader_.points(order_->run, point, point + 1).find(parameter)->at(0));
+}
+
+void FeedRig::rest(const std::string& instruction) {
+    const Parameter* prompt = with_.bench.catalog.find("operator");
+    take({.exposure = with_.bench.path->optics.shortest_exposure, .lag = 0}, [instruction, prompt](Step& step) {
+        for (Assignment& setting : step.settings) {
+            if (setting.parameter->role == Role::gate) setting.value = off;
+        }
+        if (!instruction.empty()) step.settings.push_back({prompt, instruction});
+    });
+}
+
+void FeedRig::check_running() {
+    const RunView run = with_.progress.view(reader_.run(order_->run));
+    if (!run.under_way()) throw why_stopped(run);
 }
 
 }  // namespace lightbench::daemon

@@ -11,8 +11,13 @@ public:
         : with_(facilities), order_(std::move(order)), reader_(facilities.store.folder()) {}
 
     std::vector<Frame> measure(const calibration::Shot& shot) override;
+    double read(const calibration::Shot& shot, const std::string& parameter) override;
+    void rest(const std::string& instruction) override;
+    void check_running() override;
 
 private:
+    /// Returns the point's number, once it is stored. `finish` changes the step last of all.
+    std::int64_t take(const calibration::Shot& shot, std::function<void(Step&)> finish);
     Facilities with_;
     std::shared_ptr<Order> order_;
     store::Reader reader_;

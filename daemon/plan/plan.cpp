@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "calibration/adjustments.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -53,10 +55,18 @@ std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const
     return {step, dark ? StepKind::dark : StepKind::reference};
 }
 
-Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : bench(on_bench), source(file) {
+Plan::Plan(const Bench& on_bench) : bench(on_bench) {
+    if (!bench.path || bench.path->stage_approach == Length()) return;
+    for (const Parameter* stage : bench.path->stages) {
+        if (stage != nullptr) approach[stage] = bench.path->stage_approach.si();
+    }
+}
+
+Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : Plan(on_bench) {
+    source = file;
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle",
-                     "approach", "dark", "reference", "compare", "retries"});
+                     "approach", "dark", "reference", "compare", "equal_power", "retries"});
     name = root.get("name", std::filesystem::path(file.path()).stem().string());
     note = root.get<std::string>("note", "");
     if (const auto node = root.find("tags")) {
@@ -68,6 +78,11 @@ Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : bench(on_be
     sweep = Sweep(root, bench.catalog);
     refuse_repeats(*this);
     compare = root.get("compare", false);
+    equal_power = root.get("equal_power", false);
+    if (equal_power && (!bench.path || bench.path->amplitude == nullptr || names(bench.path->amplitude))) {
+        root["equal_power"].fail("equal power sets the amplitudes of the filter in the bench's 'optics'",
+                                 "Name such a filter there, and leave its amplitude out of the plan");
+    }
     if (const auto node = root.find("retries")) retries = static_cast<int>(node->integer(0, 100));
     parse_measure(root);
     parse_timing(root);
@@ -207,6 +222,16 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
     if (kind == StepKind::measure && compare) {
         const Value* device = find_value(step.settings, bench.path->device);
         if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
+    }
+    if (records.empty() && !equal_power) return step;
+    bench.path->add_trim(step.settings, records);
+    step.lag = calibration::frame_lag(records);
+    if (const Value* lines = find_value(step.settings, bench.path->wavelength); equal_power && lines != nullptr) {
+        std::vector<double> amplitudes = numbers_in(*lines);
+        for (double& value : amplitudes)
+            value = calibration::amplitude_for_equal_power(records, Length::from_si(value)).si() *
+                    bench.path->amplitude->range.high;
+        assign(step.settings, {bench.path->amplitude, value_of(amplitudes)});
     }
     return step;
 }

@@ -13,6 +13,8 @@ struct Step {
     std::int64_t grid_index = 0;
     Settings settings;  ///< Expanded.
     int average = 1;
+    int lag = 0;                         ///< Stale frames that the optics' camera gives after a change.
+    const Parameter* reading = nullptr;  ///< To read besides the plan's.
 };
 
 /// Which points are interleaved: before every so many steps of the sweep a dark point, then a reference point.
@@ -31,7 +33,7 @@ struct Plan {
     /// An adaptive plan has no sweep: its steps come from a script.
     Plan(const File& file, const Bench& on_bench, bool adaptive);
     /// With no file, for a calibration.
-    explicit Plan(const Bench& on_bench) : bench(on_bench) {}
+    explicit Plan(const Bench& on_bench);
 
     /// The sweep's settings at `at`, with the fixed ones, not yet expanded.
     Settings settings_at(const Sweep::Coordinates& at) const;
@@ -56,6 +58,8 @@ struct Plan {
     Interleaving interleaving;
     Settings reference_settings;  ///< Expanded.
     bool compare = false;
+    bool equal_power = false;
+    calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.
     int retries = 2;
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;

@@ -8,6 +8,7 @@ devices:
   slide: {driver: thorlabs-bsc203, stage: NanoMax-300, port: virtual:slide}
   turntable: {driver: thorlabs-k10cr1, port: virtual:turntable}
   carriage: {driver: thorlabs-kdc101, stage: Z825, port: virtual:carriage}
+  focus: {driver: thorlabs-kdc101, stage: Z825, port: virtual:focus}
   camera: {driver: remote-camera, address: virtual:camera}
 
 selectors:
@@ -24,8 +25,8 @@ selectors:
     hook: {set: {slide.x: 1.25 mm, slide.y: 2.5 mm, slide.z: 2 mm}, image: objects/hook.png}
     flag: {set: {slide.x: 2 mm, slide.y: 2.5 mm, slide.z: 2 mm}, image: objects/flag.png}
   direction:
-    forward: {set: {turntable.angle: 0 deg}}
-    backward: {set: {turntable.angle: 180 deg}}
+    forward: {set: {turntable.angle: 0 deg, focus.position: 12 mm}}
+    backward: {set: {turntable.angle: 180 deg, focus.position: 12 mm}}
   device:
     in: {set: {carriage.position: 5 mm}}
     out: {set: {carriage.position: 10 mm}}
@@ -36,6 +37,11 @@ optics:
   filter: aotf
   bandwidth: 5 nm
   primaries: [627.5 nm, 525 nm, 467.5 nm]
+  stages: {x: slide.x, y: slide.y, z: slide.z, sensor: focus.position}
+  polarizer: polarizer.angle
+  meter: camera.monitor_power
+  spectrometer: camera.monitor_wavelength
+  diffuser: {carriage.position: 15 mm}
   calibration:
     object: target
     wavelengths: [627.5 nm, 600 nm, 575 nm, 550 nm, 525 nm, 510 nm, 490 nm, 467.5 nm]

@@ -8,6 +8,7 @@ instruments:
   slide: {emulate: thorlabs-bsc203, stage: NanoMax-300, homed: true}
   turntable: {emulate: thorlabs-k10cr1, serial: 55000102, homed: true}
   carriage: {emulate: thorlabs-kdc101, stage: Z825, homed: true}
+  focus: {emulate: thorlabs-kdc101, stage: Z825, serial: 27000102, homed: true}
 
 camera: {pixels: [384, 384], pitch: 1.12 um, mosaic: RGGB, bits: 12}
 
@@ -35,9 +36,22 @@ light_path:
   turntable: turntable
   carriage: carriage
   in_beam: 5 mm
+  diffuser_at: 15 mm
+  sensor_stage: focus
+  sensor_focus: 12 mm
+  monitor: true # a pick-off that reads power and wavelength, served with the camera
 
 # What calibration has to find.
 hidden:
+  layer_offsets: [[0 um, 0 um], [1.8 um, -1.1 um]]
+  gaps: [-11 um, 6 um, 17 um]
+  etch: -3 %
+  object_offset: [-4.2 um, 3.1 um]
+  turned_offset: [1.5 um, 0.8 um]
+  sensor_rotation: 0.4 deg
+  stage_skew: 0.03 deg
+  tuning: 0.6 nm
+  pixel_gains: 1 %
   sensor_offset: [3.4 um, -2.1 um]
   dark_level: 63
   polarizer_zero: 1.7 deg

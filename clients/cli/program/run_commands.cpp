@@ -16,8 +16,6 @@ struct Arguments {
     std::filesystem::path plan;
     std::int64_t run = 0;
     bool detach = false;
-    std::string procedure;
-    std::vector<std::string> wavelengths;
 };
 
 void check(const Options& options, const Arguments& arguments) {
@@ -86,10 +84,7 @@ void add_run_commands(const Command& root, Options& options) {
         .required("run", given->run, "The run")
         .flag("--detach", given->detach, detach_help)
         .does([&options, given] { resume(options, *given); });
-    root.add("calibrate", "Run a calibration, or with 'all' those that are missing or stale")
-        .required("name", given->procedure, "The calibration")
-        .optional("--wavelength", given->wavelengths, "Lines to calibrate for, in place of the bench file's")
-        .does([&options, given] { calibrate(Session(options), given->procedure, given->wavelengths); });
+    add_calibrate(root, options);
 
     const std::string run_help = "The run (default: the one that has the bench)";
     root.add("watch", "Follow a run without steering it").optional("run", given->run, run_help).does([&options, given] {

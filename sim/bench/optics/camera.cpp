@@ -28,7 +28,7 @@ public:
                  const LightPath::Instruments& instruments)
         : loop_(wiring.loop),
           time_factor_(wiring.time_factor),
-has_monitor_(root["light_path"].get("monitor", false)),
+          has_monitor_(root["light_path"].get("monitor", false)),
           model_(read_sensor_model(root["camera"])),
           path_(root, instruments, model_.format, seed),
           sensor_(model_, path_.hidden(), seed) {}
@@ -70,35 +70,37 @@ private:
         camera.mutable_exposure()->set_low(shortest_exposure.si());
         camera.mutable_exposure()->set_high(longest_exposure.si());
         camera.set_readout_time(model_.readout.si());
-wire::Setting& gain = *description->add_settings();
-gain.set_name("gain");
-gain.set_writable(true);
-gain.mutable_range()->set_low(1);
-gain.mutable_range()->set_high(most_gain);
-for (const auto& [name, unit] : {std::pair("monitor_power", "W"), {"monitor_wavelength", "m"}}) {
-    if (!has_monitor_) break;
-    wire::Setting& reading = *description->add_settings();
-    reading.set_name(name);
-    reading.set_unit(unit);
-}
-return grpc::Status::OK;
-}
-
-grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
-    if (unplugged_) return gone();
-    const auto [power, wavelength] = LightPath::monitor(look());
-    reply->set_value(request->name() == "gain" ? gain_.load() : request->name() == "monitor_power" ? power.si() : wavelength.si());
-    return grpc::Status::OK;
-}
-
-grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire::Nothing*) override {
-    if (unplugged_) return gone();
-    if (request->name() != "gain" || !(request->value() >= 1 && request->value() <= most_gain)) {
-        return {grpc::OUT_OF_RANGE, "only the gain can be set, from 1 to 16"};
+        wire::Setting& gain = *description->add_settings();
+        gain.set_name("gain");
+        gain.set_writable(true);
+        gain.mutable_range()->set_low(1);
+        gain.mutable_range()->set_high(most_gain);
+        for (const auto& [name, unit] : {std::pair("monitor_power", "W"), {"monitor_wavelength", "m"}}) {
+            if (!has_monitor_) break;
+            wire::Setting& reading = *description->add_settings();
+            reading.set_name(name);
+            reading.set_unit(unit);
+        }
+        return grpc::Status::OK;
     }
-    gain_ = request->value();
-    return grpc::Status::OK;
-}
+
+    grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
+        if (unplugged_) return gone();
+        const auto [power, wavelength] = LightPath::monitor(look());
+        reply->set_value(request->name() == "gain"            ? gain_.load()
+                         : request->name() == "monitor_power" ? power.si()
+                                                              : wavelength.si());
+        return grpc::Status::OK;
+    }
+
+    grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire::Nothing*) override {
+        if (unplugged_) return gone();
+        if (request->name() != "gain" || !(request->value() >= 1 && request->value() <= most_gain)) {
+            return {grpc::OUT_OF_RANGE, "only the gain can be set, from 1 to 16"};
+        }
+        gain_ = request->value();
+        return grpc::Status::OK;
+    }
 
     grpc::Status Capture(grpc::ServerContext* context, const wire::Number* request,
                          grpc::ServerWriter<wire::FrameChunk>* writer) override {
@@ -158,7 +160,7 @@ grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire:
 
     Loop& loop_;
     double time_factor_;
-bool has_monitor_;
+    bool has_monitor_;
     SensorModel model_;
     LightPath path_;
     Sensor sensor_;
@@ -167,7 +169,7 @@ bool has_monitor_;
     std::atomic<bool> unplugged_ = false;
     std::atomic<bool> diffuser_ = false;
     std::atomic<int> frames_ = 0;
-std::atomic<double> gain_ = 1;
+    std::atomic<double> gain_ = 1;
     std::optional<SocketPath> socket_;
     std::unique_ptr<grpc::Server> server_;
 };

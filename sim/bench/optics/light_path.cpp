@@ -92,7 +92,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     slide_focus_ = path.get("slide_focus", 0_mm);
     in_beam_ = path.get("in_beam", 0_mm);
     if (const auto position = path.find("diffuser_at")) diffuser_at_ = position->as<Length>();
-sensor_focus_ = path.get("sensor_focus", 0_mm);
+    sensor_focus_ = path.get("sensor_focus", 0_mm);
 
     const twin::Design drawn = twin::load_design(path["design"].file());
     if (drawn.gap_count() == 0) path["design"].fail("the design has no gap", "Put the sensor at a distance");
@@ -179,8 +179,9 @@ Scene LightPath::look() const {
         if (gap <= 0_mm) return scene;
     }
     if (!place_device(scene.design) || !place_slide(scene)) return scene;
-    scene.diffuse = diffuser_at_ && carriage_ != nullptr && abs(length_on(*carriage_, 0) - *diffuser_at_) < carriage_clear;
-for (const SpectralLine& line : filter_->lines()) {
+    scene.diffuse =
+        diffuser_at_ && carriage_ != nullptr && abs(length_on(*carriage_, 0) - *diffuser_at_) < carriage_clear;
+    for (const SpectralLine& line : filter_->lines()) {
         scene.lines.push_back({line.wavelength + hidden_.tuning, line.amplitude * share});
     }
     return scene;

@@ -35,8 +35,8 @@ public:
     /// Reads the emulators, so nothing else may run meanwhile.
     Scene look() const;
     std::vector<Illumination> illuminate(const Scene& scene);
-/// What a pick-off monitor reads: the power, and its mean wavelength.
-static std::pair<Power, Length> monitor(const Scene& scene);
+    /// What a pick-off monitor reads: the power, and its mean wavelength.
+    static std::pair<Power, Length> monitor(const Scene& scene);
 
 private:
     struct Object {
@@ -65,7 +65,7 @@ private:
     Angle polarization_;
     Length slide_focus_;
     Length in_beam_;
-std::optional<Length> diffuser_at_;
+    std::optional<Length> diffuser_at_;
     Length sensor_focus_;
     twin::Design design_;  ///< As made, with the sensor as its output.
     HiddenErrors hidden_;

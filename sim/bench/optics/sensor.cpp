@@ -54,7 +54,7 @@ Sensor::Sensor(const SensorModel& model, const HiddenErrors& hidden, std::uint64
 }
 
 RawImage Sensor::expose(const std::vector<Illumination>& light, Duration exposure, double gain) {
-pipeline_.push_back(read_out(electrons(light, exposure), gain));
+    pipeline_.push_back(read_out(electrons(light, exposure), gain));
     RawImage frame = std::move(pipeline_.front());
     pipeline_.pop_front();
     return frame;
@@ -87,7 +87,8 @@ RawImage Sensor::read_out(const Image& electrons, double gain) {
     RawImage frame(electrons.shape());
     std::ranges::transform(electrons.values(), frame.data(), [&](float signal) {
         const double noisy = signal + std::sqrt(std::max(signal, 0.0F) + read_variance) * normal(random_);
-        return static_cast<std::uint16_t>(std::lrint(std::clamp(hidden_.dark_level + gain * model_.gain * noisy, 0.0, white)));
+        return static_cast<std::uint16_t>(
+            std::lrint(std::clamp(hidden_.dark_level + gain * model_.gain * noisy, 0.0, white)));
     });
     return frame;
 }

@@ -22,7 +22,7 @@ public:
     Sensor(const SensorModel& model, const HiddenErrors& hidden, std::uint64_t seed);
 
     /// `gain` multiplies the model's own.
-RawImage expose(const std::vector<Illumination>& light, Duration exposure, double gain = 1);
+    RawImage expose(const std::vector<Illumination>& light, Duration exposure, double gain = 1);
 
 private:
     Image electrons(const std::vector<Illumination>& light, Duration exposure) const;
