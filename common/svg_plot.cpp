@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iterator>
 #include <limits>
+#include <numbers>
 #include <span>
 
 #include "common/text.hpp"
@@ -14,8 +15,9 @@
 namespace lightbench {
 namespace {
 
-constexpr double width = 520;
-constexpr double left = 66;
+constexpr double width = 440;
+constexpr double left = 62;
+constexpr double legend_left = 24;
 constexpr double right = width - 20;
 constexpr double top = 34;
 constexpr double bottom = 250;
@@ -25,8 +27,6 @@ constexpr std::size_t most_points = 1600;
 
 // From Okabe and Ito's palette, which people with any colour vision tell apart.
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#b0569a", "#8a6d00", "#444444"};
-constexpr std::array markers{"m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0z", "m-3.2-3.2h6.4v6.4h-6.4z",
-                             "m0-4.4l4.2 7.4h-8.4z", "m0-4.6l4.6 4.6l-4.6 4.6l-4.6-4.6z", "m0 4.4l4.2-7.4h-8.4z"};
 constexpr std::array dashes{"none", "9 3", "9 3 2 3", "4 3"};
 
 using Points = std::vector<Series::Point>;
@@ -109,6 +109,21 @@ std::string shortened(std::string_view text, std::size_t most) {
     return std::string(text.substr(0, most)) + "\u2026";
 }
 
+/// A circle, a square, a triangle, a diamond or a triangle on its point.
+std::string marker(std::size_t style, double x, double y, double size) {
+    constexpr std::array<std::pair<int, double>, 5> shapes{{{0, 0}, {4, 0.5}, {3, 0}, {4, 0}, {3, 0.5}}};
+    const auto [corners, turn] = shapes[style % shapes.size()];
+    if (corners == 0)
+        return fmt::format("M{0:.1f} {1:.1f}a{2:.1f} {2:.1f} 0 1 0 .01 0z", x, y - 3.2 * size, 3.2 * size);
+    std::string outline;
+    for (int corner = 0; corner < corners; ++corner) {
+        const double angle = 2 * std::numbers::pi * (corner + turn) / corners;
+        outline += fmt::format("{}{:.1f} {:.1f}", corner == 0 ? 'M' : 'L', x + 4.1 * size * std::sin(angle),
+                               y - 4.1 * size * std::cos(angle));
+    }
+    return outline + "z";
+}
+
 /// `line` and `marked` are in the picture's coordinates.
 std::string draw(const Series& series, std::size_t style, const Points& line, const Points& marked) {
     const char* colour = colours[style % colours.size()];
@@ -131,8 +146,10 @@ std::string draw(const Series& series, std::size_t style, const Points& line, co
     path.clear();
     for (const auto& [x, y] : marked) {
         if (!std::isfinite(x + y)) continue;
-        fmt::format_to(std::back_inserter(path), "M{:.1f} {:.1f}{}", x, y,
-                       marked.size() > 400 ? "m-.7-.7h1.4v1.4h-1.4z" : markers[style % markers.size()]);
+        // A prediction's marker is the larger, so that it rings a measurement that agrees with it.
+        const double size = series.predicted ? 1.8 : 1;
+        const double shrink = marked.size() > 400 ? 0.3 : 1;
+        path += marker(style, x, y, size * shrink);
     }
     return svg +
            fmt::format(R"(<path d="{}" fill="{}" stroke="{}"/>)", path, series.predicted ? "none" : colour, colour);
@@ -152,7 +169,7 @@ std::string to_svg(const Plot& plot) {
         }
     }
 
-    std::string body = label(8, 18, "start", shortened(plot.title, 72), R"(font-size="13.5" font-weight="600")");
+    std::string body = label(8, 18, "start", shortened(plot.title, 56), R"(font-size="13.5" font-weight="600")");
     for (const double tick : up.settle(0)) {
         body += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e3e6ea"/>)", left, up(tick), right);
         body += label(left - 6, up(tick) + 4, "end",
@@ -175,7 +192,7 @@ std::string to_svg(const Plot& plot) {
     body += label((left + right) / 2, bottom + 35, "middle", shortened(plot.x_label, 64));
     body += label(-(top + bottom) / 2, 14, "middle", shortened(plot.y_label, 40), R"svg(transform="rotate(-90)")svg");
 
-    Series::Point legend{left, bottom + 56};
+    Series::Point legend{legend_left, bottom + 56};
     double height = bottom + 44;
     for (std::size_t index = 0; index < plot.series.size(); ++index) {
         const Series& series = plot.series[index];
@@ -187,9 +204,9 @@ std::string to_svg(const Plot& plot) {
         }
         body += draw(series, style, points, points);
         if (series.name.empty()) continue;
-        const std::string name = shortened(series.name, 56);
+        const std::string name = shortened(series.name, 50);
         const double length = 46 + letter_width * static_cast<double>(name.size());
-        if (legend.x > left && legend.x + length > width) legend = {left, legend.y + 18};
+        if (legend.x > legend_left && legend.x + length > width) legend = {legend_left, legend.y + 18};
         const bool marked = points.size() <= most_marked_points || series.marks == Series::Marks::points;
         body += draw(series, style, {legend, {legend.x + 28, legend.y}}, Points(marked, {legend.x + 14, legend.y}));
         body += label(legend.x + 33, legend.y + 4, "start", name);

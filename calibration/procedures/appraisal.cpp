@@ -56,14 +56,15 @@ std::map<std::string, double> mean_scores(const Brief& brief, Rig& rig, const st
     return means;
 }
 
-/// "layer 2's offset +2.1, -0.4 um".
+/// "layer 2's offset is out by +2.1, -0.4 um".
 std::string described(const ErrorGroup& group, const Record& record) {
     const bool is_share = group.terms.front().dimension() == Dimension::fraction;
     std::vector<double> values;
     values.reserve(group.terms.size());
     for (const twin::ErrorTerm& term : group.terms)
         values.push_back(record.values.at(term.name) * (is_share ? 1e2 : 1e6));
-    return fmt::format("{} {:+.1f} {}", label_of_group(group.key), fmt::join(values, ", "), is_share ? "%" : "um");
+    return fmt::format("{} is out by {:+.1f} {}", label_of_group(group.key), fmt::join(values, ", "),
+                       is_share ? "%" : "um");
 }
 
 void add_budget(const Brief& brief, Rig& rig, Record& record) {
@@ -82,9 +83,11 @@ void add_budget(const Brief& brief, Rig& rig, Record& record) {
         const Quality cost = cost_of(group, errors, judge, as_drawn, as_fitted);
         values["cost." + group.key + ".pcc"] = cost.pcc;
         values["cost." + group.key + ".efficiency"] = cost.efficiency;
-        findings.push_back(described(group, record));
+        findings.push_back(described(group, record) +
+                           (cost.pcc >= 5e-4 ? fmt::format(", which costs {:.3f} of PCC", cost.pcc) : ""));
         plot.series[0].points.push_back({static_cast<double>(plot.x_names.size()), cost.pcc});
-        plot.x_names.push_back(group.key);
+        plot.x_names.push_back(group.key.ends_with(".gap") ? group.key.substr(0, group.key.find('.')) + " z"
+                                                           : group.key.substr(0, group.key.find('.')));
         if (!group.is_movable) continue;
         const twin::Errors moved = best_place(group.terms, errors, judge);
         const double gain = values["gain." + group.key] = std::max(0.0, judge(moved).pcc - as_fitted.pcc);

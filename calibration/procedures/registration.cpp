@@ -114,7 +114,7 @@ Record registration_record(const Brief& brief, View view, const Located& located
                           {"rotation_error", located.rotation_error.si()},
                           {"pcc_sensor", located.pcc_on_sensor}});
     record.summary = fmt::format(
-        "sensor at ({:.2f}, {:.2f}) ± {:.2f} um, turned {:.2f}°{}; PCC with the twin {:.3f} at sensor resolution",
+        "sensor at ({:.2f}, {:.2f}) ± {:.3f} um, turned {:.2f}°{}; PCC with the twin {:.3f} at sensor resolution",
         placement.offset.x / 1_um, placement.offset.y / 1_um,
         std::max(located.offset_error.x, located.offset_error.y) / 1_um, placement.rotation / 1_deg,
         placement.orientation.mirrored() ? ", mirrored" : "", located.pcc_on_sensor);

@@ -33,7 +33,14 @@ std::int64_t calibrate(const Session& session, const std::string& name, const st
     follow(session, {.run = run});
     std::vector<std::vector<std::string>> rows;
     session.stream(&v1::Store::Stub::ListCalibrations, run_request(0), [&](const v1::Calibration& record) {
-        if (record.run() == run) rows.push_back({"", record.kind(), record.key(), record.summary()});
+        if (record.run() != run) return;
+        // A long summary is a list of findings, and each gets a line.
+        for (std::size_t start = 0, end = 0; start < record.summary().size(); start = end + 2) {
+            end = std::min(record.summary().find("; ", record.summary().size() > 110 ? start : std::string::npos),
+                           record.summary().size());
+            rows.push_back({"", start == 0 ? record.kind() : "", start == 0 ? record.key() : "",
+                            record.summary().substr(start, end - start)});
+        }
     });
     print_table(rows);
     return run;

@@ -86,9 +86,14 @@ Html figures_of(const RunData& data, const Pair& pair, const std::string& line, 
         return std::isfinite(value) ? tag("small", fmt::format("{}{:.{}f}{}", label, scale * value, digits, unit))
                                     : Html();
     };
+    // A blocked image would be black, so it is brightened by a factor that the caption gives.
+    int boost = 1;
+    for (const int factor : {3, 5, 10, 20, 50, 100, 1000})
+        boost = pair.peak() * static_cast<float>(factor) <= white ? factor : boost;
+    const Html boosted = boost > 1 ? tag("b", fmt::format(" \u00D7{}", boost)) : Html();
     const auto panel = [&](const Image& image, const std::string& name) {
-        return figure(image, 0, white, Palette::brightness, name,
-                      name + score("pcc_" + name + "_object", "PCC ", 1, 3, "") +
+        return figure(image, 0, white / static_cast<float>(boost), Palette::brightness, name,
+                      name + boosted + score("pcc_" + name + "_object", "PCC ", 1, 3, "") +
                           score("efficiency_" + name, "efficiency ", 100, 1, " %"));
     };
     Image difference = pair.capture;
@@ -155,11 +160,10 @@ Html comparison_gallery(store::Reader& reader, const RunData& data) {
     std::vector<std::vector<Html>> first;
     for (const std::size_t index : spread(rows.size(), rows_shown)) first.push_back(rows[index]);
     Html gallery = table("gallery", header, first);
-    gallery += tag(
-        "p class=note",
-        "A row's captures and twins share one scale: " + colour_bar(Palette::brightness, "0", "the row's peak") +
-            ". Capture less twin, as a share of their peak: " + colour_bar(Palette::difference, "\u221220 %", "+20 %") +
-            ".");
+    gallery += tag("p class=note", "A row's captures and twins share one scale, apart from any factor shown: " +
+                                       colour_bar(Palette::brightness, "0", "the row's peak") +
+                                       ". Capture less twin, as a share of their peak: " +
+                                       colour_bar(Palette::difference, "\u221220 %", "+20 %") + ".");
     if (rows.size() <= rows_shown) return gallery;
     const bool whole = rows.size() == scored.size() && groups.size() <= 1000;
     return gallery +

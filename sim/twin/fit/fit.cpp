@@ -97,7 +97,8 @@ void descend(const Problem& problem, const Stage& stage, int most_slopes, State&
         const double before = cost_of(state.residuals);
         state.slopes = problem.slopes(state.unknowns, stage);
         const bool settled = follow_slopes(problem, stage, state);
-        if (cost_of(state.residuals) > (settled ? 0.4 : 0.8) * before) return;
+        // At the end noise is most of the cost, so a small gain can still be a long way.
+        if (cost_of(state.residuals) > (stage.exact ? (settled ? 0.8 : 0.99) : settled ? 0.4 : 0.8) * before) return;
     }
 }
 
@@ -256,9 +257,10 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
         state.unknowns = start ? problem.unknowns_for(*start)
                                : best_guess(problem, {coarsest, choose(captures, 2)}, options.guesses);
         for (int binning = coarsest; binning > finest; binning = (binning + 1) * 2 / 5) {
-            descend(problem, {binning, choose(captures, careful ? 4 : 2), careful}, 6, state);
+            const bool sees_speckle = binning * problem.pixel() < 6 * problem.detail();
+            descend(problem, {binning, choose(captures, careful ? 4 : 2), careful || sees_speckle}, 6, state);
         }
-        descend(problem, {finest, choose(captures, 8), careful || shape.size() < 10'000, true}, 4, state);
+        descend(problem, {finest, choose(captures, 8), true, true}, 5, state);
         Fit result;
         add_terms(problem, state, result);
         add_scores(problem, captures, options.start, result);

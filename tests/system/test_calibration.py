@@ -1,0 +1,93 @@
+"""Calibration through the engine, on the virtual bench."""
+
+import numpy as np
+import pytest
+import yaml
+from imager import LIGHT, Imager, fit_errors, hard_bench, record
+from lab import values_of
+
+
+@pytest.mark.timeout(900)
+def test_the_fit_finds_a_seeded_benchs_errors(lab):
+    hard_bench(lab, seed=1)
+    fit = lab.attempt("calibrate", "twin", "--out", lab.folder / "fitted.yaml", patience=600)
+    assert fit.returncode == 0, fit.stderr
+    assert {name for name, (error, _, allowed) in fit_errors(lab).items() if abs(error) > allowed} == set()
+    assert record(lab, "twin")["held_out_pcc"] >= 0.99
+    assert record(lab, "twin")["held_out_pcc_sensor"] >= 0.95
+    [(run,)] = lab.sql("SELECT run FROM calibrations WHERE kind = 'twin'")
+    assert lab.column(run, "laser.emission").count("on") <= 12
+    step = yaml.safe_load((lab.folder / "fitted.yaml").read_text())["stack"][1]["layer"]["step"]
+    assert float(step.removesuffix("nm")) / 109.967 - 1 == pytest.approx(
+        lab.virtual.command("hidden")["etch"], abs=0.005
+    )
+
+
+def stale_kinds(lab):
+    return {line.split()[1] for line in lab.cli("calibrations").splitlines() if "stale:" in line}
+
+
+def test_gain_and_region_make_only_their_own_records_stale(lab):
+    imager = Imager(lab, {}).start()
+    imager.calibrate("lag", "dark", "gain", "flat", "colour", "power", "tuning", "polarizer", "registration")
+    assert stale_kinds(lab) == set()
+    lab.cli("set", "camera.gain", "2")
+    assert stale_kinds(lab) == {"dark", "gain"}
+    plan = lab.write("plan.yaml", {"set": {**LIGHT, "object": "two"}, "compare": True})
+    assert "dark is stale (camera.gain was '1' and is '2')" in lab.refusal("run", plan)
+    imager.virtual["camera"]["pixels"] = [384, 400]
+    imager.start()
+    assert stale_kinds(lab) == {"dark", "flat", "colour", "registration"}
+
+
+def test_no_frame_gets_the_wrong_label_from_a_lagging_sensor(lab):
+    Imager(lab, {"frame_lag": 3}).start().calibrate("lag")
+    sweep = [{"polarizer.angle": ["45 deg", "135 deg", "45 deg", "135 deg"]}]
+    light = {name: value for name, value in LIGHT.items() if name != "polarizer.angle"}
+    plan = {
+        "set": {**light, "object": "two", "device": "out", "camera.exposure": "1 ms"},
+        "sweep": sweep,
+        "measure": ["camera"],
+    }
+    assert [mean > 70 for mean in values_of(lab.run(plan), "camera.mean")] == [True, False, True, False]
+
+
+def test_a_plan_can_ask_for_equal_power(lab):
+    imager = Imager(lab, {}, wavelengths=("450 nm", "480 nm", "525 nm", "627.5 nm")).start()
+    light = {name: value for name, value in LIGHT.items() if name != "aotf.wavelength"}
+    sweep = [{"aotf.wavelength": ["450 nm", "525 nm", "600 nm"]}]
+    plan = {
+        "set": {**light, "object": "two", "device": "out"},
+        "sweep": sweep,
+        "measure": ["camera.monitor_power"],
+        "equal_power": True,
+    }
+    assert "calibrate power" in lab.refusal("run", lab.write("early.yaml", plan))
+    imager.calibrate("power")
+    for equal, spread in {True: (0, 0.02), False: (0.2, 1)}.items():
+        powers = np.array(values_of(lab.run({**plan, "equal_power": equal}), "camera.monitor_power"))
+        assert spread[0] <= np.ptp(powers) / powers.mean() < spread[1]
+
+
+def test_the_flat_waits_for_the_operator_with_the_light_off(lab):
+    imager = Imager(lab, {"pixel_gains": "3 %"})
+    del imager.bench["optics"]["diffuser"]
+    imager.start().calibrate("dark")
+    flat = lab.start("calibrate", "flat")
+    for instruction, state in {"Put the diffuser": "on", "Take the diffuser out": "off"}.items():
+        assert any(instruction in line for line in flat.stderr)
+        assert lab.virtual.events("light_off")[-1]["time"] > lab.virtual.events("light_on")[-1]["time"]
+        lab.virtual.command(f"set camera diffuser {state}")
+        lab.cli("confirm")
+    assert flat.wait(60) == 0
+    assert record(lab, "flat")["spread"] == pytest.approx(0.03, abs=0.003)
+
+
+def test_a_failed_procedure_leaves_the_old_record_in_force(lab):
+    imager = Imager(lab, {}).start()
+    imager.calibrate("dark", "colour")
+    before = lab.cli("calibrations")
+    imager.virtual["light_path"]["brightness"] = 0
+    imager.start()
+    assert "no light reaches the sensor" in lab.refusal("calibrate", "colour")
+    assert lab.cli("calibrations") == before
