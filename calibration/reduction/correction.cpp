@@ -80,7 +80,9 @@ Corrected Corrector::correct(std::span<const Frame> frames, std::span<const Fram
     cv::scaleAdd(part(*dark_, "current"), (level_exposure - exposure).si(), counts, counts);
     if (flat_) cv::multiply(counts, part(*flat_, "gain"), counts);
 
-    const double drift = std::max(dark_->values.at("read_noise") / 6, 0.1);
+    const auto& known = dark_->values;
+    const double drift = std::max(known.at("read_noise") / 6, 0.1) +
+                         (std::abs(known.at("current")) / 5 + 4 * known.at("current_error")) * exposure.si();
     Corrected result{Image(window.shape), Array2<std::uint8_t>(window.shape), 0, exposure, drift / exposure.si()};
     counts.convertTo(mat_of(result.rates), CV_32F, 1 / exposure.si());
     for (const Frame& frame : frames) {

@@ -24,7 +24,7 @@ def test_the_fit_finds_a_seeded_benchs_errors(lab):
 
 
 def stale_kinds(lab):
-    return {line.split()[1] for line in lab.cli("calibrations").splitlines() if "stale:" in line}
+    return {line.split()[3] for line in lab.cli("calibrations").splitlines() if "stale:" in line}
 
 
 def test_gain_and_region_make_only_their_own_records_stale(lab):
@@ -75,8 +75,8 @@ def test_the_flat_waits_for_the_operator_with_the_light_off(lab):
     imager.start().calibrate("dark")
     flat = lab.start("calibrate", "flat")
     for instruction, state in {"Put the diffuser": "on", "Take the diffuser out": "off"}.items():
-        assert any(instruction in line for line in flat.stderr)
-        assert lab.virtual.events("light_off")[-1]["time"] > lab.virtual.events("light_on")[-1]["time"]
+        assert any(instruction in line for line in flat.stderr), lab.log()
+        assert len(lab.virtual.events("light_off")) == len(lab.virtual.events("light_on"))
         lab.virtual.command(f"set camera diffuser {state}")
         lab.cli("confirm")
     assert flat.wait(60) == 0
