@@ -180,7 +180,7 @@ def test_automatic_exposure_keeps_radiometric_units(lab):
         "camera.exposure": "auto",
         "polarizer.angle": "45 deg",
     }
-    slide = {"slide.x": "2 mm", "slide.y": "1 mm", "slide.z": "2 mm"}
+    slide = {"slide.x": "2 mm", "slide.y": "1 mm", "slide.z": "2 mm", "focus.position": "12 mm"}
     plan = {"set": {**fixed, **slide}, "sweep": [{"laser.power": ["40 %", "5 %"]}], "measure": ["camera"]}
     bright, dim = (point["values"] for point in lab.run(plan) if "kind" not in point)
     assert dim["camera.exposure"] > 3 * bright["camera.exposure"]
