@@ -8,6 +8,7 @@ scan alone; it writes JSON lines and uncompressed NPY files, and syncs nothing. 
 """
 
 import json
+import mmap
 import os
 import subprocess
 import sys
@@ -60,14 +61,20 @@ def bluesky(folder, points, detector, motor=None, analysis=0):
 
 
 def disk_rate(folder, size, files):
-    """Bytes a second for files of this size, with one sync at the end."""
-    block = os.urandom(size)
-    os.sync()
-    began = time.perf_counter()
-    for index in range(files):
-        (folder / f"{index}.probe").write_bytes(block)
-    os.sync()
-    return size * files / (time.perf_counter() - began)
+    """Bytes a second in files of this size, synced at the end: the faster of cached and direct writes."""
+    block = mmap.mmap(-1, size // 4096 * 4096)
+    block.write(os.urandom(len(block)))
+    seconds = []
+    for flags in (0, os.O_DIRECT):
+        os.sync()
+        began = time.perf_counter()
+        for index in range(files):
+            file = os.open(folder / f"{flags}-{index}.probe", os.O_WRONLY | os.O_CREAT | flags)
+            os.write(file, block)
+            os.close(file)
+        os.sync()
+        seconds.append(time.perf_counter() - began)
+    return len(block) * files / min(seconds)
 
 
 def rates(title, ours, theirs):
@@ -82,7 +89,7 @@ def scalar(folder):
 def frames(folder, shape, count, peer_count):
     ours = count / lightbench(folder, count, {"driver": "ideal-camera", "pixels": list(shape)})
     stored = sum(chunk.stat().st_size for chunk in folder.glob("data/frames/1/detector/*.0.0")) / count
-    disk = disk_rate(folder, int(stored), count // 2) / stored
+    disk = disk_rate(folder, int(stored), count // 3) / stored
     frame = np.random.default_rng(1).integers(0, 4096, shape, np.uint16)
     rates(
         f"{shape[0]} x {shape[1]} frames",

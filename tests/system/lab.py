@@ -35,8 +35,8 @@ class Lab:
         self._processes.append(subprocess.Popen([str(word) for word in command], text=True, **options))
         return self._processes[-1]
 
-    def start_daemon(self, bench=None, *more, wrapper=()):
-        command = [*wrapper, PROGRAMS / "lightbenchd", "--data", self.data, *(["--bench", bench] if bench else []), *more]
+    def start_daemon(self, bench=None, *more):
+        command = [PROGRAMS / "lightbenchd", "--data", self.data, *(["--bench", bench] if bench else []), *more]
         with (self.folder / "daemon.log").open("a") as log:
             self.daemon = self.spawn(command, stderr=log)
         assert self.daemon.stdout.readline() == "ready\n", self.log()
