@@ -73,10 +73,10 @@ std::string_view numeric_part(std::string_view cell) {
 }
 
 /// True for "1,234", which is a thousand times larger in some countries than in others.
-bool could_be_grouped(std::string_view number) {
+bool could_be_grouped(std::string_view number, char mark = ',') {
     const auto first = number.find_first_of("0123456789");
-    const auto comma = number.find(',');
-    return comma > first && comma - first <= 3 && number[first] != '0' && number.size() - comma == 4 &&
+    const auto at = number.find(mark);
+    return at != number.npos && at > first && at - first <= 3 && number[first] != '0' && number.size() - at == 4 &&
            number.find_first_of("eE") == number.npos;
 }
 
@@ -185,7 +185,8 @@ void Table::check_rows() {
     const auto is_comment = [&](const Row& row) { return cell(row, 0).starts_with("# ") || cell(row, 0) == "#"; };
     rows_.erase(std::remove_if(rows_.begin() + first_row_, rows_.end(), is_comment), rows_.end());
     bool has_point = false;
-    bool has_decimal_comma = delimiter_ == ';';
+    bool has_decimal_comma = false;
+    std::optional<Error> doubt;
     for (std::size_t row = 0; row < rows(); ++row) {
         const std::size_t cells = rows_[first_row_ + row].cells;
         if (cells > columns_.size()) {
@@ -199,9 +200,15 @@ void Table::check_rows() {
             const std::string_view number = numeric_part(text(row, column));
             has_point |= number.find('.') != number.npos;
             has_decimal_comma |= number.find(',') != number.npos && !could_be_grouped(number);
+            if (doubt || !could_be_grouped(number, '.')) continue;
+            doubt =
+                Error(Cause::bad_input,
+                      fmt::format("the point in '{}' could mark thousands, since the table has decimal commas", number),
+                      "Use one decimal mark, and no grouping", place(row));
         }
     }
-    commas_are_decimal_ = has_decimal_comma && !has_point;
+    if (doubt && has_decimal_comma) throw Error(*doubt);
+    commas_are_decimal_ = (has_decimal_comma || delimiter_ == ';') && !has_point;
 }
 
 std::string_view Table::cell(const Row& row, std::size_t column) const {

@@ -161,6 +161,9 @@ double parse_si(std::string_view text, Dimension expected) {
                                                 wanted.usual_unit));
     }
     const Unit* unit = find_unit(symbol);
+    // Nobody means megametres. In other dimensions the letter case is all that tells milli from mega.
+    if (unit == nullptr && (expected == length || expected == time || expected == angle))
+        unit = find_unit(lowered(symbol));
     if (unit == nullptr) throw refuse("has an unknown unit", choices(expected));
     if (unit->dimension != expected) {
         throw refuse(fmt::format("is {}, but {} is needed", describe(unit->dimension).noun, wanted.noun),

@@ -32,6 +32,18 @@ constexpr std::size_t most_values = 1'000'000;
 constexpr std::size_t most_text = 4 * largest_file;
 constexpr int deepest_nesting = 32;
 
+std::string with_plain_spacing(std::string_view bytes) {
+    // In UTF-16, which yaml-cpp also reads, those bytes mean something else.
+    if (bytes.find('\0') != std::string_view::npos) return std::string(bytes);
+    std::string text;
+    for (; !bytes.empty(); bytes.remove_prefix(1)) {
+        const bool no_break = bytes.starts_with("\u00A0");
+        if (no_break || bytes.starts_with("\r\n")) bytes.remove_prefix(1);
+        text += no_break ? ' ' : bytes.front() == '\r' ? '\n' : bytes.front();
+    }
+    return text;
+}
+
 /// Copies yaml-cpp's graph into a tree, counting what aliases expand to.
 class TreeBuilder {
 public:
@@ -66,7 +78,8 @@ private:
         std::unordered_set<std::string> seen;
         for (const auto& entry : from) {
             const Place place{path_, entry.first.Mark().line + 1};
-            if (!entry.first.IsScalar()) throw Error(Cause::bad_input, "a key is not a name", "Write 'name: value'", place);
+            if (!entry.first.IsScalar())
+                throw Error(Cause::bad_input, "a key is not a name", "Write 'name: value'", place);
             const std::string& key = entry.first.Scalar();
             if (!seen.insert(key).second) {
                 throw Error(Cause::bad_input, fmt::format("the key '{}' is repeated", key), "Keep one of them", place);
@@ -92,13 +105,16 @@ Node Node::parse(const File& file) {
     }
     std::vector<YAML::Node> documents;
     try {
-        documents = YAML::LoadAll(std::string(file.bytes()));
+        // Text pasted from a page has no-break spaces, and yaml-cpp does not take a lone CR as the line break that it
+        // is.
+        documents = YAML::LoadAll(with_plain_spacing(file.bytes()));
     } catch (const YAML::Exception& error) {
         throw Error(Cause::bad_input, "this is not valid YAML: " + error.msg,
                     "Check the brackets and quotes, and indent with spaces", {file.path(), error.mark.line + 1});
     }
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.empty()) throw Error(Cause::bad_input, "the file is empty", "Start from an example", {file.path(), 1});
+    if (documents.empty())
+        throw Error(Cause::bad_input, "the file is empty", "Start from an example", {file.path(), 1});
     if (documents.size() > 1) {
         throw Error(Cause::bad_input, "a second YAML document starts here", "Remove the '---' before it",
                     {file.path(), documents[1].Mark().line + 1});
@@ -148,7 +164,8 @@ std::vector<std::pair<std::string, Node>> Node::entries() const {
 }
 
 std::vector<Node> Node::items() const {
-    if (!is_list() && !is_null()) fail(data_->subject() + " must be a list", "Write [a, b], or start each line with '- '");
+    if (!is_list() && !is_null())
+        fail(data_->subject() + " must be a list", "Write [a, b], or start each line with '- '");
     std::vector<Node> result;
     result.reserve(data_->children.size());
     for (const auto& child : data_->children) result.push_back(Node(file_, child));

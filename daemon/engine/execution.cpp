@@ -131,8 +131,8 @@ Task<> Execution::run() {
             with_.store.set_status(order_->run, outcome_->status, outcome_->why);
         };
         co_await off_loop(record);
-    } catch (const Error& error) {
-        unrecorded = outcome_->status == Status::failed ? outcome_->why : error;
+    } catch (...) {
+        unrecorded = outcome_->status == Status::failed ? outcome_->why : to_error(std::current_exception());
     }
     log_info(fmt::format("run {} is {}. {}", order_->run, name_of(outcome_->status),
                          outcome_->why ? outcome_->why->what() : ""));

@@ -69,8 +69,8 @@ void Recorder::commit_until_finished() {
         }
         const bool streaming = group.size() > 1;
         group.clear();
-        if ((weight_ -= weight) > 0 && streaming && weight_ < most_weight / 4)
-            std::this_thread::sleep_for(gathering_time);
+        weight_ -= weight;
+        if (weight_ > 0 && streaming && weight_ < most_weight / 4) std::this_thread::sleep_for(gathering_time);
     }
 }
 

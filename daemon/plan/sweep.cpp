@@ -135,8 +135,8 @@ Value Series::operator[](std::int64_t index) const {
     const double share = static_cast<double>(index) / static_cast<double>(size_ - 1);
     if (logarithmic_) return first_ * std::pow(last_ / first_, share);
     const double value = std::lerp(first_, last_, share);
-    // Rounded to 13 digits, the fifth micrometre is the 5e-6 that people will query for.
-    return decimal_scale_ == 0 ? value : std::round(value * decimal_scale_) / decimal_scale_;
+    // Rounded to 13 digits, the fifth micrometre is the 5e-6 that people will query for. Adding zero undoes a -0.
+    return decimal_scale_ == 0 ? value : std::round(value * decimal_scale_) / decimal_scale_ + 0.0;
 }
 
 std::int64_t shuffled(std::int64_t index, std::int64_t size, std::uint64_t seed) {

@@ -4,6 +4,8 @@
 #include <sqlite3.h>
 #include <xxhash.h>
 
+#include <cmath>
+
 namespace lightbench::store {
 namespace {
 
@@ -89,7 +91,7 @@ std::uint64_t checksum(std::int64_t point, std::size_t column, const Cell& cell)
     if (const auto* text = std::get_if<std::string>(&cell)) return checksum(*text, seed);
     const auto* number = std::get_if<double>(&cell);
     // SQLite stores a NaN as NULL.
-    if (number == nullptr || *number != *number) return 0;
+    if (number == nullptr || std::isnan(*number)) return 0;
     return checksum({reinterpret_cast<const char*>(number), sizeof *number}, seed);
 }
 

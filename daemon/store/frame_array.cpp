@@ -33,7 +33,8 @@ void write_new(const fs::path& path, std::string_view bytes) {
     // Filling the page cache costs as much as compressing, so a large chunk bypasses it where the file system can.
     const bool aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size == 0;
     if (aligned && bytes.size() >= least_direct_write && ::fcntl(file.get(), F_SETFL, O_DIRECT) == 0) {
-        // One at a time: workers that wrote side by side would also finish together, and leave the cores idle meanwhile.
+        // One at a time: workers that wrote side by side would also finish together, and leave the cores idle
+        // meanwhile.
         static std::mutex disk;
         const std::lock_guard turn(disk);
         const auto written = ::write(file.get(), bytes.data(), bytes.size() / page_size * page_size);

@@ -55,6 +55,7 @@ TEST(Table, RefusesWithTheLine) {
     EXPECT_THAT(message("input,wavelength\n\na,525\n"), HasSubstr("t.csv:3: wavelength: '525' has no unit"));
     EXPECT_THAT(message("input,wavelength (nm)\na,467,5\n"), HasSubstr("t.csv:2: this row has 3 cells"));
     EXPECT_THAT(message("input,wavelength (nm)\na,\"1,550\"\n"), HasSubstr("decimals or thousands"));
+    EXPECT_THAT(message("input;wavelength (nm)\na;1.550\nb;467,5\n"), HasSubstr("t.csv:2: the point in '1.550'"));
     EXPECT_THAT(message("input,wavelength\na\n"), HasSubstr("t.csv:2: wavelength: the cell is empty"));
     EXPECT_THAT(message("input,wavelength\n\"a,1 nm\n"), HasSubstr("t.csv:2: a quotation mark"));
     EXPECT_THAT(message("input,colour\na,b\n"), HasSubstr("t.csv:1: the column 'wavelength' is missing"));

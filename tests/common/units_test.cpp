@@ -5,11 +5,12 @@
 namespace lightbench {
 namespace {
 
-using testing::refusal;
 using ::testing::HasSubstr;
+using testing::refusal;
 
 TEST(Units, ReadsQuantitiesAsPeopleWriteThem) {
     EXPECT_EQ(parse<Length>("525 nm").si(), 525e-9);
+    EXPECT_EQ(parse<Length>("525 NM").si(), 525e-9);
     EXPECT_EQ(parse<Length>("0.5mm").si(), 0.5e-3);
     EXPECT_EQ(parse<Length>("12 \u00B5m").si(), 12e-6);
     EXPECT_EQ(parse<Length>("\u221212\u00A0\u03BCm").si(), -12e-6);

@@ -5,8 +5,8 @@
 namespace lightbench {
 namespace {
 
-using testing::refusal;
 using ::testing::HasSubstr;
+using testing::refusal;
 using ::testing::StartsWith;
 
 yaml::Node parsed(std::string text) { return yaml::Node::parse(File::from_bytes("a.yaml", std::move(text))); }
@@ -15,11 +15,16 @@ TEST(Yaml, ReadsAFileSavedOnWindows) {
     EXPECT_EQ(parsed("\xEF\xBB\xBFgap: 5 um\r\nname: x\r\n")["gap"].as<Length>().si(), 5e-6);
 }
 
+TEST(Yaml, ReadsTextPastedFromAPage) {
+    EXPECT_EQ(parsed("a:\r\u00A0\u00A0gap:\u00A05 um\r")["a"]["gap"].as<Length>().si(), 5e-6);
+}
+
 TEST(Yaml, NamesTheLineAndTheNearestKey) {
     EXPECT_THAT(refusal([] { parsed("name: x\npich:\n  a: 1").allow_keys({"name", "pitch"}); }),
                 StartsWith("a.yaml:2: unknown key 'pich'. Did you mean 'pitch'?"));
     EXPECT_THAT(refusal([] { parsed("a: 1\nb: 2\na: 3"); }), StartsWith("a.yaml:3: the key 'a' is repeated"));
-    EXPECT_THAT(refusal([] { parsed("a: 1\ngap: 5")["gap"].as<Length>(); }), StartsWith("a.yaml:2: gap: '5' has no unit"));
+    EXPECT_THAT(refusal([] { parsed("a: 1\ngap: 5")["gap"].as<Length>(); }),
+                StartsWith("a.yaml:2: gap: '5' has no unit"));
     EXPECT_THAT(refusal([] { parsed("gap:\n\nb: 1")["gap"].text(); }), StartsWith("a.yaml:1: 'gap' has no value"));
 }
 

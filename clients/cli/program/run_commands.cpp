@@ -92,12 +92,11 @@ void add_run_commands(const Command& root, Options& options) {
         follow(session, {.run = named_or_active(session, given->run), .json = options.json, .in_charge = false});
     });
     const auto add_steering = [&](const std::string& name, const std::string& help, auto method) {
-        root.add(name, help).optional("run", given->run, run_help).does([&options, given, method] {
+        root.add(name, help).optional("run", given->run, run_help).does([&options, given, method, name] {
             const Session session(options);
             const v1::Run run = session.call(method, run_request(named_or_active(session, given->run)));
             if (run.status() == "failed") throw Error(cause_named(run.cause()), run.message());
-            if (method != &Runs::Confirm)
-                fmt::print("Run {} is {} after {} points.\n", run.run(), run.status(), run.points());
+            if (name != "confirm") fmt::print("Run {} is {} after {} points.\n", run.run(), run.status(), run.points());
         });
     };
     add_steering("pause", "Pause a run, with the light off", &Runs::Pause);
