@@ -142,7 +142,9 @@ Task<bool> Actuator::make_safe(bool even_if_dark) {
     for (const Parameter* parameter : active_)
         (parameter->role == Role::axis ? first : second).push_back(undo(*parameter));
     co_await together(std::move(first));
-    co_await together(std::move(second));
+    // Behind light that is confirmed off, a filter stays as it was set, for the next run or command.
+    const bool has_gate = std::ranges::count(catalog_.all(), Role::gate, &Parameter::role) > 0;
+    if (!*dark || !has_gate) co_await together(std::move(second));
     co_return *dark;
 }
 

@@ -188,6 +188,13 @@ def test_automatic_exposure_keeps_radiometric_units(lab):
     assert bright["camera.rate"] / dim["camera.rate"] == pytest.approx(8, rel=0.03)
 
 
+def test_a_filter_tuned_by_hand_passes_light_in_every_run(lab):
+    lab.start_daemon(emulated_laser(lab))
+    lab.cli("set", "aotf.wavelength", "525 nm")
+    for _ in range(2):
+        assert values_of(lab.run({"set": LIT, "measure": ["aotf.output"]}), "aotf.output") == ["on"]
+
+
 def test_read_backs_are_stored_apart_from_requests(lab):
     lab.run({"sweep": [{"polarizer.angle": ["10.000001 deg"]}]}, "--bench", emulated_laser(lab))
     (asked,), (found,) = lab.column(1, "polarizer.angle", "asked"), lab.column(1, "polarizer.angle")
