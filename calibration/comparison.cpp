@@ -87,6 +87,9 @@ struct Comparer::State {
     Optics optics;
     Records records;
     twin::Twin& twin;
+    std::array<twin::Design, 3> designs{design_for(optics, records, View::forward),
+                                        design_for(optics, records, View::backward),
+                                        design_for(optics, records, View::device_out)};
     Cache<std::tuple<std::string, Length, View>, Image> predictions{cached_bytes};
 
     Reduction reduction_for(const Scene& scene) const {
@@ -107,7 +110,7 @@ struct Comparer::State {
 
     /// On the sensor's pixels; with no map, on the field's.
     std::shared_ptr<const Image> predict(const std::string& object, Length line, View view, const FieldMap* map) {
-        twin::Design design = design_for(optics, records, view);
+        twin::Design design = designs.at(static_cast<std::size_t>(view));
         if (map != nullptr) design.output = map->sensor_plane();
         return predictions.get({object, line, view}, design.output.pixels.size() * sizeof(float), [&] {
             const Image light = twin.simulate(design, object_named(optics, object), light_at(optics, records, line));

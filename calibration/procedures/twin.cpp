@@ -97,7 +97,8 @@ std::vector<Record> fit_bench(Brief brief, Rig& rig, bool device_is_known) {
     const twin::Fit fit = twin::fit(optics.design, captures, brief.twin, options);
     if (fit.unexplained)
         throw unsound(*fit.unexplained,
-                      "Check that this device is the design's, which way it faces, and the wavelengths");
+                      "Check that this device is the design's, which way it faces, and the wavelengths. "
+                      "'lightbench calibrate registration' needs no fit");
     for (const auto& [term, value, margin] : fit.terms) {
         if (term.kind >= Kind::sensor_x) continue;
         record.values[term.name] = value;

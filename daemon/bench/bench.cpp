@@ -15,7 +15,7 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
                      bool only_light)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
     context.take_over = only_light;
-    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics"});
+    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre"});
     if (const auto name = root.find("virtual")) {
         // Only its name is taken: the file holds the errors that calibration has to find.
         virtual_file = std::filesystem::absolute(path).parent_path() / name->text();

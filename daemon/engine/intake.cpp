@@ -6,6 +6,7 @@
 
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/calibrations.hpp"
+#include "daemon/engine/fibre.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -150,6 +151,23 @@ std::shared_ptr<Plan> Intake::calibration_plan() const {
 calibration::Conditions Intake::conditions() const { return conditions_for(*calibration_plan(), present()); }
 
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const std::string& client) {
+    if (name == "fibre") {
+        const FibreSetup setup(with_.bench, present());
+        const auto order =
+            std::make_shared<Order>(Order{.client = client, .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
+        Plan search(with_.bench);
+        search.name = "calibrate fibre";
+        search.fixed = setup.settings;
+        order->plan = std::make_shared<Plan>(std::move(search));
+        const std::lock_guard lock(mutex_);
+        store_run(*order, "calibration", 0);
+        order->procedure = [&store = with_.store, run = order->run, fibre = setup.fibre](calibration::Rig& rig) {
+            calibration::Record record = calibration::peak_fibre(fibre, rig);
+            store.add_calibrations({&record, 1}, run);
+        };
+        engine_.enqueue(order);
+        return order->run;
+    }
     const auto plan = calibration_plan();
     plan->name = "calibrate " + name;
     const OpticalPath& path = *with_.bench.path;
@@ -164,7 +182,7 @@ store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wave
     const auto brief = std::make_shared<calibration::Brief>(
         calibration::Brief{path.optics, now, records_in_force(reader, now), std::move(wavelengths), twin_});
 
-    std::vector<std::string> names{"all"};
+    std::vector<std::string> names{"all", "fibre"};
     std::vector<const calibration::Procedure*> chosen;
     for (const calibration::Procedure& procedure : calibration::all_procedures()) {
         names.push_back(procedure.name);

@@ -6,21 +6,20 @@ namespace lightbench::daemon {
 
 using Role = Parameter::Role;
 
-std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Step&)> finish) {
-    const Catalog& catalog = with_.bench.catalog;
-    const OpticalPath& path = with_.bench.optical_path();
+namespace {
+
+/// Adds what a shot asks of the camera and of what it looks at.
+void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& bench,
+         const calibration::Records& records) {
+    const OpticalPath& path = bench.optical_path();
     const bool dark = shot.scene.lines.empty();
     Settings changes = dark ? Settings() : path.settings_for(shot.scene);
-    changes.push_back({catalog.find(path.camera, Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
-    for (const auto& [name, value] : shot.settings) changes.push_back({&catalog.at(name), value});
-    Feed::Request request{order_->plan->fixed};
-    for (Assignment& change : changes) {
-        change.parameter->check(change.value);
-        assign(request.settings, std::move(change));
-    }
-    const calibration::Trim trim = shot.trim.value_or(calibration::trim_for(path.optics, order_->records, shot.scene));
-    const int lag = shot.lag.value_or(calibration::frame_lag(order_->records));
-    request.finish = [&path, shot, dark, trim, lag, finish = std::move(finish)](Step& step) {
+    changes.push_back(
+        {bench.catalog.find(path.camera, Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
+    for (Assignment& change : changes) assign(request.settings, std::move(change));
+    const calibration::Trim trim = shot.trim.value_or(calibration::trim_for(path.optics, records, shot.scene));
+    const int lag = shot.lag.value_or(calibration::frame_lag(records));
+    request.finish = [&path, shot, dark, trim, lag, finish = std::move(request.finish)](Step& step) {
         step.average = shot.frames;
         step.lag = lag;
         path.add_trim(step.settings, trim);
@@ -31,6 +30,15 @@ std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Ste
         }
         if (finish) finish(step);
     };
+}
+
+}  // namespace
+
+std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Step&)> finish) {
+    Feed::Request request{order_->plan->fixed, std::move(finish)};
+    if (!order_->plan->detectors.empty()) aim(request, shot, with_.bench, order_->records);
+    for (const auto& [name, value] : shot.settings) assign(request.settings, {&with_.bench.catalog.at(name), value});
+    for (const auto& [parameter, value] : request.settings) parameter->check(value);
 
     const std::int64_t point = with_.loop.call([&] { return order_->feed->add({request}); });
     for (;;) {
@@ -51,7 +59,7 @@ double FeedRig::read(const calibration::Shot& shot, const std::string& parameter
     calibration::Shot tuned = shot;
     // A power meter converts current to watts for the wavelength that it is told.
     const Parameter* wavelength = with_.bench.catalog.find(reading.instrument->name() + ".wavelength");
-    if (reading.role == Role::reading && wavelength != nullptr && wavelength->settable()) {
+    if (!shot.scene.lines.empty() && reading.role == Role::reading && wavelength != nullptr && wavelength->settable()) {
         tuned.settings[wavelength->name] = shot.scene.lines.at(0).wavelength.si();
     }
     const std::int64_t point = take(tuned, [&reading](Step& step) { step.reading = &reading; });

@@ -91,3 +91,30 @@ def test_a_failed_procedure_leaves_the_old_record_in_force(lab):
     imager.start()
     assert "no light reaches the sensor" in lab.refusal("calibrate", "colour")
     assert lab.cli("calibrations") == before
+
+
+def test_a_fibre_is_peaked_from_no_signal(lab):
+    imager = Imager(lab, {"object_offset": ["-17.3 um", "12.6 um"]})
+    imager.virtual["light_path"]["fibre_spot"] = "4 um"
+    del imager.bench["optics"]
+    imager.bench["fibre"] = {
+        "axes": ["slide.x", "slide.y"],
+        "meter": "camera.monitor_power",
+        "reach": "24 um",
+        "spot": "4 um",
+    }
+
+    def start_near_the_peak():
+        imager.start()
+        for name, value in {"object": "two", "direction": "forward", "device": "in"}.items():
+            lab.cli("set", name, value)
+
+    start_near_the_peak()
+    assert "no light stands out" in lab.refusal("calibrate", "fibre")
+    assert lab.column(1, "slide.x")[-1] == pytest.approx(2e-3, abs=0.05e-6)
+    imager.bench["fibre"]["set"] = LIGHT
+    start_near_the_peak()
+    imager.calibrate("fibre")
+    assert (lab.column(2, "slide.x")[-1], lab.column(2, "slide.y")[-1]) == pytest.approx(
+        (2.0173e-3, 0.9874e-3), abs=0.1e-6
+    )

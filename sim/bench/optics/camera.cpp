@@ -86,7 +86,7 @@ private:
 
     grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
         if (unplugged_) return gone();
-        const auto [power, wavelength] = LightPath::monitor(look());
+        const auto [power, wavelength] = path_.monitor(look());
         reply->set_value(request->name() == "gain"            ? gain_.load()
                          : request->name() == "monitor_power" ? power.si()
                                                               : wavelength.si());

@@ -65,7 +65,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     const yaml::Node path = root["light_path"];
     path.allow_keys({"source", "brightness", "polarization", "filter", "bandwidth", "shutter", "polarizer", "slide",
                      "slide_focus", "objects", "design", "turntable", "carriage", "in_beam", "sensor_stage",
-                     "sensor_focus", "diffuser_at", "monitor"});
+                     "sensor_focus", "diffuser_at", "monitor", "fibre_spot"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
         if (!name) return nullptr;
@@ -92,6 +92,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     slide_focus_ = path.get("slide_focus", 0_mm);
     in_beam_ = path.get("in_beam", 0_mm);
     if (const auto position = path.find("diffuser_at")) diffuser_at_ = position->as<Length>();
+    fibre_spot_ = path.get("fibre_spot", 0_um);
     sensor_focus_ = path.get("sensor_focus", 0_mm);
 
     const twin::Design drawn = twin::load_design(path["design"].file());
@@ -187,7 +188,7 @@ Scene LightPath::look() const {
     return scene;
 }
 
-std::pair<Power, Length> LightPath::monitor(const Scene& scene) {
+std::pair<Power, Length> LightPath::monitor(const Scene& scene) const {
     Power total;
     Length mean;
     for (const SpectralLine& line : scene.lines) {
@@ -195,6 +196,9 @@ std::pair<Power, Length> LightPath::monitor(const Scene& scene) {
         total += power;
         if (total > Power()) mean += (line.wavelength - mean) * (power / total);
     }
+    const twin::Offset& offset = scene.design.input.offset;
+    if (fibre_spot_ > 0_um)
+        total = total * std::exp(-std::pow(std::hypot(offset.x / fibre_spot_, offset.y / fibre_spot_), 2));
     return {total, mean};
 }
 

@@ -36,7 +36,7 @@ public:
     Scene look() const;
     std::vector<Illumination> illuminate(const Scene& scene);
     /// What a pick-off monitor reads: the power, and its mean wavelength.
-    static std::pair<Power, Length> monitor(const Scene& scene);
+    std::pair<Power, Length> monitor(const Scene& scene) const;
 
 private:
     struct Object {
@@ -66,6 +66,7 @@ private:
     Length slide_focus_;
     Length in_beam_;
     std::optional<Length> diffuser_at_;
+    Length fibre_spot_;  ///< Zero unless the monitor is fed by a fibre on the slide.
     Length sensor_focus_;
     twin::Design design_;  ///< As made, with the sensor as its output.
     HiddenErrors hidden_;
