@@ -15,8 +15,8 @@ Html calibration_section(std::span<const store::CalibrationEntry> entries) {
     Html plots;
     for (const auto& [record, run, time] : entries.last(std::min(entries.size(), most_rows))) {
         const std::string name = to_string(record.subject);
-        rows.push_back(
-            {std::to_string(record.id), name, record.summary, fmt::format("run {}, {}", run, utc_text(time))});
+        rows.push_back({std::to_string(record.id), name, record.summary,
+                        tag("span class=bar", fmt::format("run {}, {}", run, utc_text(time)))});
         if (!record.plot.empty() && plotted.size() < most_plots && plotted.insert(record.plot).second)
             plots += stored_plot(record.plot, name);
     }

@@ -27,7 +27,7 @@ struct Statistics {
     /// Passes over a value that is not finite.
     void add(double value);
     /// NaN with no values.
-    double mean() const { return sum / static_cast<double>(count); }
+    double mean() const { return least == most ? least : sum / static_cast<double>(count); }
 };
 
 Statistics statistics_of(std::span<const double> values);

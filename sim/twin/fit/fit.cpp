@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 
+#include "sim/twin/fit/descent.hpp"
 #include "sim/twin/fit/likeness.hpp"
-#include "sim/twin/fit/problem.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
@@ -14,104 +13,6 @@ namespace {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-
-double cost_of(const Problem::Residuals& residuals) {
-    double cost = 0;
-    for (const auto& residual : residuals) cost += residual.cast<double>().squaredNorm();
-    return cost;
-}
-
-MatrixXd normal_matrix(const Problem::Slopes& slopes) {
-    MatrixXd normal = MatrixXd::Zero(slopes[0].cols(), slopes[0].cols());
-    for (const auto& part : slopes) {
-        for (int row = 0; row < normal.rows(); ++row) {
-            for (int column = 0; column < normal.cols(); ++column)
-                normal(row, column) += part.col(row).cast<double>().dot(part.col(column).cast<double>());
-        }
-    }
-    return normal;
-}
-
-VectorXd pull_of(const Eigen::MatrixXf& slopes, const Eigen::VectorXf& residual, Eigen::Index first,
-                 Eigen::Index count) {
-    VectorXd pull(slopes.cols() - 1);
-    for (int column = 0; column < pull.size(); ++column) {
-        pull[column] =
-            slopes.col(column).segment(first, count).cast<double>().dot(residual.segment(first, count).cast<double>());
-    }
-    return pull;
-}
-
-MatrixXd inverse_of(const MatrixXd& matrix) {
-    return matrix.ldlt().solve(MatrixXd::Identity(matrix.rows(), matrix.cols()));
-}
-
-/// Where a descent stands.
-struct State {
-    VectorXd unknowns;
-    Problem::Residuals residuals;
-    Problem::Slopes slopes;
-
-    /// How much the prior counts: as if the residuals were a few hundred independent numbers.
-    double prior_weight() const { return cost_of(residuals) / 300 + 1e-12; }
-};
-
-/// Gauss-Newton steps from one set of slopes, which cost ten times as much as a trial. Each trial corrects them along
-/// its step, by Broyden's rule. Returns whether it came to rest.
-bool follow_slopes(const Problem& problem, const Stage& stage, State& state) {
-    const auto count = state.unknowns.size();
-    const double weight = state.prior_weight();
-    const MatrixXd prior = weight * MatrixXd::Identity(count, count);
-    const VectorXd steepness = normal_matrix(state.slopes).diagonal().head(count).array() + weight;
-    double cost = cost_of(state.residuals) + weight * state.unknowns.squaredNorm();
-    for (int trials = 0, failures = 0; trials < 6 && failures < 2; ++trials) {
-        VectorXd pull = -weight * state.unknowns;
-        for (std::size_t index = 0; index < state.slopes.size(); ++index) {
-            pull += pull_of(state.slopes[index], state.residuals[index], 0, state.residuals[index].size());
-        }
-        VectorXd step = inverse_of(normal_matrix(state.slopes).topLeftCorner(count, count) + prior) * pull;
-        if (pull.dot(step) < (stage.exact ? 2e-4 : 2e-2) * cost) return true;
-        step /= std::max(1.0, step.cwiseAbs().maxCoeff()) * std::exp2(failures);
-        Problem::Residuals residuals = problem.residuals(state.unknowns + step, stage);
-        const VectorXd along = steepness.cwiseProduct(step) / steepness.dot(step.cwiseAbs2());
-        for (std::size_t index = 0; index < residuals.size() && !stage.exact; ++index) {
-            Eigen::VectorXf surprise = state.residuals[index] - residuals[index];
-            for (int column = 0; column < count; ++column) surprise -= state.slopes[index].col(column) * step[column];
-            for (int column = 0; column < count; ++column) state.slopes[index].col(column) += surprise * along[column];
-        }
-        const double trial_cost = cost_of(residuals) + weight * (state.unknowns + step).squaredNorm();
-        if (!(trial_cost < cost)) {
-            ++failures;
-            continue;
-        }
-        state.unknowns += step;
-        state.residuals = std::move(residuals);
-        cost = trial_cost;
-    }
-    return false;
-}
-
-void descend(const Problem& problem, const Stage& stage, int most_slopes, State& state) {
-    state.residuals = problem.residuals(state.unknowns, stage);
-    for (int round = 0; round < most_slopes; ++round) {
-        const double before = cost_of(state.residuals);
-        state.slopes = problem.slopes(state.unknowns, stage);
-        const bool settled = follow_slopes(problem, stage, state);
-        // At the end noise is most of the cost, so a small gain can still be a long way.
-        if (cost_of(state.residuals) > (stage.exact ? (settled ? 0.8 : 0.99) : settled ? 0.4 : 0.8) * before) return;
-    }
-}
-
-VectorXd best_guess(const Problem& problem, const Stage& stage, std::span<const Errors> guesses) {
-    VectorXd best = problem.unknowns_for({});
-    double least = guesses.empty() ? 0 : cost_of(problem.residuals(best, stage));
-    for (const Errors& guess : guesses) {
-        const double cost = cost_of(problem.residuals(problem.unknowns_for(guess), stage));
-        if (cost < least) best = problem.unknowns_for(guess);
-        least = std::min(least, cost);
-    }
-    return best;
-}
 
 /// An equal number of each mounting's captures, spread over their wavelengths, and never one that is held out.
 std::vector<std::size_t> choose(std::span<const Capture> captures, std::size_t most_in_all) {
@@ -258,7 +159,11 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
                                : best_guess(problem, {coarsest, choose(captures, 2)}, options.guesses);
         for (int binning = coarsest; binning > finest; binning = (binning + 1) * 2 / 5) {
             const bool sees_speckle = binning * problem.pixel() < 6 * problem.detail();
-            descend(problem, {binning, choose(captures, careful ? 4 : 2), careful || sees_speckle}, 6, state);
+            const Stage stage{binning, choose(captures, careful ? 4 : 2), careful || sees_speckle};
+            descend(problem, stage, 6, state);
+            const bool is_last = (binning + 1) * 2 / 5 <= finest;
+            for (int hops = 0; is_last && hops < 4 && hop_in_focus(problem, captures, stage, state); ++hops)
+                descend(problem, stage, 6, state);
         }
         descend(problem, {finest, choose(captures, 8), true, true}, 5, state);
         Fit result;

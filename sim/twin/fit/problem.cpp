@@ -113,7 +113,7 @@ double Problem::probe(const ErrorTerm& term, const Capture& capture, int binning
 }
 
 double Problem::resolution(int unknown) const {
-    return probe(terms_[unknown], captures_.front(), 1) / 12 / units_[unknown];
+    return probe(terms_[unknown], captures_.front(), 1) / 6 / units_[unknown];
 }
 
 Problem::Slopes Problem::slopes(const Eigen::VectorXd& unknowns, const Stage& stage) const {
