@@ -14,6 +14,7 @@ endif()
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 # Debian ships OpenCV's CMake files only with the whole of OpenCV.

@@ -1,10 +1,16 @@
 find_package(SQLiteCpp REQUIRED)
 pkg_check_modules(blosc REQUIRED IMPORTED_TARGET blosc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(hdf5 REQUIRED hdf5)
+find_library(hdf5_cpp hdf5_cpp HINTS ${hdf5_LIBRARY_DIRS} REQUIRED)
+find_package(TIFF REQUIRED)
 
 lightbench_library(lightbench_daemon
   PUBLIC lightbench_common lightbench_drivers lightbench_twin lightbench_calibration lightbench_proto SQLiteCpp nlohmann_json::nlohmann_json
-  PRIVATE absl::strings gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash)
+  PRIVATE absl::strings gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash
+    OpenSSL::Crypto TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
+list(TRANSFORM hdf5_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE hdf5_options)
+set_source_files_properties(exchange/nexus.cpp PROPERTIES COMPILE_OPTIONS "${hdf5_options}")
 set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}")
 # g++ 12 sees uninitialized members in every std::variant that is moved.
 target_compile_options(lightbench_daemon PRIVATE -Wno-maybe-uninitialized -Wno-restrict)

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "daemon/log.hpp"
+#include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
 
 namespace lightbench::daemon {
@@ -27,11 +28,12 @@ Descriptor catch_stop_signals() {
     return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-int serve(const DaemonOptions& options) {
+int serve(const DaemonOptions& options, const std::string& listen) {
+    if (!listen.empty()) check_network_access(listen, options.data);
     const Descriptor signals = catch_stop_signals();
     start_log(options.attached);
     Daemon& daemon = *new Daemon(options);
-    Server& server = *new Server(daemon);
+    Server& server = *new Server(daemon, listen);
     std::puts("ready");
     std::fflush(stdout);
 
@@ -49,11 +51,13 @@ int serve(const DaemonOptions& options) {
 int run(int argc, char** argv) {
     CLI::App app("The Lightbench daemon. It prints 'ready' once it serves, on DATA/lightbench.sock.", "lightbenchd");
     DaemonOptions options;
+    std::string listen;
     bool guarding = false;
     bool lights_off = false;
     app.set_version_flag("--version", std::string(store::Store::software()));
     app.add_option("--data", options.data, "The data folder")->required();
     auto* bench = app.add_option("--bench", options.bench, "The bench file. Without one, it serves only the store");
+    app.add_option("--listen", listen, "Also serve on HOST:PORT, with the tokens that 'lightbench access' makes");
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
     app.add_flag("--attached", options.attached)->group("");
     app.add_flag("--guard", guarding)->needs(bench)->group("");
@@ -62,7 +66,7 @@ int run(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
-        if (!guarding && !lights_off) return serve(options);
+        if (!guarding && !lights_off) return serve(options, listen);
         start_log(true);
         return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);
     } catch (const std::exception& error) {

@@ -1,5 +1,5 @@
 lightbench_library(lightbench_client PUBLIC lightbench_common lightbench_proto PRIVATE nlohmann_json::nlohmann_json)
-lightbench_program(lightbench lightbench_client lightbench_calibration CLI11::CLI11)
+lightbench_program(lightbench lightbench_client lightbench_calibration CLI11::CLI11 OpenSSL::Crypto)
 add_dependencies(lightbench lightbenchd)
 
 # The examples lie at the same place beside the programs, whether built or installed.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "calibration/procedure.hpp"
-#include "common/array_file.hpp"
+#include "daemon/bench/optics_file.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::daemon {
@@ -34,27 +34,7 @@ const Parameter* two_way_selector(const yaml::Node& bench, const Catalog& catalo
     return selector;
 }
 
-Image read_object(const yaml::Node& node, Shape grid) {
-    Stack<float> stack = node.blame([&] { return read_images(node.file()); });
-    if (stack.images.size() != 1 || stack.images.front().shape() != grid) {
-        node.fail(fmt::format("{} is not one image of {} x {} pixels", node.text(), grid.rows, grid.columns),
-                  "Draw each object on the design's input grid");
-    }
-    Image& image = stack.images.front();
-    for (float& level : image.values()) level /= static_cast<float>(stack.full_scale);
-    if (std::ranges::min(image.values()) < 0 || std::ranges::max(image.values()) > 1) {
-        node.fail(node.text() + " has values outside 0 to 1", "Give the share of the light that each pixel passes");
-    }
-    return std::move(image);
-}
-
 std::string digest(std::string_view bytes) { return store::content_key(bytes).substr(0, 12); }
-
-std::string digest_of(const twin::Design& design) {
-    std::string bytes;
-    for (const auto& file : twin::design_files(design, "design")) bytes += file.second;
-    return digest(bytes);
-}
 
 /// A new object leaves the calibrations good; moving the calibration object or the device does not.
 std::string mounting_of(const OpticalPath& path) {
@@ -86,14 +66,12 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     const yaml::Node node = bench["optics"];
     node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration", "stages",
                      "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser"});
-    optics.design = twin::load_design(node["design"].file());
+    optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
     optics.sensor = camera->parts().camera->format();
     optics.shortest_exposure = camera->exposure_limits.low;
     optics.longest_exposure = camera->exposure_limits.high;
-    optics.bandwidth = node.get("bandwidth", 0_nm);
-    if (optics.bandwidth < 0_nm) node["bandwidth"].fail("the bandwidth is negative", "Give the full width of a line");
 
     if (node.find("filter").has_value() == node.find("wavelength").has_value()) {
         node.fail("optics needs either 'filter' or 'wavelength'",
@@ -108,21 +86,13 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     } else {
         fixed_wavelength = node["wavelength"].as<Length>();
     }
-    optics.primaries = lengths_in(node.find("primaries"), wavelength);
+    lengths_in(node.find("primaries"), wavelength);  // Refuses those that the filter cannot pass.
 
     object = catalog.find("object");
-    if (object == nullptr)
-        node.fail("optics needs the selector 'object'", "Add it under 'selectors', with an image for each choice");
-    for (const auto& [name, entry] : bench["selectors"]["object"].entries()) {
-        optics.objects[name] = read_object(entry["image"], optics.design.input.pixels);
-    }
     direction = two_way_selector(bench, catalog, "direction", {"forward", "backward"});
     device = two_way_selector(bench, catalog, "device", {"in", "out"});
-    optics.can_turn = direction != nullptr;
-    optics.can_take_out = device != nullptr;
 
     const yaml::Node setup = node["calibration"].allow_keys({"object", "wavelengths", "set", "all"});
-    optics.calibration_object = object->choices[setup["object"].choice(object->choices)];
     calibration_wavelengths = lengths_in(setup.find("wavelengths"), wavelength);
     for (const Length line : wavelength != nullptr ? optics.primaries : std::vector{fixed_wavelength}) {
         if (std::ranges::count(calibration_wavelengths, line) == 0) calibration_wavelengths.push_back(line);

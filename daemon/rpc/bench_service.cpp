@@ -135,7 +135,7 @@ public:
     }
 
     grpc::Status Stop(Context* context, const Empty*, Empty*) override {
-        return answer(context, Right::watch, [&] {
+        return answer(context, Right::command, [&] {
             const store::Event event{0, client_of(*context), "stop"};
             const std::shared_ptr<void> logged(nullptr, [&](void*) { daemon_.store.log_if_possible(event); });
             daemon_.station().engine.stop(store::Status::aborted, Error(Cause::cancelled, "stopped by " + event.actor),

@@ -49,10 +49,6 @@ grpc::Status to_status(grpc::ServerContextBase& context, const std::exception_pt
 
 bool is_local(const grpc::ServerContextBase& context) { return context.peer().starts_with("unix:"); }
 
-void authorize(const grpc::ServerContextBase& context, Right /*right*/) {
-    if (!is_local(context)) throw Error(Cause::denied, "only the daemon's own user may call it");
-}
-
 std::string client_of(const grpc::ServerContextBase& context) {
     const auto found = context.client_metadata().find("lightbench-client");
     if (found == context.client_metadata().end() || found->second.empty()) return "a client with no name";

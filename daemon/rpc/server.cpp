@@ -10,6 +10,8 @@
 
 #include <future>
 
+#include "daemon/rpc/access.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -18,20 +20,31 @@ constexpr auto time_for_watchers = std::chrono::milliseconds(500);
 
 }  // namespace
 
-Server::Server(Daemon& daemon) : socket_(daemon.store.folder() / "lightbench.sock") {
+Server::Server(Daemon& daemon, const std::string& listen) : socket_(daemon.store.folder() / "lightbench.sock") {
     services_.push_back(make_bench_service(daemon));
     services_.push_back(make_runs_service(daemon));
     services_.push_back(make_store_service(daemon));
+    services_.push_back(make_exchange_service(daemon));
+    services_.push_back(make_twin_service(daemon));
 
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.SetMaxReceiveMessageSize(largest_request);
     builder.AddListeningPort("unix:" + socket_.short_path(), grpc::InsecureServerCredentials());
+    if (!listen.empty()) {
+        // Otherwise two daemons could share a port, and a client would reach either bench.
+        builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+        builder.AddListeningPort(listen, open_to_network(listen, daemon.store.folder()));
+    }
     for (const auto& service : services_) builder.RegisterService(service.get());
     const mode_t usual = ::umask(0177);
     server_ = builder.BuildAndStart();
     ::umask(usual);
+    if (!server_ && !listen.empty()) {
+        throw Error(Cause::busy, "cannot listen on " + listen,
+                    "Choose a port that is free, and an address of this machine");
+    }
     if (!server_)
         throw Error(Cause::storage, "cannot make a socket in " + daemon.store.folder().string(),
                     "Use a folder on a local disk");

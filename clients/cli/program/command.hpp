@@ -45,6 +45,8 @@ void add_bench_commands(const Command& root, Options& options);
 void add_run_commands(const Command& root, Options& options);
 void add_store_commands(const Command& root, Options& options);
 void add_calibrate(const Command& root, Options& options);
+void add_exchange_commands(const Command& root, Options& options);
+void add_access(const Command& root, Options& options);
 void add_demo(const Command& root, Options& options);
 void add_unmix(const Command& root, Options& options);
 

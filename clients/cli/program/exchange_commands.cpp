@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "clients/cli/session.hpp"
+#include "lightbench/v1/exchange.grpc.pb.h"
+
+namespace lightbench::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Exchange = v1::Exchange::Stub;
+
+struct Arguments {
+    std::int64_t run = 0;
+    fs::path path;
+    std::string format;
+    std::string name;
+    bool same_calibration = false;
+};
+
+template <class Method, class Request>
+void compute(const Options& options, Method method, const Request& request) {
+    v1::Run last;
+    const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
+    Session(options).stream(method, request, [&](const v1::Run& run) {
+        if (on_terminal) fmt::print(stderr, "run {}  {} of {}\r", run.run(), run.points(), run.planned_points());
+        last = run;
+    });
+    if (options.json) return fmt::print("{{\"run\": {}, \"points\": {}}}\n", last.run(), last.points());
+    fmt::print("run {0} is completed, with {1} points. 'lightbench report {0}' shows them.\n", last.run(),
+               last.points());
+}
+
+void export_run(const Options& options, const Arguments& arguments) {
+    v1::ExportRequest request;
+    request.set_run(arguments.run);
+    request.set_destination(fs::absolute(arguments.path));
+    request.set_format(arguments.format);
+    Session(options).call(&Exchange::Export, request);
+    fmt::print("{}\n", request.destination());
+}
+
+void import_captures(Options options, const Arguments& arguments) {
+    if (!fs::exists(arguments.path))
+        throw Error(Cause::not_found, "there is no " + arguments.path.string(), "Name the folder of captures");
+    v1::ImportRequest request;
+    request.set_path(fs::absolute(arguments.path));
+    request.set_name(arguments.name);
+    options.may_create = true;
+    compute(options, &Exchange::Import, request);
+}
+
+void reprocess(const Options& options, const Arguments& arguments) {
+    v1::ReprocessRequest request;
+    request.set_run(arguments.run);
+    if (!arguments.path.empty()) *request.mutable_design() = source_of(arguments.path);
+    request.set_same_calibration(arguments.same_calibration);
+    compute(options, &Exchange::Reprocess, request);
+}
+
+}  // namespace
+
+void add_exchange_commands(const Command& root, Options& options) {
+    const auto given = std::make_shared<Arguments>();
+    const auto with = [&](auto action) { return [&options, given, action] { action(options, *given); }; };
+    root.add("export", "Write a run as CSV, HDF5 (NeXus) or TIFF")
+        .required("run", given->run, "The run")
+        .required("out,--out", given->path, "A new file ending in .csv or .h5, or a new folder for TIFF files")
+        .optional("--format", given->format, "csv, hdf5 or tiff (default: by the name)")
+        .does(with(export_run));
+    root.add("import", "Make a run from raw captures and a table of their settings")
+        .required("folder", given->path, "The folder with captures.csv and optics.yaml, or the table itself")
+        .optional("--name", given->name, "The run's name (default: the folder's)")
+        .does(with(import_captures));
+    root.add("reprocess", "Compute a run's results again, as a new run")
+        .required("run", given->run, "The run")
+        .optional("--design", given->path, "Compare with this design instead")
+        .flag("--same-calibration", given->same_calibration, "Keep the run's calibrations, though there are newer ones")
+        .does(with(reprocess));
+}
+
+}  // namespace lightbench::cli

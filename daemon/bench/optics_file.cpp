@@ -1,0 +1,59 @@
+#include "daemon/bench/optics_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/array_file.hpp"
+#include "daemon/store/database.hpp"
+
+namespace lightbench::daemon {
+
+calibration::Optics read_optics(const yaml::Node& node) {
+    calibration::Optics optics{.design = twin::load_design(node["design"].file())};
+    optics.bandwidth = node.get("bandwidth", 0_nm);
+    if (optics.bandwidth < 0_nm) node["bandwidth"].fail("the bandwidth is negative", "Give the full width of a line");
+    if (const auto primaries = node.find("primaries")) {
+        for (const yaml::Node& line : primaries->one_or_more()) optics.primaries.push_back(line.as<Length>());
+    }
+    return optics;
+}
+
+calibration::Optics optics_of_bench(const yaml::Node& bench) {
+    const yaml::Node node = bench["optics"];
+    calibration::Optics optics = read_optics(node);
+    const auto selectors = bench.find("selectors");
+    if (!selectors || !selectors->find("object"))
+        node.fail("optics needs the selector 'object'", "Add it under 'selectors', with an image for each choice");
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : (*selectors)["object"].entries()) {
+        optics.objects[name] = read_object(entry["image"], optics.design.input.pixels);
+        names.push_back(name);
+    }
+    optics.calibration_object = names[node["calibration"]["object"].choice(names)];
+    optics.can_turn = selectors->find("direction").has_value();
+    optics.can_take_out = selectors->find("device").has_value();
+    return optics;
+}
+
+Image read_object(const yaml::Node& node, Shape grid) {
+    Stack<float> stack = node.blame([&] { return read_images(node.file()); });
+    if (stack.images.size() != 1 || stack.images.front().shape() != grid) {
+        node.fail(fmt::format("{} is not one image of {} x {} pixels", node.text(), grid.rows, grid.columns),
+                  "Draw each object on the design's input grid");
+    }
+    Image& image = stack.images.front();
+    for (float& level : image.values()) level /= static_cast<float>(stack.full_scale);
+    if (std::ranges::min(image.values()) < 0 || std::ranges::max(image.values()) > 1) {
+        node.fail(node.text() + " has values outside 0 to 1", "Give the share of the light that each pixel passes");
+    }
+    return std::move(image);
+}
+
+std::string digest_of(const twin::Design& design) {
+    std::string bytes;
+    for (const auto& file : twin::design_files(design, "design")) bytes += file.second;
+    return store::content_key(bytes).substr(0, 12);
+}
+
+}  // namespace lightbench::daemon

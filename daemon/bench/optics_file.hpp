@@ -1,0 +1,18 @@
+#pragma once
+
+#include "calibration/scene.hpp"
+#include "common/yaml.hpp"
+
+// The optics, as far as files alone tell them.
+namespace lightbench::daemon {
+
+/// The design, bandwidth and primaries, from the map that has those keys.
+calibration::Optics read_optics(const yaml::Node& node);
+/// All that a bench file says. The sensor is left to the caller.
+calibration::Optics optics_of_bench(const yaml::Node& bench);
+
+Image read_object(const yaml::Node& node, Shape grid);
+/// Names a design among a calibration's conditions.
+std::string digest_of(const twin::Design& design);
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,170 @@
+#include "daemon/exchange/export.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "common/descriptor.hpp"
+#include "common/text.hpp"
+
+namespace lightbench::daemon::exchange {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr std::int64_t points_a_block = 16384;
+/// A spreadsheet runs a cell that begins with one of these, quoted or not.
+constexpr std::string_view formula_marks = "=+-@\t\r";
+
+bool could_be_formula(std::string_view text) {
+    const auto first = text.find_first_not_of(' ');
+    return first != text.npos && formula_marks.find(text[first]) != text.npos;
+}
+
+std::string format_for(const fs::path& destination) {
+    const std::map<std::string, std::string> formats{{".csv", "csv"},  {".h5", "hdf5"}, {".hdf5", "hdf5"},
+                                                     {".nxs", "hdf5"}, {".nx", "hdf5"}, {"", "tiff"}};
+    const auto found = formats.find(lowered(destination.extension().string()));
+    if (found != formats.end()) return found->second;
+    throw Error(Cause::bad_input, "the name " + destination.filename().string() + " does not tell the format",
+                "End it in .csv or .h5, name a folder for TIFF files, or give --format");
+}
+
+void require_free(const fs::path& path) {
+    if (!fs::is_directory(path.parent_path()))
+        throw Error(Cause::not_found, "there is no folder " + path.parent_path().string(), "Make it first");
+    if (fs::exists(fs::symlink_status(path)) && !(fs::is_directory(path) && fs::is_empty(path)))
+        throw Error(Cause::bad_input, path.string() + " exists", "Choose another name, or remove it");
+}
+
+}  // namespace
+
+void export_run(store::Reader& reader, store::RunId id, const fs::path& destination, std::string format) {
+    const store::Run run = reader.run(id);
+    format = format.empty() ? format_for(destination) : lowered(format);
+    const std::map<std::string, decltype(&write_csv)> writers{
+        {"csv", write_csv}, {"hdf5", write_nexus}, {"tiff", write_captures}};
+    if (!writers.contains(format))
+        throw Error(Cause::bad_input, "there is no format '" + format + "'", "Choose csv, hdf5 or tiff");
+    const fs::path sidecar = fs::path(destination).replace_extension(".provenance.json");
+    require_free(destination);
+    if (format == "csv") require_free(sidecar);
+
+    const fs::path draft = fmt::format("{}.part{}", destination.string(), ::gettid());
+    const std::shared_ptr<void> tidy(nullptr, [&](void*) {
+        std::error_code ignored;
+        fs::remove_all(draft, ignored);
+    });
+    writers.at(format)(reader, run, draft);
+    if (format == "csv") write_file(sidecar, provenance_of(reader, run));
+    if (::rename(draft.c_str(), destination.c_str()) != 0)
+        throw os_error(Cause::storage, "cannot write " + destination.string());
+}
+
+std::string iso_time(store::Timestamp time) {
+    return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(static_cast<std::time_t>(time)));
+}
+
+std::string provenance_of(store::Reader& reader, const store::Run& run) {
+    const auto when = [](store::Timestamp time) { return time == 0 ? Json() : Json(iso_time(time)); };
+    Json json{{"run", run.id},
+              {"name", run.name},
+              {"kind", run.kind},
+              {"parent", run.parent},
+              {"status", name_of(run.status)},
+              {"message", run.message},
+              {"points", run.points},
+              {"virtual", run.is_virtual},
+              {"started", when(run.started)},
+              {"ended", when(run.ended)},
+              {"software", run.software},
+              {"tags", run.tags},
+              {"bench", run.bench}};
+    for (const store::SweepAxis& axis : run.axes) json["sweep"].push_back({{"names", axis.names}, {"size", axis.size}});
+    for (const auto& [record, made_by, time] : reader.calibrations(run.id)) {
+        json["calibrations"].push_back({{"id", record.id},
+                                        {"subject", to_string(record.subject)},
+                                        {"run", made_by},
+                                        {"time", when(time)},
+                                        {"depends_on", record.depends_on},
+                                        {"values", record.values}});
+    }
+    for (const store::Event& event : reader.events(run.id)) {
+        json["events"].push_back(
+            {{"time", when(event.time)}, {"actor", event.actor}, {"action", event.action}, {"detail", event.detail}});
+    }
+    const FileSet files = reader.files(run.id);
+    for (const auto& [key, path] : {std::pair("plan_file", run.plan_path), {"bench_file", run.bench_path}}) {
+        if (files.contents().contains(path)) json[key] = {{"path", path}, {"text", files.contents().at(path)}};
+    }
+    return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void for_each_block(store::Reader& reader, const store::Run& run, std::size_t columns,
+                    const std::function<void(const store::Table&)>& take) {
+    for (std::int64_t first = 0; first < run.points; first += points_a_block) {
+        const std::int64_t end = std::min(run.points, first + points_a_block);
+        store::Table table = reader.points(run.id, first, end);
+        if (std::ssize(table.points) != end - first)
+            throw Error(Cause::storage, fmt::format("points of run {} are missing", run.id), "Run 'lightbench verify'");
+        table.columns.resize(columns);
+        table.cells.resize(columns);
+        take(table);
+    }
+}
+
+bool is_private(const store::Column& column) {
+    return column.role == store::Role::about && (column.name == "scene" || column.name == "reference");
+}
+
+std::string csv_text(std::string_view text) {
+    std::string quoted = could_be_formula(text) ? "\"'" : "\"";
+    for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+    return quoted + '"';
+}
+
+std::string_view without_formula_guard(std::string_view text) {
+    return text.starts_with('\'') && could_be_formula(text.substr(1)) ? text.substr(1) : text;
+}
+
+std::string csv_cell(const store::Cell& cell) {
+    if (const auto* number = std::get_if<double>(&cell)) return fmt::to_string(*number);
+    const auto* text = std::get_if<std::string>(&cell);
+    return text != nullptr ? csv_text(*text) : "";
+}
+
+std::string csv_heading(const std::string& name, Dimension dimension) {
+    return csv_text(dimension == Dimension::number ? name : fmt::format("{} ({})", name, si_unit(dimension)));
+}
+
+void write_csv(store::Reader& reader, const store::Run& run, const fs::path& path) {
+    const std::vector<store::Column> columns = reader.columns(run.id);
+    std::vector<std::size_t> shown;
+    std::string text = "run,run_name,virtual,point";
+    for (const store::Role role : {store::Role::about, store::Role::result, store::Role::asked}) {
+        for (std::size_t index = 0; index < columns.size(); ++index) {
+            const store::Column& column = columns[index];
+            if (column.role != role || is_private(column)) continue;
+            shown.push_back(index);
+            text += "," + csv_heading(column.name + (role == store::Role::asked ? "_asked" : ""), column.dimension);
+        }
+    }
+    const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    file.write_all(text + "\n", path);
+    const std::string start = fmt::format("{},{},{},", run.id, csv_text(run.name), run.is_virtual);
+    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+        text.clear();
+        for (std::size_t row = 0; row < table.points.size(); ++row) {
+            text.append(start).append(std::to_string(table.points[row]));
+            for (const std::size_t index : shown) text.append(1, ',').append(csv_cell(table.cells[index][row]));
+            text += '\n';
+        }
+        file.write_all(text, path);
+    });
+}
+
+}  // namespace lightbench::daemon::exchange

@@ -1,0 +1,222 @@
+// Reads a table of captures and their settings.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "calibration/model.hpp"
+#include "common/array_file.hpp"
+#include "common/table.hpp"
+#include "common/text.hpp"
+#include "daemon/bench/optics_file.hpp"
+#include "daemon/exchange/captures.hpp"
+#include "daemon/exchange/export.hpp"
+
+namespace lightbench::daemon::exchange {
+namespace {
+
+namespace fs = std::filesystem;
+using store::Role;
+
+const std::vector<std::string> known_columns{"file",       "exposure",  "kind",   "object",
+                                             "wavelength", "direction", "device", "lighting"};
+
+/// The number in a cell such as "45 deg" or "7", if that is all that it holds.
+std::optional<std::pair<double, Dimension>> quantity_in(const std::string& text) {
+    const auto unit = std::min(text.find_last_of("0123456789. ") + 1, text.size());
+    if (unit == 0) return std::nullopt;
+    try {
+        const Dimension dimension = dimension_of(std::string_view(text).substr(unit));
+        return std::pair(parse_si(text, dimension), dimension);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+class CaptureTable {
+public:
+    explicit CaptureTable(const File& file)
+        : table_(Table::read(file, known_columns)), folder_(fs::path(file.path()).parent_path()) {
+        if (table_.rows() == 0)
+            throw Error(Cause::bad_input, "it lists no captures", "Add a row for each", {file.path()});
+        for (std::size_t index = 0; index < table_.columns().size(); ++index) {
+            const std::string& name = table_.columns()[index].name;
+            if (name.empty() || std::ranges::count(known_columns, name) > 0) continue;
+            refuse_misnamed(index);
+            settings_.emplace_back(index, dimension_in(index));
+        }
+    }
+
+    std::size_t rows() const { return table_.rows(); }
+
+    fs::path file(std::size_t row) const {
+        std::string name = text(row, table_.column("file"));
+        if (!fs::exists(folder_ / name)) std::ranges::replace(name, '\\', '/');
+        if (fs::is_regular_file(folder_ / name)) return folder_ / name;
+        throw Error(Cause::not_found, "there is no file '" + name + "'", "Paths are relative to the table",
+                    table_.place(row));
+    }
+
+    CaptureRow read(std::size_t row, const Setup& setup) const {
+        CaptureRow capture{table_.place(row), file(row), table_.as<Duration>(row, table_.column("exposure"))};
+        if (capture.exposure < 0_s || (capture.exposure == 0_s && setup.optics))
+            throw Error(Cause::bad_input, "the exposure is not positive", "Give the camera's own", capture.place);
+        RawPoint& point = capture.point;
+        const auto put = [&](const std::string& name, const store::Cell& cell,
+                             Dimension dimension = Dimension::number) {
+            for (const Role role : {Role::asked, Role::result}) point.cells.push_back({{name, role, dimension}, cell});
+        };
+        std::string kind = word(row, "kind", {"measure", "dark", "reference", "calibration"});
+        std::string lighting;
+        for (const auto& [column, dimension] : settings_) {
+            const store::Cell value = cell(row, column, dimension);
+            put(std::string(without_formula_guard(table_.columns()[column].name)), value, dimension);
+            lighting += csv_cell(value) + ",";
+        }
+        if (setup.optics && kind != "dark") {
+            const calibration::Scene scene = scene_of(row, *setup.optics);
+            std::vector<std::string> lines;
+            for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
+            const std::string listed = fmt::format("{}", fmt::join(lines, ", "));
+            if (const auto column = table_.find_column("lighting")) lighting = text(row, *column);
+            point.view = View{scene, fmt::format("{};{};{}", scene.object, listed, lighting)};
+            put("object", scene.object);
+            put("wavelength", lines.size() == 1 ? store::Cell(scene.lines[0].wavelength.si()) : listed,
+                Dimension::length);
+            put("device", scene.device_in ? "in" : "out");
+            point.cells.push_back({{"direction", Role::asked}, scene.backward ? "backward" : "forward"});
+            if (!scene.device_in) kind = "reference";
+            if (scene.object == setup.optics->calibration_object) kind = "calibration";
+        } else {
+            for (const char* name : {"object", "wavelength", "direction", "device"}) {
+                const auto column = setup.optics ? std::nullopt : table_.find_column(name);
+                if (column) put(name, cell(row, *column, dimension_in(*column)), dimension_in(*column));
+            }
+        }
+        point.kind = kind_named(kind);
+        point.cells.push_back({{"step", Role::about}, static_cast<double>(row)});
+        point.cells.push_back({{"file", Role::about}, text(row, table_.column("file"))});
+        if (point.kind != StepKind::measure) point.cells.push_back({{"kind", Role::about}, kind});
+        return capture;
+    }
+
+private:
+    std::string text(std::size_t row, std::size_t column) const {
+        return std::string(without_formula_guard(table_.text(row, column)));
+    }
+
+    /// Read as a mere setting, a `direction` under another name would have every capture scored as forward.
+    void refuse_misnamed(std::size_t column) const {
+        for (const auto& [name, telling] : {std::pair("direction", "backward"), {"device", "out"}}) {
+            for (std::size_t row = 0; row < rows() && !table_.find_column(name); ++row) {
+                if (lowered(table_.text(row, column)) != telling) continue;
+                throw Error(Cause::bad_input,
+                            fmt::format("the column '{}' says '{}', and there is no column '{}'",
+                                        table_.columns()[column].name, telling, name),
+                            "Rename it, or add that column", table_.place(row));
+            }
+        }
+    }
+
+    /// That of the column's first quantity.
+    Dimension dimension_in(std::size_t column) const {
+        if (table_.columns()[column].unit == "1") return Dimension::fraction;
+        for (std::size_t row = 0; row < rows(); ++row) {
+            if (const auto quantity = quantity_in(table_.spelt_out(row, column))) return quantity->second;
+        }
+        return Dimension::number;
+    }
+
+    store::Cell cell(std::size_t row, std::size_t column, Dimension dimension) const {
+        const std::string given = text(row, column);
+        if (given.empty()) return {};
+        if (const auto share = parse_number(given); share && table_.columns()[column].unit == "1") return *share;
+        const auto quantity = quantity_in(table_.spelt_out(row, column));
+        return quantity && quantity->second == dimension ? store::Cell(quantity->first) : given;
+    }
+
+    /// The first choice, where the cell or the column is left out.
+    std::string word(std::size_t row, const std::string& name, const std::vector<std::string>& choices) const {
+        const auto column = table_.find_column(name);
+        std::string given = column ? lowered(text(row, *column)) : "";
+        if (given.empty()) return choices.front();
+        if (std::ranges::count(choices, given) > 0) return given;
+        throw Error(Cause::bad_input, fmt::format("{} cannot be '{}'", name, given), suggest(given, choices),
+                    table_.place(row));
+    }
+
+    calibration::Scene scene_of(std::size_t row, const calibration::Optics& optics) const {
+        calibration::Scene scene{.object = text(row, table_.column("object"))};
+        scene.device_in = word(row, "device", {"in", "out"}) == "in";
+        scene.backward = word(row, "direction", {"forward", "backward"}) == "backward" && scene.device_in;
+        const std::size_t column = table_.column("wavelength");
+        try {
+            calibration::object_named(optics, scene.object);
+            std::string_view rest = table_.text(row, column);
+            // Lines are set apart by a comma after the unit; one between digits is a decimal comma.
+            for (auto end = rest.find("m,"); end != rest.npos; end = rest.find("m,")) {
+                scene.lines.push_back({parse<Length>(rest.substr(0, end + 1))});
+                rest.remove_prefix(end + 2);
+            }
+            scene.lines.push_back({scene.lines.empty() ? table_.as<Length>(row, column) : parse<Length>(rest)});
+        } catch (const Error& error) {
+            throw error.at(table_.place(row));
+        }
+        return scene;
+    }
+
+    Table table_;
+    fs::path folder_;
+    std::vector<std::pair<std::size_t, Dimension>> settings_;
+};
+
+void check_scenes(const std::vector<CaptureRow>& rows, const calibration::Comparer& comparer) {
+    for (const CaptureRow& row : rows) {
+        try {
+            if (row.point.view && row.point.kind != StepKind::calibration) comparer.check(row.point.view->scene);
+        } catch (const Error& error) {
+            throw error.at(row.place);
+        }
+    }
+}
+
+}  // namespace
+
+DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin& twin) {
+    const File file = File::read(fs::is_directory(path) ? path / "captures.csv" : path);
+    const fs::path folder = fs::path(file.path()).parent_path();
+    const CaptureTable table(file);
+    if (!fs::exists(folder / "optics.yaml")) {
+        throw Error(Cause::not_found, "there is no optics.yaml beside " + file.path(),
+                    "Describe the sensor and the design in one, as docs/exchange.md shows");
+    }
+    const File setup_file = file.sibling("optics.yaml");
+    Setup setup = read_setup(setup_file, read_images(File::read(table.file(0))).images.at(0).shape());
+    std::vector<CaptureRow> rows;
+    rows.reserve(table.rows());
+    for (std::size_t row = 0; row < table.rows(); ++row) rows.push_back(table.read(row, setup));
+
+    DerivedRun derived{.run = {.name = name.empty() ? fs::canonical(folder).filename().string() : name,
+                               .kind = "import",
+                               .planned_points = std::ssize(rows),
+                               .is_virtual = setup.is_virtual,
+                               .plan_path = file.path(),
+                               .bench_path = setup_file.path(),
+                               .bench = {{setup.camera + ".format", describe(setup.sensor)}}},
+                       .files = file.set().contents(),
+                       .cameras = {{setup.camera, setup.sensor}},
+                       .compared_camera = setup.camera,
+                       .optics = setup.optics};
+    if (setup.optics) {
+        derived.run.bench["design"] = digest_of(setup.optics->design);
+        derived.records = setup.records.empty() ? calibrate_from(rows, setup, twin) : setup.records;
+        check_scenes(rows, calibration::Comparer(*setup.optics, derived.records, twin));
+    }
+    derived.point = [rows = std::move(rows), setup = std::move(setup)](std::int64_t index) {
+        RawPoint point = rows[index].point;
+        point.captures.push_back({setup.camera, setup.sensor, read_frames(rows[index], setup)});
+        return point;
+    };
+    return derived;
+}
+
+}  // namespace lightbench::daemon::exchange

@@ -1,0 +1,197 @@
+// HDF5, laid out with the NeXus base classes.
+#include <H5Cpp.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <numeric>
+
+#include "daemon/exchange/export.hpp"
+
+namespace lightbench::daemon::exchange {
+namespace {
+
+using H5::PredType;
+using store::Role;
+
+H5::StrType text_type() {
+    H5::StrType type(PredType::C_S1, H5T_VARIABLE);
+    type.setCset(H5T_CSET_UTF8);
+    return type;
+}
+
+H5::DataSpace space_of(const std::vector<hsize_t>& shape) { return {static_cast<int>(shape.size()), shape.data()}; }
+
+void label(const H5::H5Object& object, const std::string& name, const std::string& text) {
+    object.createAttribute(name, text_type(), H5::DataSpace()).write(text_type(), text);
+}
+
+/// NeXus allows letters, digits, underscores and inner dots.
+std::string free_name(const H5::Group& parent, std::string name) {
+    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '_');
+    if (name.empty() || name.starts_with('.')) name.insert(0, "_");
+    while (name.ends_with('.') || parent.nameExists(name)) name += '_';
+    return name;
+}
+
+H5::Group add_group(const H5::Group& parent, const std::string& name, const std::string& nexus_class) {
+    const H5::Group group = parent.createGroup(free_name(parent, name));
+    label(group, "NX_class", nexus_class);
+    return group;
+}
+
+void add_text(const H5::Group& group, const std::string& name, const std::string& text) {
+    group.createDataSet(name, text_type(), H5::DataSpace()).write(text, text_type());
+}
+
+template <class T>
+H5::DataSet add_numbers(const H5::Group& group, const std::string& name, const std::vector<T>& values) {
+    const PredType& type = std::is_same_v<T, double> ? PredType::NATIVE_DOUBLE : PredType::NATIVE_INT64;
+    const H5::DataSet set = group.createDataSet(name, type, space_of({values.size()}));
+    if (!values.empty()) set.write(values.data(), type);
+    return set;
+}
+
+/// Writes a block of `shape`, from `first` along the outermost dimension.
+void write_at(const H5::DataSet& set, hsize_t first, const std::vector<hsize_t>& shape, const void* values) {
+    std::vector<hsize_t> start(shape.size());
+    start.front() = first;
+    const H5::DataSpace part = set.getSpace();
+    part.selectHyperslab(H5S_SELECT_SET, shape.data(), start.data());
+    set.write(values, set.getDataType(), space_of(shape), part);
+}
+
+void write_cells(const H5::DataSet& set, hsize_t first, const std::vector<store::Cell>& cells, Dimension dimension) {
+    if (set.getTypeClass() == H5T_FLOAT) {
+        std::vector<double> numbers(cells.size());
+        std::ranges::transform(cells, numbers.begin(), [](const store::Cell& cell) {
+            return std::holds_alternative<double>(cell) ? std::get<double>(cell) : NAN;
+        });
+        return write_at(set, first, {cells.size()}, numbers.data());
+    }
+    std::vector<std::string> texts(cells.size());
+    std::vector<const char*> pointers(cells.size());
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+        if (const auto* number = std::get_if<double>(&cells[row])) texts[row] = format_si(*number, dimension);
+        if (const auto* text = std::get_if<std::string>(&cells[row])) texts[row] = *text;
+        pointers[row] = texts[row].c_str();
+    }
+    write_at(set, first, {cells.size()}, static_cast<const void*>(pointers.data()));
+}
+
+void add_points(store::Reader& reader, const store::Run& run, const H5::Group& entry) {
+    const std::vector<store::Column> columns = reader.columns(run.id);
+    std::vector<bool> has_text(columns.size());
+    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+        const auto is_text = [](const store::Cell& cell) { return std::holds_alternative<std::string>(cell); };
+        for (std::size_t index = 0; index < columns.size(); ++index)
+            has_text[index] = has_text[index] || std::ranges::any_of(table.cells[index], is_text);
+    });
+
+    const H5::Group data = add_group(entry, "data", "NXdata");
+    const H5::Group asked = add_group(entry, "asked", "NXcollection");
+    std::vector<std::int64_t> points(run.points);
+    std::iota(points.begin(), points.end(), 0);
+    add_numbers(data, "point", points);
+    std::string signal = "point";
+    std::map<std::size_t, H5::DataSet> sets;
+    for (std::size_t index = 0; index < columns.size(); ++index) {
+        const store::Column& column = columns[index];
+        if (is_private(column)) continue;
+        const H5::Group& group = column.role == Role::asked ? asked : data;
+        const std::string name = free_name(group, column.name);
+        const H5::DataSpace space = space_of({points.size()});
+        const H5::DataSet& set = sets[index] = has_text[index]
+                                                   ? group.createDataSet(name, text_type(), space)
+                                                   : group.createDataSet(name, PredType::NATIVE_DOUBLE, space);
+        label(set, "long_name", column.name);
+        if (has_text[index]) continue;
+        if (column.dimension != Dimension::number) label(set, "units", std::string(si_unit(column.dimension)));
+        const bool is_reading = name.ends_with(".power") || name.ends_with(".mean") || signal == "point";
+        if (column.role == Role::result && !signal.starts_with("pcc") &&
+            (is_reading || name.starts_with("pcc_capture_twin")))
+            signal = name;
+    }
+    label(data, "signal", signal);
+    label(data, "axes", "point");
+    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+        for (const auto& [index, set] : sets)
+            write_cells(set, table.points.front(), table.cells[index], columns[index].dimension);
+    });
+}
+
+void add_camera(store::Reader& reader, const store::Run& run, const store::CameraEntry& camera,
+                const H5::Group& instrument) {
+    std::vector<store::FrameEntry> entries = reader.frame_entries(run.id, 0, run.points);
+    std::erase_if(entries, [&](const store::FrameEntry& entry) { return entry.camera != camera.name; });
+    const H5::Group detector = add_group(instrument, camera.name, "NXdetector");
+    const auto rows = static_cast<hsize_t>(camera.format.shape.rows);
+    const auto columns = static_cast<hsize_t>(camera.format.shape.columns);
+    const H5::DataSet frames =
+        detector.createDataSet("data", PredType::NATIVE_UINT16, space_of({entries.size(), rows, columns}));
+    label(frames, "units", "counts");
+    label(frames, "interpretation", "image");
+    const store::FrameArray array(reader.folder(), run.id, camera.name, camera.format);
+    std::vector<std::int64_t> points;
+    std::vector<double> exposures;
+    for (const store::FrameEntry& entry : entries) {
+        write_at(frames, points.size(), {1, rows, columns}, array.read(entry).data());
+        points.push_back(entry.point);
+        exposures.push_back(entry.exposure.si());
+    }
+    add_numbers(detector, "point", points);
+    label(add_numbers(detector, "count_time", exposures), "units", "s");
+    for (const char* name : {"x_pixel_size", "y_pixel_size"})
+        label(add_numbers(detector, name, std::vector{camera.format.pitch.si()}), "units", "m");
+    add_numbers(detector, "bit_depth_readout", std::vector<std::int64_t>{camera.format.bits});
+    add_text(detector, "description", describe(camera.format));
+    add_text(detector, "mosaic", std::string(name_of(camera.format.mosaic)));
+}
+
+void add_provenance(store::Reader& reader, const store::Run& run, const H5::Group& entry) {
+    add_text(entry, "title", run.name);
+    add_text(entry, "entry_identifier", std::to_string(run.id));
+    add_text(entry, "program_name", run.software);
+    if (run.started != 0) add_text(entry, "start_time", iso_time(run.started));
+    if (run.ended != 0) add_text(entry, "end_time", iso_time(run.ended));
+    if (run.is_virtual) add_text(entry, "experiment_description", "Virtual: its figures are simulated");
+    const H5::Group note = add_group(entry, "provenance", "NXnote");
+    add_text(note, "type", "application/json");
+    add_text(note, "data", provenance_of(reader, run));
+    const H5::Group kept = add_group(entry, "files", "NXcollection");
+    const FileSet files = reader.files(run.id);
+    for (const auto& [path, bytes] : files.contents()) {
+        const H5::DataSet set = kept.createDataSet(free_name(kept, std::filesystem::path(path).filename()),
+                                                   PredType::NATIVE_UINT8, space_of({bytes.size()}));
+        set.write(bytes.data(), PredType::NATIVE_UINT8);
+        label(set, "path", path);
+    }
+}
+
+}  // namespace
+
+void write_nexus(store::Reader& reader, const store::Run& run, const std::filesystem::path& path) {
+    // The library's C++ layer is not thread-safe.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    try {
+        H5::Exception::dontPrint();
+        H5::H5File file(path.string(), H5F_ACC_TRUNC);
+        label(file, "NX_class", "NXroot");
+        label(file, "default", "entry");
+        label(file, "creator", run.software);
+        const H5::Group entry = add_group(file, "entry", "NXentry");
+        label(entry, "default", "data");
+        add_provenance(reader, run, entry);
+        add_points(reader, run, entry);
+        const H5::Group instrument = add_group(entry, "instrument", "NXinstrument");
+        for (const store::CameraEntry& camera : reader.cameras(run.id)) add_camera(reader, run, camera, instrument);
+        file.flush(H5F_SCOPE_GLOBAL);
+    } catch (const H5::Exception& failure) {
+        throw Error(Cause::storage, fmt::format("cannot write {} ({})", path.string(), failure.getDetailMsg()),
+                    "Check that the folder can be written to, and has room");
+    }
+}
+
+}  // namespace lightbench::daemon::exchange

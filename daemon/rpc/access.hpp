@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+namespace grpc {
+class ServerCredentials;
+}
+
+// Who may call over TCP. docs/network.md describes the files in DATA/access.
+namespace lightbench::daemon {
+
+/// Refuses an address that is malformed, and access files that are missing or that others can read.
+void check_network_access(const std::string& address, const std::filesystem::path& data);
+
+/// Credentials that turn away every call without a token, and that use TLS beyond loopback. Call it once, before
+/// serving.
+std::shared_ptr<grpc::ServerCredentials> open_to_network(const std::string& address, const std::filesystem::path& data);
+
+}  // namespace lightbench::daemon
