@@ -1,0 +1,300 @@
+"""A bench, through its daemon."""
+
+import functools
+import os
+import re
+import warnings
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import upload, wire
+from .errors import BadInput, Busy, Denied, LinkLost, NotFound
+from .folder import Folder
+from .link import Link
+from .live import AdaptiveRun, LiveRun
+from .remote import Remote, record_of
+from .session import Session, start_daemon
+from .source import RunInfo, Source
+from .upload import Document
+from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
+from .wire import Message, PathLike
+
+R = TypeVar("R", bound=LiveRun)
+
+
+@dataclass(frozen=True)
+class Status:
+    software: str
+    bench_path: str
+    is_virtual: bool
+    light_may_be_on: bool
+    alarm: str
+    controller: str
+    run: int
+    queue: list[int]
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    driver: str
+    model: str
+    serial: str
+    firmware: str
+    connected: bool
+    kinds: list[str]
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The limits are in `unit`, which is SI."""
+
+    name: str
+    readable: bool
+    settable: bool
+    numeric: bool
+    unit: str
+    low: float
+    high: float
+    choices: list[str]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    points: int
+    seconds: float
+    bytes: float
+    needs_operator: bool
+    warnings: list[str]
+
+
+class Bench:
+    """Made by `connect`. Light that it turns on goes off when it is closed, or within 5 s of the script's death."""
+
+    def __init__(self, link: Link, source: Source, session: Session) -> None:
+        self._link = link
+        self._source = source
+        self._session = session
+        self._close = weakref.finalize(self, session.close)
+        self._submitted: list[LiveRun] = []
+
+    def close(self) -> None:
+        """Runs go on, unless `connect` started the daemon."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        try:
+            for run in self._submitted if isinstance(error, KeyboardInterrupt) else ():
+                if run.status == "running":
+                    run._interrupt()
+        finally:
+            self.close()
+
+    def status(self) -> Status:
+        return record_of(Status, self._link.call("Bench.Status", timeout=10))
+
+    @property
+    def devices(self) -> dict[str, Device]:
+        return {each.name: record_of(Device, each) for each in self._link.call("Bench.ListDevices").devices}
+
+    @functools.cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        return {each.name: record_of(Parameter, each) for each in self._link.call("Bench.ListDevices").parameters}
+
+    def get(self, parameter: str) -> Any:
+        """Asks the instrument. Gives a quantity, the text of a choice, or a plain parameter's number."""
+        return self._value(parameter, self._link.call("Bench.Get", parameter=parameter))
+
+    @overload
+    def set(self, parameter: str, value: Value, /) -> Any: ...
+
+    @overload
+    def set(self, values: Mapping[str, Value], /) -> dict[str, Any]: ...
+
+    def set(self, what: str | Mapping[str, Value], value: "Value | None" = None, /) -> Any:
+        """Sets a parameter, or several together. Returns what is read back once the instruments have got there."""
+        if isinstance(what, str):
+            if value is None:
+                raise BadInput(f"{what} is given no value.")
+            return self.set({what: value})[what]
+        reply = self._command("Bench.Set", values=to_settings(what).values)
+        return {name: self._value(name, found) for name, found in reply.values.items()}
+
+    def home(self, *names: str, force: bool = False) -> None:
+        """Devices or axes; with none, every axis that is not yet homed."""
+        self._command("Bench.Home", names=names, force=force)
+
+    def reset_interlock(self, source: str) -> None:
+        self._command("Bench.ResetInterlock", device=source)
+
+    def stop(self) -> None:
+        """Turns all light off, halts motion and aborts the run."""
+        self._link.call("Bench.Stop")
+
+    def snap(self, camera: str | None = None) -> NDArray[np.uint16]:
+        """One raw frame, which is not stored. The name may be left out where there is one camera."""
+        (frame,) = wire.from_chunks(self._link.stream("Bench.Snap", device=camera or self._only("camera")))
+        return frame
+
+    def show(self, pattern: ArrayLike, projector: str | None = None) -> None:
+        """Shows a black-and-white image of the projector's own size."""
+        levels = np.asarray(pattern)
+        white = levels > 0
+        if not ((levels == 0) | (white & (levels == levels.max(initial=0)))).all():
+            raise BadInput("the image has grey levels, which mirrors cannot show. Make it black and white.")
+        image = wire.to_chunk(white.view(np.uint8))
+        self._command("Bench.Show", device=projector or self._only("projector"), image=image)
+
+    def check(self, plan: Document) -> Forecast:
+        """Checks every limit, unit and calibration of a plan. Nothing moves."""
+        return record_of(Forecast, upload.send(plan, lambda source: self._link.call("Runs.Check", **source)))
+
+    def submit(self, plan: Document) -> LiveRun:
+        """Queues a plan, and returns at once."""
+        return self._start(LiveRun, "Runs.Submit", plan)
+
+    def run(self, plan: Document, *, progress: bool = True) -> LiveRun:
+        """Runs a plan, from a file or a dict, and waits. Ctrl-C pauses it with the light off."""
+        return self.submit(plan).wait(progress=progress)
+
+    def adaptive(self, plan: Document) -> AdaptiveRun:
+        """Opens a run from a plan with no sweep. Use it in a `with` block."""
+        self._session.keep_lease()
+        return self._start(AdaptiveRun, "Runs.Open", plan)
+
+    def calibrate(self, name: str = "all", wavelengths: Iterable[Value] = (), *, progress: bool = True) -> None:
+        """Runs one procedure, or whatever is missing or stale."""
+        number = self._link.call("Runs.Calibrate", name=name, wavelengths=spelt_out(list(wavelengths))).run
+        if number:
+            LiveRun(self._link, self._source, number, in_charge=True).wait(progress=progress)
+
+    def runs(self) -> list[RunInfo]:
+        return self._source.runs()
+
+    def attach(self, run: int) -> Any:
+        """Any run of the store, as a LiveRun or an AdaptiveRun. Ctrl-C leaves it alone until you `resume` it."""
+        if self._source.info(run).kind != "adaptive":
+            return LiveRun(self._link, self._source, run, in_charge=False)
+        self._session.keep_lease()
+        return AdaptiveRun(self._link, self._source, run, in_charge=False)
+
+    def simulate(
+        self,
+        image: ArrayLike,
+        wavelength: Value,
+        *,
+        design: Document | None = None,
+        bandwidth: Value = "0 nm",
+        backward: bool = False,
+    ) -> NDArray[np.float32]:
+        """What the twin predicts for one image or a stack, through the bench's design or another."""
+        array = np.asarray(image)
+        stack = array.astype(np.complex64 if np.iscomplexobj(array) else np.float32)
+        request = {
+            "inputs": [wire.to_chunk(each) for each in (stack if array.ndim == 3 else [stack])],
+            "wavelength": to_message(wavelength),
+            "bandwidth": to_message(bandwidth),
+            "backward": backward,
+        }
+
+        def call(source: dict[str, Any] | None) -> list[NDArray[np.float32]]:
+            return list(wire.from_chunks(self._link.stream("Twin.Simulate", design=source, **request)))
+
+        outputs = call(None) if design is None else upload.send(design, call)
+        return np.stack(outputs) if array.ndim == 3 else outputs[0]
+
+    def reprocess(self, run: int, *, design: Document | None = None, same_calibration: bool = False) -> LiveRun:
+        """Computes a run's results again, as a new run, under the newest calibrations that hold for it."""
+
+        def call(source: dict[str, Any] | None) -> LiveRun:
+            return self._computed("Exchange.Reprocess", run=run, design=source, same_calibration=same_calibration)
+
+        return call(None) if design is None else upload.send(design, call)
+
+    def import_captures(self, path: PathLike, name: str = "") -> LiveRun:
+        """As `lightbench import`, on the daemon's own machine."""
+        return self._computed("Exchange.Import", path=str(Path(path).absolute()), name=name)
+
+    def _computed(self, method: str, /, **fields: Any) -> LiveRun:
+        *_, last = self._link.stream(method, **fields)
+        return LiveRun(self._link, self._source, last.run, in_charge=False)
+
+    def _command(self, method: str, /, **fields: Any) -> Message:
+        self._session.keep_lease()
+        return self._link.call(method, **fields)
+
+    def _start(self, kind: type[R], method: str, plan: Document) -> R:
+        reply = upload.send(plan, lambda source: self._link.call(method, **source))
+        run = kind(self._link, self._source, reply.run, in_charge=True)
+        self._submitted.append(run)
+        for warning in reply.forecast.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return run
+
+    def _only(self, kind: str) -> str:
+        names = [name for name, device in self.devices.items() if kind in device.kinds]
+        if len(names) != 1:
+            raise NotFound(f"the bench has {len(names)} of the kind {kind}. Name one.")
+        return names[0]
+
+    def _value(self, name: str, message: Message) -> Any:
+        if message.HasField("number"):
+            return quantity_of(message.number, message.unit)
+        if ", " in message.text and self.parameters[name].numeric:
+            return Quantity.from_list([Quantity(line).to_base_units() for line in message.text.split(", ")])
+        return message.text or None
+
+
+def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
+    socket = data / "lightbench.sock"
+    if socket.exists() and not os.access(socket, os.W_OK):
+        raise Denied(f"the daemon of {data} belongs to another user. Connect to its address, with a token.")
+    if socket.exists():
+        link = Link(data)
+        try:
+            served = link.call("Bench.Status", timeout=10).bench_path
+        except LinkLost:
+            link.close()
+        else:
+            if bench is not None and Path(served).resolve() != bench.resolve():
+                link.close()
+                raise Busy(
+                    f"a daemon already serves {data}, with {served or 'no bench'}. Leave out bench=, or stop it."
+                )
+            return Bench(link, Folder(data), Session(link, None))
+    if bench is None:
+        raise LinkLost(
+            f"no daemon serves {data}. Start lightbenchd, give bench=FILE to start one, or read with lightbench.open()."
+        )
+    daemon = start_daemon(data, bench)
+    link = Link(data)
+    return Bench(link, Folder(data), Session(link, daemon))
+
+
+def connect(
+    target: PathLike, *, token: str | None = None, certificate: PathLike | None = None, bench: PathLike | None = None
+) -> Bench:
+    """Connects to the daemon of a data folder, or to "HOST:PORT" with a token and, beyond loopback, its certificate.
+
+    If no daemon serves the folder, `bench` starts one on that bench file, for as long as the connection lasts.
+    """
+    if not (isinstance(target, str) and re.fullmatch(r"[^/\\]+:\d+", target)) or os.path.isdir(target):
+        return _connect_to_folder(
+            Path(target).expanduser().absolute(), None if bench is None else Path(bench).absolute()
+        )
+    link = Link(target, token and token.strip(), None if certificate is None else Path(certificate).read_bytes())
+    connected = Bench(link, Remote(link), Session(link, None))
+    connected.status()
+    return connected

@@ -1,0 +1,120 @@
+"""Serves a device over gRPC."""
+
+import contextlib
+import hmac
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from .. import wire
+from ..errors import BadInput, Busy, Denied, OutOfRange
+from ..wire import Message, PathLike
+from .kinds import Device
+from .service import Service, log
+
+_SERVICE = "lightbench.v1.device.RemoteDevice"
+_SHORTEST_TOKEN = 16
+
+
+def _handler(method: Callable[[Message], Message], streams: bool, token: bytes | None) -> Callable[..., Any]:
+    def handle(request: Message, context: Any) -> Message:
+        given = dict(context.invocation_metadata()).get("authorization", "")
+        if token is not None and not hmac.compare_digest(given.encode(), b"Bearer " + token):
+            context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        try:
+            reply = method(request)
+        except OutOfRange as refusal:
+            context.abort(grpc.StatusCode.OUT_OF_RANGE, str(refusal))
+        except Exception as error:
+            log.exception("%s failed.", method.__name__)
+            # The daemon tries a point again after a lost link.
+            lost = isinstance(error, ConnectionError | TimeoutError)
+            code = grpc.StatusCode.UNAVAILABLE if lost else grpc.StatusCode.INTERNAL
+            context.abort(code, f"{type(error).__name__}: {error}"[:1000])
+        return iter(reply) if streams else wire.device.Nothing() if reply is None else reply
+
+    return handle
+
+
+def _listen_on_socket(server: Any, path: Path) -> None:
+    address = wire.socket_address(path, server)
+    with socket.socket(socket.AF_UNIX) as probe:
+        # gRPC would take the socket from under a server that is running.
+        if probe.connect_ex(address.removeprefix("unix:")) == 0:
+            raise Busy(f"another program serves {path}. Stop it first.")
+    usual = os.umask(0o177)
+    try:
+        server.add_insecure_port(address)
+    finally:
+        os.umask(usual)
+
+
+def _listen_on_tcp(server: Any, address: str, access: Path | None) -> bytes:
+    """Returns the token."""
+    if access is None:
+        raise Denied("a device on TCP needs a token. Give access=FOLDER, which 'lightbench access' makes.")
+    token = (access / "token").read_bytes().strip()
+    if len(token) < _SHORTEST_TOKEN:
+        raise BadInput(f"{access / 'token'} is too short to be a secret. Make it with 'lightbench access'.")
+    if wire.is_loopback(address):
+        server.add_insecure_port(address)
+    else:
+        pair = (access / "key.pem").read_bytes(), (access / "certificate.pem").read_bytes()
+        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    return token
+
+
+@contextlib.contextmanager
+def _stopped_by_signals(stop: threading.Event) -> Iterator[None]:
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    caught = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in caught:
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def serve(device: Device, address: str, *, access: PathLike | None = None, stop: threading.Event | None = None) -> None:
+    """Serves on "unix:PATH" or "HOST:PORT" until Ctrl-C, SIGTERM or `stop`, and then turns any light off.
+
+    TCP needs `access`, a folder that `lightbench access` made. It prints "ready" once the daemon can connect.
+    """
+    service = Service(device)
+    server = grpc.server(ThreadPoolExecutor(32), options=[("grpc.so_reuseport", 0)])
+    token = None
+    if address.startswith("unix:"):
+        _listen_on_socket(server, Path(address.removeprefix("unix:")).absolute())
+    else:
+        token = _listen_on_tcp(server, address, None if access is None else Path(access))
+    handlers = {
+        name: getattr(grpc, f"{shape}_rpc_method_handler")(
+            _handler(getattr(service, name), shape.endswith("stream"), token),
+            request.FromString,
+            reply.SerializeToString,
+        )
+        for name, shape, request, reply in wire.methods(_SERVICE)
+        if hasattr(service, name)
+    }
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
+    stop = stop or threading.Event()
+    with _stopped_by_signals(stop), contextlib.suppress(KeyboardInterrupt):
+        try:
+            server.start()
+            print("ready", flush=True)
+            while not stop.wait(0.05):
+                service.watch()
+        finally:
+            stopped = server.stop(None)
+            service.turn_off()
+            stopped.wait(1)

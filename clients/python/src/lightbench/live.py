@@ -1,0 +1,189 @@
+"""Runs that a daemon has in hand."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from .errors import Cancelled, LightbenchError, error_for
+from .link import Link
+from .remote import cells_of
+from .run import Run
+from .source import Source
+from .values import Value, quantity_of, to_settings
+from .wire import Message, PathLike
+
+
+class Point(Mapping[str, Any]):
+    """A point that is on disk: its read-backs, readings and scores, as quantities, plain numbers or text."""
+
+    def __init__(self, number: int, results: dict[str, tuple[Any, str]], about: dict[str, tuple[Any, str]]) -> None:
+        self.number = number
+        self._results = results
+        #: "measure", "dark", "reference" or "calibration".
+        self.kind: str = about.get("kind", ["measure"])[0]
+        #: Why it has no scores, if it should have.
+        self.fault: str | None = about.get("fault", [None])[0]
+        self._step = about.get("step", [number])[0]
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._results and self.fault:
+            raise KeyError(f"point {self.number} has no {name}: {self.fault}")
+        value, unit = self._results[name]
+        return value if isinstance(value, str) else quantity_of(value, unit)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<Point {self.number}: {', '.join(f'{name}={value}' for name, value in self.items())}>"
+
+
+def _points_in(message: Message) -> Iterator[Point]:
+    columns = [(each.role, each.name, each.unit, cells_of(each, message.count).tolist()) for each in message.columns]
+    for row in range(message.count):
+        by_role: dict[str, dict[str, tuple[Any, str]]] = {"result": {}, "asked": {}, "about": {}}
+        for role, name, unit, cells in columns:
+            if isinstance(cells[row], str) or not math.isnan(cells[row]):
+                by_role[role][name] = cells[row], unit
+        yield Point(message.first + row, by_role["result"], by_role["about"])
+
+
+def _ask_operator(instruction: str) -> bool:
+    try:
+        input(f"\n{instruction}\nPress Enter when that is done. ")
+    except EOFError:
+        return False
+    return True
+
+
+class LiveRun(Run):
+    """A run that can be watched and steered."""
+
+    def __init__(self, link: Link, source: Source, number: int, in_charge: bool) -> None:
+        super().__init__(source, number)
+        self._link = link
+        self._in_charge = in_charge
+
+    def wait(
+        self, *, progress: bool = True, timeout: float | None = None, operator: Callable[[str], bool] = _ask_operator
+    ) -> Self:
+        """Returns once the run is completed, and raises the cause if it stops short. Ctrl-C pauses it.
+
+        `operator` is shown each step that a person must take, and returns whether that is done.
+        After `timeout` seconds it raises Timeout, and the run goes on.
+        """
+        with self._pausing_on_interrupt():
+            from tqdm.auto import tqdm
+
+            with tqdm(desc=f"run {self.number}", unit=" points", disable=not progress) as bar:
+                for update in self._link.stream("Runs.Watch", timeout, run=self.number, without_points=True):
+                    state = update.run
+                    bar.total = state.planned_points or None
+                    bar.update(state.points - bar.n)
+                    if bar.postfix != state.status:
+                        bar.set_postfix_str(state.status)
+                    if state.prompt and self._in_charge and operator(state.prompt):
+                        self.confirm()
+        self._require_completed(state)
+        return self
+
+    def points(self, first: int = 0) -> Iterator[Point]:
+        """Each point as it reaches the disk, until the run ends. Raises the cause if it stops short."""
+        with self._pausing_on_interrupt():
+            for update in self._link.stream("Runs.Watch", run=self.number, first_point=first):
+                yield from _points_in(update.points)
+                if update.HasField("run"):
+                    state = update.run
+        self._require_completed(state)
+
+    def __iter__(self) -> Iterator[Point]:
+        return self.points()
+
+    def pause(self) -> None:
+        """Returns with the light off."""
+        self._link.call("Runs.Pause", run=self.number)
+
+    def resume(self) -> Self:
+        """Goes on with a run that is paused, interrupted, failed or aborted. It does not wait."""
+        self._link.call("Runs.Resume", run=self.number)
+        self._in_charge = True
+        return self
+
+    def abort(self) -> None:
+        self._link.call("Runs.Abort", run=self.number)
+
+    def confirm(self) -> None:
+        """Tells the run that the operator has done what it asked."""
+        self._link.call("Runs.Confirm", run=self.number)
+
+    def annotate(self, note: str = "", tags: Iterable[str] = ()) -> None:
+        self._link.call(
+            "Store.Annotate", run=self.number, note=note, add_tags=[tags] if isinstance(tags, str) else tags
+        )
+
+    def report(self, path: PathLike) -> None:
+        """Writes one self-contained HTML page."""
+        Path(path).write_bytes(b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number])))
+
+    def export(self, path: PathLike, format: str = "") -> None:
+        """As `lightbench export`, on the daemon's own machine."""
+        self._link.call("Exchange.Export", run=self.number, destination=str(Path(path).absolute()), format=format)
+
+    def _interrupt(self) -> None:
+        info = self.info
+        if self._in_charge and info.status in ("queued", "running", "paused"):
+            # A run that has ended meanwhile is dark already.
+            with contextlib.suppress(LightbenchError):
+                self.abort() if info.kind == "calibration" else self.pause()
+
+    @contextlib.contextmanager
+    def _pausing_on_interrupt(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            self._interrupt()
+            interrupt.add_note(f"Run {self.number} is {self.status}. bench.attach({self.number}) gets it back.")
+            raise
+
+    def _require_completed(self, state: Message) -> None:
+        if state.status != "completed":
+            message = f"run {self.number} is {state.status}: {state.message}"
+            raise error_for(state.cause or Cancelled.cause, message, self.number)
+
+
+class AdaptiveRun(LiveRun):
+    """A run whose points the script chooses. Leaving its `with` block completes it, and turns the light off."""
+
+    def measure(self, settings: Mapping[str, Value] | None = None) -> Point:
+        """Takes one point. A parameter that is left out keeps its value."""
+        return self.measure_batch([settings or {}])[0]
+
+    def measure_batch(self, points: Iterable[Mapping[str, Value]]) -> list[Point]:
+        """Checks them all before anything moves. Dark and reference points are stored, and not returned."""
+        requests = [to_settings(settings) for settings in points]
+        with self._pausing_on_interrupt():
+            replies = self._link.stream("Runs.Measure", run=self.number, points=requests)
+            # Each step ends with the point that was asked for.
+            return list({point._step: point for reply in replies for point in _points_in(reply)}.values())
+
+    def finish(self) -> None:
+        self._require_completed(self._link.call("Runs.Finish", run=self.number))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._interrupt()
+        elif error is not None:
+            with contextlib.suppress(LightbenchError):
+                if self.status in ("queued", "running"):
+                    self.abort()
+        elif self.status != "completed":
+            self.finish()

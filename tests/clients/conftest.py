@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from benches import ideal
+from hatch_build import HERE, compile_api
+from lab import PROGRAMS
+
+compile_api()
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch, tmp_path):
+    """As a user's: the programs on the PATH, and the package importable by scripts."""
+    monkeypatch.setenv("PATH", str(PROGRAMS), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(Path(HERE) / "src"))
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def bench(lab):
+    """Ideal devices, behind a daemon."""
+    import lightbench
+
+    lab.start_daemon(ideal(lab))
+    with lightbench.connect(lab.data) as connected:
+        yield connected

@@ -1,0 +1,101 @@
+"""Drivers in Python, each in a process of its own."""
+
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import lightbench
+import numpy as np
+import pytest
+from virtual_bench import wait_until
+
+RIG = Path(__file__).with_name("rig_in_python.py")
+LIT = Path("lit")
+
+
+def serve(lab, kind, *more):
+    process = lab.spawn([sys.executable, RIG, kind, *(more or [f"unix:{kind}.sock"])])
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    return process
+
+
+def start(lab, **kinds):
+    devices = {name: {"driver": f"remote-{name}", "address": f"unix:{kind}.sock"} for name, kind in kinds.items()}
+    servers = [serve(lab, kind) for kind in kinds.values()]
+    lab.start_daemon(lab.write("bench.yaml", {"devices": {**devices, "x": {"driver": "ideal-axis"}}}))
+    return servers
+
+
+def test_each_kind_works_in_its_own_units(lab):
+    start(lab, axis="Stage", camera="Screen", source="Lamp")
+    assert os.stat("Stage.sock").st_mode & 0o077 == 0
+    with lightbench.connect(lab.data) as bench:
+        assert bench.set("axis.position", "2500 um").m_as("mm") == pytest.approx(2.5)
+        with pytest.raises(lightbench.OutOfRange, match="25 mm"):
+            bench.set("axis.position", "26 mm")
+        with pytest.raises(lightbench.OutOfRange, match="unlucky"):
+            bench.set("axis.position", "13 mm")
+        with pytest.raises(lightbench.InstrumentError, match="the motor stalled"):
+            bench.set("axis.position", "14 mm")
+        pattern = np.random.default_rng(1).random((700, 1600)) > 0.5
+        bench.show(pattern * 255)
+        assert bench.set("camera.gain", 3) == 3
+        np.testing.assert_array_equal(bench.snap(), pattern * 300)
+        with pytest.raises(lightbench.BadInput, match="grey levels"):
+            bench.show(pattern + 0.5)
+        assert bench.set({"source.power": "4 mW", "source.emission": "on"})["source.power"].m_as("mW") == 4
+        assert LIT.exists()
+    assert not LIT.exists()
+
+
+def test_a_run_whose_driver_dies_fails_dark_and_resumes(lab):
+    meter, _ = start(lab, meter="Meter", source="Lamp")
+    sweep = [{"x.position": {"from": "0 um", "to": "59 um", "points": 60}}]
+    with lightbench.connect(lab.data) as bench:
+        run = bench.submit({"set": {"source.emission": "on"}, "sweep": sweep, "measure": ["meter"], "retries": 0})
+        with pytest.raises(lightbench.LinkLost, match="meter"):
+            for _ in run:
+                meter.kill()
+        assert run.status == "failed"
+        assert not LIT.exists()
+        serve(lab, "Meter")
+        data = run.resume().wait().to_xarray()
+    np.testing.assert_allclose(data["meter.power"], [2.5e-3] * 60)
+
+
+@pytest.mark.parametrize("fault", ["the driver is told to end", "the daemon and its guardian freeze"])
+def test_a_source_goes_dark_by_itself(lab, fault):
+    (lamp,) = start(lab, source="Lamp")
+    with lightbench.connect(lab.data) as bench:
+        bench.set("source.emission", "on")
+        pid = lab.daemon.pid
+        children = [
+            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+        ]
+        frozen = [*map(int, children), pid] if "freeze" in fault else []
+        try:
+            for process in frozen:
+                os.kill(process, signal.SIGSTOP)
+            if not frozen:
+                lamp.terminate()
+            wait_until(lambda: not LIT.exists())
+        finally:
+            for process in frozen:
+                os.kill(process, signal.SIGKILL)
+            lab.daemon.kill()
+
+
+def test_over_tls_with_a_token(lab):
+    lab.cli("access", "--host", "127.0.0.2")
+    with socket.create_server(("127.0.0.2", 0)) as probe:
+        address = f"127.0.0.2:{probe.getsockname()[1]}"
+    serve(lab, "Meter", address, lab.data / "access")
+
+    def bench_with(token):
+        files = {"token_file": f"data/access/{token}", "certificate": "data/access/certificate.pem"}
+        return lab.write("bench.yaml", {"devices": {"meter": {"driver": "remote-meter", "address": address, **files}}})
+
+    assert "refuses the token" in lab.refusal("--bench", bench_with("watch-token"), "get", "meter.power")
+    assert "2.5 mW" in lab.cli("--bench", bench_with("token"), "get", "meter.power")
