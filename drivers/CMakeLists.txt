@@ -1,1 +1,8 @@
 lightbench_library(lightbench_drivers PUBLIC lightbench_common Boost::headers PRIVATE lightbench_proto)
+
+pkg_check_modules(libusb REQUIRED libusb-1.0)
+pkg_check_modules(aravis REQUIRED aravis-0.8)
+target_link_libraries(lightbench_drivers PRIVATE ${libusb_LINK_LIBRARIES} ${aravis_LINK_LIBRARIES})
+# Only these files see GLib's headers.
+set_source_files_properties(genicam/aravis.cpp genicam/camera.cpp PROPERTIES INCLUDE_DIRECTORIES "${aravis_INCLUDE_DIRS}")
+set_source_files_properties(camera/pixel_codec.cpp ti/image_codec.cpp PROPERTIES COMPILE_OPTIONS -O3)

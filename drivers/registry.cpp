@@ -3,12 +3,15 @@
 #include "drivers/ando/ando.hpp"
 #include "drivers/crystal_technology/crystal_technology.hpp"
 #include "drivers/fianium/fianium.hpp"
+#include "drivers/genicam/genicam.hpp"
 #include "drivers/ideal/ideal.hpp"
 #include "drivers/newport/newport.hpp"
 #include "drivers/nkt/nkt.hpp"
 #include "drivers/remote/remote.hpp"
 #include "drivers/scpi/scpi.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
+#include "drivers/ti/ti.hpp"
+#include "drivers/v4l2/v4l2.hpp"
 
 namespace lightbench::drivers {
 
@@ -17,6 +20,7 @@ const std::vector<Driver>& all_drivers() {
         {"ando-aq4321", ando::make_aq4321, true},
         {"crystal-technology-aotf", crystal_technology::make_aotf},
         {"fianium-whitelase", fianium::make_laser, true},
+        {"genicam", genicam::make_camera},
         {"ideal-axis", ideal::make_axis},
         {"ideal-camera", ideal::make_camera},
         {"ideal-filter", ideal::make_filter},
@@ -46,6 +50,8 @@ const std::vector<Driver>& all_drivers() {
         {"thorlabs-mdt693b", thorlabs::make_mdt693b},
         {"thorlabs-pm100", thorlabs::make_pm100},
         {"thorlabs-sc10", thorlabs::make_sc10, true},
+        {"ti-dlpc900", ti::make_dlpc900},
+        {"v4l2", v4l2::make_camera},
     };
     return drivers;
 }

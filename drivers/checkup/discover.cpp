@@ -6,6 +6,7 @@
 
 #include "common/text.hpp"
 #include "drivers/bytes_codec.hpp"
+#include "drivers/checkup/attached.hpp"
 #include "drivers/transport/console.hpp"
 #include "drivers/transport/usb_ports.hpp"
 
@@ -47,13 +48,6 @@ const std::vector<Probe> probes{
     {"newport-1830c", "meter"},
 };
 const Probe beside_superk{"nkt-select", "aotf"};
-
-/// Instruments on libusb, which their USB identity names.
-const std::map<std::string, Probe> usb_instruments{
-    {"1313:8070", {"thorlabs-pm100", "meter"}},
-    {"1313:8072", {"thorlabs-pm100", "meter"}},
-    {"1313:8078", {"thorlabs-pm100", "meter"}},
-};
 
 /// As a YAML string, whatever an instrument or a user put in it.
 std::string yaml_string(std::string_view text) { return fmt::format("{:?}", text_field(text)); }
@@ -130,6 +124,7 @@ Task<> search_port(std::shared_ptr<Search> search, Context context) {
 
 Task<std::vector<Discovered>> discover(Context context, std::vector<std::string> named_ports) {
     std::vector<Discovered> found;
+    if (named_ports.empty()) found = attached_instruments(context.system_root);
     // Shared, since a cancelled task ends after its caller.
     const auto shared = std::make_shared<std::vector<Search>>();
     std::vector<Search>& searches = *shared;
@@ -140,9 +135,6 @@ Task<std::vector<Discovered>> discover(Context context, std::vector<std::string>
     for (const UsbDevice& usb : attached) {
         const bool unique = !usb.serial.empty() && std::ranges::count(attached, usb.serial, &UsbDevice::serial) == 1;
         if (!usb.port.empty()) searches.push_back({unique ? "usb:" + usb.serial : usb.port, usb});
-        const auto known = usb_instruments.find(usb.id);
-        if (known != usb_instruments.end())
-            found.push_back({"", known->second.driver, known->second.name, {usb.name, usb.serial}});
     }
 
     const Context apart{.executor = context.executor,

@@ -6,6 +6,7 @@
 
 #include "drivers/transport/usb_ports.hpp"
 #include "drivers/transport/wire_log.hpp"
+#include "drivers/usb/transports.hpp"
 
 namespace lightbench::drivers {
 namespace {
@@ -35,13 +36,15 @@ std::unique_ptr<Transport> transport_for(const std::string& port, const DeviceEn
     if (const auto address = after("tcp://", port)) return tcp_to(*address, context);
     if (const auto log = after("replay:", port))
         return replay_transport(File::read(beside_bench(entry, *log)), entry.name);
+    if (const auto which = after("usbtmc:", port)) return usb::usbtmc_transport(context.system_root, *which);
+    if (const auto address = after("hid:", port)) return usb::hid_transport(context.system_root, *address);
     if (const auto serial = after("usb:", port)) {
         const auto locate = [root = context.system_root, serial] { return usb_serial_port(root, *serial); };
         return serial_transport(context.executor, locate, line, context.take_over);
     }
     if (!port.starts_with('/') && !port.starts_with("virtual:")) {
         throw Error(Cause::bad_input, "\"" + port + "\" is not a port",
-                    "Give a path such as /dev/ttyUSB0, usb:SERIAL or tcp://HOST:PORT");
+                    "Give a path such as /dev/ttyUSB0, usb:SERIAL, usbtmc:SERIAL or tcp://HOST:PORT");
     }
     const auto locate = [path = virtual_path(entry.options["port"], context).value_or(port)] { return path.string(); };
     return serial_transport(context.executor, locate, line, context.take_over);

@@ -1,24 +1,17 @@
 #include "drivers/transport/usb_ports.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <set>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
-#include "drivers/bytes_codec.hpp"
+#include "drivers/usb/attached.hpp"
 
 namespace lightbench::drivers {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string attribute(const fs::path& device, const char* name) {
-    std::string line;
-    std::ifstream file(device / name);
-    std::getline(file, line);
-    return text_field(line);
-}
+using usb::attribute;
 
 UsbDevice described(const fs::path& device, std::string port) {
     return {attribute(device, "idVendor") + ":" + attribute(device, "idProduct"), attribute(device, "serial"),

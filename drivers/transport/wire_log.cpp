@@ -13,6 +13,7 @@
 #include "drivers/nkt/interbus_codec.hpp"
 #include "drivers/text_codec.hpp"
 #include "drivers/thorlabs/apt_codec.hpp"
+#include "drivers/ti/dlpc900_codec.hpp"
 
 namespace lightbench::drivers {
 namespace {
@@ -134,7 +135,8 @@ private:
     std::string file_;
 };
 
-std::optional<std::string> next_message(const std::string& protocol, std::string& pending) {
+std::optional<std::string> next_message(const std::string& protocol, std::string& pending, bool from_host) {
+    if (protocol == "DLPC900") return dlpc900::take_described(pending, from_host);
     if (protocol == "Interbus") {
         const auto frame = interbus::take_frame(pending);
         return frame ? std::optional(interbus::describe(*frame)) : std::nullopt;
@@ -191,7 +193,8 @@ std::string decode_wire_log(const File& log) {
             continue;
         }
         std::string& stream = pending[transfer.device + transfer.kind] += transfer.bytes;
-        while (const auto message = next_message(protocols[transfer.device], stream)) print(*message);
+        while (const auto message = next_message(protocols[transfer.device], stream, transfer.kind == ">"))
+            print(*message);
     }
     return text;
 }

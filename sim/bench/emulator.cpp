@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/bench/emulators/dlpc900.hpp"
 #include "sim/bench/emulators/emulators.hpp"
 
 namespace lightbench::virtual_bench {
@@ -50,6 +51,7 @@ std::unique_ptr<Emulator> make_emulator(const yaml::Node& options, Wiring wiring
         {"thorlabs-mdt693b", make_mdt693b},
         {"thorlabs-pm100", make_pm100},
         {"thorlabs-sc10", make_sc10},
+        {"ti-dlpc900", make_dlpc900},
     };
     std::vector<std::string> names;
     names.reserve(makers.size());

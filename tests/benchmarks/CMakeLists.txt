@@ -1,3 +1,5 @@
 add_executable(reduction_benchmark EXCLUDE_FROM_ALL reduction_benchmark.cpp)
 target_link_libraries(reduction_benchmark PRIVATE lightbench_calibration)
 add_subdirectory(twin)
+add_executable(dmd_benchmark EXCLUDE_FROM_ALL dmd_benchmark.cpp)
+target_link_libraries(dmd_benchmark PRIVATE lightbench_drivers)

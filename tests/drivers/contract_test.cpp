@@ -43,6 +43,7 @@ Task<> read_something(Parts parts) {
     if (parts.shutter != nullptr) co_await parts.shutter->lit();
     if (parts.filter != nullptr) co_await parts.filter->passing();
     if (parts.meter != nullptr) co_await parts.meter->measure();
+    if (parts.projector != nullptr) co_await parts.settings.front().read();
     if (parts.axes.empty()) co_return;
     if (auto* linear = std::get_if<0>(&parts.axes[0].axis)) co_await (*linear)->position();
     if (auto* rotary = std::get_if<1>(&parts.axes[0].axis)) co_await (*rotary)->position();

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "sim/bench/emulators/dlpc900.hpp"
+
 namespace lightbench::testing {
 namespace {
 
@@ -42,6 +44,13 @@ void exercise_filter(Rig& rig, drivers::TunableFilter& filter, int step) {
     ASSERT_NEAR(lines[0].wavelength.si(), wavelength.si(), 1e-12) << step;
 }
 
+void exercise_projector(Rig& rig, drivers::Projector& projector, int step) {
+    const auto pattern = std::make_shared<drivers::Pattern>(projector.shape());
+    std::fill_n(pattern->data(), std::lround(share_at(step) * static_cast<double>(pattern->size())), std::uint8_t{1});
+    rig.run(projector.show(pattern));
+    ASSERT_EQ(rig.state("pattern0"), virtual_bench::fingerprint(*pattern)) << step;
+}
+
 }  // namespace
 
 std::string Specimen::virtual_bench(const std::string& time_factor) const {
@@ -58,6 +67,7 @@ std::string Specimen::entry(Rig& rig, const std::string& more) const {
 
 std::vector<Specimen> specimens(int kinds) {
     using enum Specimen::Kind;
+    constexpr int projector = meter << 1;
     const std::string aotf = "crystal-technology-aotf, band: [400 nm, 700 nm]";
     std::vector<Specimen> all{
         {"Extreme", source, "nkt-superk", "nkt-superk", true},
@@ -81,6 +91,7 @@ std::vector<Specimen> specimens(int kinds) {
         {"Bpc303Closed", axis, "thorlabs-bpc303", "thorlabs-bpc303, loop: closed"},
         {"Mdt693b", axis, "thorlabs-mdt693b", "thorlabs-mdt693b"},
         {"Mdt693bOld", axis, "thorlabs-mdt693b, firmware: 1.05", "thorlabs-mdt693b"},
+        {"Dlp6500", projector, "ti-dlpc900", "ti-dlpc900"},
         {"Newport1830c", meter, "newport-1830c", "newport-1830c"},
         {"Newport1830r", meter, "newport-1830r", "newport-1830r"},
         {"Newport1830rGpib", meter, "newport-1830r", "newport-1830r, gpib: 24"},
@@ -100,6 +111,7 @@ void exercise(Rig& rig, const drivers::Parts& parts, int step) {
     }
     if (parts.source != nullptr) exercise_source(rig, *parts.source, step);
     if (parts.filter != nullptr) exercise_filter(rig, *parts.filter, step);
+    if (parts.projector != nullptr) exercise_projector(rig, *parts.projector, step);
     if (parts.shutter != nullptr) {
         const bool open = step % 2 == 0;
         rig.run(parts.shutter->set_lit(open));

@@ -3,12 +3,16 @@
 #include <cstdlib>
 #include <map>
 
+#include "drivers/bytes_codec.hpp"
+#include "drivers/camera/pixel_codec.hpp"
 #include "drivers/crystal_technology/aotf_codec.hpp"
 #include "drivers/fianium/fianium_codec.hpp"
 #include "drivers/nkt/interbus_codec.hpp"
 #include "drivers/scpi/scpi_codec.hpp"
 #include "drivers/thorlabs/apt_codec.hpp"
 #include "drivers/thorlabs/text_codecs.hpp"
+#include "drivers/ti/dlpc900_codec.hpp"
+#include "drivers/usb/usbtmc_codec.hpp"
 
 namespace {
 
@@ -83,16 +87,58 @@ void parse_mdt693(const std::string& reply) {
     word_after(reply, "Serial#:");
 }
 
+void parse_dlpc900(const std::string& message) {
+    const dlpc900::Reply reply = dlpc900::parse_reply(message);
+    require(reply.data.size() + 4 == message.size());
+    require(!dlpc900::error_text(read_little_endian<std::int16_t>(reply.data)).empty());
+    for (const bool from_host : {false, true}) {
+        for (std::string stream = reply.data; dlpc900::take_described(stream, from_host);) {
+        }
+    }
+}
+
+/// For links that mark the ends of transfers themselves: a byte gives the length of each.
+std::optional<std::string> take_transfer(std::string& received) {
+    const std::size_t size = 1 + read_little_endian<std::uint8_t>(received);
+    if (received.size() < size) return std::nullopt;
+    std::string transfer = received.substr(1, size - 1);
+    received.erase(0, size);
+    return transfer;
+}
+
+void parse_usbtmc(const std::string& transfer) {
+    const auto reply = usbtmc::parse_reply(transfer, read_little_endian<std::uint8_t>(transfer, 1), 100);
+    require(reply.text.size() <= 100 && (reply.text.empty() || transfer.substr(12).starts_with(reply.text)));
+}
+
+void parse_pixels(const std::string& frame) {
+    const auto code = read_little_endian<std::uint32_t>(frame);
+    const lightbench::Shape shape{read_little_endian<std::int8_t>(frame, 4), read_little_endian<std::int8_t>(frame, 5)};
+    // On the heap and with no slack, so that a read past the end is seen.
+    const std::vector<char> bytes(frame.begin() + std::min<std::ptrdiff_t>(7, std::ssize(frame)), frame.end());
+    for (const auto format : {camera::from_v4l2(code), camera::from_genicam(code), camera::from_media_bus(code)}) {
+        if (!format) continue;
+        const auto image =
+            camera::unpack({bytes.data(), bytes.size()}, *format, shape, read_little_endian<std::uint8_t>(frame, 6));
+        if (!image) continue;
+        require(image->shape() == shape);
+        for (const std::uint16_t value : image->values()) require(value >> format->bits == 0);
+    }
+}
+
 const Target& chosen_target() {
     static const std::map<std::string, Target> targets{
         {"apt", {apt::take_message, parse_apt}},
         {"crystal-technology", {crystal_technology::take_reply, parse_crystal_technology}},
+        {"dlpc900", {dlpc900::take_reply, parse_dlpc900}},
         {"elliptec", {take_line, parse_elliptec}},
         {"fianium", {fianium::take_reply, parse_fianium}},
         {"interbus", {interbus::take_frame, parse_interbus}},
         {"mdt693", {mdt693::take_reply, parse_mdt693}},
+        {"pixels", {take_transfer, parse_pixels}},
         {"sc10", {sc10::take_reply, parse_sc10}},
         {"text", {take_line, parse_text}},
+        {"usbtmc", {take_transfer, parse_usbtmc}},
     };
     const char* name = std::getenv("LIGHTBENCH_FUZZ_TARGET");
     return targets.at(name != nullptr ? name : "");

@@ -1,0 +1,345 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "drivers/bytes_codec.hpp"
+#include "drivers/camera/grabber.hpp"
+#include "drivers/genicam/aravis.hpp"
+#include "drivers/genicam/genicam.hpp"
+#include "drivers/transport/port.hpp"
+
+namespace lightbench::drivers::genicam {
+namespace {
+
+using namespace camera;
+
+constexpr int buffer_count = 4;
+/// For a forecast: gigabit Ethernet is the slower link.
+constexpr double bytes_per_second = 110e6;
+
+struct Feature {
+    std::string name;
+    std::string value;
+    Place place;
+};
+
+struct Setup {
+    std::string address;
+    bool trigger = true;
+    std::vector<Feature> features;
+};
+
+/// Whatever would alter raw values, or change by itself, under the standard's names. A camera may lack any of them.
+const std::vector<Feature> raw_and_steady{
+    {"ExposureAuto", "Off"},     {"ExposureMode", "Timed"}, {"GainAuto", "Off"},         {"BlackLevelAuto", "Off"},
+    {"BalanceWhiteAuto", "Off"}, {"GammaEnable", "false"},  {"LUTEnable", "false"},      {"TestPattern", "Off"},
+    {"ReverseX", "false"},       {"ReverseY", "false"},     {"ChunkModeActive", "false"}};
+
+struct Span {
+    int start;
+    int length;
+};
+
+/// The smallest span that the camera can send which covers `wanted`. It starts on a whole tile, and ends on a whole
+/// group of packed pixels.
+Span covering(Span wanted, int limit, int shortest, int start_step, int length_step) {
+    start_step = std::lcm(std::max(start_step, 1), 2);
+    length_step = std::lcm(std::max(length_step, 1), 4);
+    for (int start = wanted.start / start_step * start_step; start >= 0; start -= start_step) {
+        const int needed = std::max(wanted.start + wanted.length - start, shortest);
+        const int length = (needed + length_step - 1) / length_step * length_step;
+        if (start + length <= limit) return {start, length};
+    }
+    return {0, limit};
+}
+
+std::string text_of(const char* text) { return text != nullptr ? text_field(text) : ""; }
+
+class Acquisition final : public Grabber {
+public:
+    Acquisition(const Setup& setup, Options options)
+        : options_(std::move(options)),
+          camera_(setup.address.empty() ? open_usb(options_.serial) : open_gige(setup.address)) {
+        identify();
+        // A program that died may have left it running, which locks its format.
+        arv_camera_stop_acquisition(camera_.get(), nullptr);
+        for (const Feature& feature : raw_and_steady) set_if_possible(feature);
+        for (const Feature& feature : setup.features) set_as_asked(feature);
+        set_format();
+        set_region();
+        set_gain();
+        triggered_ = setup.trigger && ask(arv_camera_is_software_trigger_supported) != 0;
+        ask(arv_camera_set_acquisition_mode, ARV_ACQUISITION_MODE_CONTINUOUS);
+        if (triggered_) ask(arv_camera_set_trigger, "Software");
+        if (!triggered_ && has("TriggerMode")) ask(arv_camera_clear_triggers);
+        describe_timing();
+        start();
+    }
+    Acquisition(const Acquisition&) = delete;
+    Acquisition& operator=(const Acquisition&) = delete;
+    ~Acquisition() override {
+        if (!unreachable_) arv_camera_stop_acquisition(camera_.get(), nullptr);
+    }
+
+    Description description() const override { return description_; }
+    double gain() override { return ask(arv_camera_get_gain); }
+
+    Grabbed grab(Duration exposure, const Abandoned& abandoned) override {
+        unreachable_ = true;
+        if (!stream_) restart();
+        // The frame of an earlier trigger must never pass for this one's.
+        if (owes_frame_ && !await(frame_due_ - monotonic_now(), abandoned)) restart();
+        if (exposure != asked_) {
+            asked_.reset();
+            stale_ = options_.lag;
+            ask(arv_camera_set_exposure_time, exposure / 1_us);
+        }
+        const Duration held = ask(arv_camera_get_exposure_time) * 1_us;
+        unreachable_ = false;
+        if (abs(held - exposure) > std::max(exposure / 20, 100_us)) {
+            throw Error(Cause::out_of_range, "the camera took " + to_string(held) + " for " + to_string(exposure),
+                        "Choose another exposure");
+        }
+        asked_ = exposure;
+        slowest_ = std::max(slowest_, held);
+        if (triggered_) {
+            for (int waiting = 0; waiting < buffer_count; ++waiting) borrowed(arv_stream_try_pop_buffer(stream_.get()));
+        } else {
+            restart();
+            stale_ = description_.frames_per_capture - 1;
+        }
+        RawImage image = fresh_image(abandoned);
+        slowest_ = held;
+        return {std::move(image), held};
+    }
+
+private:
+    using Borrowed = std::shared_ptr<ArvBuffer>;
+
+    template <class Function, class... Arguments>
+    std::invoke_result_t<Function, ArvCamera*, Arguments..., GError**> ask(Function function, Arguments... arguments) {
+        return call(function, camera_.get(), arguments...);
+    }
+    bool has(const std::string& feature) { return ask(arv_camera_is_feature_available, feature.c_str()) != 0; }
+    std::string text(const char* feature) { return has(feature) ? text_of(ask(arv_camera_get_string, feature)) : ""; }
+
+    void identify() {
+        Identity& identity = description_.identity;
+        identity = {text("DeviceVendorName") + " " + text("DeviceModelName"),
+                    text_of(ask(arv_camera_get_device_serial_number)), text("DeviceFirmwareVersion")};
+        if (options_.serial.empty() || options_.serial == identity.serial) return;
+        throw Error(
+            Cause::instrument,
+            fmt::format("the {} has serial number {:?}, not {:?}", identity.model, identity.serial, options_.serial),
+            "Check the cables and the address");
+    }
+
+    ArvGcFeatureNode* node_of(const std::string& name) {
+        ArvGcNode* node = arv_device_get_feature(arv_camera_get_device(camera_.get()), name.c_str());
+        return ARV_IS_GC_FEATURE_NODE(node) != 0 ? ARV_GC_FEATURE_NODE(node) : nullptr;
+    }
+
+    void set_if_possible(const Feature& feature) {
+        if (!has(feature.name)) return;
+        ArvGcFeatureNode* node = node_of(feature.name);
+        if (text_of(call(arv_gc_feature_node_get_value_as_string, node)) != feature.value)
+            call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
+    }
+
+    void set_as_asked(const Feature& feature) {
+        ArvGcFeatureNode* node = node_of(feature.name);
+        if (node == nullptr) {
+            throw Error(Cause::bad_input, "the camera has no feature " + feature.name,
+                        "'arv-tool-0.8 features' lists those that it has", feature.place);
+        }
+        // Aravis reads any other text as false, or as zero.
+        const bool fits = ARV_IS_GC_BOOLEAN(node) != 0 ? feature.value == "true" || feature.value == "false"
+                          : ARV_IS_GC_ENUMERATION(node) != 0 || ARV_IS_GC_STRING(node) != 0
+                              ? true
+                              : parse_number(feature.value).has_value();
+        if (!fits) {
+            throw Error(Cause::bad_input, fmt::format("{} cannot be {:?}", feature.name, feature.value),
+                        "Give true or false for a switch, and a number in the camera's own unit", feature.place);
+        }
+        try {
+            call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
+        } catch (const Error& error) {
+            throw error.at(feature.place);
+        }
+    }
+
+    void set_format() {
+        guint count = 0;
+        const std::shared_ptr<gint64> codes(ask(arv_camera_dup_available_pixel_formats, &count), g_free);
+        // A camera may list tiles that it has only when flipped, so the present format comes first.
+        std::vector<std::uint32_t> all{ask(arv_camera_get_pixel_format)};
+        all.insert(all.end(), codes.get(), codes.get() + count);
+        std::vector<std::optional<PixelFormat>> offered(all.size());
+        std::ranges::transform(all, offered.begin(), from_genicam);
+        const std::optional<PixelFormat> present = offered[0];
+        for (auto& other : offered) {
+            const bool both_colour = present && other && std::max(present->mosaic, other->mosaic) != Mosaic::mono;
+            if (both_colour && other->mosaic != present->mosaic) other.reset();
+        }
+        code_ = all[options_.choose(offered)];
+        ask(arv_camera_set_pixel_format, code_);
+        description_.pixels = *from_genicam(code_);
+    }
+
+    void set_region() {
+        const bool movable = ask(arv_camera_is_region_offset_available) != 0;
+        ask(arv_camera_set_region, 0, 0, 0, 0);
+        Shape least;
+        Shape most;
+        ask(arv_camera_get_height_bounds, &least.rows, &most.rows);
+        ask(arv_camera_get_width_bounds, &least.columns, &most.columns);
+        const Region wanted = options_.view.region_within({0, 0, most});
+        const Span down = covering({wanted.top, wanted.shape.rows}, most.rows, least.rows,
+                                   movable ? ask(arv_camera_get_y_offset_increment) : most.rows,
+                                   ask(arv_camera_get_height_increment));
+        const Span across = covering({wanted.left, wanted.shape.columns}, most.columns, least.columns,
+                                     movable ? ask(arv_camera_get_x_offset_increment) : most.columns,
+                                     ask(arv_camera_get_width_increment));
+        Region& region = description_.region;
+        const auto read_back = [&] {
+            ask(arv_camera_get_region, &region.left, &region.top, &region.shape.columns, &region.shape.rows);
+        };
+        // On a camera with a fixed frame, even its own size cannot be written.
+        read_back();
+        if (region != Region{down.start, across.start, {down.length, across.length}})
+            ask(arv_camera_set_region, across.start, down.start, across.length, down.length);
+        read_back();
+        if (!row_bytes(description_.pixels, region.shape.columns)) throw misfit(description_);
+    }
+
+    void set_gain() {
+        description_.has_gain = ask(arv_camera_is_gain_available) != 0;
+        if (!description_.has_gain && !options_.gain) return;
+        if (!description_.has_gain) throw Error(Cause::instrument, "the camera has no gain", "Leave 'gain' out");
+        Range<double> range{};
+        ask(arv_camera_get_gain_bounds, &range.low, &range.high);
+        const double wanted = options_.gain.value_or(std::max(range.low, 0.0));
+        require_within("the gain", wanted, {std::max(range.low, 0.0), range.high}, Dimension::number);
+        ask(arv_camera_set_gain, wanted);
+    }
+
+    void describe_timing() {
+        Range<double> microseconds{};
+        ask(arv_camera_get_exposure_time_bounds, &microseconds.low, &microseconds.high);
+        description_.exposures = {std::max(microseconds.low, 1.0) * 1_us, microseconds.high * 1_us};
+        description_.frame_time = 1_s * ask(arv_camera_get_payload) / bytes_per_second;
+        if (!triggered_ && ask(arv_camera_is_frame_rate_available) != 0) {
+            const double rate = ask(arv_camera_get_frame_rate);
+            if (rate > 0) description_.frame_time = std::max(description_.frame_time, 1_s / rate);
+        }
+        description_.frames_per_capture = triggered_ ? 1 : 2 + std::max(options_.lag, 1);
+        slowest_ = ask(arv_camera_get_exposure_time) * 1_us;
+    }
+
+    void start() {
+        owes_frame_ = false;
+        stream_.reset();
+        stream_.reset(ask(arv_camera_create_stream, nullptr, nullptr));
+        const guint payload = ask(arv_camera_get_payload);
+        // With the default buffer, most packets of a large frame are lost.
+        if (ARV_IS_GV_STREAM(stream_.get()) != 0) {
+            g_object_set(stream_.get(), "socket-buffer", ARV_GV_STREAM_SOCKET_BUFFER_FIXED, "socket-buffer-size",
+                         static_cast<int>(std::max(2 * payload, 1U << 22)), nullptr);
+        }
+        for (int index = 0; index < buffer_count; ++index)
+            arv_stream_push_buffer(stream_.get(), arv_buffer_new_allocate(payload));
+        ask(arv_camera_start_acquisition);
+    }
+
+    /// A new stream has none of the old one's frames, of which a socket can hold any number.
+    void restart() {
+        ask(arv_camera_stop_acquisition);
+        start();
+    }
+
+    Borrowed borrowed(ArvBuffer* buffer) {
+        if (buffer == nullptr) return nullptr;
+        owes_frame_ = false;
+        return {buffer, [stream = stream_.get()](ArvBuffer* own) { arv_stream_push_buffer(stream, own); }};
+    }
+
+    Borrowed await(Duration limit, const Abandoned& abandoned) {
+        const FrameWait wait(limit, abandoned);
+        Borrowed buffer = borrowed(arv_stream_try_pop_buffer(stream_.get()));
+        for (std::optional<Duration> slice; !buffer && (slice = wait.next());)
+            buffer = borrowed(arv_stream_timeout_pop_buffer(stream_.get(), static_cast<guint64>(*slice / 1_us)));
+        return buffer;
+    }
+
+    RawImage fresh_image(const Abandoned& abandoned) {
+        const Duration limit = slowest_ + description_.frame_time + options_.timeout;
+        for (int damaged = 0; damaged <= most_damaged_frames;) {
+            if (triggered_) {
+                owes_frame_ = true;
+                frame_due_ = monotonic_now() + limit;
+                ask(arv_camera_software_trigger);
+            }
+            const Borrowed buffer = await(limit, abandoned);
+            if (!buffer) {
+                throw Error(Cause::timeout, "no frame came in " + to_string(limit),
+                            "Check the cable, and that a firewall lets the camera's UDP packets in");
+            }
+            if (stale_ > 0) {
+                --stale_;
+            } else if (arv_buffer_get_status(buffer.get()) == ARV_BUFFER_STATUS_SUCCESS) {
+                return image_of(buffer.get());
+            } else {
+                ++damaged;
+            }
+        }
+        throw Error(Cause::link_lost, "the camera's frames arrive with packets missing",
+                    "Raise net.core.rmem_max to twice a frame's size, or slow the camera with the feature GevSCPD");
+    }
+
+    RawImage image_of(ArvBuffer* buffer) const {
+        const Shape shape{arv_buffer_get_image_height(buffer), arv_buffer_get_image_width(buffer)};
+        if (shape != description_.region.shape || arv_buffer_get_image_pixel_format(buffer) != code_)
+            throw misfit(description_);
+        std::size_t size = 0;
+        const auto* bytes = static_cast<const char*>(arv_buffer_get_image_data(buffer, &size));
+        int row_padding = 0;
+        int frame_padding = 0;
+        arv_buffer_get_image_padding(buffer, &row_padding, &frame_padding);
+        const std::size_t stride = *row_bytes(description_.pixels, shape.columns) + row_padding;
+        auto image = unpack({bytes, size}, description_.pixels, shape, stride);
+        if (!image) throw misfit(description_);
+        return std::move(*image);
+    }
+
+    Options options_;
+    Owned<ArvCamera> camera_;
+    Owned<ArvStream> stream_;
+    Description description_;
+    std::uint32_t code_ = 0;
+    bool triggered_ = false;
+    bool unreachable_ = false;
+    bool owes_frame_ = false;
+    Duration frame_due_;
+    std::optional<Duration> asked_;
+    Duration slowest_;  ///< The longest exposure that a frame under way can have.
+    int stale_ = 0;     ///< Frames to drop before one can be trusted.
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_camera(const DeviceEntry& entry, Context&) {
+    Options options(entry, {"address", "serial", "trigger", "features"});
+    Setup setup{entry.options.get<std::string>("address", ""), entry.options.get("trigger", true)};
+    if (entry.options.find("address") && !is_ipv4_address(setup.address))
+        entry.options["address"].fail("this is not an IPv4 address", "Give it as in 192.168.1.30");
+    if (const auto features = entry.options.find("features")) {
+        for (const auto& [name, value] : features->entries())
+            setup.features.push_back({name, value.text(), value.place()});
+    }
+    return camera::make_camera(std::move(options),
+                               [setup](const Options& given) { return std::make_unique<Acquisition>(setup, given); });
+}
+
+}  // namespace lightbench::drivers::genicam

@@ -1,0 +1,249 @@
+#include <fmt/format.h>
+
+#include "drivers/bytes_codec.hpp"
+#include "drivers/ti/sequence.hpp"
+#include "drivers/ti/ti.hpp"
+#include "drivers/transport/port.hpp"
+
+namespace lightbench::drivers::ti {
+namespace {
+
+using namespace dlpc900;
+using enum Command;
+using SharedSequence = std::shared_ptr<const Sequence>;
+
+constexpr int on_the_fly = 3;
+enum RunControl { stop = 0, start = 2 };
+enum MainStatus { parked = 0x01, running = 0x02 };
+/// The other bits of the hardware status can be set on a sound board.
+enum HardwareStatus { started_up = 0x01, mismatch = 0x02, reset_error = 0x04, sequencer_error = 0x80 };
+
+constexpr Duration shortest_idle = 3_s;
+constexpr Duration longest_start = 2_s;
+/// About an eighth of a second of USB 1.1, which is how long a cancelled upload goes on.
+constexpr std::size_t chunks_at_once = 16;
+
+/// By hardware type, from 1.
+const std::vector<Mirrors> known_mirrors{
+    {"DLP6500", {1080, 1920}, 1}, {"DLP9000", {1600, 2560}, 2}, {"DLP670S", {1600, 2716}, 2}};
+
+/// Its four tries add up to the 10 s that TI's own program waits.
+Protocol protocol() { return {.name = "DLPC900", .take_message = take_reply, .patience = 2.5_s}; }
+
+class Dlpc900 final : public LinkedDevice, Projector {
+public:
+    Dlpc900(const DeviceEntry& entry, Context& context)
+        : LinkedDevice(entry), link_(link_for(entry, context, protocol(), "hid:0451:c900")), busy_(context.executor) {
+        if (const auto sequence = entry.options.find("sequence")) files_.emplace(*sequence);
+    }
+
+    Parts parts() override {
+        Parts parts{.projector = this};
+        parts.settings.push_back({.name = "idle",
+                                  .read = [this] { return is_idle(); },
+                                  .write = [this](double on) { return set_idle(on != 0); },
+                                  .is_switch = true});
+        if (files_) {
+            parts.settings.push_back({.name = "playing",
+                                      .read = [this] { return is_playing(); },
+                                      .write = [this](double on) { return set_playing(on != 0); },
+                                      .is_switch = true});
+        }
+        return parts;
+    }
+
+    Task<Identity> identify() override {
+        const auto turn = co_await busy_.enter();
+        co_await link_->connect();
+        const int type = co_await read_byte(hardware_type);
+        if (type < 1 || type > std::ssize(known_mirrors)) {
+            throw Error(Cause::instrument, fmt::format("the controller's DMD is of type {}, which is unknown", type),
+                        "Load TI's firmware for a DLP6500, DLP9000 or DLP670S");
+        }
+        const Mirrors& found = known_mirrors[type - 1];
+        if (!mirrors_.model.empty() && mirrors_.model != found.model)
+            throw Error(Cause::instrument, "the " + mirrors_.model + " has become a " + found.model,
+                        "Check the cables");
+        mirrors_ = found;
+        const std::string all_versions = co_await exchange(Access::read, versions, std::string());
+        firmware_ = read_little_endian<std::uint32_t>(all_versions);
+        const Identity identity{"DLPC900 with " + found.model, "",
+                                fmt::format("{}.{}.{}", firmware_ >> 24, firmware_ >> 16 & 0xFF, firmware_ & 0xFFFF)};
+        co_return identity;
+    }
+
+private:
+    Task<> prepare() override {
+        const auto turn = co_await busy_.enter();
+        const int status = co_await read_byte(hardware_status);
+        if ((status & (started_up | mismatch)) != started_up) {
+            throw Error(Cause::instrument, fmt::format("the controller did not start up (status {:02X})", status),
+                        "Check the DMD's flex cable, and that the firmware is for this DMD");
+        }
+        if (!files_ || sequence_) co_return;
+        sequence_ = co_await encoded(std::bind_front(&SequenceFiles::encode, *files_));
+    }
+
+    Shape shape() const override { return mirrors_.shape; }
+
+    Task<> show(std::shared_ptr<const Pattern> pattern) override {
+        const Encoder encode = [pattern](const Mirrors& mirrors) { return still(*pattern, mirrors); };
+        const auto turn = co_await busy_.enter();
+        const SharedSequence sequence = co_await encoded(encode);
+        co_await play(sequence);
+    }
+
+    Task<> set_playing(bool on) {
+        const auto turn = co_await busy_.enter();
+        if (on) co_return co_await play(sequence_);
+        if (sequence_loaded_) co_await write_byte(run_control, stop);
+    }
+
+    Task<double> is_playing() {
+        const auto turn = co_await busy_.enter();
+        const int status = co_await read_byte(main_status);
+        co_return sequence_loaded_ && (status & running) != 0;
+    }
+
+    Task<> set_idle(bool on) {
+        const auto turn = co_await busy_.enter();
+        if (!on) co_return co_await leave_idle();
+        co_await stop_in_pattern_mode();
+        idle_since_ = monotonic_now();
+        co_await write_byte(idle, 1);
+    }
+
+    Task<double> is_idle() {
+        const auto turn = co_await busy_.enter();
+        const int mode = co_await read_byte(idle);
+        co_return mode & 1;
+    }
+
+    using Encoder = std::function<Sequence(const Mirrors&)>;
+    Task<SharedSequence> encoded(Encoder encode) const {
+        const auto sequence = std::make_shared<Sequence>();
+        const std::function<void()> work = [sequence, encode, mirrors = mirrors_] { *sequence = encode(mirrors); };
+        co_await off_loop(work);
+        co_return sequence;
+    }
+
+    Task<> leave_idle() {
+        const int mode = co_await read_byte(idle);
+        if ((mode & 1) == 0) co_return;
+        if (idle_since_) co_await sleep_for(*idle_since_ + shortest_idle - monotonic_now());
+        co_await write_byte(idle, 0);
+    }
+
+    Task<> stop_in_pattern_mode() {
+        const int mode = co_await read_byte(display_mode);
+        // There is no sequence to stop in video mode.
+        if (mode != 0) co_await write_byte(run_control, stop);
+        if (mode == on_the_fly) co_return;
+        co_await write_byte(display_mode, on_the_fly);
+        co_await write_byte(run_control, stop);
+        // Without this, blocks of mirrors can freeze: TI's advisory DLPT028.
+        if (firmware_ < 0x04000000 || firmware_ > 0x05000000) co_return;
+        co_await write_byte(park, 1);
+        co_await write_byte(park, 0);
+    }
+
+    Task<> play(SharedSequence sequence) {
+        sequence_loaded_ = false;
+        co_await stop_in_pattern_mode();
+        co_await leave_idle();
+        const int status = co_await read_byte(main_status);
+        if ((status & parked) != 0) co_await write_byte(park, 0);
+        co_await write_byte(invert, 0);
+        for (const Entry& entry : sequence->entries) co_await exchange(Access::write, table_entry, encode(entry));
+        // Revisions of the guide differ on whether this goes before the images or after. A count of 0 is for ever.
+        const std::string table = little_endian(std::ssize(sequence->entries), 2) + little_endian(0, 4);
+        co_await exchange(Access::write, configure_table, table);
+        for (auto index = std::ssize(sequence->images) - 1; index >= 0; --index) {
+            const std::vector<std::string>& shares = sequence->images[index];
+            co_await upload(begin_left_image, left_image_data, index, shares[0]);
+            if (shares.size() > 1) co_await upload(begin_right_image, right_image_data, index, shares[1]);
+        }
+        co_await exchange(Access::write, configure_table, table);
+        sequence_loaded_ = sequence == sequence_;
+        co_await write_byte(run_control, start);
+        co_await confirm_running();
+    }
+
+    Task<> upload(Command begin, Command data, std::int64_t index, std::string_view image) {
+        co_await exchange(Access::write, begin, little_endian(index, 2) + little_endian(std::ssize(image), 4));
+        while (!image.empty()) {
+            Request batch{.what = name_of(data)};
+            for (std::size_t count = 0; count < chunks_at_once && !image.empty(); ++count) {
+                const std::string_view chunk = image.substr(0, longest_chunk);
+                batch.bytes +=
+                    request(Access::write_unanswered, 0, data, little_endian(std::ssize(chunk), 2).append(chunk));
+                image.remove_prefix(chunk.size());
+            }
+            co_await link_->ask(std::move(batch));
+        }
+        const int code = co_await read_byte(error_code);
+        if (code != 0) throw refusal(data, code);
+    }
+
+    Task<> confirm_running() {
+        for (const Duration deadline = monotonic_now() + longest_start; monotonic_now() < deadline;) {
+            const int status = co_await read_byte(main_status);
+            const int hardware = co_await read_byte(hardware_status);
+            if ((hardware & (reset_error | sequencer_error)) != 0) {
+                throw Error(Cause::instrument, fmt::format("the sequencer reports a fault (status {:02X})", hardware),
+                            "Switch the board off and on");
+            }
+            if ((status & (running | parked)) == running) co_return;
+            co_await sleep_for(10_ms);
+        }
+        throw Error(Cause::instrument, "the patterns were loaded, but do not run", "Switch the board off and on");
+    }
+
+    Task<int> read_byte(Command command) {
+        const std::string data = co_await exchange(Access::read, command, std::string());
+        co_return read_little_endian<std::uint8_t>(data);
+    }
+
+    Task<std::string> write_byte(Command command, int value) {
+        return exchange(Access::write, command, little_endian(value, 1));
+    }
+
+    Task<std::string> exchange(Access access, Command command, std::string data) {
+        const Reply reply = co_await ask(access, command, std::move(data));
+        if (!reply.failed && (access != Access::read || !reply.data.empty())) co_return reply.data;
+        const Reply cause = co_await ask(Access::read, error_code, std::string());
+        throw refusal(command, read_little_endian<std::uint8_t>(cause.data));
+    }
+
+    Task<Reply> ask(Access access, Command command, std::string data) {
+        const auto number = static_cast<std::uint8_t>(link_->next_number());
+        Request asked{name_of(command), request(access, number, command, data), [number](std::string_view message) {
+                          return parse_reply(message).sequence == number ? Verdict::answer : Verdict::unrelated;
+                      }};
+        const std::string message = co_await link_->ask(std::move(asked));
+        co_return parse_reply(message);
+    }
+
+    static Error refusal(Command command, int code) {
+        return {Cause::instrument, fmt::format("the controller refused {}: {}", name_of(command), error_text(code))};
+    }
+
+    std::shared_ptr<Link> link_;
+    /// Held for a whole operation, since the error code is that of the last command.
+    Turnstile busy_;
+    Mirrors mirrors_;
+    std::uint32_t firmware_ = 0;
+    std::optional<SequenceFiles> files_;
+    SharedSequence sequence_;
+    bool sequence_loaded_ = false;
+    std::optional<Duration> idle_since_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_dlpc900(const DeviceEntry& entry, Context& context) {
+    allow_port_keys(entry, {"sequence"});
+    return std::make_unique<Dlpc900>(entry, context);
+}
+
+}  // namespace lightbench::drivers::ti

@@ -1,0 +1,100 @@
+#include "drivers/ti/sequence.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/array_file.hpp"
+
+namespace lightbench::drivers::dlpc900 {
+namespace {
+
+constexpr std::size_t most_patterns = 400;
+constexpr int shortest_exposure_us = 105;
+constexpr int longest_time_us = 0xFFFFFF;
+
+int microseconds(const yaml::Node& node, int least) {
+    const double time = node.as<Duration>() / 1_us;
+    if (time < least - 1e-3 || time > longest_time_us || std::abs(time - std::round(time)) > 1e-3) {
+        node.fail("the controller cannot time " + node.text(),
+                  fmt::format("Give whole microseconds, from {} us to 16.7 s", least), Cause::out_of_range);
+    }
+    return static_cast<int>(std::lround(time));
+}
+
+void require_shape(Shape shape, const Mirrors& mirrors) {
+    if (shape == mirrors.shape) return;
+    throw Error(Cause::bad_input,
+                fmt::format("the image has {} x {} pixels, and the {} has {} x {} mirrors", shape.rows, shape.columns,
+                            mirrors.model, mirrors.shape.rows, mirrors.shape.columns),
+                "Place it on a black image of that size");
+}
+
+Plane plane_of(const Image& image, const Mirrors& mirrors) {
+    require_shape(image.shape(), mirrors);
+    const float white = std::ranges::max(image.values());
+    if (std::ranges::any_of(image.values(), [&](float level) { return level < 0 || (level != 0 && level != white); }))
+        throw Error(Cause::bad_input, "the image has grey levels, which mirrors cannot show",
+                    "Make it black and white");
+    Plane plane(image.shape());
+    std::ranges::transform(image.values(), plane.data(), [](float level) { return level > 0 ? 1 : 0; });
+    return plane;
+}
+
+std::vector<std::string> shares_of(const std::vector<const Plane*>& planes, const Mirrors& mirrors) {
+    const int columns = mirrors.shape.columns / mirrors.controllers;
+    std::vector<std::string> shares(mirrors.controllers);
+    for (int index = 0; index < mirrors.controllers; ++index) {
+        shares[index] = encode_image(planes, index * columns, columns);
+        shares[index].shrink_to_fit();
+    }
+    return shares;
+}
+
+}  // namespace
+
+Sequence still(const Plane& pattern, const Mirrors& mirrors) {
+    require_shape(pattern.shape(), mirrors);
+    // The longest exposure has the fewest repeats, between which the guide does not rule out a gap.
+    return {{{.exposure_us = longest_time_us}}, {shares_of({&pattern}, mirrors)}};
+}
+
+SequenceFiles::SequenceFiles(const yaml::Node& options) : place_(options.place()) {
+    options.allow_keys({"patterns", "exposure", "dark", "trigger"});
+    for (const yaml::Node& name : options["patterns"].one_or_more()) files_.push_back(name.file());
+    if (files_.empty()) options["patterns"].fail("the sequence has no patterns", "Name a stack, or a list of images");
+    timing_.exposure_us = microseconds(options["exposure"], shortest_exposure_us);
+    if (const auto dark = options.find("dark")) timing_.dark_us = microseconds(*dark, 0);
+    timing_.clear_after = timing_.dark_us > 0;
+    timing_.waits_for_trigger = options.get("trigger", false);
+}
+
+Sequence SequenceFiles::encode(const Mirrors& mirrors) const {
+    Sequence sequence;
+    std::vector<Plane> waiting;
+    const auto add_image = [&] {
+        std::vector<const Plane*> planes(waiting.size());
+        std::ranges::transform(waiting, planes.begin(), [](const Plane& plane) { return &plane; });
+        sequence.images.push_back(shares_of(planes, mirrors));
+        waiting.clear();
+    };
+    for (const File& file : files_) {
+        for (const Image& image : read_images(file).images) {
+            if (sequence.entries.size() == most_patterns)
+                throw Error(Cause::too_large, "the controller holds only 400 patterns", "Give fewer", place_);
+            try {
+                waiting.push_back(plane_of(image, mirrors));
+            } catch (const Error& error) {
+                throw error.at({file.path()});
+            }
+            sequence.entries.push_back(timing_);
+            sequence.entries.back().index = static_cast<int>(sequence.entries.size()) - 1;
+            if (waiting.size() == planes_per_image) add_image();
+        }
+    }
+    if (!waiting.empty()) add_image();
+    return sequence;
+}
+
+}  // namespace lightbench::drivers::dlpc900

@@ -1,0 +1,87 @@
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "common/descriptor.hpp"
+#include "drivers/genicam/aravis.hpp"
+#include "tests/drivers/fake_camera.hpp"
+
+namespace lightbench::testing {
+namespace {
+
+using drivers::camera::Packing;
+using drivers::genicam::Owned;
+
+constexpr ArvPixelFormat bayer_rg_12p = 0x010C0059;
+
+class FakeGige final : public FakeCamera {
+public:
+    explicit FakeGige(bool triggered) : triggered_(triggered) {
+        ::flock(turn_.get(), LOCK_EX);
+        std::size_t size = 0;
+        const Owned<ArvFakeCamera> plain(arv_fake_camera_new("GV1"));
+        const char* text = arv_fake_camera_get_genicam_xml(plain.get(), &size);
+        std::string features(text, size);
+        features.insert(features.find(R"(<EnumEntry Name="RGB8")"),
+                        R"(<EnumEntry Name="BayerRG12p"><Value>0x010C0059</Value></EnumEntry>)");
+        features_ = folder_.write("camera.xml", features);
+        plug(true);
+    }
+    ~FakeGige() override { camera_.reset(); }
+
+    std::unique_ptr<drivers::Device> driver(Rig& rig, const std::string& keys) override {
+        const std::string text = std::string("{driver: genicam, address: 127.0.0.1, pitch: 1.12 um, ") +
+                                 (triggered_ ? "" : "trigger: off, ") + keys + "}";
+        const drivers::DeviceEntry entry{"camera", yaml::Node::parse(File::from_bytes("bench.yaml", text))};
+        return drivers::driver_of(entry).make(entry, rig.context());
+    }
+
+    void plug(bool in) override {
+        camera_.reset();
+        if (!in) return;
+        camera_.reset(arv_gv_fake_camera_new_full("127.0.0.1", "GV1", features_.c_str()));
+        if (arv_gv_fake_camera_is_running(camera_.get()) == 0) throw std::runtime_error("UDP port 3956 is taken");
+        ArvFakeCamera* inner = arv_gv_fake_camera_get_fake_camera(camera_.get());
+        arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_SENSOR_WIDTH, sensor.columns);
+        arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_SENSOR_HEIGHT, sensor.rows);
+        arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_PIXEL_FORMAT, ARV_PIXEL_FORMAT_BAYER_RG_8);
+        arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_ACQUISITION_FRAME_PERIOD_US, 4000);
+        arv_fake_camera_set_trigger_frequency(inner, 250);
+        arv_fake_camera_set_fill_pattern(inner, fill, this);
+    }
+
+    void damage_frames(bool on) override { g_object_set(camera_.get(), "gvsp-lost-ratio", on ? 0.05 : 0.0, nullptr); }
+
+private:
+    static void fill(ArvBuffer* buffer, void* own, guint32 exposure_us, guint32, ArvPixelFormat format) {
+        auto& self = *static_cast<FakeGige*>(own);
+        Shot shot = self.delayed({self.scene, static_cast<int>((exposure_us + 500) / 1000)}, self.lag);
+        // A trigger starts the exposure, so only settings can lag.
+        if (self.triggered_) shot.scene = self.scene;
+        int left = 0;
+        int top = 0;
+        Shape shape;
+        arv_buffer_get_image_region(buffer, &left, &top, &shape.columns, &shape.rows);
+        auto* bytes = static_cast<char*>(const_cast<void*>(arv_buffer_get_data(buffer, nullptr)));
+        for (int y = 0; y < shape.rows; ++y) {
+            std::vector<int> row(shape.columns);
+            for (int x = 0; x < shape.columns; ++x) row[x] = level(top + y, left + x, shot);
+            bytes = std::ranges::copy(packed(row, format == bayer_rg_12p ? 12 : 8, Packing::bit_stream), bytes).out;
+        }
+    }
+
+    bool triggered_;
+    /// The fake's port is fixed, so tests take turns.
+    Descriptor turn_ =
+        Descriptor::open(std::filesystem::temp_directory_path() / "lightbench-fake-camera.lock", O_RDONLY | O_CREAT);
+    ScratchFolder folder_;
+    std::filesystem::path features_;
+    Owned<ArvGvFakeCamera> camera_;
+};
+
+}  // namespace
+
+std::unique_ptr<FakeCamera> fake_gige(bool triggered) { return std::make_unique<FakeGige>(triggered); }
+
+}  // namespace lightbench::testing

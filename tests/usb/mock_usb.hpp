@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace lightbench::testing {
+
+/// A USB bus that the real libusb sees, through umockdev. Its devices pass their bytes to emulators.
+class MockUsb {
+public:
+    enum class Kind { hid, usbtmc, vision };
+    struct Device {
+        Kind kind;
+        std::string id;
+        std::string socket;
+        std::string serial;
+        std::string terminal;      ///< The emulator's port, if there is one.
+        bool taken = false;        ///< By another program.
+        int longest_reply = 1000;  ///< In one USBTMC transfer.
+    };
+
+    MockUsb();
+    ~MockUsb();
+
+    void plug(const Device& device);
+    void unplug(const std::string& socket);
+    /// What the devices were asked, such as "abort" or "message *IDN?".
+    std::vector<std::string> history() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace lightbench::testing
