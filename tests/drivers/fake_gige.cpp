@@ -51,7 +51,7 @@ public:
         arv_fake_camera_set_fill_pattern(inner, fill, this);
     }
 
-    void damage_frames(bool on) override { g_object_set(camera_.get(), "gvsp-lost-ratio", on ? 0.05 : 0.0, nullptr); }
+    void damage_frames(bool on) override { g_object_set(camera_.get(), "gvsp-lost-ratio", on ? 0.12 : 0.0, nullptr); }
 
 private:
     static void fill(ArvBuffer* buffer, void* own, guint32 exposure_us, guint32, ArvPixelFormat format) {
