@@ -109,6 +109,7 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);
+    if (const auto flip = camera->options().find("flip")) conditions["camera.region"] += ", flip " + flip->text();
     conditions["camera.gain"] = "";
     conditions["design"] = digest_of(optics.design);
     conditions["mounting"] = mounting_of(*this);
