@@ -62,7 +62,8 @@ class Program {
 public:
     Program() {
         app_.require_subcommand(1);
-        app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+        app_.failure_message([](const CLI::App* app, const CLI::Error& error) {
+            if (app->get_subcommands().empty()) return app->help();
             return fmt::format("lightbench-twin: {}. Run it with --help to see the options.\n", error.what());
         });
         add_simulate();

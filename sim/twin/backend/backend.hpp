@@ -72,12 +72,21 @@ public:
                                      const Buffer<Complex>& values) = 0;
     virtual Buffer<float> resample(const BandBuffer<float>& y, const BandBuffer<float>& x,
                                    const Buffer<float>& values) = 0;
+    /// exp(j `scale` value).
+    virtual Buffer<Complex> phasors(const Buffer<float>& values, float scale) = 0;
+    virtual Buffer<float> imaginary_part(const Buffer<Complex>& values) = 0;
     virtual Buffer<float> squared_magnitude(const Buffer<Complex>& field) = 0;
     virtual Buffer<Complex> weighted_conjugate(const Buffer<float>& weights, const Buffer<Complex>& field) = 0;
     /// Adds a times b to `sum`, which counts as zero while it is empty.
     virtual void add_product(Buffer<Complex>& sum, const Buffer<Complex>& a, const Buffer<Complex>& b) = 0;
-    /// Waits for this thread's work, after which other threads may use its results.
+    /// Waits for this thread's work, after which other threads may use its results and free its inputs.
     virtual void finish() = 0;
+
+    Buffer<Complex> product(const Buffer<Complex>& a, const Buffer<Complex>& b) {
+        Buffer<Complex> result;
+        add_product(result, a, b);
+        return result;
+    }
 
     template <class T>
     Buffer<T> allocate(int rows, int columns) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "sim/twin/backend/cpu.hpp"
@@ -37,6 +38,19 @@ public:
     Buffer<float> resample(const BandBuffer<float>& y, const BandBuffer<float>& x,
                            const Buffer<float>& values) override {
         return along_both(y, x, values);
+    }
+
+    Buffer<Complex> phasors(const Buffer<float>& values, float scale) override {
+        auto result = allocate<Complex>(values.rows, values.columns);
+        for_each_row(values, [&](int y) { loops::phasors(values.row(y), scale, result.row(y), values.columns); });
+        return result;
+    }
+
+    Buffer<float> imaginary_part(const Buffer<Complex>& values) override {
+        auto result = allocate<float>(values.rows, values.columns);
+        std::transform(values.data(), values.data() + values.size(), result.data(),
+                       [](Complex value) { return value.imag(); });
+        return result;
     }
 
     Buffer<float> squared_magnitude(const Buffer<Complex>& field) override {

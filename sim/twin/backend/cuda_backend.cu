@@ -32,16 +32,21 @@ kernels::View<OnDevice<T>> view(const Buffer<T>& buffer) {
     return {reinterpret_cast<OnDevice<T>*>(buffer.data()), buffer.rows, buffer.columns};
 }
 
-kernels::AxisView view(const ConvolutionAxis& axis) {
-    return {view(axis.weights).values, axis.half_band, axis.in_period, axis.out_period};
+/// A spectrum that has room to spare is held with zero frequency in the middle of its rows, so that the band is one
+/// run of columns and the rest need no transform. Changing the sign of every other column of the field does that.
+int middle_of(int period, int half_band) { return period % 2 == 0 && 2 * half_band < period ? period / 2 : 0; }
+
+kernels::AxisView view(const ConvolutionAxis& axis, int in_middle = 0, int out_middle = 0) {
+    return {view(axis.weights).values, axis.half_band, axis.in_period, axis.out_period, in_middle, out_middle};
 }
 
-template <class T, class Element>
+/// Several rows to a thread keep more loads in flight; one row suits elements that are long sums.
+template <int RowsPerThread = 4, class T, class Element>
 Buffer<T> filled(const Buffer<T>& result, const Element& element) {
     constexpr int most_blocks = 65535;
     const dim3 blocks((result.columns + kernels::block_width - 1) / kernels::block_width,
-                      std::min(most_blocks, (result.rows + kernels::rows_per_thread - 1) / kernels::rows_per_thread));
-    kernels::fill<<<blocks, kernels::block_width, 0, stream>>>(view(result), element);
+                      std::min(most_blocks, (result.rows + RowsPerThread - 1) / RowsPerThread));
+    kernels::fill<RowsPerThread><<<blocks, kernels::block_width, 0, stream>>>(view(result), element);
     check(cudaGetLastError());
     return result;
 }
@@ -73,22 +78,25 @@ public:
     Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                              const Buffer<Complex>& screen) override {
         const auto& [y, x, transfer] = convolution;
-        const auto spectrum =
-            filled(allocate<Complex>(y.in_period, x.in_period), kernels::Padded{view(field), view(screen)});
+        const int in_middle = middle_of(x.in_period, x.half_band);
+        const int out_middle = middle_of(x.out_period, x.half_band);
+        const auto spectrum = filled(allocate<Complex>(y.in_period, x.in_period),
+                                     kernels::Padded{view(field), view(screen), in_middle > 0});
         transform_rows(spectrum, field.rows, CUFFT_FORWARD);
-        transform_columns(spectrum, CUFFT_FORWARD);
+        transform_columns(spectrum, in_middle, x.half_band, CUFFT_FORWARD);
 
         const bool same_bins = y.in_period == y.out_period && x.in_period == x.out_period;
         const auto filtered = same_bins ? spectrum : allocate<Complex>(y.out_period, x.out_period);
+        const auto along_x = view(x, in_middle, out_middle);
         if (2 * y.half_band >= y.out_period || 2 * x.half_band >= x.out_period) {
-            filled(filtered, kernels::Filtered<true>{view(spectrum), view(transfer), view(y), view(x)});
+            filled<1>(filtered, kernels::Filtered<true>{view(spectrum), view(transfer), view(y), along_x});
         } else {
-            filled(filtered, kernels::Filtered<false>{view(spectrum), view(transfer), view(y), view(x)});
+            filled(filtered, kernels::Filtered<false>{view(spectrum), view(transfer), view(y), along_x});
         }
 
-        transform_columns(filtered, CUFFT_INVERSE);
+        transform_columns(filtered, out_middle, x.half_band, CUFFT_INVERSE);
         transform_rows(filtered, y.out_count, CUFFT_INVERSE);
-        return filled(allocate<Complex>(y.out_count, x.out_count), kernels::Padded{view(filtered), {}});
+        return filled(allocate<Complex>(y.out_count, x.out_count), kernels::Padded{view(filtered), {}, out_middle > 0});
     }
 
     Buffer<Complex> resample(const BandBuffer<Complex>& y, const BandBuffer<Complex>& x,
@@ -99,6 +107,14 @@ public:
     Buffer<float> resample(const BandBuffer<float>& y, const BandBuffer<float>& x,
                            const Buffer<float>& values) override {
         return along_both(y, x, values);
+    }
+
+    Buffer<Complex> phasors(const Buffer<float>& values, float scale) override {
+        return filled(allocate<Complex>(values.rows, values.columns), kernels::Phasor{view(values), scale});
+    }
+
+    Buffer<float> imaginary_part(const Buffer<Complex>& values) override {
+        return filled(allocate<float>(values.rows, values.columns), kernels::ImaginaryPart{view(values)});
     }
 
     Buffer<float> squared_magnitude(const Buffer<Complex>& field) override {
@@ -135,7 +151,7 @@ private:
 
     template <bool AlongY, class T>
     Buffer<T> along(const BandBuffer<T>& band, const Buffer<T>& values) {
-        return filled(
+        return filled<1>(
             allocate<T>(AlongY ? band.outputs() : values.rows, AlongY ? values.columns : band.outputs()),
             kernels::Resampled<OnDevice<T>, AlongY>{view(values), band.rows.data(), view(band.weights).values});
     }
@@ -149,15 +165,18 @@ private:
 
     /// At least the first `count` rows; rounding that up lets similar grids share a plan.
     void transform_rows(const Buffer<Complex>& values, int count, int direction) {
-        transform(values, values.columns, 1, values.columns, std::min(values.rows, (count + 63) / 64 * 64), direction);
+        transform(view(values).values, values.columns, 1, values.columns, std::min(values.rows, (count + 63) / 64 * 64),
+                  direction);
     }
 
-    void transform_columns(const Buffer<Complex>& values, int direction) {
-        transform(values, values.rows, values.columns, 1, values.columns, direction);
+    void transform_columns(const Buffer<Complex>& values, int middle, int half_band, int direction) {
+        const int skipped = middle == 0 ? 0 : (middle - half_band - 1) / 32 * 32;
+        transform(view(values).values + skipped, values.rows, values.columns, 1, values.columns - 2 * skipped,
+                  direction);
     }
 
-    void transform(const Buffer<Complex>& values, long long length, long long stride, long long distance,
-                   long long count, int direction) {
+    void transform(float2* values, long long length, long long stride, long long distance, long long count,
+                   int direction) {
         constexpr std::size_t most_plans = 256;
         const std::scoped_lock lock(plans_mutex_);
         const std::tuple shape{length, stride, count};
@@ -179,7 +198,7 @@ private:
         const Plan& plan = plans_.at(shape);
         const auto work = plan.work_bytes > 0 ? allocate_bytes(plan.work_bytes) : nullptr;
         if (work) check(cufftSetWorkArea(plan.handle, work.get()));
-        check(cufftExecC2C(plan.handle, view(values).values, view(values).values, direction));
+        check(cufftExecC2C(plan.handle, values, values, direction));
     }
 
     std::string name_;

@@ -21,23 +21,23 @@ struct AxisView {
     int half_band;
     int in_period;
     int out_period;
+    int in_middle;  ///< The bin of zero frequency.
+    int out_middle;
 };
 
 constexpr int block_width = 128;
-/// A thread does one column of so many rows, which keeps several loads in flight.
-constexpr int rows_per_thread = 4;
 
 /// Sets each element of `result` to `element(y, x)`, which may read that same element.
-template <class T, class Element>
+template <int RowsPerThread, class T, class Element>
 __global__ void fill(View<T> result, Element element) {
     const int x = blockIdx.x * block_width + threadIdx.x;
     if (x >= result.columns) return;
-    for (int top = blockIdx.y * rows_per_thread; top < result.rows; top += gridDim.y * rows_per_thread) {
-        T values[rows_per_thread];
+    for (int top = blockIdx.y * RowsPerThread; top < result.rows; top += gridDim.y * RowsPerThread) {
+        T values[RowsPerThread];
 #pragma unroll
-        for (int row = 0; row < rows_per_thread; ++row) values[row] = element(min(top + row, result.rows - 1), x);
+        for (int row = 0; row < RowsPerThread; ++row) values[row] = element(min(top + row, result.rows - 1), x);
 #pragma unroll
-        for (int row = 0; row < rows_per_thread; ++row) {
+        for (int row = 0; row < RowsPerThread; ++row) {
             if (top + row < result.rows) result(top + row, x) = values[row];
         }
     }
@@ -60,10 +60,12 @@ struct Transfer {
 struct Padded {
     View<float2> field;
     View<float2> screen;
+    bool negates_odd_columns;
 
     __device__ float2 operator()(int y, int x) const {
         if (y >= field.rows || x >= field.columns) return {};
-        return screen.values ? cuCmulf(field(y, x), screen(y, x)) : field(y, x);
+        const float2 value = screen.values ? cuCmulf(field(y, x), screen(y, x)) : field(y, x);
+        return negates_odd_columns && x % 2 == 1 ? float2{-value.x, -value.y} : value;
     }
 };
 
@@ -87,12 +89,13 @@ struct Filtered {
     }
 
     static __device__ int lowest_frequency(const AxisView& axis, int bin) {
+        bin += bin < axis.out_middle ? axis.out_middle : -axis.out_middle;
         if (Folds) return (bin + axis.half_band) % axis.out_period - axis.half_band;
         return bin + axis.half_band < axis.out_period ? bin : bin - axis.out_period;
     }
 
     static __device__ int input_bin(const AxisView& axis, int frequency) {
-        const int rest = axis.half_band < axis.in_period ? frequency : frequency % axis.in_period;
+        const int rest = axis.half_band < axis.in_period ? frequency + axis.in_middle : frequency % axis.in_period;
         return rest < 0 ? rest + axis.in_period : rest;
     }
 
@@ -118,6 +121,21 @@ struct Resampled {
         }
         return sum;
     }
+};
+
+struct Phasor {
+    View<float> values;
+    float scale;
+
+    __device__ float2 operator()(int y, int x) const {
+        return {cosf(scale * values(y, x)), sinf(scale * values(y, x))};
+    }
+};
+
+struct ImaginaryPart {
+    View<float2> values;
+
+    __device__ float operator()(int y, int x) const { return values(y, x).y; }
 };
 
 struct SquaredMagnitude {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/twin/backend/loops.hpp"
 #include "sim/twin/optics/interpolation.hpp"
-#include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -38,7 +36,11 @@ auto shared(SharedCache& cache, Backend& backend, const Key& key, std::size_t va
 }  // namespace
 
 Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache)
-    : path_(std::move(path)), layout_(std::move(layout)), backend_(backend), cache_(cache) {
+    : path_(std::move(path)),
+      layout_(std::move(layout)),
+      backend_(backend),
+      cache_(cache),
+      relief_gradients_(path_.design.layer_count()) {
     if (path_.is_dark) return;
     if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
     for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
@@ -65,7 +67,10 @@ Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Com
         const Grid& grid = layout_->grids[screen][axis];
         return band<Complex>(grid, path_.screens[screen].cells[axis], grid.spacing, towards);
     };
-    return backend_.resample(along(y_axis), along(x_axis), values);
+    const PerAxis<BandBuffer<Complex>> bands{along(y_axis), along(x_axis)};
+    auto result = backend_.resample(bands[y_axis], bands[x_axis], values);
+    backend_.finish();
+    return result;
 }
 
 BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
@@ -80,23 +85,27 @@ Buffer<float> Propagator::turned(const Buffer<float>& intensity, Angle angle) co
     return uploaded(backend_, on_turned_axes(downloaded(backend_, intensity), layout_->grids.back(), angle));
 }
 
-Field Propagator::layer_transmission(std::size_t screen) const {
+Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
     const auto& sheets = path_.screens[screen].sheets;
-    Field product;
+    if (sheets.size() == 1) {
+        const Layer& layer = path_.design.layer(sheets[0].layer);
+        const auto relief =
+            shared(cache_, backend_, Key("relief", layer.relief.fingerprint()), layer.relief.shape().size(),
+                   [&] { return uploaded(backend_, layer.relief.values()); });
+        auto result = backend_.phasors(relief, static_cast<float>(layer.radians_per_unit(path_.wavelength)));
+        backend_.finish();
+        return result;
+    }
+    Image phases(path_.screens[screen].shape());
     for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
         const Layer& layer = path_.design.layer(sheet.layer);
-        const Image& relief = layer.relief.values();
         const auto scale = static_cast<float>(layer.radians_per_unit(path_.wavelength));
-        Field own(relief.shape());
-        parallel_ranges(own.rows(), own.columns(), [&](int begin, int end) {
-            for (int y = begin; y < end; ++y) loops::phasors(relief.row(y), scale, own.row(y), own.columns());
+        for_each_cell(sheet, [&](int y, int x, int row, int column) {
+            phases(y, x) += scale * layer.relief.values()(row, column);
         });
-        if (sheets.size() == 1) return own;
-        if (product.empty()) product = Field(path_.screens[screen].shape(), 1);
-        for_each_cell(sheet, [&](int y, int x, int row, int column) { product(y, x) *= own(row, column); });
     }
-    return product;
+    return backend_.phasors(uploaded(backend_, phases), 1);
 }
 
 Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
@@ -109,35 +118,39 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
                 fingerprint_of<int>(sheet.features[y_axis]), fingerprint_of<int>(sheet.features[x_axis]));
     }
     const auto& [y, x] = layout_->grids[screen];
-    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
-        return resample_screen(screen, uploaded(backend_, layer_transmission(screen)), Towards::samples);
-    });
+    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(),
+                  [&] { return resample_screen(screen, layer_transmission(screen), Towards::samples); });
 }
 
-Convolution Propagator::convolution(std::size_t space, bool transposed) const {
-    const auto along = [&](int axis) {
-        const Crossing& crossing = layout_->crossings[space][axis];
-        const Grid& from = layout_->grids[space][axis];
-        const Grid& to = layout_->grids[space + 1][axis];
-        const Cells& next =
-            space + 1 < path_.screens.size() ? path_.screens[space + 1].cells[axis] : path_.pixels[axis];
-        // Each grid moves with its plane, so an offset is only a tilt of the spectrum.
-        const double shift = next.centre + to.first() - path_.screens[space].cells[axis].centre - from.first();
-        const double pixel = space == 0 && layout_->on_input_pixels ? from.spacing : 0;
-        const int half = crossing.half_band;
+ConvolutionAxis Propagator::convolution_axis(std::size_t space, int axis, bool transposed) const {
+    const Crossing& crossing = layout_->crossings[space][axis];
+    const Grid& from = layout_->grids[space][axis];
+    const Grid& to = layout_->grids[space + 1][axis];
+    const Cells& next = space + 1 < path_.screens.size() ? path_.screens[space + 1].cells[axis] : path_.pixels[axis];
+    // Each grid moves with its plane, so an offset is only a tilt of the spectrum.
+    const double shift =
+        (transposed ? -1 : 1) * (next.centre + to.first() - path_.screens[space].cells[axis].centre - from.first());
+    const double pixel = space == 0 && layout_->on_input_pixels ? from.spacing : 0;
+    const int half = crossing.half_band;
+    const Key key("weights", half, crossing.in_period, crossing.law.frequency_step, crossing.band_limit, shift, pixel);
+    const auto buffer = shared(cache_, backend_, key, 2 * half + 1, [&] {
         std::vector<Complex> weights(2 * half + 1);
         for (int k = 0; k <= half; ++k) {
             const double frequency = k * crossing.law.frequency_step;
             const double angle = pi * frequency * pixel;
             const double size = (angle == 0 ? 1 : std::sin(angle) / angle) / crossing.in_period *
                                 TransferLaw::smooth_step(static_cast<float>(5 * (1 - frequency / crossing.band_limit)));
-            weights[half + k] = size * std::polar(1.0, (transposed ? -2 : 2) * pi * frequency * shift);
+            weights[half + k] = size * std::polar(1.0, 2 * pi * frequency * shift);
             weights[half - k] = std::conj(weights[half + k]);
         }
-        const auto buffer = backend_.upload(weights.data(), 1, 2 * half + 1);
-        return transposed ? ConvolutionAxis{crossing.out_period, crossing.in_period, from.count, half, buffer}
-                          : ConvolutionAxis{crossing.in_period, crossing.out_period, to.count, half, buffer};
-    };
+        return backend_.upload(weights.data(), 1, 2 * half + 1);
+    });
+    return transposed ? ConvolutionAxis{crossing.out_period, crossing.in_period, from.count, half, buffer}
+                      : ConvolutionAxis{crossing.in_period, crossing.out_period, to.count, half, buffer};
+}
+
+Convolution Propagator::convolution(std::size_t space, bool transposed) const {
+    const auto along = [&](int axis) { return convolution_axis(space, axis, transposed); };
     if (transposed) return {along(y_axis), along(x_axis), convolutions_[space].transfer};
     const auto& y = layout_->crossings[space][y_axis];
     const auto& x = layout_->crossings[space][x_axis];
@@ -148,18 +161,18 @@ Convolution Propagator::convolution(std::size_t space, bool transposed) const {
     return {along(y_axis), along(x_axis), transfer};
 }
 
-Field Propagator::source(const Field& input) const {
-    if (touching_input_.empty()) return input;
-    Field product = touching_input_;
+Buffer<Complex> Propagator::source(const Field& input) const {
+    if (!touching_input_.memory) return uploaded(backend_, input);
+    Field on_cells(path_.screens[0].shape());
     for_each_cell(path_.screens[0].sheets[0],
-                  [&](int y, int x, int row, int column) { product(y, x) *= input(row, column); });
-    return product;
+                  [&](int y, int x, int row, int column) { on_cells(y, x) = input(row, column); });
+    return backend_.product(uploaded(backend_, on_cells), touching_input_);
 }
 
 Image Propagator::forward(const Field& input, Trace* trace) const {
     if (trace) *trace = {input};
     if (path_.is_dark) return Image(path_.design.output.pixels);
-    auto field = resample_screen(0, uploaded(backend_, source(input)), Towards::samples);
+    auto field = resample_screen(0, source(input), Towards::samples);
     for (std::size_t space = 0; space < convolutions_.size(); ++space) {
         if (trace && space > 0) trace->arriving.push_back(field);
         field = backend_.convolve(convolutions_[space], field, screens_[space]);
@@ -187,7 +200,7 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
                -path_.design.output.rotation);
     auto gradient = backend_.weighted_conjugate(weights, trace.arriving.back());
 
-    const std::size_t first_space = input_gradient || !touching_input_.empty() ? 0 : 1;
+    const std::size_t first_space = input_gradient || touching_input_.memory ? 0 : 1;
     for (std::size_t space = convolutions_.size(); space-- > first_space;) {
         gradient = backend_.convolve(transposed_convolutions_[space], gradient,
                                      space + 1 < screens_.size() ? screens_[space + 1] : Buffer<Complex>());
@@ -195,26 +208,34 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     }
     if (first_space > 0) return;
 
-    const Field at_source = downloaded(backend_, resample_screen(0, gradient, Towards::cells));
-    if (!touching_input_.empty()) add_relief_gradients(0, source(trace.input), at_source);
+    gradient = resample_screen(0, gradient, Towards::cells);
+    if (touching_input_.memory) {
+        add_relief_gradients(0, source(trace.input), gradient);
+        gradient = backend_.product(gradient, touching_input_);
+    }
     if (!input_gradient) return;
-    for_each_cell(path_.screens[0].sheets[0], [&](int y, int x, int row, int column) {
-        (*input_gradient)(row, column) += at_source(y, x) * (touching_input_.empty() ? 1 : touching_input_(y, x));
-    });
+    const Field on_cells = downloaded(backend_, gradient);
+    for_each_cell(path_.screens[0].sheets[0],
+                  [&](int y, int x, int row, int column) { (*input_gradient)(row, column) += on_cells(y, x); });
 }
 
-void Propagator::add_relief_gradients(std::size_t screen, const Field& values, const Field& gradient) {
-    relief_gradients_.resize(path_.design.layer_count());
-    for (const Sheet& sheet : path_.screens[screen].sheets) {
+void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
+                                      const Buffer<Complex>& gradient) {
+    // A phase turns its cell's value: du = j u dphase.
+    Image by_phase = downloaded(backend_, backend_.imaginary_part(backend_.product(values, gradient)));
+    const auto& sheets = path_.screens[screen].sheets;
+    for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
         const Layer& layer = path_.design.layer(sheet.layer);
+        const auto scale = static_cast<float>(-layer.radians_per_unit(path_.wavelength));
         Image& sum = relief_gradients_[sheet.layer];
+        if (sheets.size() == 1) {
+            for (float& value : by_phase.values()) value *= scale;
+            std::swap(sum, by_phase);
+            continue;
+        }
         if (sum.empty()) sum = Image(layer.relief.shape());
-        // A phase turns its cell's value: du = j u dphase.
-        const auto scale = static_cast<float>(layer.radians_per_unit(path_.wavelength));
-        for_each_cell(sheet, [&](int y, int x, int row, int column) {
-            sum(row, column) -= scale * (values(y, x) * gradient(y, x)).imag();
-        });
+        for_each_cell(sheet, [&](int y, int x, int row, int column) { sum(row, column) += scale * by_phase(y, x); });
     }
 }
 
@@ -222,15 +243,13 @@ std::vector<Image> Propagator::relief_gradients() {
     for (std::size_t screen = 1; screen < screen_gradients_.size(); ++screen) {
         const auto at_samples = std::exchange(screen_gradients_[screen], {});
         if (!at_samples.memory) continue;
-        const auto at_cells = resample_screen(screen, at_samples, Towards::cells);
-        add_relief_gradients(screen, layer_transmission(screen), downloaded(backend_, at_cells));
+        add_relief_gradients(screen, layer_transmission(screen), resample_screen(screen, at_samples, Towards::cells));
     }
-    relief_gradients_.resize(path_.design.layer_count());
     for (int layer = 0; layer < std::ssize(relief_gradients_); ++layer) {
         if (relief_gradients_[layer].empty())
             relief_gradients_[layer] = Image(path_.design.layer(layer).relief.shape());
     }
-    return relief_gradients_;
+    return std::exchange(relief_gradients_, std::vector<Image>(relief_gradients_.size()));
 }
 
 }  // namespace lightbench::twin

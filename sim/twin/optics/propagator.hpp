@@ -25,7 +25,7 @@ public:
     /// Stores the derivative with respect to the input, where asked.
     void backward(const Trace& trace, const Image& output_gradient, Field* input_gradient = nullptr);
 
-    /// The derivatives with respect to each layer's relief, summed over the calls of `backward`.
+    /// The derivatives with respect to each layer's relief, summed over the calls of `backward` since last asked.
     std::vector<Image> relief_gradients();
 
 private:
@@ -38,9 +38,10 @@ private:
     Buffer<float> turned(const Buffer<float>& intensity, Angle angle) const;
     Buffer<Complex> sampled_screen(std::size_t screen) const;
     Convolution convolution(std::size_t space, bool transposed) const;
-    Field layer_transmission(std::size_t screen) const;
-    Field source(const Field& input) const;
-    void add_relief_gradients(std::size_t screen, const Field& values, const Field& gradient);
+    ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed) const;
+    Buffer<Complex> layer_transmission(std::size_t screen) const;
+    Buffer<Complex> source(const Field& input) const;
+    void add_relief_gradients(std::size_t screen, const Buffer<Complex>& values, const Buffer<Complex>& gradient);
 
     Path path_;
     std::shared_ptr<const Layout> layout_;
@@ -49,7 +50,7 @@ private:
     std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;
-    Field touching_input_;  ///< The transmission of the layers in the first screen.
+    Buffer<Complex> touching_input_;  ///< The transmission of the layers in the first screen.
 
     std::vector<Convolution> transposed_convolutions_;
     PerAxis<BandBuffer<float>> from_pixels_;

@@ -43,18 +43,18 @@ class PlainImager:
 
     @staticmethod
     def enlarged(values, factor):
-        return values.repeat_interleave(factor, 0).repeat_interleave(factor, 1)
+        return values.repeat_interleave(factor, -2).repeat_interleave(factor, -1)
 
     @staticmethod
     def propagated(field, transfer):
-        return torch.fft.ifft2(torch.fft.fft2(field, transfer.shape) * transfer)[:GRID, :GRID]
+        return torch.fft.ifft2(torch.fft.fft2(field, transfer.shape) * transfer)[..., :GRID, :GRID]
 
     def __call__(self, image, screens):
         field = torch.nn.functional.pad(self.enlarged(image.sqrt(), 54), (12,) * 4).to(torch.complex64)
         field = self.propagated(field, self.air) * screens[0]
         field = self.propagated(field, self.glass) * screens[1]
-        field = self.propagated(field, self.air)[12:-12, 12:-12]
-        return (field.real**2 + field.imag**2).reshape(28, 54, 28, 54).mean((1, 3))
+        field = self.propagated(field, self.air)[..., 12:-12, 12:-12]
+        return (field.real**2 + field.imag**2).reshape(-1, 28, 54, 28, 54).mean((2, 4))
 
 
 def median_milliseconds(repeats, work):
@@ -89,30 +89,41 @@ def main():
     parser.add_argument("--processor", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     options = parser.parse_args()
-    repeats = 5 if options.processor == "cpu" else 50
+    repeats, batch = (3, 2) if options.processor == "cpu" else (30, 8)
 
     with tempfile.TemporaryDirectory() as folder:
         stack, out = Path(folder, "stack.npy"), Path(folder, "out.npy")
         np.save(stack, np.random.default_rng(1).random((16 if options.processor == "cpu" else 256, 28, 28), np.float32))
-        command = [options.programs / "twin_timings", IMAGER / "imager.yaml", stack, "525nm", options.processor]
+        command = [
+            options.programs / "twin_timings",
+            IMAGER / "imager.yaml",
+            stack,
+            "525nm",
+            options.processor,
+            str(batch),
+        ]
         ours = json.loads(subprocess.check_output(command))
         seconds, megabytes = cold_start(options.programs, options.processor, out)
         our_error = error(np.load(out))
 
     model = PlainImager(options.processor)
     letter = torch.tensor(np.load(CASES / "letter_f.npy"), device=options.processor)
+    letters = letter.repeat(batch, 1, 1)
     with torch.no_grad():
         screens = model.screens()
         forward = median_milliseconds(repeats, lambda: model(letter, screens))
+        stacked = median_milliseconds(repeats, lambda: model(letters, screens)) / batch
         their_error = error(model(letter, screens).cpu().numpy())
     gradient = median_milliseconds(repeats, lambda: model(letter, model.screens()).square().sum().backward())
+    training = median_milliseconds(repeats, lambda: model(letters, model.screens()).square().sum().backward()) / batch
 
     print(f"{ours['processor']}, {len(os.sched_getaffinity(0))} cores, PyTorch {torch.__version__}")
     print(f"{'ms per image':28}{'twin':>9}{'PyTorch':>9}{'ratio':>7}")
     for name, key, theirs in [
         ("one at a time", "single", forward),
-        ("in a stack", "stack", forward),
-        ("with the gradient", "gradient", gradient),
+        ("in a stack", "stack", stacked),
+        ("with the gradient, alone", "gradient", gradient),
+        (f"the same, in batches of {batch}", "training", training),
     ]:
         print(f"{name:28}{ours[key]:9.3f}{theirs:9.3f}{theirs / ours[key]:7.1f}")
     print(f"{'at a new wavelength':28}{ours['new_wavelength']:9.3f}")

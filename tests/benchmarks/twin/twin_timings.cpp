@@ -28,8 +28,8 @@ double median_milliseconds(int repeats, Work work) {
 }  // namespace
 
 int main(int count, char** arguments) {
-    if (count != 5) {
-        fmt::print(stderr, "usage: twin_timings DESIGN.yaml IMAGES.npy WAVELENGTH cpu|cuda\n");
+    if (count != 6) {
+        fmt::print(stderr, "usage: twin_timings DESIGN.yaml IMAGES.npy WAVELENGTH cpu|cuda BATCH\n");
         return 2;
     }
     const Design design = load_design(File::read(arguments[1]));
@@ -47,17 +47,28 @@ int main(int count, char** arguments) {
         median_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
     const double stack = median_milliseconds(3, [&](int) { twin.simulate_amplitudes(design, inputs, light); });
 
-    // As a training step does it: the gradient is summed over a batch, and then brought back to the features.
-    constexpr int batch = 8;
-    const double gradient = median_milliseconds(repeats / 5, [&](int) {
-        auto propagator = twin.solver().propagator({design, light.wavelength, light.direction}, HUGE_VAL);
-        Propagator::Trace trace;
-        for (int index = 0; index < batch; ++index) {
-            const Image output = propagator.forward(inputs[index % stack_size], &trace);
-            propagator.backward(trace, output);
+    // As a training step does it. The layers are new, each job samples them and takes a batch there and back, and the
+    // gradient ends up on the features.
+    Design trained = design;
+    const auto step = [&](int jobs, int batch) {
+        for (int layer = 0; layer < trained.layer_count(); ++layer) {
+            Image levels = trained.layer(layer).relief.values();
+            ++levels(0, 0);
+            trained.layer(layer).relief = Relief(std::move(levels));
         }
-        propagator.relief_gradients();
-    });
+        twin.solver().run_jobs(jobs, 0, [&](int job) {
+            auto propagator =
+                twin.solver().propagator({trained, light.wavelength + job * 0.1_nm, light.direction}, HUGE_VAL);
+            Propagator::Trace trace;
+            for (int index = 0; index < batch; ++index)
+                propagator.backward(trace, propagator.forward(inputs[index % stack_size], &trace));
+            propagator.relief_gradients();
+        });
+    };
+    const int jobs = on_gpu ? 6 : 2;
+    const int batch = std::stoi(arguments[5]);
+    const double gradient = median_milliseconds(repeats / 3, [&](int) { step(1, 1); });
+    const double training = median_milliseconds(repeats / 5, [&](int) { step(jobs, batch); });
 
     const double new_wavelength = median_milliseconds(
         repeats / 2, [&](int index) { twin.simulate(design, images[0], {light.wavelength + (index + 1) * 0.1_nm}); });
@@ -66,8 +77,9 @@ int main(int count, char** arguments) {
         moved.output.offset.x = index * 0.1_um;
         twin.simulate(moved, images[0], light);
     });
-    fmt::print(
-        R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "new_wavelength": {}, "new_offset": {}}})"
-        "\n",
-        twin.processor_name(), single, stack / stack_size, gradient / batch, new_wavelength, new_offset);
+    fmt::print(R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "training": {}, )"
+               R"("new_wavelength": {}, "new_offset": {}}})"
+               "\n",
+               twin.processor_name(), single, stack / stack_size, gradient, training / jobs / batch, new_wavelength,
+               new_offset);
 }
