@@ -42,6 +42,17 @@ Task<Value> read_selector(const Parameter& selector) {
     co_return Value();
 }
 
+/// The emission with which a shutter opens and closes, if its entry says `follows`.
+const Parameter* followed_by(const Catalog& catalog, const Instrument& shutter) {
+    const auto source = shutter.options().find("follows");
+    return source ? &catalog.at(source->text() + ".emission", *source) : nullptr;
+}
+
+void check_following(const Catalog& catalog, const Instrument& instrument) {
+    if (followed_by(catalog, instrument) == nullptr || instrument.parts().shutter != nullptr) return;
+    instrument.options()["follows"].fail("only a shutter can follow a source", "Remove it");
+}
+
 }  // namespace
 
 void require_plain_name(const std::string& name, const yaml::Node& node) {
@@ -55,6 +66,7 @@ Catalog::Catalog(const Instruments& instruments, const std::optional<yaml::Node>
     for (const auto& instrument : instruments) {
         for (Parameter& parameter : parameters_of(*instrument)) add(std::move(parameter));
     }
+    for (const auto& instrument : instruments) check_following(*this, *instrument);
     add({.name = "operator", .role = Role::prompt, .numeric = false});
     if (!selectors) return;
     for (const auto& [name, node] : selectors->entries()) {
@@ -137,6 +149,11 @@ Settings Catalog::expanded(Settings settings) const {
                                 "Keep one of them");
                 }
                 settings.push_back(implied);
+            }
+        } else if (parameter.role == Role::gate) {
+            for (const Parameter& shutter : parameters_) {
+                if (shutter.role != Role::gate || followed_by(*this, *shutter.instrument) != &parameter) continue;
+                if (find_value(settings, &shutter) == nullptr) settings.push_back({&shutter, settings[index].value});
             }
         } else if (parameter.role == Role::wavelength) {
             const Parameter* output = find(parameter.instrument, Role::passing);

@@ -42,7 +42,7 @@ Task<Settings> set_parameters(Bench& bench, Control& control, std::string client
         return setting.parameter->role == Role::gate && setting.value == off;
     };
     if (std::ranges::all_of(settings, darkens)) {
-        co_await control.turn_off(settings);
+        co_await control.turn_off(bench.catalog.expanded(settings));
     } else {
         co_await control.command(std::move(client), apply_and_settle(bench, bench.catalog.expanded(settings)));
     }

@@ -22,6 +22,7 @@ constexpr auto time_for_watchers = std::chrono::milliseconds(500);
 
 Server::Server(Daemon& daemon, const std::string& listen) : socket_(daemon.store.folder() / "lightbench.sock") {
     services_.push_back(make_bench_service(daemon));
+    services_.push_back(make_checkup_service(daemon));
     services_.push_back(make_runs_service(daemon));
     services_.push_back(make_store_service(daemon));
     services_.push_back(make_exchange_service(daemon));

@@ -12,6 +12,7 @@ class Service;
 namespace lightbench::daemon {
 
 std::unique_ptr<grpc::Service> make_bench_service(Daemon& daemon);
+std::unique_ptr<grpc::Service> make_checkup_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_runs_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_store_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_exchange_service(Daemon& daemon);

@@ -121,7 +121,7 @@ private:
         co_await set_rf(false, nullptr);
         co_await sleep_for(switch_settling);
         const auto swapped = co_await select_->read(rf_switch_register, 1);
-        co_await select_->write(rf_switch_register, swapped == 0 ? 1 : 0, 1);
+        co_await select_->write(rf_switch_register, static_cast<int>(swapped == 0), 1);
         co_await sleep_for(switch_settling);
         const int reached = co_await rf_->read(crystal_register, 1);
         if (reached != crystal) throw no_route();
@@ -151,7 +151,7 @@ private:
 
     Task<> set_rf(bool on, std::function<void()> still_wanted) {
         if (!on) still_wanted = nullptr;
-        co_await rf_->write(rf_power_register, on ? 1 : 0, 1, Priority::normal, still_wanted);
+        co_await rf_->write(rf_power_register, static_cast<int>(on), 1, Priority::normal, still_wanted);
         for (const Duration deadline = monotonic_now() + 1_s; monotonic_now() < deadline;) {
             const bool is_on = co_await passing();
             if (is_on == on) co_return;

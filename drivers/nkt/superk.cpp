@@ -56,7 +56,8 @@ private:
             throw Error(Cause::instrument, fmt::format("the laser's module type is {:02X}", type_),
                         "This driver is for the SuperK EXTREME (60) and FIANIUM (88)");
         }
-        co_return co_await laser_.identity(type_ == extreme_type ? "SuperK EXTREME" : "SuperK FIANIUM");
+        const std::string model = type_ == extreme_type ? "SuperK EXTREME" : "SuperK FIANIUM";
+        co_return co_await laser_.identity(model);
     }
 
     Task<> set_lit(bool lit) override { return lit ? turn_on(turned_off_.watch()) : turn_off(); }

@@ -218,7 +218,8 @@ private:
     Task<> set_lit(bool on) override {
         if (!on) turned_off_.issue();
         const auto still_wanted = turned_off_.watch();
-        co_await client_.call("switching the light", &Stub::SetLit, switch_of(on), on ? unknown_working_time : 0_s);
+        const Duration warm_up = on ? unknown_working_time : 0_s;
+        co_await client_.call("switching the light", &Stub::SetLit, switch_of(on), warm_up);
         const bool is_lit = co_await lit();
         if (on) still_wanted();
         if (is_lit != on) {

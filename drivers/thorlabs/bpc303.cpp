@@ -27,8 +27,8 @@ public:
             if ((bits & gauge_bit) == 0)
                 throw Error(Cause::instrument, "a channel has no strain gauge", "Use 'loop: open'");
         }
-        const std::string data =
-            co_await channel_.query(closed_loop ? Id::request_piezo_travel : apt::next(Id::set_piezo_limit), 2);
+        constexpr Id request = closed_loop ? Id::request_piezo_travel : apt::next(Id::set_piezo_limit);
+        const std::string data = co_await channel_.query(request, 2);
         span_ = Q::from_si(read_little_endian<std::uint16_t>(data) / (closed_loop ? 1e7 : 10));
         if (span_.si() <= 0)
             throw Error(Cause::instrument, "a channel gives no travel or voltage limit", "Check its cables");

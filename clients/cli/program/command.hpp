@@ -42,6 +42,7 @@ private:
 };
 
 void add_bench_commands(const Command& root, Options& options);
+void add_checkup_commands(const Command& root, Options& options);
 void add_run_commands(const Command& root, Options& options);
 void add_store_commands(const Command& root, Options& options);
 void add_calibrate(const Command& root, Options& options);

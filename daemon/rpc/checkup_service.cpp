@@ -1,0 +1,171 @@
+#include <deque>
+
+#include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/server.hpp"
+#include "daemon/virtual_bench.hpp"
+#include "drivers/checkup/discover.hpp"
+#include "drivers/checkup/doctor.hpp"
+#include "drivers/transport/wire_log.hpp"
+#include "lightbench/v1/checkup.grpc.pb.h"
+
+namespace lightbench::daemon {
+namespace {
+
+using Context = grpc::ServerContext;
+using drivers::Finding;
+
+/// With the findings, this stays within gRPC's default limit on a message.
+constexpr std::size_t longest_wire_log = 3 << 20;
+constexpr std::size_t piece_size = 1 << 20;
+
+void add(const Finding& finding, v1::Diagnosis& diagnosis) {
+    v1::Diagnosis::Finding& message = *diagnosis.add_findings();
+    message.set_device(as_utf8(finding.device));
+    message.set_check(as_utf8(finding.check));
+    message.set_outcome(std::array{"ok", "warning", "fault"}.at(static_cast<std::size_t>(finding.outcome)));
+    const std::string subject = finding.device + ": ";
+    message.set_detail(as_utf8(finding.detail.substr(finding.detail.starts_with(subject) ? subject.size() : 0)));
+    message.set_remedy(as_utf8(finding.remedy));
+}
+
+/// Connects through the instrument, so that the bench knows how that went.
+class Examined final : public drivers::Device {
+public:
+    explicit Examined(Instrument& instrument) : instrument_(instrument) {}
+
+    Task<drivers::Identity> connect() override {
+        // An instrument connects again only after it has seen its link fail.
+        try {
+            co_await instrument_.call(doubt_link());
+        } catch (const Error& error) {
+            if (error.cause() != Cause::link_lost) throw;
+        }
+        co_await instrument_.connect();
+        co_return instrument_.identity();
+    }
+    drivers::Parts parts() override { return instrument_.parts(); }
+
+private:
+    static Task<> doubt_link() {
+        throw Error(Cause::link_lost, "it is being examined");
+        co_return;
+    }
+
+    Instrument& instrument_;
+};
+
+Task<> examine(BenchFile* file, bool exercise, std::shared_ptr<v1::Diagnosis> diagnosis) {
+    std::vector<drivers::Patient> patients;
+    std::deque<Examined> devices;
+    for (const auto& each : file->instruments) patients.push_back({each->name(), &devices.emplace_back(*each)});
+    const std::shared_ptr<void> recording(nullptr, [sink = file->context.record_wire](void*) { *sink = nullptr; });
+    if (exercise) {
+        *file->context.record_wire = [diagnosis](const std::string& line) {
+            if (diagnosis->wire_log().size() < longest_wire_log) diagnosis->mutable_wire_log()->append(as_utf8(line));
+        };
+    }
+    const std::vector<Finding> findings = co_await drivers::diagnose(std::move(patients), exercise);
+    for (const Finding& finding : findings) add(finding, *diagnosis);
+    diagnosis->set_is_virtual(!file->virtual_file.empty());
+}
+
+/// Limits, selectors and optics can be checked only against instruments that answer.
+Task<> check_rest_of_file(BenchFile* file, std::shared_ptr<v1::Diagnosis> diagnosis) {
+    Finding finding{"bench file", "the rest", Finding::Outcome::passed, "its limits and sections fit the devices"};
+    try {
+        co_await connect_all(file->instruments);
+    } catch (const Error&) {
+        finding = {finding.device, finding.check, Finding::Outcome::warning, "not checked",
+                   "Cure the faults above first"};
+    }
+    try {
+        if (finding.outcome == Finding::Outcome::passed) const Bench bench(*file);
+    } catch (const Error& error) {
+        const Error placed(error.cause(), error.problem(), "", error.place());
+        finding = {finding.device, finding.check, Finding::Outcome::failed, placed.what(), error.remedy()};
+    }
+    add(finding, *diagnosis);
+}
+
+class CheckupService final : public v1::Checkup::Service {
+public:
+    explicit CheckupService(Daemon& daemon) : daemon_(daemon) {}
+
+    grpc::Status Discover(Context* context, const v1::DiscoverRequest* request, v1::Discovery* reply) override {
+        return answer_own_user(context, [&] {
+            const drivers::Context ports = daemon_.loop.call([&] {
+                if (daemon_.has_bench()) return daemon_.station().bench.file.context;
+                return drivers::Context{daemon_.loop.executor()};
+            });
+            const auto found =
+                daemon_.loop.wait(drivers::discover(ports, {request->ports().begin(), request->ports().end()}));
+            reply->set_bench(drivers::bench_file_of(found));
+        });
+    }
+
+    grpc::Status Diagnose(Context* context, const v1::DiagnoseRequest* request, v1::Diagnosis* reply) override {
+        return answer_own_user(context, [&] {
+            const auto diagnosis = std::make_shared<v1::Diagnosis>();
+            if (daemon_.has_bench() || request->path().empty()) {
+                diagnose_own_bench(client_of(*context), *request, diagnosis);
+            } else {
+                diagnose_file(*request, diagnosis);
+            }
+            *reply = *diagnosis;
+            reply->set_software(std::string(store::Store::software()));
+        });
+    }
+
+    grpc::Status DecodeWire(Context* context, const v1::Source* request,
+                            grpc::ServerWriter<v1::WireText>* stream) override {
+        return answer_own_user(context, [&] {
+            const std::string text = drivers::decode_wire_log(open_source(*context, *request));
+            for (std::size_t at = 0; at < text.size(); at += piece_size) {
+                v1::WireText piece;
+                piece.set_text(text.substr(at, piece_size));
+                send(*stream, piece);
+            }
+        });
+    }
+
+private:
+    template <class Action>
+    static grpc::Status answer_own_user(Context* context, Action action) {
+        return answer(context, Right::command, [&] {
+            if (!is_local(*context))
+                throw Error(Cause::denied, "this is not offered over the network", "Run it on the daemon's machine");
+            action();
+        });
+    }
+
+    void diagnose_own_bench(const std::string& client, const v1::DiagnoseRequest& request,
+                            const std::shared_ptr<v1::Diagnosis>& diagnosis) {
+        Station& station = daemon_.station();
+        const std::string& own = station.bench.file.root.source().path();
+        std::error_code ignored;
+        if (!request.path().empty() && !std::filesystem::equivalent(request.path(), own, ignored)) {
+            throw Error(Cause::busy, "the daemon has the instruments of " + own, "Stop it, or leave out the file");
+        }
+        daemon_.store.log_if_possible({0, client, "doctor", request.exercise() ? "exercise" : ""});
+        daemon_.loop.wait(station.control.command(client, examine(&station.bench.file, request.exercise(), diagnosis)));
+    }
+
+    void diagnose_file(const v1::DiagnoseRequest& request, const std::shared_ptr<v1::Diagnosis>& diagnosis) {
+        // Its ports belong to the loop, so they are closed there.
+        const std::shared_ptr<BenchFile> file(
+            new BenchFile(request.path(), daemon_.store.folder(), daemon_.loop.executor()),
+            [&](BenchFile* own) { daemon_.loop.call([own] { delete own; }); });
+        const Descriptor virtual_bench = hold_virtual_bench(*file);
+        start_virtual_bench(*file);
+        daemon_.loop.wait(examine(file.get(), request.exercise(), diagnosis));
+        daemon_.loop.wait(check_rest_of_file(file.get(), diagnosis));
+    }
+
+    Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_checkup_service(Daemon& daemon) { return std::make_unique<CheckupService>(daemon); }
+
+}  // namespace lightbench::daemon
