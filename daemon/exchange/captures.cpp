@@ -48,6 +48,7 @@ public:
         if (shot.scene.lines.empty()) return dark(shot.exposure.value_or(1_s));
         if (const CaptureRow* row = find(shot.scene)) return read_frames(*row, setup_);
         std::vector<std::string> lines;
+        lines.reserve(shot.scene.lines.size());
         for (const SpectralLine& line : shot.scene.lines) lines.push_back(to_string(line.wavelength));
         const char* view = shot.scene.backward ? "backward" : "forward";
         throw Error(Cause::calibration,

@@ -75,6 +75,7 @@ public:
         if (setup.optics && kind != "dark") {
             const calibration::Scene scene = scene_of(row, *setup.optics);
             std::vector<std::string> lines;
+            lines.reserve(scene.lines.size());
             for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
             const std::string listed = fmt::format("{}", fmt::join(lines, ", "));
             if (const auto column = table_.find_column("lighting")) lighting = text(row, *column);
@@ -131,7 +132,11 @@ private:
         if (given.empty()) return {};
         if (const auto share = parse_number(given); share && table_.columns()[column].unit == "1") return *share;
         const auto quantity = quantity_in(table_.spelt_out(row, column));
-        return quantity && quantity->second == dimension ? store::Cell(quantity->first) : given;
+        if (quantity && quantity->second == dimension) return quantity->first;
+        // Under a unit, a word such as "auto" or a list of lines is text, but a number that is miswritten is refused.
+        const bool is_numeric = given.find_first_of("0123456789+-.(") == 0 && given.find(", ") == std::string::npos;
+        if (is_numeric && !table_.columns()[column].unit.empty()) return table_.si(row, column, dimension);
+        return given;
     }
 
     /// The first choice, where the cell or the column is left out.

@@ -22,6 +22,7 @@ BENCH = """devices:
   x: {driver: ideal-axis}
   y: {driver: ideal-axis}
   meter: {driver: ideal-meter}
+  laser: {driver: ideal-source}
   small: {driver: ideal-camera, pixels: [1024, 1280]}
   large: {driver: ideal-camera, pixels: [3496, 4656]}
 """
@@ -63,7 +64,9 @@ with tempfile.TemporaryDirectory() as folder:
             report(f"snap of {size / 1e6:.1f} MB, {size / ours / 1e6:.0f} MB/s", ours, "a bare socket", theirs)
 
         sweep = [{f"{axis}.position": {"from": "0 um", "to": "999 um", "points": 1000}} for axis in "yx"]
-        run = bench.run({"sweep": sweep, "measure": ["meter"]}, progress=False)
+        light = {"laser.power": "30 %", "laser.emission": "on"}
+        run = bench.run({"set": light, "sweep": sweep, "measure": ["meter"]}, progress=False)
         database = sqlite3.connect(data / "lightbench.sqlite")
-        theirs = median_time(lambda: pd.read_sql("SELECT v0, v1, v2, v3, v4, v5, v6 FROM points", database), 1)
+        slots = ", ".join(f"v{slot}" for (slot,) in database.execute("SELECT slot FROM columns WHERE role != 'asked'"))
+        theirs = median_time(lambda: pd.read_sql(f"SELECT {slots} FROM points", database), 1)
         report("a million points to xarray", median_time(run.to_xarray, 3), "pandas.read_sql", theirs)

@@ -86,6 +86,13 @@ def test_a_wide_run_and_choices_that_look_like_numbers(lab):
     np.testing.assert_allclose(data["a19.position_readback"].sel(slot="12"), [19e-6, 38e-6])
 
 
+def test_a_value_that_changes_only_in_the_middle_is_seen(bench):
+    positions = [0] * 20 + [1] + [0] * 20
+    plan = {"set": LIT, "sweep": [{"x.position": Quantity(positions, "m")}], "measure": ["meter"]}
+    table = bench.run(plan).to_pandas()
+    assert (list(table["x.position"]), list(table["laser.emission"])) == (positions, ["on"] * 41)
+
+
 def test_plot(bench):
     axes = bench.run(RASTER).plot("meter.power")
     assert (axes.get_xlabel(), axes.get_ylabel(), len(axes.lines)) == ("x.position [m]", "meter.power [W]", 2)

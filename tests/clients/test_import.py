@@ -128,6 +128,7 @@ def test_old_data_is_calibrated_from_its_own_captures(original, lab):
             "target;525;Forward",
             "needs a capture of 'target' at 525 nm, backward",
         ),
+        ("captures.csv", "Operator\n", "Operator;Angle (deg)\n4-4.png;1;two;525;;;;90-\n", "'90-'"),
         ("optics.yaml", "padded: true", "padded: false", "12 bits cannot hold"),
         ("optics.yaml", "black: 63", "", "no dark capture"),
     ],

@@ -60,7 +60,7 @@ def test_it_starts_a_daemon_only_when_asked_and_reaches_a_deep_folder(lab):
     with pytest.raises(lightbench.InstrumentError, match="ideal-axis"):
         lightbench.connect(data, bench=lab.write("bad.yaml", {"devices": {"x": {"driver": "ideal-axes"}}}))
     with lightbench.connect(data, bench=ideal(lab)) as bench:
-        assert bench.run(lab.write("plan.yaml", line(3))).info.points == 3
+        assert bench.run(lab.write("plan.yaml", line(3)), progress=False).info.points == 3
     assert not (data / "lightbench.sock").exists()
     assert lightbench.open(data).run(1).status == "completed"
 
@@ -85,6 +85,15 @@ def test_live_points_pause_and_resume(lab):
         with pytest.raises(lightbench.Cancelled, match="aborted") as failure:
             aborted.wait()
         assert failure.value.run == 2
+
+
+def test_a_run_can_be_followed_after_its_connection_is_dropped_or_closed(lab):
+    run = lightbench.connect(lab.data, bench=ideal(lab)).submit(line(3))
+    with lightbench.connect(lab.data) as bench:
+        other = bench.submit(line(2))
+    assert (len(list(run)), len(list(other))) == (3, 2)
+    with pytest.raises(lightbench.LinkLost, match="closed"):
+        bench.set("laser.emission", "on")
 
 
 def test_the_operator_is_asked(lab):

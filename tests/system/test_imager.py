@@ -42,6 +42,13 @@ def test_the_demo(lab):
     assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
     assert record(lab, "alignment")["pcc_aligned"] > record(lab, "alignment")["pcc_capture"]
 
+    every_score = """SELECT point, name, value FROM results
+                     WHERE run = ? AND (name LIKE 'pcc%' OR name LIKE 'efficiency%') ORDER BY point, name"""
+    lab.cli("export", "4", lab.folder / "captures")
+    lab.cli("import", lab.folder / "captures")
+    lab.cli("reprocess", "4")
+    assert lab.sql(every_score, 4) == lab.sql(every_score, 5) == lab.sql(every_score, 6) != []
+
     report = (lab.data / "report.html").read_text()
     for text in ("Simulated.", "Error budget", "aotf.wavelength (nm)", "polarizer.angle (deg)", "difference"):
         assert text in report

@@ -85,10 +85,10 @@ class Bench:
         self._source = source
         self._session = session
         self._close = weakref.finalize(self, session.close)
-        self._submitted: list[LiveRun] = []
+        self._submitted: list[int] = []
 
     def close(self) -> None:
-        """Runs go on, unless `connect` started the daemon."""
+        """Runs go on and can still be read, unless `connect` started the daemon."""
         self._close()
 
     def __enter__(self) -> Self:
@@ -96,9 +96,9 @@ class Bench:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         try:
-            for run in self._submitted if isinstance(error, KeyboardInterrupt) else ():
-                if run.status == "running":
-                    run._interrupt()
+            # The queue first, or its next run could start as this one pauses.
+            for number in reversed(self._submitted) if isinstance(error, KeyboardInterrupt) else ():
+                self._live(LiveRun, number, in_charge=True)._interrupt()
         finally:
             self.close()
 
@@ -178,7 +178,7 @@ class Bench:
         """Runs one procedure, or whatever is missing or stale."""
         number = self._link.call("Runs.Calibrate", name=name, wavelengths=spelt_out(list(wavelengths))).run
         if number:
-            LiveRun(self._link, self._source, number, in_charge=True).wait(progress=progress)
+            self._live(LiveRun, number, in_charge=True).wait(progress=progress)
 
     def runs(self) -> list[RunInfo]:
         return self._source.runs()
@@ -186,9 +186,9 @@ class Bench:
     def attach(self, run: int) -> Any:
         """Any run of the store, as a LiveRun or an AdaptiveRun. Ctrl-C leaves it alone until you `resume` it."""
         if self._source.info(run).kind != "adaptive":
-            return LiveRun(self._link, self._source, run, in_charge=False)
+            return self._live(LiveRun, run, in_charge=False)
         self._session.keep_lease()
-        return AdaptiveRun(self._link, self._source, run, in_charge=False)
+        return self._live(AdaptiveRun, run, in_charge=False)
 
     def simulate(
         self,
@@ -227,9 +227,12 @@ class Bench:
         """As `lightbench import`, on the daemon's own machine."""
         return self._computed("Exchange.Import", path=str(Path(path).absolute()), name=name)
 
+    def _live(self, kind: type[R], number: int, in_charge: bool) -> R:
+        return kind(self._link, self._source, number, in_charge, self)
+
     def _computed(self, method: str, /, **fields: Any) -> LiveRun:
         *_, last = self._link.stream(method, **fields)
-        return LiveRun(self._link, self._source, last.run, in_charge=False)
+        return self._live(LiveRun, last.run, in_charge=False)
 
     def _command(self, method: str, /, **fields: Any) -> Message:
         self._session.keep_lease()
@@ -237,14 +240,18 @@ class Bench:
 
     def _start(self, kind: type[R], method: str, plan: Document) -> R:
         reply = upload.send(plan, lambda source: self._link.call(method, **source))
-        run = kind(self._link, self._source, reply.run, in_charge=True)
-        self._submitted.append(run)
+        run = self._live(kind, reply.run, in_charge=True)
+        self._submitted.append(run.number)
         for warning in reply.forecast.warnings:
             warnings.warn(warning, stacklevel=3)
         return run
 
+    @functools.cached_property
+    def _kinds(self) -> dict[str, list[str]]:
+        return {name: device.kinds for name, device in self.devices.items()}
+
     def _only(self, kind: str) -> str:
-        names = [name for name, device in self.devices.items() if kind in device.kinds]
+        names = [name for name, kinds in self._kinds.items() if kind in kinds]
         if len(names) != 1:
             raise NotFound(f"the bench has {len(names)} of the kind {kind}. Name one.")
         return names[0]

@@ -49,6 +49,8 @@ def _variable(dimensions: list[str], column: Column, cells: NDArray[Any]) -> xr.
         return xr.Variable(dimensions, nanoseconds.view("datetime64[ns]"), {"time_zone": "UTC"})
     if cells.dtype != object:
         return xr.Variable(dimensions, cells, {"units": column.unit} if column.unit else {})
+    if set(map(type, cells.ravel().tolist())) == {str}:
+        return xr.Variable(dimensions, cells)
     # As the daemon spells several lines, a number among texts is written out with its unit.
     texts = [
         cell if isinstance(cell, str) else "" if math.isnan(cell) else f"{cell:.15g} {column.unit}".strip()

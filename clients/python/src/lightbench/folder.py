@@ -33,6 +33,31 @@ def _packed(cells: list[Any]) -> NDArray[Any]:
         return np.array([np.nan if cell is None else cell for cell in cells], object)
 
 
+def _select(database: sqlite3.Connection, terms: list[str], rows: str) -> dict[str, NDArray[Any]]:
+    cells = itertools.chain.from_iterable(database.execute(f"SELECT {', '.join(terms)} {rows} ORDER BY point"))
+    blocks: dict[str, list[NDArray[Any]]] = {term: [np.empty(0)] for term in terms}
+    while block := list(itertools.islice(cells, _BLOCK * len(terms))):
+        for position, parts in enumerate(blocks.values()):
+            parts.append(_packed(block[position :: len(terms)]))
+    return {term: np.concatenate(parts) for term, parts in blocks.items()}
+
+
+def _fixed_values(database: sqlite3.Connection, terms: list[str], rows: str) -> dict[str, Any]:
+    """Those columns that never change, which SQLite confirms far sooner than Python could fetch them."""
+    ends = f"SELECT {', '.join(terms)} {rows} ORDER BY point"
+    sample = [*database.execute(f"{ends} LIMIT 16"), *database.execute(f"{ends} DESC LIMIT 16")]
+    fixed = {term: cells[0] for term, *cells in zip(terms, *sample, strict=True) if len(set(cells)) == 1}
+    while fixed:
+        changed = " OR ".join(f"{term} IS NOT ?" for term in fixed)
+        other = database.execute(f"SELECT {', '.join(fixed)} {rows} AND ({changed})", [*fixed.values()]).fetchone()
+        if other is None:
+            break
+        same = {term: value for (term, value), cell in zip(fixed.items(), other, strict=True) if cell == value}
+        # Text that is not UTF-8 can differ for SQLite alone.
+        fixed = same if len(same) < len(fixed) else {}
+    return fixed
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -91,46 +116,41 @@ class Folder:
                 [Camera(*row) for row in database.execute(cameras, [run])],
             )
 
-    def _read(self, run: int, columns: Sequence[Column], count: int, which: str, argument: Any) -> list[NDArray[Any]]:
-        found: dict[Column, NDArray[Any]] = {}
-        with self._database() as database:
-            pages: dict[int, dict[int, Column]] = {}
-            listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ?"
-            for page, slot, *column in database.execute(listing, [run]):
-                if Column(*column) in columns:
-                    pages.setdefault(page, {})[slot] = Column(*column)
-            for page, slots in pages.items():
-                # A point has a row in every page up to its last value, so only later pages can have gaps.
-                terms = [f"v{slot}" for slot in slots] + (["point"] if page else [])
-                query = f"SELECT {', '.join(terms)} FROM points WHERE run = ? AND page = ? AND {which} ORDER BY point"
-                cells = itertools.chain.from_iterable(database.execute(query, [run, page, argument]))
-                blocks: list[list[NDArray[Any]]] = [[np.empty(0)] for _ in terms]
-                while block := list(itertools.islice(cells, _BLOCK * len(terms))):
-                    for position, parts in enumerate(blocks):
-                        parts.append(_packed(block[position :: len(terms)]))
-                arrays = [np.concatenate(parts) for parts in blocks]
-                if page:
-                    points = arrays.pop().astype(np.int64)
-                    rows = points if argument == count else np.searchsorted(json.loads(argument), points)
-                    for position, array in enumerate(arrays):
-                        arrays[position] = np.full(count, np.nan, array.dtype)
-                        arrays[position][rows] = array
-                elif len(arrays[0]) != count:
-                    raise StorageError(f"points of run {run} are missing. Run 'lightbench verify'.")
-                found.update(zip(slots.values(), arrays, strict=True))
-        return [found[column] for column in columns]
-
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
-        return self._read(run, columns, end, "point < ?", end)
+        return self._read(run, columns, np.arange(end), f"point < {end:d}")
 
     def read_at(self, run: int, columns: Sequence[Column], points: NDArray[np.int64]) -> list[NDArray[Any]]:
         # Looking a point up costs several times as much as passing over it.
         if len(points) > max(_BLOCK, points.max(initial=0) // 4):
             return [array[points] for array in self.read(run, columns, int(points.max()) + 1)]
         distinct, order = np.unique(points, return_inverse=True)
-        which = "point IN (SELECT value FROM json_each(?))"
-        arrays = self._read(run, columns, len(distinct), which, json.dumps(distinct.tolist()))
-        return [array[order] for array in arrays]
+        which = f"point IN (SELECT value FROM json_each('{distinct.tolist()}'))"
+        return [array[order] for array in self._read(run, columns, distinct, which)]
+
+    def _read(self, run: int, columns: Sequence[Column], points: NDArray[np.int64], which: str) -> list[NDArray[Any]]:
+        """`which` is the condition that selects `points`."""
+        found: dict[Column, NDArray[Any]] = {}
+        with self._database() as database:
+            pages: dict[int, dict[str, Column]] = {}
+            listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ?"
+            for page, slot, *column in database.execute(listing, [run]):
+                if Column(*column) in columns:
+                    pages.setdefault(page, {})[f"v{slot}"] = Column(*column)
+            for page, wanted in pages.items():
+                rows = f"FROM points WHERE run = {run:d} AND page = {page} AND {which}"
+                fixed = _fixed_values(database, list(wanted), rows)
+                terms = [term for term in wanted if term not in fixed]
+                # Every point has a row in the first page, but only as many further pages as it needs.
+                cells = _select(database, [*terms, "point"] if page or not terms else terms, rows)
+                count = len(next(iter(cells.values())))
+                if count != len(points) and page == 0:
+                    raise StorageError(f"points of run {run} are missing. Run 'lightbench verify'.")
+                for term, column in wanted.items():
+                    found[column] = array = _packed([fixed[term]]).repeat(count) if term in fixed else cells[term]
+                    if count != len(points):
+                        found[column] = np.full(len(points), np.nan, array.dtype)
+                        found[column][np.searchsorted(points, cells["point"])] = array
+        return [found[column] for column in columns]
 
     def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]:
         from numcodecs import blosc

@@ -65,8 +65,10 @@ def _ask_operator(instruction: str) -> bool:
 class LiveRun(Run):
     """A run that can be watched and steered."""
 
-    def __init__(self, link: Link, source: Source, number: int, in_charge: bool) -> None:
+    def __init__(self, link: Link, source: Source, number: int, in_charge: bool, bench: object) -> None:
         super().__init__(source, number)
+        # A bench that nothing refers to closes, and would take the lease and its own daemon with it.
+        self._bench = bench
         self._link = link
         self._in_charge = in_charge
 
@@ -86,8 +88,7 @@ class LiveRun(Run):
                     state = update.run
                     bar.total = state.planned_points or None
                     bar.update(state.points - bar.n)
-                    if bar.postfix != state.status:
-                        bar.set_postfix_str(state.status)
+                    bar.set_postfix_str(state.status, refresh=state.status != "running")
                     if state.prompt and self._in_charge and operator(state.prompt):
                         self.confirm()
         self._require_completed(state)

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .errors import InstrumentError, LightbenchError, NotFound
+from .errors import InstrumentError, LightbenchError, LinkLost, NotFound
 from .link import Link
 
 _RENEWAL_INTERVAL = 1.0
@@ -52,13 +52,14 @@ class Session:
 
     def keep_lease(self) -> None:
         """From now on, any light that this client turns on stays on while the process lives."""
+        if self._closed.is_set():
+            raise LinkLost("this connection is closed. Connect again.")
         if self._started.acquire(blocking=False):
             threading.Thread(target=self._renew, name="lightbench lease", daemon=True).start()
 
     def _renew(self) -> None:
         while not self._closed.wait(_RENEWAL_INTERVAL):
-            # A closed channel raises ValueError.
-            with contextlib.suppress(LightbenchError, ValueError):
+            with contextlib.suppress(LightbenchError):
                 self._link.call("Bench.Renew", timeout=2 * _RENEWAL_INTERVAL)
 
     def close(self) -> None:
@@ -67,7 +68,6 @@ class Session:
             if self._started.locked() and self._may_have_control():
                 self._link.call("Bench.Release", timeout=30)
         finally:
-            self._link.close()
             if self._daemon is not None:
                 _stop(self._daemon)
 
