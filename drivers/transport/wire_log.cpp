@@ -44,10 +44,10 @@ std::deque<Transfer> parse(const File& log) {
             return Error(Cause::bad_input, "this is not a line of a wire log", "Give a file that 'record' wrote",
                          place);
         };
-        std::istringstream words(line);
+        std::istringstream words{std::string(trimmed(line))};
         Transfer transfer{.place = place};
         if (!(words >> transfer.time >> transfer.device >> transfer.kind)) throw malformed();
-        if (transfer.kind == "open") std::getline(words >> std::ws, transfer.bytes, '\r');
+        if (transfer.kind == "open") std::getline(words >> std::ws, transfer.bytes);
         if (transfer.kind != "open" && transfer.kind != ">" && transfer.kind != "<") throw malformed();
         for (std::string word; words >> word;) {
             const auto byte = hexadecimal(word);

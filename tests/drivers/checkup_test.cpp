@@ -149,6 +149,11 @@ TEST_P(Exercise, PassesAndIsHarmless) {
     EXPECT_THAT(rig.events("light_on"), IsEmpty());
 }
 
+TEST(WireLog, DecodesAsAnEditorSavesIt) {
+    const File log = File::from_bytes("log", "1 a open Interbus  \r\n1 a > 0D 0F A2 05 30 03 BC E1 0A \r\n");
+    EXPECT_THAT(drivers::decode_wire_log(log), HasSubstr("write, register 30 = 3"));
+}
+
 TEST(WireLog, AReplayFailsOnAnotherRequest) {
     Rig rig = Rig::of("nkt-superk");
     rig.run(rig.connect("{driver: nkt-superk, port: virtual:it, record: wire.log}").source->power().write(0.5));
