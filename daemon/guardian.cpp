@@ -1,5 +1,6 @@
 #include "daemon/guardian.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -44,6 +45,14 @@ bool outlive(int daemon) {
     }
 }
 
+/// Whoever reads the daemon's errors through a pipe waits for its end, and so would not hear the alarm until we gave
+/// up.
+void let_go_of_pipe() {
+    if (!std::filesystem::is_fifo("/dev/stderr")) return;
+    finish_log();
+    ::dup2(Descriptor::open("/dev/null", O_WRONLY).get(), STDERR_FILENO);
+}
+
 /// Tries until the instrument confirms it, or a new daemon takes over.
 Task<> extinguish(Instrument& instrument, std::filesystem::path data, Duration effort, std::shared_ptr<bool> all_dark) {
     const Duration deadline = monotonic_now() + effort;
@@ -55,8 +64,9 @@ Task<> extinguish(Instrument& instrument, std::filesystem::path data, Duration e
             if (parts.source != nullptr) co_await instrument.call(parts.source->set_lit(false));
             co_return;
         } catch (const Error& error) {
-            if (attempt % 100 == 10) log_alarm("LIGHT MAY STILL BE ON: turn it off by hand. " + error.problem());
+            if (attempt % 100 == 1) log_alarm("LIGHT MAY STILL BE ON: turn it off by hand. " + error.problem());
         }
+        if (attempt == 1) let_go_of_pipe();
         const bool relieved = attempt >= 10 && FolderLock::is_held(data, FolderLock::Role::daemon);
         if (relieved || monotonic_now() > deadline || !std::filesystem::exists(data)) break;
         co_await sleep_for(50_ms);

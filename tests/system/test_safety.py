@@ -203,6 +203,16 @@ def test_off_repeats_until_it_is_confirmed_and_is_loud_meanwhile(lab):
     assert not lit(lab)
 
 
+def test_a_command_ends_while_its_guardian_goes_on_trying(lab):
+    plan = lab.write("plan.yaml", line(100_000, set=LIT, retries=0))
+    command = lab.start("run", plan, "--bench", emulated_laser(lab), "--json")
+    command.stdout.readline()
+    lab.virtual.command("unplug laser")
+    assert "LIGHT MAY STILL BE ON" in command.communicate(timeout=60)[1]
+    lab.virtual.command("replug laser")
+    wait_until(lambda: not lit(lab))
+
+
 def test_off_overtakes_a_request_whose_reply_is_lost(lab):
     lab.start_daemon(emulated_laser(lab))
     start_lit_run(lab)
