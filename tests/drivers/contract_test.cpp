@@ -30,9 +30,9 @@ TEST_P(AnyDevice, StaysInStepWithSplitRepliesAndStrayNuls) {
 }
 
 TEST_P(AnyDevice, NeverTakesALateReplyForTheNext) {
-    const Parts parts = connect("timeout: 40 ms");
+    const Parts parts = connect("timeout: 100 ms");
     for (int step = 0; step < 4; step += 2) {
-        rig.control(step == 0 ? "delay it time=50ms" : "delay it time=90ms");
+        rig.control(step == 0 ? "delay it time=125ms" : "delay it time=225ms");
         exercise(rig, parts, step);
         exercise(rig, parts, step + 1);
     }
@@ -60,7 +60,7 @@ TEST_P(AnyDevice, StaysInStepWhenACallIsCancelled) {
 }
 
 TEST_P(AnyDevice, TimesOutWhenMuteAndReconnectsAfterBeingUnplugged) {
-    const Parts parts = connect("timeout: 30 ms");
+    const Parts parts = connect("timeout: 100 ms");
     rig.control("mute it");
     EXPECT_EQ(rig.failure(read_something(parts)).cause(), Cause::timeout);
     rig.control("heal it");
@@ -263,9 +263,9 @@ TEST_P(Meter, CatchesAWavelengthThatTheHeadIgnores) {
 
 /// LIGHTBENCH_SWEEP_POINTS lengthens it.
 TEST_P(AnyDevice, SweepsWithNoWrongValueOverABadLink) {
-    const Parts parts = connect("timeout: 25 ms");
+    const Parts parts = connect("timeout: 75 ms");
     rig.control("drop it chance=1%");
-    rig.control("delay it chance=1% time=35ms");
+    rig.control("delay it chance=1% time=105ms");
     if (GetParam().has_checksum) rig.control("corrupt it chance=1%");
     const char* asked = std::getenv("LIGHTBENCH_SWEEP_POINTS");
     const int points = asked != nullptr ? std::stoi(asked) : 0;
