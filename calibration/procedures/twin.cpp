@@ -86,6 +86,18 @@ std::vector<Record> fit_bench(Brief brief, Rig& rig, bool device_is_known) {
         if (bluest != reddest && !device_is_known)
             captures.push_back(as_capture(brief, sight_of(view, bluest), rough.placement));
     }
+    for (const View view : mounted_views(optics)) {
+        if (!optics.can_take_out || device_is_known) break;
+        const Trim trim = trim_for(optics, brief.records, scene_in(view, optics.calibration_object, reddest));
+        const bool has_moved = trim != trim_for(optics, brief.records, overview.scene);
+        twin::Capture bare =
+            as_capture(brief, has_moved ? take_sight(brief, rig, {.scene = overview.scene, .trim = trim}) : overview,
+                       rough.placement);
+        bare.mounting = mounting_of(view);
+        bare.device_out = true;
+        // The first and the last stay those that the registrations come from.
+        captures.insert(captures.begin() + 1, std::move(bare));
+    }
     rig.rest("");
 
     twin::FitOptions options{.start = fitted_errors(optics, brief.records),

@@ -55,7 +55,7 @@ bool follow_slopes(const Problem& problem, const Stage& stage, State& state) {
             pull += pull_of(state.slopes[index], state.residuals[index], 0, state.residuals[index].size());
         }
         VectorXd step = inverse_of(normal_matrix(state.slopes).topLeftCorner(count, count) + prior) * pull;
-        if (pull.dot(step) < (stage.exact ? 2e-4 : 2e-2) * cost) return true;
+        if (pull.dot(step) < (stage.exact ? 2e-4 : 5e-3) * cost) return true;
         step /= std::max(1.0, step.cwiseAbs().maxCoeff()) * std::exp2(failures);
         Problem::Residuals residuals = problem.residuals(state.unknowns + step, stage);
         const VectorXd along = steepness.cwiseProduct(step) / steepness.dot(step.cwiseAbs2());
@@ -120,6 +120,23 @@ bool hop_in_focus(const Problem& problem, std::span<const Capture> captures, con
         moved = true;
     }
     return moved;
+}
+
+bool borrow_pose(const Problem& problem, const Stage& stage, State& state) {
+    const Errors errors = problem.errors_at(state.unknowns);
+    for (const auto& [from, to] :
+         {std::pair<std::string, std::string>("forward", "backward"), {"backward", "forward"}}) {
+        Errors borrowed = errors;
+        for (const auto& [name, value] : errors) {
+            if (name.starts_with(from)) borrowed[to + name.substr(from.size())] = value;
+        }
+        const VectorXd trial = problem.unknowns_for(borrowed);
+        if (trial.isApprox(state.unknowns) || cost_of(problem.residuals(trial, stage)) > 0.9 * cost_of(state.residuals))
+            continue;
+        state.unknowns = trial;
+        return true;
+    }
+    return false;
 }
 
 VectorXd best_guess(const Problem& problem, const Stage& stage, std::span<const Errors> guesses) {

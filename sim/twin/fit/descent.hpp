@@ -29,6 +29,9 @@ void descend(const Problem& problem, const Stage& stage, int most_slopes, State&
 /// of the object's distance. This scans that distance, and returns whether it moved to a deeper one.
 bool hop_in_focus(const Problem& problem, std::span<const Capture> captures, const Stage& stage, State& state);
 
+/// The two mountings are usually much alike. This gives one the other's object and sensor, if that is clearly better.
+bool borrow_pose(const Problem& problem, const Stage& stage, State& state);
+
 /// The start, or whichever of `guesses` costs less.
 Eigen::VectorXd best_guess(const Problem& problem, const Stage& stage, std::span<const Errors> guesses);
 

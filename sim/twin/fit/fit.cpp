@@ -14,13 +14,16 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-/// An equal number of each mounting's captures, spread over their wavelengths, and never one that is held out.
+constexpr double good_agreement = 0.97;
+
+/// An equal number of each mounting's captures, spread over their wavelengths, and all with the device out.
 std::vector<std::size_t> choose(std::span<const Capture> captures, std::size_t most_in_all) {
+    std::vector<std::size_t> chosen;
     std::map<Mounting, std::vector<std::size_t>> groups;
     for (std::size_t index = 0; index < captures.size(); ++index) {
-        if (!captures[index].held_out) groups[captures[index].mounting].push_back(index);
+        if (!captures[index].held_out)
+            (captures[index].device_out ? chosen : groups[captures[index].mounting]).push_back(index);
     }
-    std::vector<std::size_t> chosen;
     for (auto& [mounting, group] : groups) {
         std::ranges::stable_sort(group, std::greater(), [&](std::size_t index) { return captures[index].wavelength; });
         const std::size_t count = std::min(group.size(), std::max<std::size_t>(1, most_in_all / groups.size()));
@@ -96,7 +99,7 @@ void add_scores(const Problem& problem, std::span<const Capture> captures, const
                              std::max(plain, correlation(capture, after, 1))};
     });
     // Pixels that are too large to show speckle look much alike for any device.
-    const double least = problem.pixel() > 4 * problem.detail() ? 0.97 : 0.85;
+    const double least = problem.pixel() > 4 * problem.detail() ? good_agreement : 0.9;
     const auto worst = std::ranges::min_element(fit.scores, {}, &CaptureScore::pcc_without_noise);
     if (worst->pcc_without_noise >= least) return;
     const auto poor =
@@ -105,6 +108,10 @@ void add_scores(const Problem& problem, std::span<const Capture> captures, const
         "the model does not explain the captures: at the best fit, {} of {} have a PCC with the twin under {}, the "
         "worst being capture {} with {:.2f}",
         poor, captures.size(), least, worst - fit.scores.begin() + 1, worst->pcc);
+}
+
+double worst_pcc(const Fit& fit) {
+    return std::ranges::min(fit.scores, {}, &CaptureScore::pcc_without_noise).pcc_without_noise;
 }
 
 double mean_pcc(const Fit& fit) {
@@ -122,7 +129,7 @@ std::optional<Errors> refocused(const Problem& problem, std::span<const Capture>
         if (term.kind != ErrorTerm::Kind::object_gap || std::abs(value) < problem.units()[static_cast<int>(index)] / 2)
             continue;
         for (std::size_t capture = 0; capture < captures.size(); ++capture) {
-            if (term.acts_on(captures[capture].mounting) && fit.scores[capture].pcc_without_noise < 0.97)
+            if (term.acts_on(captures[capture].mounting) && fit.scores[capture].pcc_without_noise < good_agreement)
                 errors[term.name] = -value;
         }
     }
@@ -161,6 +168,7 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
             const bool sees_speckle = binning * problem.pixel() < 6 * problem.detail();
             const Stage stage{binning, choose(captures, careful ? 4 : 2), careful || sees_speckle};
             descend(problem, stage, 6, state);
+            if (borrow_pose(problem, stage, state)) descend(problem, stage, 6, state);
             const bool is_last = (binning + 1) * 2 / 5 <= finest;
             for (int hops = 0; is_last && hops < 4 && hop_in_focus(problem, captures, stage, state); ++hops)
                 descend(problem, stage, 6, state);
@@ -176,7 +184,11 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
         if (mean_pcc(other) > mean_pcc(best)) best = std::move(other);
     };
     if (const auto start = refocused(problem, captures, best)) keep_better(attempt(false, start));
-    if (best.unexplained && mean_pcc(best) > 0.3) keep_better(attempt(true, std::nullopt));
+    if (worst_pcc(best) < good_agreement && mean_pcc(best) > 0.3) keep_better(attempt(true, std::nullopt));
+    if (worst_pcc(best) < good_agreement) {
+        best.ambiguities.push_back(fmt::format(
+            "the agreement is only fair (PCC {:.2f}), so the errors may lie outside their intervals", worst_pcc(best)));
+    }
     return best;
 }
 

@@ -18,6 +18,8 @@ struct Capture {
     Image response;
     std::optional<OutputPlane> sensor;  ///< In place of the design's output.
     bool held_out = false;              ///< It is scored, but takes no part in the fit.
+    /// With no device in the beam. That ties the sensor to the object, which the device's own errors can mimic.
+    bool device_out = false;
 };
 
 struct FitOptions {

@@ -74,8 +74,13 @@ Shape binned_shape(Shape shape, int binning) {
 
 std::vector<float> features_of(const Image& image, const Capture& capture, int binning) {
     Image binned = image;
+    const float faint = capture.response.empty() ? 0 : std::ranges::max(capture.response.values()) / 50;
     for (std::size_t index = 0; index < capture.response.size(); ++index) {
-        if (capture.response.data()[index] <= 0) binned.data()[index] = 0;
+        // A bin counts all colours alike. Left as it is, a mosaic samples the speckle sparsely, and that is the worse
+        // noise.
+        const float response = std::max(capture.response.data()[index], 0.0F);
+        binned.data()[index] *=
+            binning > 1 ? response / (response * response + faint * faint) : static_cast<float>(response > 0);
     }
     if (binning > 1) binned = rows_binned_and_transposed(rows_binned_and_transposed(binned, binning), binning);
     std::vector<float> bins(binned.values().begin(), binned.values().end());

@@ -77,7 +77,8 @@ Eigen::VectorXd Problem::unknowns_for(const Errors& errors) const {
 Design Problem::system_for(const Capture& capture, const Errors& errors) const {
     Design system = design_;
     system.output = capture.sensor.value_or(design_.output);
-    return with_errors(std::move(system), errors, capture.mounting);
+    system = with_errors(std::move(system), errors, capture.mounting);
+    return capture.device_out ? without_device(system) : system;
 }
 
 Image Problem::predict(const Capture& capture, const Errors& errors) const {
@@ -141,7 +142,8 @@ Problem::Slopes Problem::slopes(const Eigen::VectorXd& unknowns, const Stage& st
         const Eigen::VectorXf middle = render(errors, capture.wavelength);
         Eigen::MatrixXf& slopes = result.emplace_back(Eigen::MatrixXf::Zero(middle.size(), count + 1));
         parallel_jobs(count + 1, [&](int column) {
-            if (column < count && terms_[column].acts_on(capture.mounting)) {
+            if (column < count && terms_[column].acts_on(capture.mounting) &&
+                (!capture.device_out || terms_[column].kind >= inner_gap)) {
                 Errors probed = errors;
                 const double step = probe(terms_[column], capture, stage.binning);
                 probed[terms_[column].name] += step;
