@@ -28,13 +28,13 @@ BENCH = """devices:
 """
 
 
-def median_time(action, repeats):
+def timed(action, repeats):
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(times), min(times)
 
 
 def through_a_socket(size):
@@ -45,7 +45,8 @@ def through_a_socket(size):
 
 
 def report(what, ours, peer, theirs):
-    print(f"{what}: {ours * 1e3:.3f} ms; {peer}: {theirs * 1e3:.3f} ms; ratio {ours / theirs:.2f}")
+    for kind, own, other in zip(("median", "best"), ours, theirs, strict=True):
+        print(f"{what}, {kind}: {own * 1e3:.3f} ms; {peer}: {other * 1e3:.3f} ms; ratio {own / other:.2f}")
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -54,19 +55,19 @@ with tempfile.TemporaryDirectory() as folder:
     with lightbench.connect(data, bench=Path(folder, "bench.yaml")) as bench:
         with grpc.insecure_channel(f"unix:{data}/lightbench.sock") as channel:
             bare = channel.unary_unary("/lightbench.v1.Bench/Get")
-            theirs = median_time(lambda: bare(b"\n\nx.position"), 5000)
-        report("get", median_time(lambda: bench.get("x.position"), 5000), "gRPC alone", theirs)
+            theirs = timed(lambda: bare(b"\n\nx.position"), 5000)
+        report("get", timed(lambda: bench.get("x.position"), 5000), "gRPC alone", theirs)
 
         for camera in ("small", "large"):
             size = bench.snap(camera).nbytes
-            ours = median_time(lambda camera=camera: bench.snap(camera), 20)
-            theirs = median_time(lambda size=size: through_a_socket(size), 20)
-            report(f"snap of {size / 1e6:.1f} MB, {size / ours / 1e6:.0f} MB/s", ours, "a bare socket", theirs)
+            ours = timed(lambda camera=camera: bench.snap(camera), 20)
+            theirs = timed(lambda size=size: through_a_socket(size), 20)
+            report(f"snap of {size / 1e6:.1f} MB", ours, "a bare socket", theirs)
 
         sweep = [{f"{axis}.position": {"from": "0 um", "to": "999 um", "points": 1000}} for axis in "yx"]
         light = {"laser.power": "30 %", "laser.emission": "on"}
         run = bench.run({"set": light, "sweep": sweep, "measure": ["meter"]}, progress=False)
         database = sqlite3.connect(data / "lightbench.sqlite")
         slots = ", ".join(f"v{slot}" for (slot,) in database.execute("SELECT slot FROM columns WHERE role != 'asked'"))
-        theirs = median_time(lambda: pd.read_sql(f"SELECT {slots} FROM points", database), 1)
-        report("a million points to xarray", median_time(run.to_xarray, 3), "pandas.read_sql", theirs)
+        theirs = timed(lambda: pd.read_sql(f"SELECT {slots} FROM points", database), 1)
+        report("a million points to xarray", timed(run.to_xarray, 3), "pandas.read_sql", theirs)
