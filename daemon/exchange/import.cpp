@@ -128,7 +128,7 @@ private:
     }
 
     store::Cell cell(std::size_t row, std::size_t column, Dimension dimension) const {
-        const std::string given = text(row, column);
+        std::string given = text(row, column);
         if (given.empty()) return {};
         if (const auto share = parse_number(given); share && table_.columns()[column].unit == "1") return *share;
         const auto quantity = quantity_in(table_.spelt_out(row, column));
