@@ -15,12 +15,10 @@ def scores(lab, name, direction, run=None):
     return np.array([value for (value,) in lab.sql(query, direction, name, run)])
 
 
-@pytest.mark.timeout(900)
-def test_the_demo(lab):
-    demo = lab.attempt("demo", patience=850)
+def run_demo_and_check_its_figures(lab, *options):
+    demo = lab.attempt("demo", *options, patience=850)
     assert demo.returncode == 0, demo.stderr
     assert "simulated" in demo.stdout
-    assert "would win back" in demo.stdout
 
     for direction in ("forward", "backward"):
         agreement = scores(lab, "pcc_capture_twin", direction)
@@ -38,10 +36,6 @@ def test_the_demo(lab):
     assert (scores(lab, "efficiency_capture", "forward") > 3 * scores(lab, "efficiency_capture", "backward")).all()
     assert lab.sql("SELECT count(*) FROM results WHERE run = 1 AND name LIKE 'pcc%'") == [(0,)]
 
-    assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
-    assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
-    assert record(lab, "alignment")["pcc_aligned"] > record(lab, "alignment")["pcc_capture"]
-
     every_score = """SELECT point, name, value FROM results
                      WHERE run = ? AND (name LIKE 'pcc%' OR name LIKE 'efficiency%') ORDER BY point, name"""
     lab.cli("export", "4", lab.folder / "captures")
@@ -50,9 +44,23 @@ def test_the_demo(lab):
     assert lab.sql(every_score, 4) == lab.sql(every_score, 5) == lab.sql(every_score, 6) != []
 
     report = (lab.data / "report.html").read_text()
-    for text in ("Simulated.", "Error budget", "aotf.wavelength (nm)", "polarizer.angle (deg)", "difference"):
+    for text in ("Simulated.", "aotf.wavelength (nm)", "polarizer.angle (deg)", "difference"):
         assert text in report
     assert "http" not in report.replace("http://www.w3.org/2000/svg", "").replace("http-equiv", "")
+    return demo.stdout
+
+
+def test_the_demo(lab):
+    run_demo_and_check_its_figures(lab)
+
+
+@pytest.mark.timeout(900)
+def test_the_demo_on_a_misaligned_device(lab):
+    assert "would win back" in run_demo_and_check_its_figures(lab, "--misaligned")
+    assert "Error budget" in (lab.data / "report.html").read_text()
+    assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
+    assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
+    assert record(lab, "alignment")["pcc_aligned"] > record(lab, "alignment")["pcc_capture"]
 
 
 def test_registration_finds_the_sensor_and_the_comparison_can_fail(lab):
