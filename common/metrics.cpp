@@ -33,7 +33,9 @@ Products products_about(std::span<const float> image, double image_origin, std::
 
 }  // namespace
 
-double sum_of(std::span<const float> values) { return std::reduce(values.begin(), values.end(), 0.0, std::plus<double>()); }
+double sum_of(std::span<const float> values) {
+    return std::reduce(values.begin(), values.end(), 0.0, std::plus<double>());
+}
 
 std::optional<double> pcc(std::span<const float> image, std::span<const float> target) {
     const auto count = static_cast<double>(image.size());

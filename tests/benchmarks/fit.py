@@ -49,9 +49,8 @@ def fit_seeds(first=1, last=20):
             {name: round(errors[name][0] / errors[name][1], 1) for name in missed},
             flush=True,
         )
-    print(
-        f"{sum(recovered)} of {len(recovered)} recovered; the intervals hold {sum(covered) / len(covered):.0%} of the terms"
-    )
+    share = sum(covered) / len(covered)
+    print(f"{sum(recovered)} of {len(recovered)} recovered; the intervals hold {share:.0%} of the terms")
 
 
 def align():
