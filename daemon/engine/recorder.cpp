@@ -35,6 +35,10 @@ void Recorder::complete(Slot& slot, const Work& work) {
         slot.failure = to_error(std::current_exception());
     }
     const std::lock_guard lock(mutex_);
+    // Its frames are out of memory now. What weight remains bounds how far the commits can fall behind.
+    const std::size_t freed = (slot.weight - least_weight_a_point) / 8 * 7;
+    slot.weight -= freed;
+    weight_ -= freed;
     slot.ready = true;
     changed_.notify_all();
 }

@@ -2,6 +2,7 @@
 
 #include <blosc.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -110,7 +111,13 @@ std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) c
     const std::size_t size = pixels.values().size_bytes();
     const std::size_t most = size + BLOSC_MAX_OVERHEAD;
     thread_local std::vector<char> buffer;
-    buffer.resize(most + page_size);
+    if (buffer.size() < most + page_size) {
+        buffer.reserve(most + page_size);
+        // A direct write from huge pages reaches the disk in a few large pieces.
+        const std::size_t skip = page_size - reinterpret_cast<std::uintptr_t>(buffer.data()) % page_size;
+        ::madvise(buffer.data() + skip, most, MADV_HUGEPAGE);
+        buffer.resize(most + page_size);
+    }
     void* packed = buffer.data();
     std::size_t room = buffer.size();
     std::align(page_size, most, packed, room);

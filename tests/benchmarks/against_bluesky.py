@@ -61,8 +61,9 @@ def bluesky(folder, points, detector, motor=None, analysis=0):
 
 
 def disk_rate(folder, size, files):
-    """Bytes a second in files of this size, synced at the end: the faster of cached and direct writes."""
-    block = mmap.mmap(-1, size // 4096 * 4096)
+    """Bytes a second in files of this size, synced every 64 MB: the faster of cached and direct writes."""
+    block = mmap.mmap(-1, size // 4096 * 4096, mmap.MAP_PRIVATE)
+    block.madvise(mmap.MADV_HUGEPAGE)
     block.write(os.urandom(len(block)))
     seconds = []
     for flags in (0, os.O_DIRECT):
@@ -72,6 +73,8 @@ def disk_rate(folder, size, files):
             file = os.open(folder / f"{flags}-{index}.probe", os.O_WRONLY | os.O_CREAT | flags)
             os.write(file, block)
             os.close(file)
+            if (index + 1) % (64_000_000 // size + 1) == 0:
+                os.sync()
         os.sync()
         seconds.append(time.perf_counter() - began)
     return len(block) * files / min(seconds)
