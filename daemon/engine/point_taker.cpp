@@ -110,9 +110,9 @@ Task<> PointTaker::move(const Step& step) {
 
 Task<> PointTaker::detect(Reading& reading, const Step& step) {
     if (reading.detector->parts().camera != nullptr) {
+        const int lag = bench_.path && reading.detector == bench_.path->camera ? step.lag : 0;
         reading.frames =
-            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark,
-                            bench_.path && reading.detector == bench_.path->camera ? step.lag : 0);
+            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark, lag);
         co_return;
     }
     double mean = 0;

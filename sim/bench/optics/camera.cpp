@@ -95,7 +95,8 @@ private:
 
     grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire::Nothing*) override {
         if (unplugged_) return gone();
-        if (request->name() != "gain" || !(request->value() >= 1 && request->value() <= most_gain)) {
+        const bool in_range = request->value() >= 1 && request->value() <= most_gain;
+        if (request->name() != "gain" || !in_range) {
             return {grpc::OUT_OF_RANGE, "only the gain can be set, from 1 to 16"};
         }
         gain_ = request->value();
