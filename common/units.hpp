@@ -50,7 +50,7 @@ using Temperature = Quantity<Dimension::temperature>;
 using DataSize = Quantity<Dimension::data>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): Type names a type.
-#define LIGHTBENCH_LITERAL(Type, suffix, factor)                                                       \
+#define LIGHTBENCH_LITERAL(Type, suffix, factor)                                                      \
     constexpr Type operator""_##suffix(long double value) { return Type::from_si(value * (factor)); } \
     constexpr Type operator""_##suffix(unsigned long long value) { return Type::from_si(value * (factor)); }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -18,8 +18,8 @@ public:
     Task<> apply(Settings changes);
     /// Where homing could enter a keep-out zone, it needs `force`.
     Task<> home(std::vector<const Parameter*> axes, bool force);
-    /// Turns the light off and halts what was moving, then turns the filters off. False if the light is not
-    /// confirmed off.
+    /// Turns the light off and halts what was moving. False if the light is not confirmed off.
+    /// Only then, or on a bench with no source or shutter, do the filters go off too.
     Task<bool> make_safe(bool even_if_dark = false);
 
     /// Of the axes that keep-out zones involve.
