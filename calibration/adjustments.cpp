@@ -39,7 +39,8 @@ Length slide_correction(const Record& slide, const std::string& axis, const std:
 }  // namespace
 
 bool adjusts_the_bench(const Subject& subject) {
-    return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "lag" || subject.kind == "power";
+    return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "lag" || subject.kind == "power" ||
+           subject.kind == "wafer";
 }
 
 std::string trim_name(bool backward, std::size_t stage) {
@@ -59,6 +60,24 @@ Trim trim_for(const Optics& optics, const Records& records, const Scene& scene) 
     for (const Stage stage : {slide_x, slide_y})
         trim[stage] += slide_correction(*slide, stage_names[stage], scene.object, position->second);
     return trim;
+}
+
+std::vector<Length> wafer_trim(const Optics& optics, const Records& records, const std::string& copy) {
+    const Record* grid = find(records, {"wafer", ""});
+    const auto position = optics.wafer.positions.find(copy);
+    if (grid == nullptr || position == optics.wafer.positions.end()) return {};
+    std::vector<Length> trim(optics.wafer.stages.size());
+    for (std::size_t stage = 0; stage < trim.size(); ++stage) {
+        for (const std::size_t along : {0, 1}) {
+            trim[stage] += grid->values.at(wafer_slope_name(stage, along)) *
+                           (position->second[along] - optics.wafer.positions.at("in")[along]);
+        }
+    }
+    return trim;
+}
+
+std::string wafer_slope_name(std::size_t stage, std::size_t along) {
+    return fmt::format("{}_per_{}", stage_names.at(stage), stage_names.at(along));
 }
 
 int frame_lag(const Records& records) {

@@ -16,6 +16,12 @@ Trim trim_for(const Optics& optics, const Records& records, const Scene& scene);
 /// The name in the record `twin` of one stage's share of the alignment.
 std::string trim_name(bool backward, std::size_t stage);
 
+/// What is added to each of the wafer's stages for a copy. Nothing without the record `wafer`.
+std::vector<Length> wafer_trim(const Optics& optics, const Records& records, const std::string& copy);
+
+/// The name in the record `wafer` of a stage's correction for each unit of distance along another.
+std::string wafer_slope_name(std::size_t stage, std::size_t along);
+
 /// How many frames the camera gives, after a change, before the first that shows it.
 int frame_lag(const Records& records);
 

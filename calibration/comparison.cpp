@@ -211,6 +211,24 @@ Signals Comparer::signals(const Scene& scene, std::span<const Frame> frames, std
     return signals_of(reduction.apply(corrected.rates, reduction.matrix), corrected, reduction);
 }
 
+Comparison Comparer::drift(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const {
+    const Reduction reduction = state_->reduction_for(scene);
+    const Corrected corrected = state_->corrected(reduction, frames, dark);
+    const Channels capture = reduction.apply(corrected.rates, reduction.matrix);
+    Comparison comparison{.signals = signals_of(capture, corrected, reduction)};
+    const Channels twin = state_->predicted(scene, reduction, comparison.signals);
+    const auto line = std::ranges::max_element(comparison.signals) - comparison.signals.begin();
+    const Scorer scorer{comparison, ""};
+    scorer.add("drift_pcc", pcc(capture.on_field[line].values(), twin.on_field[line].values()));
+    if (const auto shift = shift_between(capture.on_field[line], twin.on_field[line])) {
+        const double pitch = state_->optics.design.output.pitch.si();
+        scorer.add("drift", std::hypot((*shift)[0], (*shift)[1]) * pitch);
+        scorer.add("drift_x", (*shift)[0] * pitch);
+        scorer.add("drift_y", (*shift)[1] * pitch);
+    }
+    return comparison;
+}
+
 Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark,
                              const Signals& reference) const {
     check(scene);

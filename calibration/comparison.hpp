@@ -39,6 +39,10 @@ public:
     Comparison compare(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark,
                        const Signals& reference) const;
 
+    /// For the calibration object, with the device in: "drift", "drift_x" and "drift_y", which say how far its image
+    /// lies from the twin's, and "drift_pcc".
+    Comparison drift(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const;
+
     /// The signals alone, without the twin.
     Signals signals(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const;
 

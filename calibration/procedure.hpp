@@ -12,7 +12,7 @@ struct Shot {
     Scene scene;                       ///< With no lines, a dark frame.
     std::optional<Duration> exposure;  ///< Automatic if left out.
     int frames = 1;
-    std::map<std::string, double> settings;  ///< Any further parameters, in SI units.
+    std::map<std::string, double> settings;  ///< Any further parameters, in SI units. They override the scene's.
     std::optional<Trim> trim;                ///< If left out, the calibrated one.
     std::optional<int> lag;                  ///< Frames to discard first; likewise.
     bool diffuser = false;

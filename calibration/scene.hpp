@@ -17,6 +17,12 @@ inline constexpr std::array stage_names{"x", "y", "z", "sensor"};
 /// What is added to each stage's position in the bench file.
 using Trim = std::array<Length, stage_names.size()>;
 
+/// The stages that bring each copy of the device into the beam.
+struct Wafer {
+    std::vector<std::string> stages;                       ///< Two across the beam, and optionally one along it.
+    std::map<std::string, std::vector<Length>> positions;  ///< Of those, by copy. "in" is the one that is calibrated.
+};
+
 /// What a bench file and its camera say about the optics.
 struct Optics {
     twin::Design design;
@@ -33,6 +39,7 @@ struct Optics {
     // What only some procedures need. A name is a parameter's, and is empty where the bench has no such thing.
     std::array<std::string, stage_names.size()> stages;
     std::map<std::string, twin::Offset> slide_positions;  ///< Of the stage, for each object.
+    Wafer wafer;
     std::string polarizer;
     std::array<Angle, 2> polarizer_range{0_deg, 180_deg};
     std::string meter;

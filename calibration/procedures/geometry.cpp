@@ -36,8 +36,9 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     const Length step = optics.design.input.pitch * optics.design.input.pixels.columns / 30;
     const Length start = (*shot.trim)[stage];
     std::vector<std::array<Length, 3>> poses;
-    // The first and fourth only set the side from which the next is reached.
+    // The first and fourth only set the side from which the next is reached. A focus stage's backlash is not sought.
     for (const int steps : {-2, -1, 1, 2, 1}) {
+        if (steps == 2 && !sideways) break;
         (*shot.trim)[stage] = start + steps * step;
         const Sight sight = take_sight(brief, rig, shot);
         if (std::abs(steps) == 2) continue;
@@ -47,7 +48,7 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     StageResponse response{};
     for (int part = sideways ? 0 : 2; part < (sideways ? 2 : 3); ++part) {
         response.slope[part] = (poses[1][part] - poses[0][part]) / (2 * step);
-        response.backlash += response.slope[part] * (poses[2][part] - poses[1][part]);
+        if (sideways) response.backlash += response.slope[part] * (poses[2][part] - poses[1][part]);
     }
     const double scale = std::hypot(response.slope[0], response.slope[1], response.slope[2]);
     if (std::abs(scale - 1) > 0.25) {

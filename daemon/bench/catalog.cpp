@@ -53,6 +53,27 @@ void check_following(const Catalog& catalog, const Instrument& instrument) {
     instrument.options()["follows"].fail("only a shutter can follow a source", "Remove it");
 }
 
+using Choice = std::pair<std::string, Parameter::Option>;
+
+/// Each of `choices` at each step of an axis, numbered from 1.
+std::vector<Choice> repeated(const std::vector<Choice>& choices, const Parameter& axis, const yaml::Node& range) {
+    constexpr std::int64_t most_choices = 10'000;
+    range.allow_keys({"from", "step", "points"});
+    if (axis.role != Role::axis) range.fail(axis.name + " is not an axis", "A grid is made of axes");
+    const std::int64_t points = range["points"].integer(1, most_choices / std::ssize(choices));
+    const double first = range["from"].si(axis.dimension);
+    const double step = range["step"].si(axis.dimension);
+    std::vector<Choice> all;
+    for (const auto& [name, option] : choices) {
+        for (std::int64_t index = 0; index < points; ++index) {
+            const Value position = first + step * static_cast<double>(index);
+            range.blame([&] { axis.check(position); });
+            assign(all.emplace_back(fmt::format("{}-{}", name, index + 1), option).second.settings, {&axis, position});
+        }
+    }
+    return all;
+}
+
 }  // namespace
 
 void require_plain_name(const std::string& name, const yaml::Node& node) {
@@ -86,15 +107,21 @@ Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& nod
     if (std::ranges::count(reserved, name) > 0) node.fail("plans use the word '" + name + "'", "Choose another name");
     Parameter selector{.name = name, .role = Role::selector, .numeric = false};
     for (const auto& [choice, entry] : node.entries()) {
-        entry.allow_keys({"set", "operator", "image"});
+        entry.allow_keys({"set", "grid", "operator", "image"});
         Parameter::Option option{.instruction = entry.get<std::string>("operator", "")};
         if (const auto settings = entry.find("set")) option.settings = parse_settings(*settings);
         for (const Assignment& assignment : option.settings) {
             if (assignment.parameter->instrument != nullptr && assignment.parameter->role != Role::gate) continue;
             entry.fail("a selector cannot set " + assignment.parameter->name, "Set it in the plan");
         }
-        selector.choices.push_back(choice);
-        selector.options.push_back(std::move(option));
+        std::vector<Choice> choices{{choice, std::move(option)}};
+        if (const auto grid = entry.find("grid")) {
+            for (const auto& [axis, range] : grid->entries()) choices = repeated(choices, at(axis, range), range);
+        }
+        for (auto& [each_name, each] : choices) {
+            selector.choices.push_back(std::move(each_name));
+            selector.options.push_back(std::move(each));
+        }
     }
     if (selector.choices.empty()) node.fail("the selector '" + name + "' has no choices", "Add one, or remove it");
     return selector;

@@ -24,6 +24,16 @@ bool always_sets(const Parameter* selector, const Parameter& axis) {
            });
 }
 
+void move_by(Settings& settings, const Parameter& axis, Length correction) {
+    const Value position = std::get<double>(*find_value(settings, &axis)) + correction.si();
+    try {
+        axis.check(position);
+    } catch (const Error& error) {
+        throw error.about("with its calibrated correction");
+    }
+    assign(settings, {&axis, position});
+}
+
 }  // namespace
 
 void OpticalPath::read_stages(const yaml::Node& node, const Catalog& catalog) {
@@ -57,9 +67,30 @@ void OpticalPath::read_stages(const yaml::Node& node, const Catalog& catalog) {
     }
 }
 
+void OpticalPath::read_wafer(const yaml::Node& node, const Catalog& catalog) {
+    node.allow_keys({"x", "y", "z"});
+    if (device == nullptr) node.fail("a wafer needs the selector 'device'", "Add it, with a choice for each copy");
+    for (const char* key : {"x", "y", "z"}) {
+        if (wafer_stages.size() == 2 && !node.find(key)) break;
+        const Parameter& axis = parameter_in(node[key], catalog, Dimension::length, true);
+        wafer_stages.push_back(&axis);
+        optics.wafer.stages.push_back(axis.name);
+        conditions["wafer"] += fmt::format("{}: {} ({}) ", key, axis.name, axis.instrument->identity().serial);
+        for (std::size_t index = 0; index < device->choices.size(); ++index) {
+            const std::string& copy = device->choices[index];
+            if (copy == "out") continue;
+            const Value* position = find_value(device->options[index].settings, &axis);
+            if (position == nullptr)
+                node[key].fail(fmt::format("the copy '{}' does not set {}", copy, axis.name), "Set it in every copy");
+            optics.wafer.positions[copy].push_back(Length::from_si(std::get<double>(*position)));
+        }
+    }
+}
+
 void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
     conditions.insert({{"stages", ""}, {"polarizer.serial", ""}});
     if (const auto found = node.find("stages")) read_stages(*found, catalog);
+    if (const auto found = node.find("wafer")) read_wafer(*found, catalog);
     if (const auto found = node.find("polarizer")) {
         const Parameter& axis = parameter_in(*found, catalog, Dimension::angle, true);
         optics.polarizer = axis.name;
@@ -85,13 +116,7 @@ void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
 void OpticalPath::add_trim(Settings& settings, const calibration::Trim& trim) const {
     for (std::size_t stage = 0; stage < stages.size(); ++stage) {
         if (trim[stage] == Length() || find_value(settings, stage_selectors[stage]) == nullptr) continue;
-        const Value position = std::get<double>(*find_value(settings, stages[stage])) + trim[stage].si();
-        try {
-            stages[stage]->check(position);
-        } catch (const Error& error) {
-            throw error.about("with its calibrated correction");
-        }
-        assign(settings, {stages[stage], position});
+        move_by(settings, *stages[stage], trim[stage]);
     }
 }
 
@@ -103,6 +128,9 @@ void OpticalPath::add_trim(Settings& settings, const calibration::Records& recor
     add_trim(settings,
              calibration::trim_for(optics, records,
                                    {choice(object), {}, choice(direction) == "backward", choice(device) != "out"}));
+    const std::vector<Length> of_copy = calibration::wafer_trim(optics, records, choice(device));
+    for (std::size_t stage = 0; stage < of_copy.size(); ++stage)
+        move_by(settings, *wafer_stages[stage], of_copy[stage]);
 }
 
 }  // namespace lightbench::daemon

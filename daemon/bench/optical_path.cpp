@@ -25,24 +25,26 @@ Instrument* instrument_named(const yaml::Node& node, const Instruments& instrume
     return fitting[node.choice(names)];
 }
 
-const Parameter* two_way_selector(const yaml::Node& bench, const Catalog& catalog, const std::string& name,
-                                  const std::vector<std::string>& choices) {
+const Parameter* selector_with(const yaml::Node& bench, const Catalog& catalog, const std::string& name,
+                               const std::vector<std::string>& choices, bool may_have_more) {
     const Parameter* selector = catalog.find(name);
     if (selector == nullptr) return nullptr;
-    const yaml::Node node = bench["selectors"][name].allow_keys(choices);
+    const yaml::Node node = bench["selectors"][name];
+    if (!may_have_more) node.allow_keys(choices);
     for (const std::string& choice : choices) node[choice];
     return selector;
 }
 
 std::string digest(std::string_view bytes) { return store::content_key(bytes).substr(0, 12); }
 
-/// A new object leaves the calibrations good; moving the calibration object or the device does not.
+/// A new object or copy leaves the calibrations good; moving the calibration object or the device does not.
 std::string mounting_of(const OpticalPath& path) {
     std::string text;
     for (const Parameter* selector : {path.object, path.direction, path.device}) {
         if (selector == nullptr) continue;
         for (const std::string& choice : selector->choices) {
             if (selector == path.object && choice != path.optics.calibration_object) continue;
+            if (selector == path.device && choice != "in" && choice != "out") continue;
             for (const auto& [parameter, value] : selector->option(choice).settings)
                 text += parameter->name + parameter->format(value);
         }
@@ -65,7 +67,7 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
     node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration", "stages",
-                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser"});
+                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser", "wafer"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -89,8 +91,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     lengths_in(node.find("primaries"), wavelength);  // Refuses those that the filter cannot pass.
 
     object = catalog.find("object");
-    direction = two_way_selector(bench, catalog, "direction", {"forward", "backward"});
-    device = two_way_selector(bench, catalog, "device", {"in", "out"});
+    direction = selector_with(bench, catalog, "direction", {"forward", "backward"}, false);
+    device = selector_with(bench, catalog, "device", {"in", "out"}, true);
 
     const yaml::Node setup = node["calibration"].allow_keys({"object", "wavelengths", "set", "all"});
     calibration_wavelengths = lengths_in(setup.find("wavelengths"), wavelength);
@@ -126,7 +128,7 @@ calibration::Scene OpticalPath::scene(const Settings& settings) const {
         throw Error(Cause::bad_input, "a comparison needs " + parameter->name, "Set it or sweep it");
     };
     calibration::Scene scene{.object = std::get<std::string>(required(object))};
-    scene.device_in = device == nullptr || required(device) == Value("in");
+    scene.device_in = device == nullptr || required(device) != Value("out");
     scene.backward = scene.device_in && direction != nullptr && required(direction) == Value("backward");
     const std::vector<double> lines =
         wavelength != nullptr ? numbers_in(required(wavelength)) : std::vector{fixed_wavelength.si()};

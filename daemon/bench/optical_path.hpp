@@ -23,6 +23,7 @@ struct OpticalPath {
     /// Those that calibration may trim, and the selector that sets each. Null where there is none.
     std::array<const Parameter*, calibration::stage_names.size()> stages{};
     std::array<const Parameter*, calibration::stage_names.size()> stage_selectors{};
+    std::vector<const Parameter*> wafer_stages;
     Length stage_approach;
     const Parameter* projector = nullptr;
     Settings diffuser_settings;
@@ -44,6 +45,7 @@ struct OpticalPath {
 
 private:
     void read_stages(const yaml::Node& node, const Catalog& catalog);
+    void read_wafer(const yaml::Node& node, const Catalog& catalog);
     void read_aids(const yaml::Node& node, const Catalog& catalog);
 };
 

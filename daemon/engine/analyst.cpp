@@ -138,18 +138,26 @@ void Analyst::describe(store::Point& point, const Errand& errand, const Capture&
 void Analyst::compare(store::Point& point, Errand& errand, const Capture& capture) {
     const View& view = *errand.view;
     put(point, "scene", to_text(view), Dimension::number, Role::about);
-    if (errand.kind != StepKind::measure && view.scene.device_in) return;
-    const auto dark = errand.darks.find(capture.camera);
+    if (errand.kind == StepKind::reference && view.scene.device_in) return;
+    const bool checks_drift = errand.kind == StepKind::calibration && view.scene.device_in;
+    const auto found = errand.darks.find(capture.camera);
+    const auto dark = found != errand.darks.end() ? found->second->frames : std::span<const Frame>();
+    const calibration::Comparer& comparer = *comparing_->comparer;
     try {
-        calibration::Comparison comparison = comparing_->comparer->compare(
-            view.scene, capture.frames, dark != errand.darks.end() ? dark->second->frames : std::span<const Frame>(),
-            errand.reference.valid() ? errand.reference.get() : calibration::Signals());
-        for (auto& [name, score] : comparison.scores) put(point, std::move(name), score);
+        calibration::Comparison comparison =
+            checks_drift ? comparer.drift(view.scene, capture.frames, dark)
+                         : comparer.compare(view.scene, capture.frames, dark,
+                                            errand.reference.valid() ? errand.reference.get() : calibration::Signals());
+        for (auto& [name, score] : comparison.scores) {
+            const bool is_length = name.starts_with("shift_") || (checks_drift && name != "drift_pcc");
+            put(point, std::move(name), score, is_length ? Dimension::length : Dimension::number);
+        }
         point.images = std::move(comparison.images);
         errand.signals = std::move(comparison.signals);
     } catch (...) {
         put(point, "fault", to_error(std::current_exception()).what(), Dimension::number, Role::about);
     }
+    if (checks_drift) return;
     if (view.scene.device_in) {
         put(point, "direction", view.scene.backward ? "backward" : "forward");
     } else {

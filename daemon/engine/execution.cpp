@@ -182,11 +182,28 @@ Task<> Execution::take_points() {
         }
         if (recorder_->full()) co_await wait_for_room();
         co_await take_with_retries(step);
+        if (kind == StepKind::calibration && plan.most_drift) co_await pause_if_drifted(point);
         if (monotonic_now() - turn_began > longest_turn) {
             co_await sleep_for(0.001_us);
             turn_began = monotonic_now();
         }
     }
+}
+
+Task<> Execution::pause_if_drifted(std::int64_t point) {
+    while (!recorder_->idle()) co_await sleep_for(1_ms);
+    const auto drift = std::make_shared<store::Cell>();
+    const std::function<void()> read = [drift, point, run = order_->run, folder = with_.store.folder()] {
+        const auto points = store::Reader(folder).points(run, point, point + 1);
+        if (const auto* cells = points.find("drift")) *drift = cells->at(0);
+    };
+    co_await off_loop(read);
+    const double* metres = std::get_if<double>(drift.get());
+    if (metres != nullptr && *metres <= order_->plan->most_drift->si()) co_return;
+    const std::string problem = metres != nullptr
+                                    ? fmt::format("the image has drifted by {:.1f} um since calibration", *metres * 1e6)
+                                    : "the check for drift could not find the calibration object";
+    end(Status::paused, Error(Cause::calibration, problem, "Realign it and resume, or calibrate again for a new run"));
 }
 
 Task<> Execution::wait_for_room() {

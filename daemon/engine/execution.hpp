@@ -42,6 +42,7 @@ private:
     Task<> acquire(std::shared_ptr<Execution> keep_alive);
     Task<> take_points();
     Task<> take_with_retries(const Step& step);
+    Task<> pause_if_drifted(std::int64_t point);
     Task<> wait_for_room();
     Task<> ask_operator(std::string instruction);
     Task<> log(store::Event event);

@@ -28,16 +28,21 @@ void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& ben
         if (shot.diffuser) {
             for (const Assignment& setting : path.diffuser_settings) assign(step.settings, setting);
         }
-        if (finish) finish(step);
+        finish(step);
     };
 }
 
 }  // namespace
 
 std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Step&)> finish) {
-    Feed::Request request{order_->plan->fixed, std::move(finish)};
+    Settings overrides;
+    for (const auto& [name, value] : shot.settings) overrides.push_back({&with_.bench.catalog.at(name), value});
+    for (const auto& [parameter, value] : overrides) parameter->check(value);
+    Feed::Request request{order_->plan->fixed, [overrides, finish = std::move(finish)](Step& step) {
+                              for (const Assignment& setting : overrides) assign(step.settings, setting);
+                              if (finish) finish(step);
+                          }};
     if (!order_->plan->detectors.empty()) aim(request, shot, with_.bench, order_->records);
-    for (const auto& [name, value] : shot.settings) assign(request.settings, {&with_.bench.catalog.at(name), value});
     for (const auto& [parameter, value] : request.settings) parameter->check(value);
 
     const std::int64_t point = with_.loop.call([&] { return order_->feed->add({request}); });

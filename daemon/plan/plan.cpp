@@ -40,19 +40,24 @@ void refuse_repeats(const Plan& plan) {
 }  // namespace
 
 std::int64_t Interleaving::points_for(std::int64_t steps) const {
-    return steps + count_before(steps, dark_every) + count_before(steps, reference_every);
+    return steps + count_before(steps, dark_every) + count_before(steps, drift_every) +
+           count_before(steps, reference_every);
 }
 
 std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const {
-    if (dark_every == 0 && reference_every == 0) return {point, StepKind::measure};
+    if (dark_every == 0 && drift_every == 0 && reference_every == 0) return {point, StepKind::measure};
     std::int64_t step = 0;
     for (std::int64_t beyond = point + 1; beyond - step > 1;) {
         const std::int64_t middle = std::midpoint(step, beyond);
         (points_for(middle) <= point ? step : beyond) = middle;
     }
-    if (point + 1 == points_for(step + 1)) return {step, StepKind::measure};
-    const bool dark = dark_every != 0 && step % dark_every == 0 && point == points_for(step);
-    return {step, dark ? StepKind::dark : StepKind::reference};
+    std::int64_t next = points_for(step);
+    for (const auto& [every, kind] : {std::pair(dark_every, StepKind::dark),
+                                      {drift_every, StepKind::calibration},
+                                      {reference_every, StepKind::reference}}) {
+        if (every != 0 && step % every == 0 && next++ == point) return {step, kind};
+    }
+    return {step, StepKind::measure};
 }
 
 Plan::Plan(const Bench& on_bench) : bench(on_bench) {
@@ -60,13 +65,14 @@ Plan::Plan(const Bench& on_bench) : bench(on_bench) {
     for (const Parameter* stage : bench.path->stages) {
         if (stage != nullptr) approach[stage] = bench.path->stage_approach.si();
     }
+    for (const Parameter* stage : bench.path->wafer_stages) approach[stage] = bench.path->stage_approach.si();
 }
 
 Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : Plan(on_bench) {
     source = file;
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle",
-                     "approach", "dark", "reference", "compare", "equal_power", "retries"});
+                     "approach", "dark", "drift", "reference", "compare", "equal_power", "retries"});
     name = root.get("name", std::filesystem::path(file.path()).stem().string());
     note = root.get<std::string>("note", "");
     if (const auto node = root.find("tags")) {
@@ -183,6 +189,11 @@ void Plan::parse_interleaving(const yaml::Node& root) {
                        "Set a source's emission or a shutter");
         }
     }
+    if (const auto node = root.find("drift")) {
+        interleaving.drift_every = node->allow_keys({"every", "limit"})["every"].integer(1, Sweep::most_points);
+        if (const auto limit = node->find("limit")) most_drift = abs(limit->as<Length>());
+        if (!compare) node->fail("drift is measured against the twin", "Add 'compare: true'");
+    }
     const auto node = root.find("reference");
     if (!node) return;
     interleaving.reference_every = node->allow_keys({"every", "set"})["every"].integer(1, Sweep::most_points);
@@ -214,6 +225,11 @@ Settings Plan::settings_at(const Sweep::Coordinates& at) const {
 }
 
 Step Plan::make_step(StepKind kind, Settings settings) const {
+    if (kind == StepKind::calibration && interleaving.drift_every > 0) {
+        const OpticalPath& path = *bench.path;
+        assign(settings, {path.object, path.optics.calibration_object});
+        if (path.device != nullptr) assign(settings, {path.device, "in"});
+    }
     Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
     if (kind == StepKind::dark) make_dark(step.settings);
     if (kind == StepKind::reference) {

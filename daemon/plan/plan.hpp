@@ -17,9 +17,11 @@ struct Step {
     const Parameter* reading = nullptr;  ///< To read besides the plan's.
 };
 
-/// Which points are interleaved: before every so many steps of the sweep a dark point, then a reference point.
+/// Which points are interleaved: before every so many steps of the sweep a dark point, a check for drift,
+/// and a reference point.
 struct Interleaving {
     std::int64_t dark_every = 0;  ///< 0 is never.
+    std::int64_t drift_every = 0;
     std::int64_t reference_every = 0;
 
     /// The number of points that the first `steps` steps take.
@@ -56,7 +58,8 @@ struct Plan {
     std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.
     int average = 1;
     Interleaving interleaving;
-    Settings reference_settings;  ///< Expanded.
+    Settings reference_settings;       ///< Expanded.
+    std::optional<Length> most_drift;  ///< Beyond it, the run pauses.
     bool compare = false;
     bool equal_power = false;
     calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.

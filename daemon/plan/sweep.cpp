@@ -89,7 +89,15 @@ Series::Series(const Parameter& parameter, const yaml::Node& node) : parameter_(
         parse_range(node);
         return;
     }
-    for (const yaml::Node& item : node.one_or_more()) listed_.push_back(parameter.parse(item));
+    for (const yaml::Node& item : node.one_or_more()) {
+        const std::size_t before = listed_.size();
+        if (parameter.role == Parameter::Role::selector && item.text().ends_with('*')) {
+            const std::string start = item.text().substr(0, item.text().size() - 1);
+            std::ranges::copy_if(parameter.choices, std::back_inserter(listed_),
+                                 [&](const std::string& choice) { return choice.starts_with(start); });
+        }
+        if (listed_.size() == before) listed_.push_back(parameter.parse(item));
+    }
     size_ = std::ssize(listed_);
 }
 

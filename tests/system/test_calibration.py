@@ -118,3 +118,54 @@ def test_a_fibre_is_peaked_from_no_signal(lab):
     assert (lab.column(2, "slide.x")[-1], lab.column(2, "slide.y")[-1]) == pytest.approx(
         (2.0173e-3, 0.9874e-3), abs=0.1e-6
     )
+
+
+def test_a_turned_and_tilted_wafer_is_surveyed_and_runs_find_its_copies(lab):
+    imager = Imager(lab, {"wafer_rotation": "0.4 deg", "wafer_tilt": "0.3 deg"})
+    imager.virtual["instruments"]["wafer"] = {**imager.virtual["instruments"]["slide"], "serial": 70000102}
+    imager.virtual["light_path"] |= {"wafer": "wafer", "wafer_origin": "2 mm"}
+    imager.bench["devices"]["wafer"] = {**imager.bench["devices"]["slide"], "port": "virtual:wafer"}
+    imager.bench["optics"]["wafer"] = {axis: f"wafer.{axis}" for axis in "xyz"}
+    del imager.bench["selectors"]["direction"], imager.bench["optics"]["stages"]["sensor"]
+    imager.virtual["light_path"]["sensor_focus"] = "0 mm"
+    device = imager.bench["selectors"]["device"]
+    device["in"]["set"] |= {f"wafer.{axis}": "2 mm" for axis in "xyz"}
+    row = {"from": "2 mm", "step": "1 mm", "points": 2}
+    device["copy"] = {"set": dict(device["in"]["set"]), "grid": {"wafer.x": row, "wafer.y": dict(row)}}
+    imager.start().calibrate("dark", "colour", "twin")
+    plan = {"set": {**LIGHT, "object": "two"}, "sweep": [{"device": "copy-*"}], "compare": True}
+    assert min(values_of(lab.run(plan), "pcc_capture_twin_sensor")) < 0.7
+
+    imager.calibrate("wafer")
+    found = record(lab, "wafer")
+    assert np.degrees(found["rotation"]) == pytest.approx(0.4, abs=0.01)
+    assert np.degrees(found["z_per_x"]) == pytest.approx(-0.3, abs=0.05)
+    points = lab.run(plan)
+    assert values_of(points, "device") == ["copy-1-1", "copy-1-2", "copy-2-1", "copy-2-2"]
+    assert min(values_of(points, "pcc_capture_twin_sensor")) > 0.98
+
+
+def test_a_run_rechecks_drift_and_pauses_past_its_limit(lab):
+    imager = Imager(lab, {})
+    imager.start().calibrate("dark", "colour", "registration")
+    plan = {
+        "set": {**LIGHT, "object": "two", "device": "in"},
+        "sweep": [{"repeat": 3}],
+        "compare": True,
+        "drift": {"every": 2, "limit": "2 um"},
+    }
+    points = lab.run(plan)
+    assert values_of(points, "object") == ["target", "two", "two", "target", "two"]
+    assert [value is None for value in values_of(points, "pcc_capture_twin")] == [True, False, False, True, False]
+    assert points[3]["values"]["drift"] < 0.3e-6
+
+    imager.virtual["hidden"]["sensor_offset"] = ["4 um", "-3 um"]
+    imager.start()
+    assert "has drifted by" in lab.refusal("run", lab.write("plan.yaml", plan))
+    assert lab.record(5, "status") == "paused"
+    assert lab.column(5, "drift") == [pytest.approx(5e-6, abs=0.7e-6)]
+    assert lab.virtual.state("laser")["lit"] is False
+    del imager.virtual["hidden"]["sensor_offset"]
+    imager.start()
+    lab.cli("resume", "5")
+    assert lab.record(5, "status") == "completed"

@@ -15,8 +15,8 @@ def scores(lab, name, direction, run=None):
     return np.array([value for (value,) in lab.sql(query, direction, name, run)])
 
 
-def run_demo_and_check_its_figures(lab, *options):
-    demo = lab.attempt("demo", *options, patience=850)
+def run_demo_and_check_its_figures(lab):
+    demo = lab.attempt("demo", patience=850)
     assert demo.returncode == 0, demo.stderr
     assert "simulated" in demo.stdout
 
@@ -50,13 +50,9 @@ def run_demo_and_check_its_figures(lab, *options):
     return demo.stdout
 
 
-def test_the_demo(lab):
-    run_demo_and_check_its_figures(lab)
-
-
 @pytest.mark.timeout(900)
-def test_the_demo_on_a_misaligned_device(lab):
-    assert "would win back" in run_demo_and_check_its_figures(lab, "--misaligned")
+def test_the_demo(lab):
+    assert "would win back" in run_demo_and_check_its_figures(lab)
     assert "Error budget" in (lab.data / "report.html").read_text()
     assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
     assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)

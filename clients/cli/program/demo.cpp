@@ -93,9 +93,9 @@ void print_figures(const Scores& all, const Scores& polarization) {
         mean(all.of("forward", "efficiency_capture")) / mean(all.of("backward", "efficiency_capture")));
 }
 
-void run_imager_demo(Options options, bool misaligned) {
+void run_imager_demo(Options options) {
     const fs::path folder = fs::weakly_canonical(sibling_program("../share/lightbench/examples/imager"));
-    if (options.bench.empty()) options.bench = folder / (misaligned ? "bench.yaml" : "bench-aligned.yaml");
+    if (options.bench.empty()) options.bench = folder / "bench.yaml";
     const Session session(options);
     if (!session.call(&v1::Bench::Stub::Status).is_virtual()) {
         throw Error(Cause::bad_input, "the demo runs only on a virtual bench",
@@ -121,11 +121,9 @@ void run_imager_demo(Options options, bool misaligned) {
 }  // namespace
 
 void add_demo(const Command& root, Options& options) {
-    const auto misaligned = std::make_shared<bool>(false);
-    root.add("demo", "Run the unidirectional-imager experiment on the virtual bench")
-        .flag("--misaligned", *misaligned,
-              "Start from a misaligned device: fit the twin, and align it. It takes minutes")
-        .does([&options, misaligned] { run_imager_demo(options, *misaligned); });
+    root.add("demo", "Run the unidirectional-imager experiment on the virtual bench").does([&options] {
+        run_imager_demo(options);
+    });
 }
 
 }  // namespace lightbench::cli

@@ -87,11 +87,11 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
     errors.gaps.resize(design.gap_count());
     errors.colours = usual_colours;
     if (!hidden) return errors;
-    hidden->allow_keys({"layer_offsets",      "gaps",           "etch",       "turned_offset", "turned_focus",
-                        "polarizer_zero",     "polarizer_leak", "tuning",     "side_lobes",    "drift",
-                        "illumination_slope", "object_offset",  "stage_skew", "sensor_offset", "sensor_rotation",
-                        "sensor_mirrored",    "dark_level",     "clip_level", "pixel_gains",   "hot_pixels",
-                        "frame_lag",          "colours"});
+    hidden->allow_keys({"layer_offsets",      "gaps",           "etch",           "turned_offset", "turned_focus",
+                        "polarizer_zero",     "polarizer_leak", "tuning",         "side_lobes",    "drift",
+                        "illumination_slope", "object_offset",  "stage_skew",     "sensor_offset", "sensor_rotation",
+                        "sensor_mirrored",    "dark_level",     "clip_level",     "pixel_gains",   "hot_pixels",
+                        "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt"});
     const Reader reader(*hidden, seed, errors.stated);
     if (const auto layers = hidden->find("layer_offsets")) {
         const auto items = layers->items(errors.layer_offsets.size());
@@ -108,6 +108,8 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
     reader.read_share("etch", errors.etch, -100_percent, 100_percent);
     reader.read("turned_offset", errors.turned_offset);
     reader.read("turned_focus", errors.turned_focus);
+    reader.read("wafer_rotation", errors.wafer_rotation);
+    reader.read("wafer_tilt", errors.wafer_tilt);
     reader.read("polarizer_zero", errors.polarizer_zero);
     reader.read_share("polarizer_leak", errors.polarizer_leak, 0_percent, 100_percent);
     reader.read("tuning", errors.tuning);

@@ -26,6 +26,8 @@ struct HiddenErrors {
     Fraction etch;
     twin::Offset turned_offset;  ///< How far the device is from where it was, once turned round.
     Length turned_focus;
+    Angle wafer_rotation;  ///< Of its grid of copies, on its stage.
+    Angle wafer_tilt;      ///< Copies further along x lie further from the object.
 
     // The light.
     Angle polarizer_zero;  ///< The polarizer's true axis when it reads zero.

@@ -63,9 +63,10 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
                      std::uint64_t seed)
     : twin_({.processor = twin::Processor::cpu}), renderings_(static_cast<std::size_t>(cache_size.si())) {
     const yaml::Node path = root["light_path"];
-    path.allow_keys({"source", "brightness", "polarization", "filter", "bandwidth", "shutter", "polarizer", "slide",
-                     "slide_focus", "objects", "design", "turntable", "carriage", "in_beam", "sensor_stage",
-                     "sensor_focus", "diffuser_at", "monitor", "fibre_spot"});
+    path.allow_keys({"source",     "brightness", "polarization", "filter",       "bandwidth",   "shutter",
+                     "polarizer",  "slide",      "slide_focus",  "objects",      "design",      "turntable",
+                     "carriage",   "in_beam",    "sensor_stage", "sensor_focus", "diffuser_at", "monitor",
+                     "fibre_spot", "wafer",      "wafer_origin", "wafer_pitch"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
         if (!name) return nullptr;
@@ -85,6 +86,10 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     turntable_ = optional("turntable", 1);
     carriage_ = optional("carriage", 1);
     sensor_stage_ = optional("sensor_stage", 1);
+    wafer_ = optional("wafer", 3);
+    wafer_origin_ = path.get("wafer_origin", 0_mm);
+    wafer_pitch_ = path.get("wafer_pitch", 1_mm);
+    if (wafer_pitch_ <= 0_mm) path["wafer_pitch"].fail("the pitch is not positive", "Give the copies' spacing");
     brightness_ = path.get("brightness", 1e7);
     bandwidth_ = path.get("bandwidth", 5_nm);
     if (brightness_ < 0 || bandwidth_ < 0_nm) path.fail("brightness or bandwidth is negative", "Give zero or more");
@@ -133,12 +138,28 @@ double LightPath::transmission() const {
     return share * (1 + hidden_.drift.si() * std::sin((360_deg).si() * ((now() - started_) / drift_period)));
 }
 
+bool LightPath::place_copy(twin::Design& design) const {
+    if (wafer_ == nullptr) return true;
+    const auto travel = [&](int axis) { return length_on(*wafer_, axis) - wafer_origin_; };
+    const Length x = wafer_pitch_ * std::round(travel(0) / wafer_pitch_);
+    const Length y = wafer_pitch_ * std::round(travel(1) / wafer_pitch_);
+    const double cosine = std::cos(hidden_.wafer_rotation.si());
+    const double sine = std::sin(hidden_.wafer_rotation.si());
+    const twin::Offset aside{travel(0) - (x * cosine - y * sine), travel(1) - (x * sine + y * cosine)};
+    shift_layers(design, aside);
+    const Length along = travel(2) + x * std::tan(hidden_.wafer_tilt.si());
+    Length& before = design.gap(0).length += along;
+    Length& after = design.gap(design.gap_count() - 1).length -= along;
+    return std::max(abs(aside.x), abs(aside.y)) <= carriage_aperture && std::min(before, after) > 0_mm;
+}
+
 bool LightPath::place_device(twin::Design& design) const {
     const Length aside = carriage_ != nullptr ? length_on(*carriage_, 0) - in_beam_ : 0_mm;
     if (abs(aside) >= carriage_clear) {
         design = twin::without_device(design);
         return true;
     }
+    if (!place_copy(design)) return false;
     const double half_turns = turntable_ != nullptr ? turntable_->positions()[0] / (180_deg).si() : 0;
     if (abs(aside) > carriage_aperture || abs(std::remainder(half_turns, 1) * 180_deg) > turntable_aperture)
         return false;

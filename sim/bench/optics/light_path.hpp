@@ -48,6 +48,7 @@ private:
     void read_objects(const yaml::Node& objects);
     double transmission() const;
     /// Each is false where something blocks the beam.
+    bool place_copy(twin::Design& design) const;
     bool place_device(twin::Design& design) const;
     bool place_slide(Scene& scene) const;
     std::shared_ptr<const Image> render(const Scene& scene, Length wavelength, Length bandwidth);
@@ -60,6 +61,7 @@ private:
     const Emulator* turntable_;
     const Emulator* carriage_;
     const Emulator* sensor_stage_;
+    const Emulator* wafer_;
     double brightness_;
     Length bandwidth_;
     Angle polarization_;
@@ -68,6 +70,8 @@ private:
     std::optional<Length> diffuser_at_;
     Length fibre_spot_;  ///< Zero unless the monitor is fed by a fibre on the slide.
     Length sensor_focus_;
+    Length wafer_origin_;
+    Length wafer_pitch_;
     twin::Design design_;  ///< As made, with the sensor as its output.
     HiddenErrors hidden_;
     std::vector<Object> objects_;
