@@ -5,7 +5,7 @@ lightbench_library(lightbench_twin PUBLIC lightbench_common PRIVATE Eigen3::Eige
 target_compile_options(lightbench_twin PRIVATE -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 # The C library offers its vector sine only under -ffast-math.
 set_source_files_properties(backend/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math")
-set_source_files_properties(optics/interpolation.cpp optics/propagator.cpp training/relief_model.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(optics/interpolation.cpp optics/propagator.cpp slab/slab_propagator.cpp training/relief_model.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lightbench_program(lightbench-twin lightbench_twin CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp program/study_report.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -9,6 +9,7 @@
 #include "common/files.hpp"
 #include "common/units.hpp"
 #include "sim/twin/material.hpp"
+#include "sim/twin/slab/slab.hpp"
 
 namespace lightbench::twin {
 
@@ -88,6 +89,7 @@ struct Design {
     InputPlane input;
     std::vector<std::variant<Gap, Layer>> stack;  ///< From the input to the output.
     OutputPlane output;
+    std::optional<Slab> slab;  ///< With none, the light crosses free space.
 
     int layer_count() const;
     int gap_count() const;

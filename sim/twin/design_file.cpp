@@ -6,6 +6,7 @@
 #include "common/array_file.hpp"
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
+#include "sim/twin/slab/slab_file.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -119,12 +120,13 @@ std::string yaml_quoted(std::string_view name) {
 
 Design load_design(const File& file) {
     const auto root = yaml::Node::parse(file);
-    root.allow_keys({"kind", "input", "stack", "output"});
-    if (const auto kind = root.find("kind")) kind->choice({"free-space"});
+    const bool is_slab = root.find("kind") && root["kind"].choice({"free-space", "slab"}) == 1;
+    // A slab has keys of its own, which `read_slab` checks.
+    if (!is_slab) root.allow_keys({"kind", "input", "stack", "output"});
 
     Design design;
     const auto input = root["input"];
-    input.allow_keys({"pixels", "pitch", "offset", "encodes"});
+    if (!is_slab) input.allow_keys({"pixels", "pitch", "offset", "encodes"});
     design.input = {read_pixels(input["pixels"]), positive_length(input["pitch"]), read_offset(input),
                     static_cast<Encoding>(input["encodes"].choice(encodings))};
 
@@ -136,17 +138,22 @@ Design load_design(const File& file) {
     for (const auto& entry : entries) design.stack.push_back(read_entry(entry));
 
     const auto output = root["output"];
-    output.allow_keys({"pixels", "pitch", "offset", "rotation"});
+    if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation"});
     design.output = {read_pixels(output["pixels"]), positive_length(output["pitch"]), read_offset(output),
                      output.get("rotation", Angle())};
+    if (is_slab) design.slab = read_slab(root, design);
     return design;
 }
 
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
-    const auto& [input, stack, output] = design;
-    std::string text = fmt::format("kind: free-space\ninput: {{{}, encodes: {}}}\nstack:{}\n",
-                                   plane_entries(input.pixels, input.pitch, input.offset),
+    const auto& [input, stack, output, slab] = design;
+    const auto waist = [&](Length Slab::* which) {
+        return design.slab ? ", waist: " + written(*design.slab.*which) : "";
+    };
+    std::string text = fmt::format("kind: {}\ninput: {{{}, encodes: {}}}\nstack:{}\n",
+                                   slab ? "slab\nslab: " + slab_entry(*slab) : "free-space",
+                                   plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
                                    encodings[static_cast<int>(input.encodes)], stack.empty() ? " []" : "");
     for (const auto& entry : stack) {
         if (const auto* gap = std::get_if<Gap>(&entry)) {
@@ -165,9 +172,9 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
             etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
             offset_entry(layer.offset));
     }
-    text +=
-        fmt::format("output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset),
-                    output.rotation == Angle() ? "" : fmt::format(", rotation: {:.10g} deg", output.rotation / 1_deg));
+    text += fmt::format(
+        "output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
+        output.rotation == Angle() ? "" : fmt::format(", rotation: {:.10g} deg", output.rotation / 1_deg));
     files[stem + ".yaml"] = text;
     return files;
 }

@@ -1,11 +1,8 @@
-#include <fftw3.h>
-
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <vector>
 
 #include "sim/twin/backend/cpu.hpp"
+#include "sim/twin/backend/fourier.hpp"
 #include "sim/twin/backend/loops.hpp"
 #include "sim/twin/parallel.hpp"
 
@@ -24,29 +21,6 @@ Buffer<Complex> scratch_rows(int rows, int least_length) {
     return buffer;
 }
 
-/// One out-of-place transform, which leaves its input as it was.
-class Transform {
-public:
-    Transform(int length, int sign) {
-        static std::mutex planner;
-        static auto& plans = *new std::map<std::pair<int, int>, fftwf_plan>;  // Never freed: threads may outlive main.
-        const std::scoped_lock lock(planner);
-        auto& plan = plans[{length, sign}];
-        if (!plan) {
-            // An estimated plan is ready at once, and rounds the same way in every run.
-            const auto rows = scratch_rows(2, length);
-            plan = fftwf_plan_dft_1d(length, raw(rows.row(0)), raw(rows.row(1)), sign, FFTW_ESTIMATE);
-        }
-        plan_ = plan;
-    }
-
-    void operator()(Complex* from, Complex* to) const { fftwf_execute_dft(plan_, raw(from), raw(to)); }
-
-private:
-    static fftwf_complex* raw(Complex* values) { return reinterpret_cast<fftwf_complex*>(values); }
-    fftwf_plan plan_;
-};
-
 /// Three passes: along the rows that are not padding; down each column of the band, there and back while it is in
 /// the cache; and along the rows that are kept. Between them the array lies in tiles, strip by strip of columns.
 class Convolver {
@@ -60,7 +34,7 @@ public:
           tiles_(cpu_backend().allocate<Complex>(strips_, tiles_for(std::max(in_rows, y_.out_count)) * tile * tile)) {}
 
     void transform_rows(const Buffer<Complex>& field, const Buffer<Complex>& screen) const {
-        const Transform forward(x_.in_period, FFTW_FORWARD);
+        const Transform forward(x_.in_period, Transform::forward);
         const auto bins = bins_in(x_.in_period);
         parallel_ranges(tiles_for(in_rows_), tile * x_.in_period, [&](int begin, int end) {
             const auto scratch = scratch_rows(tile + 1, x_.in_period);
@@ -83,8 +57,8 @@ public:
     }
 
     void filter_columns() const {
-        const Transform forward(y_.in_period, FFTW_FORWARD);
-        const Transform inverse(y_.out_period, FFTW_BACKWARD);
+        const Transform forward(y_.in_period, Transform::forward);
+        const Transform inverse(y_.out_period, Transform::backward);
         const int half = y_.half_band;
         const int longest = std::max({y_.in_period, y_.out_period, 2 * half + 1});
         parallel_ranges(strips_, tile * longest, [&](int begin, int end) {
@@ -117,7 +91,7 @@ public:
     }
 
     Buffer<Complex> restore_rows() const {
-        const Transform inverse(x_.out_period, FFTW_BACKWARD);
+        const Transform inverse(x_.out_period, Transform::backward);
         const auto bins = bins_in(x_.out_period);
         auto result = cpu_backend().allocate<Complex>(y_.out_count, x_.out_count);
         parallel_ranges(tiles_for(result.rows), tile * x_.out_period, [&](int begin, int end) {

@@ -14,10 +14,21 @@ using enum ErrorTerm::Kind;
 
 Parameter parameter_of(const ErrorTerm& term) {
     using Part = Parameter::Kind;
-    constexpr std::array parts{Part::layer_x,        Part::layer_y, Part::etch, Part::gap,      Part::object_x,
-                               Part::object_y,       Part::gap,     Part::gap,  Part::sensor_x, Part::sensor_y,
-                               Part::sensor_rotation};
+    constexpr std::array parts{Part::layer_x, Part::layer_y,  Part::etch,     Part::thickness,
+                               Part::gap,     Part::object_x, Part::object_y, Part::gap,
+                               Part::gap,     Part::sensor_x, Part::sensor_y, Part::sensor_rotation};
     return {parts.at(static_cast<std::size_t>(term.kind)), term.index};
+}
+
+/// A chip is drawn in one step, so its gaps are exact; and an error in them all looks like one in the thickness.
+std::vector<ErrorTerm> slab_terms(const Design& design) {
+    std::vector<ErrorTerm> terms;
+    if (design.slab->thickness) terms.push_back({"thickness", thickness});
+    for (int layer = 1; layer < design.layer_count(); ++layer)
+        terms.push_back({fmt::format("layer{}.x", layer + 1), layer_x, layer});
+    if (design.layer_count() > 0) terms.push_back({"forward.object.x", object_x});
+    terms.push_back({"forward.sensor.x", sensor_x});
+    return terms;
 }
 
 }  // namespace
@@ -29,6 +40,7 @@ Direction direction_of(Mounting mounting) {
 Dimension ErrorTerm::dimension() const { return parameter_of(*this).dimension(); }
 
 std::vector<ErrorTerm> error_terms(const Design& design, Mounting mounting) {
+    if (design.slab) return slab_terms(design);
     std::vector<ErrorTerm> terms;
     int layers = 0;
     int gaps = 0;
@@ -74,6 +86,7 @@ Design with_errors(Design design, const Errors& errors, Mounting mounting) {
 std::string error_text(double value, double margin, Dimension dimension) {
     const auto [size, unit] = dimension == Dimension::fraction ? std::pair(0.01, " %")
                               : dimension == Dimension::angle  ? std::pair((1_deg).si(), "°")
+                              : margin > 0 && margin < 2e-9    ? std::pair(1e-9, " nm")
                                                                : std::pair(1e-6, " um");
     const int digits =
         margin > 0 ? static_cast<int>(std::clamp(1 - std::floor(std::log10(margin / size) - 0.4), 0.0, 4.0)) : 2;

@@ -23,6 +23,7 @@ struct ErrorTerm {
         layer_x,
         layer_y,
         etch,
+        thickness,
         inner_gap,
         object_x,
         object_y,

@@ -98,6 +98,10 @@ void add_scores(const Problem& problem, std::span<const Capture> captures, const
         fit.scores[index] = {correlation(capture, problem.predict(capture, {}), 0), plain,
                              std::max(plain, correlation(capture, after, 1))};
     });
+}
+
+/// Why the model does not explain images, if it does not.
+void judge_images(const Problem& problem, std::span<const Capture> captures, Fit& fit) {
     // Pixels that are too large to show speckle look much alike for any device.
     const double least = problem.pixel() > 4 * problem.detail() ? good_agreement : 0.9;
     const auto worst = std::ranges::min_element(fit.scores, {}, &CaptureScore::pcc_without_noise);
@@ -136,6 +140,27 @@ std::optional<Errors> refocused(const Problem& problem, std::span<const Capture>
     return errors != fit.errors() ? std::optional(errors) : std::nullopt;
 }
 
+/// A few ports cannot be binned, and one capture of them says little: so all are fitted, and judged, together.
+Fit fit_ports(const Problem& problem, std::span<const Capture> captures, const FitOptions& options) {
+    constexpr double least_agreement = 0.9;
+    const Stage stage{1, choose(captures, captures.size()), true, true};
+    std::vector<Errors> guesses = options.guesses;
+    for (int step = -8; problem.terms()[0].kind == ErrorTerm::Kind::thickness && step <= 8; ++step)
+        guesses.push_back({{problem.terms()[0].name, problem.units()[0] * step / 4}});
+    State state{best_guess(problem, stage, guesses)};
+    descend(problem, stage, 20, state);
+    Fit result;
+    add_terms(problem, state, result);
+    add_scores(problem, captures, options.start, result);
+    if (mean_pcc(result) < least_agreement) {
+        result.unexplained = fmt::format(
+            "the model does not explain the captures: at the best fit, their mean PCC with the twin is {:.2f}, under "
+            "{}",
+            mean_pcc(result), least_agreement);
+    }
+    return result;
+}
+
 }  // namespace
 
 Errors Fit::errors() const {
@@ -149,9 +174,14 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
     constexpr std::size_t most_features = 500'000;
     if (choose(captures, 1).empty())
         throw Error(Cause::bad_input, "there is no capture to fit", "Give at least one that is not held out");
+    if (design.slab && design.output.pixels.size() < 3) {
+        throw Error(Cause::bad_input, "each capture's brightness is free, so under three ports say nothing",
+                    "Fit a design with more ports");
+    }
     const Problem problem(design, captures, twin, options);
     if (problem.terms().empty())
         throw Error(Cause::bad_input, "the design has nothing to fit", "Give it a gap or a layer");
+    if (design.slab) return fit_ports(problem, captures, options);
     const Shape shape = captures.front().image.shape();
     int finest = 1;
     while (binned_shape(shape, finest).size() > most_features) ++finest;
@@ -177,6 +207,7 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
         Fit result;
         add_terms(problem, state, result);
         add_scores(problem, captures, options.start, result);
+        judge_images(problem, captures, result);
         return result;
     };
     Fit best = attempt(false, std::nullopt);

@@ -18,6 +18,8 @@ bool is_axial(const ErrorTerm& term) {
 Length width_of(Shape pixels, Length pitch) { return std::max(pixels.rows, pixels.columns) * pitch; }
 
 double plausible_size(const ErrorTerm& term, const Design& design) {
+    if (term.kind == thickness) return design.slab->thickness->si() / 25;
+    if (design.slab) return design.slab->output_waist.si() / 2;
     if (term.kind == etch) return 0.1;
     if (term.kind == rotation) return (3_deg).si();
     if (is_axial(term)) return std::max(abs(design.gap(term.index).length) / 10, 1_um).si();
@@ -108,6 +110,7 @@ double Problem::probe(const ErrorTerm& term, const Capture& capture, int binning
     const Length bin = binning * pixel();
     const Length sideways =
         std::min(std::max(bin, detail_) / 15, 2 * detail_) * (binning > 1 ? 1 : std::min(1.0, 2 * (detail_ / bin)));
+    if (design_.slab) return plausible_size(term, design_) / 100;
     if (term.kind == etch) return binning > 1 ? 0.01 : 0.003;
     if (term.kind == rotation) return 2 * (sideways / width_of(capture.image.shape(), pixel()));
     return (is_axial(term) ? sideways * 4 * (detail_ / capture.wavelength) : sideways).si();
@@ -133,10 +136,12 @@ Problem::Slopes Problem::slopes(const Eigen::VectorXd& unknowns, const Stage& st
         Design roomy = system_for(capture, errors);
         if (std::ranges::count(terms_, rotation, &ErrorTerm::kind) > 0 && roomy.output.rotation == Angle())
             roomy.output.rotation = 0.01_deg;
-        const auto layout = solver.layout(Path(roomy, capture.wavelength, direction), density);
+        const auto layout = roomy.slab ? nullptr : solver.layout(Path(roomy, capture.wavelength, direction), density);
         const auto render = [&](const Errors& at, Length wavelength) {
-            const Image light = solver.propagator(Path(system_for(capture, at), wavelength, direction), layout)
-                                    .forward(capture.amplitude);
+            const Design system = system_for(capture, at);
+            const Image light =
+                layout ? solver.propagator(Path(system, wavelength, direction), layout).forward(capture.amplitude)
+                       : solver.solve(system, {&capture.amplitude, 1}, {wavelength, capture.bandwidth}).front().image;
             return features(as_sensed(light, capture), capture, stage.binning);
         };
         const Eigen::VectorXf middle = render(errors, capture.wavelength);

@@ -20,15 +20,6 @@ double smooth_length(double least) {
     }
 }
 
-/// The next length that FFT libraries do fastest.
-double fast_length(double least) {
-    // Long transforms wait on memory whatever their factors.
-    if (least > 6144 && least < most_samples) return 128 * smooth_length(least / 128);
-    const double unit = std::exp2(std::max(2.0, std::floor(std::log2(least)) - 2));
-    const double units = std::ceil(least / unit);
-    return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
-}
-
 /// Plans one axis.
 class AxisPlanner : public AxisGeometry {
 public:
@@ -186,6 +177,14 @@ Layout layout_for(const Outline& outline) {
 }
 
 }  // namespace
+
+double fast_length(double least) {
+    // Long transforms wait on memory whatever their factors.
+    if (least > 6144 && least < most_samples) return 128 * smooth_length(least / 128);
+    const double unit = std::exp2(std::max(2.0, std::floor(std::log2(least)) - 2));
+    const double units = std::ceil(least / unit);
+    return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
+}
 
 std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache) {
     if (path.spaces.empty() || path.is_dark) return std::make_shared<Layout>();

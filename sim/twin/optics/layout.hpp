@@ -39,6 +39,9 @@ struct Layout {
     double lag = 0;           ///< By how many wavelengths the longest ray that it carries lags the shortest.
 };
 
+/// The next length that FFT libraries do fastest.
+double fast_length(double least);
+
 /// Carries every ray that joins one aperture to the next, unless that needs more than `most_density` samples per
 /// metre; then it leaves out the steepest.
 std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache);

@@ -99,6 +99,7 @@ Path::Path(const Design& design, Length wavelength, Direction direction)
       wavelength(wavelength),
       pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
       finest_pitch(design.input.pitch.si()) {
+    if (design.slab) throw Error(Cause::bad_input, "this needs a design in free space, not a slab");
     const bool forward = direction == Direction::forward;
     std::vector<Plane> touching{{Sheet::input, cells_of(design.input.pixels, design.input.pitch, design.input.offset)}};
     Space space;

@@ -164,6 +164,12 @@ private:
 std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes,
                                             const Light& light) {
     check(light);
+    if (design.slab) {
+        std::vector<Solution> solutions;
+        for (Image& powers : port_powers(design, amplitudes, light, cache_, options_.memory_limit))
+            solutions.push_back({std::move(powers)});
+        return solutions;
+    }
     Batch batch(*this, design, light);
     std::vector<Solution> solutions(amplitudes.size());
     run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),

@@ -4,6 +4,7 @@
 
 #include "sim/twin/optics/interpolation.hpp"
 #include "sim/twin/optics/propagator.hpp"
+#include "sim/twin/slab/slab_propagator.hpp"
 
 namespace lightbench::twin {
 
@@ -25,6 +26,9 @@ public:
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);
     Propagator propagator(Path path, std::shared_ptr<const Layout> layout);
     Propagator propagator(Path path, double most_density);
+    SlabPropagator slab_propagator(const Design& design, Length wavelength) {
+        return {design, wavelength, cache_, options_.memory_limit};
+    }
 
     /// Calls `work(index)` for each job: on every core, if that many jobs of `memory` bytes stay within the limit.
     void run_jobs(int count, double memory, const std::function<void(int)>& work) const;

@@ -17,7 +17,7 @@ namespace lightbench::twin {
 namespace {
 
 constexpr std::size_t most_captures = 1000;
-constexpr std::size_t most_fitted = 8;
+constexpr std::size_t most_images_fitted = 8;
 
 struct Captures {
     std::vector<Capture> captures;
@@ -46,6 +46,8 @@ Capture read_capture(const Table& table, const File& file, std::size_t row, cons
     if (direction != "forward" && direction != "backward") {
         throw Error(Cause::bad_input, "'" + direction + "' is not a direction", "Write forward or backward");
     }
+    if (design.slab && direction == "backward")
+        throw Error(Cause::bad_input, "a slab has no backward direction", "Remove the row");
     capture.mounting = direction == "forward" ? Mounting::forward : Mounting::backward;
 
     auto inputs = read_fields(file_in(table, file, row, "input"));
@@ -86,7 +88,7 @@ Captures read_captures(const File& file, const Design& design) {
 }
 
 /// Holds out a whole object and a whole wavelength, as far as enough captures are left in each direction.
-void hold_out(Captures& read) {
+void hold_out(Captures& read, std::size_t most_fitted) {
     std::vector<Capture>& captures = read.captures;
     const auto try_holding = [&](auto matches, std::size_t least_left) {
         std::vector<std::size_t> leaving;
@@ -159,7 +161,7 @@ void run(const FitCommand& command, const Twin& twin) {
     const std::filesystem::path folder = std::filesystem::absolute(command.out).parent_path();
     if (!std::filesystem::is_directory(folder))
         throw Error(Cause::not_found, "the folder " + folder.string() + " does not exist", "Make it, or change --out");
-    hold_out(read);
+    hold_out(read, design.slab ? most_captures : most_images_fitted);
     const Fit result = fit(design, read.captures, twin, {.wavelength_error = command.wavelength_error});
     command.json ? print_json(result, read) : print_text(result, read);
     if (result.unexplained) {

@@ -8,13 +8,16 @@ using enum Parameter::Kind;
 
 std::string Parameter::name() const {
     if (kind == etch && index == every_layer) return "etch";
-    constexpr std::array patterns{"object.x",     "object.y", "layer{}.x", "layer{}.y",      "gap{}",
-                                  "layer{}.etch", "sensor.x", "sensor.y",  "sensor.rotation"};
+    constexpr std::array patterns{"object.x",        "object.y",     "layer{}.x",    "layer{}.y",
+                                  "gap{}",           "layer{}.etch", "sensor.x",     "sensor.y",
+                                  "sensor.rotation", "thickness",    "layer{}.cells"};
     return fmt::format(fmt::runtime(patterns[static_cast<int>(kind)]), index + 1);
 }
 
 Dimension Parameter::dimension() const {
-    return kind == etch ? Dimension::fraction : kind == sensor_rotation ? Dimension::angle : Dimension::length;
+    return kind == etch                                    ? Dimension::fraction
+           : kind == sensor_rotation || kind == cell_phase ? Dimension::angle
+                                                           : Dimension::length;
 }
 
 void Parameter::apply(Design& design, double change) const {
@@ -44,6 +47,13 @@ void Parameter::apply(Design& design, double change) const {
         case sensor_rotation:
             design.output.rotation += Angle::from_si(change);
             return;
+        case thickness:
+            *design.slab->thickness += length;
+            return;
+        case cell_phase: {
+            Draws draws(0, index);
+            return roughen(design.layer(index), Angle::from_si(change), draws);
+        }
         case etch:
             for (int layer = 0; layer < design.layer_count(); ++layer) {
                 if (index == layer || index == every_layer)
@@ -67,6 +77,8 @@ bool is_inner_gap(const Design& design, int gap) {
 std::vector<RangedParameter> parameters_of(const Design& design, const ErrorRanges& ranges) {
     std::vector<RangedParameter> parameters;
     const auto add = [&](Parameter parameter, auto range) {
+        const Parameter::Kind kind = parameter.kind;
+        if (design.slab && (kind == object_y || kind == layer_y || kind == sensor_y || kind == sensor_rotation)) return;
         if (range.si() != 0) parameters.push_back({parameter, std::abs(range.si())});
     };
     for (const auto kind : {object_x, object_y}) add({kind}, ranges.object_offset);
@@ -78,7 +90,9 @@ std::vector<RangedParameter> parameters_of(const Design& design, const ErrorRang
     }
     for (int layer = 0; layer < design.layer_count(); ++layer) {
         if (design.layer(layer).kind == Layer::Kind::levels) add({etch, layer}, ranges.etch);
+        if (design.layer(layer).kind == Layer::Kind::phase) add({cell_phase, layer}, ranges.cell_phase);
     }
+    if (design.slab && design.slab->thickness) add({thickness}, ranges.thickness);
     for (const auto kind : {sensor_x, sensor_y}) add({kind}, ranges.sensor_offset);
     add({sensor_rotation}, ranges.sensor_rotation);
     return parameters;
@@ -89,8 +103,20 @@ Draws::Draws(std::uint64_t seed, std::uint64_t stream) {
     engine_.seed(sequence);
 }
 
+void roughen(Layer& layer, Angle range, Draws& draws) {
+    Image phases = layer.relief.values();
+    for (float& phase : phases.values()) phase += static_cast<float>(range.si() * draws.between(-1, 1));
+    layer.relief = Relief(std::move(phases));
+}
+
 Design with_random_errors(Design design, const std::vector<RangedParameter>& parameters, Draws& draws) {
-    for (const auto& [parameter, range] : parameters) parameter.apply(design, draws.between(-range, range));
+    for (const auto& [parameter, range] : parameters) {
+        if (parameter.kind == cell_phase) {
+            roughen(design.layer(parameter.index), Angle::from_si(range), draws);
+        } else {
+            parameter.apply(design, draws.between(-range, range));
+        }
+    }
     return design;
 }
 

@@ -10,7 +10,19 @@ namespace lightbench::twin {
 
 /// One way in which a real device or bench differs from its design.
 struct Parameter {
-    enum class Kind { object_x, object_y, layer_x, layer_y, gap, etch, sensor_x, sensor_y, sensor_rotation };
+    enum class Kind {
+        object_x,
+        object_y,
+        layer_x,
+        layer_y,
+        gap,
+        etch,
+        sensor_x,
+        sensor_y,
+        sensor_rotation,
+        thickness,
+        cell_phase
+    };
     static constexpr int every_layer = -1;
 
     Kind kind;
@@ -20,7 +32,7 @@ struct Parameter {
     std::string name() const;
     /// An etch's error is a fraction of its depth.
     Dimension dimension() const;
-    /// Adds `change`, in SI units, to this part of `design`.
+    /// Adds `change`, in SI units, to this part of `design`. To the cells' phases it adds a fixed random share of it.
     void apply(Design& design, double change) const;
 
     bool operator==(const Parameter&) const = default;
@@ -34,7 +46,9 @@ struct ErrorRanges {
     Length object_offset;
     Length sensor_offset;
     Angle sensor_rotation;
-    Fraction etch;  ///< Of each etched layer by itself.
+    Fraction etch;     ///< Of each etched layer by itself.
+    Length thickness;  ///< Of a slab.
+    Angle cell_phase;  ///< Of each cell of a phase layer by itself.
 
     /// Calls `visit(name, member)` for each.
     template <class Visit>
@@ -46,6 +60,8 @@ struct ErrorRanges {
         visit("sensor_offset", sensor_offset);
         visit("sensor_rotation", sensor_rotation);
         visit("etch", etch);
+        visit("thickness", thickness);
+        visit("cell_phase", cell_phase);
     }
 };
 
@@ -73,6 +89,9 @@ public:
 private:
     std::mt19937_64 engine_;
 };
+
+/// Adds to each cell of a phase layer its own error, drawn evenly up to `range` either way.
+void roughen(Layer& layer, Angle range, Draws& draws);
 
 /// The design with each error drawn evenly from its range.
 Design with_random_errors(Design design, const std::vector<RangedParameter>& parameters, Draws& draws);

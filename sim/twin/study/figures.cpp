@@ -9,7 +9,7 @@ namespace lightbench::twin {
 double efficiency_per_unit(const Design& design, const Field& amplitude) {
     double power = 0;
     for (const auto value : amplitude.values()) power += std::norm(std::complex<double>(value));
-    return std::pow(design.output.pitch / design.input.pitch, 2) / power;
+    return (design.slab ? 1 : std::pow(design.output.pitch / design.input.pitch, 2)) / power;
 }
 
 Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,

@@ -72,6 +72,10 @@ void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents&
 }  // namespace
 
 FileSet::Contents fabrication_files(const Design& design, const MaskOptions& options) {
+    if (design.slab) {
+        throw Error(Cause::bad_input, "a slab's rows are slots, not reliefs, so they have no etch masks",
+                    "Turn the phases in its NPY files into slot lengths, by your own simulation of a cell");
+    }
     design.layer(0);
     for (const int index : options.mirrored) design.layer(index);
     FileSet::Contents files{{"masks.csv", "mask,layer,etch depth (nm),pixel (nm),seen from\n"}};

@@ -79,23 +79,15 @@ public:
     }
 
     Score score(const Example& example, const Image& output, Line, Direction, Image& gradient) const override {
-        constexpr double dark = 1e-9;  // Keeps the logarithm finite.
         const double per_unit = efficiency_per_unit(design_, example.amplitude);
         std::vector<double> energies = energies_of(output);
-        double total = 0;
-        for (double& energy : energies) {
-            energy = energy * per_unit + dark;
-            total += std::pow(energy, sharpness_);
-        }
+        for (double& energy : energies) energy = energy * per_unit + dark_share;
+        auto [loss, slopes] = cross_entropy(energies, example.label, sharpness_);
+        slopes[example.label] -= efficiency_weight_;
         gradient = Image(output.shape());
-        for (int index = 0; index < std::ssize(regions_); ++index) {
-            const double wanted = index == example.label ? 1 : 0;
-            const double chance = std::pow(energies[index], sharpness_) / total;
-            regions_[index].add_to(
-                gradient, per_unit * (sharpness_ * (chance - wanted) / energies[index] - wanted * efficiency_weight_));
-        }
-        const double right = energies[example.label];
-        return {std::log(total) - sharpness_ * std::log(right) - efficiency_weight_ * right};
+        for (int index = 0; index < std::ssize(regions_); ++index)
+            regions_[index].add_to(gradient, per_unit * slopes[index]);
+        return {loss - efficiency_weight_ * energies[example.label]};
     }
 
     std::vector<std::string> test_names() const override { return {"accuracy", "efficiency"}; }
@@ -133,6 +125,15 @@ private:
 };
 
 }  // namespace
+
+std::pair<double, std::vector<double>> cross_entropy(std::span<const double> shares, int right, double sharpness) {
+    double total = 0;
+    for (const double share : shares) total += std::pow(share, sharpness);
+    std::vector<double> slopes;
+    for (const double share : shares) slopes.push_back(sharpness * std::pow(share, sharpness - 1) / total);
+    slopes[right] -= sharpness / shares[right];
+    return {std::log(total) - sharpness * std::log(shares[right]), std::move(slopes)};
+}
 
 std::unique_ptr<Objective> read_classifier(const yaml::Node& node, const Design& design) {
     return std::make_unique<ClassifierLoss>(node, design);

@@ -219,7 +219,9 @@ private:
 
 std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design,
                                           const std::vector<WavelengthBand>& bands) {
-    const std::size_t kind = node["kind"].choice({"imager", "imager-paper", "classifier"});
+    const std::size_t kind = node["kind"].choice({"imager", "imager-paper", "classifier", "ports"});
+    if (kind == 3) return read_port_loss(node, design, bands);
+    if (design.slab) node["kind"].fail("this loss is for free space", "Write 'kind: ports' for a slab");
     if (kind == 0) return std::make_unique<FigureLoss>(node, design, bands.size());
     if (kind == 1) return std::make_unique<PaperLoss>(node, design, bands.size());
     return read_classifier(node, design);

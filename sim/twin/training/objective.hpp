@@ -54,8 +54,16 @@ public:
                                      std::span<const Length> wavelengths) const = 0;
 };
 
+/// Added to each share of the light, to keep its logarithm finite.
+constexpr double dark_share = 1e-9;
+
+/// The cross-entropy on `sharpness` times the logarithms of `shares`, and its derivative with respect to each share.
+std::pair<double, std::vector<double>> cross_entropy(std::span<const double> shares, int right, double sharpness);
+
 std::unique_ptr<Objective> read_objective(const yaml::Node& node, const Design& design,
                                           const std::vector<WavelengthBand>& bands);
 std::unique_ptr<Objective> read_classifier(const yaml::Node& node, const Design& design);
+std::unique_ptr<Objective> read_port_loss(const yaml::Node& node, const Design& design,
+                                          const std::vector<WavelengthBand>& bands);
 
 }  // namespace lightbench::twin

@@ -59,6 +59,10 @@ WavelengthBand read_band(const yaml::Node& node, const Design& design) {
     node.blame([&] {
         for (const Length wavelength : {band.from, band.to}) {
             check(Light{wavelength});
+            if (design.slab) {
+                design.slab->index(wavelength);
+                continue;
+            }
             const Path path(design, wavelength, Direction::forward);
             for (int layer = 0; layer < design.layer_count(); ++layer) design.layer(layer).radians_per_unit(wavelength);
         }

@@ -108,11 +108,8 @@ double Trainer::descend() {
             jobs.push_back({line, direction, band.from + line.position * (band.to - band.from)});
         }
     }
-    const double memory = 2 * solver.layout({design, jobs[0].wavelength, jobs[0].direction}, density)->memory;
-    solver.run_jobs(static_cast<int>(jobs.size()), memory, [&](int index) {
-        Job& job = jobs[index];
-        auto propagator = solver.propagator({design, job.wavelength, job.direction}, density);
-        Propagator::Trace trace;
+    const auto pass = [&](Job& job, auto propagator) {
+        typename decltype(propagator)::Trace trace;
         Image gradient;
         for (const Example& example : batch) {
             const Image output = propagator.forward(example.amplitude, &trace);
@@ -121,7 +118,16 @@ double Trainer::descend() {
             propagator.backward(trace, gradient);
         }
         job.gradients = propagator.relief_gradients();
-    });
+    };
+    if (design.slab) {
+        for (Job& job : jobs) pass(job, solver.slab_propagator(design, job.wavelength));
+    } else {
+        const double memory = 2 * solver.layout({design, jobs[0].wavelength, jobs[0].direction}, density)->memory;
+        solver.run_jobs(static_cast<int>(jobs.size()), memory, [&](int index) {
+            Job& job = jobs[index];
+            pass(job, solver.propagator({design, job.wavelength, job.direction}, density));
+        });
+    }
 
     // Summed in a fixed order, whichever job finished first.
     const auto weight_of = [&](const Job& job) { return spec_.bands[job.line.band].weight / total_weight; };

@@ -1,0 +1,112 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/twin/training/objective.hpp"
+
+namespace lightbench::twin {
+namespace {
+
+/// Cross-entropy on the logarithm of the powers in a slab's ports, less a reward for the logarithm of the right one's.
+class PortLoss final : public Objective {
+public:
+    PortLoss(const yaml::Node& node, Design design, std::vector<WavelengthBand> bands)
+        : design_(std::move(design)), bands_(std::move(bands)), ports_(design_.output.pixels.columns) {
+        node.allow_keys({"kind", "by_wavelength", "sharpness", "power_weight"});
+        if (!design_.slab || ports_ < 2) node["kind"].fail("the design has under two ports", "Use it with a slab");
+        sharpness_ = node.get("sharpness", 1.0);
+        power_weight_ = node.get("power_weight", 0.0);
+        if (sharpness_ <= 0 || sharpness_ > 20 || power_weight_ < 0) {
+            node.fail("a value of the loss is out of range",
+                      "Give a sharpness above 0 and up to 20, and a power_weight from 0");
+        }
+        if (!node.get("by_wavelength", false)) return;
+        groups_ = static_cast<int>(bands_.size());
+        if (ports_ % groups_ != 0) {
+            node["by_wavelength"].fail(fmt::format("{} wavelengths cannot share {} ports evenly", groups_, ports_),
+                                       "Give each wavelength a port for each class");
+        }
+        for (const WavelengthBand& band : bands_) {
+            if (std::ranges::count_if(bands_, [&](const auto& other) { return holds(other, band.from); }) > 1)
+                node["by_wavelength"].fail("two bands overlap", "Light of one wavelength has one group of ports");
+        }
+    }
+
+    std::vector<Direction> directions() const override { return {Direction::forward}; }
+
+    void check(const DataSet& data) const override {
+        const int classes = ports_ / groups_;
+        if (data.labels.empty() && classes > 1)
+            throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
+        if (!data.labels.empty() && std::ranges::max(data.labels) >= classes) {
+            throw Error(Cause::bad_input,
+                        fmt::format("there is a label {}, but only {} ports for a wavelength",
+                                    std::ranges::max(data.labels), classes),
+                        "Choose the classes, or give the design more ports");
+        }
+    }
+
+    Score score(const Example& example, const Image& output, Line line, Direction, Image& gradient) const override {
+        const double per_unit = efficiency_per_unit(design_, example.amplitude);
+        const int right = port_for(example.label, line.band);
+        std::vector<double> shares(ports_);
+        for (int port = 0; port < ports_; ++port) shares[port] = output(0, port) * per_unit + dark_share;
+        auto [loss, slopes] = cross_entropy(shares, right, sharpness_);
+        slopes[right] -= power_weight_ / shares[right];
+        gradient = Image(output.shape());
+        for (int port = 0; port < ports_; ++port) gradient(0, port) = static_cast<float>(per_unit * slopes[port]);
+        return {loss - power_weight_ * std::log(shares[right])};
+    }
+
+    std::vector<std::string> test_names() const override { return {"accuracy", "loss_db", "isolation_db"}; }
+
+    std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
+                             std::span<const Length> wavelengths) const override {
+        std::vector<double> worst{HUGE_VAL, -HUGE_VAL, HUGE_VAL};
+        const auto count = static_cast<double>(data.amplitudes.size());
+        for (const Length wavelength : wavelengths) {
+            const auto band = std::ranges::find_if(bands_, [&](const auto& each) { return holds(each, wavelength); });
+            auto outputs = twin.simulate_amplitudes(design, data.amplitudes, {wavelength});
+            int hits = 0;
+            double wanted = 0;
+            double stray = 0;
+            for (std::size_t index = 0; index < outputs.size(); ++index) {
+                const int right = port_for(data.labels.empty() ? 0 : data.labels[index], band - bands_.begin());
+                const double per_unit = efficiency_per_unit(design, data.amplitudes[index]);
+                const float power = std::exchange(outputs[index](0, right), 0);
+                const float rival = std::ranges::max(outputs[index].values());
+                hits += power > rival ? 1 : 0;
+                wanted += power * per_unit;
+                stray += rival * per_unit;
+            }
+            worst = {std::min(worst[0], hits / count), std::max(worst[1], -10 * std::log10(wanted / count)),
+                     std::min(worst[2], 10 * std::log10(wanted / stray))};
+        }
+        return worst;
+    }
+
+private:
+    static bool holds(const WavelengthBand& band, Length wavelength) {
+        return wavelength >= band.from && wavelength <= band.to;
+    }
+    int port_for(int label, std::ptrdiff_t band) const {
+        return label + (groups_ > 1 ? static_cast<int>(band) * (ports_ / groups_) : 0);
+    }
+
+    Design design_;
+    std::vector<WavelengthBand> bands_;
+    int ports_;
+    int groups_ = 1;  ///< Of ports. Each has one for every class.
+    double sharpness_;
+    double power_weight_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> read_port_loss(const yaml::Node& node, const Design& design,
+                                          const std::vector<WavelengthBand>& bands) {
+    return std::make_unique<PortLoss>(node, design, bands);
+}
+
+}  // namespace lightbench::twin
