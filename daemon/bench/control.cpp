@@ -7,7 +7,18 @@ namespace {
 
 constexpr Duration lease_check_interval = 25_ms;
 
+/// A short exposure for the live view is left to finish, which is gentler on the camera than breaking it off.
+constexpr Duration patience_with_previews = 500_ms;
+
 Error stopped() { return {Cause::cancelled, "the command was stopped"}; }
+
+Task<> end_preview(Instrument::Shots& shots) {
+    if (const std::optional<Job> preview = shots.preview) {
+        const bool ended = co_await preview->wait(patience_with_previews);
+        if (!ended) preview->cancel();
+    }
+    shots.newest = Frame();
+}
 
 }  // namespace
 
@@ -93,6 +104,7 @@ Task<> Control::begin_run(store::RunId run, std::string client) {
     run_ = run;
     holder_ = std::move(client);
     const bool dark = co_await revoke(false);
+    for (const auto& instrument : bench_.instruments()) co_await end_preview(instrument->shots);
     expiry_ = monotonic_now() + lease_time;
     if (!dark) throw Error(Cause::link_lost, "the light of an earlier command is not confirmed off");
 }

@@ -18,6 +18,7 @@ Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, 
     const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
     const Duration longest = std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic));
     if (guess == 0_s) guess = std::clamp(sensor.usual_exposure(), shortest, longest);
+    const auto turn = co_await camera.shots.turn.enter();
     std::vector<Frame> frames;
     for (int tries = 1; std::ssize(frames) < count; ++tries) {
         for (int stale = 0; frames.empty() && stale < lag; ++stale)
@@ -28,6 +29,8 @@ Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, 
                 std::clamp(calibration::better_exposure(frame, sensor.format()).value_or(guess), shortest, longest);
             if (std::exchange(guess, next) != next) continue;
         }
+        camera.shots.newest = frame;
+        ++camera.shots.taken;
         frames.push_back(std::move(frame));
     }
     co_return frames;

@@ -18,7 +18,8 @@ Task<> try_to_connect(Instrument& instrument, std::shared_ptr<Failures> failures
 }  // namespace
 
 Instrument::Instrument(const drivers::DeviceEntry& entry, drivers::Context& context)
-    : entry_(entry),
+    : shots{Turnstile(context.executor)},
+      entry_(entry),
       driver_(drivers::driver_of(entry)),
       device_(entry.options.blame([&] { return driver_.make(entry_, context); })),
       connecting_(context.executor) {}

@@ -37,6 +37,15 @@ public:
     std::vector<double> wavelengths;
     std::vector<double> amplitudes;
 
+    /// A camera exposes for one caller at a time, and keeps its newest frame for the live view.
+    struct Shots {
+        Turnstile turn;
+        Frame newest;
+        std::uint64_t taken = 0;
+        std::optional<Job> preview;  ///< An exposure for the live view alone.
+    };
+    Shots shots;
+
 private:
     [[noreturn]] void fail(const std::exception_ptr& failure);
 
