@@ -18,6 +18,7 @@ if(NOT LIGHTBENCH_TWIN_ONLY)
   add_subdirectory(calibration)
   add_subdirectory(daemon)
   add_subdirectory(clients/cli)
+  add_subdirectory(packaging)
 endif()
 
 if(LIGHTBENCH_TESTS)

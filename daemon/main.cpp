@@ -28,12 +28,17 @@ Descriptor catch_stop_signals() {
     return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-int serve(const DaemonOptions& options, const std::string& listen) {
+int serve(const DaemonOptions& options, const std::string& listen, bool shared) {
     if (!listen.empty()) check_network_access(listen, options.data);
     const Descriptor signals = catch_stop_signals();
     start_log(options.attached);
     Daemon& daemon = *new Daemon(options);
     Server& server = *new Server(daemon, listen);
+    if (shared) {
+        using std::filesystem::perms;
+        permissions(options.data / "lightbench.sock", perms::group_read | perms::group_write,
+                    std::filesystem::perm_options::add);
+    }
     std::puts("ready");
     std::fflush(stdout);
 
@@ -52,12 +57,14 @@ int run(int argc, char** argv) {
     CLI::App app("The Lightbench daemon. It prints 'ready' once it serves, on DATA/lightbench.sock.", "lightbenchd");
     DaemonOptions options;
     std::string listen;
+    bool shared = false;
     bool guarding = false;
     bool lights_off = false;
     app.set_version_flag("--version", std::string(store::Store::software()));
     app.add_option("--data", options.data, "The data folder")->required();
     auto* bench = app.add_option("--bench", options.bench, "The bench file. Without one, it serves only the store");
     app.add_option("--listen", listen, "Also serve on HOST:PORT, with the tokens that 'lightbench access' makes");
+    app.add_flag("--share-with-group", shared, "Let this user's group open the socket too");
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
     app.add_flag("--attached", options.attached)->group("");
     app.add_flag("--guard", guarding)->needs(bench)->group("");
@@ -66,7 +73,7 @@ int run(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
-        if (!guarding && !lights_off) return serve(options, listen);
+        if (!guarding && !lights_off) return serve(options, listen, shared);
         start_log(true);
         return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);
     } catch (const std::exception& error) {

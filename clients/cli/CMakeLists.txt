@@ -5,5 +5,5 @@ add_dependencies(lightbench lightbenchd)
 # The examples lie at the same place beside the programs, whether built or installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lightbench)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/share/lightbench/examples SYMBOLIC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/lightbench)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/lightbench REGEX "/(mnist|__pycache__)$" EXCLUDE)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -82,6 +82,9 @@ std::jthread confirm_on_enter(const Session& session, std::int64_t run) {
     });
 }
 
+/// Nobody asked for this pause, so nobody is about to end it.
+bool needs_attention(const v1::Run& run) { return cause_named(run.cause()) == Cause::calibration; }
+
 [[noreturn]] void report_stop(const v1::Run& run) {
     const std::string why =
         run.message().empty() ? "" : ": " + run.message().substr(0, run.message().find_last_not_of('.') + 1);
@@ -126,7 +129,7 @@ void follow(const Session& session, const Following& following) {
         keyboard = {};
         if (run.status() != "paused") return;
         bar.clear();
-        if (interrupted && run.prompt().empty()) {
+        if ((interrupted || needs_attention(run)) && run.prompt().empty()) {
             context->TryCancel();
         } else if (run.prompt().empty()) {
             fmt::print(stderr, "Run {0} is paused, with the light off. 'lightbench resume {0}' goes on with it.\n",
@@ -141,7 +144,7 @@ void follow(const Session& session, const Following& following) {
     try {
         session.stream(&v1::Runs::Stub::Watch, request, take, context);
     } catch (const Error&) {
-        if (!interrupted || run.status() != "paused") throw;
+        if (!(interrupted || needs_attention(run)) || run.status() != "paused") throw;
     }
     if (run.status() != "completed") report_stop(run);
 }

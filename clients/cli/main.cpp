@@ -52,8 +52,8 @@ int run(int argc, char** argv) {
     app.add_flag("--json", options.json, "Print a JSON line for each point");
     app.require_subcommand(1)->fallthrough();
     const Command root(app);
-    for (const auto add : {add_demo, add_run_commands, add_bench_commands, add_checkup_commands, add_store_commands,
-                           add_exchange_commands, add_access, add_unmix})
+    for (const auto add : {add_demo, add_init, add_run_commands, add_bench_commands, add_checkup_commands,
+                           add_store_commands, add_exchange_commands, add_access, add_unmix})
         add(root, options);
     try {
         CLI11_PARSE(app, argc, argv);

@@ -24,6 +24,10 @@ std::string client_name() {
 }  // namespace
 
 Session::Session(const Options& options) : client_(client_name()) {
+    if (::access(socket_in(options).c_str(), W_OK) != 0 && errno == EACCES) {
+        throw Error(Cause::denied, options.data.string() + " belongs to another user",
+                    "Run this as that user. For the service, join the group 'lightbench' and log in again");
+    }
     if (!fs::exists(socket_in(options)) || !join_daemon(options)) start_daemon(options);
 }
 
@@ -43,10 +47,6 @@ void Session::open_channel(const Options& options) {
 }
 
 bool Session::join_daemon(const Options& options) {
-    if (::access(socket_in(options).c_str(), W_OK) != 0 && errno == EACCES) {
-        throw Error(Cause::denied, "the daemon of " + options.data.string() + " belongs to another user",
-                    "Run this as that user");
-    }
     open_channel(options);
     const auto context = new_context();
     context->set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));

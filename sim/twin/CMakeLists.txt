@@ -27,6 +27,6 @@ if(LIGHTBENCH_CUDA AND NOT LIGHTBENCH_SANITIZE)
       CUDA_STANDARD 17 PREFIX "" OUTPUT_NAME cuda INSTALL_RPATH_USE_LINK_PATH ON
       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lightbench)
     add_dependencies(lightbench-twin lightbench_cuda)
-    install(TARGETS lightbench_cuda DESTINATION lib/lightbench)
+    install(TARGETS lightbench_cuda DESTINATION lib/lightbench COMPONENT cuda)
   endif()
 endif()

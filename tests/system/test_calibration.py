@@ -127,7 +127,7 @@ def test_a_turned_and_tilted_wafer_is_surveyed_and_runs_find_its_copies(lab):
     imager.bench["devices"]["wafer"] = {**imager.bench["devices"]["slide"], "port": "virtual:wafer"}
     imager.bench["optics"]["wafer"] = {axis: f"wafer.{axis}" for axis in "xyz"}
     del imager.bench["selectors"]["direction"], imager.bench["optics"]["stages"]["sensor"]
-    imager.virtual["light_path"]["sensor_focus"] = "0 mm"
+    del imager.virtual["light_path"]["sensor_stage"]
     device = imager.bench["selectors"]["device"]
     device["in"]["set"] |= {f"wafer.{axis}": "2 mm" for axis in "xyz"}
     row = {"from": "2 mm", "step": "1 mm", "points": 2}
