@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -18,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int compression_level = 1;
+constexpr int lz4_level = 5;
 constexpr std::size_t block_size = 512 << 10;
 constexpr std::size_t page_size = 4096;
 constexpr std::size_t least_direct_write = 2 << 20;
@@ -121,8 +123,12 @@ std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) c
     void* packed = buffer.data();
     std::size_t room = buffer.size();
     std::align(page_size, most, packed, room);
-    const int length = blosc_compress_ctx(compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t), size, pixels.data(),
-                                          packed, most, "zstd", block_size, 1);
+    // LZ4 takes half the time and a little more room, so it serves while frames wait. Each chunk names its own codec.
+    static std::atomic<int> writers = 0;
+    const bool hurried = writers++ > 0;
+    const std::shared_ptr<void> leave(nullptr, [](void*) { --writers; });
+    const int length = blosc_compress_ctx(hurried ? lz4_level : compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t),
+                                          size, pixels.data(), packed, most, hurried ? "lz4" : "zstd", block_size, 1);
     if (length <= 0) throw Error(Cause::internal, "Blosc could not compress a frame");
     const std::string_view bytes(static_cast<const char*>(packed), length);
     write_new(chunk_path(position), bytes);

@@ -164,7 +164,7 @@ def test_a_run_rechecks_drift_and_pauses_past_its_limit(lab):
     assert "has drifted by" in lab.refusal("run", lab.write("plan.yaml", plan))
     assert lab.record(5, "status") == "paused"
     assert lab.column(5, "drift") == [pytest.approx(5e-6, abs=0.7e-6)]
-    assert lab.virtual.state("laser")["lit"] is False
+    assert not lab.virtual.state("laser")["lit"]
     del imager.virtual["hidden"]["sensor_offset"]
     imager.start()
     lab.cli("resume", "5")

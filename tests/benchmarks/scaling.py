@@ -1,0 +1,121 @@
+"""Each feature through each interface, on a job and on one ten times as large. With the Python package installed:
+
+python tests/benchmarks/scaling.py [runs|points|frames|tables|twin ...]
+
+A command's processor time and memory include those of the daemon that it starts.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import lightbench
+import numpy as np
+import xarray  # noqa: F401 (its import is not what is timed)
+import yaml
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
+DEVICES = {
+    "x": {"driver": "ideal-axis"},
+    "y": {"driver": "ideal-axis"},
+    "meter": {"driver": "ideal-meter"},
+    "camera": {"driver": "ideal-camera", "pixels": [300, 420]},
+}
+costs = defaultdict(list)
+
+
+def command(line, label=None):
+    start = time.perf_counter()
+    # GNU time, since a child of this process would count its memory too.
+    subprocess.run(f"/usr/bin/time -o cost -f '%U %S %M' {line}", shell=True, check=True, stdout=subprocess.DEVNULL)
+    user, system, kilobytes = map(float, Path("cost").read_text().split())
+    costs[label or line].append((time.perf_counter() - start, user + system, kilobytes / 1000))
+
+
+def python(label, action):
+    start, used = time.perf_counter(), time.process_time()
+    result = action()
+    costs[f"Python: {label}"].append((time.perf_counter() - start, time.process_time() - used, np.nan))
+    return result
+
+
+def write(name, content):
+    Path(name).write_text(yaml.safe_dump(content))
+
+
+def raster(rows, columns, detector):
+    sweep = [{f"{a}.position": {"from": "0 um", "to": "1 mm", "points": n}} for a, n in (("y", rows), ("x", columns))]
+    return {"sweep": sweep, "measure": [detector]}
+
+
+def runs(scale):
+    with lightbench.connect("lightbench-data", bench="bench.yaml") as bench:
+        plans = [{**raster(2, 3, "meter"), "name": f"scan {n}"} for n in range(1000 * scale)]
+        python("run each", lambda: [bench.run(plan, progress=False) for plan in plans])
+        python("runs()", bench.runs)
+        command("lightbench status", "lightbench status, with a daemon")
+        command(f"{BUILD}/examples/cpp/read_parameter lightbench-data x.position", "C++: read a parameter")
+    python("open().runs()", lightbench.open("lightbench-data").runs)
+    write("plan.yaml", raster(2, 3, "meter"))
+    for line in ("runs", "runs 'scan 77'", "show 500", "report 500", "log", "verify", "backup copy", "delete 9 --yes"):
+        command(f"lightbench {line}")
+    command("lightbench run plan.yaml --bench bench.yaml")
+
+
+def points(scale):
+    write("plan.yaml", raster(100 * scale, 1000, "meter"))
+    for line in ("check plan.yaml", "run plan.yaml"):
+        command(f"lightbench {line} --bench bench.yaml")
+    python("open().to_xarray()", lightbench.open("lightbench-data").run(1).to_xarray)
+    with lightbench.connect("lightbench-data", bench="bench.yaml") as bench:
+        python("to_xarray()", bench.attach(1).to_xarray)
+        python("to_pandas()", bench.attach(1).to_pandas)
+    for line in ("show 1", "show 1 --json", "report", "export 1 a.csv", "export 1 a.h5", "verify", "delete 1 --yes"):
+        command(f"lightbench {line}")
+
+
+def frames(scale):
+    write("plan.yaml", raster(10 * scale, 30, "camera"))
+    command("lightbench run plan.yaml --bench bench.yaml")
+    python("mean of every frame", lambda: lightbench.open("lightbench-data").run(1).to_xarray()["camera"].mean())
+    for line in ("report", "verify", "backup copy", "export 1 a.h5", "export 1 tiff", "import tiff", "reprocess 1"):
+        command(f"lightbench {line}")
+
+
+def tables(scale):
+    rows = (f"{n % 1000},{n // 1000}\n" for n in range(30_000 * scale))
+    Path("points.csv").write_text("x.position (um),y.position (um)\n" + "".join(rows))
+    write("plan.yaml", {"sweep": [{"points": "points.csv"}], "measure": ["meter"]})
+    for line in ("check plan.yaml --bench bench.yaml", "run plan.yaml --bench bench.yaml", "report"):
+        command(f"lightbench {line}")
+    python("open().to_xarray()", lightbench.open("lightbench-data").run(1).to_xarray)
+
+
+def twin(scale):
+    """The layers' area grows, and their distance with their width."""
+    side = round(200 * scale**0.5)
+    np.save("layer.npy", np.random.default_rng(1).uniform(0, 6.28, (side, side)).astype(np.float32))
+    np.save("input.npy", np.random.default_rng(2).random((5, 40, 40), np.float32))
+    plane = {"pixels": [40, 40], "pitch": f"{side * 8 / 40} um"}
+    gap, layer = {"gap": f"{side / 10} mm"}, {"layer": {"phase": "layer.npy", "pitch": "8 um"}}
+    stack = [gap, layer] * 5 + [gap]
+    design = {"kind": "free-space", "input": {**plane, "encodes": "amplitude"}, "stack": stack, "output": plane}
+    write("design.yaml", design)
+    command("lightbench-twin simulate design.yaml --input input.npy --wavelength 633nm --out out.npy", "simulate")
+
+
+for job in [globals()[name] for name in sys.argv[1:]] or (runs, points, frames, tables, twin):
+    costs.clear()
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            write("bench.yaml", {"devices": DEVICES})
+            job(scale)
+    print(f"\n{job.__name__:48}{'seconds':>18}{'of processor':>18}{'MB':>18}")
+    for label, (small, large) in costs.items():
+        print(f"{label:48}", *(f"{a:8.2f} {b:8.2f}" for a, b in zip(small, large, strict=True)), flush=True)
