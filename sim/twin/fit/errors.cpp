@@ -20,17 +20,6 @@ Parameter parameter_of(const ErrorTerm& term) {
     return {parts.at(static_cast<std::size_t>(term.kind)), term.index};
 }
 
-/// A chip is drawn in one step, so its gaps are exact; and an error in them all looks like one in the thickness.
-std::vector<ErrorTerm> slab_terms(const Design& design) {
-    std::vector<ErrorTerm> terms;
-    if (design.slab->thickness) terms.push_back({"thickness", thickness});
-    for (int layer = 1; layer < design.layer_count(); ++layer)
-        terms.push_back({fmt::format("layer{}.x", layer + 1), layer_x, layer});
-    if (design.layer_count() > 0) terms.push_back({"forward.object.x", object_x});
-    terms.push_back({"forward.sensor.x", sensor_x});
-    return terms;
-}
-
 }  // namespace
 
 Direction direction_of(Mounting mounting) {
@@ -40,8 +29,10 @@ Direction direction_of(Mounting mounting) {
 Dimension ErrorTerm::dimension() const { return parameter_of(*this).dimension(); }
 
 std::vector<ErrorTerm> error_terms(const Design& design, Mounting mounting) {
-    if (design.slab) return slab_terms(design);
     std::vector<ErrorTerm> terms;
+    // A chip is drawn in one step, so its gaps and offsets are exact. Fitted, they would only mimic its phase noise.
+    if (design.slab && design.slab->thickness) terms.push_back({"thickness", thickness});
+    if (design.slab) return terms;
     int layers = 0;
     int gaps = 0;
     bool after_layer = false;

@@ -142,21 +142,20 @@ std::optional<Errors> refocused(const Problem& problem, std::span<const Capture>
 
 /// A few ports cannot be binned, and one capture of them says little: so all are fitted, and judged, together.
 Fit fit_ports(const Problem& problem, std::span<const Capture> captures, const FitOptions& options) {
-    constexpr double least_agreement = 0.9;
     const Stage stage{1, choose(captures, captures.size()), true, true};
     std::vector<Errors> guesses = options.guesses;
-    for (int step = -8; problem.terms()[0].kind == ErrorTerm::Kind::thickness && step <= 8; ++step)
+    for (int step = -8; step <= 8; ++step)
         guesses.push_back({{problem.terms()[0].name, problem.units()[0] * step / 4}});
     State state{best_guess(problem, stage, guesses)};
     descend(problem, stage, 20, state);
     Fit result;
     add_terms(problem, state, result);
     add_scores(problem, captures, options.start, result);
-    if (mean_pcc(result) < least_agreement) {
+    if (mean_pcc(result) < good_agreement) {
         result.unexplained = fmt::format(
             "the model does not explain the captures: at the best fit, their mean PCC with the twin is {:.2f}, under "
             "{}",
-            mean_pcc(result), least_agreement);
+            mean_pcc(result), good_agreement);
     }
     return result;
 }
@@ -180,7 +179,8 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
     }
     const Problem problem(design, captures, twin, options);
     if (problem.terms().empty())
-        throw Error(Cause::bad_input, "the design has nothing to fit", "Give it a gap or a layer");
+        throw Error(Cause::bad_input, "the design has nothing to fit",
+                    design.slab ? "Give its slab a thickness" : "Give it a gap or a layer");
     if (design.slab) return fit_ports(problem, captures, options);
     const Shape shape = captures.front().image.shape();
     int finest = 1;

@@ -19,7 +19,6 @@ Length width_of(Shape pixels, Length pitch) { return std::max(pixels.rows, pixel
 
 double plausible_size(const ErrorTerm& term, const Design& design) {
     if (term.kind == thickness) return design.slab->thickness->si() / 25;
-    if (design.slab) return design.slab->output_waist.si() / 2;
     if (term.kind == etch) return 0.1;
     if (term.kind == rotation) return (3_deg).si();
     if (is_axial(term)) return std::max(abs(design.gap(term.index).length) / 10, 1_um).si();
@@ -110,7 +109,7 @@ double Problem::probe(const ErrorTerm& term, const Capture& capture, int binning
     const Length bin = binning * pixel();
     const Length sideways =
         std::min(std::max(bin, detail_) / 15, 2 * detail_) * (binning > 1 ? 1 : std::min(1.0, 2 * (detail_ / bin)));
-    if (design_.slab) return plausible_size(term, design_) / 100;
+    if (term.kind == thickness) return plausible_size(term, design_) / 100;
     if (term.kind == etch) return binning > 1 ? 0.01 : 0.003;
     if (term.kind == rotation) return 2 * (sideways / width_of(capture.image.shape(), pixel()));
     return (is_axial(term) ? sideways * 4 * (detail_ / capture.wavelength) : sideways).si();
