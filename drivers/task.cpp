@@ -4,6 +4,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
+#include <filesystem>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -71,6 +72,10 @@ Error to_error(const std::exception_ptr& failure) {
     } catch (const boost::system::system_error& error) {
         if (error.code() == asio::error::operation_aborted) return {Cause::cancelled, "cancelled"};
         return {Cause::link_lost, error.code().message(), "Check the cable and the instrument's power"};
+    } catch (const std::filesystem::filesystem_error& error) {
+        errno = error.code().value();
+        return os_error(Cause::storage, "the daemon cannot use " + error.path1().string(),
+                        "Name a place that the daemon's user can reach");
     } catch (const std::bad_alloc&) {
         return {Cause::too_large, "out of memory"};
     } catch (const std::exception& error) {

@@ -59,7 +59,7 @@ def runs(scale):
         python("run each", lambda: [bench.run(plan, progress=False) for plan in plans])
         python("runs()", bench.runs)
         command("lightbench status", "lightbench status, with a daemon")
-        command(f"{BUILD}/examples/cpp/read_parameter lightbench-data x.position", "C++: read a parameter")
+        command(f"{BUILD}/examples/cpp/read_parameter lightbench-data/lightbench.sock x.position", "C++: read a parameter")
     python("open().runs()", lightbench.open("lightbench-data").runs)
     write("plan.yaml", raster(2, 3, "meter"))
     for line in ("runs", "runs 'scan 77'", "show 500", "report 500", "log", "verify", "backup copy", "delete 9 --yes"):
@@ -83,7 +83,7 @@ def frames(scale):
     write("plan.yaml", raster(10 * scale, 30, "camera"))
     command("lightbench run plan.yaml --bench bench.yaml")
     python("mean of every frame", lambda: lightbench.open("lightbench-data").run(1).to_xarray()["camera"].mean())
-    for line in ("report", "verify", "backup copy", "export 1 a.h5", "export 1 tiff", "import tiff", "reprocess 1"):
+    for line in ("report", "verify", "backup copy", "export 1 a.h5", "export 1 tiff", "import tiff"):
         command(f"lightbench {line}")
 
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cmath>
 
@@ -145,8 +146,10 @@ void report(const Options& options, const Arguments& arguments) {
         session.stream(&Store::ListRuns, newest, [&](const v1::Run& run) { runs.push_back(run.run()); });
     }
     if (runs.empty()) throw Error(Cause::not_found, "there are no runs to report", "Run a plan first");
+    // A service's data folder is its own.
+    const std::filesystem::path folder = ::access(options.data.c_str(), W_OK) == 0 ? options.data : "";
     const auto path =
-        arguments.path.empty() ? options.data / fmt::format("report-{}.html", runs.front()) : arguments.path;
+        arguments.path.empty() ? folder / fmt::format("report-{}.html", runs.front()) : arguments.path;
     write_report(session, runs, path);
     fmt::print("{}\n", std::filesystem::absolute(path).string());
 }
@@ -205,7 +208,7 @@ void add_store_commands(const Command& root, Options& options) {
     root.add("show", "Show a run, or with --json its points").required("run", given->run, "The run").does(with(show));
     root.add("report", "Write runs as one self-contained HTML file")
         .optional("run", given->runs, "The runs (default: the newest)")
-        .optional("--out", given->path, "The file (default: report-RUN.html in the data folder)")
+        .optional("--out", given->path, "The file (default: report-RUN.html in the data folder, or here if that is read-only)")
         .does(with(report));
     root.add("calibrations", "List the calibrations").does([&options] { print_calibrations(Session(options), 0); });
     root.add("log", "Show the audit trail").optional("run", given->run, "Only this run's").does([&options, given] {
