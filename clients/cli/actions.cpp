@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "clients/cli/follow.hpp"
 #include "clients/cli/output.hpp"
 #include "common/files.hpp"
@@ -9,6 +11,19 @@
 #include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
+namespace {
+
+/// A long summary is a list of findings, and each gets a line.
+void print_findings(const v1::Calibration& record) {
+    const std::string summary = printable(record.summary());
+    for (std::size_t start = 0, end = 0; start < summary.size(); start = end + 2) {
+        end = std::min(summary.find("; ", summary.size() > 110 ? start : std::string::npos), summary.size());
+        fmt::print("  {:<24} {}\n", start == 0 ? printable(record.kind() + " " + record.key()) : "",
+                   summary.substr(start, end - start));
+    }
+}
+
+}  // namespace
 
 std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json) {
     const v1::Submitted submitted = session.call(&v1::Runs::Stub::Submit, source_of(plan));
@@ -30,19 +45,15 @@ std::int64_t calibrate(const Session& session, const std::string& name, const st
         return 0;
     }
     fmt::print(stderr, "run {}  calibrate {}\n", run, name);
-    follow(session, {.run = run});
-    std::vector<std::vector<std::string>> rows;
-    session.stream(&v1::Store::Stub::ListCalibrations, run_request(0), [&](const v1::Calibration& record) {
-        if (record.run() != run) return;
-        // A long summary is a list of findings, and each gets a line.
-        for (std::size_t start = 0, end = 0; start < record.summary().size(); start = end + 2) {
-            end = std::min(record.summary().find("; ", record.summary().size() > 110 ? start : std::string::npos),
-                           record.summary().size());
-            rows.push_back({"", start == 0 ? record.kind() : "", start == 0 ? record.key() : "",
-                            record.summary().substr(start, end - start)});
-        }
-    });
-    print_table(rows);
+    std::set<std::int64_t> printed;
+    const auto print_new_records = [&] {
+        session.stream(&v1::Store::Stub::ListCalibrations, run_request(0), [&](const v1::Calibration& record) {
+            if (record.run() == run && printed.insert(record.id()).second) print_findings(record);
+        });
+        std::fflush(stdout);
+    };
+    follow(session, {.run = run, .now_and_then = print_new_records});
+    print_new_records();
     return run;
 }
 

@@ -119,11 +119,17 @@ void follow(const Session& session, const Following& following) {
     v1::Run run;
     ProgressBar bar(following);
     std::jthread keyboard;
+    Clock::time_point called = Clock::now();
     const auto take = [&](const v1::Update& update) {
         if (update.has_points()) print_json(following.run, update.points());
         if (!update.has_run()) return;
         const bool changed = update.run().status() != run.status() || update.run().prompt() != run.prompt();
         run = update.run();
+        if (following.now_and_then && seconds_since(called) > 1) {
+            called = Clock::now();
+            bar.clear();
+            following.now_and_then();
+        }
         bar.show(run);
         if (!changed) return;
         keyboard = {};

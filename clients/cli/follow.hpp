@@ -10,6 +10,7 @@ struct Following {
     bool json = false;
     bool in_charge = true;  ///< Ctrl-C pauses the run, and Enter confirms an operator step.
     double expected_seconds = 0;
+    std::function<void()> now_and_then;  ///< Called about once a second while points arrive, on a clear line.
 };
 
 /// Shows a run's progress, or its points, until it stops. Throws unless it is completed.

@@ -51,6 +51,9 @@ int run(int argc, char** argv) {
     app.add_option("--bench", options.bench, "The bench file, if no daemon runs: one is started for this command");
     app.add_flag("--json", options.json, "Print a JSON line for each point");
     app.require_subcommand(1)->fallthrough();
+    app.failure_message([argc](const CLI::App* failed, const CLI::Error& error) {
+        return argc == 1 ? failed->help() : CLI::FailureMessage::simple(failed, error);
+    });
     const Command root(app);
     for (const auto add : {add_demo, add_init, add_run_commands, add_bench_commands, add_checkup_commands,
                            add_store_commands, add_exchange_commands, add_access, add_unmix})

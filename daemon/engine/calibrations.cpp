@@ -73,21 +73,27 @@ calibration::Records records_of_run(store::Reader& reader, store::RunId run, con
 void require_all(store::Reader& reader, const calibration::Records& records,
                  const std::set<calibration::Subject>& needed, const calibration::Conditions& now) {
     constexpr std::size_t most_named = 6;
+    constexpr std::size_t most_lines = 120;  // A status carries 2,000 bytes.
     std::vector<std::string> problems;
-    std::string remedy = "Run 'lightbench calibrate all'";
+    std::vector<std::string> lines;
     for (const calibration::Subject& subject : needed) {
-        if (records.contains(subject) || problems.size() == most_named) continue;
+        if (records.contains(subject)) continue;
+        if (subject.kind == "colour") std::erase(lines.emplace_back(subject.key), ' ');
+        if (problems.size() == most_named) continue;
         std::string state = "missing";
         for (const store::CalibrationEntry& entry : reader.calibrations()) {
             if (entry.record.subject == subject) state = "stale (" + staleness(entry.record, now) + ")";
         }
         problems.push_back(to_string(subject) + " is " + state);
-        if (subject.kind == "colour")
-            remedy =
-                "Run 'lightbench calibrate all', with --wavelength for each line that the bench file does not list";
     }
-    if (!problems.empty())
-        throw Error(Cause::calibration, fmt::format("the calibration {}", fmt::join(problems, "; ")), remedy);
+    if (problems.empty()) return;
+    const std::string for_lines =
+        lines.size() > most_lines
+            ? " with --wavelength for each line of the plan"
+            : fmt::format(", and for lines that the bench file does not list add: --wavelength {}",
+                          fmt::join(lines, " "));
+    throw Error(Cause::calibration, fmt::format("the calibration {}", fmt::join(problems, "; ")),
+                "Run 'lightbench calibrate all'" + (lines.empty() ? "" : for_lines));
 }
 
 }  // namespace lightbench::daemon

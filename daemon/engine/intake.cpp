@@ -45,7 +45,9 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
                         "until you make room and resume it",
                         forecast.disk / 1_MB, room / 1_MB));
     }
-    const auto is_gate = [](const Parameter& parameter) { return parameter.role == Parameter::Role::gate; };
+    const auto is_gate = [](const Parameter& parameter) {
+        return parameter.role == Parameter::Role::gate && !parameter.instrument->options().find("follows");
+    };
     for (const Parameter& gate : plan.bench.catalog.all()) {
         if (plan.compare && is_gate(gate) && !plan.names(&gate))
             forecast.warnings.push_back("the plan does not turn " + gate.name + " on");

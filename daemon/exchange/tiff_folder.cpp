@@ -76,6 +76,7 @@ void write_camera(store::Reader& reader, const store::Run& run, const store::Cam
     for (std::size_t index = 0; index < columns.size(); ++index) {
         const store::Column& column = columns[index];
         if (column.role != Role::asked || (setup.optics && std::ranges::count(of_the_scene, column.name) > 0)) continue;
+        if (column.name == camera.name + ".exposure") continue;  // The table has it as exposed.
         settings.push_back(index);
         text += "," + csv_heading(column.name, column.dimension);
     }

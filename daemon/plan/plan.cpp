@@ -25,6 +25,19 @@ std::int64_t count_before(std::int64_t steps, std::int64_t every) {
     return every == 0 ? 0 : (steps + every - 1) / every;
 }
 
+/// A power meter converts current to watts for the wavelength that it is told, so it follows a lone line.
+void tell_wavelength(const Catalog& catalog, const Instrument& detector, Settings& settings) {
+    const auto is_lines = [](const Assignment& setting) { return setting.parameter->role == Role::wavelength; };
+    if (detector.parts().meter == nullptr || std::ranges::count_if(settings, is_lines) != 1) return;
+    const Value line = std::ranges::find_if(settings, is_lines)->value;
+    const Parameter* own = catalog.find(detector.name() + ".wavelength");
+    if (own == nullptr || !own->settable() || own->dimension != Dimension::length ||
+        find_value(settings, own) != nullptr || !std::holds_alternative<double>(line))
+        return;
+    own->check(line);
+    settings.push_back({own, line});
+}
+
 void refuse_repeats(const Plan& plan) {
     std::set<const Parameter*> seen;
     for (const Assignment& assignment : plan.fixed) seen.insert(assignment.parameter);
@@ -231,6 +244,7 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
         if (path.device != nullptr) assign(settings, {path.device, "in"});
     }
     Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
+    for (const Instrument* detector : detectors) tell_wavelength(bench.catalog, *detector, step.settings);
     if (kind == StepKind::dark) make_dark(step.settings);
     if (kind == StepKind::reference) {
         for (const Assignment& change : reference_settings) assign(step.settings, change);

@@ -86,7 +86,7 @@ public:
         require_within("the target", target, travel_);
         const auto still_wanted = halted_.watch();
         const auto state = co_await read();
-        if (state.needs_homing()) throw Error(Cause::instrument, "the axis is not homed", "Home it first");
+        if (state.needs_homing()) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
         const Duration time = speed_ > 0 ? 2 * move_time(target - Q::from_si(state.position())) : unknown_working_time;
         still_wanted();
         co_await client_.call("the move", &Stub::Move, named_number(name_.name(), target.si()), time);

@@ -66,7 +66,7 @@ public:
 
     Task<> move_to(double target, std::function<void()> still_wanted) {
         const bool is_homed = co_await homed();
-        if (!is_homed) throw Error(Cause::instrument, "the axis is not homed", "Home it first");
+        if (!is_homed) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
         const double start = co_await position();
         const double longest = stage_.rotary ? std::abs(target - start) + 360 : std::abs(target - start);
         target_ = target;

@@ -7,7 +7,7 @@ import time
 
 import pytest
 import yaml
-from lab import IMAGER
+from lab import IMAGER, values_of
 from virtual_bench import PROGRAM, emulated, wait_until
 
 VIRTUAL = """
@@ -180,3 +180,12 @@ def test_the_demo_passes_on_the_second_bench(lab):
     assert abs(mean("pcc_capture_object", "backward")) < 0.3
     assert mean("efficiency_capture", "forward") > 3 * mean("efficiency_capture", "backward")
     assert lab.virtual.state("shutter")["lit"] == lab.virtual.state("laser")["lit"] == 0
+
+
+def test_a_meter_is_told_the_lit_wavelength_unless_the_plan_sets_it(lab):
+    lab.start_daemon(equip(lab, "superk", "select", "meter"))
+    plan = {"set": LIGHT["superk"], "sweep": [{"select.wavelength": ["900 nm", "1064 nm"]}], "measure": ["meter"]}
+    assert values_of(lab.run(plan), "meter.wavelength") == pytest.approx([900e-9, 1064e-9])
+    assert lab.virtual.state("meter")["wavelength"] == pytest.approx(1064e-9)
+    plan["set"] = {**plan["set"], "meter.wavelength": "1300 nm"}
+    assert values_of(lab.run(plan), "meter.wavelength") == pytest.approx([1300e-9, 1300e-9])
