@@ -15,4 +15,13 @@ set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHT
 # g++ 12 sees uninitialized members in every std::variant that is moved.
 target_compile_options(lightbench_daemon PRIVATE -Wno-maybe-uninitialized -Wno-restrict)
 
+find_file(chart_js chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+set_source_files_properties(console/web_server.cpp PROPERTIES
+  COMPILE_DEFINITIONS LIGHTBENCH_CHART_JS="${chart_js}" COMPILE_OPTIONS -O1)
+set_source_files_properties(console/picture.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# The console's pages lie at the same place beside the programs, whether built or installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lightbench)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/console/web ${PROJECT_BINARY_DIR}/share/lightbench/console SYMBOLIC)
+install(DIRECTORY console/web/ DESTINATION share/lightbench/console)
+
 lightbench_program(lightbenchd lightbench_daemon CLI11::CLI11)

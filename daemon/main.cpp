@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "daemon/console/host.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
@@ -33,7 +34,9 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared) 
     const Descriptor signals = catch_stop_signals();
     start_log(options.attached);
     Daemon& daemon = *new Daemon(options);
-    Server& server = *new Server(daemon, listen);
+    console::Host& console = *new console::Host(options.data);
+    Server& server = *new Server(daemon, console, listen);
+    if (!options.attached) console.reopen();
     if (shared) {
         using std::filesystem::perms;
         permissions(options.data / "lightbench.sock", perms::group_read | perms::group_write,

@@ -56,7 +56,7 @@ int run(int argc, char** argv) {
     });
     const Command root(app);
     for (const auto add : {add_demo, add_init, add_run_commands, add_bench_commands, add_checkup_commands,
-                           add_store_commands, add_exchange_commands, add_access, add_unmix})
+                           add_store_commands, add_exchange_commands, add_console, add_access, add_unmix})
         add(root, options);
     try {
         CLI11_PARSE(app, argc, argv);

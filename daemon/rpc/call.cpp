@@ -57,7 +57,9 @@ std::string client_of(const grpc::ServerContextBase& context) {
 
 File open_source(const grpc::ServerContextBase& context, const v1::Source& source) {
     FileSet::Contents supplied(source.files().begin(), source.files().end());
-    return FileSet(std::move(supplied), is_local(context) ? FileSet::Others::on_disk : FileSet::Others::missing)
+    // A plan from a browser has no folder here, and a file of the same name would be the wrong one.
+    const bool shares_disk = is_local(context) && !context.client_metadata().contains("lightbench-relayed");
+    return FileSet(std::move(supplied), shares_disk ? FileSet::Others::on_disk : FileSet::Others::missing)
         .open(source.path());
 }
 

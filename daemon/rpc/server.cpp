@@ -20,13 +20,16 @@ constexpr auto time_for_watchers = std::chrono::milliseconds(500);
 
 }  // namespace
 
-Server::Server(Daemon& daemon, const std::string& listen) : socket_(daemon.store.folder() / "lightbench.sock") {
+Server::Server(Daemon& daemon, console::Host& console, const std::string& listen)
+    : socket_(daemon.store.folder() / "lightbench.sock") {
     services_.push_back(make_bench_service(daemon));
     services_.push_back(make_checkup_service(daemon));
     services_.push_back(make_runs_service(daemon));
     services_.push_back(make_store_service(daemon));
     services_.push_back(make_exchange_service(daemon));
     services_.push_back(make_twin_service(daemon));
+    services_.push_back(make_live_service(daemon));
+    services_.push_back(make_console_service(daemon, console));
 
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();

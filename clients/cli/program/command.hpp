@@ -48,6 +48,7 @@ void add_store_commands(const Command& root, Options& options);
 void add_calibrate(const Command& root, Options& options);
 void add_exchange_commands(const Command& root, Options& options);
 void add_access(const Command& root, Options& options);
+void add_console(const Command& root, Options& options);
 void add_demo(const Command& root, Options& options);
 void add_init(const Command& root, Options& options);
 void add_unmix(const Command& root, Options& options);

@@ -65,7 +65,7 @@ class Link:
                 raise BadInput("this is not a token. Give the text in the file that 'lightbench access' made.")
             self._metadata.append(("authorization", f"Bearer {token}"))
         self._methods: dict[str, tuple[Callable[..., Any], Message]] = {}
-        for service in ("Bench", "Runs", "Store", "Exchange", "Twin"):
+        for service in ("Bench", "Runs", "Store", "Exchange", "Twin", "Live"):
             for name, shape, request, reply in wire.methods(f"lightbench.v1.{service}"):
                 path = f"/lightbench.v1.{service}/{name}"
                 stub = getattr(self._channel, shape)(path, request.SerializeToString, reply.FromString)

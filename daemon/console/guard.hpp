@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// What keeps other users, and other sites in the same browser, from the console.
+namespace lightbench::daemon::console {
+
+/// 256 random bits, in hexadecimal.
+std::string random_secret();
+
+/// Whether `proof` is the HMAC-SHA256 of `challenge` under `token`, in hexadecimal. A page never sends the token
+/// itself, since another program may have taken the port while the daemon was away.
+bool proves(std::string_view proof, std::string_view challenge, std::string_view token);
+
+/// Whether a Host header names loopback. Any other name may be a site's own, made to resolve to this machine. Any port
+/// will do, so that a tunnel can have another.
+bool names_loopback(std::string_view host);
+
+/// Scripts come from the console alone, and nothing can be sent anywhere else. Reports have styles of their own.
+inline constexpr const char* content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "connect-src 'self'; frame-src blob:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'";
+
+}  // namespace lightbench::daemon::console

@@ -1,0 +1,77 @@
+#include "daemon/console/host.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "common/error.hpp"
+#include "common/secret_file.hpp"
+#include "daemon/console/guard.hpp"
+#include "daemon/console/web_server.hpp"
+#include "daemon/log.hpp"
+
+namespace lightbench::daemon::console {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint16_t first_port = 7430;
+constexpr std::uint16_t last_port = 7529;
+
+std::string url_of(std::uint16_t port) { return fmt::format("http://127.0.0.1:{}/", port); }
+
+}  // namespace
+
+/// Empty if there is none, or if others could have read it.
+Host::Key Host::stored_key() const {
+    const fs::path path = key_file();
+    Key key;
+    if (!(std::ifstream(path) >> key.port >> key.token) || key.token.size() != random_secret().size()) return {};
+    const bool is_private =
+        (fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) == fs::perms::none;
+    return is_private ? key : Key();
+}
+
+bool Host::listen(const Key& key) {
+    if (server_ == nullptr) server_ = new WebServer(data_ / "lightbench.sock");
+    if (key.port == 0 || !server_->listen(key.port, key.token)) return false;
+    serving_ = key;
+    log_info("the console is at " + url_of(key.port));
+    return true;
+}
+
+Host::Address Host::open(std::uint16_t port) {
+    const std::lock_guard lock(mutex_);
+    const Key stored = stored_key();
+    bool is_open = serving_.port != 0 && (port == 0 || port == serving_.port);
+    if (!is_open && (port == 0 || port == stored.port)) is_open = listen(stored);
+    // A token never moves to another port: whatever has the old one could pass a tab's proof on to us.
+    for (int next = port != 0 ? port : first_port; !is_open && next <= (port != 0 ? port : last_port); ++next)
+        is_open = listen({static_cast<std::uint16_t>(next), random_secret()});
+    if (!is_open) {
+        throw Error(Cause::busy, fmt::format("cannot listen on port {}", port != 0 ? port : first_port),
+                    "Choose one that is free, with --port");
+    }
+    write_secret_file(key_file(), fmt::format("{} {}\n", serving_.port, serving_.token));
+    return {url_of(serving_.port), url_of(serving_.port) + "#token=" + serving_.token};
+}
+
+void Host::reopen() {
+    const std::lock_guard lock(mutex_);
+    try {
+        const Key stored = stored_key();
+        if (stored.port == 0 || serving_.port != 0 || listen(stored)) return;
+        log_warning(fmt::format("the console's port {} is taken: 'lightbench console' finds another", stored.port));
+    } catch (const std::exception& error) {
+        log_warning(std::string("the console stays closed: ") + error.what());
+    }
+}
+
+void Host::close() {
+    const std::lock_guard lock(mutex_);
+    if (server_ != nullptr) server_->close();
+    serving_ = {};
+    fs::remove(key_file());
+}
+
+}  // namespace lightbench::daemon::console

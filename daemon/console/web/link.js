@@ -1,0 +1,114 @@
+// The link to the daemon. Every call is one of its gRPC API, in protobuf's JSON mapping.
+
+const wrongToken = 4401;
+// The daemon drops a tab with over 64 calls waiting. The urgent ones never wait for room.
+const mostCalls = 40;
+const urgent = new Set(['Bench/Stop', 'Bench/Status', 'Bench/Renew', 'Bench/Release']);
+// JSON has these as text: 64-bit integers, and limits that may be infinite.
+const numeric = new Set(['run', 'point', 'points', 'planned_points', 'id', 'parent', 'low', 'high', 'number']);
+
+/** `state` is 'connecting', 'up', 'down' or 'refused'. It sends 'change'. */
+export const link = Object.assign(new EventTarget(), {state: 'connecting', client: ''});
+
+const waiting = new Map();
+const held = [];
+let socket;
+let lastId = 0;
+
+const lost = () => Object.assign(new Error('There is no link to the daemon.'), {cause: 'no_link'});
+
+function become(state) {
+  link.state = state;
+  link.dispatchEvent(new Event('change'));
+}
+
+/** Moves a token from the address bar into this tab's storage. */
+export function takeToken() {
+  const [, token] = location.hash.match(/^#token=(\w+)$/) ?? [];
+  if (!token) return;
+  sessionStorage.token = token;
+  history.replaceState(null, '', '/');
+  if (link.state === 'refused') connect();
+}
+
+async function proof(challenge) {
+  const bytes = (text) => new TextEncoder().encode(text);
+  const hmac = {name: 'HMAC', hash: 'SHA-256'};
+  const key = await crypto.subtle.importKey('raw', bytes(sessionStorage.token), hmac, false, ['sign']);
+  const digest = new Uint8Array(await crypto.subtle.sign(hmac, key, bytes(challenge)));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+function receive(buffer) {
+  let end = new Uint8Array(buffer).indexOf(10) + 1;
+  const {id, replies, parts, failure} = JSON.parse(new TextDecoder().decode(buffer.slice(0, end)), (key, value) =>
+    typeof value === 'string' && numeric.has(key) ? Number(value) : value);
+  const {resolve, reject} = waiting.get(id);
+  waiting.delete(id);
+  held.shift()?.();
+  if (failure) return reject(Object.assign(new Error(), failure));
+  for (const [index, name, size] of parts) replies[index][name] = buffer.slice(end, end += size);
+  resolve(replies);
+}
+
+export function connect() {
+  if (!sessionStorage.token) return become('refused');
+  if (link.state === 'refused') become('connecting');
+  const own = socket = new WebSocket(`ws://${location.host}/calls`);
+  own.binaryType = 'arraybuffer';
+  own.onmessage = async (challenge) => {
+    own.onmessage = (welcome) => {
+      own.onmessage = (answer) => receive(answer.data);
+      link.client = welcome.data;
+      become('up');
+    };
+    own.send(await proof(challenge.data));
+  };
+  own.onclose = ({code}) => {
+    become(code === wrongToken ? 'refused' : 'down');
+    for (const {reject} of waiting.values()) reject(lost());
+    waiting.clear();
+    for (const wake of held.splice(0)) wake();
+    if (code !== wrongToken) setTimeout(connect, 500);
+  };
+}
+
+// A page that is left may be kept in the browser's cache, and must not keep its light.
+addEventListener('pagehide', () => socket?.close());
+
+/** The messages of a stream. A command is never kept for a link that comes back later. */
+export async function list(method, request = {}) {
+  while (link.state === 'up' && waiting.size >= mostCalls && !urgent.has(method)) {
+    await new Promise((wake) => held.push(wake));
+  }
+  if (link.state !== 'up') throw lost();
+  socket.send(`${++lastId} ${method}\n${JSON.stringify(request)}`);
+  return new Promise((resolve, reject) => waiting.set(lastId, {resolve, reject}));
+}
+
+export const call = async (method, request) => (await list(method, request))[0];
+
+export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+
+/**
+ * Runs `action` again and again until `signal` aborts, resting in between. The page only ever asks, so one that is
+ * hidden or stalled costs the daemon nothing. `report` hears of each outcome: an error, or nothing.
+ */
+export async function repeat(signal, rest, action, report = () => {}) {
+  while (!signal.aborted) {
+    if (link.state !== 'up' || document.hidden) {
+      await sleep(200);
+      continue;
+    }
+    try {
+      await action();
+      if (!signal.aborted) report();
+      if (rest > 0) await sleep(rest);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!error.cause) reportError(error);
+      if (error.cause !== 'no_link') report(error);
+      await sleep(Math.max(rest, 400));
+    }
+  }
+}

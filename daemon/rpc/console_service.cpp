@@ -1,0 +1,151 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "daemon/console/host.hpp"
+#include "daemon/report/sections.hpp"
+#include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/server.hpp"
+#include "daemon/store/database.hpp"
+#include "daemon/store/packed_columns.hpp"
+#include "lightbench/v1/console.grpc.pb.h"
+
+namespace lightbench::daemon {
+namespace {
+
+using Context = grpc::ServerContext;
+using Empty = google::protobuf::Empty;
+
+constexpr int most_columns = 8;
+constexpr std::int64_t most_numbers = 500'000;
+
+void require_local(const Context& context) {
+    if (!is_local(context))
+        throw Error(Cause::denied, "the console serves the daemon's own machine", "Run 'lightbench console' there");
+}
+
+std::vector<store::Column> columns_in(const v1::ColumnsRequest& request) {
+    if (request.columns_size() > most_columns) throw Error(Cause::too_large, "that is over 8 columns", "Ask for fewer");
+    std::vector<store::Column> columns;
+    for (const v1::Column& column : request.columns()) {
+        const auto* role = std::ranges::find(store::role_names, column.role());
+        if (role == store::role_names.end())
+            throw Error(Cause::bad_input, "a column needs its role", "Give result, asked or about");
+        columns.push_back({column.name(), static_cast<store::Role>(role - store::role_names.begin())});
+    }
+    return columns;
+}
+
+std::string plan_of(store::Reader& reader, const store::Run& run) {
+    return store::guarded(reader.folder(), [&] {
+        auto row = store::query(reader.database(),
+                                "SELECT bytes FROM files JOIN contents USING (key) WHERE run = ? AND path = ?", run.id,
+                                run.plan_path);
+        return row.executeStep() ? row.getColumn(0).getString() : std::string();
+    });
+}
+
+class ConsoleService final : public v1::Console::Service {
+public:
+    ConsoleService(Daemon& daemon, console::Host& host) : daemon_(daemon), host_(host) {}
+
+    grpc::Status Open(Context* context, const v1::OpenRequest* request, v1::ConsoleAddress* reply) override {
+        return answer(context, Right::command, [&] {
+            require_local(*context);
+            if (request->port() > UINT16_MAX)
+                throw Error(Cause::bad_input, "there is no such port", "Give one to 65535");
+            const console::Host::Address address = host_.open(request->port());
+            reply->set_url(address.url);
+            reply->set_link(address.link);
+            daemon_.store.log_if_possible({0, client_of(*context), "open console", address.url});
+        });
+    }
+
+    grpc::Status Close(Context* context, const Empty*, Empty*) override {
+        return answer(context, Right::command, [&] {
+            require_local(*context);
+            host_.close();
+            daemon_.store.log_if_possible({0, client_of(*context), "close console"});
+        });
+    }
+
+    grpc::Status DescribeOptics(Context* context, const Empty*, v1::OpticsOutline* reply) override {
+        return answer(context, Right::watch, [&] {
+            const Bench& bench = daemon_.station().bench;
+            if (bench.path) {
+                reply->set_camera(bench.path->camera->name());
+                reply->add_procedures("all");
+                for (const auto& procedure : calibration::all_procedures()) reply->add_procedures(procedure.name);
+            }
+            if (has_fibre_) reply->add_procedures("fibre");
+        });
+    }
+
+    grpc::Status DescribeRun(Context* context, const v1::RunRequest* request, v1::RunOutline* reply) override {
+        return answer(context, Right::watch, [&] {
+            store::Reader reader = daemon_.reader();
+            const store::Run run = reader.run(request->run());
+            for (const store::Column& column : reader.columns(run.id)) {
+                v1::Column& entry = *reply->add_columns();
+                entry.set_name(as_utf8(column.name));
+                entry.set_role(std::string(store::role_names.at(static_cast<std::size_t>(column.role))));
+                entry.set_unit(std::string(si_unit(column.dimension)));
+            }
+            for (const store::SweepAxis& axis : run.axes) {
+                v1::SweepEntry& entry = *reply->add_sweep();
+                for (const std::string& name : axis.names) entry.add_names(as_utf8(name));
+                entry.set_size(static_cast<double>(axis.size));
+            }
+            reply->set_plan(as_utf8(plan_of(reader, run)));
+        });
+    }
+
+    grpc::Status ReadColumns(Context* context, const v1::ColumnsRequest* request, v1::PackedColumns* reply) override {
+        return answer(context, Right::watch, [&] {
+            const std::vector<store::Column> columns = columns_in(*request);
+            store::Reader reader = daemon_.reader();
+            const RunView run = daemon_.progress.view(reader, request->run());
+            const std::int64_t first = std::clamp<std::int64_t>(request->first(), 0, run.points);
+            const store::PointSelection points{first, std::clamp(request->end(), first, run.points),
+                                               std::max<std::int64_t>(1, request->stride()), run.kind != "calibration"};
+            if ((points.end - first) / points.stride * (std::ssize(columns) + 1) > most_numbers)
+                throw Error(Cause::too_large, "that is over 500,000 numbers", "Ask for fewer points at a time");
+            const std::vector<store::PackedColumn> packed = store::read_packed(reader, run.id, columns, points);
+            reply->set_rows(packed.front().numbers.size());
+            reply->mutable_numbers()->reserve(packed.size() * reply->rows() * sizeof(double));
+            for (const store::PackedColumn& column : packed) {
+                reply->mutable_numbers()->append(reinterpret_cast<const char*>(column.numbers.data()),
+                                                 column.numbers.size() * sizeof(double));
+                if (&column == &packed.front()) continue;
+                v1::Labels& labels = *reply->add_labels();
+                for (const std::string& text : column.texts) labels.add_texts(as_utf8(text));
+                labels.mutable_rows()->Add(column.text_of_row.begin(), column.text_of_row.end());
+            }
+        });
+    }
+
+    grpc::Status Budget(Context* context, const v1::BudgetRequest* request, v1::Markup* reply) override {
+        return answer(context, Right::watch, [&] {
+            for (const store::CalibrationEntry& entry : daemon_.reader().calibrations()) {
+                if (entry.record.id == request->calibration())
+                    reply->set_html(as_utf8(report::fit_section({&entry, 1}).markup()));
+            }
+            if (reply->html().empty())
+                throw Error(Cause::not_found,
+                            fmt::format("calibration {} has no error budget", request->calibration()));
+        });
+    }
+
+private:
+    Daemon& daemon_;
+    console::Host& host_;
+    bool has_fibre_ = daemon_.has_bench() && daemon_.station().bench.file.root.find("fibre").has_value();
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_console_service(Daemon& daemon, console::Host& host) {
+    return std::make_unique<ConsoleService>(daemon, host);
+}
+
+}  // namespace lightbench::daemon

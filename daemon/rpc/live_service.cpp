@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "calibration/exposure.hpp"
+#include "daemon/console/picture.hpp"
+#include "daemon/console/viewfinder.hpp"
+#include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/server.hpp"
+#include "daemon/store/database.hpp"
+#include "lightbench/v1/console.grpc.pb.h"
+
+namespace lightbench::daemon {
+namespace {
+
+using Context = grpc::ServerContext;
+
+constexpr std::uint32_t longest_side = 1024;
+
+std::uint64_t frame_number(double after) {
+    return after >= 1 && after < 0x1p53 ? static_cast<std::uint64_t>(after) : 0;
+}
+
+template <class T>
+std::string bytes_in(const Array2<T>& array) {
+    return {reinterpret_cast<const char*>(array.data()), array.values().size_bytes()};
+}
+
+void describe(const Frame& frame, const SensorFormat& format, const v1::ViewRequest& request, v1::Picture& reply) {
+    const auto pixels = [](std::uint32_t count) { return static_cast<int>(std::min(count, 1U << 30)); };
+    const console::Region region{
+        pixels(request.top()), pixels(request.left()), {pixels(request.rows()), pixels(request.columns())}};
+    const int side = pixels(request.side() == 0 ? longest_side : std::min(request.side(), longest_side));
+    const calibration::FrameLevels levels = calibration::levels_of(*frame.pixels, format);
+    const console::Binned picture =
+        console::binned(*frame.pixels, format.mosaic, region, side, levels.clipped > 0 ? &levels.ceilings : nullptr);
+    reply.set_top(picture.top);
+    reply.set_left(picture.left);
+    reply.set_bin(picture.bin);
+    reply.set_rows(picture.levels.rows());
+    reply.set_columns(picture.levels.columns());
+    reply.set_levels(bytes_in(picture.levels));
+    reply.set_clipped(bytes_in(picture.clipped));
+    reply.set_mean(levels.mean);
+    reply.set_peak(levels.peak);
+    reply.set_clipped_share(levels.clipped);
+    for (const std::uint32_t count : console::histogram_of(*frame.pixels, format.bits)) reply.add_histogram(count);
+    reply.set_full_scale((1U << format.bits) - 1);
+    reply.set_exposure(frame.exposure.si());
+    reply.set_pitch(format.pitch.si());
+}
+
+void describe(const calibration::Comparison& comparison, const std::string& wanted, v1::Likeness& reply) {
+    constexpr std::string_view capture = "capture";
+    for (const auto& [name, image] : comparison.images) {
+        if (name.starts_with(capture)) reply.add_lines(name.substr(capture.size()));
+    }
+    if (reply.lines().empty()) return;
+    reply.set_line(std::ranges::count(reply.lines(), wanted) > 0 ? wanted : reply.lines(0));
+    const std::string& line = reply.line();
+    for (const auto& [name, image] : comparison.images) {
+        if (name == "twin" + line) reply.set_twin(bytes_in(image));
+        if (name != "capture" + line) continue;
+        reply.set_capture(bytes_in(image));
+        reply.set_rows(image.rows());
+        reply.set_columns(image.columns());
+    }
+    for (const auto& [name, score] : comparison.scores) {
+        if (name.ends_with(line)) (*reply.mutable_scores())[name.substr(0, name.size() - line.size())] = score;
+    }
+}
+
+/// Of the newest point before `end` that has images.
+std::optional<std::int64_t> newest_compared(store::Reader& reader, store::RunId run, std::int64_t end) {
+    return store::guarded(reader.folder(), [&] {
+        auto row = store::query(reader.database(),
+                                "SELECT point FROM images WHERE run = ? AND point < ? ORDER BY point DESC", run, end);
+        return row.executeStep() ? std::optional(row.getColumn(0).getInt64()) : std::nullopt;
+    });
+}
+
+calibration::Comparison stored_comparison(store::Reader& reader, store::RunId run, std::int64_t point) {
+    calibration::Comparison comparison{.images = reader.images(run, point)};
+    const store::Table table = reader.points(run, point, point + 1);
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+        const auto* score = std::get_if<double>(&table.cells[index].at(0));
+        if (score != nullptr && table.columns[index].role == store::Role::result)
+            comparison.scores.emplace_back(table.columns[index].name, *score);
+    }
+    return comparison;
+}
+
+class LiveService final : public v1::Live::Service {
+public:
+    explicit LiveService(Daemon& daemon) : daemon_(daemon), viewfinder_(daemon) {}
+
+    grpc::Status View(Context* context, const v1::ViewRequest* request, v1::Picture* reply) override {
+        return answer(context, Right::watch, [&] {
+            Instrument& camera = viewfinder_.camera(request->camera());
+            const auto shot = viewfinder_.next_shot(camera, frame_number(request->after()));
+            reply->set_frame(static_cast<double>(shot.number));
+            reply->set_run(shot.run);
+            if (shot.frame.pixels) describe(shot.frame, camera.parts().camera->format(), *request, *reply);
+        });
+    }
+
+    grpc::Status Compare(Context* context, const v1::CompareRequest* request, v1::Likeness* reply) override {
+        return answer(context, Right::watch, [&] {
+            const Bench& bench = daemon_.station().bench;
+            const Settings scene = from_message(bench.catalog, request->scene());
+            const auto shot = viewfinder_.next_shot(*bench.optical_path().camera, frame_number(request->after()));
+            reply->set_frame(static_cast<double>(shot.number));
+            reply->set_run(shot.run);
+            if (shot.run == 0) {
+                if (shot.frame.pixels) describe(viewfinder_.compare(shot.frame, scene), request->line(), *reply);
+                return;
+            }
+            store::Reader reader = daemon_.reader();
+            const auto point = newest_compared(reader, shot.run, daemon_.progress.view(reader, shot.run).points);
+            if (!point) return;
+            reply->set_point(*point);
+            describe(stored_comparison(reader, shot.run, *point), request->line(), *reply);
+        });
+    }
+
+private:
+    Daemon& daemon_;
+    console::Viewfinder viewfinder_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_live_service(Daemon& daemon) { return std::make_unique<LiveService>(daemon); }
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,244 @@
+"""The console in headless Chromium, on a real daemon."""
+
+import signal
+
+import numpy as np
+import pytest
+import yaml
+from benches import LIT, emulated_laser, ideal, line, micrometres
+from console import Browser, open_console
+from imager import Imager
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+from virtual_bench import wait_until
+
+MARKUP = '<img src=x onerror="window.hit=1"><b id=injected>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    made = Browser()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def browser(chromium, lab):
+    yield chromium
+    errors = chromium.errors()
+    chromium.driver.get("about:blank")
+    chromium.resize(1440, 900)
+    assert errors == []
+
+
+def is_lit(lab):
+    return lab.virtual.state("laser")["lit"]
+
+
+def camera_image(browser):
+    """The canvas, in coarse steps, once it shows a frame that began after this call."""
+
+    def frame():
+        return int(browser.find(".viewer").get_attribute("data-frame") or 0)
+
+    first = browser.until(frame)
+    browser.until(lambda: frame() > first + 2)
+    script = """const small = new OffscreenCanvas(48, 48).getContext('2d');
+        small.drawImage(document.querySelector('.viewer'), 0, 0, 48, 48);
+        return [...small.getImageData(0, 0, 48, 48).data].filter((_, index) => index % 4 === 1)"""
+    return np.array(browser.script(script), float)
+
+
+def curves(browser):
+    script = "return Chart.getChart(document.querySelector('.plot canvas')).data.datasets.map(({data}) => data)"
+    return [[(point["x"], point["y"]) for point in data] for data in browser.script(script)]
+
+
+def test_aligning_by_eye(lab, browser):
+    Imager(lab, {}).start().calibrate("dark", "colour", "registration")
+    browser.open(open_console(lab))
+    for fact in ("Virtual bench", "nobody", "Light off"):
+        browser.shows(fact, "header")
+    browser.press("two", '[data-name="object"]')
+    browser.reads("slide.x", 2, "mm")
+    browser.press("in", '[data-name="device"]')
+    browser.reads("carriage.position", 5, "mm")
+    for name, value in {"aotf.wavelength": "525 nm", "polarizer.angle": "45 deg", "laser.power": "30 %"}.items():
+        browser.set(name, value)
+    browser.set("camera.exposure", "auto")
+    browser.turn_on()
+    assert is_lit(lab)
+    browser.shows("this tab", "#control")
+
+    def pcc():
+        return float(browser.find(".gauge .value").text.replace("–", "nan"))
+
+    browser.until(lambda: pcc() > 0.98)
+    before = camera_image(browser)
+    assert np.corrcoef(before, camera_image(browser))[0, 1] > 0.95
+
+    browser.field("slide.x").send_keys(Keys.PAGE_UP, Keys.PAGE_UP, Keys.ARROW_UP)
+    browser.reads("slide.x", 2.1, "mm")
+    assert lab.cli("get", "slide.x") == "2.1 mm\n"
+    assert np.corrcoef(before, camera_image(browser))[0, 1] < 0.7
+    browser.until(lambda: pcc() < 0.7)
+
+    browser.set("slide.x", "9 mm")
+    browser.shows("slide.x", '[data-name="slide.x"] [role=alert]')
+    assert lab.cli("get", "slide.x") == "2.1 mm\n"
+
+    browser.find("#stop").click()
+    wait_until(lambda: not is_lit(lab))
+    browser.shows("Light off", "#light")
+
+    browser.go("calibrations")
+    browser.shows("none stale", ".title")
+    browser.find("summary").click()
+    browser.shows("History", ".record")
+    browser.resize(360, 740)
+    for page in ("live", "bench", "runs", "runs/1", "runs/new", "calibrations"):
+        browser.go(page)
+        browser.until(lambda: browser.script("return document.querySelector('.card:not([hidden] *, [hidden])')"))
+        assert browser.script("return document.documentElement.scrollWidth <= innerWidth"), page
+
+
+def test_a_plan_with_an_operator_step_is_plotted_and_stopped(lab, browser):
+    lab.start_daemon(emulated_laser(lab))
+    browser.open(open_console(lab))
+    browser.write_plan("measure: [meter]\nset: {x.position: 5}\n")
+    browser.press("Check")
+    browser.shows("plan.yaml:2", ".outcome")
+
+    plan = line(100_000, name=MARKUP, tags=[MARKUP], note=MARKUP, set={**LIT, "operator": MARKUP})
+    browser.write_plan(yaml.safe_dump(plan))
+    browser.press("Check")
+    browser.shows("100,000 points", ".outcome")
+    assert lab.sql("SELECT run FROM runs") == []
+    browser.press("Submit")
+    browser.shows(MARKUP, "#prompt")
+    assert not is_lit(lab)
+    browser.until(lambda: not browser.find("#prompt").is_displayed() or browser.find("#prompt button").click())
+
+    first = browser.until(browser.plotted)
+    browser.until(lambda: browser.plotted() > first)
+    assert is_lit(lab)
+    browser.shows("light on", "#light")
+    browser.shows("run 1", "#control")
+    browser.find("body").send_keys(Keys.ESCAPE, Keys.ESCAPE)
+    wait_until(lambda: not is_lit(lab))
+    browser.shows("aborted", ".headline")
+    browser.until(lambda: browser.plotted() == lab.record(1, "points"))
+    (curve,) = curves(browser)
+    assert [y for _, y in curve] == [1] * len(curve) and curve[0][0] == 0
+
+    for page, part in (("runs/1", "h1"), ("runs/1", ".events"), ("runs", ".past")):
+        browser.go(page)
+        browser.shows(MARKUP, part)
+        assert browser.script("return [window.hit, document.querySelector('#injected')]") == [None, None]
+    browser.go("runs/1/report")
+    browser.driver.switch_to.frame(browser.until(lambda: browser.find("iframe")))
+    browser.shows(MARKUP)
+    browser.driver.switch_to.default_content()
+
+
+def test_the_queue_is_steered_and_a_named_table_is_sent(lab, browser):
+    lab.start_daemon(ideal(lab, meter={"exposure": "20 ms"}))
+    lab.cli("run", lab.write("long.yaml", line(100_000)), "--detach")
+    browser.open(open_console(lab))
+    browser.write_plan("sweep: [{points: places.csv}]\nmeasure: [meter]\n")
+    browser.press("Submit")
+    browser.shows("places.csv", ".outcome")
+    browser.find(".outcome input").send_keys(str(lab.write("places.csv", "x.position (um)\n3\n1\n2\n")))
+    browser.shows("3 points", ".outcome")
+    browser.press("Submit")
+    browser.shows("queued", ".headline")
+
+    browser.go("runs")
+    browser.press("Pause", ".queue")
+    browser.shows("paused", ".queue .queued")
+    browser.shows("held", ".queue .queued:last-child")
+    browser.press_twice("Resume", ".queue .queued")
+    lab.wait_for(1, "running")
+    browser.shows("running", ".queue .queued")
+    browser.press_twice("Abort", ".queue .queued")
+    lab.wait_for(2, "completed")
+    assert lab.record(1, "status") == "aborted"
+    assert micrometres(lab.column(2, "x.position")) == [3, 1, 2]
+
+    browser.shows("completed", ".past")
+    for run in (1, 2):
+        browser.until(lambda run=run: not browser.find(f'[aria-label="Compare run {run}"]').click())
+    browser.press("Compare two")
+    browser.until(lambda: browser.plotted() == lab.record(1, "points") + 3)
+    assert len(curves(browser)) == 2
+
+
+def test_a_long_curve_keeps_its_spike_and_a_raster_is_a_map(lab, browser):
+    lab.start_daemon(ideal(lab))
+    rows = "".join(f"{place},{7 if place == 12_345 else place % 2}\n" for place in range(30_000))
+    lab.write("places.csv", f"x.position (um),y.position (um)\n{rows}")
+    lab.cli("run", lab.write("spike.yaml", {"sweep": [{"points": "places.csv"}], "measure": ["meter"]}))
+    raster = line(20)
+    raster["sweep"].insert(0, {"y.position": {"from": "0 um", "to": "9 um", "points": 10}})
+    lab.run(raster)
+
+    browser.open(open_console(lab), "runs/1")
+    browser.until(lambda: browser.plotted() == 30_000)
+    Select(browser.find(".plot select")).select_by_value("result y.position")
+    browser.until(lambda: (pytest.approx(12.345), pytest.approx(7)) in curves(browser)[0])
+    assert len(curves(browser)[0]) < 2000
+
+    browser.go("runs/2")
+    browser.until(lambda: browser.plotted() == 200)
+    Select(browser.find(".plot select")).select_by_value("result x.position")
+    browser.shows("Mean x.position: 0 µm19 µm", ".caption")
+
+
+def test_a_tab_that_closes_or_stalls_loses_its_light(lab, browser):
+    lab.start_daemon(emulated_laser(lab))
+    link = open_console(lab)
+    browser.open(link, "bench").turn_on()
+    browser.driver.get("about:blank")
+    wait_until(lambda: not is_lit(lab))
+    assert wait_until(lambda: lab.sql("SELECT 1 FROM events WHERE action = 'release'"))
+
+    browser.open(link, "bench").turn_on()
+    browser.script("setTimeout(() => { for (const end = Date.now() + 7000; Date.now() < end;); }, 200)")
+    wait_until(lambda: not is_lit(lab))
+    assert wait_until(lambda: lab.sql("SELECT 1 FROM events WHERE action = 'lease lapsed'"))
+    browser.shows("Light off", "#light")
+
+
+def test_it_reconnects_after_the_daemon_restarts(lab, browser):
+    bench = emulated_laser(lab)
+    lab.start_daemon(bench)
+    browser.open(open_console(lab), "bench").turn_on()
+    lab.daemon.send_signal(signal.SIGKILL)
+    browser.shows("Light unknown", "#light")
+    browser.shows("does not answer", "#trouble")
+    lab.daemon.wait()
+
+    lab.start_daemon(bench)
+    browser.shows("Light off", "#light")
+    assert not is_lit(lab)
+    browser.set("x.position", "3 um")
+    assert lab.cli("get", "x.position") == "3 um\n"
+
+    lab.daemon.terminate()
+    lab.daemon.wait()
+    lab.start_daemon()
+    browser.shows("There is no bench", "main")
+    browser.shows("Light unknown", "#light")
+
+
+def test_the_private_page_opens_it_and_a_tab_without_the_token_sees_nothing(lab, browser):
+    lab.start_daemon(ideal(lab))
+    address = open_console(lab).partition("#")[0]
+    for link in (address, f"{address}#token={'0' * 64}"):
+        browser.open(link).shows("no valid token", "main")
+    assert lab.start("console", env={"XDG_RUNTIME_DIR": str(lab.folder)}).wait() == 0
+    browser.driver.get(next(lab.folder.glob("lightbench-console/*.html")).as_uri())
+    browser.shows("Ideal devices", "header")
+    assert browser.driver.current_url == f"{address}#/live"
+    browser.shows("fps", ".camera")
+    assert "twin" not in browser.find("main").text
