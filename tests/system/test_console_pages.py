@@ -194,7 +194,7 @@ def test_a_long_curve_keeps_its_spike_and_a_raster_is_a_map(lab, browser):
     browser.shows("Mean x.position: 0 µm19 µm", ".caption")
 
 
-def test_a_tab_that_closes_or_stalls_loses_its_light(lab, browser):
+def test_a_tab_that_closes_stalls_or_is_hidden_loses_its_light(lab, browser):
     lab.start_daemon(emulated_laser(lab))
     link = open_console(lab)
     browser.open(link, "bench").turn_on()
@@ -208,13 +208,22 @@ def test_a_tab_that_closes_or_stalls_loses_its_light(lab, browser):
     assert wait_until(lambda: lab.sql("SELECT 1 FROM events WHERE action = 'lease lapsed'"))
     browser.shows("Light off", "#light")
 
+    browser.turn_on()
+    browser.script("""Object.defineProperty(document, 'hidden', {value: true});
+        document.dispatchEvent(new Event('visibilitychange'));
+        const now = performance.now.bind(performance);
+        performance.now = () => now() + 60_000""")
+    wait_until(lambda: not is_lit(lab))
+    browser.shows("hidden for a minute", "#notice")
+
 
 def test_it_reconnects_after_the_daemon_restarts(lab, browser):
     bench = emulated_laser(lab)
     lab.start_daemon(bench)
     browser.open(open_console(lab), "bench").turn_on()
-    lab.daemon.send_signal(signal.SIGKILL)
+    lab.daemon.send_signal(signal.SIGSTOP)
     browser.shows("Light unknown", "#light")
+    lab.daemon.kill()
     browser.shows("does not answer", "#trouble")
     lab.daemon.wait()
 
@@ -242,3 +251,13 @@ def test_the_private_page_opens_it_and_a_tab_without_the_token_sees_nothing(lab,
     assert browser.driver.current_url == f"{address}#/live"
     browser.shows("fps", ".camera")
     assert "twin" not in browser.find("main").text
+
+
+def test_a_width_is_given_only_for_one_whole_peak(lab, browser):
+    lab.start_daemon(ideal(lab))
+    browser.open(open_console(lab), "bench")
+    x = np.arange(200)
+    spots = [np.exp(-0.5 * ((x - centre) / 8) ** 2) for centre in (90.3, 140, 3)]
+    profiles = [(63 + 1000 * each).tolist() for each in (spots[0], spots[0] + spots[1], spots[2], 0 * x)]
+    script = "import('/live/graphs.js').then(({halfWidth}) => arguments[1](arguments[0].map((p) => halfWidth(p) || 0)))"
+    assert browser.driver.execute_async_script(script, profiles) == [pytest.approx(2.3548 * 8, abs=0.02), 0, 0, 0]

@@ -6,8 +6,11 @@ import {bench, obstacle} from './status.js';
 
 const mostReaders = 6;
 
+/** What a hand needs most comes first. */
+const rank = ({kinds}) => [...['source', 'shutter', 'camera', 'axis'].map((kind) => kinds.includes(kind)), true].indexOf(true);
+
 function deviceActions({name, kinds}) {
-  const action = (label, question, method, request, done) => twoPresses(h('button.quiet', label), question,
+  const action = (label, question, method, request, done) => twoPresses(h('button', label), question,
     command(async () => {
       await call(method, request);
       notice(done);
@@ -50,7 +53,7 @@ export function deviceCards(signal, {detailed = false, onValue = () => {}} = {})
   const rowsOf = (device) => bench.parameters
     .filter(({name}) => (device ? name.startsWith(`${device.name}.`) : !name.includes('.')))
     .map((parameter) => rows[rows.push(parameterRow(parameter, device, onValue)) - 1].element);
-  const cards = bench.devices.map((device) => {
+  const cards = bench.devices.toSorted((a, b) => rank(a) - rank(b)).map((device) => {
     const own = detailed ? deviceActions(device) : [];
     actions.push(...own);
     links.set(device.name, h('span.state', {hidden: true}));
@@ -60,7 +63,7 @@ export function deviceCards(signal, {detailed = false, onValue = () => {}} = {})
       detailed && h('p.note', identity.filter(Boolean).join(' · ')), rowsOf(device));
   });
   const selectors = rowsOf(null);
-  if (selectors.length > 0) cards.unshift(h('section.card.device', h('div.heading', h('h2', 'Selectors')), selectors));
+  if (selectors.length > 0) cards.push(h('section.card.device', h('div.heading', h('h2', 'Selectors')), selectors));
 
   const reason = h('p.locked', {hidden: true});
   const lock = () => {

@@ -12,6 +12,9 @@ const stepsByUnit = {
 };
 const wavelengthSteps = {steps: [1e-11, 1e-10, 1e-9, 1e-8], usual: 1e-9};
 
+/** By parameter: the number that 'auto' last stood for, from which a jog then starts. */
+export const automatic = new Map();
+
 class Row {
   constructor(parameter, label, onValue) {
     Object.assign(this, {parameter, onValue, busy: false, changes: 0});
@@ -139,8 +142,15 @@ class Quantity extends Row {
     }
   }
 
+  /** A long stage keeps to millimetres, so that a jog does not change the unit under one's eyes. */
+  textOf(value) {
+    const {unit, low, high} = this.parameter;
+    const isLongStage = unit === 'm' && high - low >= 1e-3 && high - low < Infinity && value.number !== undefined;
+    return isLongStage ? `${Number((value.number * 1e3).toFixed(5))} mm` : valueText(value, 6);
+  }
+
   show(value) {
-    this.text = valueText(value, 7);
+    this.text = this.input.title = this.textOf(value);
     // Neither typing nor a selection is overwritten.
     const {input} = this;
     const inUse = input.classList.contains('edited') || (input.matches(':focus') && input.selectionEnd > input.selectionStart);
@@ -154,7 +164,7 @@ class Quantity extends Row {
 
   settled(value) {
     if (this.target) this.target.found = value.number;
-    this.text = valueText(value, 7);
+    this.text = this.textOf(value);
     this.revert();
   }
 
@@ -181,7 +191,7 @@ class Quantity extends Row {
   jog(way) {
     this.change(async () => {
       const {name, unit} = this.parameter;
-      const {number} = await call('Bench/Get', {parameter: name});
+      const {number = automatic.get(name)} = await call('Bench/Get', {parameter: name});
       if (number === undefined) throw new Error(`${name} is not one number now. Type a value.`);
       // From the last target while nothing else has moved it, so that steps below its resolution add up.
       const from = this.target?.found === number ? this.target.asked : number;

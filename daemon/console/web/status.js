@@ -17,6 +17,9 @@ let described = false;
 
 export const holdsControl = () => bench.status?.run === 0 && bench.status.controller === link.client;
 
+/** Otherwise the daemon knows nothing of any laser, and must not call it off. */
+export const switchesLight = () => bench.devices.some(({kinds}) => kinds.includes('source') || kinds.includes('shutter'));
+
 /** Why this tab cannot command the bench now; empty if it can. */
 export function obstacle() {
   if (!bench.status) return 'There is no link to the daemon.';
@@ -47,10 +50,10 @@ const showControl = whenChanged((run, holder) => {
 
 function show() {
   const {status, run} = bench;
-  // With no bench the daemon knows nothing of any laser.
-  const light = !status || !bench.present ? 'unknown' : status.light_may_be_on ? 'on' : 'off';
+  const light = !status || !switchesLight() ? 'unknown' : status.light_may_be_on ? 'on' : 'off';
   element('light').dataset.light = document.body.dataset.light = light;
   write(element('light'), `Light ${light}`);
+  element('light').title = status && !switchesLight() ? 'This daemon has no source or shutter to ask' : '';
   document.title = light === 'on' ? 'LIGHT ON · Lightbench' : 'Lightbench';
   tell(element('nature'), nature());
   const holder = !status ? 'unknown' : holdsControl() ? 'this tab' : status.controller || 'nobody';
@@ -95,7 +98,6 @@ export async function watchStatus() {
     const silence = setTimeout(forget, longestSilence);
     try {
       const status = await call('Bench/Status');
-      clearTimeout(silence);
       if (!described) await describe(status);
       bench.status = status;
       if (!status.run) bench.run = null;
@@ -103,9 +105,9 @@ export async function watchStatus() {
       await keepLease();
       if (status.run) followRun(status.run);
     } catch {
-      clearTimeout(silence);
       forget();
     }
+    clearTimeout(silence);
   }
 }
 
@@ -123,7 +125,7 @@ async function followRun(run) {
 export async function stop() {
   try {
     await call('Bench/Stop');
-    notice('Stopped: the light is off, motion is halted and the queue is held.');
+    notice(`Stopped: ${switchesLight() ? 'the light is off, ' : ''}motion is halted and the queue is held.`);
   } catch (error) {
     notice(`Stop failed. ${error.message}${bench.present ? ' Turn the light off by hand.' : ''}`, {stays: true});
   }

@@ -46,7 +46,8 @@ export const valueText = (value, digits) =>
 
 export function limitsText({low, high, unit}) {
   const [from, to] = [low, high].map((limit) => quantity(limit, unit));
-  if (Number.isFinite(low)) return Number.isFinite(high) ? `${from} to ${to}` : `from ${from}`;
+  const start = low === 0 || from.split(' ')[1] === to.split(' ')[1] ? from.split(' ')[0] : from;
+  if (Number.isFinite(low)) return Number.isFinite(high) ? `${start} to ${to}` : `from ${from}`;
   return Number.isFinite(high) ? `up to ${to}` : '';
 }
 

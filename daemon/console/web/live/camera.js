@@ -1,7 +1,7 @@
 // The camera's card, and the loop that feeds it.
-import {h, isTyping, setOptions, tell, write} from '../dom.js';
+import {h, isTyping, labelled, setOptions, tell, write} from '../dom.js';
 import {call, repeat, sleep} from '../link.js';
-import {count, quantity, rounded} from '../units.js';
+import {count, duration, quantity, rounded} from '../units.js';
 import {histogram, profiles} from './graphs.js';
 import {Viewer} from './viewer.js';
 
@@ -11,6 +11,13 @@ const graphInterval = 200;
 function figure(label) {
   const value = h('b', '–');
   return {value, element: h('span.figure', h('small', label), value)};
+}
+
+/** So that an old image is never taken for a live one. */
+function whyStill(seconds, run) {
+  if (!run) return seconds < 0.9 ? '' : 'Exposing…';
+  if (seconds === Infinity) return `Run ${run} has the bench, and has taken no frame with this camera`;
+  return seconds < 5 ? '' : `Run ${run} has the bench. This image is ${duration(seconds)} old`;
 }
 
 /** `onPicture` hears of each frame. `chooser` stands in the heading. */
@@ -47,7 +54,7 @@ export function cameraCards(signal, camera, chooser, onPicture) {
   });
 
   const contrast = setOptions(h('select', {'aria-label': 'Contrast'}),
-    [['auto', 'Auto contrast'], ['log', 'Logarithmic'], ['full', 'Full scale']]);
+    [['auto', 'auto'], ['log', 'log'], ['full', 'full']]);
   contrast.onchange = () => {
     viewer.contrast = contrast.value;
     if (viewer.picture) viewer.show(viewer.picture);
@@ -89,12 +96,11 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     if (signal.aborted || held) return;
     ask(picture.frame);
     if (picture.rows > 0) show(picture);
-    const waited = performance.now() - (arrivals.at(-1) ?? -Infinity);
-    tell(veil, waited < 900 ? '' : picture.run ? `Run ${picture.run} has the bench, and has taken no new frame` : 'Exposing…');
+    tell(veil, whyStill((performance.now() - (arrivals.at(-1) ?? -Infinity)) / 1000, picture.run));
   }, (error) => error && tell(veil, error.message));
 
   const card = h('section.card.camera',
-    h('div.heading', h('h2', chooser ?? camera.name), contrast,
+    h('div.heading', h('h2', chooser ?? camera.name), labelled('Contrast', contrast),
       h('div.segments', h('button', {'aria-label': 'Zoom out', onclick: keys['-']}, '−'), zoomText,
         h('button', {'aria-label': 'Zoom in', onclick: keys['+']}, '+')),
       h('button', {title: 'Put the cross on the peak (P)', onclick: keys.p}, 'Peak'), hold),

@@ -1,21 +1,27 @@
 // One figure to peak on: large enough to read from the table, with its recent past and a tone for eyes on the optics.
 import {axis, curveStyle, newChart} from '../charts.js';
 import {h, setOptions, write} from '../dom.js';
+import {rounded, unitFor} from '../units.js';
 
 const memory = 30;  // Seconds.
 const lowestPitch = 220;
 const octaves = 2;
 
-/** `sources` have a name, a label and a `text(value)`. */
+/** `sources` have a name, a label, a `text(value)` and perhaps a unit. */
 export function gaugeCard(signal, sources) {
   const chooser = setOptions(h('select', {'aria-label': 'Figure'}), sources.map(({name, label}) => [name, label]),
     sessionStorage.gauge);
-  const value = h('div.value', '–');
+  const value = h('div.value.none', '–');
   const best = h('span.note');
-  const textOf = (number) => sources[chooser.selectedIndex].text(number);
+  const source = () => sources[chooser.selectedIndex];
+  const textOf = (number) => source().text(number);
+  const tickText = (tick, _, ticks) => {
+    const [symbol, size] = unitFor(ticks.at(-1).value, source().unit ?? '');
+    return `${rounded(tick / size, 6)} ${symbol}`.trim();
+  };
   const {box, chart} = newChart(signal, 'The figure over the last half minute', {
     x: axis('', {min: -memory, max: 0, ticks: {stepSize: 10, callback: (time) => (time ? `${time} s` : 'now')}}),
-    y: axis('', {grace: '10%', position: 'right', ticks: {maxTicksLimit: 4, callback: textOf}}),
+    y: axis('', {grace: '10%', position: 'right', ticks: {maxTicksLimit: 4, callback: tickText}}),
   });
   const style = curveStyle(0);
   let past = [];
@@ -36,6 +42,7 @@ export function gaugeCard(signal, sources) {
     past = [...past.filter((sample) => sample.time > time - memory), {time, number}];
     if (number > highest) highest = number;
     write(value, Number.isFinite(number) ? textOf(number) : '–');
+    value.classList.toggle('none', !Number.isFinite(number));
     write(best, highest > -Infinity ? `highest ${textOf(highest)}` : '');
     if (!sound) return;
     const lowest = Math.min(...past.map((sample) => sample.number).filter(Number.isFinite));
@@ -69,7 +76,9 @@ export function gaugeCard(signal, sources) {
   const timer = setInterval(() => {
     const now = performance.now() / 1000;
     chart.data.datasets = [{...style, data: past.map(({time, number}) => ({x: time - now, y: number}))}];
-    chart.options.scales.y.ticks.display = highest > -Infinity;
+    // A steady figure should look steady, and not fill the plot with its noise.
+    const newest = past.findLast(({number}) => Number.isFinite(number))?.number;
+    Object.assign(chart.options.scales.y, {suggestedMin: newest * 0.99, suggestedMax: newest, display: newest !== undefined});
     if (!document.hidden) chart.update();
   }, 250);
   signal.addEventListener('abort', () => {
@@ -81,6 +90,7 @@ export function gaugeCard(signal, sources) {
   return {
     card: h('section.card.gauge', h('div.heading', h('h2', chooser), reset, tone), h('div.readout', value, best), box),
     offer,
+    restart,
     chosen: () => chooser.value,
   };
 }

@@ -35,7 +35,7 @@ export function halfWidth(levels) {
 
 export function profiles(signal) {
   const {box, chart} = newChart(signal, 'Counts along the row and the column through the cross', {
-    x: axis('', {bounds: 'data', ticks: {maxTicksLimit: 9}}),
+    x: axis('', {ticks: {maxTicksLimit: 9}}),
     y: axis('', {beginAtZero: true, ticks: {maxTicksLimit: 4}}),
   });
   const styles = [curveStyle(0), {...curveStyle(1), borderDash: [3, 3]}];
@@ -56,6 +56,8 @@ export function profiles(signal) {
         write(keys[index], width > 0 ? `${name}: FWHM ${quantity(width, 'm', 3)}` : name);
         return {...styles[index], data: along.map((y, place) => ({x: start + (place + 0.5) * bin, y}))};
       });
+      chart.options.scales.x.min = Math.min(...lines.map(({start}) => start));
+      chart.options.scales.x.max = Math.max(...lines.map(({start, places}) => start + places.length * bin));
       chart.update();
     },
   };

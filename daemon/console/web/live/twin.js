@@ -2,13 +2,14 @@
 import {h, setOptions, tell, whenChanged, write} from '../dom.js';
 import {grey, paintPixels} from '../grey.js';
 import {call, repeat, sleep} from '../link.js';
-import {bench} from '../status.js';
+import {bench, switchesLight} from '../status.js';
 import {quantity} from '../units.js';
 
 // Of the brighter image's peak, as in the report.
 const differenceRange = 0.2;
 const sceneSelectors = ['object', 'direction', 'device'];
 
+const choicesOf = (selector) => bench.parameters.find(({name}) => name === selector)?.choices ?? [];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const most = (values) => values.reduce((peak, value) => Math.max(peak, value), 0);
 
@@ -32,9 +33,8 @@ function paint(canvases, {rows, columns, ...images}) {
 export function twinCard(signal, isHeld, onScores) {
   // A selector cannot be read once its stage has been jogged, so the last choice that was seen stands.
   const seen = JSON.parse(sessionStorage.scene ?? '{}');
-  const objects = bench.parameters.find(({name}) => name === 'object')?.choices ?? [];
   const object = setOptions(h('select', {'aria-label': 'The object that the twin shows', title: 'Moves nothing'}),
-    [['', 'Which object?'], ...objects], seen.object);
+    [['', 'Which object?'], ...choicesOf('object')], seen.object);
   const line = h('select', {'aria-label': 'Line', hidden: true});
   const source = h('span.note');
   const canvases = ['Capture', 'Twin', 'Difference'].map((name) => h('canvas', {role: 'img', 'aria-label': name}));
@@ -46,6 +46,7 @@ export function twinCard(signal, isHeld, onScores) {
   });
   const clear = (why) => {
     tell(veil, why);
+    shownPoint = '';
     for (const canvas of canvases) canvas.getContext('2d').clearRect(0, 0, canvas.width, canvas.height);
     for (const note of [...notes, source]) write(note, '');
     onScores(null);
@@ -56,12 +57,12 @@ export function twinCard(signal, isHeld, onScores) {
   repeat(signal, 80, async () => {
     object.hidden = bench.status?.run > 0;
     if (isHeld()) return sleep(100);
-    if (bench.status?.run === 0 && !bench.status.light_may_be_on && hasGate()) {
+    if (bench.status?.run === 0 && !bench.status.light_may_be_on && switchesLight()) {
       after = 0;
       return clear('The light is off. With it on, each frame is compared with the twin.');
     }
     const choices = {...seen, object: object.value};
-    const values = Object.fromEntries(sceneSelectors.filter((name) => choices[name] && isSelector(name))
+    const values = Object.fromEntries(sceneSelectors.filter((name) => choicesOf(name).includes(choices[name]))
       .map((name) => [name, {text: choices[name]}]));
     const likeness = await call('Live/Compare', {after, scene: {values}, line: line.value});
     after = likeness.frame;
@@ -95,6 +96,3 @@ export function twinCard(signal, isHeld, onScores) {
     },
   };
 }
-
-const isSelector = (name) => bench.parameters.some((parameter) => parameter.name === name);
-const hasGate = () => bench.devices.some(({kinds}) => kinds.includes('source'));

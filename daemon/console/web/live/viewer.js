@@ -3,7 +3,6 @@ import {h} from '../dom.js';
 import {grey, paintPixels} from '../grey.js';
 
 const largestScale = 48;
-const stripe = 0xff3c3cff | 0;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 /** The darkest level, and the place of the brightest that a neighbour bears out, so that no hot pixel counts. */
@@ -22,6 +21,15 @@ function survey(levels) {
   return {least, peak, most: Math.min(levels[peak], 1.5 * most)};
 }
 
+/** Black and nearly white, so that it shows through goggles of any colour. */
+function stripes() {
+  const tile = h('canvas');
+  paintPixels(tile, 6, 6, (pixels) => pixels.forEach((_, index) => {
+    pixels[index] = (index + Math.floor(index / 6)) % 6 < 3 ? 0xffb4beff : grey(0);
+  }));
+  return tile.getContext('2d').createPattern(tile, 'repeat');
+}
+
 export class Viewer {
   /** `changed` is called when the zoom or the cross has. */
   constructor(signal, {rows, columns}, changed) {
@@ -29,6 +37,7 @@ export class Viewer {
     this.centre = {x: columns / 2, y: rows / 2};
     this.cross = {...this.centre};
     this.pixels = h('canvas');
+    this.stripes = stripes();
     this.canvas = h('canvas.viewer', {tabIndex: 0, role: 'img', 'aria-label': 'The camera’s image'});
     this.listen();
     const resized = new ResizeObserver(([{contentRect}]) => {
@@ -72,11 +81,8 @@ export class Viewer {
     const shades = new Int32Array(white + 1).map((_, level) => grey(curve((level - black) / (white - black))));
     paintPixels(this.pixels, rows, columns, (pixels) => {
       for (let index = 0; index < levels.length; ++index) pixels[index] = shades[Math.min(levels[index], white)];
-      const width = Math.max(1, Math.round(3 / (this.scale * picture.bin)));
-      for (let index = clipped.indexOf(1); index >= 0; index = clipped.indexOf(1, index + 1)) {
-        const diagonal = index % columns + Math.floor(index / columns);
-        pixels[index] = Math.floor(diagonal / width) % 2 ? grey(0) : stripe;
-      }
+      // Left clear, for the stripes to show through.
+      for (let index = clipped.indexOf(1); index >= 0; index = clipped.indexOf(1, index + 1)) pixels[index] = 0;
     });
     this.draw();
   }
@@ -90,7 +96,10 @@ export class Viewer {
     const down = (y) => canvas.height / 2 + (y - this.centre.y) * scale;
     const size = picture.bin * scale;
     context.imageSmoothingEnabled = size < 1;
-    context.drawImage(this.pixels, across(picture.left), down(picture.top), picture.columns * size, picture.rows * size);
+    const box = [across(picture.left), down(picture.top), picture.columns * size, picture.rows * size].map(Math.round);
+    context.fillStyle = this.stripes;
+    if (picture.clipped.length > 0) context.fillRect(...box);
+    context.drawImage(this.pixels, ...box);
 
     // Open in the middle, so that it hides nothing of what it marks.
     const [x, y] = [Math.round(across(this.cross.x)), Math.round(down(this.cross.y))];

@@ -12,11 +12,16 @@ function stateSign(record) {
   return h('span.status', {'data-status': word}, word && h('i', {'aria-hidden': true}, sign), word);
 }
 
+/** To the second digit of the error, if there is one. */
+function withError(value, error) {
+  if (!(error > 0 && error < Infinity)) return quantity(value, '', 6);
+  const order = (number) => Math.floor(Math.log10(Math.abs(number)));
+  return `${quantity(value, '', Math.min(12, Math.max(1, 2 + order(value) - order(error))))} ± ${quantity(error, '', 2)}`;
+}
+
 function detailsOf(record, history) {
-  const values = Object.keys(record.values).filter((name) => !name.endsWith('_error')).sort().map((name) => {
-    const error = record.values[`${name}_error`];
-    return [name, quantity(Number(record.values[name]), '', 6) + (error === undefined ? '' : ` ± ${quantity(Number(error), '', 2)}`)];
-  });
+  const values = Object.keys(record.values).filter((name) => !name.endsWith('_error')).sort()
+    .map((name) => [name, withError(Number(record.values[name]), Number(record.values[`${name}_error`]))]);
   const plot = record.plot && `data:image/svg+xml,${encodeURIComponent(record.plot)}`;
   return h('div.record',
     plot && h('img', {src: plot, alt: `The plot of ${subjectOf(record)}`}),

@@ -4,6 +4,7 @@ import {call, repeat, sleep} from '../link.js';
 import {cameraCards} from '../live/camera.js';
 import {gaugeCard} from '../live/gauge.js';
 import {twinCard} from '../live/twin.js';
+import {automatic} from '../parameter.js';
 import {bench} from '../status.js';
 import {steady} from '../units.js';
 import {noBench} from './bench.js';
@@ -44,9 +45,13 @@ export function livePage(signal) {
   const gauge = gaugeCard(signal, [
     ...(compares ? scoreSources : []),
     ...(camera ? frameSources : []),
-    ...meters.map((name) => ({name, label: name, text: (power) => steady(power, 'W')})),
+    ...meters.map((name) => ({name, label: name, unit: 'W', text: (power) => steady(power, 'W')})),
   ]);
   const view = camera && cameraCards(signal, camera, cameraChooser(cameras, camera), (picture) => {
+    // Counts at another exposure cannot be compared.
+    const exposure = `${camera.name}.exposure`;
+    if (automatic.get(exposure) !== picture.exposure && frameSources.some(({name}) => name === gauge.chosen())) gauge.restart();
+    automatic.set(exposure, picture.exposure);
     for (const {name} of frameSources) gauge.offer(name, picture[name]);
   });
   const twin = compares && twinCard(signal, view.isHeld, (scores) => {

@@ -13,10 +13,9 @@ function headline(number) {
   const progress = h('span.note');
   let pace = null;
   const build = whenChanged((run, word) => fill(element,
-    h('div.title', h('h1', h('span.number', number), run.name), statusSign(word), h('span.tags', tagsOf(run)),
-      h('div.actions', steering(number, run.kind, word))),
-    h('div.progress', bar, progress),
-    run.message && h('p.problem', run.message)));
+    h('div.title', h('h1', h('span.number', number), run.name), h('div.actions', steering(number, run.kind, word))),
+    h('div.progress', statusSign(word), progress, bar, h('span.tags', tagsOf(run))),
+    run.message && !run.prompt && h(['failed', 'interrupted'].includes(word) ? 'p.problem' : 'p.note', run.message)));
   const show = (run) => {
     build({...run, points: 0}, standing(run));
     // By the pace that this page has seen, since the run's start may lie before a pause.

@@ -2,7 +2,7 @@
 import {axis, curveStyle, newChart} from '../charts.js';
 import {fill, h, write} from '../dom.js';
 import {grey, paintPixels} from '../grey.js';
-import {quantity, rounded, unitFor} from '../units.js';
+import {quantity, unitFor} from '../units.js';
 import {curve, extent, levelsOf, meanMap} from './reduce.js';
 
 const mostCurves = 6;
@@ -110,7 +110,7 @@ export class Figure {
         label: [sets.length > 1 && `run ${run}`, by && `${variables[2].name} ${by.text(level)}`].filter(Boolean).join(', '),
         data: rows.map((row) => ({x: xs[row] / x.size, y: ys[row] / y.size})),
       };
-    });
+    }).filter(({data}) => data.length > 0);
     chart.options.scales = {x: x.axis(this.zoom ? {min: this.zoom[0] / x.size, max: this.zoom[1] / x.size} : {}), y: y.axis({grace: '5%'})};
     chart.options.plugins.title = {display: false};
     chart.options.plugins.legend.display = curves.length > 1;
@@ -143,7 +143,8 @@ export class Figure {
       }
       made.chart.update();
     });
-    const shown = (value) => (low <= high ? y.text(Number(rounded(value, 4))) : '–');
+    const digits = high > low ? Math.min(12, 3 + Math.max(0, Math.round(Math.log10(Math.abs(high) / (high - low))))) : 4;
+    const shown = (value) => quantity(value, variables[0].unit, digits);
     fill(this.caption, `Mean ${variables[0].name}: ${shown(low)}`, h('span.ramp'), shown(high));
   }
 }

@@ -13,9 +13,11 @@ function choicesOf(outlines) {
   const asked = all.filter(({role}) => role === 'asked');
   const results = all.filter(({role}) => role === 'result');
   const rank = ({name}) => {
-    if (asked.some((setting) => setting.name === name)) return 3;
+    if (!outlines.every(({columns}) => columns.some((column) => column.name === name))) return 5;
+    if (asked.some((setting) => setting.name === name)) return 4;
     if (/^pcc_capture_(object|twin)(@|$)|^margin$/.test(name)) return 0;
-    return /\.(exposure|clipped)$|_error$|^direction$/.test(name) ? 2 : 1;
+    if (/\.(rate|power)$/.test(name)) return 1;
+    return /\.(exposure|clipped)$|_error$|^direction$/.test(name) ? 3 : 2;
   };
   const swept = outlines[0].sweep.filter(({size}) => size > 1).reverse().flatMap(({names}) => {
     // The device is out only for references, which are not plotted.
@@ -79,8 +81,10 @@ export function plotCard(signal) {
     figure.draw(variables, sets.map((set) => ({run: set.run, columns: columnsOf(set, variables)})));
     const rows = sets.reduce((total, set) => total + set.rows, 0);
     const stride = Math.max(...sets.map((set) => set.stride));
+    const omitted = stride > 1 ? `: a sample of one in ${stride}` :
+      sets.some((set) => set.rows < set.read) ? ', without the dark and reference points' : '';
     card.dataset.points = rows;
-    write(amount, `${counted(rows, 'point')}${stride > 1 ? `: a sample of one in ${stride}` : ''}.`);
+    write(amount, `${counted(rows, 'point')}${omitted}.`);
     tell(veil, rows > 0 ? '' : 'No measured points yet');
   }
 
