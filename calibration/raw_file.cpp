@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <set>
 
 #include "calibration/exposure.hpp"
 #include "calibration/reduction/pixels.hpp"
@@ -26,12 +27,21 @@ std::uint16_t bits_used(const RawImage& counts) {
     return used;
 }
 
+/// Whether the lowest `spare` bits are unused, in a frame so varied that this is no accident.
+bool leaves_unused(const RawImage& counts, int spare) {
+    constexpr std::size_t varied = 8;
+    if (std::countr_zero(bits_used(counts)) != spare) return false;
+    std::set<std::uint16_t> levels;
+    return std::ranges::any_of(
+        counts.values(), [&](std::uint16_t level) { return levels.insert(level).second && levels.size() == varied; });
+}
+
 /// How far the counts were shifted up. Refuses a frame in which that is likely, but was not said.
 int shift_of(const RawImage& counts, const UnmixJob& job) {
     const std::uint16_t used = bits_used(counts);
     const int spare = std::countr_zero(used);
     if (job.bits) {
-        if (used >> *job.bits == 0) return 0;
+        if (used >> *job.bits == 0 && !leaves_unused(counts, 16 - *job.bits)) return 0;
         if (spare >= 16 - *job.bits) return 16 - *job.bits;
         throw Error(Cause::bad_input, fmt::format("its values have more than {} bits", *job.bits), "Check --bits",
                     {job.raw});
@@ -51,7 +61,19 @@ int shift_of(const RawImage& counts, const UnmixJob& job) {
     return 0;
 }
 
-Image read_like(const std::filesystem::path& path, const Image& frame, int shift) {
+/// A dark or flat frame may have been saved by another program than the raw frame, or be an average.
+int shift_of_other(const Image& image, const std::filesystem::path& path, int raw_shift, const UnmixJob& job) {
+    if (!job.bits) return 0;
+    const int spare = 16 - *job.bits;
+    if (std::ranges::max(image.values()) >= static_cast<float>(1 << *job.bits)) return spare;
+    const std::optional<RawImage> counts = as_counts(image);
+    if (counts && leaves_unused(*counts, spare)) return spare;
+    if (!counts || raw_shift == 0 || std::countr_zero(bits_used(*counts)) >= spare) return raw_shift;
+    throw Error(Cause::bad_input, "the raw frame is aligned to the top bits, and this one could be on either scale",
+                "Save it as the raw frame was, or an average as floats on that scale", {path});
+}
+
+Image read_like(const std::filesystem::path& path, const Image& frame, int shift, const UnmixJob& job) {
     Image image = read_image(File::read(path));
     if (image.shape() != frame.shape()) {
         throw Error(Cause::bad_input,
@@ -59,7 +81,7 @@ Image read_like(const std::filesystem::path& path, const Image& frame, int shift
                                 frame.rows(), frame.columns()),
                     "Take it with the same sensor region", {path});
     }
-    mat_of(image) /= 1 << shift;
+    mat_of(image) /= 1 << shift_of_other(image, path, shift, job);
     return image;
 }
 
@@ -103,8 +125,13 @@ UnmixOutcome unmix_file(const UnmixJob& job) {
     Correction correction{static_cast<float>(job.black)};
     Image dark;
     Image gain;
-    if (!job.dark.empty()) correction.dark = &(dark = read_like(job.dark, frame, shift));
-    if (!job.flat.empty()) correction.gain = &(gain = gains_from(read_like(job.flat, frame, shift), correction, job));
+    if (!job.dark.empty()) correction.dark = &(dark = read_like(job.dark, frame, shift, job));
+    if (!dark.empty() && cv::mean(mat_of(dark))[0] > 2 * std::abs(cv::mean(mat_of(frame))[0]) + 1) {
+        throw Error(Cause::bad_input, "it is over twice as bright as the raw frame",
+                    "Give the dark frame on the same scale, or add --bits", {job.dark});
+    }
+    if (!job.flat.empty())
+        correction.gain = &(gain = gains_from(read_like(job.flat, frame, shift, job), correction, job));
 
     const std::size_t size = outcome.shape.size() * matrix.size();
     const auto result = std::make_unique_for_overwrite<float[]>(size);

@@ -3,14 +3,22 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "common/descriptor.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
 
 namespace lightbench {
 namespace {
 
-constexpr std::uintmax_t largest_file = std::uintmax_t{2} << 30;
+/// Each reader checks its own limit too. Going by the name spares it a file that it would refuse.
+std::uint64_t limit_for(const std::filesystem::path& path) {
+    const std::string extension = lowered(path.extension().string());
+    if (extension == ".yaml" || extension == ".yml") return limits::yaml_bytes;
+    return extension == ".csv" || extension == ".tsv" ? limits::table_bytes : limits::file_bytes;
+}
 
 std::string read_from_disk(const std::string& path, const Place& cited_at) {
     std::error_code code;
@@ -20,7 +28,8 @@ std::string read_from_disk(const std::string& path, const Place& cited_at) {
                     cited_at.file.empty() ? "Check the path" : "Paths are relative to the file that names them",
                     cited_at);
     }
-    if (size > largest_file) throw Error(Cause::too_large, path + " is over 2 GiB", "Split it", cited_at);
+    if (const auto limit = limit_for(path); size > limit)
+        throw Error(Cause::too_large, path + " is over " + std::to_string(limit >> 20) + " MiB", "Split it", cited_at);
     std::string bytes(size, '\0');
     if (!std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size))) {
         throw os_error(Cause::bad_input, "cannot read " + path, "Check its permissions").at(cited_at);
@@ -60,7 +69,10 @@ File File::from_bytes(const std::string& name, std::string bytes) {
 }
 
 File File::sibling(const std::filesystem::path& relative, const Place& cited_at) const {
-    return set_.open(std::filesystem::path(path()).parent_path() / relative, cited_at);
+    // Files written on Windows part their paths with backslashes.
+    std::string name = relative;
+    std::ranges::replace(name, '\\', '/');
+    return set_.open(std::filesystem::path(path()).parent_path() / name, cited_at);
 }
 
 FileNotSupplied::FileNotSupplied(std::string path, Place cited_at)

@@ -3,43 +3,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
+#include "common/limits.hpp"
 #include "common/text.hpp"
+#include "common/utf8.hpp"
 
 namespace lightbench {
 namespace {
 
-constexpr std::size_t largest_table = 500'000'000;
+constexpr std::int64_t most_lines = 5'000'000;
+constexpr std::int64_t most_cells = 20'000'000;
 constexpr std::size_t most_columns = 10'000;
 constexpr std::size_t most_title_rows = 100;
 
-/// The mark that sets cells apart on most lines. A comma comes last, since it may stand inside numbers.
-char delimiter_of(std::string_view text, bool only_numbers) {
-    constexpr std::string_view candidates = "\t;|,";
-    std::vector<int> lines_with(candidates.size());
-    std::string seen;
-    int lines = 0;
-    bool quoted = false;
-    for (const char letter : std::string(text.substr(0, 100'000)) + "\n") {
-        if (letter == '"') quoted = !quoted;
-        if (quoted) continue;
-        if (letter != '\n' && letter != '\r') {
-            seen += letter;
-            continue;
-        }
-        const std::string_view line = trimmed(seen);
-        if (!line.empty() && !line.starts_with('#')) {
-            ++lines;
-            for (std::size_t i = 0; i < candidates.size(); ++i) lines_with[i] += line.find(candidates[i]) != line.npos;
-        }
-        seen.clear();
-    }
-    const int most = std::ranges::max(lines_with);
-    if (only_numbers && 2 * most < lines && most < 3) return ' ';
-    for (std::size_t i = 0; i < candidates.size(); ++i) {
-        if (lines_with[i] > 0 && 2 * lines_with[i] > most) return candidates[i];
-    }
-    return ',';
+constexpr std::string_view delimiters = "\t;|,";
+/// For a table of one column, whose commas are decimal.
+constexpr char no_delimiter = '\0';
+
+Error not_utf8(Place place) {
+    return {Cause::bad_input, "this is not UTF-8 text", "Save it as 'CSV UTF-8'", std::move(place)};
 }
 
 /// Without the differences that people make between spellings of one name.
@@ -62,6 +45,61 @@ Table::Column parse_heading(std::string_view text, const std::vector<std::string
     const auto exact = std::ranges::find(names, text);
     const auto known = exact != names.end() ? exact : std::ranges::find(names, plain(text), plain);
     return {known == names.end() ? std::string(text) : *known, std::string(unit)};
+}
+
+std::vector<std::string_view> pieces_of(std::string_view text, std::string_view marks) {
+    std::vector<std::string_view> pieces;
+    for (std::size_t end = 0; end != text.npos; text.remove_prefix(std::min(end + 1, text.size()))) {
+        end = text.find_first_of(marks);
+        if (const auto piece = trimmed(text.substr(0, end)); !piece.empty()) pieces.push_back(piece);
+    }
+    return pieces;
+}
+
+/// The mark at which a line falls into the most of `names`, if some line has two.
+std::optional<char> delimiter_of_header(std::span<const std::string_view> lines,
+                                        const std::vector<std::string>& names) {
+    const auto is_known = [&](std::string_view cell) {
+        if (cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"')) cell = cell.substr(1, cell.size() - 2);
+        return std::ranges::count(names, parse_heading(cell, names).name) > 0;
+    };
+    std::optional<char> best;
+    std::ptrdiff_t most = 1;
+    for (const std::string_view line : lines) {
+        if (!best && line.find_first_of(delimiters) == line.npos && is_known(line)) best = no_delimiter;
+        for (const char& mark : delimiters) {
+            const auto known = std::ranges::count_if(pieces_of(line, {&mark, 1}), is_known);
+            if (known > most) std::tie(most, best) = std::pair(known, mark);
+        }
+    }
+    return best;
+}
+
+/// Failing a header, the mark on most lines. A comma comes last, since it may stand inside numbers.
+char delimiter_of(std::string_view text, const std::vector<std::string>& names, bool only_numbers) {
+    std::vector<std::string_view> lines = pieces_of(text.substr(0, 100'000), "\r\n");
+    lines.resize(std::min(lines.size(), most_title_rows));
+    const auto of_header = delimiter_of_header(lines, names);
+    if (of_header && of_header != no_delimiter) return *of_header;
+    std::erase_if(lines, [](std::string_view line) { return line.starts_with('#'); });
+    std::array<std::ptrdiff_t, delimiters.size()> lines_with{};
+    std::ranges::transform(delimiters, lines_with.begin(), [&](char mark) {
+        return std::ranges::count_if(lines, [&](std::string_view line) { return line.find(mark) != line.npos; });
+    });
+    const auto most = std::ranges::max(lines_with);
+    if (only_numbers && 2 * most < std::ssize(lines) && most < 3) return ' ';
+    for (std::size_t i = 0; delimiters[i] != ','; ++i) {
+        if (2 * lines_with.at(i) > most) return delimiters[i];
+    }
+    return of_header && !only_numbers ? no_delimiter : ',';
+}
+
+void check_size(std::string_view text, char delimiter, const Place& place) {
+    const auto lines = std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
+    if (lines > most_lines || lines + (delimiter == ' ' ? 0 : std::ranges::count(text, delimiter)) > most_cells) {
+        throw Error(Cause::too_large, "the table has over 5 million lines or 20 million cells",
+                    "Split it, or use ranges in the plan", place);
+    }
 }
 
 /// The leading part of a cell that could be a number, and nothing if the cell is a word or a file name.
@@ -89,12 +127,12 @@ Table Table::read_numbers(const File& file, const std::vector<std::string>& name
 Table::Table(const File& file, std::vector<std::string> names, bool only_numbers)
     : path_(file.path()), names_(std::move(names)) {
     std::string_view text = file.bytes();
-    if (text.size() > largest_table) throw Error(Cause::too_large, "the table is over 500 MB", "Split it", {path_});
-    if (text.find('\0') != text.npos) {
-        throw Error(Cause::bad_input, "this is not UTF-8 text", "Save it as 'CSV UTF-8'", {path_});
-    }
+    if (text.size() > limits::table_bytes)
+        throw Error(Cause::too_large, "the table is over 256 MiB", "Split it", {path_});
+    if (text.find('\0') != text.npos) throw not_utf8({path_});
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-    delimiter_ = delimiter_of(text, only_numbers);
+    delimiter_ = delimiter_of(text, names_, only_numbers);
+    check_size(text, delimiter_, {path_});
     split(text);
     if (rows_.empty()) throw Error(Cause::bad_input, "the table is empty", "Check that it was saved", {path_});
     if (!find_header()) {
@@ -110,7 +148,11 @@ Table::Table(const File& file, std::vector<std::string> names, bool only_numbers
         if (rows() == 0) throw Error(Cause::bad_input, "no row holds numbers alone", "Check the file", {path_});
         columns_.resize(rows_[first_row_].cells);
     }
+    for (const Column& column : columns_) {
+        if (!is_utf8(column.name + column.unit)) throw not_utf8(header_place());
+    }
     check_rows();
+    if (delimiter_ == ';') refuse_grouping_points();
 }
 
 void Table::split(std::string_view text) {
@@ -197,7 +239,7 @@ void Table::check_rows() {
                         place(row));
         }
         for (std::size_t column = 0; column < cells; ++column) {
-            const std::string_view number = numeric_part(text(row, column));
+            const std::string_view number = numeric_part(cell(rows_[first_row_ + row], column));
             has_point |= number.find('.') != number.npos;
             has_decimal_comma |= number.find(',') != number.npos && !could_be_grouped(number);
             if (doubt || !could_be_grouped(number, '.')) continue;
@@ -209,6 +251,30 @@ void Table::check_rows() {
     }
     if (doubt && has_decimal_comma) throw Error(*doubt);
     commas_are_decimal_ = (has_decimal_comma || delimiter_ == ';') && !has_point;
+}
+
+/// Semicolons come with decimal commas, so 1.550 beside 525 is in doubt unless some point is clearly decimal.
+void Table::refuse_grouping_points() const {
+    std::optional<Error> doubt;
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+        std::optional<std::size_t> grouped;
+        bool has_whole = false;
+        for (std::size_t row = 0; row < rows(); ++row) {
+            const std::string_view number = numeric_part(cell(rows_[first_row_ + row], column));
+            if (number.find('.') == number.npos) {
+                has_whole |= !number.empty();
+            } else if (!could_be_grouped(number, '.')) {
+                return;
+            } else if (!grouped) {
+                grouped = row;
+            }
+        }
+        if (doubt || !grouped || !has_whole) continue;
+        doubt = Error(Cause::bad_input,
+                      fmt::format("the point in '{}' could mark decimals or thousands", text(*grouped, column)),
+                      "Write no grouping; for a decimal, add a 0 at its end", place(*grouped));
+    }
+    if (doubt) throw Error(*doubt);
 }
 
 std::string_view Table::cell(const Row& row, std::size_t column) const {
@@ -237,7 +303,9 @@ void Table::refuse_unknown_columns() const {
 }
 
 std::string_view Table::text(std::size_t row, std::size_t column) const {
-    return cell(rows_.at(first_row_ + row), column);
+    const std::string_view content = cell(rows_.at(first_row_ + row), column);
+    if (!is_utf8(content)) throw not_utf8(place(row));
+    return content;
 }
 
 std::string Table::spelt_out(std::size_t row, std::size_t column) const {

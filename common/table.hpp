@@ -60,6 +60,7 @@ private:
     void split(std::string_view text);
     bool find_header();
     void check_rows();
+    void refuse_grouping_points() const;
     std::string_view cell(const Row& row, std::size_t column) const;
 
     std::string path_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/error.hpp"
+#include "common/named_value.hpp"
 #include "common/text.hpp"
 
 namespace lightbench {
@@ -106,6 +107,26 @@ const Unit* find_unit(std::string_view symbol) {
     return found == units.end() ? nullptr : &*found;
 }
 
+/// Nobody means megametres. In other dimensions the letter case is all that tells milli from mega.
+const Unit* find_unit_in_any_case(std::string_view symbol) {
+    if (const Unit* exact = find_unit(symbol)) return exact;
+    const Unit* unit = find_unit(lowered(symbol));
+    const bool is_safe =
+        unit != nullptr && (unit->dimension == length || unit->dimension == time || unit->dimension == angle);
+    return is_safe ? unit : nullptr;
+}
+
+std::string formatted(double value, Dimension dimension, double least_micrometres) {
+    if (dimension == number) return fmt::format("{:.9g}", value);
+    const Unit* best = value == 0 ? find_unit(describe(dimension).usual_unit) : nullptr;
+    for (const Unit& unit : units) {
+        if (unit.dimension != dimension || !unit.shown) continue;
+        const double threshold = unit.symbol == "um" ? least_micrometres : 1.0;
+        if (best == nullptr || std::abs(value) >= unit.size() * threshold * (1 - 1e-10)) best = &unit;
+    }
+    return fmt::format("{:.9g} {}", value / best->size(), best->symbol);
+}
+
 std::string choices(Dimension dimension) {
     std::vector<std::string_view> symbols;
     for (const Unit& unit : units) {
@@ -155,15 +176,14 @@ double parse_si(std::string_view text, Dimension expected) {
                      fmt::format("Write it as in '{}'", trimmed(fmt::format("2.5 {}", wanted.usual_unit))));
     }
     if (symbol.starts_with(',')) throw refuse("has a comma in its number", "Write a decimal point, and no grouping");
+    if (symbol.find_first_of("0123456789.'") == 0)
+        throw refuse("has a break in its number", "Write one number, with no grouping");
     if (symbol.empty()) {
         if (expected == number) return *value;
         throw refuse("has no unit", fmt::format("Write {} with its unit, as in '{} {}'", wanted.noun, trimmed(text),
                                                 wanted.usual_unit));
     }
-    const Unit* unit = find_unit(symbol);
-    // Nobody means megametres. In other dimensions the letter case is all that tells milli from mega.
-    if (unit == nullptr && (expected == length || expected == time || expected == angle))
-        unit = find_unit(lowered(symbol));
+    const Unit* unit = find_unit_in_any_case(symbol);
     if (unit == nullptr) throw refuse("has an unknown unit", choices(expected));
     if (unit->dimension != expected) {
         throw refuse(fmt::format("is {}, but {} is needed", describe(unit->dimension).noun, wanted.noun),
@@ -174,16 +194,13 @@ double parse_si(std::string_view text, Dimension expected) {
     return si;
 }
 
-std::string format_si(double value, Dimension dimension) {
-    if (dimension == number) return fmt::format("{:.9g}", value);
-    const Unit* best = value == 0 ? find_unit(describe(dimension).usual_unit) : nullptr;
-    for (const Unit& unit : units) {
-        if (unit.dimension != dimension || !unit.shown) continue;
-        // Optics speaks of 1550 nm, not 1.55 um.
-        const double threshold = unit.symbol == "um" ? 2.0 : 1.0;
-        if (best == nullptr || std::abs(value) >= unit.size() * threshold * (1 - 1e-10)) best = &unit;
-    }
-    return fmt::format("{:.9g} {}", value / best->size(), best->symbol);
+// Optics speaks of 1550 nm, not 1.55 um.
+std::string format_si(double value, Dimension dimension) { return formatted(value, dimension, 2); }
+
+std::string format_named(std::string_view name, double value, Dimension dimension) {
+    if (dimension == length && lowered(name).find("wavelength") == std::string::npos)
+        return formatted(value, length, 1);
+    return format_si(value, dimension);
 }
 
 std::string_view si_unit(Dimension dimension) { return describe(dimension).si_unit; }
@@ -191,7 +208,8 @@ std::string_view si_unit(Dimension dimension) { return describe(dimension).si_un
 Dimension dimension_of(std::string_view unit) {
     if (unit.empty()) return number;
     if (unit == "1") return fraction;
-    if (const Unit* found = find_unit(unit)) return found->dimension;
+    // A lone capital, as in 2 M or 2H, is more likely something else.
+    if (const Unit* found = unit.size() > 1 ? find_unit_in_any_case(unit) : find_unit(unit)) return found->dimension;
     std::vector<std::string> symbols;
     symbols.reserve(units.size());
     for (const Unit& known : units) symbols.emplace_back(known.symbol);

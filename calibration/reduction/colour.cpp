@@ -30,6 +30,29 @@ std::optional<std::size_t> channel_named(std::string_view label) {
     return std::nullopt;
 }
 
+/// Each plane's headings in W: ours, and those that camera makers use.
+const std::array<std::vector<std::string>, 4> plane_headings{
+    {{"R", "Red"}, {"G1", "Gr", "Green1", "Green_1"}, {"G2", "Gb", "Green2", "Green_2"}, {"B", "Blue"}}};
+
+std::size_t column_of(const Table& table, std::size_t plane) {
+    for (const std::string& heading : plane_headings.at(plane)) {
+        if (const auto found = table.find_column(heading)) return *found;
+    }
+    return table.column(plane_names.at(plane));
+}
+
+/// The column that labels W's rows: any with a channel's name, or else words in the first. Row numbers are no labels.
+std::optional<std::size_t> label_column(const Table& table) {
+    if (table.rows() == 0) return std::nullopt;
+    for (std::size_t column = 0; column < table.columns().size(); ++column) {
+        if (channel_named(table.text(0, column))) return column;
+    }
+    const bool has_spare_column = table.columns().size() > plane_names.size();
+    return has_spare_column && !table.text(0, 0).empty() && !parse_number(table.spelt_out(0, 0))
+               ? std::optional<std::size_t>(0)
+               : std::nullopt;
+}
+
 }  // namespace
 
 Planes plane_means(const Image& image, Mosaic mosaic) {
@@ -81,10 +104,12 @@ ColourMatrix unmixing_matrix(std::span<const Planes> responses, std::span<const 
 }
 
 ColourMatrix read_colour_matrix(const File& file) {
-    const Table table = Table::read_numbers(file, {plane_names.begin(), plane_names.end()});
-    const bool labelled = table.rows() > 0 && channel_named(table.text(0, 0));
+    std::vector<std::string> headings;
+    for (const auto& each : plane_headings) headings.insert(headings.end(), each.begin(), each.end());
+    const Table table = Table::read_numbers(file, headings);
+    const std::optional<std::size_t> labels = label_column(table);
     const bool has_header = !table.columns().back().name.empty();
-    const std::size_t first = labelled ? 1 : 0;
+    const std::size_t first = labels ? 1 : 0;
     if (table.rows() != 3 || (!has_header && table.columns().size() != first + 4)) {
         throw Error(Cause::bad_input,
                     fmt::format("W has {} rows and {} columns", table.rows(), table.columns().size() - first),
@@ -93,13 +118,14 @@ ColourMatrix read_colour_matrix(const File& file) {
     ColourMatrix matrix(3);
     std::array<bool, 3> seen{};
     for (std::size_t row = 0; row < 3; ++row) {
-        const auto channel = labelled ? channel_named(table.text(row, 0)) : row;
+        const auto channel = labels ? channel_named(table.text(row, *labels)) : row;
         if (!channel || std::exchange(seen.at(*channel), true)) {
-            throw Error(Cause::bad_input, fmt::format("the label '{}' is unknown or repeated", table.text(row, 0)),
+            throw Error(Cause::bad_input,
+                        fmt::format("the label '{}' is unknown or repeated", table.text(row, labels.value_or(0))),
                         "Label the rows R, G and B", table.place(row));
         }
         for (std::size_t plane = 0; plane < 4; ++plane) {
-            const std::size_t column = has_header ? table.column(plane_names[plane]) : first + plane;
+            const std::size_t column = has_header ? column_of(table, plane) : first + plane;
             matrix[*channel][plane] = table.si(row, column, Dimension::number);
         }
     }

@@ -8,12 +8,13 @@
 #include <cmath>
 #include <cstring>
 
+#include "common/limits.hpp"
+
 namespace lightbench::formats {
 namespace {
 
 constexpr std::uint64_t longest_side = 1 << 20;
 constexpr std::uint64_t most_images = 2'000'000;
-constexpr double most_values = 1 << 29;
 
 struct Half {
     std::uint16_t bits;
@@ -61,7 +62,7 @@ void convert(const char* source, std::size_t stride, NumberType type, std::span<
 Shape checked_shape(std::uint64_t images, std::uint64_t rows, std::uint64_t columns) {
     if (images == 0 || rows == 0 || columns == 0) throw Error(Cause::bad_input, "it holds no pixels", "Check the file");
     if (images > most_images || rows > longest_side || columns > longest_side ||
-        static_cast<double>(images) * static_cast<double>(rows * columns) > most_values) {
+        static_cast<double>(images) * static_cast<double>(rows * columns) > limits::image_values) {
         throw Error(Cause::too_large, fmt::format("{} x {} x {} values are too many", images, rows, columns),
                     "Split or crop it: a file may hold 536 million values, in up to 2 million images");
     }

@@ -64,6 +64,7 @@ std::string encode_png(const RawImage& image, int bits) { return encode(image, b
 std::string encode_png(const RawImage& indices, std::span<const Colour> palette) { return encode(indices, 8, palette); }
 
 formats::Decoded formats::decode_png(std::string_view bytes) {
+    const std::string_view whole = bytes;
     const Reader reader;
     png_structp png = reader.png;
     png_set_read_fn(png, &bytes, [](png_structp source, png_bytep data, std::size_t size) {
@@ -73,6 +74,8 @@ formats::Decoded formats::decode_png(std::string_view bytes) {
         rest.remove_prefix(size);
     });
     png_read_info(png, reader.info);
+    if (whole.substr(0, whole.size() - bytes.size()).find(std::string_view("\0\0\0\bacTL", 8)) != whole.npos)
+        throw Error(Cause::bad_input, "the PNG is animated", "Save a stack as TIFF or NPY");
     const int stored_bits = png_get_bit_depth(png, reader.info);
     // Grey of under 8 bits keeps its values, as a layer's levels must.
     const bool packed_grey = png_get_color_type(png, reader.info) == PNG_COLOR_TYPE_GRAY && stored_bits < 8;

@@ -13,6 +13,8 @@
 namespace lightbench::formats {
 namespace {
 
+constexpr std::size_t largest_spare_tile = 1 << 22;
+
 /// A TIFF file in memory, whose errors become ours.
 class Tiff {
 public:
@@ -99,6 +101,7 @@ Image read_samples(const Tiff& tiff, Shape shape, int channels, int bits, char k
             ? checked_shape(1, tiff.tag<std::uint32_t>(TIFFTAG_TILELENGTH), tiff.tag<std::uint32_t>(TIFFTAG_TILEWIDTH))
             : checked_shape(1, std::min<std::uint32_t>(tiff.tag<std::uint32_t>(TIFFTAG_ROWSPERSTRIP), shape.rows),
                             shape.columns);
+    if (block.size() > std::max(4 * shape.size(), largest_spare_tile)) throw damaged("its tiles dwarf the image");
     std::vector<float> values(static_cast<std::size_t>(block.columns) * together);
     const std::size_t row_bytes = (values.size() * bits + 7) / 8;
     std::vector<char> stored(row_bytes * block.rows);
@@ -146,7 +149,7 @@ void apply_palette(const Tiff& tiff, Image& image) {
     image = grey_of(std::move(colours), 3, 255);
 }
 
-Image read_page(const Tiff& tiff, std::size_t pages_before, double& full_scale) {
+Image read_page(const Tiff& tiff, double& full_scale) {
     const int channels = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
     const int format = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
@@ -163,9 +166,13 @@ Image read_page(const Tiff& tiff, std::size_t pages_before, double& full_scale) 
                     "the TIFF is marked as turned or mirrored, which some programs apply and others ignore",
                     "Save it with its first pixel at the top left");
     }
+    if (const int method = tiff.tag<std::uint16_t>(TIFFTAG_COMPRESSION);
+        method == COMPRESSION_JPEG || method == COMPRESSION_OJPEG) {
+        throw Error(Cause::bad_input, "the TIFF is compressed as JPEG, which alters the values",
+                    "Save it with LZW or ZIP");
+    }
     const auto columns = tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
     const auto rows = tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
-    checked_shape(pages_before + 1, rows, std::uint64_t{columns} * channels);
     full_scale = kind == 'f' ? 1 : std::exp2(kind == 'i' ? bits - 1 : bits) - 1;
     Image image =
         grey_of(read_samples(tiff, checked_shape(1, rows, columns), channels, bits, kind), channels, full_scale);
@@ -178,17 +185,49 @@ Image read_page(const Tiff& tiff, std::size_t pages_before, double& full_scale) 
     return image;
 }
 
+bool is_preview(const Tiff& tiff) {
+    return (tiff.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+}
+
+/// ImageJ and tifffile can describe a whole stack in one page, of which other readers see only the first image.
+bool hides_images(const Tiff& tiff) {
+    const std::string_view description = tiff.tag<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+    const bool is_stack = (description.starts_with("ImageJ=") && description.find("\nimages=") != description.npos &&
+                           description.find("\nimages=1\n") == description.npos) ||
+                          description.find(R"("truncated": true)") != description.npos;
+    return tiff.tag<std::uint32_t>(TIFFTAG_IMAGEDEPTH) > 1 || (is_stack && TIFFLastDirectory(tiff.get()) != 0);
+}
+
+/// Before any page is unpacked.
+void check_pages(std::string_view bytes) {
+    Tiff tiff(bytes);
+    if (hides_images(tiff))
+        throw Error(Cause::bad_input, "its one page stands for a whole stack", "Save a page for each image");
+    std::size_t pages = 0;
+    std::array<std::uint32_t, 4> first{};
+    do {
+        if (is_preview(tiff)) continue;
+        const std::array<std::uint32_t, 4> layout{
+            tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH), tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+            tiff.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL), tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)};
+        if (++pages == 1) first = layout;
+        if (layout != first)
+            throw Error(Cause::bad_input, "its pages differ in size or depth", "Save them as separate files");
+        checked_shape(pages, layout[0], std::uint64_t{layout[1]} * layout[2]);
+    } while (tiff.next_page());
+    if (pages == 0) throw Error(Cause::bad_input, "its pages are only previews", "Save the image as a plain TIFF");
+}
+
 }  // namespace
 
 Decoded decode_tiff(std::string_view bytes) {
+    check_pages(bytes);
     Tiff tiff(bytes);
     Decoded decoded;
     auto& images = decoded.real.images;
     do {
-        const bool thumbnail = (tiff.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
-        if (!thumbnail) images.push_back(read_page(tiff, images.size(), decoded.real.full_scale));
+        if (!is_preview(tiff)) images.push_back(read_page(tiff, decoded.real.full_scale));
     } while (tiff.next_page());
-    if (images.empty()) throw Error(Cause::bad_input, "its pages are only previews", "Save the image as a plain TIFF");
     decoded.real.is_stack = images.size() > 1;
     return decoded;
 }

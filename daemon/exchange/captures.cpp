@@ -26,6 +26,12 @@ RawImage to_raw(const Image& image, const Setup& setup) {
     }
     const int shift = setup.padded ? 16 - sensor.bits : 0;
     const auto limit = static_cast<float>(1 << (sensor.bits + shift));
+    // Scaling to 16 bits, as some programs do, can leave a 1 in the spare bits of a dim pixel.
+    const auto uses_spare_bits = [&](float level) { return std::fmod(level, static_cast<float>(1 << shift)) > 1; };
+    if (shift > 0 && std::ranges::max(image.values()) < static_cast<float>(1 << sensor.bits) &&
+        std::ranges::any_of(image.values(), uses_spare_bits)) {
+        throw refuse("its values lie in the low bits", "Remove 'padded: true' from the sensor");
+    }
     RawImage raw(image.shape());
     std::ranges::transform(image.values(), raw.data(), [&](float level) {
         if (level >= limit) {
@@ -37,6 +43,20 @@ RawImage to_raw(const Image& image, const Setup& setup) {
         return static_cast<std::uint16_t>(static_cast<int>(level) >> shift);
     });
     return raw;
+}
+
+void check_layout(const Stack<float>& stack, const SensorFormat& sensor) {
+    const Shape shape = stack.images.front().shape();
+    if (stack.is_stack && shape.columns <= 4 && shape.rows > 4 && stack.images.size() > 4) {
+        throw Error(Cause::bad_input,
+                    fmt::format("its shape ({}, {}, {}) seems to end with colour channels", stack.images.size(),
+                                shape.rows, shape.columns),
+                    "Save the raw mosaic as (rows, columns), or a stack as (frames, rows, columns)");
+    }
+    if (stack.full_scale == 255 && sensor.bits > 8) {
+        throw Error(Cause::bad_input, fmt::format("it has 8 bits, and the sensor {}", sensor.bits),
+                    "Import the camera's own counts, or give the sensor 'bits: 8'");
+    }
 }
 
 /// Answers a procedure with the captures that come nearest to what it asks for.
@@ -107,6 +127,7 @@ std::vector<Frame> read_frames(const CaptureRow& row, const Setup& setup) {
     const Stack<float> stack = read_images(FileSet().open(row.file, row.place));
     std::vector<Frame> frames;
     try {
+        check_layout(stack, setup.sensor);
         for (const Image& image : stack.images)
             frames.push_back({std::make_shared<RawImage>(to_raw(image, setup)), row.exposure});
     } catch (const Error& error) {

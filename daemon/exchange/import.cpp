@@ -32,6 +32,15 @@ std::optional<std::pair<double, Dimension>> quantity_in(const std::string& text)
     }
 }
 
+bool is_foreign(const std::string& unit) {
+    try {
+        dimension_of(unit);
+        return false;
+    } catch (const Error&) {
+        return true;
+    }
+}
+
 class CaptureTable {
 public:
     explicit CaptureTable(const File& file)
@@ -40,9 +49,12 @@ public:
             throw Error(Cause::bad_input, "it lists no captures", "Add a row for each", {file.path()});
         for (std::size_t index = 0; index < table_.columns().size(); ++index) {
             const std::string& name = table_.columns()[index].name;
-            if (name.empty() || std::ranges::count(known_columns, name) > 0) continue;
+            if (name.empty() || name == "file") continue;
+            if (is_foreign(table_.columns()[index].unit)) foreign_.insert(index);
+            dimensions_[index] = dimension_in(index);
+            if (std::ranges::count(known_columns, name) > 0) continue;
             refuse_misnamed(index);
-            settings_.emplace_back(index, dimension_in(index));
+            settings_.push_back(index);
         }
     }
 
@@ -67,11 +79,12 @@ public:
         };
         std::string kind = word(row, "kind", {"measure", "dark", "reference", "calibration"});
         std::string lighting;
-        for (const auto& [column, dimension] : settings_) {
-            const store::Cell value = cell(row, column, dimension);
-            put(std::string(without_formula_guard(table_.columns()[column].name)), value, dimension);
-            lighting += csv_cell(value) + ",";
-        }
+        const auto put_setting = [&](std::size_t column) {
+            store::Cell value = cell(row, column);
+            put(name_of(column), value, dimensions_.at(column).value_or(Dimension::number));
+            return value;
+        };
+        for (const std::size_t column : settings_) lighting += csv_cell(put_setting(column)) + ",";
         if (setup.optics && kind != "dark") {
             const calibration::Scene scene = scene_of(row, *setup.optics);
             std::vector<std::string> lines;
@@ -90,7 +103,7 @@ public:
         } else {
             for (const char* name : {"object", "wavelength", "direction", "device"}) {
                 const auto column = setup.optics ? std::nullopt : table_.find_column(name);
-                if (column) put(name, cell(row, *column, dimension_in(*column)), dimension_in(*column));
+                if (column) put_setting(*column);
             }
         }
         point.kind = kind_named(kind);
@@ -118,24 +131,42 @@ private:
         }
     }
 
-    /// That of the column's first quantity.
-    Dimension dimension_in(std::size_t column) const {
-        if (table_.columns()[column].unit == "1") return Dimension::fraction;
-        for (std::size_t row = 0; row < rows(); ++row) {
-            if (const auto quantity = quantity_in(table_.spelt_out(row, column))) return quantity->second;
-        }
-        return Dimension::number;
+    /// A unit that is not among ours, such as dB, stays in the name.
+    std::string name_of(std::size_t column) const {
+        const auto& [name, unit] = table_.columns()[column];
+        return std::string(without_formula_guard(name)) + (foreign_.contains(column) ? " (" + unit + ")" : "");
     }
 
-    store::Cell cell(std::size_t row, std::size_t column, Dimension dimension) const {
+    /// That of the heading's unit, or else the one that all the numbers have. Labels such as 1A and 2B have none.
+    std::optional<Dimension> dimension_in(std::size_t column) const {
+        const std::string& unit = table_.columns()[column].unit;
+        if (!unit.empty()) return foreign_.contains(column) ? Dimension::number : dimension_of(unit);
+        std::optional<Dimension> common;
+        for (std::size_t row = 0; row < rows(); ++row) {
+            const auto quantity = quantity_in(table_.spelt_out(row, column));
+            if (quantity && common.value_or(quantity->second) != quantity->second) return std::nullopt;
+            if (quantity) common = quantity->second;
+        }
+        return common;
+    }
+
+    store::Cell cell(std::size_t row, std::size_t column) const {
         std::string given = text(row, column);
+        const std::optional<Dimension> dimension = dimensions_.at(column);
         if (given.empty()) return {};
-        if (const auto share = parse_number(given); share && table_.columns()[column].unit == "1") return *share;
-        const auto quantity = quantity_in(table_.spelt_out(row, column));
+        if (!dimension) return given;
+        const std::string& unit = table_.columns()[column].unit;
+        const std::string spelt = table_.spelt_out(row, column);
+        if (unit == "1" || foreign_.contains(column)) {
+            const auto number =
+                spelt.ends_with(" " + unit) ? parse_number(spelt.substr(0, spelt.size() - unit.size())) : std::nullopt;
+            if (number) return *number;
+        }
+        const auto quantity = quantity_in(spelt);
         if (quantity && quantity->second == dimension) return quantity->first;
         // Under a unit, a word such as "auto" or a list of lines is text, but a number that is miswritten is refused.
         const bool is_numeric = given.find_first_of("0123456789+-.(") == 0 && given.find(", ") == std::string::npos;
-        if (is_numeric && !table_.columns()[column].unit.empty()) return table_.si(row, column, dimension);
+        if (is_numeric && !unit.empty() && !foreign_.contains(column)) return table_.si(row, column, *dimension);
         return given;
     }
 
@@ -171,7 +202,9 @@ private:
 
     Table table_;
     fs::path folder_;
-    std::vector<std::pair<std::size_t, Dimension>> settings_;
+    std::vector<std::size_t> settings_;
+    std::set<std::size_t> foreign_;
+    std::map<std::size_t, std::optional<Dimension>> dimensions_;
 };
 
 void check_scenes(const std::vector<CaptureRow>& rows, const calibration::Comparer& comparer) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "common/limits.hpp"
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
 #include "sim/twin/slab/slab_file.hpp"
@@ -84,6 +85,28 @@ std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
     return Gap{node["gap"].as<Length>(), medium ? read_material(*medium) : Material()};
 }
 
+/// Flat layers are counted first, since a line of the file can ask for a gigabyte.
+std::vector<std::variant<Gap, Layer>> read_stack(const std::vector<yaml::Node>& entries) {
+    std::uint64_t features = 0;
+    const auto count = [&](std::size_t more, const yaml::Node& entry) {
+        if ((features += more) <= limits::image_values) return;
+        entry.fail("the layers have over 536 million features in all", "Use fewer or coarser ones", Cause::too_large);
+    };
+    const auto flat_of = [](const yaml::Node& entry) {
+        const auto layer = entry.find("layer");
+        return layer ? layer->find("flat") : std::nullopt;
+    };
+    for (const auto& entry : entries) {
+        if (const auto flat = flat_of(entry)) count(read_pixels(*flat).size(), entry);
+    }
+    std::vector<std::variant<Gap, Layer>> stack;
+    for (const auto& entry : entries) {
+        const auto* layer = std::get_if<Layer>(&stack.emplace_back(read_entry(entry)));
+        if (layer != nullptr && !flat_of(entry)) count(layer->relief.values().size(), entry);
+    }
+    return stack;
+}
+
 /// Units that scripts can count on, whatever the size.
 std::string written(Length length, Length unit = 1_um) {
     return fmt::format("{:.10g} {}", length / unit, unit == 1_um ? "um" : "nm");
@@ -135,7 +158,7 @@ Design load_design(const File& file) {
         root["stack"].fail(fmt::format("the stack has {} entries", entries.size()),
                            fmt::format("Use at most {}", most_entries), Cause::too_large);
     }
-    for (const auto& entry : entries) design.stack.push_back(read_entry(entry));
+    design.stack = read_stack(entries);
 
     const auto output = root["output"];
     if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation"});

@@ -25,6 +25,9 @@ TEST(Table, ReadsOneTableHoweverItWasSaved) {
              "Input;Wavelength (nm)\na.png;467,5\nb.png;525\n;\n",
              "WAVELENGTH [nm]\tINPUT\n467,5\ta.png\n0,525 um\tb.png\n",
              "Captures, Monday\n\n,,\ninput, wavelength / nm ,\n\n\"a.png\", \"467,5\",\nb.png,525,\n",
+             "Scan of a 2\" wafer\ninput;wavelength\na.png;467.5 nm\nb.png;525 nm\n",
+             "input,wavelength,note\na.png,467.5 nm,x;y\nb.png,525 nm,x;y\n",
+             "Caf\xE9\ninput;wavelength (nm)\na.png;467.5000\nb.png;525\n",
              "sep=;\n# input;wavelength\na.png;467.5 nm\n# again\nb.png;525 nm\n",
          }) {
         const Table table = table_of(text);
@@ -33,6 +36,12 @@ TEST(Table, ReadsOneTableHoweverItWasSaved) {
         EXPECT_EQ(table.as<Length>(0, table.column("wavelength")).si(), 467.5e-9) << text;
         EXPECT_EQ(table.as<Length>(1, table.column("wavelength")).si(), 525e-9) << text;
     }
+}
+
+TEST(Table, ReadsDecimalCommasInALoneColumn) {
+    EXPECT_EQ(first_wavelength("Lines, Monday\nwavelength (nm)\n467,5\n525\n").si(), 467.5e-9);
+    EXPECT_EQ(first_wavelength("wavelength (nm),\n467,\n").si(), 467e-9);
+    EXPECT_THAT(refusal([] { first_wavelength("wavelength (nm)\n1,550\n"); }), HasSubstr("decimals or thousands"));
 }
 
 TEST(Table, KeepsQuotedTextAndCountsItsLines) {
@@ -56,6 +65,10 @@ TEST(Table, RefusesWithTheLine) {
     EXPECT_THAT(message("input,wavelength (nm)\na,467,5\n"), HasSubstr("t.csv:2: this row has 3 cells"));
     EXPECT_THAT(message("input,wavelength (nm)\na,\"1,550\"\n"), HasSubstr("decimals or thousands"));
     EXPECT_THAT(message("input;wavelength (nm)\na;1.550\nb;467,5\n"), HasSubstr("t.csv:2: the point in '1.550'"));
+    EXPECT_THAT(message("input;wavelength (nm)\na;1.550\nb;525\n"), HasSubstr("t.csv:2: the point in '1.550'"));
+    EXPECT_EQ(message("input;wavelength (um)\na;1.550\nb;1.064\n"), "");
+    EXPECT_THAT(message("input,wavelength (\xB5m)\na,1\n"), HasSubstr("t.csv:1: this is not UTF-8"));
+    EXPECT_THAT(message("input,wavelength\na,1 550 nm\n"), HasSubstr("no grouping"));
     EXPECT_THAT(message("input,wavelength\na\n"), HasSubstr("t.csv:2: wavelength: the cell is empty"));
     EXPECT_THAT(message("input,wavelength\n\"a,1 nm\n"), HasSubstr("t.csv:2: a quotation mark"));
     EXPECT_THAT(message("input,colour\na,b\n"), HasSubstr("t.csv:1: the column 'wavelength' is missing"));

@@ -36,7 +36,26 @@ TEST(Yaml, RefusesAliasesThatMultiplyOrLoop) {
         text += "]\n";
     }
     EXPECT_THAT(refusal([&] { parsed(text); }), HasSubstr("over a million values"));
-    EXPECT_THAT(refusal([] { parsed("a: &a [*a]"); }), HasSubstr("nest over"));
+    EXPECT_THAT(refusal([] { parsed("a: &a [*a]"); }), HasSubstr("inside what it repeats"));
+}
+
+TEST(Yaml, RepeatsAndMergesWhatAnAliasNames) {
+    const yaml::Node root = parsed("a: &a {gap: 1 um, name: x}\nb: *a\nc: {name: y, <<: *a}\n");
+    EXPECT_EQ(root["b"]["name"].text(), "x");
+    EXPECT_EQ(root["c"].allow_keys({"gap", "name"})["gap"].as<Length>().si(), 1e-6);
+    EXPECT_EQ(root["c"]["name"].text(), "y");
+    EXPECT_EQ(root["c"].entries().size(), 2);
+}
+
+TEST(Yaml, NamesSlipsOfTyping) {
+    using namespace std::string_literals;
+    for (const std::string& text : {"note: \"a\nkeep_out: {}\n"s, "note: 'a\r\n\r\n"s, "\xFF\xFE'\0a\0\n\0"s})
+        EXPECT_THAT(refusal([&] { parsed(text); }), HasSubstr("never closed")) << text;
+    EXPECT_EQ(parsed("note: |\n  a\n")["note"].text(), "a\n");
+    EXPECT_THAT(refusal([] { parsed("a: 1\nb:\n\tc: 1\n\td: 2\n"); }),
+                StartsWith("a.yaml:3: this line is indented with a tab"));
+    EXPECT_THAT(refusal([] { parsed("{a: 1},\n"); }), HasSubstr("a stray mark"));
+    EXPECT_THAT(refusal([] { parsed("{a: 0,25}").allow_keys({"a"}); }), HasSubstr("decimal point"));
 }
 
 TEST(Yaml, KeepsTheFilesThatItNames) {

@@ -17,8 +17,10 @@ RAW = np.random.default_rng(1).integers(60, 1000, (37, 53)).astype(np.uint16)
 SMALL = (RAW // 4).astype(np.uint8)
 
 
-def unmix(folder, raw, *more, pattern="RGGB", fails=False):
+def unmix(folder, raw, *more, pattern="RGGB", fails=False, matrix=None):
     np.savetxt(folder / "W.csv", W, delimiter=",")
+    if matrix is not None:
+        (folder / "W.csv").write_text(matrix)
     command = [PROGRAM, "unmix", raw, "--pattern", pattern, "--matrix", "W.csv", "--out", "out.npy", *more]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert (done.returncode != 0) == fails, done.stderr
@@ -70,6 +72,7 @@ WRITERS = {
     "tiff, planar": (RAW, lambda path: tifffile.imwrite(path, [RAW] * 3, photometric="rgb", planarconfig="separate")),
     "tiff, white is 0": (SMALL, lambda path: tifffile.imwrite(path, 255 - SMALL, photometric="miniswhite")),
     "pgm": (RAW, lambda path: path.write_bytes(b"P5\n# note\n53 37\n1023\n" + RAW.astype(">u2").tobytes())),
+    "pgm from Windows": (SMALL, lambda path: path.write_bytes(b"P5\r\n53 37\r\n255\r\n" + SMALL.tobytes() + b"\r\n")),
     "npy, fortran": (RAW, lambda path: save_npy(path, np.asfortranarray(RAW.astype(">i4")))),
     "npy, half": (RAW, lambda path: save_npy(path, RAW.astype(np.float16))),
     "idx": (SMALL, lambda path: path.write_bytes(gzip.compress(b"\0\0\x08\x02\0\0\0\x25\0\0\0\x35" + SMALL.tobytes()))),
@@ -91,6 +94,17 @@ def test_data_in_the_top_bits_is_never_misread(tmp_path):
     np.testing.assert_allclose(unmix(tmp_path, "raw.npy", "--black", "4096")[0] / 64, shifted, atol=1e-3)
 
 
+def test_a_dim_frame_and_its_dark_frame_in_the_top_bits(tmp_path):
+    dim, dark = RAW // 4, RAW % 9 + 20
+    for name, array in {"top": dim << 4, "low": dim, "top dark": dark << 4, "low dark": dark}.items():
+        np.save(tmp_path / name, array)
+    for raw in ("top.npy", "low.npy"):
+        result, _ = unmix(tmp_path, raw, "--bits", "12", "--dark", "top dark.npy")
+        np.testing.assert_allclose(result, expected(dim - 1.0 * dark), atol=1e-3)
+    assert "either scale" in unmix(tmp_path, "top.npy", "--bits", "12", "--dark", "low dark.npy", fails=True)
+    assert "twice as bright" in unmix(tmp_path, "low.npy", "--dark", "top dark.npy", fails=True)
+
+
 def test_dark_and_flat_frames(tmp_path):
     for name, array in {"dark": SMALL, "flat": SMALL + RAW, "raw": SMALL + 3 * RAW}.items():
         np.save(tmp_path / name, array)
@@ -98,9 +112,30 @@ def test_dark_and_flat_frames(tmp_path):
     np.testing.assert_allclose(result - result[0, 0], 0, atol=1e-2)
 
 
+PAIR = np.stack([RAW, RAW])
+PARTLY_READ = {
+    "more data than its header": lambda path: path.write_bytes(b"P5 53 37 255\n" + RAW.tobytes()),
+    "animated": lambda path: Image.new("L", (4, 4)).save(
+        path, "PNG", save_all=True, append_images=[Image.new("L", (4, 4), 9)]
+    ),
+    "its one page": lambda path: tifffile.imwrite(path, PAIR, imagej=True, truncate=True),
+    "a whole stack": lambda path: tifffile.imwrite(path, PAIR, volumetric=True, photometric="minisblack"),
+}
+
+
+@pytest.mark.parametrize("message", PARTLY_READ)
+def test_no_file_is_read_only_in_part(tmp_path, message):
+    PARTLY_READ[message](tmp_path / "raw")
+    assert message in unmix(tmp_path, "raw", fails=True)
+
+
 def test_bad_files_are_refused_with_the_cause(tmp_path):
     Image.fromarray(np.dstack([SMALL, SMALL, 255 - SMALL])).save(tmp_path / "colour.png")
     assert "colour.png: the image is in colour" in unmix(tmp_path, "colour.png", fails=True)
+    Image.fromarray(SMALL).save(tmp_path / "lossy.tif", compression="jpeg")
+    assert "compressed as JPEG" in unmix(tmp_path, "lossy.tif", fails=True)
+    Image.fromarray(SMALL).save(tmp_path / "mixed.tif", save_all=True, append_images=[Image.fromarray(RAW)])
+    assert "differ in size or depth" in unmix(tmp_path, "mixed.tif", fails=True)
     np.save(tmp_path / "out", RAW)
     assert "would replace this input" in unmix(tmp_path, "out.npy", fails=True)
 

@@ -55,7 +55,7 @@ bool follow_slopes(const Problem& problem, const Stage& stage, State& state) {
             pull += pull_of(state.slopes[index], state.residuals[index], 0, state.residuals[index].size());
         }
         VectorXd step = inverse_of(normal_matrix(state.slopes).topLeftCorner(count, count) + prior) * pull;
-        if (pull.dot(step) < (stage.exact ? 2e-4 : 5e-3) * cost) return true;
+        if (pull.dot(step) <= (stage.exact ? 2e-4 : 5e-3) * cost) return true;
         step /= std::max(1.0, step.cwiseAbs().maxCoeff()) * std::exp2(failures);
         Problem::Residuals residuals = problem.residuals(state.unknowns + step, stage);
         const VectorXd along = steepness.cwiseProduct(step) / steepness.dot(step.cwiseAbs2());

@@ -26,9 +26,8 @@ struct Captures {
 };
 
 File file_in(const Table& table, const File& beside, std::size_t row, const std::string& column) {
-    std::string path(table.text(row, table.column(column)));
+    const std::string path(table.text(row, table.column(column)));
     if (path.empty()) throw Error(Cause::bad_input, "the " + column + " is missing", "Name its file");
-    std::ranges::replace(path, '\\', '/');
     return beside.sibling(path, table.place(row));
 }
 

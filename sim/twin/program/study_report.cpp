@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/named_value.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/program/study.hpp"
 
@@ -82,9 +83,9 @@ void add_sensitivity(const Study::Tolerance& tolerance, const std::vector<Figure
         Figures change = worst_of({&cases[1 + 2 * index], 2});
         for (const Figure figure : all_figures) change[figure] -= cases[0][figure];
         report.json["sensitivity"].push_back(json_of(change, {{"error", name}, {"range", range}}));
-        report.add_line(fmt::format("{} +/- {}", name, format_si(range, dimension)), change);
-        report.add_row("sensitivity.csv", "error,range", fmt::format("{},{}", name, format_si(range, dimension)),
-                       change);
+        report.add_line(fmt::format("{} +/- {}", name, format_named(name, range, dimension)), change);
+        report.add_row("sensitivity.csv", "error,range",
+                       fmt::format("{},{}", name, format_named(name, range, dimension)), change);
         plot.x_names.push_back(name);
         plot.series[0].points.push_back({static_cast<double>(index), change[forward_pcc]});
     }

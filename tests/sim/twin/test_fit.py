@@ -92,6 +92,17 @@ def test_carries_the_wavelengths_error_into_the_gaps(folder):
     assert json.loads(done.stdout)["errors"]["gap2"]["margin"] == pytest.approx(1.96 * 288e-6 / 560, rel=0.3)
 
 
+def test_finds_no_error_in_the_twins_own_image(folder):
+    options = ["--input", "a.npy", "--wavelength", "620nm", "--out", "ideal.npy"]
+    subprocess.run([PROGRAM, "simulate", "drawn.yaml", *options], cwd=folder, check=True)
+    (folder / "ideal.csv").write_text(
+        "input,capture,wavelength,bandwidth,direction\na.npy,ideal.npy,620 nm,0,forward\n"
+    )
+    done = fit(folder, "drawn.yaml", "ideal.csv", "--out", "same.yaml", "--json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["errors"]["gap2"]["value"] == pytest.approx(0, abs=1e-8)
+
+
 def test_does_not_fit_another_device(folder):
     done = fit(folder, "other.yaml", "captures.csv", "--out", "wrong.yaml")
     assert done.returncode != 0

@@ -35,10 +35,10 @@ def _names_in(content: bytes, is_yaml: bool) -> set[str]:
             names.update(event.value for event in yaml.parse(content) if isinstance(event, yaml.ScalarEvent))
         else:
             text = content.decode("utf-8-sig", "replace")
-            for delimiter in ",;\t":
+            for delimiter in ",;\t|":
                 rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
                 names.update(cell.strip() for row in rows for cell in row)
-    return names
+    return {name.replace("\\", "/") for name in names}
 
 
 def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
