@@ -7,7 +7,7 @@
 namespace lightbench::drivers::camera {
 namespace {
 
-constexpr int longest_side = 32768;
+constexpr int longest_side = 16384;
 
 }  // namespace
 

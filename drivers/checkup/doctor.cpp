@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/named_value.hpp"
+
 namespace lightbench::drivers {
 namespace {
 
@@ -38,7 +40,7 @@ Task<std::string> homing_of(Axis<Q>* axis, std::string parameter) {
     if (!homed)
         throw Error(Cause::instrument, "not homed", "Clear its path, then run 'lightbench home " + parameter + "'");
     const Q position = co_await axis->position();
-    co_return "homed, at " + to_string(position);
+    co_return "homed, at " + format_named("position", position.si(), position.dimension);
 }
 
 Task<std::string> lines_of(TunableFilter* filter) {

@@ -3,12 +3,14 @@
 #include <arpa/inet.h>
 
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace lightbench::drivers::genicam {
 namespace {
 
 constexpr int control_port = 3956;
+constexpr auto longest_heartbeat = std::chrono::seconds(10);
 const std::string check_cable = "Check the camera's cable, power and address";
 
 Owned<ArvCamera> camera_on(const Owned<ArvDevice>& device) {
@@ -36,6 +38,9 @@ void check(GError* error) {
         is(ARV_DEVICE_ERROR_TRANSFER_ERROR)) {
         throw Error(Cause::link_lost, problem, check_cable);
     }
+    // After a power cut or a missed heartbeat the camera answers, but obeys only a new connection.
+    if (is(ARV_DEVICE_ERROR_NOT_CONTROLLER) || is(ARV_DEVICE_ERROR_PROTOCOL_ERROR_ACCESS_DENIED))
+        throw Error(Cause::link_lost, problem, "Check the camera's power, and that no other program controls it");
     throw Error(Cause::instrument, problem);
 }
 
@@ -55,9 +60,14 @@ Owned<ArvCamera> open_gige(const std::string& address) {
     } catch (const Error& cause) {
         throw Error(Cause::link_lost, "no camera answers at " + address + "; " + cause.problem(), check_cable);
     }
-    if (arv_gv_device_is_controller(ARV_GV_DEVICE(device.get())) == 0) {
-        throw Error(Cause::busy, "another program controls the camera at " + address,
-                    "Close that program, and wait a few seconds");
+    // A camera stays with a program that has ended, such as the last daemon, until its heartbeat is overdue.
+    ArvGvDevice* gige = ARV_GV_DEVICE(device.get());
+    const auto deadline = std::chrono::steady_clock::now() + longest_heartbeat;
+    while (arv_gv_device_is_controller(gige) == 0) {
+        if (std::chrono::steady_clock::now() > deadline)
+            throw Error(Cause::busy, "another program controls the camera at " + address, "Close that program");
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        arv_gv_device_take_control(gige, nullptr);
     }
     return camera_on(device);
 }
@@ -69,7 +79,7 @@ Owned<ArvCamera> open_usb(const std::string& serial) {
     arv_interface_update_device_list(bus);
     std::vector<std::string> names;
     for (unsigned index = 0; index < arv_interface_get_n_devices(bus); ++index) {
-        if (serial.empty() || serial == arv_interface_get_device_serial_nbr(bus, index))
+        if (serial.empty() || g_strcmp0(serial.c_str(), arv_interface_get_device_serial_nbr(bus, index)) == 0)
             names.emplace_back(arv_interface_get_device_id(bus, index));
     }
     if (names.size() > 1)

@@ -7,6 +7,7 @@
 #include "drivers/bytes_codec.hpp"
 #include "drivers/camera/grabber.hpp"
 #include "drivers/genicam/aravis.hpp"
+#include "drivers/genicam/features.hpp"
 #include "drivers/genicam/genicam.hpp"
 #include "drivers/transport/port.hpp"
 
@@ -19,23 +20,11 @@ constexpr int buffer_count = 4;
 /// For a forecast: gigabit Ethernet is the slower link.
 constexpr double bytes_per_second = 110e6;
 
-struct Feature {
-    std::string name;
-    std::string value;
-    Place place;
-};
-
 struct Setup {
     std::string address;
     bool trigger = true;
     std::vector<Feature> features;
 };
-
-/// Whatever would alter raw values, or change by itself, under the standard's names. A camera may lack any of them.
-const std::vector<Feature> raw_and_steady{
-    {"ExposureAuto", "Off"},     {"ExposureMode", "Timed"}, {"GainAuto", "Off"},         {"BlackLevelAuto", "Off"},
-    {"BalanceWhiteAuto", "Off"}, {"GammaEnable", "false"},  {"LUTEnable", "false"},      {"TestPattern", "Off"},
-    {"ReverseX", "false"},       {"ReverseY", "false"},     {"ChunkModeActive", "false"}};
 
 struct Span {
     int start;
@@ -65,8 +54,8 @@ public:
         identify();
         // A program that died may have left it running, which locks its format.
         arv_camera_stop_acquisition(camera_.get(), nullptr);
-        for (const Feature& feature : raw_and_steady) set_if_possible(feature);
-        for (const Feature& feature : setup.features) set_as_asked(feature);
+        make_raw_and_steady(camera_.get());
+        for (const Feature& feature : setup.features) set_feature(camera_.get(), feature);
         set_format();
         set_region();
         set_gain();
@@ -74,6 +63,7 @@ public:
         ask(arv_camera_set_acquisition_mode, ARV_ACQUISITION_MODE_CONTINUOUS);
         if (triggered_) ask(arv_camera_set_trigger, "Software");
         if (!triggered_ && has("TriggerMode")) ask(arv_camera_clear_triggers);
+        for (const Feature& feature : setup.features) confirm_feature(camera_.get(), feature);
         describe_timing();
         start();
     }
@@ -134,40 +124,6 @@ private:
             Cause::instrument,
             fmt::format("the {} has serial number {:?}, not {:?}", identity.model, identity.serial, options_.serial),
             "Check the cables and the address");
-    }
-
-    ArvGcFeatureNode* node_of(const std::string& name) {
-        ArvGcNode* node = arv_device_get_feature(arv_camera_get_device(camera_.get()), name.c_str());
-        return ARV_IS_GC_FEATURE_NODE(node) != 0 ? ARV_GC_FEATURE_NODE(node) : nullptr;
-    }
-
-    void set_if_possible(const Feature& feature) {
-        if (!has(feature.name)) return;
-        ArvGcFeatureNode* node = node_of(feature.name);
-        if (text_of(call(arv_gc_feature_node_get_value_as_string, node)) != feature.value)
-            call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
-    }
-
-    void set_as_asked(const Feature& feature) {
-        ArvGcFeatureNode* node = node_of(feature.name);
-        if (node == nullptr) {
-            throw Error(Cause::bad_input, "the camera has no feature " + feature.name,
-                        "'arv-tool-0.8 features' lists those that it has", feature.place);
-        }
-        // Aravis reads any other text as false, or as zero.
-        const bool fits = ARV_IS_GC_BOOLEAN(node) != 0 ? feature.value == "true" || feature.value == "false"
-                          : ARV_IS_GC_ENUMERATION(node) != 0 || ARV_IS_GC_STRING(node) != 0
-                              ? true
-                              : parse_number(feature.value).has_value();
-        if (!fits) {
-            throw Error(Cause::bad_input, fmt::format("{} cannot be {:?}", feature.name, feature.value),
-                        "Give true or false for a switch, and a number in the camera's own unit", feature.place);
-        }
-        try {
-            call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
-        } catch (const Error& error) {
-            throw error.at(feature.place);
-        }
     }
 
     void set_format() {

@@ -13,7 +13,7 @@ namespace {
 
 /// For a move or a warm-up of which the server gives no estimate.
 constexpr Duration unknown_working_time = 120_s;
-constexpr std::uint32_t longest_side = 32768;
+constexpr std::uint32_t longest_side = 16384;
 
 Error misdescribed(const std::string& how) {
     return {Cause::instrument, "the server describes " + how, "Correct its description"};

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "drivers/pattern.hpp"
 
 namespace lightbench::drivers::dlpc900 {
 namespace {
@@ -23,25 +24,6 @@ int microseconds(const yaml::Node& node, int least) {
     return static_cast<int>(std::lround(time));
 }
 
-void require_shape(Shape shape, const Mirrors& mirrors) {
-    if (shape == mirrors.shape) return;
-    throw Error(Cause::bad_input,
-                fmt::format("the image has {} x {} pixels, and the {} has {} x {} mirrors", shape.rows, shape.columns,
-                            mirrors.model, mirrors.shape.rows, mirrors.shape.columns),
-                "Place it on a black image of that size");
-}
-
-Plane plane_of(const Image& image, const Mirrors& mirrors) {
-    require_shape(image.shape(), mirrors);
-    const float white = std::ranges::max(image.values());
-    if (std::ranges::any_of(image.values(), [&](float level) { return level < 0 || (level != 0 && level != white); }))
-        throw Error(Cause::bad_input, "the image has grey levels, which mirrors cannot show",
-                    "Make it black and white");
-    Plane plane(image.shape());
-    std::ranges::transform(image.values(), plane.data(), [](float level) { return level > 0 ? 1 : 0; });
-    return plane;
-}
-
 std::vector<std::string> shares_of(const std::vector<const Plane*>& planes, const Mirrors& mirrors) {
     const int columns = mirrors.shape.columns / mirrors.controllers;
     std::vector<std::string> shares(mirrors.controllers);
@@ -55,7 +37,7 @@ std::vector<std::string> shares_of(const std::vector<const Plane*>& planes, cons
 }  // namespace
 
 Sequence still(const Plane& pattern, const Mirrors& mirrors) {
-    require_shape(pattern.shape(), mirrors);
+    require_mirror_shape(pattern.shape(), mirrors.shape);
     // The longest exposure has the fewest repeats, between which the guide does not rule out a gap.
     return {{{.exposure_us = longest_time_us}}, {shares_of({&pattern}, mirrors)}};
 }
@@ -84,7 +66,7 @@ Sequence SequenceFiles::encode(const Mirrors& mirrors) const {
             if (sequence.entries.size() == most_patterns)
                 throw Error(Cause::too_large, "the controller holds only 400 patterns", "Give fewer", place_);
             try {
-                waiting.push_back(plane_of(image, mirrors));
+                waiting.push_back(pattern_of(image, mirrors.shape));
             } catch (const Error& error) {
                 throw error.at({file.path()});
             }

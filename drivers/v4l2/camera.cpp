@@ -2,9 +2,11 @@
 #include <linux/v4l2-subdev.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "drivers/bytes_codec.hpp"
 #include "drivers/camera/grabber.hpp"
+#include "drivers/transport/port.hpp"
 #include "drivers/v4l2/sensor.hpp"
 
 namespace lightbench::drivers::v4l2 {
@@ -20,6 +22,7 @@ struct Setup {
     std::string sensor;
     std::optional<Shape> shape;
     std::optional<Duration> line_time;
+    std::optional<Duration> frame_time;
 };
 
 template <std::size_t size>
@@ -57,7 +60,8 @@ public:
         if (!setup.sensor.empty()) subdevice_.emplace(setup.system, setup.sensor);
         identify();
         set_format(setup.shape);
-        controls_.emplace(subdevice_ ? *subdevice_ : video_, description_.region.shape, setup.line_time);
+        controls_.emplace(subdevice_ ? *subdevice_ : video_, description_.region.shape, setup.line_time,
+                          set_interval(setup.frame_time));
         controls_->set_gain(options_.gain);
         slowest_ = controls_->exposure();
         description_.exposures = controls_->exposures();
@@ -149,6 +153,22 @@ private:
         stride_ = planar ? format.fmt.pix_mp.plane_fmt[0].bytesperline : common.bytesperline;
     }
 
+    /// The time between frames, which a camera takes to the nearest that it has. None where a bare sensor sets it.
+    std::optional<Duration> set_interval(std::optional<Duration> wanted) const {
+        constexpr __u32 parts_a_second = 1'000'000;
+        v4l2_streamparm timing{.type = type_};
+        v4l2_fract& interval = timing.parm.capture.timeperframe;
+        const bool told = video_.attempt(VIDIOC_G_PARM, &timing);
+        if (wanted) {
+            if (!told || (timing.parm.capture.capability & V4L2_CAP_TIMEPERFRAME) == 0)
+                throw Error(Cause::instrument, video_.path() + " has no frame rate to set", "Leave 'frame_time' out");
+            interval = {static_cast<__u32>(std::lround(wanted->si() * parts_a_second)), parts_a_second};
+            video_.call(VIDIOC_S_PARM, &timing, "set the frame rate");
+        }
+        if (!told || interval.numerator == 0 || interval.denominator == 0) return std::nullopt;
+        return 1_s * interval.numerator / interval.denominator;
+    }
+
     /// A host that knows nothing of its sensor offers every colour tile, and takes any of them.
     std::uint32_t choose_code(std::optional<PixelFormat> sent) const {
         std::vector<std::uint32_t> codes;
@@ -213,12 +233,16 @@ private:
 }  // namespace
 
 std::unique_ptr<Device> make_camera_on(std::shared_ptr<System> system, const DeviceEntry& entry) {
-    Options options(entry, {"port", "sensor", "pixels", "line_time"});
+    Options options(entry, {"port", "sensor", "pixels", "line_time", "frame_time"});
     Setup setup{std::move(system), entry.options["port"].text(), entry.options.get<std::string>("sensor", "")};
     if (const auto pixels = entry.options.find("pixels")) setup.shape = shape_of(*pixels);
     if (const auto line_time = entry.options.find("line_time")) {
         setup.line_time = line_time->as<Duration>();
         if (*setup.line_time <= 0_s) line_time->fail("a line must take some time", "Give it as in 18.9 us");
+    }
+    if (const auto node = entry.options.find("frame_time")) {
+        setup.frame_time = node->as<Duration>();
+        node->blame([&] { require_within<Duration>("the frame time", *setup.frame_time, {100_us, 100_s}); });
     }
     return camera::make_camera(std::move(options),
                                [setup](const Options& given) { return std::make_unique<Stream>(setup, given); });

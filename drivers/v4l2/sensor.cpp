@@ -7,20 +7,28 @@
 
 namespace lightbench::drivers::v4l2 {
 
-SensorControls::SensorControls(const Node& node, Shape shape, std::optional<Duration> line_time)
-    : node_(node), shape_(shape) {
+SensorControls::SensorControls(const Node& node, Shape shape, std::optional<Duration> line_time,
+                               std::optional<Duration> interval)
+    : node_(node), shape_(shape), interval_(interval) {
     for (const auto& [id, manual] : {std::pair<std::uint32_t, int>(V4L2_CID_EXPOSURE_AUTO, V4L2_EXPOSURE_MANUAL),
                                      {V4L2_CID_AUTOGAIN, 0},
                                      {V4L2_CID_AUTO_WHITE_BALANCE, 0},
                                      {V4L2_CID_TEST_PATTERN, 0}}) {
         if (node.control(id) && node.get(id) != manual) node.set(id, manual);
     }
+    // Controls outlive the program that set them, and this one multiplies the raw values.
+    if (const auto digital = node.control(V4L2_CID_DIGITAL_GAIN);
+        digital && node.get(digital->id) != digital->default_value)
+        node.set(digital->id, digital->default_value);
     gain_ = node.control(V4L2_CID_ANALOGUE_GAIN);
     if (!gain_) gain_ = node.control(V4L2_CID_GAIN);
     exposure_ = node.control(V4L2_CID_EXPOSURE_ABSOLUTE);
     if (!exposure_) count_in_lines(line_time);
     least_ = std::max<std::int64_t>(exposure_->minimum, 1);
     most_ = blanking_ ? shape.rows + blanking_->maximum - margin_ : exposure_->maximum;
+    // The control takes and reads back a longer time, but the frame's interval cuts the exposure short.
+    if (interval && exposure_->id == V4L2_CID_EXPOSURE_ABSOLUTE)
+        most_ = std::clamp(static_cast<std::int64_t>(*interval / step_ + 1e-6), least_, std::max(least_, most_));
 }
 
 void SensorControls::count_in_lines(std::optional<Duration> line_time) {
@@ -44,7 +52,7 @@ void SensorControls::count_in_lines(std::optional<Duration> line_time) {
 }
 
 Duration SensorControls::frame_time() const {
-    if (exposure_->id == V4L2_CID_EXPOSURE_ABSOLUTE) return 1_s / 30;
+    if (exposure_->id == V4L2_CID_EXPOSURE_ABSOLUTE) return interval_.value_or(1_s / 30);
     return step_ * static_cast<double>(shape_.rows + (blanking_ ? blanking_->default_value : 0));
 }
 

@@ -7,8 +7,9 @@ namespace lightbench::drivers::v4l2 {
 /// A sensor's exposure and gain. A bare sensor counts its exposure in lines, and a USB module in steps of 100 us.
 class SensorControls {
 public:
-    /// Turns every automatic adjustment off. `shape` is the frame that the sensor sends.
-    SensorControls(const Node& node, Shape shape, std::optional<Duration> line_time);
+    /// Turns every automatic adjustment off. `shape` is the frame that the sensor sends, and `interval` the time
+    /// between frames, if the node tells it.
+    SensorControls(const Node& node, Shape shape, std::optional<Duration> line_time, std::optional<Duration> interval);
 
     Range<Duration> exposures() const { return {step_ * least_, step_ * most_}; }
     Duration frame_time() const;
@@ -29,6 +30,7 @@ private:
     std::optional<v4l2_query_ext_ctrl> exposure_;
     std::optional<v4l2_query_ext_ctrl> blanking_;
     std::optional<v4l2_query_ext_ctrl> gain_;
+    std::optional<Duration> interval_;
     Duration step_ = 100_us;
     std::int64_t least_ = 1;
     std::int64_t most_ = 1;

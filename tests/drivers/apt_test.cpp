@@ -1,4 +1,5 @@
 #include "drivers/thorlabs/apt_codec.hpp"
+#include "tests/drivers/patience.hpp"
 #include "tests/drivers/rig.hpp"
 
 namespace lightbench::testing {
@@ -53,7 +54,7 @@ TEST(AptMotor, HomesAndMovesWithNoEndMessages) {
 
 TEST(AptMotor, RepeatsAMoveThatWasNeverHeard) {
     Rig rig = Rig::of("thorlabs-k10cr1, homed: true");
-    auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-k10cr1, port: virtual:it, timeout: 30 ms}"));
+    auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-k10cr1, port: virtual:it, " + timeout_of(30_ms) + "}"));
     rig.control("deaf it chance=20%");
     for (int step = 1; rig.state("faults") < 6; ++step) {
         rig.run(axis.move_to(step * 1_deg));

@@ -43,7 +43,7 @@ public:
 
     drivers::Camera& connect(const std::string& keys = "") {
         device.reset();
-        device = fake->driver(rig, keys);
+        device = fake->driver(keys);
         rig.run(device->connect());
         return *device->parts().camera;
     }
@@ -198,6 +198,14 @@ TEST(V4l2, RefusesRatherThanGuess) {
                 HasSubstr("24 x 32 pixels of pRAA, not 48 x 64"));
 }
 
+TEST(V4l2, ExposesNoLongerThanAUsbCamerasFrame) {
+    CameraBench bench(fake_v4l2({.packed = false, .usb = true}));
+    EXPECT_EQ(bench.rig.failure(bench.connect().capture(101_ms)).cause(), Cause::out_of_range);
+    bench.connect("frame_time: 200 ms");
+    EXPECT_TRUE(bench.captures_truly(1, 150_ms));
+    EXPECT_THAT(CameraBench(fake_v4l2({})).refused("frame_time: 1 s"), HasSubstr("no frame rate"));
+}
+
 TEST(V4l2, NamesANodeThatIsNoCamera) {
     Rig rig("instruments: {}");
     EXPECT_THAT(rig.failure(rig.make("{driver: v4l2, port: /dev/null, pitch: 1 um}").connect()).what(),
@@ -210,7 +218,7 @@ TEST(V4l2, NamesANodeThatIsNoCamera) {
 TEST(GenICam, TakesTheDeepestFormatOrTheOneAskedFor) {
     CameraBench bench(fake_gige(true));
     EXPECT_EQ(bench.connect().format().bits, 12);
-    EXPECT_EQ(bench.connect("bits: 8, serial: GV1, features: {TestBoolean: true, TestRegister: 5}").format(),
+    EXPECT_EQ(bench.connect("bits: 8, serial: GV1, features: {TestBoolean: on, BinningVertical: 1}").format(),
               (SensorFormat{FakeCamera::sensor, Mosaic::rggb, 8, parse<Length>("1.12 um")}));
     EXPECT_TRUE(bench.captures_truly(1, 5_ms));
     const int before = bench.fake->frames;
@@ -222,7 +230,11 @@ TEST(GenICam, RefusesAnotherCameraOrAFeatureThatItLacks) {
     CameraBench bench(fake_gige(true));
     EXPECT_THAT(bench.refused("serial: X1"), HasSubstr("not \"X1\""));
     EXPECT_THAT(bench.refused("features: {Gamma: 1}"), HasSubstr("bench.yaml:1: the camera has no feature Gamma"));
-    EXPECT_THAT(bench.refused("features: {TestBoolean: on}"), HasSubstr("true or false"));
+    EXPECT_THAT(bench.refused("features: {TestBoolean: 2}"), HasSubstr("true or false"));
+    EXPECT_THAT(bench.refused("features: {BinningHorizontal: 99}"), HasSubstr("allowed maximum"));
+    EXPECT_THAT(bench.refused("features: {GainRaw: 3}"), HasSubstr("GainRaw ends up as 0, not 3"));
+    EXPECT_THAT(bench.refused("features: {ExposureTimeAbs: 50}"), HasSubstr("each capture sets"));
+    EXPECT_EQ(bench.refused("gain: 10, features: {GainRaw: 010}"), "");
     EXPECT_THAT(bench.refused("features: {TestRegister: 5 ms}"), HasSubstr("a number"));
     EXPECT_THAT(bench.refused("features: {GainAuto: Never}"), HasSubstr("Never"));
     EXPECT_THAT(refusal([&] { bench.rig.make("{driver: genicam, address: camera, pitch: 1 um}"); }), HasSubstr("IPv4"));

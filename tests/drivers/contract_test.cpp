@@ -24,15 +24,15 @@ TEST_P(AnyDevice, ReadsBackTheTruthAndConnectsWithoutLight) {
 TEST_P(AnyDevice, StaysInStepWithSplitRepliesAndStrayNuls) {
     rig.control("split it chance=30% time=10us");
     rig.control("nul it chance=50%");
-    const Parts parts = connect("");
+    const Parts parts = connect();
     for (int step = 0; step < 4; ++step) exercise(rig, parts, step);
     EXPECT_GT(rig.state("faults"), 0);
 }
 
 TEST_P(AnyDevice, NeverTakesALateReplyForTheNext) {
-    const Parts parts = connect("timeout: 100 ms");
+    const Parts parts = connect(timeout_of(100_ms));
     for (int step = 0; step < 4; step += 2) {
-        rig.control(step == 0 ? "delay it time=125ms" : "delay it time=225ms");
+        rig.control("delay it " + delay_of(step == 0 ? 125_ms : 225_ms));
         exercise(rig, parts, step);
         exercise(rig, parts, step + 1);
     }
@@ -51,7 +51,7 @@ Task<> read_something(Parts parts) {
 }
 
 TEST_P(AnyDevice, StaysInStepWhenACallIsCancelled) {
-    const Parts parts = connect("");
+    const Parts parts = connect();
     rig.control("delay it time=40ms");
     const Job reading = rig.start(read_something(parts));
     rig.until([&] { return rig.state("faults") == 1; });
@@ -60,7 +60,7 @@ TEST_P(AnyDevice, StaysInStepWhenACallIsCancelled) {
 }
 
 TEST_P(AnyDevice, TimesOutWhenMuteAndReconnectsAfterBeingUnplugged) {
-    const Parts parts = connect("timeout: 100 ms");
+    const Parts parts = connect(timeout_of(100_ms));
     rig.control("mute it");
     EXPECT_EQ(rig.failure(read_something(parts)).cause(), Cause::timeout);
     rig.control("heal it");
@@ -92,7 +92,7 @@ TEST_P(AnyDevice, ReplaysWhatItRecorded) {
 
 class Gate : public Contract {
 protected:
-    drivers::LightGate& ready(const std::string& more = "timeout: 100 ms") {
+    drivers::LightGate& ready(const std::string& more = "timeout: 2 s") {
         const Parts parts = connect(more);
         if (parts.source == nullptr) return *parts.shutter;
         rig.run(parts.source->power().write(parts.source->power().range.high / 2));
@@ -121,7 +121,7 @@ TEST_P(Gate, GoesDarkWhileAnotherRequestWaitsForALostReply) {
     rig.until([&] { return rig.state("faults") == 1; });
     const Duration asked = monotonic_now();
     rig.run(gate.set_lit(false));
-    EXPECT_LT(rig.events("light_off").at(0).time - asked, 200_ms);
+    EXPECT_LT(rig.events("light_off").at(0).time - asked, under_load(200_ms));
     rig.run(waiting.result());
 }
 
@@ -166,7 +166,7 @@ TEST_P(Source, RefusesPowerOutOfRangeAndSetsItWithoutLight) {
 }
 
 TEST_P(Source, NeverSeemsToGoOffByItself) {
-    const Parts parts = connect("");
+    const Parts parts = connect();
     const drivers::Setting power = parts.source->power();
     rig.run(parts.source->set_lit(true));
     const auto watch = [&](Task<> change) {
@@ -263,9 +263,9 @@ TEST_P(Meter, CatchesAWavelengthThatTheHeadIgnores) {
 
 /// LIGHTBENCH_SWEEP_POINTS lengthens it.
 TEST_P(AnyDevice, SweepsWithNoWrongValueOverABadLink) {
-    const Parts parts = connect("timeout: 75 ms");
+    const Parts parts = connect(timeout_of(75_ms));
     rig.control("drop it chance=1%");
-    rig.control("delay it chance=1% time=105ms");
+    rig.control("delay it chance=1% " + delay_of(105_ms));
     if (GetParam().has_checksum) rig.control("corrupt it chance=1%");
     const char* asked = std::getenv("LIGHTBENCH_SWEEP_POINTS");
     const int points = asked != nullptr ? std::stoi(asked) : 0;

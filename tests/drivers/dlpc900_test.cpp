@@ -144,7 +144,7 @@ TEST(Dlpc900, RefusesAnImageOfAnotherSizeAndKeepsWhatItShows) {
     rig.run(projector.show(shown));
     for (const Shape shape : {Shape{1920, 1080}, {1080, 1919}, {1081, 1920}, {28, 28}, {}}) {
         EXPECT_THAT(rig.failure(projector.show(std::make_shared<Plane>(shape))).what(),
-                    HasSubstr("1080 x 1920 mirrors"));
+                    HasSubstr("mirror array 1080 x 1920"));
     }
     EXPECT_EQ(rig.state("pattern0"), fingerprint(*shown));
 }

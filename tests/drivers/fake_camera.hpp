@@ -28,7 +28,7 @@ public:
 
     virtual ~FakeCamera() = default;
     /// The real driver, on this camera. `keys` are added to its entry.
-    virtual std::unique_ptr<drivers::Device> driver(Rig& rig, const std::string& keys) = 0;
+    virtual std::unique_ptr<drivers::Device> driver(const std::string& keys) = 0;
     virtual void plug(bool in) = 0;
     virtual void damage_frames(bool on) = 0;
     /// Lets the frames pile up that it makes unasked.

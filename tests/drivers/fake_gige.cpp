@@ -30,11 +30,11 @@ public:
     }
     ~FakeGige() override { camera_.reset(); }
 
-    std::unique_ptr<drivers::Device> driver(Rig& rig, const std::string& keys) override {
+    std::unique_ptr<drivers::Device> driver(const std::string& keys) override {
         const std::string text = std::string("{driver: genicam, address: 127.0.0.1, pitch: 1.12 um, ") +
                                  (triggered_ ? "" : "trigger: off, ") + keys + "}";
         const drivers::DeviceEntry entry{"camera", yaml::Node::parse(File::from_bytes("bench.yaml", text))};
-        return drivers::driver_of(entry).make(entry, rig.context());
+        return drivers::driver_of(entry).make(entry, context_);
     }
 
     void plug(bool in) override {
@@ -75,6 +75,7 @@ private:
     /// The fake's port is fixed, so tests take turns.
     Descriptor turn_ =
         Descriptor::open(std::filesystem::temp_directory_path() / "lightbench-fake-camera.lock", O_RDONLY | O_CREAT);
+    drivers::Context context_{};
     ScratchFolder folder_;
     std::filesystem::path features_;
     Owned<ArvGvFakeCamera> camera_;

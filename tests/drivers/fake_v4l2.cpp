@@ -24,7 +24,7 @@ public:
         while (nodes_.use_count() > 1) std::this_thread::yield();
     }
 
-    std::unique_ptr<drivers::Device> driver(Rig&, const std::string& keys) override {
+    std::unique_ptr<drivers::Device> driver(const std::string& keys) override {
         const std::string named = traits_.blind_host && traits_.told_sensor ? "sensor: /dev/v4l-subdev0, " : "";
         const std::string entry = "{driver: v4l2, port: /dev/video0, pitch: 1.12 um, " + named + keys + "}";
         return drivers::v4l2::make_camera_on({nodes_, this},
@@ -81,6 +81,7 @@ private:
             controls_[V4L2_CID_EXPOSURE_ABSOLUTE] = {100, 1, 5000};
             return;
         }
+        controls_[V4L2_CID_DIGITAL_GAIN] = {512, 256, 4095, 256};
         controls_[V4L2_CID_PIXEL_RATE] = {182400000};
         controls_[V4L2_CID_HBLANK] = {3448 - sensor.columns};
         controls_[V4L2_CID_VBLANK] = {40, 4, 65535 - sensor.rows, 40};
@@ -147,6 +148,10 @@ private:
             format.fmt.pix = {sensor.columns, sensor.rows, code, V4L2_FIELD_NONE, stride};
             if (traits_.planar)
                 format.fmt.pix_mp = {sensor.columns, sensor.rows, code, V4L2_FIELD_NONE, 0, {{0, stride}}, 1};
+        } else if (traits_.usb && (request == VIDIOC_G_PARM || request == VIDIOC_S_PARM)) {
+            v4l2_captureparm& timing = static_cast<v4l2_streamparm*>(argument)->parm.capture;
+            if (request == VIDIOC_S_PARM) rate_ = timing.timeperframe.denominator / timing.timeperframe.numerator;
+            timing = {.capability = V4L2_CAP_TIMEPERFRAME, .timeperframe = {1, rate_}};
         } else if (request == VIDIOC_REQBUFS) {
             if (streaming_) return EBUSY;
             static_cast<v4l2_requestbuffers*>(argument)->count = memory_.size();
@@ -181,8 +186,9 @@ private:
 
     void make_frame() {
         const std::scoped_lock lock(mutex_);
-        const double seconds = traits_.usb ? 1e-4 * static_cast<double>(controls_[V4L2_CID_EXPOSURE_ABSOLUTE].value)
-                                           : 3448 / 182.4e6 * static_cast<double>(controls_[V4L2_CID_EXPOSURE].value);
+        const double seconds =
+            traits_.usb ? std::min(1.0 / rate_, 1e-4 * static_cast<double>(controls_[V4L2_CID_EXPOSURE_ABSOLUTE].value))
+                        : 3448 / 182.4e6 * static_cast<double>(controls_[V4L2_CID_EXPOSURE].value);
         // The frame that ends now began before any change since the last.
         const Shot shot = delayed({scene, static_cast<int>(std::lround(seconds * 1e3))}, 1 + lag);
         if (!streaming_ || queued_.empty()) return;
@@ -195,6 +201,7 @@ private:
                 row[x] = level((traits_.flips & 2) != 0 ? sensor.rows - 1 - y : y,
                                (traits_.flips & 1) != 0 ? sensor.columns - 1 - x : x, shot)
                          << (traits_.left_aligned ? 16 - traits_.bits : 0);
+                if (!traits_.usb) row[x] *= static_cast<int>(controls_[V4L2_CID_DIGITAL_GAIN].value / 256);
             }
             std::ranges::copy(packed(row, traits_.bits, traits_.packed ? Packing::mipi : Packing::none),
                               memory.begin() + y * stride);
@@ -211,6 +218,7 @@ private:
     std::atomic<bool> damaging_ = false;
     std::minstd_rand random_{3};
     bool streaming_ = false;
+    __u32 rate_ = 10;
     std::map<__u32, Control> controls_;
     std::array<std::array<char, 4096>, 8> memory_{};
     std::deque<__u32> queued_;

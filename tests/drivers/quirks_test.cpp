@@ -2,6 +2,7 @@
 #include "drivers/fianium/fianium_codec.hpp"
 #include "drivers/scpi/scpi_codec.hpp"
 #include "drivers/thorlabs/text_codecs.hpp"
+#include "tests/drivers/patience.hpp"
 #include "tests/drivers/rig.hpp"
 
 namespace lightbench::testing {
@@ -100,7 +101,7 @@ TEST(WhiteLase, IsNeverCalledDarkWhileItsKnobRules) {
 
 TEST(Sc10, TogglesOnceWhicheverReplyIsLost) {
     Rig rig = Rig::of("thorlabs-sc10");
-    LightGate& shutter = *rig.connect("{driver: thorlabs-sc10, port: virtual:it, timeout: 30 ms}").shutter;
+    LightGate& shutter = *rig.connect("{driver: thorlabs-sc10, port: virtual:it, " + timeout_of(30_ms) + "}").shutter;
     rig.control("drop it chance=15%");
     for (int change = 1; change <= 16; ++change) {
         rig.run(shutter.set_lit(change % 2 == 1));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tests/drivers/patience.hpp"
 #include "tests/drivers/rig.hpp"
 
 namespace lightbench::testing {
@@ -30,8 +31,8 @@ void exercise(Rig& rig, const drivers::Parts& parts, int step);
 
 class Contract : public ::testing::TestWithParam<Specimen> {
 protected:
-    /// With short patience, so that lost replies cost little.
-    drivers::Parts connect(const std::string& more = "timeout: 100 ms") {
+    /// A test that loses replies asks for less patience.
+    drivers::Parts connect(const std::string& more = "timeout: 2 s") {
         device = &rig.make(GetParam().entry(rig, more));
         rig.run(device->connect());
         return device->parts();

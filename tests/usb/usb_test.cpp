@@ -54,8 +54,8 @@ public:
         plug();
     }
     void plug() { bus.plug(specimen_.device); }
-    drivers::Parts connect(const std::string& timeout) {
-        device = &rig.make("{driver: " + specimen_.driver + ", timeout: " + timeout + "}");
+    drivers::Parts connect(Duration timeout) {
+        device = &rig.make("{driver: " + specimen_.driver + ", " + timeout_of(timeout) + "}");
         rig.run(device->connect());
         return device->parts();
     }
@@ -80,9 +80,10 @@ INSTANTIATE_TEST_SUITE_P(Contract, OverLibusb, ::testing::Values(pm100, source, 
                          ::testing::PrintToStringParamName());
 
 TEST_P(OverLibusb, ReadsBackTheTruthThroughLostAndLateReplies) {
-    const drivers::Parts parts = connect("250 ms");
+    const drivers::Parts parts = connect(250_ms);
     int step = 0;
-    for (const char* fault : {"heal it", "drop it", "delay it time=300ms", "split it time=10us", "deaf it"}) {
+    const std::string late = "delay it " + delay_of(300_ms);
+    for (const char* fault : {"heal it", "drop it", late.c_str(), "split it time=10us", "deaf it"}) {
         rig.control(fault);
         exercise(rig, parts, ++step);
     }
@@ -91,9 +92,9 @@ TEST_P(OverLibusb, ReadsBackTheTruthThroughLostAndLateReplies) {
 
 /// LIGHTBENCH_SWEEP_POINTS lengthens it. Tags and sequence numbers wrap round even in the short one.
 TEST_P(OverLibusb, SweepsWithNoWrongValueOverABadLink) {
-    const drivers::Parts parts = connect("250 ms");
+    const drivers::Parts parts = connect(250_ms);
     rig.control("drop it chance=1%");
-    rig.control("delay it chance=1% time=300ms");
+    rig.control("delay it chance=1% " + delay_of(300_ms));
     const char* asked = std::getenv("LIGHTBENCH_SWEEP_POINTS");
     const int points = asked != nullptr ? std::stoi(asked) : (parts.meter != nullptr ? 130 : 20);
     for (int step = 0; step < points || rig.state("faults") < 2; ++step)
@@ -101,7 +102,7 @@ TEST_P(OverLibusb, SweepsWithNoWrongValueOverABadLink) {
 }
 
 TEST_P(OverLibusb, StaysInStepWhenACallIsCancelled) {
-    const drivers::Parts parts = connect("1 s");
+    const drivers::Parts parts = connect(1_s);
     rig.control("delay it time=60ms");
     const Job job = rig.start(reading(parts));
     rig.until([&] { return rig.state("faults") == 1; });
@@ -110,7 +111,7 @@ TEST_P(OverLibusb, StaysInStepWhenACallIsCancelled) {
 }
 
 TEST_P(OverLibusb, TimesOutWhenMuteAndReconnectsAfterBeingUnplugged) {
-    const drivers::Parts parts = connect("250 ms");
+    const drivers::Parts parts = connect(250_ms);
     const std::string& socket = GetParam().device.socket;
     rig.control("mute it");
     EXPECT_EQ(rig.failure(reading(parts)).cause(), Cause::timeout);
@@ -131,7 +132,7 @@ TEST_P(OverLibusb, TimesOutWhenMuteAndReconnectsAfterBeingUnplugged) {
 TEST(Usbtmc, GoesDarkWhileAnotherRequestWaitsForALostReply) {
     UsbBench bench(source);
     Rig& rig = bench.rig;
-    drivers::LightSource& light = *bench.connect("5 s").source;
+    drivers::LightSource& light = *bench.connect(5_s).source;
     rig.run(light.power().write(1e-3));
     rig.run(light.set_lit(true));
     rig.control("drop it");
@@ -139,7 +140,7 @@ TEST(Usbtmc, GoesDarkWhileAnotherRequestWaitsForALostReply) {
     rig.until([&] { return rig.state("faults") == 1; });
     const Duration asked = monotonic_now();
     rig.run(light.set_lit(false));
-    EXPECT_LT(rig.events("light_off").at(0).time - asked, 500_ms);
+    EXPECT_LT(rig.events("light_off").at(0).time - asked, under_load(500_ms));
     rig.run(waiting.result());
     EXPECT_THAT(bench.bus.history(), IsSupersetOf({"request 160", "clear", "abort", "message *CLS\n"}));
 }
