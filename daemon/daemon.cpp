@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/bench/switch_off.hpp"
 #include "daemon/log.hpp"
 #include "daemon/virtual_bench.hpp"
 
@@ -11,12 +12,10 @@ namespace {
 /// For a bench that cannot be used: whatever did answer is not left lit.
 Task<> darken_connected(const Instruments& instruments) {
     for (const auto& instrument : instruments) {
-        const drivers::Parts& parts = instrument->parts();
         try {
-            if (parts.shutter != nullptr) co_await parts.shutter->set_lit(false);
-            if (parts.source != nullptr) co_await parts.source->set_lit(false);
+            co_await switch_off(*instrument);
         } catch (const Error& error) {
-            log_alarm("LIGHT MAY STILL BE ON: turn it off by hand. " + error.about(instrument->name()).problem());
+            warn_of_light(error);
         }
     }
 }

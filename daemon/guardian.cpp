@@ -1,6 +1,5 @@
 #include "daemon/guardian.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -11,6 +10,7 @@
 
 #include "common/process.hpp"
 #include "daemon/bench/bench.hpp"
+#include "daemon/bench/switch_off.hpp"
 #include "daemon/folder_lock.hpp"
 #include "daemon/log.hpp"
 #include "daemon/virtual_bench.hpp"
@@ -45,26 +45,16 @@ bool outlive(int daemon) {
     }
 }
 
-/// Whoever reads the daemon's errors through a pipe waits for its end, and so would not hear the alarm until we gave
-/// up.
-void let_go_of_pipe() {
-    if (!std::filesystem::is_fifo("/dev/stderr")) return;
-    finish_log();
-    ::dup2(Descriptor::open("/dev/null", O_WRONLY).get(), STDERR_FILENO);
-}
-
 /// Tries until the instrument confirms it, or a new daemon takes over.
 Task<> extinguish(Instrument& instrument, std::filesystem::path data, Duration effort, std::shared_ptr<bool> all_dark) {
     const Duration deadline = monotonic_now() + effort;
     for (int attempt = 0;; ++attempt) {
         try {
             co_await instrument.connect();
-            const drivers::Parts& parts = instrument.parts();
-            if (parts.shutter != nullptr) co_await instrument.call(parts.shutter->set_lit(false));
-            if (parts.source != nullptr) co_await instrument.call(parts.source->set_lit(false));
+            co_await switch_off(instrument);
             co_return;
         } catch (const Error& error) {
-            if (attempt % 100 == 1) log_alarm("LIGHT MAY STILL BE ON: turn it off by hand. " + error.problem());
+            if (attempt % 100 == 1) warn_of_light(error);
         }
         if (attempt == 1) let_go_of_pipe();
         const bool relieved = attempt >= 10 && FolderLock::is_held(data, FolderLock::Role::daemon);

@@ -1,8 +1,12 @@
 #include "daemon/log.hpp"
 
+#include <fcntl.h>
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include "common/descriptor.hpp"
 
 namespace lightbench::daemon {
 
@@ -19,6 +23,12 @@ void finish_log() {
     spdlog::default_logger()->flush();
     for (int wait = 0; wait < 1000 && pool->queue_size() > 0; ++wait)
         std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
+
+void let_go_of_pipe() {
+    if (!std::filesystem::is_fifo("/dev/stderr")) return;
+    finish_log();
+    ::dup2(Descriptor::open("/dev/null", O_WRONLY).get(), STDERR_FILENO);
 }
 
 void log_info(std::string_view message) { spdlog::info(message); }

@@ -9,6 +9,8 @@ namespace lightbench::daemon {
 void start_log(bool quiet);
 /// Gives the lines that are waiting a moment to be written.
 void finish_log();
+/// Whoever reads standard error through a pipe waits for its end, so a process that goes on alone closes it.
+void let_go_of_pipe();
 void log_info(std::string_view message);
 void log_warning(std::string_view message);
 void log_alarm(std::string_view message);

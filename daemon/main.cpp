@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "daemon/console/host.hpp"
+#include "daemon/guests.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
@@ -29,7 +30,7 @@ Descriptor catch_stop_signals() {
     return Descriptor(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-int serve(const DaemonOptions& options, const std::string& listen, bool shared) {
+int serve(const DaemonOptions& options, const std::string& listen, bool shared, const std::string& owner) {
     if (!listen.empty()) check_network_access(listen, options.data);
     const Descriptor signals = catch_stop_signals();
     start_log(options.attached);
@@ -48,6 +49,7 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared) 
     // The command that started an attached daemon holds the other end of its standard input.
     std::array<pollfd, 2> causes{{{signals.get(), POLLIN, 0}, {options.attached ? STDIN_FILENO : -1, POLLIN, 0}}};
     while (::poll(causes.data(), causes.size(), -1) <= 0) continue;
+    if (causes[0].revents == 0) serve_guests(daemon, owner, signals);
     const std::shared_ptr<void> finally(nullptr, [&](void*) {
         server.shut_down();
         daemon.store.close();
@@ -61,6 +63,7 @@ int run(int argc, char** argv) {
     DaemonOptions options;
     std::string listen;
     bool shared = false;
+    std::string owner;
     bool guarding = false;
     bool lights_off = false;
     app.set_version_flag("--version", std::string(store::Store::software()));
@@ -69,14 +72,15 @@ int run(int argc, char** argv) {
     app.add_option("--listen", listen, "Also serve on HOST:PORT, with the tokens that 'lightbench access' makes");
     app.add_flag("--share-with-group", shared, "Let this user's group open the socket too");
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
-    app.add_flag("--attached", options.attached)->group("");
+    app.add_option("--attached", owner)->group("");
     app.add_flag("--guard", guarding)->needs(bench)->group("");
     CLI11_PARSE(app, argc, argv);
+    options.attached = !owner.empty();
 
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
-        if (!guarding && !lights_off) return serve(options, listen, shared);
+        if (!guarding && !lights_off) return serve(options, listen, shared, owner);
         start_log(true);
         return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);
     } catch (const std::exception& error) {

@@ -31,6 +31,10 @@ Record new_record(const Brief& brief, Subject subject, std::initializer_list<con
         if (const auto found = brief.conditions.find(name); found != brief.conditions.end())
             record.depends_on.insert(*found);
     }
+    // A camera's features can change anything about its frames.
+    const auto features = brief.conditions.find("camera.features");
+    if (features != brief.conditions.end() && record.depends_on.contains("camera.serial"))
+        record.depends_on.insert(*features);
     return record;
 }
 

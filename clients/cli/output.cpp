@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/named_value.hpp"
 #include "common/units.hpp"
 
 namespace lightbench::cli {
@@ -49,10 +50,12 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     }
 }
 
-std::string shown(double number, const std::string& unit) { return format_si(number, dimension_of(unit)); }
+std::string shown(const std::string& name, double number, const std::string& unit) {
+    return format_named(name, number, dimension_of(unit));
+}
 
-std::string shown(const v1::Value& value) {
-    if (value.has_number()) return shown(value.number(), value.unit());
+std::string shown(const std::string& name, const v1::Value& value) {
+    if (value.has_number()) return shown(name, value.number(), value.unit());
     return value.has_text() ? printable(value.text()) : "none";
 }
 

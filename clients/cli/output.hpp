@@ -14,8 +14,8 @@ std::string printable(std::string text);
 /// Prints the rows in aligned columns.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
-std::string shown(const v1::Value& value);
-std::string shown(double number, const std::string& unit);
+std::string shown(const std::string& name, const v1::Value& value);
+std::string shown(const std::string& name, double number, const std::string& unit);
 std::string shown_duration(double seconds);
 /// In local time.
 std::string shown_time(double since_1970);

@@ -1,11 +1,15 @@
 #include "clients/cli/session.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <sys/file.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/files.hpp"
+#include "common/limits.hpp"
 #include "common/process.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 
@@ -14,11 +18,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// As much as the daemon keeps.
+constexpr std::size_t longest_name = 200;
+
 fs::path socket_in(const Options& options) { return options.data / "lightbench.sock"; }
 
 std::string client_name() {
-    if (const char* given = std::getenv("LIGHTBENCH_CLIENT")) return given;
-    return fmt::format("lightbench (user {}, process {})", ::getuid(), ::getpid());
+    const char* given = std::getenv("LIGHTBENCH_CLIENT");
+    if (given == nullptr || *given == '\0')
+        return fmt::format("lightbench (user {}, process {})", ::getuid(), ::getpid());
+    // gRPC ends the process over metadata that is not printable ASCII.
+    std::string name;
+    for (const unsigned char letter : std::string_view(given))
+        name += letter >= ' ' && letter <= '~' ? fmt::format("{:c}", letter) : fmt::format("%{:02X}", letter);
+    return name.substr(0, longest_name);
+}
+
+/// Holds nothing if `path` cannot be opened.
+Descriptor locked(const fs::path& path, int how, int flags = 0) {
+    Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags, 0666));
+    if (file) TEMP_FAILURE_RETRY(::flock(file.get(), how));
+    return file;
 }
 
 }  // namespace
@@ -28,13 +48,23 @@ Session::Session(const Options& options) : client_(client_name()) {
         throw Error(Cause::denied, options.data.string() + " belongs to another user",
                     "Run this as that user. For the service, join the group 'lightbench' and log in again");
     }
-    if (!fs::exists(socket_in(options)) || !join_daemon(options)) start_daemon(options);
+    if (join_daemon(options)) return;
+    if (options.bench.empty() && !options.may_create && !fs::exists(options.data / "lightbench.sqlite")) {
+        throw Error(Cause::not_found, "no daemon serves " + options.data.string() + ", and it holds no store",
+                    "Name the data folder with --data, and the bench file with --bench");
+    }
+    // Of commands that start together, the first starts the daemon and the rest join it.
+    std::error_code ignored;
+    fs::create_directories(options.data, ignored);
+    const Descriptor turn = locked(options.data / "lock", LOCK_EX, O_CREAT);
+    if (!join_daemon(options)) start_daemon(options);
 }
 
 Session::~Session() {
     channel_.reset();
-    lifeline_ = Descriptor();
-    if (process_ != 0) succeeded(process_);
+    if (process_ == 0) return;
+    ::shutdown(lifeline_.get(), SHUT_WR);
+    if (read_text(lifeline_, "\n") != "staying\n") succeeded(process_);
 }
 
 void Session::open_channel(const Options& options) {
@@ -42,11 +72,15 @@ void Session::open_channel(const Options& options) {
     grpc::ChannelArguments arguments;
     // A shared connection would still be backing off from the daemon that was not there.
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetMaxReceiveMessageSize(limits::message_bytes);
     channel_ =
         grpc::CreateCustomChannel("unix:" + socket_->short_path(), grpc::InsecureChannelCredentials(), arguments);
 }
 
 bool Session::join_daemon(const Options& options) {
+    // A daemon that another command started stays for as long as this is held.
+    Descriptor guest = locked(options.data, LOCK_SH);
+    if (!fs::exists(socket_in(options))) return false;
     open_channel(options);
     const auto context = new_context();
     context->set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
@@ -57,6 +91,7 @@ bool Session::join_daemon(const Options& options) {
                     "End it; its guardian turns the light off");
     }
     if (!outcome.ok() || status.stopping()) return false;
+    lifeline_ = std::move(guest);
     std::error_code ignored;
     if (options.bench.empty() || fs::equivalent(options.bench, status.bench_path(), ignored)) return true;
     throw Error(Cause::busy,
@@ -66,11 +101,7 @@ bool Session::join_daemon(const Options& options) {
 }
 
 void Session::start_daemon(const Options& options) {
-    if (options.bench.empty() && !options.may_create && !fs::exists(options.data / "lightbench.sqlite")) {
-        throw Error(Cause::not_found, "no daemon serves " + options.data.string() + ", and it holds no store",
-                    "Name the data folder with --data, and the bench file with --bench");
-    }
-    std::vector<std::string> arguments{"--attached", "--data", options.data};
+    std::vector<std::string> arguments{"--attached=" + client_, "--data", options.data};
     if (!options.bench.empty()) arguments.insert(arguments.end(), {"--bench", options.bench});
     auto [ours, theirs] = socket_pair();
     process_ =
@@ -97,6 +128,11 @@ void Session::check(const grpc::Status& status, const grpc::ClientContext& conte
     if (const auto cause = trailers.find("lightbench-cause"); cause != trailers.end()) {
         throw Error(cause_named({cause->second.data(), cause->second.size()}), status.error_message());
     }
+    if (status.error_code() == grpc::RESOURCE_EXHAUSTED)
+        throw Error(Cause::too_large, "a message may have 256 MiB at most (" + status.error_message() + ")",
+                    "Send less");
+    if (status.error_code() == grpc::INTERNAL)
+        throw Error(Cause::bad_input, "the daemon could not read the request", "Give text and file names in UTF-8");
     throw Error(Cause::link_lost, "the daemon has gone (" + status.error_message() + ")",
                 "A run that it had can go on with 'lightbench resume'");
 }
@@ -108,6 +144,8 @@ v1::RunRequest run_request(std::int64_t run) {
 }
 
 v1::Source source_of(const fs::path& file) {
+    if (std::error_code missing; fs::file_size(file, missing) > limits::message_bytes && !missing)
+        throw Error(Cause::too_large, file.string() + " is over 256 MiB", "Check that this is the right file");
     v1::Source source;
     source.set_path(fs::absolute(file));
     (*source.mutable_files())[source.path()] = File::read(file).bytes();

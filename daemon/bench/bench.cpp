@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/bench/camera_features.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -73,6 +75,8 @@ std::map<std::string, std::string> Bench::identity() const {
         }
         if (const drivers::Camera* camera = instrument->parts().camera) {
             facts[instrument->name() + ".format"] = describe(camera->format());
+            if (instrument->driver().name == "genicam")
+                facts[instrument->name() + ".features"] = features_of(*instrument);
         }
     }
     for (const Parameter& selector : catalog.all()) {

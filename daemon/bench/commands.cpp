@@ -21,10 +21,10 @@ Task<> reset(Instrument& source) {
     co_await source.call(source.parts().source->reset_interlock());
 }
 
-Task<> take_frame(Instrument& camera, std::shared_ptr<Frame> frame) {
+Task<> take_frame(Instrument& camera, int lag, std::shared_ptr<Frame> frame) {
     co_await camera.connect();
     Duration guess;
-    const std::vector<Frame> frames = co_await expose(camera, 1, guess, true);
+    const std::vector<Frame> frames = co_await expose(camera, 1, guess, true, lag);
     *frame = frames.front();
 }
 
@@ -79,11 +79,11 @@ Task<> reset_interlock(Control& control, std::string client, Instrument& source)
     co_await control.command(std::move(client), reset(source));
 }
 
-Task<Frame> snap(Control& control, std::string client, Instrument& camera) {
+Task<Frame> snap(Control& control, std::string client, Instrument& camera, int lag) {
     if (camera.parts().camera == nullptr)
         throw Error(Cause::bad_input, camera.name() + " is not a camera", "Name a camera");
     const auto frame = std::make_shared<Frame>();
-    co_await control.command(std::move(client), take_frame(camera, frame));
+    co_await control.command(std::move(client), take_frame(camera, lag, frame));
     co_return *frame;
 }
 

@@ -11,6 +11,7 @@ Task<Settings> set_parameters(Bench& bench, Control& control, std::string client
 /// `names` are devices or axes; with none, every axis that is not homed.
 Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector<std::string> names, bool force);
 Task<> reset_interlock(Control& control, std::string client, Instrument& source);
-Task<Frame> snap(Control& control, std::string client, Instrument& camera);
+/// The first `lag` frames are discarded.
+Task<Frame> snap(Control& control, std::string client, Instrument& camera, int lag);
 
 }  // namespace lightbench::daemon

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "drivers/overshoot.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -15,6 +17,36 @@ constexpr std::size_t most_axes = 8;
 Positions after(Positions at, const Settings& moves) {
     for (const auto& [axis, target] : moves) at[axis->index] = std::get<double>(target);
     return at;
+}
+
+double turning_point(const Parameter& axis, double from, double to) {
+    const Instrument& instrument = *axis.instrument;
+    for (const drivers::NamedAxis& named : instrument.parts().axes) {
+        if (std::string_view(axis.name).substr(instrument.name().size() + 1) != named.name) continue;
+        const auto* motor =
+            std::visit([](auto* each) { return dynamic_cast<const drivers::Overshooting*>(each); }, named.axis);
+        if (motor != nullptr) return motor->turning_point(from, to);
+    }
+    return to;
+}
+
+/// Whether the zone can be entered when each axis may be anywhere in the range that `span` gives for it.
+template <class Span>
+bool reached(const Zone& zone, Span span) {
+    return std::ranges::all_of(zone.conditions, [&](const Zone::Condition& condition) {
+        auto [least, most] = span(*condition.axis);
+        if (condition.other != nullptr) {
+            const auto [low, high] = span(*condition.other);
+            least -= high;
+            most -= low;
+        }
+        return most > condition.between.low + skin && least < condition.between.high - skin;
+    });
+}
+
+/// Whether the move would be clear, but for an overshoot.
+bool clear_if_direct(const Zone& zone, const Positions& from, const Positions& to) {
+    return !reached(zone, [&](const Parameter& axis) { return std::minmax({from[axis.index], to[axis.index]}); });
 }
 
 const Parameter& axis_named(const Catalog& catalog, const std::string& name, const yaml::Node& node) {
@@ -73,14 +105,9 @@ double Zone::distance(const Positions& at) const {
 }
 
 bool Zone::crossed(const Positions& from, const Positions& to) const {
-    return std::ranges::all_of(conditions, [&](const Condition& condition) {
-        double least = std::min(from[condition.axis->index], to[condition.axis->index]);
-        double most = std::max(from[condition.axis->index], to[condition.axis->index]);
-        if (condition.other != nullptr) {
-            least -= std::max(from[condition.other->index], to[condition.other->index]);
-            most -= std::min(from[condition.other->index], to[condition.other->index]);
-        }
-        return most > condition.between.low + skin && least < condition.between.high - skin;
+    return reached(*this, [&](const Parameter& axis) {
+        const double start = from[axis.index];
+        return std::minmax({start, to[axis.index], turning_point(axis, start, to[axis.index])});
     });
 }
 
@@ -137,7 +164,12 @@ std::vector<Settings> KeepOut::route(Positions& at, const Settings& moves) const
     const Positions to = after(at, moves);
     std::vector<Settings> legs;
     if (const Zone* zone = obstacle(at, to)) {
-        if (!order_singly(at, moves, legs)) throw zone->refusal(to, zone->crossed(to, to) ? "enter" : "cross");
+        if (!order_singly(at, moves, legs)) {
+            if (!clear_if_direct(*zone, at, to)) throw zone->refusal(to, zone->crossed(to, to) ? "enter" : "cross");
+            throw Error(
+                Cause::out_of_range, zone->refusal(to, "overshoot into").problem(),
+                "A move backwards passes its target by the device's 'backlash': stay that far away, or lower it");
+        }
     } else {
         legs.push_back(moves);
     }

@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "common/named_value.hpp"
 #include "common/text.hpp"
+#include "drivers/pattern.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -110,20 +112,11 @@ Value Parameter::parse(const yaml::Node& node) const {
 
 Picture Parameter::picture(std::string label, const Image& image) const {
     const Shape mirrors = instrument->parts().projector->shape();
-    if (image.shape() != mirrors) {
-        throw Error(Cause::bad_input,
-                    fmt::format("{}: the image has {} x {} pixels, and the mirror array {} x {}", name, image.rows(),
-                                image.columns(), mirrors.rows, mirrors.columns),
-                    "Place it on a black image of that size");
+    try {
+        return {std::move(label), std::make_shared<drivers::Pattern>(drivers::pattern_of(image, mirrors))};
+    } catch (const Error& error) {
+        throw error.about(name);
     }
-    const float white = std::ranges::max(image.values());
-    if (std::ranges::any_of(image.values(), [&](float level) { return level < 0 || (level != 0 && level != white); })) {
-        throw Error(Cause::bad_input, name + ": the image has grey levels, which mirrors cannot show",
-                    "Make it black and white");
-    }
-    auto pattern = std::make_shared<drivers::Pattern>(mirrors);
-    std::ranges::transform(image.values(), pattern->data(), [](float level) { return level > 0 ? 1 : 0; });
-    return {std::move(label), std::move(pattern)};
 }
 
 void Parameter::check(const Value& value) const {
@@ -146,7 +139,8 @@ std::string Parameter::format(const Value& value) const {
     if (const auto* text = std::get_if<std::string>(&value)) return *text;
     if (const auto* shown = std::get_if<Picture>(&value)) return shown->name;
     std::string text;
-    for (const double number : numbers_in(value)) text += (text.empty() ? "" : ", ") + format_si(number, dimension);
+    for (const double number : numbers_in(value))
+        text += (text.empty() ? "" : ", ") + format_named(name, number, dimension);
     return text;
 }
 

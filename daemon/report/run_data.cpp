@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "common/named_value.hpp"
+
 namespace lightbench::daemon::report {
 namespace {
 
@@ -38,7 +40,8 @@ double number_for(const store::Cell& cell, Variable& variable, std::map<std::str
 void unify(Variable& variable, std::map<std::string, double>& known) {
     if (!variable.is_text()) return;
     for (double& value : variable.values) {
-        if (value > -0x1p900) value = number_for(format_si(value, variable.column.dimension), variable, known);
+        if (value > -0x1p900)
+            value = number_for(format_named(variable.column.name, value, variable.column.dimension), variable, known);
         value = std::ldexp(-value, -900) - 1;
     }
 }
@@ -54,7 +57,7 @@ std::string Variable::text(double value) const {
     if (!std::isfinite(value)) return "\u2013";
     if (is_text()) return labels.at(static_cast<std::size_t>(value));
     // Rounded in the unit that is shown, since degrees are not a power of ten of radians.
-    const std::string exact = format_si(value, column.dimension);
+    const std::string exact = format_named(column.name, value, column.dimension);
     const auto space = std::min(exact.find(' '), exact.size());
     return fmt::format("{:.6g}{}", parse_number(exact.substr(0, space)).value_or(value), exact.substr(space));
 }
@@ -76,7 +79,7 @@ Statistics statistics_of(std::span<const double> values) {
 DisplayUnit::DisplayUnit(const Variable& variable) : label(variable.column.name) {
     const Statistics all = statistics_of(variable.values);
     if (variable.is_text() || variable.column.dimension == Dimension::number || all.count == 0) return;
-    const std::string largest = format_si(std::max(-all.least, all.most), variable.column.dimension);
+    const std::string largest = format_named(label, std::max(-all.least, all.most), variable.column.dimension);
     const std::string unit = largest.substr(largest.find(' ') + 1);
     size = parse_si("1 " + unit, variable.column.dimension);
     label += " (" + unit + ")";

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "daemon/bench/commands.hpp"
+#include "daemon/engine/frame_lag.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
@@ -161,8 +162,9 @@ public:
     grpc::Status Snap(Context* context, const v1::DeviceRequest* request,
                       grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
-            const Frame frame =
-                daemon_.loop.wait(snap(control(), client_of(*context), bench().instrument(request->device())));
+            Instrument& camera = bench().instrument(request->device());
+            const int lag = calibrated_lag(daemon_.store.folder(), bench(), camera);
+            const Frame frame = daemon_.loop.wait(snap(control(), client_of(*context), camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
         });

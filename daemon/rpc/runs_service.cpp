@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/runs.grpc.pb.h"
 
@@ -45,6 +46,7 @@ public:
     grpc::Status Watch(Context* context, const v1::WatchRequest* request,
                        grpc::ServerWriter<v1::Update>* stream) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             store::Reader reader = daemon_.reader();
             std::int64_t sent = std::max<std::int64_t>(0, request->first_point());
             std::string told;

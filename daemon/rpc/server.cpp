@@ -5,18 +5,28 @@
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <future>
 
+#include "common/limits.hpp"
 #include "daemon/rpc/access.hpp"
 
 namespace lightbench::daemon {
 namespace {
 
-constexpr int largest_request = 256 << 20;
+constexpr int shortest_ping_interval_ms = 10'000;
 constexpr auto time_for_watchers = std::chrono::milliseconds(500);
+
+/// gRPC 1.51 stops listening for good once `accept` finds no descriptor, and a login allows only 1,024 unless asked.
+void allow_many_descriptors() {
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 }  // namespace
 
@@ -31,10 +41,12 @@ Server::Server(Daemon& daemon, console::Host& console, const std::string& listen
     services_.push_back(make_live_service(daemon));
     services_.push_back(make_console_service(daemon, console));
 
+    allow_many_descriptors();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.SetMaxReceiveMessageSize(largest_request);
+    builder.SetMaxReceiveMessageSize(limits::message_bytes);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, shortest_ping_interval_ms);
     builder.AddListeningPort("unix:" + socket_.short_path(), grpc::InsecureServerCredentials());
     if (!listen.empty()) {
         // Otherwise two daemons could share a port, and a client would reach either bench.

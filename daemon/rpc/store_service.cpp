@@ -3,6 +3,7 @@
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/report/report.hpp"
 #include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/store/upkeep.hpp"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -171,6 +172,7 @@ private:
 
     grpc::Status reading(Context* context, Right right, const std::function<void(Reader&)>& action) const {
         return answer(context, right, [&] {
+            const Seat seat;
             Reader reader = daemon_.reader();
             action(reader);
         });

@@ -107,6 +107,12 @@ Error storage_error(const SQLite::Exception& error, const std::filesystem::path&
     if (error.getErrorCode() == SQLITE_FULL || std::filesystem::space(folder, ignored).available < (64 << 10)) {
         return {Cause::storage, "the disk is full", "Make room, then try again", place};
     }
+    if (error.getErrorCode() == SQLITE_BUSY) {
+        return {Cause::storage, "another program has kept the database locked",
+                "Close it, or have it open the file read-only; then try again", place};
+    }
+    if (error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB)
+        return {Cause::storage, std::string("it is damaged (") + error.what() + ")", "Restore it from a backup", place};
     return {Cause::storage, error.what(), "Check the disk and the folder's permissions, then run 'lightbench verify'",
             place};
 }

@@ -14,6 +14,8 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr off_t reserve_size = 256 << 10;
+/// SQLite takes no row of 10^9 bytes.
+constexpr std::size_t largest_kept_file = 999'000'000;
 
 fs::path reserve_path(const fs::path& folder) { return folder / "reserve"; }
 
@@ -42,7 +44,11 @@ Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
         database_ = std::make_unique<SQLite::Database>(
             database_path(folder_).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX,
             busy_timeout_ms);
-        database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+        // Where it cannot change the mode, SQLite answers with the old one.
+        if (database_->execAndGet("PRAGMA journal_mode = WAL").getString() != "wal")
+            throw Error(Cause::storage, "SQLite cannot keep its log here", "Use a local disk", {folder_.string()});
+        // A long read lets the log grow, and without a limit it would keep that size.
+        database_->exec("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864");
         migrate(*database_);
     });
     const std::vector<Run> cut_short = Reader(folder_).runs({.status = "running"});
@@ -74,6 +80,11 @@ void Store::transact(const std::function<void(SQLite::Database&)>& action) {
 }
 
 RunId Store::create_run(const Run& run, const FileSet::Contents& files, const std::vector<std::int64_t>& calibrations) {
+    for (const auto& [path, bytes] : files) {
+        if (bytes.size() <= largest_kept_file) continue;
+        throw Error(Cause::too_large, "a run keeps a copy of its files, and this one is over 999 MB",
+                    "Compress it, or split it", {path});
+    }
     Json axes = Json::array();
     for (const SweepAxis& axis : run.axes) axes.push_back({{"names", axis.names}, {"size", axis.size}});
     RunId id = 0;

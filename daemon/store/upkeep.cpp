@@ -3,6 +3,7 @@
 #include <SQLiteCpp/Backup.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 #include "common/descriptor.hpp"
@@ -105,7 +106,9 @@ private:
 void copy_store(Reader& reader, const fs::path& draft) {
     {
         SQLite::Database copy(database_path(draft).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
-        SQLite::Backup(copy, reader.database()).executeStep();
+        // A lock is no exception to it, but a result.
+        if (const int result = SQLite::Backup(copy, reader.database()).executeStep(); result != SQLITE_DONE)
+            throw SQLite::Exception("the copy is incomplete", result);
     }
     Reader copied(draft);
     for (const Run& run : copied.runs()) {

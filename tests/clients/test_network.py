@@ -16,12 +16,13 @@ from lightbench import upload, wire
 from lightbench.link import FileWanted, Link
 from PIL import Image
 
-SERVICES = ("Bench", "Runs", "Store", "Exchange", "Twin")
 ONLY_READ = {
     "Bench": {"Status", "ListDevices", "Get"},
     "Runs": {"Check", "Watch"},
     "Store": {"ListRuns", "GetRun", "ReadPoints", "ReadFrame", "ListEvents", "ListCalibrations", "Report", "Verify"},
     "Exchange": {"GetLayout"},
+    "Live": {"View", "Compare"},
+    "Console": {"DescribeOptics", "DescribeRun", "ReadColumns", "Budget"},
 }
 
 
@@ -49,10 +50,11 @@ def test_no_token_a_wrong_one_or_a_read_only_one_changes_nothing(lab, host):
         lab.wait_for(1, "running")
         next(iter(run))
     before = lab.sql("SELECT * FROM events")
+    assert {"Bench", "Checkup", "Exchange", "Runs", "Store", "Twin"} <= set(wire.SERVICES)
     good = network.token("token")
     for token in (None, "", "f" * 64, good[:-1], good + "0", network.token("watch-token")):
         link = Link(network.address, token, network.certificate and network.certificate.read_bytes())
-        for service in SERVICES:
+        for service in wire.SERVICES:
             for name, shape, request, _ in wire.methods(f"lightbench.v1.{service}"):
                 if token == network.token("watch-token") and name in ONLY_READ.get(service, ()):
                     continue
@@ -114,6 +116,11 @@ def test_tls_is_required_and_the_disk_is_closed(lab):
         for attempt in (lambda: run.export("run.csv"), lambda: bench.import_captures("tables")):
             with pytest.raises(lightbench.Denied, match="closed to the network"):
                 attempt()
+    link = Link(network.address, network.token("token"), network.certificate.read_bytes())
+    for name, shape, _, _ in wire.methods("lightbench.v1.Checkup"):
+        with pytest.raises(lightbench.Denied, match="not offered over the network"):
+            list((link.stream if shape == "unary_stream" else link.call)(f"Checkup.{name}"))
+    link.close()
 
 
 def test_only_files_that_the_plan_names_are_uploaded(lab):
@@ -155,7 +162,7 @@ def test_grpcurl_lists_and_calls_the_api(lab):
     def grpcurl(*arguments):
         return subprocess.run(["grpcurl", *arguments], check=True, capture_output=True, text=True, timeout=30).stdout
 
-    assert {f"lightbench.v1.{name}" for name in SERVICES} <= set(
+    assert {f"lightbench.v1.{name}" for name in wire.SERVICES} <= set(
         grpcurl("-plaintext", f"unix://{lab.data}/lightbench.sock", "list").split()
     )
     access = ["-cacert", network.certificate, "-H", f"authorization: Bearer {network.token('token')}"]

@@ -11,6 +11,7 @@ import numpy as np
 import pint
 import pytest
 from benches import LIT, emulated_laser, ideal, line
+from imager import LIGHT, Imager
 from lab import PROGRAMS, ROOT
 from lightbench import Quantity
 from virtual_bench import wait_until
@@ -187,3 +188,12 @@ def test_the_twin_gives_what_its_program_gives(bench):
     np.testing.assert_allclose(stack, [np.load("out.npy")] * 2, rtol=1e-5)
     with pytest.raises(lightbench.BadInput, match="has no unit"):
         bench.simulate(image, 525, design=design)
+
+
+def test_a_snap_discards_a_lagging_sensors_stale_frames(lab):
+    Imager(lab, {"frame_lag": 3}).start().calibrate("lag")
+    with lightbench.connect(lab.data) as bench:
+        bench.set({**LIGHT, "object": "two", "device": "out", "camera.exposure": "1 ms"})
+        for angle, is_bright in (("45 deg", True), ("135 deg", False), ("45 deg", True)):
+            bench.set("polarizer.angle", angle)
+            assert (bench.snap().mean() > 70) == is_bright

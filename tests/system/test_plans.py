@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 from benches import LIT, emulated_camera, emulated_laser, ideal, line, micrometres
 from lab import points_in, values_of
 from virtual_bench import wait_until
@@ -140,6 +141,16 @@ def test_keep_out_zones(lab):
     assert "could enter the keep-out zone" not in lab.attempt("home", "x").stderr
     lab.cli("set", "y.position", "0 um")
     assert "could enter the keep-out zone" in lab.refusal("home", "x")
+
+
+def test_keep_out_zones_allow_for_a_motors_overshoot(lab):
+    bench = yaml.safe_load(emulated_laser(lab).read_text())
+    bench["keep_out"] = {"cable": {"polarizer.angle": {"below": "-10 deg"}}}
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    assert "overshoot into the keep-out zone 'cable'" in lab.refusal("set", "polarizer.angle", "-9.5 deg")
+    assert "overshoot" in lab.refusal("check", lab.write("plan.yaml", {"sweep": [{"polarizer.angle": ["-9.5 deg"]}]}))
+    for angle in ("-8.9 deg", "-8.9 deg", "-8.5 deg"):
+        lab.cli("set", "polarizer.angle", angle)
 
 
 def test_a_least_distance_between_two_axes(lab):

@@ -23,7 +23,9 @@ std::string takes(const v1::Parameter& parameter) {
     if (!parameter.settable()) return "(read only)";
     std::vector<std::string> parts(parameter.choices().begin(), parameter.choices().end());
     if (parameter.numeric()) {
-        const auto end = [&](double limit) { return std::isinf(limit) ? "any" : shown(limit, parameter.unit()); };
+        const auto end = [&](double limit) {
+            return std::isinf(limit) ? "any" : shown(parameter.name(), limit, parameter.unit());
+        };
         parts.insert(parts.begin(), std::isinf(parameter.low()) && std::isinf(parameter.high())
                                         ? "any"
                                         : end(parameter.low()) + " to " + end(parameter.high()));
@@ -68,7 +70,8 @@ void get(const Options& options, const Arguments& arguments) {
     for (const std::string& name : arguments.words) {
         v1::GetRequest request;
         request.set_parameter(name);
-        fmt::print("{}{}\n", arguments.words.size() > 1 ? name + " = " : "", shown(session.call(&Bench::Get, request)));
+        fmt::print("{}{}\n", arguments.words.size() > 1 ? name + " = " : "",
+                   shown(name, session.call(&Bench::Get, request)));
     }
 }
 
@@ -135,7 +138,7 @@ void set(const Options& options, const Arguments& arguments) {
     Holding holding(session);
     const v1::Settings found = session.call(&Bench::Set, settings);
     for (const auto& [name, value] : std::map<std::string, v1::Value>(found.values().begin(), found.values().end())) {
-        fmt::print("{} = {}\n", name, shown(value));
+        fmt::print("{} = {}\n", name, shown(name, value));
     }
     if (!held_already) holding.keep_light_on();
 }

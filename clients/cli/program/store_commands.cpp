@@ -51,9 +51,9 @@ struct Summary {
         }
     }
 
-    std::string text() const {
+    std::string text(const std::string& name) const {
         std::vector<std::string> parts = texts;
-        const auto brief = [&](double number) { return shown(number, unit); };
+        const auto brief = [&](double number) { return shown(name, number, unit); };
         if (least == most) parts.push_back(brief(least));
         if (least < most)
             parts.push_back(
@@ -130,7 +130,7 @@ void show(const Options& options, const Arguments& arguments) {
         }
     });
     rows.emplace_back();
-    for (const auto& [name, summary] : summaries) rows.push_back({name, summary.text()});
+    for (const auto& [name, summary] : summaries) rows.push_back({name, summary.text(name)});
     rows.emplace_back();
     print_table(rows);
     print_calibrations(session, run.run());
@@ -148,8 +148,7 @@ void report(const Options& options, const Arguments& arguments) {
     if (runs.empty()) throw Error(Cause::not_found, "there are no runs to report", "Run a plan first");
     // A service's data folder is its own.
     const std::filesystem::path folder = ::access(options.data.c_str(), W_OK) == 0 ? options.data : "";
-    const auto path =
-        arguments.path.empty() ? folder / fmt::format("report-{}.html", runs.front()) : arguments.path;
+    const auto path = arguments.path.empty() ? folder / fmt::format("report-{}.html", runs.front()) : arguments.path;
     write_report(session, runs, path);
     fmt::print("{}\n", std::filesystem::absolute(path).string());
 }
@@ -208,7 +207,8 @@ void add_store_commands(const Command& root, Options& options) {
     root.add("show", "Show a run, or with --json its points").required("run", given->run, "The run").does(with(show));
     root.add("report", "Write runs as one self-contained HTML file")
         .optional("run", given->runs, "The runs (default: the newest)")
-        .optional("--out", given->path, "The file (default: report-RUN.html in the data folder, or here if that is read-only)")
+        .optional("--out", given->path,
+                  "The file (default: report-RUN.html in the data folder, or here if that is read-only)")
         .does(with(report));
     root.add("calibrations", "List the calibrations").does([&options] { print_calibrations(Session(options), 0); });
     root.add("log", "Show the audit trail").optional("run", given->run, "Only this run's").does([&options, given] {

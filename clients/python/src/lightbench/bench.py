@@ -1,5 +1,6 @@
 """A bench, through its daemon."""
 
+import contextlib
 import functools
 import os
 import re
@@ -17,10 +18,10 @@ from numpy.typing import ArrayLike, NDArray
 from . import upload, wire
 from .errors import BadInput, Busy, Denied, LinkLost, NotFound
 from .folder import Folder
-from .link import Link
+from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
 from .remote import Remote, record_of
-from .session import Session, start_daemon
+from .session import Session, join_as_guest, start_daemon
 from .source import RunInfo, Source
 from .upload import Document
 from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
@@ -269,24 +270,24 @@ def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
     if socket.exists() and not os.access(socket, os.W_OK):
         raise Denied(f"the daemon of {data} belongs to another user. Connect to its address, with a token.")
     if socket.exists():
-        link = Link(data)
-        try:
-            served = link.call("Bench.Status", timeout=10).bench_path
-        except LinkLost:
-            link.close()
-        else:
-            if bench is not None and Path(served).resolve() != bench.resolve():
-                link.close()
-                raise Busy(
-                    f"a daemon already serves {data}, with {served or 'no bench'}. Leave out bench=, or stop it."
-                )
-            return Bench(link, Folder(data), Session(link, None))
+        with join_as_guest(data) as guest, contextlib.suppress(LinkLost):
+            link = Link(data)
+            with contextlib.ExitStack() as on_failure:
+                on_failure.callback(link.close)
+                served = link.call("Bench.Status", timeout=10).bench_path
+                if bench is not None and Path(served).resolve() != bench.resolve():
+                    raise Busy(
+                        f"a daemon already serves {data}, with {served or 'no bench'}. Leave out bench=, or stop it."
+                    )
+                on_failure.pop_all()
+            return Bench(link, Folder(data), Session(link, None, guest.pop_all()))
     if bench is None:
         raise LinkLost(
             f"no daemon serves {data}. Start lightbenchd, give bench=FILE to start one, or read with lightbench.open()."
         )
-    daemon = start_daemon(data, bench)
-    link = Link(data)
+    name = client_name()
+    daemon = start_daemon(data, bench, name)
+    link = Link(data, name=name)
     return Bench(link, Folder(data), Session(link, daemon))
 
 

@@ -22,8 +22,19 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.max_receive_message_length", 256 << 20),
+    # The daemon would take it all in before refusing it.
+    ("grpc.max_send_message_length", 256 << 20),
     # Spares a thread for each stream.
     (grpc.experimental.ChannelOptions.SingleThreadedUnaryStream, 1),
+]
+#: Without pings, a call to a machine that has lost its power would wait for ever.
+_NETWORK_OPTIONS = [
+    *_OPTIONS,
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 
@@ -35,7 +46,7 @@ class FileWanted(LightbenchError):
         self.path = path
 
 
-def _client_name() -> str:
+def client_name() -> str:
     """Control goes by this name, so no two connections share one."""
     try:
         user = getpass.getuser()
@@ -48,16 +59,20 @@ def _client_name() -> str:
 class Link:
     """Methods are named as in the API, such as "Bench.Get". Every failure is a LightbenchError."""
 
-    def __init__(self, target: Path | str, token: str | None = None, certificate: bytes | None = None) -> None:
+    def __init__(
+        self, target: Path | str, token: str | None = None, certificate: bytes | None = None, name: str | None = None
+    ) -> None:
         self.target = target
-        self._metadata = [("lightbench-client", _client_name())]
+        self._metadata = [("lightbench-client", name or client_name())]
         if isinstance(target, Path):
             address = wire.socket_address(target / "lightbench.sock", self)
             self._channel = grpc.insecure_channel(address, [*_OPTIONS, ("grpc.default_authority", "localhost")])
         elif certificate is not None:
-            self._channel = grpc.secure_channel(f"dns:///{target}", grpc.ssl_channel_credentials(certificate), _OPTIONS)
+            self._channel = grpc.secure_channel(
+                f"dns:///{target}", grpc.ssl_channel_credentials(certificate), _NETWORK_OPTIONS
+            )
         elif wire.is_loopback(target):
-            self._channel = grpc.insecure_channel(f"dns:///{target}", _OPTIONS)
+            self._channel = grpc.insecure_channel(f"dns:///{target}", _NETWORK_OPTIONS)
         else:
             raise BadInput(f"{target} is on another machine, so it needs TLS. Give its certificate=FILE.")
         if token is not None:
@@ -65,7 +80,7 @@ class Link:
                 raise BadInput("this is not a token. Give the text in the file that 'lightbench access' made.")
             self._metadata.append(("authorization", f"Bearer {token}"))
         self._methods: dict[str, tuple[Callable[..., Any], Message]] = {}
-        for service in ("Bench", "Runs", "Store", "Exchange", "Twin", "Live"):
+        for service in wire.SERVICES:
             for name, shape, request, reply in wire.methods(f"lightbench.v1.{service}"):
                 path = f"/lightbench.v1.{service}/{name}"
                 stub = getattr(self._channel, shape)(path, request.SerializeToString, reply.FromString)

@@ -1,6 +1,7 @@
 """What lasts as long as a connection: its lease, and any daemon that it started."""
 
 import contextlib
+import os
 import shutil
 import subprocess
 import tempfile
@@ -20,9 +21,9 @@ def program(name: str) -> str:
     return found
 
 
-def start_daemon(data: Path, bench: Path) -> subprocess.Popen[bytes]:
+def start_daemon(data: Path, bench: Path, owner: str) -> subprocess.Popen[bytes]:
     """It stops when its standard input closes, and so also when this process dies."""
-    command = [program("lightbenchd"), "--attached", "--data", str(data), "--bench", str(bench)]
+    command = [program("lightbenchd"), "--attached", owner, "--data", str(data), "--bench", str(bench)]
     with tempfile.TemporaryFile() as log:
         # In a session of its own, Ctrl-C reaches only the script.
         daemon = subprocess.Popen(
@@ -37,14 +38,37 @@ def start_daemon(data: Path, bench: Path) -> subprocess.Popen[bytes]:
 
 
 def _stop(daemon: subprocess.Popen[bytes]) -> None:
-    # A forked child may hold the pipe open.
-    daemon.terminate()
-    with daemon:
-        pass
+    assert daemon.stdin is not None and daemon.stdout is not None
+    # Closing is not enough, since a forked child may hold the pipe open.
+    with contextlib.suppress(BrokenPipeError), daemon.stdin:
+        daemon.stdin.write(b"\n")
+    with daemon.stdout:
+        stays_for_others = daemon.stdout.readline() == b"staying\n"
+    if not stays_for_others:
+        daemon.wait()
+        return
+    # No thread can start once the interpreter is exiting, and then none is needed.
+    with contextlib.suppress(RuntimeError):
+        threading.Thread(target=daemon.wait, name="lightbench daemon", daemon=True).start()
+
+
+def join_as_guest(data: Path) -> contextlib.ExitStack:
+    """Until this is closed, a daemon that another client started stays."""
+    import fcntl  # Windows, which has only the network, lacks it.
+
+    guest = contextlib.ExitStack()
+    folder = os.open(data, os.O_RDONLY)
+    guest.callback(os.close, folder)
+    guest.callback(fcntl.flock, folder, fcntl.LOCK_UN)
+    fcntl.flock(folder, fcntl.LOCK_SH)
+    return guest
 
 
 class Session:
-    def __init__(self, link: Link, daemon: subprocess.Popen[bytes] | None) -> None:
+    def __init__(
+        self, link: Link, daemon: subprocess.Popen[bytes] | None, guest: contextlib.ExitStack | None = None
+    ) -> None:
+        self._guest = guest
         self._link = link
         self._daemon = daemon
         self._closed = threading.Event()
@@ -70,6 +94,8 @@ class Session:
         finally:
             if self._daemon is not None:
                 _stop(self._daemon)
+            if self._guest is not None:
+                self._guest.close()
 
     def _may_have_control(self) -> bool:
         try:

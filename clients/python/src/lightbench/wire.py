@@ -36,6 +36,7 @@ def _messages(package: str) -> SimpleNamespace:
 
 v1 = _messages("lightbench.v1")
 device = _messages("lightbench.v1.device")
+SERVICES = [service.name for file in _files if file.package == "lightbench.v1" for service in file.service]
 
 
 def methods(service: str) -> Iterator[tuple[str, str, Message, Message]]:

@@ -1,0 +1,71 @@
+#include "daemon/guests.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "daemon/log.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr int look_interval_ms = 20;
+
+/// The console's tabs go with the owner: whoever ends `lightbench console` expects its runs to stop.
+bool goes_with(const std::string& owner, const std::string& client) {
+    return client == owner || client.starts_with("console tab ");
+}
+
+/// The queue first, so that a run which starts meanwhile is not missed.
+std::vector<std::shared_ptr<Order>> orders_of(Daemon& daemon) {
+    if (!daemon.has_bench()) return {};
+    Station& station = daemon.station();
+    std::vector<std::shared_ptr<Order>> orders;
+    std::vector<store::RunId> runs = station.engine.queue();
+    runs.push_back(daemon.loop.call([&] { return station.control.run(); }));
+    for (const store::RunId run : runs) {
+        if (auto order = station.engine.find(run)) orders.push_back(std::move(order));
+    }
+    return orders;
+}
+
+void dismiss(Daemon& daemon, const std::string& owner) {
+    if (!daemon.has_bench()) return;
+    const Error why(Cause::cancelled, "the command that started the daemon has ended");
+    for (const auto& order : orders_of(daemon)) {
+        if (goes_with(owner, order->client)) daemon.station().engine.end(order->run, store::Status::interrupted, why);
+    }
+    Control& control = daemon.station().control;
+    const std::string holder = daemon.loop.call([&] { return control.holder(); });
+    if (goes_with(owner, holder)) daemon.loop.wait(control.release(holder));
+}
+
+}  // namespace
+
+void serve_guests(Daemon& daemon, const std::string& owner, const Descriptor& signals) {
+    // Never closed: a client that comes too late waits at this lock until the process has gone, and starts another.
+    const int folder = ::open(daemon.store.folder().c_str(), O_RDONLY | O_CLOEXEC);
+    const auto is_wanted = [&] {
+        if (::flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
+        if (std::ranges::all_of(orders_of(daemon), [&](const auto& order) { return goes_with(owner, order->client); }))
+            return false;
+        ::flock(folder, LOCK_UN);
+        return true;
+    };
+    if (!is_wanted()) return;
+    try {
+        dismiss(daemon, owner);
+    } catch (const Error&) {
+        // Shutting down tries again to turn the light off, and reports it.
+        return;
+    }
+    let_go_of_pipe();
+    std::puts("staying");
+    std::fflush(stdout);
+    for (pollfd stop{signals.get(), POLLIN, 0}; ::poll(&stop, 1, look_interval_ms) <= 0 && is_wanted();) continue;
+}
+
+}  // namespace lightbench::daemon
