@@ -148,6 +148,11 @@ Table::Table(const File& file, std::vector<std::string> names, bool only_numbers
         if (rows() == 0) throw Error(Cause::bad_input, "no row holds numbers alone", "Check the file", {path_});
         columns_.resize(rows_[first_row_].cells);
     }
+    // Labels at the rows' ends need no heading, as those at their start need none.
+    if (only_numbers && rows() > 0 && rows_[first_row_].cells == columns_.size() + 1 &&
+        numeric_part(cell(rows_[first_row_], columns_.size())).empty()) {
+        columns_.emplace_back();
+    }
     for (const Column& column : columns_) {
         if (!is_utf8(column.name + column.unit)) throw not_utf8(header_place());
     }

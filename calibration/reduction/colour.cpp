@@ -108,7 +108,8 @@ ColourMatrix read_colour_matrix(const File& file) {
     for (const auto& each : plane_headings) headings.insert(headings.end(), each.begin(), each.end());
     const Table table = Table::read_numbers(file, headings);
     const std::optional<std::size_t> labels = label_column(table);
-    const bool has_header = !table.columns().back().name.empty();
+    const bool has_header =
+        std::ranges::any_of(table.columns(), [](const auto& column) { return !column.name.empty(); });
     const std::size_t first = labels ? 1 : 0;
     if (table.rows() != 3 || (!has_header && table.columns().size() != first + 4)) {
         throw Error(Cause::bad_input,

@@ -103,9 +103,12 @@ def test_a_file_past_a_limit(lab, case):
     if name in ("design.yaml", "image.npy"):
         options = ["--input", "image.npy", "--out", "out.npy", "--wavelength", "525nm", "--processor", "cpu"]
         command = [PROGRAMS / "lightbench-twin", "simulate", "design.yaml", *options]
-    done = subprocess.run([*CAP, *command], cwd=lab.folder, capture_output=True, text=True, timeout=200, check=False)
+    with subprocess.Popen([*CAP, *command], cwd=lab.folder, stderr=subprocess.PIPE, text=True) as process:
+        refusal = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    print(f"{case}: {usage.ru_utime + usage.ru_stime:.2f} s")
     (lab.folder / name).unlink()
-    assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (1, True, 1), done.stderr
+    assert (os.waitstatus_to_exitcode(status), message in refusal, refusal.count("\n")) == (1, True, 1), refusal
 
 
 def test_a_message_past_the_limit(lab):

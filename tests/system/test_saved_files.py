@@ -65,6 +65,7 @@ def rows(labels, order, label_first=True):
     "text",
     [
         ",Blue,Gb,Gr,Red\n" + rows("RGB", [3, 2, 1, 0]),
+        "B,G2,G1,R,\n" + rows("BGR", [3, 2, 1, 0], label_first=False),
         "Green 1,Green 2,red,blue,channel\n" + rows(["Blue", "Red", "Green"], [1, 2, 0, 3], label_first=False),
     ],
 )
