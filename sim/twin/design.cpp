@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/twin/cache_key.hpp"
+#include <span>
 
 namespace lightbench::twin {
 namespace {
@@ -22,6 +23,13 @@ auto& nth(Entries& stack, int index, std::string_view noun) {
     }
     throw Error(Cause::not_found, fmt::format("the design has no {} {}", noun, index + 1),
                 fmt::format("It has {} of them, counted from the input", seen));
+}
+
+/// The places in the stack of the first layer, and of the entry after the last.
+std::pair<int, int> device_span(const Design& design) {
+    const auto& stack = design.stack;
+    return {static_cast<int>(std::ranges::find_if(stack, is<Layer>) - stack.begin()),
+            static_cast<int>(std::find_if(stack.rbegin(), stack.rend(), is<Layer>).base() - stack.begin())};
 }
 
 }  // namespace
@@ -45,12 +53,21 @@ const Gap& Design::gap(int index) const { return nth<Gap>(stack, index, "gap"); 
 Design turned_round(const Design& design) {
     Design turned = design;
     if (turned.layer_count() == 0) return turned;
-    auto& stack = turned.stack;
-    std::reverse(std::ranges::find_if(stack, is<Layer>), std::find_if(stack.rbegin(), stack.rend(), is<Layer>).base());
+    const auto [first, end] = device_span(design);
+    std::reverse(turned.stack.begin() + first, turned.stack.begin() + end);
+    const auto inner_begin = std::ranges::upper_bound(turned.plates, first, {}, &Plate::after);
+    const std::span inner(inner_begin, std::ranges::lower_bound(turned.plates, end, {}, &Plate::after));
+    std::ranges::reverse(inner);
+    for (Plate& plate : inner) {
+        plate.after = first + end - plate.after;
+        plate.angle = -plate.angle;
+    }
     for (int index = 0; index < turned.layer_count(); ++index) {
         Layer& layer = turned.layer(index);
         Image mirrored = layer.relief.values();
         for (int y = 0; y < mirrored.rows(); ++y) std::reverse(mirrored.row(y), mirrored.row(y) + mirrored.columns());
+        // In a mirror, each fin is turned the other way.
+        if (layer.conversion) std::ranges::transform(mirrored.values(), mirrored.data(), std::negate());
         layer.relief = Relief(std::move(mirrored));
         layer.offset.x = -layer.offset.x;
     }
@@ -60,7 +77,16 @@ Design turned_round(const Design& design) {
 Design without_device(const Design& design) {
     Gap air;
     for (int index = 0; index < design.gap_count(); ++index) air.length += design.gap(index).length;
-    return {design.input, {air}, design.output};
+    Design bare = design;
+    bare.stack = {air};
+    bare.plates.clear();
+    const auto [first, end] = device_span(design);
+    for (Plate plate : design.plates) {
+        if (plate.after > first && plate.after < end) continue;
+        plate.after = 0;
+        bare.plates.push_back(plate);
+    }
+    return bare;
 }
 
 }  // namespace lightbench::twin

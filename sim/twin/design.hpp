@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "common/units.hpp"
 #include "sim/twin/material.hpp"
 #include "sim/twin/slab/slab.hpp"
+#include "sim/twin/polarization.hpp"
 
 namespace lightbench::twin {
 
@@ -70,6 +72,9 @@ struct Layer {
     Offset offset;
     Length step;
     Material material;
+    /// Makes a phase layer geometric. This share of the light changes its handedness, and gains the phase if it came
+    /// left-handed, or loses it. The rest passes unchanged.
+    std::optional<Fraction> conversion;
 
     /// The phase that one unit of the relief adds.
     double radians_per_unit(Length wavelength) const;
@@ -84,12 +89,24 @@ struct Gap {
     bool operator==(const Gap&) const = default;
 };
 
+/// A square of the output plane, whose light votes for one class.
+struct Region {
+    std::string name;
+    Offset centre;  ///< From the output's.
+    Length size;
+
+    bool operator==(const Region&) const = default;
+};
+
 /// An optical system. It is cheap to copy, and any part may be edited.
 struct Design {
     InputPlane input;
     std::vector<std::variant<Gap, Layer>> stack;  ///< From the input to the output.
     OutputPlane output;
     std::optional<Slab> slab;  ///< With none, the light crosses free space.
+    std::optional<Polarization> polarization;  ///< Of the incident light. Plates and geometric layers need it.
+    std::vector<Plate> plates;                 ///< From the input to the output.
+    std::vector<Region> regions;               ///< Of a classifier, in the order of its labels.
 
     int layer_count() const;
     int gap_count() const;
@@ -114,7 +131,7 @@ void save_design(const Design& design, const std::filesystem::path& path);
 /// mirrored in x, and the gaps before the first layer and after the last are unchanged.
 Design turned_round(const Design& design);
 
-/// The device taken out: air over the same distance.
+/// The device taken out: air over the same distance. Plates before its first layer and after its last stay.
 Design without_device(const Design& design);
 
 }  // namespace lightbench::twin

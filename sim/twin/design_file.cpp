@@ -8,6 +8,7 @@
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
 #include "sim/twin/slab/slab_file.hpp"
+#include "sim/twin/design_parts.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -48,7 +49,7 @@ Image read_phases(const yaml::Node& node) {
 }
 
 Layer read_layer(const yaml::Node& node) {
-    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset"});
+    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset", "geometric"});
     const auto phase = node.find("phase");
     const auto levels = node.find("levels");
     const auto flat = node.find("flat");
@@ -68,12 +69,17 @@ Layer read_layer(const yaml::Node& node) {
             }
         }
     }
+    if (const auto geometric = node.find("geometric")) {
+        if (layer.kind != Layer::Kind::phase)
+            geometric->fail("an etched layer is not geometric", "Give its phase, which is twice the fins' angle");
+        layer.conversion = read_conversion(*geometric);
+    }
     layer.relief = Relief(flat ? Image(read_pixels(*flat)) : levels ? read_image(levels->file()) : read_phases(*phase));
     return layer;
 }
 
 std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
-    node.allow_keys({"gap", "medium", "layer"});
+    node.allow_keys({"gap", "medium", "layer", "polarizer", "wave_plate"});
     if (const auto layer = node.find("layer")) {
         if (node.entries().size() > 1) {
             node.fail("a layer shares its entry with a gap or a medium",
@@ -86,7 +92,7 @@ std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
 }
 
 /// Flat layers are counted first, since a line of the file can ask for a gigabyte.
-std::vector<std::variant<Gap, Layer>> read_stack(const std::vector<yaml::Node>& entries) {
+void read_stack(const std::vector<yaml::Node>& entries, Design& design) {
     std::uint64_t features = 0;
     const auto count = [&](std::size_t more, const yaml::Node& entry) {
         if ((features += more) <= limits::image_values) return;
@@ -99,12 +105,14 @@ std::vector<std::variant<Gap, Layer>> read_stack(const std::vector<yaml::Node>& 
     for (const auto& entry : entries) {
         if (const auto flat = flat_of(entry)) count(read_pixels(*flat).size(), entry);
     }
-    std::vector<std::variant<Gap, Layer>> stack;
     for (const auto& entry : entries) {
-        const auto* layer = std::get_if<Layer>(&stack.emplace_back(read_entry(entry)));
+        if (const auto plate = read_plate(entry, static_cast<int>(design.stack.size()))) {
+            design.plates.push_back(*plate);
+            continue;
+        }
+        const auto* layer = std::get_if<Layer>(&design.stack.emplace_back(read_entry(entry)));
         if (layer != nullptr && !flat_of(entry)) count(layer->relief.values().size(), entry);
     }
-    return stack;
 }
 
 /// Units that scripts can count on, whatever the size.
@@ -145,11 +153,11 @@ Design load_design(const File& file) {
     const auto root = yaml::Node::parse(file);
     const bool is_slab = root.find("kind") && root["kind"].choice({"free-space", "slab"}) == 1;
     // A slab has keys of its own, which `read_slab` checks.
-    if (!is_slab) root.allow_keys({"kind", "input", "stack", "output"});
+    if (!is_slab) root.allow_keys({"kind", "input", "stack", "output", "regions"});
 
     Design design;
     const auto input = root["input"];
-    if (!is_slab) input.allow_keys({"pixels", "pitch", "offset", "encodes"});
+    if (!is_slab) input.allow_keys({"pixels", "pitch", "offset", "encodes", "polarization"});
     design.input = {read_pixels(input["pixels"]), positive_length(input["pitch"]), read_offset(input),
                     static_cast<Encoding>(input["encodes"].choice(encodings))};
 
@@ -158,27 +166,34 @@ Design load_design(const File& file) {
         root["stack"].fail(fmt::format("the stack has {} entries", entries.size()),
                            fmt::format("Use at most {}", most_entries), Cause::too_large);
     }
-    design.stack = read_stack(entries);
+    read_stack(entries, design);
+    bool polarizes = !design.plates.empty();
+    for (int index = 0; index < design.layer_count(); ++index) polarizes = polarizes || design.layer(index).conversion;
+    if (is_slab && polarizes) root["stack"].fail("a slab has no plates or geometric layers", "Remove them");
+    if (polarizes || input.find("polarization")) design.polarization = read_polarization(input["polarization"]);
 
     const auto output = root["output"];
     if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation"});
     design.output = {read_pixels(output["pixels"]), positive_length(output["pitch"]), read_offset(output),
                      output.get("rotation", Angle())};
     if (is_slab) design.slab = read_slab(root, design);
+    if (const auto regions = root.find("regions")) design.regions = read_regions(*regions, design.output);
     return design;
 }
 
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
-    const auto& [input, stack, output, slab] = design;
+    const auto& [input, stack, output, slab, polarization, plates, regions] = design;
     const auto waist = [&](Length Slab::* which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
-    std::string text = fmt::format("kind: {}\ninput: {{{}, encodes: {}}}\nstack:{}\n",
+    std::string text = fmt::format("kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n",
                                    slab ? "slab\nslab: " + slab_entry(*slab) : "free-space",
                                    plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
-                                   encodings[static_cast<int>(input.encodes)], stack.empty() ? " []" : "");
+                                   encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "", stack.empty() && plates.empty() ? " []" : "");
+    int written_entries = 0;
     for (const auto& entry : stack) {
+        text += plate_lines(design, written_entries++);
         if (const auto* gap = std::get_if<Gap>(&entry)) {
             text += fmt::format("  - {{gap: {}{}}}\n", written(gap->length),
                                 gap->medium == Material() ? "" : ", medium: " + gap->medium.name());
@@ -190,15 +205,17 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
         files[name] = std::move(bytes);
         const bool etched = layer.kind == Layer::Kind::levels;
         text += fmt::format(
-            "  - layer: {{{}: {}, pitch: {}{}{}}}\n", etched ? "levels" : "phase", yaml_quoted(name),
+            "  - layer: {{{}: {}, pitch: {}{}{}{}}}\n", etched ? "levels" : "phase", yaml_quoted(name),
             written(layer.pitch),
             etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
-            offset_entry(layer.offset));
+            layer.conversion ? fmt::format(", geometric: {{conversion: {:.10g} %}}", *layer.conversion / 1_percent) : "",
+offset_entry(layer.offset));
     }
+    text += plate_lines(design, written_entries);
     text += fmt::format(
         "output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
         output.rotation == Angle() ? "" : fmt::format(", rotation: {:.10g} deg", output.rotation / 1_deg));
-    files[stem + ".yaml"] = text;
+    files[stem + ".yaml"] = text + region_lines(design);
     return files;
 }
 

@@ -97,6 +97,7 @@ Cells Cells::uniform(int count, double pitch, double centre) {
 Path::Path(const Design& design, Length wavelength, Direction direction)
     : design(design),
       wavelength(wavelength),
+ beams(design, wavelength, direction),
       pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
       finest_pitch(design.input.pitch.si()) {
     if (design.slab) throw Error(Cause::bad_input, "this needs a design in free space, not a slab");
@@ -124,7 +125,16 @@ Path::Path(const Design& design, Length wavelength, Direction direction)
     cross_space();
 
     if (spaces.empty()) screens.push_back(joined(touching));
-    is_dark = std::ranges::any_of(screens, [](const Screen& screen) { return screen.shape().size() == 0; });
+    is_dark = beams.transmission == 0 ||
+              std::ranges::any_of(screens, [](const Screen& screen) { return screen.shape().size() == 0; });
+    for (int layer = 0; layer < design.layer_count(); ++layer) {
+        const auto holds_it_alone = [&](const Screen& screen) {
+            return screen.sheets.size() == 1 && screen.sheets[0].layer == layer;
+        };
+        if (!design.layer(layer).conversion || std::ranges::any_of(screens, holds_it_alone)) continue;
+        throw Error(Cause::out_of_range, fmt::format("the geometric layer {} touches another plane", layer + 1),
+                    "Put a gap on each side of it");
+    }
 
     // A layer that touches the sensor has no room to bend light, and acts only as an aperture.
     for (const int axis : {y_axis, x_axis}) {

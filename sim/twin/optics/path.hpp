@@ -5,6 +5,7 @@
 
 #include "sim/twin/optics/transfer_law.hpp"
 #include "sim/twin/twin.hpp"
+#include "sim/twin/optics/beams.hpp"
 
 namespace lightbench::twin {
 
@@ -46,10 +47,11 @@ struct Path {
 
     Design design;
     Length wavelength;
+    Beams beams;
     std::vector<Screen> screens;  ///< The first holds the input.
     std::vector<Space> spaces;    ///< One after each screen; none if the input touches the sensor.
     PerAxis<Cells> pixels;        ///< The sensor's, cut down to the layers that touch it.
-    bool is_dark = false;         ///< Planes that touch do not overlap, so nothing passes.
+    bool is_dark = false;         ///< Nothing passes: planes that touch do not overlap, or polarizers are crossed.
     double finest_pitch = 0;      ///< Of the input and the layers.
 };
 

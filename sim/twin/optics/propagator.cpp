@@ -44,7 +44,9 @@ Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend&
     if (path_.is_dark) return;
     if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
     for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
-        screens_.push_back(space == 0 ? Buffer<Complex>() : sampled_screen(space));
+        Fields& couplers = couplers_.emplace_back();
+        for (const Coupling& coupling : couplings_at(space)) couplers.push_back(sampled_screen(space, &coupling));
+        screens_.push_back(space == 0 || !couplers.empty() ? Buffer<Complex>() : sampled_screen(space));
         convolutions_.push_back(convolution(space, false));
     }
     to_pixels_ = {sensor_band(y_axis, Towards::cells), sensor_band(x_axis, Towards::cells)};
@@ -108,8 +110,25 @@ Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
     return backend_.phasors(uploaded(backend_, phases), 1);
 }
 
-Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
+std::span<const Coupling> Propagator::couplings_at(std::size_t screen) const {
+    if (screen == 0) return {};
+    return path_.beams.couplings[path_.screens[screen].sheets[0].layer];
+}
+
+Buffer<Complex> Propagator::coupled_transmission(std::size_t screen, const Coupling& coupling) const {
+    Field values = downloaded(backend_, layer_transmission(screen));
+    const Complex plus(coupling.plus);
+    const Complex minus(coupling.minus);
+    const Complex plain(coupling.plain);
+    for (Complex& value : values.values()) value = plus * value + minus * std::conj(value) + plain;
+    auto result = uploaded(backend_, values);
+    backend_.finish();
+    return result;
+}
+
+Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* coupling) const {
     Key key("screen");
+    if (coupling != nullptr) key.add(coupling->plus, coupling->minus, coupling->plain);
     for (const int axis : {y_axis, x_axis})
         add_to_key(key, layout_->grids[screen][axis], path_.screens[screen].cells[axis]);
     for (const Sheet& sheet : path_.screens[screen].sheets) {
@@ -119,7 +138,10 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen) const {
     }
     const auto& [y, x] = layout_->grids[screen];
     return shared(cache_, backend_, key, Shape{y.count, x.count}.size(),
-                  [&] { return resample_screen(screen, layer_transmission(screen), Towards::samples); });
+                  [&] {
+        const auto cells = coupling != nullptr ? coupled_transmission(screen, *coupling) : layer_transmission(screen);
+        return resample_screen(screen, cells, Towards::samples);
+    });
 }
 
 ConvolutionAxis Propagator::convolution_axis(std::size_t space, int axis, bool transposed) const {
@@ -169,24 +191,47 @@ Buffer<Complex> Propagator::source(const Field& input) const {
     return backend_.product(uploaded(backend_, on_cells), touching_input_);
 }
 
+Propagator::Fields Propagator::mixed(std::size_t screen, const Fields& fields, int Coupling::*from,
+                                     int Coupling::*to) const {
+    Fields result;
+    for (std::size_t index = 0; const Coupling& coupling : couplings_at(screen)) {
+        result.resize(std::max<std::size_t>(result.size(), coupling.*to + 1));
+        const Buffer<Complex>& coupler = couplers_[screen][index++];
+        // A beam that goes no further has no derivative.
+        if (coupling.*from < std::ssize(fields) && fields[coupling.*from].memory)
+            backend_.add_product(result[coupling.*to], fields[coupling.*from], coupler);
+    }
+    return result;
+}
+
 Image Propagator::forward(const Field& input, Trace* trace) const {
     if (trace) *trace = {input};
     if (path_.is_dark) return Image(path_.design.output.pixels);
-    auto field = resample_screen(0, source(input), Towards::samples);
+    Fields fields{resample_screen(0, source(input), Towards::samples)};
     for (std::size_t space = 0; space < convolutions_.size(); ++space) {
-        if (trace && space > 0) trace->arriving.push_back(field);
-        field = backend_.convolve(convolutions_[space], field, screens_[space]);
+        if (trace && space > 0) trace->arriving.push_back(fields);
+        if (!couplers_[space].empty()) fields = mixed(space, fields, &Coupling::from, &Coupling::to);
+        for (auto& field : fields) field = backend_.convolve(convolutions_[space], field, screens_[space]);
     }
-    if (trace) trace->arriving.push_back(field);
-    const auto intensity = turned(backend_.squared_magnitude(field), path_.design.output.rotation);
-    return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));
+    if (trace) trace->arriving.push_back(fields);
+    const auto sensed = [&](const Buffer<Complex>& field) {
+        const auto intensity = turned(backend_.squared_magnitude(field), path_.design.output.rotation);
+        return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));
+    };
+    Image image = sensed(fields[0]);
+    if (fields.size() > 1) add_scaled(image, sensed(fields[1]), 1);
+    if (path_.beams.transmission != 1) {
+        for (float& value : image.values()) value *= static_cast<float>(path_.beams.transmission);
+    }
+    return image;
 }
 
 void Propagator::backward(const Trace& trace, const Image& output_gradient, Field* input_gradient) {
     if (input_gradient) *input_gradient = Field(trace.input.shape());
     if (path_.is_dark) return;
     if (screen_gradients_.empty()) {
-        screen_gradients_.resize(path_.screens.size());
+        for (std::size_t screen = 0; screen < path_.screens.size(); ++screen)
+            screen_gradients_.emplace_back(std::max<std::size_t>(1, couplings_at(screen).size()));
         for (std::size_t space = 0; space < convolutions_.size(); ++space) {
             transposed_convolutions_.push_back(convolution(space, true));
         }
@@ -194,21 +239,28 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     }
 
     Image doubled = output_gradient;  // d|u|^2 = Re(2 conj(u) du).
-    for (float& value : doubled.values()) value *= 2;
+    for (float& value : doubled.values()) value *= static_cast<float>(2 * path_.beams.transmission);
     const auto weights =
         turned(backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], uploaded(backend_, doubled)),
                -path_.design.output.rotation);
-    auto gradient = backend_.weighted_conjugate(weights, trace.arriving.back());
+    Fields gradients = trace.arriving.back();
+    for (auto& gradient : gradients) gradient = backend_.weighted_conjugate(weights, gradient);
 
     const std::size_t first_space = input_gradient || touching_input_.memory ? 0 : 1;
     for (std::size_t space = convolutions_.size(); space-- > first_space;) {
-        gradient = backend_.convolve(transposed_convolutions_[space], gradient,
-                                     space + 1 < screens_.size() ? screens_[space + 1] : Buffer<Complex>());
-        if (space > 0) backend_.add_product(screen_gradients_[space], trace.arriving[space - 1], gradient);
+        const bool ends_at_screen = space + 1 < screens_.size();
+        if (ends_at_screen && !couplers_[space + 1].empty())
+            gradients = mixed(space + 1, gradients, &Coupling::to, &Coupling::from);
+        for (auto& gradient : gradients) {
+            if (!gradient.memory) continue;
+            gradient = backend_.convolve(transposed_convolutions_[space], gradient,
+                                         ends_at_screen ? screens_[space + 1] : Buffer<Complex>());
+        }
+        if (space > 0) add_screen_gradients(space, trace.arriving[space - 1], gradients);
     }
     if (first_space > 0) return;
 
-    gradient = resample_screen(0, gradient, Towards::cells);
+    auto gradient = resample_screen(0, gradients[0], Towards::cells);
     if (touching_input_.memory) {
         add_relief_gradients(0, source(trace.input), gradient);
         gradient = backend_.product(gradient, touching_input_);
@@ -217,6 +269,18 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     const Field on_cells = downloaded(backend_, gradient);
     for_each_cell(path_.screens[0].sheets[0],
                   [&](int y, int x, int row, int column) { (*input_gradient)(row, column) += on_cells(y, x); });
+}
+
+void Propagator::add_screen_gradients(std::size_t screen, const Fields& arriving, const Fields& gradients) {
+    const auto couplings = couplings_at(screen);
+    for (int beam = 0; beam < std::ssize(gradients); ++beam) {
+        if (!gradients[beam].memory) continue;
+        if (couplings.empty()) backend_.add_product(screen_gradients_[screen][0], arriving[beam], gradients[beam]);
+        for (std::size_t index = 0; index < couplings.size(); ++index) {
+            if (couplings[index].to == beam)
+                backend_.add_product(screen_gradients_[screen][index], arriving[couplings[index].from], gradients[beam]);
+        }
+    }
 }
 
 void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
@@ -229,8 +293,8 @@ void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>&
         const Layer& layer = path_.design.layer(sheet.layer);
         const auto scale = static_cast<float>(-layer.radians_per_unit(path_.wavelength));
         Image& sum = relief_gradients_[sheet.layer];
-        if (sheets.size() == 1) {
-            for (float& value : by_phase.values()) value *= scale;
+        if (sheets.size() == 1 && sum.empty()) {
+ for (float& value : by_phase.values()) value *= scale;
             std::swap(sum, by_phase);
             continue;
         }
@@ -241,9 +305,17 @@ void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>&
 
 std::vector<Image> Propagator::relief_gradients() {
     for (std::size_t screen = 1; screen < screen_gradients_.size(); ++screen) {
-        const auto at_samples = std::exchange(screen_gradients_[screen], {});
-        if (!at_samples.memory) continue;
-        add_relief_gradients(screen, layer_transmission(screen), resample_screen(screen, at_samples, Towards::cells));
+        const auto couplings = couplings_at(screen);
+        for (std::size_t index = 0; index < screen_gradients_[screen].size(); ++index) {
+            const auto at_samples = std::exchange(screen_gradients_[screen][index], {});
+            if (!at_samples.memory) continue;
+            // The phase turns a coupling's two converted parts opposite ways.
+            const auto turning =
+                couplings.empty()
+                    ? layer_transmission(screen)
+                    : coupled_transmission(screen, {.plus = couplings[index].plus, .minus = -couplings[index].minus});
+            add_relief_gradients(screen, turning, resample_screen(screen, at_samples, Towards::cells));
+        }
     }
     for (int layer = 0; layer < std::ssize(relief_gradients_); ++layer) {
         if (relief_gradients_[layer].empty())

@@ -12,10 +12,13 @@ class Propagator {
 public:
     Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache);
 
+    /// The one or two scalar beams that make up the light in a plane. Each has a derivative of its own.
+    using Fields = std::vector<Buffer<Complex>>;
+
     /// What `backward` needs to know of a forward pass.
     struct Trace {
         Field input;
-        std::vector<Buffer<Complex>> arriving;  ///< The field at each later screen, and last at the sensor.
+        std::vector<Fields> arriving;  ///< At each later screen, and last at the sensor.
     };
 
     /// The mean intensity over each pixel of the sensor, for the complex amplitude `input`.
@@ -36,25 +39,32 @@ private:
     Buffer<Complex> resample_screen(std::size_t screen, const Buffer<Complex>& values, Towards towards) const;
     BandBuffer<float> sensor_band(int axis, Towards towards) const;
     Buffer<float> turned(const Buffer<float>& intensity, Angle angle) const;
-    Buffer<Complex> sampled_screen(std::size_t screen) const;
+    /// None unless the screen is a geometric layer.
+    std::span<const Coupling> couplings_at(std::size_t screen) const;
+    Buffer<Complex> sampled_screen(std::size_t screen, const Coupling* coupling = nullptr) const;
+    Buffer<Complex> coupled_transmission(std::size_t screen, const Coupling& coupling) const;
+    /// Through a screen's couplings: from `Coupling::from` to `Coupling::to` for light, and back for derivatives.
+    Fields mixed(std::size_t screen, const Fields& fields, int Coupling::*from, int Coupling::*to) const;
     Convolution convolution(std::size_t space, bool transposed) const;
     ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed) const;
     Buffer<Complex> layer_transmission(std::size_t screen) const;
     Buffer<Complex> source(const Field& input) const;
+    void add_screen_gradients(std::size_t screen, const Fields& arriving, const Fields& gradients);
     void add_relief_gradients(std::size_t screen, const Buffer<Complex>& values, const Buffer<Complex>& gradient);
 
     Path path_;
     std::shared_ptr<const Layout> layout_;
     Backend& backend_;
     SharedCache& cache_;
-    std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input.
+    std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input, and for geometric ones.
+    std::vector<Fields> couplers_;  ///< By screen: each of its couplings, sampled.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;
     Buffer<Complex> touching_input_;  ///< The transmission of the layers in the first screen.
 
     std::vector<Convolution> transposed_convolutions_;
     PerAxis<BandBuffer<float>> from_pixels_;
-    std::vector<Buffer<Complex>> screen_gradients_;
+    std::vector<Fields> screen_gradients_;  ///< By screen: one, or one for each coupling.
     std::vector<Image> relief_gradients_;
 };
 

@@ -69,6 +69,21 @@ void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents&
     }
 }
 
+/// A geometric layer is made by turning fins, not by etching to depths.
+void add_fins(const Layer& layer, int number, bool mirrored, FileSet::Contents& files) {
+    const Image& phases = layer.relief.values();
+    Image angles(phases.shape());
+    for (int y = 0; y < angles.rows(); ++y) {
+        for (int x = 0; x < angles.columns(); ++x) {
+            const double half_turns = (mirrored ? -1.0 : 1.0) * phases(y, x) / (2 * std::numbers::pi);
+            angles(y, mirrored ? angles.columns() - 1 - x : x) =
+                static_cast<float>(180 * (half_turns - std::floor(half_turns)));
+        }
+    }
+    files[fmt::format("layer{}-fin-angle-deg.npy", number)] =
+        encode_npy(angles.values(), {std::size_t(angles.rows()), std::size_t(angles.columns())});
+}
+
 }  // namespace
 
 FileSet::Contents fabrication_files(const Design& design, const MaskOptions& options) {
@@ -81,8 +96,13 @@ FileSet::Contents fabrication_files(const Design& design, const MaskOptions& opt
     FileSet::Contents files{{"masks.csv", "mask,layer,etch depth (nm),pixel (nm),seen from\n"}};
     for (int index = 0; index < design.layer_count(); ++index) {
         try {
-            add_layer(etched(design.layer(index), options), index + 1, std::ranges::count(options.mirrored, index) > 0,
-                      files);
+            const Layer& layer = design.layer(index);
+            const bool mirrored = std::ranges::count(options.mirrored, index) > 0;
+            if (layer.conversion) {
+                add_fins(layer, index + 1, mirrored, files);
+            } else {
+                add_layer(etched(layer, options), index + 1, mirrored, files);
+            }
         } catch (const Error& error) {
             throw error.about(fmt::format("layer {}", index + 1));
         }

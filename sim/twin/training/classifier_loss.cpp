@@ -3,67 +3,26 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/twin/optics/interpolation.hpp"
+#include "sim/twin/regions.hpp"
 #include "sim/twin/training/objective.hpp"
 
 namespace lightbench::twin {
 namespace {
 
-/// A square on the sensor, as the share of each pixel that it covers.
-class Region {
-public:
-    Region(const yaml::Node& centre, Length side, const OutputPlane& output) {
-        const auto position = centre.items(2);
-        const auto along = [&](const yaml::Node& middle, int pixels) {
-            if (abs(middle.as<Length>()) + side / 2 > (pixels / 2.0 + 1e-6) * output.pitch) {
-                centre.fail("the region reaches past the sensor",
-                            "Give its centre from the sensor's, and keep it inside");
-            }
-            return cell_overlaps(Cells::uniform(pixels, output.pitch.si()),
-                                 Cells::uniform(1, side.si(), middle.as<Length>().si()), output.pitch.si());
-        };
-        x_ = along(position[0], output.pixels.columns);
-        y_ = along(position[1], output.pixels.rows);
-    }
 
-    double sum_over(const Image& image) const {
-        double sum = 0;
-        for_each_pixel([&](int y, int x, float share) { sum += share * image(y, x); });
-        return std::max(sum, 0.0);
-    }
-
-    void add_to(Image& image, double value) const {
-        for_each_pixel([&](int y, int x, float share) { image(y, x) += static_cast<float>(share * value); });
-    }
-
-private:
-    template <class Visit>
-    void for_each_pixel(Visit visit) const {
-        for (int y = 0; y < y_.rows[0].count; ++y) {
-            for (int x = 0; x < x_.rows[0].count; ++x)
-                visit(y_.rows[0].first + y, x_.rows[0].first + x, y_.weights[y] * x_.weights[x]);
-        }
-    }
-
-    Band<float> y_;
-    Band<float> x_;
-};
 
 /// Cross-entropy on the logarithm of the regions' energies. The brightest region wins.
 class ClassifierLoss final : public Objective {
 public:
-    ClassifierLoss(const yaml::Node& node, Design design) : design_(std::move(design)) {
-        node.allow_keys({"kind", "regions", "region_size", "sharpness", "efficiency_weight"});
-        const auto side = node["region_size"].as<Length>();
+    ClassifierLoss(const yaml::Node& node, Design design) : design_(std::move(design)), regions_(masks_of(design_)) {
+        node.allow_keys({"kind", "sharpness", "efficiency_weight"});
         sharpness_ = node.get("sharpness", 1.0);
         efficiency_weight_ = node.get("efficiency_weight", 0.0);
-        if (side <= Length() || sharpness_ <= 0 || sharpness_ > 20 || efficiency_weight_ < 0) {
+        if (sharpness_ <= 0 || sharpness_ > 20 || efficiency_weight_ < 0) {
             node.fail("a value of the loss is out of range",
-                      "Give a region_size above 0, a sharpness above 0 and up to 20, and an efficiency_weight from 0");
+                      "Give a sharpness above 0 and up to 20, and an efficiency_weight from 0");
         }
-        for (const auto& centre : node["regions"].items()) regions_.emplace_back(centre, side, design_.output);
-        if (regions_.size() < 2)
-            node["regions"].fail("there are fewer than two regions", "List one centre, [x, y], for each class");
+        if (regions_.empty()) node.fail("the design has no regions", "Give it 'regions', with one for each class");
     }
 
     std::vector<Direction> directions() const override { return {Direction::forward}; }
@@ -80,7 +39,7 @@ public:
 
     Score score(const Example& example, const Image& output, Line, Direction, Image& gradient) const override {
         const double per_unit = efficiency_per_unit(design_, example.amplitude);
-        std::vector<double> energies = energies_of(output);
+        std::vector<double> energies = energies_in(regions_, output);
         for (double& energy : energies) energy = energy * per_unit + dark_share;
         auto [loss, slopes] = cross_entropy(energies, example.label, sharpness_);
         slopes[example.label] -= efficiency_weight_;
@@ -101,7 +60,7 @@ public:
             int right = 0;
             double efficiency = 0;
             for (std::size_t index = 0; index < outputs.size(); ++index) {
-                const auto energies = energies_of(outputs[index]);
+                const auto energies = energies_in(regions_, outputs[index]);
                 right += std::ranges::max_element(energies) - energies.begin() == data.labels[index] ? 1 : 0;
                 efficiency += energies[data.labels[index]] * efficiency_per_unit(design, data.amplitudes[index]);
             }
@@ -111,15 +70,10 @@ public:
     }
 
 private:
-    std::vector<double> energies_of(const Image& output) const {
-        std::vector<double> energies(regions_.size());
-        std::ranges::transform(regions_, energies.begin(),
-                               [&](const Region& region) { return region.sum_over(output); });
-        return energies;
-    }
+    
 
     Design design_;
-    std::vector<Region> regions_;
+    std::vector<RegionMask> regions_;
     double sharpness_;
     double efficiency_weight_;
 };

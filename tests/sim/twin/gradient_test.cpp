@@ -94,13 +94,22 @@ TEST(Gradient, ThroughPlanesOfVeryDifferentSampling) {
     expect_gradients(design, Direction::forward);
 }
 
+TEST(Gradient, ThroughGeometricLayersAndPlates) {
+    Design design = polarizing_design();
+    expect_gradients(design, Direction::forward);
+    expect_gradients(design, Direction::backward);
+    // Behind a perfect analyser, only one beam goes on.
+    design.plates.back().across = 0_percent;
+    expect_gradients(design, Direction::forward);
+}
+
 TEST(Gradient, OfEachLoss) {
-    const Design design = small_design();
+    Design design = small_design();
+    design.regions = {{"a", {-9_um, 0_um}, 7_um}, {"b", {8_um, 3_um}, 7_um}};
     const Example example{amplitude_of(design.input, noise(design.input.pixels, 1, 1)), 1};
     const Image output = plus(noise(design.output.pixels, 0.2, 2), ideal_image(design, example.amplitude), 0.3);
     for (const char* text : {"kind: imager", "kind: imager-paper",
-                             "{kind: classifier, region_size: 7 um, regions: [[-9 um, 0 um], [8 um, 3 um]], sharpness: "
-                             "2, efficiency_weight: 3}"}) {
+                             "{kind: classifier, sharpness: 2, efficiency_weight: 3}"}) {
         const auto objective =
             read_objective(yaml::Node::parse(File::from_bytes("loss.yaml", text)), design, {{500_nm, 600_nm}});
         for (const Direction direction : objective->directions()) {

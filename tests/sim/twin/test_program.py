@@ -166,11 +166,12 @@ def test_classifier_learns_from_a_folder_for_each_class(tmp_path):
                 Image.fromarray(picture if label == "across" else picture.T).save(
                     tmp_path / part / label / f"{index}.png"
                 )
-    loss = {"kind": "classifier", "region_size": "12 um", "regions": [["-20 um", "20 um"], ["20 um", "20 um"]]}
+    loss = {"kind": "classifier"}
     prepare(tmp_path, data={"images": "train"}, test={"images": "test"}, loss=loss, steps=40, errors={})
     phases = {"layer": {"flat": [32, 32], "pitch": "2 um"}}
+    regions = {"size": "12 um", "at": {"across": ["-20 um", "20 um"], "down": ["20 um", "20 um"]}}
     (tmp_path / "small.yaml").write_text(
-        yaml.safe_dump({**SMALL, "stack": [{"gap": "200 um"}, phases, {"gap": "400 um"}]})
+        yaml.safe_dump({**SMALL, "regions": regions, "stack": [{"gap": "200 um"}, phases, {"gap": "400 um"}]})
     )
     run(tmp_path, "train", "spec.yaml", "--out", "out")
     assert float(rows(tmp_path / "out/test.csv")[-1]["accuracy"]) == 1
@@ -183,7 +184,7 @@ def test_classifier_learns_from_a_folder_for_each_class(tmp_path):
         ({"frozen": [1, 2]}, "no layer to train"),
         ({"wavelengths": ["9 um"]}, "fused-silica"),
         ({"data": {"images": "objects.npy", "first": 45, "count": 9}}, "holds 50 images"),
-        ({"loss": {"kind": "classifier", "region_size": "8 um", "regions": [["0 um", "0 um"]] * 2}}, "no labels"),
+        ({"loss": {"kind": "classifier"}}, "no regions"),
         ({"errors": {"layer_ofset": "1 um"}}, "layer_offset"),
     ],
 )

@@ -62,4 +62,25 @@ inline Design small_design() {
             {{20, 24}, 2_um, {-1_um, 0.5_um}}};
 }
 
+inline Layer geometric_layer(Image phases, Length pitch, Fraction conversion) {
+    Layer layer = phase_layer(std::move(phases), pitch);
+    layer.conversion = conversion;
+    return layer;
+}
+
+/// Two geometric layers round an etched one, among plates at odd angles.
+inline Design polarizing_design() {
+    Design design = small_design();
+    design.stack = {Gap{120_um}, geometric_layer(noise({14, 12}, 3, 3), 3_um, 70_percent),
+                    Gap{100_um}, etched_layer(noise({16, 16}, 6, 1), 2_um),
+                    Gap{100_um}, geometric_layer(noise({12, 14}, 3, 4), 3_um, 85_percent),
+                    Gap{90_um}};
+    design.polarization = Polarization{.angle = 20_deg};
+    design.plates = {{0, 50_deg, 100_percent, 80_deg, 600_nm},
+                     {3, 10_deg, 100_percent, 40_deg},
+                     {7, 25_deg, 100_percent, 90_deg},
+                     {7, -15_deg, 10_percent}};
+    return design;
+}
+
 }  // namespace lightbench::twin
