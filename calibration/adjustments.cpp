@@ -39,8 +39,8 @@ Length slide_correction(const Record& slide, const std::string& axis, const std:
 }  // namespace
 
 bool adjusts_the_bench(const Subject& subject) {
-    return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "lag" || subject.kind == "power" ||
-           subject.kind == "wafer";
+    return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "layers" || subject.kind == "lag" ||
+           subject.kind == "power" || subject.kind == "wafer";
 }
 
 std::string trim_name(bool backward, std::size_t stage) {
@@ -79,6 +79,20 @@ std::vector<Length> wafer_trim(const Optics& optics, const Records& records, con
 std::string wafer_slope_name(std::size_t stage, std::size_t along) {
     return fmt::format("{}_per_{}", stage_names.at(stage), stage_names.at(along));
 }
+
+std::map<std::string, double> layer_positions(const Optics& optics, const Records& records, const std::string& task) {
+    std::map<std::string, double> positions;
+    const Record* layers = find(records, {"layers", task});
+    if (layers == nullptr) return positions;
+    for (const auto& stages : optics.layer_stages) {
+        for (const std::string& stage : stages) {
+            if (!stage.empty()) positions[stage] = layers->values.at(stage);
+        }
+    }
+    return positions;
+}
+
+std::string task_condition(const std::string& task) { return task.empty() ? "task" : "task " + task; }
 
 int frame_lag(const Records& records) {
     const Record* lag = find(records, {"lag", ""});

@@ -22,6 +22,11 @@ std::vector<Length> wafer_trim(const Optics& optics, const Records& records, con
 /// The name in the record `wafer` of a stage's correction for each unit of distance along another.
 std::string wafer_slope_name(std::size_t stage, std::size_t along);
 
+/// Where the layers' stages go for a task, by the record `layers`. Empty without one.
+std::map<std::string, double> layer_positions(const Optics& optics, const Records& records, const std::string& task);
+/// The name of the condition that holds a task's design and mounting.
+std::string task_condition(const std::string& task);
+
 /// How many frames the camera gives, after a change, before the first that shows it.
 int frame_lag(const Records& records);
 

@@ -42,9 +42,9 @@ twin::Light light_at(const Optics& optics, const Records& records, Length line) 
         const auto& values = record->values;
         return {line + Length::from_si(values.at("tuning")) +
                     values.at("tuning_slope") * (line - Length::from_si(values.at("tuning_centre"))),
-                optics.bandwidth};
+                optics.bandwidth, twin::Direction::forward, optics.sampling};
     }
-    return {line, optics.bandwidth};
+    return {line, optics.bandwidth, twin::Direction::forward, optics.sampling};
 }
 
 const Image& object_named(const Optics& optics, const std::string& name) {

@@ -23,6 +23,13 @@ struct Wafer {
     std::map<std::string, std::vector<Length>> positions;  ///< Of those, by copy. "in" is the one that is calibrated.
 };
 
+/// One thing that a bench classifies, with the device that does it.
+struct TaskOptics {
+    std::string name;  ///< Its choice of the selector `task`; empty where there is none.
+    twin::Design design;
+    std::map<std::string, double> positions;  ///< Of the layers' stages, as the bench file has them.
+};
+
 /// What a bench file and its camera say about the optics.
 struct Optics {
     twin::Design design;
@@ -47,6 +54,10 @@ struct Optics {
     Length spectrometer_error = 0.05_nm;
     bool has_diffuser = false;  ///< A stage puts it in the beam.
     Shape projector;
+    Length sampling;  ///< Of the twin; zero leaves it to the twin.
+    std::vector<TaskOptics> tasks;
+    std::vector<std::array<std::string, 3>> layer_stages;  ///< By layer: its x, y and z. None where no layer moves.
+    Length layer_reach = 20_um;                            ///< How far a layer may lie from the one before it.
 };
 
 /// What the camera was looking at.

@@ -2,7 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
+
+#include <nlohmann/json.hpp>
 
 #include "common/process.hpp"
 #include "common/text.hpp"
@@ -18,6 +22,25 @@ void start_virtual_bench(const BenchFile& bench) {
     theirs = Descriptor();
     const std::string output = read_text(ours);
     if (!succeeded(process)) throw Error(Cause::bad_input, std::string(trimmed(output)));
+}
+
+void tell_virtual_operator(const BenchFile& bench, const std::string& selector, const std::string& choice) {
+    if (bench.virtual_file.empty()) return;
+    const SocketPath path(bench.context.virtual_folder / "control");
+    sockaddr_un address{.sun_family = AF_UNIX};
+    path.short_path().copy(address.sun_path, sizeof address.sun_path - 1);
+    const Descriptor control(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const timeval patience{.tv_sec = 10};
+    ::setsockopt(control.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const std::string line = "operator " + selector + " " + choice + "\n";
+    if (::connect(control.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+        ::send(control.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) {
+        throw os_error(Cause::link_lost, "cannot reach the virtual bench");
+    }
+    const auto reply = nlohmann::json::parse(read_text(control, "\n"), nullptr, false);
+    if (!reply.is_object()) throw Error(Cause::timeout, "the virtual bench did not answer");
+    if (reply.contains("error"))
+        throw Error(Cause::instrument, "the virtual bench cannot follow: " + reply["error"].get<std::string>());
 }
 
 Descriptor hold_virtual_bench(const BenchFile& bench) {

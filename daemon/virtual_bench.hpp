@@ -8,6 +8,10 @@ namespace lightbench::daemon {
 /// Starts the bench file's virtual bench, or finds the one that runs. Does nothing for a real bench.
 void start_virtual_bench(const BenchFile& bench);
 
+/// Nobody can reach into a virtual bench, so it makes the change that its operator has confirmed. Blocks. Does nothing
+/// for a real bench.
+void tell_virtual_operator(const BenchFile& bench, const std::string& selector, const std::string& choice);
+
 /// The virtual bench stays while the descriptor is open.
 Descriptor hold_virtual_bench(const BenchFile& bench);
 

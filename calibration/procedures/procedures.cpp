@@ -11,9 +11,10 @@ namespace lightbench::calibration {
 
 const std::vector<Procedure>& all_procedures() {
     static const std::vector<Procedure> procedures{
-        lag_procedure,   dark_procedure,   gain_procedure,      flat_procedure,         colour_procedure,
-        power_procedure, tuning_procedure, polarizer_procedure, projector_procedure,    stage_procedure,
-        slide_procedure, twin_procedure,   alignment_procedure, registration_procedure, wafer_procedure};
+        lag_procedure,    dark_procedure,   gain_procedure,      flat_procedure,         colour_procedure,
+        power_procedure,  tuning_procedure, polarizer_procedure, projector_procedure,    stage_procedure,
+        slide_procedure,  twin_procedure,   alignment_procedure, registration_procedure, wafer_procedure,
+        layers_procedure, regions_procedure};
     return procedures;
 }
 

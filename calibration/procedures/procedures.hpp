@@ -21,6 +21,8 @@ extern const Procedure slide_procedure;
 extern const Procedure twin_procedure;
 extern const Procedure alignment_procedure;
 extern const Procedure registration_procedure;
+extern const Procedure layers_procedure;
+extern const Procedure regions_procedure;
 extern const Procedure wafer_procedure;
 
 /// The subject of a procedure that makes one record, if it `applies`.

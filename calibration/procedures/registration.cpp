@@ -27,6 +27,7 @@ void require_asymmetry(const Optics& optics) {
 
 std::vector<Subject> subjects(const Brief& brief) {
     std::vector<Subject> subjects;
+    if (!brief.optics.tasks.empty()) return subjects;  // Each task has its own, in its record `regions`.
     for (const View view : views_of(brief.optics)) subjects.push_back(registration_subject(view));
     return subjects;
 }

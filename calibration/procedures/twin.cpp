@@ -203,7 +203,8 @@ std::vector<Record> run_alignment(const Brief& brief, Rig& rig) {
 }
 
 bool is_imager(const Optics& optics) {
-    return optics.design.layer_count() > 0 && optics.design.input.pixels == optics.design.output.pixels;
+    return optics.tasks.empty() && optics.design.layer_count() > 0 &&
+           optics.design.input.pixels == optics.design.output.pixels;
 }
 
 }  // namespace

@@ -25,17 +25,20 @@ void print_findings(const v1::Calibration& record) {
 
 }  // namespace
 
-std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json) {
+std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json, Operator confirmed_by) {
     const v1::Submitted submitted = session.call(&v1::Runs::Stub::Submit, source_of(plan));
     const v1::Forecast& forecast = submitted.forecast();
     for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
     if (!json)
         fmt::print(stderr, "run {}  {}: {} points\n", submitted.run(), printable(plan.filename()), forecast.points());
-    follow(session, {.run = submitted.run(), .json = json, .expected_seconds = forecast.seconds()});
+    follow(
+        session,
+        {.run = submitted.run(), .json = json, .expected_seconds = forecast.seconds(), .confirmed_by = confirmed_by});
     return submitted.run();
 }
 
-std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths) {
+std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths,
+                       Operator confirmed_by) {
     v1::CalibrateRequest request;
     request.set_name(name);
     request.mutable_wavelengths()->Add(wavelengths.begin(), wavelengths.end());
@@ -52,7 +55,7 @@ std::int64_t calibrate(const Session& session, const std::string& name, const st
         });
         std::fflush(stdout);
     };
-    follow(session, {.run = run, .now_and_then = print_new_records});
+    follow(session, {.run = run, .now_and_then = print_new_records, .confirmed_by = confirmed_by});
     print_new_records();
     return run;
 }

@@ -1,14 +1,16 @@
 #pragma once
 
-#include "clients/cli/session.hpp"
+#include "clients/cli/follow.hpp"
 
 // What several commands do.
 namespace lightbench::cli {
 
 /// Submits the plan and follows it to its end. Returns the run.
-std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json);
+std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json,
+                      Operator confirmed_by = Operator::person);
 /// Likewise for a calibration, whose records it prints. Returns 0 if there was nothing to do.
-std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths);
+std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths,
+                       Operator confirmed_by = Operator::person);
 void write_report(const Session& session, const std::vector<std::int64_t>& runs, const std::filesystem::path& path);
 
 }  // namespace lightbench::cli

@@ -140,6 +140,9 @@ void follow(const Session& session, const Following& following) {
         } else if (run.prompt().empty()) {
             fmt::print(stderr, "Run {0} is paused, with the light off. 'lightbench resume {0}' goes on with it.\n",
                        run.run());
+        } else if (following.confirmed_by == Operator::virtual_one) {
+            fmt::print(stderr, "The virtual operator: {}\n", printable(run.prompt()));
+            session.call(&v1::Runs::Stub::Confirm, run_request(run.run()));
         } else {
             const bool by_key = following.in_charge && ::isatty(STDIN_FILENO) != 0;
             fmt::print(stderr, "The light is off. Operator: {}\nThen {}run 'lightbench confirm {}'.\n",

@@ -56,6 +56,7 @@ Decoded decode_npy(std::string_view bytes) {
 
     NumberType type = type_in(header);
     std::vector<std::uint64_t> sizes = shape_in(header);
+    if (sizes.size() == 1) sizes.insert(sizes.begin(), 1);  // A list, such as labels, is an image of one row.
     if (sizes.size() != 2 && sizes.size() != 3) {
         throw Error(Cause::bad_input, fmt::format("the array's shape is ({})", fmt::join(sizes, ", ")),
                     "Save (rows, columns) for an image, or (images, rows, columns) for a stack");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "calibration/adjustments.hpp"
 #include "daemon/bench/camera_features.hpp"
 
 namespace lightbench::daemon {
@@ -88,6 +89,10 @@ std::map<std::string, std::string> Bench::identity() const {
         }
     }
     if (path) facts["design"] = path->conditions.at("design");
+    for (const calibration::TaskOptics& task : path ? path->optics.tasks : std::vector<calibration::TaskOptics>()) {
+        const std::string name = calibration::task_condition(task.name);
+        facts[name] = path->conditions.at(name);
+    }
     return facts;
 }
 

@@ -107,7 +107,7 @@ Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& nod
     if (std::ranges::count(reserved, name) > 0) node.fail("plans use the word '" + name + "'", "Choose another name");
     Parameter selector{.name = name, .role = Role::selector, .numeric = false};
     for (const auto& [choice, entry] : node.entries()) {
-        entry.allow_keys({"set", "grid", "operator", "image"});
+        entry.allow_keys({"set", "grid", "operator", "image", "design"});
         Parameter::Option option{.instruction = entry.get<std::string>("operator", "")};
         if (const auto settings = entry.find("set")) option.settings = parse_settings(*settings);
         for (const Assignment& assignment : option.settings) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "daemon/bench/parameter.hpp"
+#include "daemon/bench/projector_field.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -191,11 +192,14 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
                                   return as_value(instrument, parts.meter->measure());
                               }});
     }
+    const auto field = ProjectorField::of(instrument);
     if (parts.projector != nullptr) {
-        parameters.push_back(
-            {.name = "pattern", .role = Role::picture, .numeric = false, .write = [&](const Value& value) {
-                 return instrument.call(parts.projector->show(std::get<Picture>(value).pattern));
-             }});
+        const auto show = [&, field](const Value& value) {
+            const auto& pattern = std::get<Picture>(value).pattern;
+            const bool is_small = field && pattern->shape() == field->pixels;
+            return instrument.call(parts.projector->show(is_small ? field->on_mirrors(*pattern) : pattern));
+        };
+        parameters.push_back({.name = "pattern", .role = Role::picture, .numeric = false, .write = show});
     }
     for (const drivers::Setting& setting : parts.settings) parameters.push_back(from_setting(instrument, setting));
 

@@ -128,6 +128,7 @@ void OpticalPath::add_trim(Settings& settings, const calibration::Records& recor
     add_trim(settings,
              calibration::trim_for(optics, records,
                                    {choice(object), {}, choice(direction) == "backward", choice(device) != "out"}));
+    align_layers(settings, records);
     const std::vector<Length> of_copy = calibration::wafer_trim(optics, records, choice(device));
     for (std::size_t stage = 0; stage < of_copy.size(); ++stage)
         move_by(settings, *wafer_stages[stage], of_copy[stage]);

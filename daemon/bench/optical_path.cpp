@@ -68,7 +68,8 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
     node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration", "stages",
-                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser", "wafer"});
+                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser", "wafer",
+                     "layers", "layer_reach", "sampling"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -109,6 +110,7 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
         for (const yaml::Node& item : all->one_or_more()) usual_procedures->push_back(names[item.choice(names)]);
     }
     read_aids(node, catalog);
+    read_tasks(node, catalog);
 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);

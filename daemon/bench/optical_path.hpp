@@ -26,6 +26,8 @@ struct OpticalPath {
     std::vector<const Parameter*> wafer_stages;
     Length stage_approach;
     const Parameter* projector = nullptr;
+    const Parameter* task = nullptr;  ///< The selector, if there is one.
+    std::vector<const Parameter*> layer_stages;
     Settings diffuser_settings;
 
     std::optional<std::vector<std::string>> usual_procedures;  ///< What `calibrate all` is limited to.
@@ -47,6 +49,8 @@ private:
     void read_stages(const yaml::Node& node, const Catalog& catalog);
     void read_wafer(const yaml::Node& node, const Catalog& catalog);
     void read_aids(const yaml::Node& node, const Catalog& catalog);
+    void read_tasks(const yaml::Node& node, const Catalog& catalog);
+    void align_layers(Settings& settings, const calibration::Records& records) const;
 };
 
 }  // namespace lightbench::daemon

@@ -9,8 +9,31 @@
 
 namespace lightbench::daemon {
 
-calibration::Optics read_optics(const yaml::Node& node) {
-    calibration::Optics optics{.design = twin::load_design(node["design"].file())};
+namespace {
+
+/// Each choice of the selector `task`, or else the bench itself, whose design has regions.
+std::vector<calibration::TaskOptics> tasks_in(const yaml::Node& bench) {
+    const yaml::Node optics = bench["optics"];
+    std::vector<calibration::TaskOptics> tasks;
+    if (const auto selector = bench["selectors"].find("task")) {
+        for (const auto& [name, entry] : selector->entries()) {
+            const yaml::Node& owner = entry.find("design") || !optics.find("design") ? entry : optics;
+            tasks.push_back({name, twin::load_design(owner["design"].file())});
+        }
+    } else {
+        tasks.push_back({"", twin::load_design(optics["design"].file())});
+    }
+    std::erase_if(tasks, [](const calibration::TaskOptics& task) { return task.design.regions.empty(); });
+    return tasks;
+}
+
+}  // namespace
+
+calibration::Optics read_optics(const yaml::Node& node, const twin::Design* otherwise) {
+    const bool has_own = otherwise == nullptr || node.find("design");
+    calibration::Optics optics{.design = has_own ? twin::load_design(node["design"].file()) : *otherwise};
+    optics.sampling = node.get("sampling", Length());
+    if (optics.sampling < Length()) node["sampling"].fail("the sampling is negative", "Give a length, or leave it out");
     optics.bandwidth = node.get("bandwidth", 0_nm);
     if (optics.bandwidth < 0_nm) node["bandwidth"].fail("the bandwidth is negative", "Give the full width of a line");
     if (const auto primaries = node.find("primaries")) {
@@ -21,10 +44,13 @@ calibration::Optics read_optics(const yaml::Node& node) {
 
 calibration::Optics optics_of_bench(const yaml::Node& bench) {
     const yaml::Node node = bench["optics"];
-    calibration::Optics optics = read_optics(node);
+
     const auto selectors = bench.find("selectors");
     if (!selectors || !selectors->find("object"))
         node.fail("optics needs the selector 'object'", "Add it under 'selectors', with an image for each choice");
+    std::vector<calibration::TaskOptics> tasks = tasks_in(bench);
+    calibration::Optics optics = read_optics(node, tasks.empty() ? nullptr : &tasks.front().design);
+    optics.tasks = std::move(tasks);
     std::vector<std::string> names;
     for (const auto& [name, entry] : (*selectors)["object"].entries()) {
         optics.objects[name] = read_object(entry["image"], optics.design.input.pixels);

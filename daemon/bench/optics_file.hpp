@@ -6,8 +6,8 @@
 // The optics, as far as files alone tell them.
 namespace lightbench::daemon {
 
-/// The design, bandwidth and primaries, from the map that has those keys.
-calibration::Optics read_optics(const yaml::Node& node);
+/// The design, bandwidth and primaries, from the map that has those keys. `otherwise` serves if it has no design.
+calibration::Optics read_optics(const yaml::Node& node, const twin::Design* otherwise = nullptr);
 /// All that a bench file says. The sensor is left to the caller.
 calibration::Optics optics_of_bench(const yaml::Node& bench);
 

@@ -8,6 +8,7 @@
 #include "common/array_file.hpp"
 #include "common/named_value.hpp"
 #include "common/text.hpp"
+#include "daemon/bench/projector_field.hpp"
 #include "drivers/pattern.hpp"
 
 namespace lightbench::daemon {
@@ -112,10 +113,15 @@ Value Parameter::parse(const yaml::Node& node) const {
 
 Picture Parameter::picture(std::string label, const Image& image) const {
     const Shape mirrors = instrument->parts().projector->shape();
+    const auto field = ProjectorField::of(*instrument);
+    const Shape wanted = field && image.shape() == field->pixels ? field->pixels : mirrors;
     try {
-        return {std::move(label), std::make_shared<drivers::Pattern>(drivers::pattern_of(image, mirrors))};
+        return {std::move(label), std::make_shared<drivers::Pattern>(drivers::pattern_of(image, wanted))};
     } catch (const Error& error) {
-        throw error.about(name);
+        if (!field || image.shape() == wanted) throw error.about(name);
+        throw Error(
+            error.cause(), name + ": " + error.problem(),
+            fmt::format("Give it that size, or the field's {} x {}", field->pixels.rows, field->pixels.columns));
     }
 }
 

@@ -10,7 +10,8 @@ namespace lightbench::daemon {
 /// What a projector shows.
 struct Picture {
     std::string name;
-    std::shared_ptr<const drivers::Pattern> pattern;
+    std::shared_ptr<const drivers::Pattern> pattern;  ///< Of the mirror array's size, or of its field's.
+    std::optional<int> label;
 
     bool operator==(const Picture&) const = default;
 };

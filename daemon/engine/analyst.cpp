@@ -1,5 +1,7 @@
 #include "daemon/engine/analyst.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "calibration/exposure.hpp"
@@ -47,6 +49,27 @@ View parse_view(const std::string& text) {
     return view;
 }
 
+std::string to_text(const calibration::Sample& sample) {
+    return Json{{"label", sample.label.value_or(-1)},   {"task", sample.task},
+                {"wavelength", sample.wavelength.si()}, {"bandwidth", sample.bandwidth.si()},
+                {"power", sample.source_power.si()},    {"twin", sample.with_twin},
+                {"readings", sample.readings}}
+        .dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+calibration::Sample parse_sample(const std::string& text, Image input) {
+    const Json json = Json::parse(text);
+    const int label = json.at("label");
+    return {std::move(input),
+            label < 0 ? std::nullopt : std::optional(label),
+            json.at("task"),
+            Length::from_si(json.at("wavelength")),
+            Length::from_si(json.at("bandwidth")),
+            Power::from_si(json.at("power")),
+            json.at("twin"),
+            json.at("readings")};
+}
+
 /// What a worker needs to complete one point.
 struct Analyst::Errand {
     StepKind kind;
@@ -84,8 +107,9 @@ void Analyst::put(store::Point& point, std::string name, store::Cell cell, Dimen
 
 void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std::vector<Capture> captures,
                      std::optional<View> view, Duration analysis) {
-    if (captures.empty() && analysis == 0_s) return recorder.add(std::move(point));
-    std::size_t weight = view || analysis > 0_s ? weight_of_slow_work : 0;
+    if (captures.empty() && !view && analysis == 0_s) return recorder.add(std::move(point));
+    const bool runs_twin = view && (!view->sample || view->sample->with_twin);
+    std::size_t weight = runs_twin || analysis > 0_s ? weight_of_slow_work : 0;
     for (const Capture& capture : captures) {
         for (const Frame& frame : capture.frames) {
             point.frames.push_back(writer_.place_frame(capture.camera, frame.exposure));
@@ -108,8 +132,10 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
         for (const Capture& capture : errand->captures) {
             for (const Frame& frame : capture.frames) writer_.write_frame(*entry++, *frame.pixels);
             describe(result, *errand, capture);
-            if (errand->view && capture.camera == comparing_->camera) compare(result, *errand, capture);
+            if (errand->view && !errand->view->sample && capture.camera == comparing_->camera)
+                compare(result, *errand, capture);
         }
+        if (errand->view && errand->view->sample) classify(result, *errand);
         std::this_thread::sleep_for(std::chrono::duration<double>(analysis.si()));
     };
     // Workers take points in order, so a reference is in hand before any point that waits for it; and it always
@@ -133,6 +159,26 @@ void Analyst::describe(store::Point& point, const Errand& errand, const Capture&
     Dark& dark = *found->second;
     std::call_once(dark.averaged, [&] { dark.mean = levels_over(dark.frames, capture.format).mean; });
     put(point, capture.camera + ".rate", (levels.mean - dark.mean) / exposure.si(), Dimension::frequency);
+}
+
+void Analyst::classify(store::Point& point, const Errand& errand) {
+    const calibration::Sample& sample = *errand.view->sample;
+    const calibration::Classifier& classifier = *comparing_->classifier;
+    put(point, "sample", to_text(sample), Dimension::number, Role::about);
+    point.images.emplace_back("object", sample.input);
+    const auto capture = std::ranges::find(errand.captures, comparing_->camera, &Capture::camera);
+    const auto dark = errand.darks.find(comparing_->camera);
+    try {
+        if (const auto label = classifier.label_of(sample)) put(point, "label", static_cast<double>(*label));
+        calibration::Classified classified =
+            classifier.classify(sample, capture != errand.captures.end() ? capture->frames : std::span<const Frame>(),
+                                dark != errand.darks.end() ? dark->second->frames : std::span<const Frame>());
+        for (auto& [name, value] : calibration::results_of(classified)) put(point, std::move(name), value);
+        put(point, "classes", fmt::format("{}", fmt::join(classified.classes, ",")), Dimension::number, Role::about);
+        std::ranges::move(classified.images, std::back_inserter(point.images));
+    } catch (...) {
+        put(point, "fault", to_error(std::current_exception()).what(), Dimension::number, Role::about);
+    }
 }
 
 void Analyst::compare(store::Point& point, Errand& errand, const Capture& capture) {

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "calibration/classification.hpp"
 #include "calibration/comparison.hpp"
 #include "daemon/engine/recorder.hpp"
 #include "daemon/plan/plan.hpp"
@@ -15,16 +16,20 @@ struct Capture {
     std::vector<Frame> frames;
 };
 
-/// What a compared point shows.
+/// What a compared or classified point shows.
 struct View {
     calibration::Scene scene;
     /// Points with the same text are lit alike, so that one with the device out is the others' reference.
     std::string lighting;
+    std::optional<calibration::Sample> sample;  ///< In place of those.
 };
 
 /// As the store keeps it, in the column "scene".
 std::string to_text(const View& view);
 View parse_view(const std::string& text);
+/// Likewise in the column "sample", without the input, which is the point's image "object".
+std::string to_text(const calibration::Sample& sample);
+calibration::Sample parse_sample(const std::string& text, Image input);
 
 /// Stores a point's frames, and turns them into results. It needs no bench.
 class Analyst {
@@ -32,6 +37,7 @@ public:
     struct Comparing {
         std::string camera;
         std::shared_ptr<const calibration::Comparer> comparer;
+        std::shared_ptr<const calibration::Classifier> classifier;  ///< In its place. It may have no camera.
     };
 
     /// For a run that has points already, it recalls their dark frames and references.
@@ -51,6 +57,7 @@ private:
 
     void describe(store::Point& point, const Errand& errand, const Capture& capture);
     void compare(store::Point& point, Errand& errand, const Capture& capture);
+    void classify(store::Point& point, const Errand& errand);
     void put(store::Point& point, std::string name, store::Cell cell, Dimension dimension = Dimension::number,
              store::Role role = store::Role::result);
 

@@ -7,12 +7,15 @@
 namespace lightbench::daemon {
 
 calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
+    calibration::Conditions conditions =
+        plan.classify ? plan.classify->readout->conditions() : calibration::Conditions();
+    if (plan.classify && !plan.bench.path) return conditions;
     const OpticalPath& path = plan.bench.optical_path();
-    calibration::Conditions conditions = path.conditions;
+    conditions.insert(path.conditions.begin(), path.conditions.end());
     const Parameter* gain = plan.bench.catalog.find(path.camera->name() + ".gain");
     if (gain == nullptr) return conditions;
     const Value* value = find_value(plan.fixed, gain);
-    if (value == nullptr && plan.compare && plan.names(gain)) {
+    if (value == nullptr && (plan.compare || plan.classify) && plan.names(gain)) {
         throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
                     "Make a run for each gain");
     }

@@ -45,11 +45,13 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
                         "until you make room and resume it",
                         forecast.disk / 1_MB, room / 1_MB));
     }
+    if (plan.classify && !plan.classify->calibrated)
+        forecast.warnings.emplace_back("the plan classifies without calibration, as if the bench were as drawn");
     const auto is_gate = [](const Parameter& parameter) {
         return parameter.role == Parameter::Role::gate && !parameter.instrument->options().find("follows");
     };
     for (const Parameter& gate : plan.bench.catalog.all()) {
-        if (plan.compare && is_gate(gate) && !plan.names(&gate))
+        if ((plan.compare || plan.classify) && is_gate(gate) && !plan.names(&gate))
             forecast.warnings.push_back("the plan does not turn " + gate.name + " on");
     }
 }
@@ -64,6 +66,32 @@ Settings Intake::present() const {
 void Intake::start_comparing(Order& order) const {
     const OpticalPath& path = with_.bench.optical_path();
     order.comparing = {path.camera->name(), std::make_shared<calibration::Comparer>(path.optics, order.records, twin_)};
+}
+
+void Intake::start_classifying(Order& order) const {
+    ClassifierSource source{with_.bench.file.root};
+    const Instrument& detector = order.plan->classify.value().readout->detector();
+    if (detector.parts().camera != nullptr) source.cameras[detector.name()] = detector.parts().camera->format();
+    // It opens the bench's files again, and those are not thread-safe.
+    static std::mutex reading;
+    const std::lock_guard lock(reading);
+    order.comparing = {.camera = detector.name(), .classifier = classifier_of(source, order.records, twin_)};
+}
+
+void Intake::check_samples(const Order& order, const std::function<void(const SampleVisitor&)>& for_each,
+                           const calibration::Conditions& now) const {
+    const calibration::Classifier& classifier = *order.comparing.value().classifier;
+    std::set<calibration::Subject> needed;
+    for_each([&](const calibration::Sample& sample) {
+        const std::size_t before = needed.size();
+        if (order.plan->classify.value().calibrated)
+            std::ranges::move(classifier.needed_for(sample), std::inserter(needed, needed.end()));
+        if (needed.size() > before) {
+            store::Reader reader(with_.store.folder());
+            require_all(reader, order.records, needed, now);
+        }
+        classifier.check(sample);
+    });
 }
 
 void Intake::check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes,
@@ -81,12 +109,25 @@ void Intake::check_scenes(const Order& order, const std::vector<calibration::Sce
 Forecast Intake::prepare(Order& order, bool adaptive) const {
     const Settings settings = present();
     store::Reader reader(with_.store.folder());
-    if (with_.bench.path)
-        adopt(order, records_in_force(reader, conditions_for(*order.plan, settings), order.plan->compare));
+    const std::optional<Classifying> classify = order.plan->classify;
+    if (with_.bench.path || classify) {
+        calibration::Records records =
+            records_in_force(reader, conditions_for(*order.plan, settings), order.plan->compare || classify);
+        if (classify && !classify->calibrated)
+            std::erase_if(records, [](const auto& entry) { return !calibration::is_of_camera(entry.first); });
+        adopt(order, std::move(records));
+    }
     const Plan& plan = *order.plan;
     Forecast forecast;
     if (!adaptive) forecast = rehearse(plan, settings);
     add_warnings(forecast, plan, with_.store.folder());
+    if (classify) {
+        yaml::Node::parse(*plan.source)["classify"].blame([&] {
+            start_classifying(order);
+            if (!adaptive)
+                check_samples(order, std::bind_front(for_each_sample, std::cref(plan)), conditions_for(plan, settings));
+        });
+    }
     if (!plan.compare) return forecast;
     try {
         start_comparing(order);
@@ -231,7 +272,7 @@ std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string&
     const auto order = std::make_shared<Order>(
         Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
     const Settings settings = present();
-    if (with_.bench.path)
+    if (with_.bench.path || plan->classify)
         adopt(*order, records_of_run(reader, run.id,
                                      conditions_for(*plan, order->baseline.empty() ? settings : order->baseline)));
     if (adaptive) {
@@ -243,6 +284,7 @@ std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string&
         rehearse(*order->plan, settings, run.points);
     }
     if (plan->compare) start_comparing(*order);
+    if (plan->classify) start_classifying(*order);
     return order;
 }
 
@@ -285,17 +327,23 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
     const Plan& plan = *order->plan;
     Settings settings = order->last_request;
     std::vector<Feed::Request> requests;
+    std::vector<calibration::Sample> samples;
     std::vector<calibration::Scene> scenes;
     for (const Settings& changes : steps) {
         for (const Assignment& change : changes) assign(settings, change);
         requests.push_back({settings});
         const Step step = plan.make_step(StepKind::measure, settings);
+        if (plan.classify) samples.push_back(plan.sample_of(step));
         if (!plan.compare) continue;
         scenes.push_back(with_.bench.path->scene(step.settings));
         if (plan.interleaving.reference_every > 0)
             scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, settings).settings));
     }
     if (plan.compare) check_scenes(*order, scenes, with_.bench.path->conditions);
+    if (plan.classify) {
+        const auto for_each = [&](const SampleVisitor& visit) { std::ranges::for_each(samples, visit); };
+        check_samples(*order, for_each, conditions_for(plan, {}));
+    }
     order->last_request = std::move(settings);
     const std::int64_t first = with_.loop.call([&] { return order->feed->add(std::move(requests)); });
     return {plan.interleaving.points_for(first), plan.interleaving.points_for(first + std::ssize(steps))};

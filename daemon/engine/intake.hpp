@@ -36,6 +36,11 @@ private:
     std::shared_ptr<Plan> calibration_plan() const;
     Forecast prepare(Order& order, bool adaptive) const;
     void start_comparing(Order& order) const;
+    void start_classifying(Order& order) const;
+    using SampleVisitor = std::function<void(const calibration::Sample&)>;
+    /// `for_each` gives every sample to its argument.
+    void check_samples(const Order& order, const std::function<void(const SampleVisitor&)>& for_each,
+                       const calibration::Conditions& now) const;
     void check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes,
                       const calibration::Conditions& now) const;
     void store_run(Order& order, const std::string& kind, std::int64_t planned_points);

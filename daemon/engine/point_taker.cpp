@@ -7,6 +7,7 @@
 
 #include "daemon/bench/exposure.hpp"
 #include "daemon/store/database.hpp"
+#include "daemon/virtual_bench.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -88,15 +89,19 @@ Task<> PointTaker::consult_operator(const Step& step) {
         if (!dark) throw Error(Cause::instrument, "the light could not be turned off for the operator");
         start_afresh(std::move(to_restore_));
         co_await ask_(instruction);
+        const std::function<void()> act = [&file = bench_.file, name = parameter->name,
+                                           choice = parameter->format(value)] {
+            tell_virtual_operator(file, name, choice);
+        };
+        if (parameter->role == Role::selector) co_await off_loop(act);
         applied_[parameter->index] = value;
     }
 }
 
-Task<> PointTaker::move(const Step& step) {
+Task<> PointTaker::move(const Settings& settings) {
     Settings changes;
     Duration settle;
-    changed_.clear();
-    for (const Assignment& setting : step.settings) {
+    for (const Assignment& setting : settings) {
         if (applied_[setting.parameter->index] == setting.value) continue;
         changes.push_back(setting);
         changed_.push_back(setting.parameter);
@@ -127,6 +132,16 @@ Task<> PointTaker::detect(Reading& reading, const Step& step) {
     reading.error = std::sqrt(spread / (step.average - 1.0) / step.average);
 }
 
+Task<> PointTaker::make_visits(Reading& reading, const Step& step) {
+    reading.visited.clear();
+    for (const Visit& visit : step.visits) {
+        for (const auto& [parameter, value] : visit.settings) parameter->check(value);
+        co_await move(visit.settings);
+        co_await detect(reading, step);
+        reading.visited.push_back(reading.mean);
+    }
+}
+
 Task<> PointTaker::read_back(const Parameter& parameter, bool was_set) {
     Value value = co_await parameter.read();
     if (was_set && has_drifted(parameter, applied_[parameter.index], value)) {
@@ -138,17 +153,28 @@ Task<> PointTaker::read_back(const Parameter& parameter, bool was_set) {
     found_[parameter.index] = std::move(value);
 }
 
+bool PointTaker::is_visited(const Reading& reading, const Step& step) const {
+    return !step.visits.empty() && plan_.classify && reading.detector == &plan_.classify->readout->detector();
+}
+
 Task<> PointTaker::take(const Step& step, int retries) {
     const auto is_by_hand = [](const Assignment& setting) { return setting.parameter->instrument == nullptr; };
     if (std::ranges::any_of(step.settings, is_by_hand)) co_await consult_operator(step);
     if (!to_restore_.empty()) co_await restore(step);
-    co_await move(step);
+    changed_.clear();
+    co_await move(step.settings);
 
     const store::Timestamp time = store::wall_clock();
     const Duration now = monotonic_now();
     std::vector<Task<>> tasks;
     tasks.reserve(readings_.size());
-    for (Reading& reading : readings_) tasks.push_back(detect(reading, step));
+    for (Reading& reading : readings_) {
+        if (is_visited(reading, step)) {
+            co_await make_visits(reading, step);
+        } else {
+            tasks.push_back(detect(reading, step));
+        }
+    }
     bool lit = false;
     for (const auto& [parameter, value] : step.settings) {
         lit = lit || (parameter->role == Role::gate && value == on);
@@ -212,6 +238,9 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
 
     if (step.reading != nullptr) put_result(point, *step.reading, found_[step.reading->index]);
 
+    std::optional<View> view;
+    if (plan_.compare && step.kind != StepKind::dark) view = view_of(step);
+    if (plan_.classify && step.kind == StepKind::measure) view = View{.sample = plan_.sample_of(step)};
     std::vector<Capture> captures;
     Duration analysis;
     for (Reading& reading : readings_) {
@@ -221,6 +250,14 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
             analysis += parts.camera->analysis_time();
             continue;
         }
+        if (is_visited(reading, step) && view && view->sample) {
+            for (std::size_t index = 0; index < step.visits.size(); ++index) {
+                const std::string name = reading.power->name + "@" + step.visits[index].name;
+                point.put(writer_.column({name, store::Role::result, Dimension::power}), reading.visited[index]);
+            }
+            view->sample->readings = reading.visited;
+            continue;
+        }
         put_result(point, *reading.power, reading.mean);
         if (step.average > 1) {
             point.put(writer_.column({reading.power->name + "_error", store::Role::result, Dimension::power}),
@@ -228,9 +265,7 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         }
         analysis += parts.meter->analysis_time();
     }
-    const bool compared = plan_.compare && step.kind != StepKind::dark;
-    analyst_.record(recorder_, std::move(point), step.kind, std::move(captures),
-                    compared ? std::optional(view_of(step)) : std::nullopt, analysis);
+    analyst_.record(recorder_, std::move(point), step.kind, std::move(captures), std::move(view), analysis);
 }
 
 }  // namespace lightbench::daemon

@@ -29,15 +29,18 @@ private:
         double mean = 0;
         double error = 0;
         const Parameter* power = nullptr;
+        std::vector<double> visited;  ///< The mean at each of the step's visits.
     };
 
     Task<> restore(const Step& step);
     Task<> consult_operator(const Step& step);
-    Task<> move(const Step& step);
+    Task<> move(const Settings& settings);
     Task<> detect(Reading& reading, const Step& step);
+    Task<> make_visits(Reading& reading, const Step& step);
     Task<> read_back(const Parameter& parameter, bool was_set);
     void hand_on(const Step& step, int retries, store::Timestamp time);
     void put_result(store::Point& point, const Parameter& parameter, const Value& value);
+    bool is_visited(const Reading& reading, const Step& step) const;
     View view_of(const Step& step) const;
 
     Bench& bench_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/text.hpp"
 #include "daemon/bench/optics_file.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/progress.hpp"
@@ -41,6 +42,10 @@ void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Read
         comparing = {derived.compared_camera,
                      std::make_shared<calibration::Comparer>(*derived.optics, derived.records, twin)};
     }
+    if (derived.classifier) {
+        comparing = {.camera = derived.compared_camera,
+                     .classifier = classifier_of(*derived.classifier, derived.records, twin)};
+    }
     Analyst analyst(writer, reader, comparing);
     std::atomic<bool> failed = false;
     Recorder recorder(writer, loop, {[](std::int64_t) {}, [&](const Error&) { failed = true; }});
@@ -59,7 +64,7 @@ void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Read
 bool is_observed(const store::Column& column, const store::Table& table,
                  const std::map<std::string, SensorFormat>& cameras) {
     if (column.role == Role::about)
-        return column.name != "scene" && column.name != "reference" && column.name != "fault";
+        return std::ranges::count(std::array{"scene", "reference", "fault", "sample", "classes"}, column.name) == 0;
     if (column.role == Role::asked || table.find(column.name, Role::asked) != nullptr) return true;
     const std::string name = column.name.substr(0, column.name.find('@'));
     const auto dot = name.find('.');
@@ -72,12 +77,14 @@ calibration::Records newest_for(store::Reader& reader, const calibration::Condit
     calibration::Records newest = records_in_force(reader, conditions);
     const bool stages_moved = std::ranges::any_of(newest, [&](const auto& entry) {
         const calibration::Record* used = find(own, entry.first);
-        return entry.first.kind == "alignment" && (used == nullptr || used->id != entry.second->id);
+        return (entry.first.kind == "alignment" || entry.first.kind == "layers") &&
+               (used == nullptr || used->id != entry.second->id);
     });
     // What was found after a new alignment is not the geometry that the run had.
     std::erase_if(newest, [&](const auto& entry) {
         const std::string& kind = entry.first.kind;
-        return stages_moved && (kind == "alignment" || kind == "twin" || kind == "registration");
+        return stages_moved && (kind == "alignment" || kind == "twin" || kind == "registration" || kind == "layers" ||
+                                kind == "regions");
     });
     return newest;
 }
@@ -102,6 +109,43 @@ calibration::Records records_for(store::Reader& reader, store::RunId run, bool t
     then["design"] = *new_design;
     take_newest();
     return records;
+}
+
+void set_up_classifying(DerivedRun& derived, store::Reader& reader, const std::optional<File>& design) {
+    const FileSet files = reader.files(derived.run.id);
+    ClassifierSource source{yaml::Node::parse(files.open(derived.run.bench_path)), derived.cameras};
+    if (design) {
+        source.design = twin::load_design(*design);
+        derived.run.bench[other_design] = design->path();
+        for (const auto& [path, bytes] : design->set().contents()) derived.files[path] = bytes;
+    } else if (derived.run.bench.contains(other_design)) {
+        source.design = twin::load_design(files.open(derived.run.bench.at(other_design)));
+    }
+    const auto optics = source.bench.find("optics");
+    for (const auto& [name, format] : derived.cameras) {
+        if (optics && lowered(name) == lowered((*optics)["camera"].text())) derived.compared_camera = name;
+    }
+    derived.classifier = std::move(source);
+}
+
+/// Returns the digest of `design`, if it differs from the run's own.
+std::optional<std::string> set_up_comparing(DerivedRun& derived, store::Reader& reader,
+                                            const std::optional<File>& design) {
+    std::tie(derived.compared_camera, derived.optics) = stored_optics(reader, derived.run);
+    std::optional<std::string> new_design;
+    if (design) {
+        twin::Design other = twin::load_design(*design);
+        if (const Shape grid = derived.optics->design.input.pixels; other.input.pixels != grid) {
+            throw Error(Cause::bad_input, fmt::format("the run's objects have {} x {} pixels", grid.rows, grid.columns),
+                        "Give the design that input grid", {design->path()});
+        }
+        if (digest_of(other) != digest_of(derived.optics->design))
+            new_design = derived.run.bench["design"] = digest_of(other);
+        derived.optics->design = std::move(other);
+        derived.run.bench[other_design] = design->path();
+        for (const auto& [path, bytes] : design->set().contents()) derived.files[path] = bytes;
+    }
+    return new_design;
 }
 
 }  // namespace
@@ -143,27 +187,15 @@ void compute(DerivedRun derived, store::Store& store, const Loop& loop, twin::Tw
 DerivedRun plan_reprocessing(store::Reader& reader, store::RunId parent, const std::optional<File>& design,
                              bool same_calibration) {
     DerivedRun derived{.run = reader.run(parent), .files = reader.files(parent).contents()};
-    const auto scenes = reader.cells(parent, "scene", Role::about);
-    if (scenes.empty()) {
+    const bool classified = !reader.cells(parent, "sample", Role::about).empty();
+    if (!classified && reader.cells(parent, "scene", Role::about).empty()) {
         throw Error(Cause::bad_input, fmt::format("run {} compared no captures with the twin", parent),
-                    "Only a run with 'compare: true', or an import with a design, has scores to compute again");
+                    "Only a run with 'compare' or 'classify', or an import with a design, has scores to compute again");
     }
-    std::tie(derived.compared_camera, derived.optics) = stored_optics(reader, derived.run);
-    std::optional<std::string> new_design;
-    if (design) {
-        twin::Design other = twin::load_design(*design);
-        if (const Shape grid = derived.optics->design.input.pixels; other.input.pixels != grid) {
-            throw Error(Cause::bad_input, fmt::format("the run's objects have {} x {} pixels", grid.rows, grid.columns),
-                        "Give the design that input grid", {design->path()});
-        }
-        if (digest_of(other) != digest_of(derived.optics->design))
-            new_design = derived.run.bench["design"] = digest_of(other);
-        derived.optics->design = std::move(other);
-        derived.run.bench[other_design] = design->path();
-        for (const auto& [path, bytes] : design->set().contents()) derived.files[path] = bytes;
-    }
-    derived.records = records_for(reader, parent, same_calibration, new_design);
     for (const store::CameraEntry& camera : reader.cameras(parent)) derived.cameras[camera.name] = camera.format;
+    if (classified) set_up_classifying(derived, reader, design);
+    const auto new_design = classified ? std::nullopt : set_up_comparing(derived, reader, design);
+    derived.records = records_for(reader, parent, same_calibration, new_design);
     derived.run.kind = "reprocess";
     derived.run.parent = parent;
     derived.run.planned_points = derived.run.points;
@@ -178,6 +210,10 @@ DerivedRun plan_reprocessing(store::Reader& reader, store::RunId parent, const s
             const auto* text = column.role == Role::about ? std::get_if<std::string>(&cell) : nullptr;
             if (text != nullptr && column.name == "kind") point.kind = kind_named(*text);
             if (text != nullptr && column.name == "scene") point.view = parse_view(*text);
+            if (text == nullptr || column.name != "sample") continue;
+            for (auto& [name, image] : reader.images(parent, index)) {
+                if (name == "object") point.view = View{.sample = parse_sample(*text, std::move(image))};
+            }
         }
         for (const auto& [camera, format] : cameras)
             point.captures.push_back({camera, format, reader.frames(parent, index, camera)});

@@ -19,6 +19,7 @@ struct DerivedRun {
     std::map<std::string, SensorFormat> cameras;
     std::string compared_camera;
     std::optional<calibration::Optics> optics;
+    std::optional<ClassifierSource> classifier;  ///< In place of `optics`.
     /// Those with no id are stored with the run, and hold for it alone.
     calibration::Records records;
     /// Called for each of the planned points, in order.

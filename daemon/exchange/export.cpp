@@ -118,7 +118,8 @@ void for_each_block(store::Reader& reader, const store::Run& run, std::size_t co
 }
 
 bool is_private(const store::Column& column) {
-    return column.role == store::Role::about && (column.name == "scene" || column.name == "reference");
+    return column.role == store::Role::about &&
+           (column.name == "scene" || column.name == "reference" || column.name == "sample");
 }
 
 std::string csv_text(std::string_view text) {

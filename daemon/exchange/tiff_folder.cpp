@@ -47,7 +47,7 @@ void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const Se
 std::string scene_cells(const store::Cell& cell) {
     const auto* text = std::get_if<std::string>(&cell);
     if (text == nullptr) return ",,,,";
-    const auto [scene, lighting] = parse_view(*text);
+    const auto [scene, lighting, sample] = parse_view(*text);
     std::vector<std::string> lines;
     lines.reserve(scene.lines.size());
     for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
@@ -59,7 +59,8 @@ void write_camera(store::Reader& reader, const store::Run& run, const store::Cam
                   const fs::path& folder) {
     const std::vector<store::Column> columns = reader.columns(run.id);
     Setup setup{.camera = camera.name, .sensor = camera.format, .is_virtual = run.is_virtual};
-    if (std::ranges::any_of(columns, is_private)) {
+    const auto is_scene = [](const store::Column& column) { return is_private(column) && column.name == "scene"; };
+    if (std::ranges::any_of(columns, is_scene)) {
         if (auto [compared, optics] = stored_optics(reader, run); compared == camera.name) {
             setup.optics = std::move(optics);
             for (const store::CalibrationEntry& entry : reader.calibrations(run.id))

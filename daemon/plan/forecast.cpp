@@ -12,6 +12,7 @@ using Role = Parameter::Role;
 /// A longer plan's time is scaled up from this many points.
 constexpr std::int64_t points_walked = 20'000;
 constexpr std::int64_t most_scenes = 100'000;
+constexpr std::int64_t most_samples = 1'000'000;
 
 // What the engine and a serial link add; rough, and small beside any real move or exposure.
 constexpr Duration time_a_point = 5_us;
@@ -19,6 +20,7 @@ constexpr Duration time_a_wait = 150_us;
 constexpr Duration time_a_command = 4_ms;
 constexpr Duration time_a_stored_pixel = 0.0012_us;
 constexpr Duration time_a_compared_line = 70_ms;
+constexpr Duration time_a_classified_twin = 15_ms;
 constexpr double usual_compression = 1.7;
 constexpr int tries_of_auto_exposure = 2;
 
@@ -90,6 +92,12 @@ public:
         bench_time += time_of(changes) + waited(settle) + measure(step);
         bytes += 12.0 + 9.0 * static_cast<double>(2 * step.settings.size() + plan_.detectors.size() +
                                                   plan_.readings.size() + 1);
+        for (const Visit& visit : step.visits) {
+            Settings moves = visit.settings;
+            std::erase_if(moves, [&](const Assignment& move) { return values_[move.parameter->index] == move.value; });
+            for (const auto& [parameter, value] : moves) parameter->check(value);
+            bench_time += time_of(moves) + (&visit == &step.visits.front() ? 0_s : measure(step));
+        }
         started_ = true;
     }
 
@@ -152,6 +160,8 @@ private:
             worker_time += part.analysis_time();
             longest = std::max(longest, waited(each) * count);
         }
+        if (plan_.classify && plan_.classify->with_twin && step.kind == StepKind::measure)
+            worker_time += time_a_classified_twin;
         if (plan_.compare && step.kind == StepKind::measure) {
             const auto lines = static_cast<double>(plan_.bench.path->scene(step.settings).lines.size());
             worker_time += time_a_compared_line * lines;
@@ -215,6 +225,28 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     return forecast;
 }
 
+/// Calls `visit` with a point for each combination of the entries that touch what `matters`.
+void for_each_combination(const Plan& plan, const std::function<bool(const Parameter*)>& matters, std::int64_t most,
+                          const Error& too_many, const std::function<void(const Settings&)>& visit) {
+    std::vector<std::size_t> levels;
+    std::int64_t combinations = 1;
+    for (std::size_t level = 0; level < plan.sweep.entries().size(); ++level) {
+        if (!touches(plan.sweep.entries()[level], matters)) continue;
+        levels.push_back(level);
+        combinations *= plan.sweep.entries()[level].size;
+    }
+    if (combinations > most) throw too_many;
+    Sweep::Coordinates at(plan.sweep.entries().size());
+    for (std::int64_t combination = 0; combination < combinations; ++combination) {
+        std::int64_t rest = combination;
+        for (const std::size_t level : levels) {
+            at[level] = rest % plan.sweep.entries()[level].size;
+            rest /= plan.sweep.entries()[level].size;
+        }
+        visit(plan.settings_at(at));
+    }
+}
+
 }  // namespace
 
 Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_point) {
@@ -231,29 +263,24 @@ std::vector<calibration::Scene> scenes_of(const Plan& plan) {
         return parameter == path.wavelength || parameter == path.amplitude || parameter == path.direction ||
                parameter == path.device;
     };
-    std::vector<std::size_t> levels;
-    std::int64_t combinations = 1;
-    for (std::size_t level = 0; level < plan.sweep.entries().size(); ++level) {
-        if (!touches(plan.sweep.entries()[level], matters)) continue;
-        levels.push_back(level);
-        combinations *= plan.sweep.entries()[level].size;
-    }
-    if (combinations > most_scenes) {
-        throw Error(Cause::too_large, "the plan compares over 100,000 settings of the lines", "Use fewer");
-    }
+    const Error too_many(Cause::too_large, "the plan compares over 100,000 settings of the lines", "Use fewer");
     std::vector<calibration::Scene> scenes;
-    Sweep::Coordinates at(plan.sweep.entries().size());
-    for (std::int64_t combination = 0; combination < combinations; ++combination) {
-        std::int64_t rest = combination;
-        for (const std::size_t level : levels) {
-            at[level] = rest % plan.sweep.entries()[level].size;
-            rest /= plan.sweep.entries()[level].size;
-        }
-        scenes.push_back(path.scene(plan.make_step(StepKind::measure, plan.settings_at(at)).settings));
-        if (plan.interleaving.reference_every == 0) continue;
-        scenes.push_back(path.scene(plan.make_step(StepKind::reference, plan.settings_at(at)).settings));
-    }
+    for_each_combination(plan, matters, most_scenes, too_many, [&](const Settings& settings) {
+        scenes.push_back(path.scene(plan.make_step(StepKind::measure, settings).settings));
+        if (plan.interleaving.reference_every == 0) return;
+        scenes.push_back(path.scene(plan.make_step(StepKind::reference, settings).settings));
+    });
     return scenes;
+}
+
+void for_each_sample(const Plan& plan, const std::function<void(const calibration::Sample&)>& visit) {
+    const auto matters = [&](const Parameter* parameter) {
+        return parameter->role == Role::picture || parameter->role == Role::wavelength || parameter->name == "task";
+    };
+    const Error too_many(Cause::too_large, "the plan classifies over a million different inputs", "Split it");
+    for_each_combination(plan, matters, most_samples, too_many, [&](const Settings& settings) {
+        visit(plan.sample_of(plan.make_step(StepKind::measure, settings)));
+    });
 }
 
 }  // namespace lightbench::daemon

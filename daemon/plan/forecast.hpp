@@ -19,4 +19,7 @@ Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_
 /// Each different scene that the plan compares or takes as a reference, apart from their objects.
 std::vector<calibration::Scene> scenes_of(const Plan& plan);
 
+/// Calls `visit` with each different sample that the plan classifies.
+void for_each_sample(const Plan& plan, const std::function<void(const calibration::Sample&)>& visit);
+
 }  // namespace lightbench::daemon

@@ -85,7 +85,7 @@ Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : Plan(on_ben
     source = file;
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average", "settle",
-                     "approach", "dark", "drift", "reference", "compare", "equal_power", "retries"});
+                     "approach", "dark", "drift", "reference", "compare", "classify", "equal_power", "retries"});
     name = root.get("name", std::filesystem::path(file.path()).stem().string());
     note = root.get<std::string>("note", "");
     if (const auto node = root.find("tags")) {
@@ -103,6 +103,7 @@ Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : Plan(on_ben
                                  "Name such a filter there, and leave its amplitude out of the plan");
     }
     if (const auto node = root.find("retries")) retries = static_cast<int>(node->integer(0, 100));
+    parse_classify(root);
     parse_measure(root);
     parse_timing(root);
     add_defaults(root, adaptive);
@@ -122,6 +123,7 @@ void Plan::parse_measure(const yaml::Node& root) {
         if (std::ranges::count(list, item) == 0) list.push_back(item);
     };
     if (compare) add(detectors, root["compare"].blame([&] { return bench.optical_path().camera; }));
+    if (classify) add(detectors, &classify->readout->detector());
     if (const auto node = root.find("measure")) {
         for (const yaml::Node& item : node->one_or_more()) {
             const std::string& choice = choices[item.choice(choices)];
@@ -173,6 +175,7 @@ void Plan::add_defaults(const yaml::Node& root, bool adaptive) {
             continue;
         by_default(amplitude, amplitude->range.high);
     }
+    if (classify) by_default(bench.catalog.find(&classify->readout->detector(), Role::exposure), "auto");
     if (!compare) return;
     const OpticalPath& path = bench.optical_path();
     if (adaptive && path.amplitude != nullptr) by_default(path.amplitude, path.amplitude->range.high);
@@ -194,7 +197,8 @@ void Plan::parse_interleaving(const yaml::Node& root) {
         return setting.parameter->role == Role::exposure && setting.value == Value("auto");
     });
     // Counts at different exposures compare only as rates, and a rate needs a dark level.
-    if (automatic && can_darken && !compare) interleaving.dark_every = Sweep::most_points;
+    if (automatic && can_darken && !compare && !(classify && classify->calibrated))
+        interleaving.dark_every = Sweep::most_points;
     if (const auto node = root.find("dark")) {
         interleaving.dark_every = node->allow_keys({"every"})["every"].integer(1, Sweep::most_points);
         if (!can_darken) {
@@ -253,7 +257,9 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
         const Value* device = find_value(step.settings, bench.path->device);
         if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
     }
-    if (records.empty() && !equal_power) return step;
+    if (classify) classify->readout->align(step.settings, records);
+    if (classify && kind == StepKind::measure) step.visits = classify->readout->visits(step.settings, records);
+    if (!bench.path || (records.empty() && !equal_power)) return step;
     bench.path->add_trim(step.settings, records);
     step.lag = calibration::frame_lag(records);
     if (const Value* lines = find_value(step.settings, bench.path->wavelength); equal_power && lines != nullptr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/bench/bench.hpp"
+#include "daemon/plan/readout.hpp"
 #include "daemon/plan/sweep.hpp"
 
 namespace lightbench::daemon {
@@ -15,6 +16,7 @@ struct Step {
     int average = 1;
     int lag = 0;                         ///< Stale frames that the optics' camera gives after a change.
     const Parameter* reading = nullptr;  ///< To read besides the plan's.
+    std::vector<Visit> visits;           ///< At each of these the readout's meter is read, and nowhere else.
 };
 
 /// Which points are interleaved: before every so many steps of the sweep a dark point, a check for drift,
@@ -30,6 +32,12 @@ struct Interleaving {
     std::pair<std::int64_t, StepKind> locate(std::int64_t point) const;
 };
 
+struct Classifying {
+    std::shared_ptr<const Readout> readout;
+    bool with_twin = true;
+    bool calibrated = true;
+};
+
 /// A plan file, read against a bench. docs/plans.md describes its keys.
 struct Plan {
     /// An adaptive plan has no sweep: its steps come from a script.
@@ -41,6 +49,8 @@ struct Plan {
     Settings settings_at(const Sweep::Coordinates& at) const;
     /// Expands `settings`, and changes them as `kind` needs.
     Step make_step(StepKind kind, Settings settings) const;
+    /// What a classified step shows. Refuses one that leaves that open.
+    calibration::Sample sample_of(const Step& step) const;
     Duration settle_time(const Parameter& parameter) const;
     /// Where axes go first, so that they reach their targets from the same side. `from` is by parameter index.
     Settings approach_moves(const Settings& changes, const std::vector<Value>& from) const;
@@ -61,6 +71,7 @@ struct Plan {
     Settings reference_settings;       ///< Expanded.
     std::optional<Length> most_drift;  ///< Beyond it, the run pauses.
     bool compare = false;
+    std::optional<Classifying> classify;
     bool equal_power = false;
     calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.
     int retries = 2;
@@ -68,6 +79,7 @@ struct Plan {
     std::map<const Parameter*, double> approach;
 
 private:
+    void parse_classify(const yaml::Node& root);
     void parse_measure(const yaml::Node& root);
     void parse_timing(const yaml::Node& root);
     void parse_interleaving(const yaml::Node& root);

@@ -8,6 +8,7 @@
 
 #include "common/array_file.hpp"
 #include "common/table.hpp"
+#include "daemon/plan/data_set.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -85,6 +86,11 @@ Sweep::Entry parse_entry(const yaml::Node& node, const Catalog& catalog, bool sn
 }  // namespace
 
 Series::Series(const Parameter& parameter, const yaml::Node& node) : parameter_(&parameter) {
+    if (node.is_map() && parameter.role == Parameter::Role::picture) {
+        listed_ = pictures_in(node, parameter);
+        size_ = std::ssize(listed_);
+        return;
+    }
     if (node.is_map()) {
         parse_range(node);
         return;

@@ -171,6 +171,33 @@ Html comparison_gallery(store::Reader& reader, const RunData& data) {
                               table("gallery", header, rows));
 }
 
+Html sample_gallery(store::Reader& reader, const RunData& data, const std::vector<std::size_t>& rows,
+                    const std::vector<std::string>& classes) {
+    Html samples;
+    for (const std::size_t row : rows) {
+        const auto named = [&](const char* result) -> std::string {
+            const double index = data.value(result, row);
+            return index >= 0 && index < static_cast<double>(classes.size()) ? classes[static_cast<std::size_t>(index)]
+                                                                             : "\u2013";
+        };
+        Html figures;
+        for (const auto& [name, image] : reader.images(data.run.id, data.points[row])) {
+            if (image.empty()) continue;
+            const Image small = shrunk(image, 112);
+            const auto [what, result] = name == "object" ? std::pair("label", "label")
+                                        : name == "twin" ? std::pair("twin", "twin_predicted")
+                                                         : std::pair("capture", "predicted");
+            figures += figure(small, 0, std::ranges::max(small.values()), Palette::brightness, name,
+                              tag("small", what) + named(result));
+        }
+        samples += tag("div class=figures", figures);
+    }
+    if (samples.empty()) return {};
+    return tag("div class='samples gallery'", samples) +
+           tag("p class=note",
+               "The first image of each label, and then the first mistakes, each on a scale of its own.");
+}
+
 Html frame_gallery(store::Reader& reader, const RunData& data) {
     Html figures;
     for (const store::CameraEntry& camera : reader.cameras(data.run.id)) {

@@ -54,8 +54,9 @@ Html faults_of(const RunData& data) {
     }
     if (count == 0) return {};
     return tag("div class='notice bad'",
-               fmt::format("{} of {} points have no scores, and are left out of the figures{}", count,
-                           data.points.size(), count > most_causes ? ". The first are:" : ":") +
+               fmt::format("{} of {} points have no scores, and {}{}", count, data.points.size(),
+                           has_classified(data) ? "count as wrong" : "are left out of the figures",
+                           count > most_causes ? ". The first are:" : ":") +
                    tag("ul", causes));
 }
 
@@ -97,9 +98,10 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 Html section_of(store::Reader& reader, const RunData& data, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
                 notes_of(reader, data.run.id) + faults_of(data);
-    const bool compared = !data.lines.empty();
-    body += compared ? comparison_gallery(reader, data) + score_curves(data)
-                     : reading_plots(data) + frame_gallery(reader, data);
+    const bool compared = !data.lines.empty() || has_classified(data);
+    body += has_classified(data) ? classification_section(reader, data)
+            : compared           ? comparison_gallery(reader, data) + score_curves(data)
+                                 : reading_plots(data) + frame_gallery(reader, data);
     if (const Html values = values_of(data); !values.empty())
         body += tag(compared ? "details" : "details open", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));
@@ -130,6 +132,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
     Html sections;
     Html contents;
     Rows scores;
+    Rows accuracies;
     std::vector<std::int64_t> simulated;
     for (const std::int64_t id : runs) {
         const RunData data(reader, id);
@@ -138,9 +141,10 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
         sections += section_of(reader, data, used);
         contents += link_to(data.run);
         Html name = link_to(data.run);
-        for (std::vector<Html>& row : score_rows(data)) {
+        const bool classified = has_classified(data);
+        for (std::vector<Html>& row : classified ? accuracy_rows(data) : score_rows(data)) {
             row.insert(row.begin(), std::exchange(name, {}));
-            scores.push_back(std::move(row));
+            (classified ? accuracies : scores).push_back(std::move(row));
         }
         if (data.run.is_virtual) simulated.push_back(id);
     }
@@ -164,8 +168,8 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
     if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
     if (runs.size() > 1) header += tag("nav", contents);
     const Html head = Html::trusted(std::string(page_head)) + tag("title", "Lightbench: " + title);
-    const Html body =
-        tag("header", header) + tag("main", summary_of(scores) + fit + sections + calibration_section(entries));
+    const Html body = tag("header", header) + tag("main", accuracy_summary(accuracies) + summary_of(scores) + fit +
+                                                              sections + calibration_section(entries));
     return "<!doctype html>\n" + tag("html lang=en", tag("head", head) + tag("body", body)).markup() + "\n";
 }
 

@@ -115,7 +115,8 @@ RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)) {
     constexpr std::string_view score = "pcc_capture_twin";
     for (const Variable& variable : variables) {
         const std::string& name = variable.column.name;
-        if (name == score || name.starts_with(std::string(score) + "@")) lines.push_back(name.substr(score.size()));
+        if (find("sample", Role::about) == nullptr && (name == score || name.starts_with(std::string(score) + "@")))
+            lines.push_back(name.substr(score.size()));
         if (run.axes.empty() && variable.column.role == Role::asked && variable.varies()) swept.push_back(&variable);
     }
 }

@@ -16,6 +16,15 @@ Html score_curves(const RunData& data);
 /// Object, capture, twin and difference, with the two directions side by side.
 Html comparison_gallery(store::Reader& reader, const RunData& data);
 
+bool has_classified(const RunData& data);
+/// A row for each group of points that are scored together, without the run's own cell, which comes first.
+std::vector<std::vector<Html>> accuracy_rows(const RunData& data);
+Html accuracy_summary(const std::vector<std::vector<Html>>& rows);
+/// Accuracy, confusion matrix, margins, and each class's energy beside the twin's.
+Html classification_section(store::Reader& reader, const RunData& data);
+/// Input, capture and twin for some of the classified points.
+Html sample_gallery(store::Reader& reader, const RunData& data, const std::vector<std::size_t>& rows,
+                    const std::vector<std::string>& classes);
 /// A few raw frames.
 Html frame_gallery(store::Reader& reader, const RunData& data);
 

@@ -39,6 +39,10 @@ figcaption { font-size: .85rem; }
 .gallery td { padding-top: .6rem; }
 .gallery td:first-child { min-width: 6.5rem; max-width: 12rem; }
 .gallery img { display: block; width: 120px; image-rendering: pixelated; outline: 1px solid #d5d9df; }
+.samples { display: flex; flex-wrap: wrap; gap: .75rem 2rem; margin-top: 1rem; }
+.samples img { width: 110px; }
+.confusion span { display: block; min-width: 2.2rem; padding: 0 .4rem; border-radius: 3px; }
+.confusion .none { color: #8a939e; }
 .beside { display: flex; flex-wrap: wrap; gap: 0 3rem; }
 .figures { display: flex; gap: 8px; }
 .frames { display: flex; flex-wrap: wrap; gap: 12px; margin-top: 1rem; }

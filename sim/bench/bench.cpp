@@ -1,5 +1,7 @@
 #include "sim/bench/bench.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 #include <nlohmann/json.hpp>
@@ -129,6 +131,12 @@ std::string Bench::command(const std::string& line) {
             Json all = Json::object();
             for (const std::string& each : names()) all[each] = state_of(each);
             return text_of(all);
+        }
+        if (verb == "operator") {
+            const std::string choice = fmt::format("{}", fmt::join(arguments, " "));
+            if (name == "task" && camera_) camera_->put_in(choice);
+            wiring_of("operator").log("control", line);
+            return text_of({{"time", now().si()}});
         }
         choose(name, names());
         if (verb == "state") return text_of(state_of(name));

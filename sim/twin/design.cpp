@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "sim/twin/cache_key.hpp"
-#include <span>
 
 namespace lightbench::twin {
 namespace {

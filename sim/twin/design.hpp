@@ -10,8 +10,8 @@
 #include "common/files.hpp"
 #include "common/units.hpp"
 #include "sim/twin/material.hpp"
-#include "sim/twin/slab/slab.hpp"
 #include "sim/twin/polarization.hpp"
+#include "sim/twin/slab/slab.hpp"
 
 namespace lightbench::twin {
 
@@ -103,7 +103,7 @@ struct Design {
     InputPlane input;
     std::vector<std::variant<Gap, Layer>> stack;  ///< From the input to the output.
     OutputPlane output;
-    std::optional<Slab> slab;  ///< With none, the light crosses free space.
+    std::optional<Slab> slab;                  ///< With none, the light crosses free space.
     std::optional<Polarization> polarization;  ///< Of the incident light. Plates and geometric layers need it.
     std::vector<Plate> plates;                 ///< From the input to the output.
     std::vector<Region> regions;               ///< Of a classifier, in the order of its labels.

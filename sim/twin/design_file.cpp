@@ -7,8 +7,8 @@
 #include "common/limits.hpp"
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
-#include "sim/twin/slab/slab_file.hpp"
 #include "sim/twin/design_parts.hpp"
+#include "sim/twin/slab/slab_file.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -187,10 +187,11 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
     const auto waist = [&](Length Slab::* which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
-    std::string text = fmt::format("kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n",
-                                   slab ? "slab\nslab: " + slab_entry(*slab) : "free-space",
-                                   plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
-                                   encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "", stack.empty() && plates.empty() ? " []" : "");
+    std::string text = fmt::format(
+        "kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n", slab ? "slab\nslab: " + slab_entry(*slab) : "free-space",
+        plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
+        encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "",
+        stack.empty() && plates.empty() ? " []" : "");
     int written_entries = 0;
     for (const auto& entry : stack) {
         text += plate_lines(design, written_entries++);
@@ -208,8 +209,9 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
             "  - layer: {{{}: {}, pitch: {}{}{}{}}}\n", etched ? "levels" : "phase", yaml_quoted(name),
             written(layer.pitch),
             etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
-            layer.conversion ? fmt::format(", geometric: {{conversion: {:.10g} %}}", *layer.conversion / 1_percent) : "",
-offset_entry(layer.offset));
+            layer.conversion ? fmt::format(", geometric: {{conversion: {:.10g} %}}", *layer.conversion / 1_percent)
+                             : "",
+            offset_entry(layer.offset));
     }
     text += plate_lines(design, written_entries);
     text += fmt::format(

@@ -105,6 +105,7 @@ private:
         app.add_option("--out", simulate_.out, "The NPY file to write")->required();
         add_quantity(app, "--wavelength", simulate_.light.wavelength, "In vacuum, such as 525nm")->required();
         add_quantity(app, "--bandwidth", simulate_.light.bandwidth, "The full width of a flat band");
+        add_quantity(app, "--sampling", simulate_.light.sampling, "The finest grid to use: quicker, and unchecked");
         app.add_flag_callback(
             "--backward", [this] { simulate_.light.direction = Direction::backward; },
             "Object and sensor change sides");

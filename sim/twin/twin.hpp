@@ -16,6 +16,8 @@ struct Light {
     Length wavelength;
     Length bandwidth;  ///< The full width of a flat band.
     Direction direction = Direction::forward;
+    /// Above zero, the grid is no finer than this. That leaves out steep rays, and nothing checks what it costs.
+    Length sampling;
 };
 
 enum class Processor {

@@ -1,3 +1,5 @@
+#include "clients/cli/program/demo.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,8 +7,8 @@
 #include <numeric>
 
 #include "clients/cli/actions.hpp"
-#include "clients/cli/output.hpp"
 #include "common/process.hpp"
+#include "common/text.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
 
@@ -14,116 +16,100 @@ namespace lightbench::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Numbers = std::vector<double>;
 
-/// A run's scores in each direction, by name without the line's suffix.
-class Scores {
-public:
-    void read(const Session& session, std::int64_t run) {
-        v1::PointRange all;
-        all.set_run(run);
-        session.stream(&v1::Store::Stub::ReadPoints, all, [&](const v1::Points& points) { add(run, points); });
+Options with_bench(Options options, const fs::path& bench) {
+    if (options.bench.empty()) options.bench = bench;
+    return options;
+}
+
+}  // namespace
+
+Demo::Demo(Options options, const std::string& example, const std::string& bench)
+    : folder_(fs::weakly_canonical(sibling_program("../share/lightbench/examples/" + example))),
+      options_(with_bench(std::move(options), folder_ / bench)),
+      session_(options_) {
+    if (!session_.call(&v1::Bench::Stub::Status).is_virtual()) {
+        throw Error(Cause::bad_input, "the demo runs only on a virtual bench",
+                    "On a real one, use 'lightbench calibrate' and 'lightbench run'");
     }
+    session_.call(&v1::Bench::Stub::Home);
+}
 
-    const Numbers& of(const std::string& direction, const std::string& name) const {
-        const auto found = scores_.find({direction, name});
-        if (found == scores_.end())
-            throw Error(Cause::internal, fmt::format("the demo gave no {} {}", direction, name));
-        return found->second;
-    }
+void Demo::calibrate(const std::string& name) const {
+    cli::calibrate(session_, name, {}, Operator::virtual_one);
+    std::fflush(stdout);
+}
 
-private:
-    void add(std::int64_t run, const v1::Points& points) {
-        const v1::Column* directions = nullptr;
+std::int64_t Demo::run(const fs::path& plan) {
+    return runs_.emplace_back(run_plan(session_, folder_ / plan, false, Operator::virtual_one));
+}
+
+fs::path Demo::write_report() const {
+    fs::path report = fs::absolute(options_.data / "report.html");
+    cli::write_report(session_, runs_, report);
+    return report;
+}
+
+Results::Results(const Session& session, std::int64_t run) {
+    v1::PointRange all;
+    all.set_run(run);
+    session.stream(&v1::Store::Stub::ReadPoints, all, [&](const v1::Points& points) {
+        const v1::Column* kinds = nullptr;
         for (const v1::Column& column : points.columns()) {
-            if (column.role() == "result" && column.name() == "direction") directions = &column;
+            if (column.role() == "about" && column.name() == "kind") kinds = &column;
             for (const std::string& text : column.texts()) {
                 if (column.name() == "fault" && !text.empty())
                     throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
             }
         }
         for (const v1::Column& column : points.columns()) {
-            if (directions == nullptr || column.role() != "result") continue;
-            for (int row = 0; row < std::min(column.numbers_size(), directions->texts_size()); ++row) {
-                if (std::isnan(column.numbers(row))) continue;
-                scores_[{directions->texts(row), column.name().substr(0, column.name().find('@'))}].push_back(
-                    column.numbers(row));
+            for (int row = 0; column.role() == "result" && row < column.numbers_size(); ++row) {
+                if (kinds == nullptr || row >= kinds->texts_size() || kinds->texts(row).empty())
+                    columns_[column.name()].push_back(column.numbers(row));
             }
         }
-    }
-
-    std::map<std::pair<std::string, std::string>, Numbers> scores_;
-};
-
-double mean(const Numbers& numbers) {
-    return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size());
-}
-
-double largest_magnitude(const Numbers& numbers) {
-    return std::max(std::ranges::max(numbers), -std::ranges::min(numbers));
-}
-
-std::string percent(double share) { return fmt::format("{:.2f} %", 100 * share); }
-
-void print_figures(const Scores& all, const Scores& polarization) {
-    std::vector<std::vector<std::string>> rows{{}, {"SIMULATED, on the virtual bench", "forward", "backward"}};
-    const auto add_row = [&](const std::string& label, const std::function<std::string(const std::string&)>& figure) {
-        rows.push_back({label, figure("forward"), figure("backward")});
-    };
-    for (const auto& pcc : {std::pair("capture against twin", "pcc_capture_twin"),
-                            {"capture against object", "pcc_capture_object"},
-                            {"twin against object", "pcc_twin_object"}}) {
-        add_row(fmt::format("PCC, {}", pcc.first),
-                [&](const auto& way) { return fmt::format("{:.3f}", mean(all.of(way, pcc.second))); });
-    }
-    add_row("Efficiency of the capture",
-            [&](const auto& way) { return percent(mean(all.of(way, "efficiency_capture"))); });
-    add_row("Efficiency of the twin", [&](const auto& way) { return percent(mean(all.of(way, "efficiency_twin"))); });
-    add_row("Its spread over polarization", [&](const auto& way) {
-        const Numbers& efficiencies = polarization.of(way, "efficiency_capture");
-        return percent((std::ranges::max(efficiencies) - std::ranges::min(efficiencies)) / mean(efficiencies));
     });
-    add_row("Colour leak, worst signed mean",
-            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_mean"))); });
-    add_row("Colour leak, worst mean magnitude",
-            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_magnitude"))); });
-    print_table(rows);
-    fmt::print(
-        "\nForward efficiency is {:.1f} times the backward. These figures are simulated: no instrument was measured.\n",
-        mean(all.of("forward", "efficiency_capture")) / mean(all.of("backward", "efficiency_capture")));
 }
 
-void run_imager_demo(Options options) {
-    const fs::path folder = fs::weakly_canonical(sibling_program("../share/lightbench/examples/imager"));
-    if (options.bench.empty()) options.bench = folder / "bench.yaml";
-    const Session session(options);
-    if (!session.call(&v1::Bench::Stub::Status).is_virtual()) {
-        throw Error(Cause::bad_input, "the demo runs only on a virtual bench",
-                    "On a real one, use 'lightbench calibrate' and 'lightbench run'");
-    }
-    session.call(&v1::Bench::Stub::Home);
-    calibrate(session, "all", {});
-    std::fflush(stdout);
-    std::vector<std::int64_t> runs;
-    Scores all;
-    for (const char* plan : {"objects.yaml", "wavelengths.yaml", "polarization.yaml"}) {
-        runs.push_back(run_plan(session, folder / plan, false));
-        all.read(session, runs.back());
-    }
-    Scores polarization;
-    polarization.read(session, runs.back());
-    const fs::path report = fs::absolute(options.data / "report.html");
-    write_report(session, runs, report);
-    print_figures(all, polarization);
-    fmt::print("Report: {}\n", report.string());
+const std::vector<double>& Results::of(const std::string& name) const {
+    const auto found = columns_.find(name);
+    if (found == columns_.end()) throw Error(Cause::internal, "the demo gave no " + name);
+    return found->second;
 }
 
-}  // namespace
+double Results::mean(const std::string& name) const {
+    const std::vector<double>& values = of(name);
+    return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+Proportion Results::accuracy(const std::string& answer) const {
+    const std::vector<double>& labels = of("label");
+    Proportion right{.trials = std::ssize(labels)};
+    for (std::size_t point = 0; point < labels.size(); ++point)
+        right.successes += of(answer).at(point) == labels[point] ? 1 : 0;
+    return right;
+}
 
 void add_demo(const Command& root, Options& options) {
-    root.add("demo", "Run the unidirectional-imager experiment on the virtual bench").does([&options] {
-        run_imager_demo(options);
-    });
+    struct Arguments {
+        std::string name = "imager";
+        fs::path digits;
+    };
+    const auto given = std::make_shared<Arguments>();
+    root.add("demo", "Run an experiment on its virtual bench")
+        .optional("experiment", given->name, "imager, which is the default, or classifier")
+        .optional("--mnist", given->digits, "For the classifier: a folder that holds the MNIST test set")
+        .does([&options, given] {
+            const std::map<std::string, std::function<void()>> demos{
+                {"classifier", [&] { run_classifier_demo(options, given->digits); }},
+                {"imager", [&] { run_imager_demo(options); }},
+            };
+            if (const auto demo = demos.find(lowered(given->name)); demo != demos.end()) return demo->second();
+            std::vector<std::string> names;
+            names.reserve(demos.size());
+            for (const auto& [name, run] : demos) names.push_back(name);
+            throw Error(Cause::not_found, "there is no demo '" + given->name + "'", suggest(given->name, names));
+        });
 }
 
 }  // namespace lightbench::cli

@@ -13,11 +13,11 @@ test:
   first: 9000
   classes: [0, 1, 2, 3, 4, 5]
   binarize: 50 %
-  every: 1000
+  every: 3000
 wavelengths: 800 nm
 errors: {layer_offset: 1 um, inner_gap: 10 um, object_offset: 2 um}
 loss: {kind: classifier, sharpness: 3, efficiency_weight: 2}
 steps: 3000
 batch: 16
 learning_rate: 0.02
-coarse: {until: 100 %, sampling: 2.5 um}
+coarse: {until: 100 %, sampling: 3.3 um}

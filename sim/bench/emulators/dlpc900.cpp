@@ -38,6 +38,7 @@ public:
     }
 
     int baud() const override { return 0; }
+    std::shared_ptr<const Array2<std::uint8_t>> mirrors() const override { return parked_ == 0 ? still_ : nullptr; }
 
     State state() const override {
         State state{{"running", running_}, {"idle", idle_}, {"parked", parked_}, {"patterns", std::ssize(shown_)}};
@@ -215,12 +216,17 @@ private:
         if (action > 2) throw bad_parameter;
         if (mode_ == 0) throw wrong_mode;
         shown_.clear();
+        still_.reset();
         running_ = action == 2 && parked_ == 0;
         if (!running_) return;
         if (idle_ != 0) breach("the sequence was started in idle mode");
         if (frozen_) breach("the mirrors were not parked and unparked after a change of mode");
         try {
-            for (int index = 0; index < entry_count_; ++index) shown_.push_back(fingerprint(plane(entries_.at(index))));
+            for (int index = 0; index < entry_count_; ++index) {
+                const auto pattern = std::make_shared<const Array2<std::uint8_t>>(plane(entries_.at(index)));
+                shown_.push_back(fingerprint(*pattern));
+                if (entry_count_ == 1) still_ = pattern;
+            }
         } catch (const std::out_of_range&) {
             breach("the sequence was started with an entry or an image missing");
         }
@@ -256,6 +262,7 @@ private:
     int entry_count_ = 0;
     std::array<Controller, 2> controllers_;
     std::vector<double> shown_;
+    std::shared_ptr<const Array2<std::uint8_t>> still_;
 };
 
 }  // namespace

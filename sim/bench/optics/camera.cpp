@@ -49,7 +49,12 @@ public:
     }
 
     void set(const std::string& key, bool on) override {
-        *std::array{&hung_, &unplugged_, &diffuser_}.at(choose(key, {"hung", "unplugged", "diffuser"})) = on;
+        *std::array{&hung_, &unplugged_, &diffuser_, &careless_}.at(
+            choose(key, {"hung", "unplugged", "diffuser", "careless"})) = on;
+    }
+
+    void put_in(const std::string& task) override {
+        if (!careless_) path_.put_in(task);
     }
     Emulator::State state() const override { return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}}; }
     const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
@@ -169,6 +174,7 @@ private:
     std::atomic<bool> hung_ = false;
     std::atomic<bool> unplugged_ = false;
     std::atomic<bool> diffuser_ = false;
+    std::atomic<bool> careless_ = false;
     std::atomic<int> frames_ = 0;
     std::atomic<double> gain_ = 1;
     std::optional<SocketPath> socket_;

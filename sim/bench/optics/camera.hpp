@@ -12,8 +12,10 @@ public:
     virtual ~Camera() = default;
 
     virtual void serve(const std::filesystem::path& socket) = 0;
-    /// "hung", "unplugged" or "diffuser".
+    /// "hung", "unplugged", "diffuser" or "careless".
     virtual void set(const std::string& key, bool on) = 0;
+    /// The operator puts in a task's device, unless careless.
+    virtual void put_in(const std::string& task) = 0;
     virtual Emulator::State state() const = 0;
     virtual const std::map<std::string, double>& hidden_errors() const = 0;
 };

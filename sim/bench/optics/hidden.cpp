@@ -91,7 +91,8 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
                         "polarizer_zero",     "polarizer_leak", "tuning",         "side_lobes",    "drift",
                         "illumination_slope", "object_offset",  "stage_skew",     "sensor_offset", "sensor_rotation",
                         "sensor_mirrored",    "dark_level",     "clip_level",     "pixel_gains",   "hot_pixels",
-                        "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt"});
+                        "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt",    "conversion",
+                        "retardance",         "seating",        "stages_opposed"});
     const Reader reader(*hidden, seed, errors.stated);
     if (const auto layers = hidden->find("layer_offsets")) {
         const auto items = layers->items(errors.layer_offsets.size());
@@ -106,6 +107,17 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
         }
     }
     reader.read_share("etch", errors.etch, -100_percent, 100_percent);
+    reader.read_share("conversion", errors.conversion, -100_percent, 100_percent);
+    reader.read("retardance", errors.retardance);
+    if (const auto seating = hidden->find("seating")) {
+        for (const auto& [task, node] : seating->entries()) {
+            const auto parts = node.items(3);
+            for (std::size_t axis = 0; axis < parts.size(); ++axis)
+                errors.seating[task][axis] =
+                    reader.value<Length>(parts[axis], fmt::format("seating.{}.{}", task, "xyz"[axis]));
+        }
+    }
+    errors.stages_opposed = hidden->get("stages_opposed", false);
     reader.read("turned_offset", errors.turned_offset);
     reader.read("turned_focus", errors.turned_focus);
     reader.read("wafer_rotation", errors.wafer_rotation);

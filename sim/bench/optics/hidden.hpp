@@ -29,6 +29,11 @@ struct HiddenErrors {
     Angle wafer_rotation;  ///< Of its grid of copies, on its stage.
     Angle wafer_tilt;      ///< Copies further along x lie further from the object.
 
+    Fraction conversion;                                   ///< Added to each geometric layer's.
+    Angle retardance;                                      ///< Added to each wave plate's.
+    std::map<std::string, std::array<Length, 3>> seating;  ///< By task: how far its last layer sits from its place.
+    bool stages_opposed = false;                           ///< Every second layer's x stage runs the other way.
+
     // The light.
     Angle polarizer_zero;  ///< The polarizer's true axis when it reads zero.
     Fraction polarizer_leak;

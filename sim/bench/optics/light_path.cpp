@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "sim/twin/cache_key.hpp"
 
 namespace lightbench::virtual_bench {
 namespace {
@@ -37,6 +38,15 @@ twin::Design as_made(twin::Design design, const HiddenErrors& hidden, const Sens
         layer.offset.x += hidden.layer_offsets[index].x;
         layer.offset.y += hidden.layer_offsets[index].y;
         layer.step = layer.step * (1 + hidden.etch.si());
+        if (layer.conversion)
+            layer.conversion = std::clamp(*layer.conversion + hidden.conversion, 0_percent, 100_percent);
+    }
+    for (twin::Plate& plate : design.plates) {
+        if (plate.is_polarizer()) {
+            plate.across = std::max(plate.across, hidden.polarizer_leak);
+        } else {
+            plate.retardance += hidden.retardance;
+        }
     }
     for (int index = 0; index < design.gap_count(); ++index) design.gap(index).length += hidden.gaps[index];
     design.output = {sensor.shape, sensor.pitch, hidden.sensor_offset, hidden.sensor_rotation};
@@ -54,6 +64,8 @@ std::vector<double> all_that_moves(const Scene& scene) {
         key.insert(key.end(),
                    {layer.offset.x.si(), layer.offset.y.si(), static_cast<double>(layer.relief.fingerprint())});
     }
+    for (const twin::Plate& plate : design.plates) key.push_back(plate.angle.si());
+    key.push_back(static_cast<double>(twin::fingerprint_of(scene.projected.values())));
     return key;
 }
 
@@ -63,10 +75,11 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
                      std::uint64_t seed)
     : twin_({.processor = twin::Processor::cpu}), renderings_(static_cast<std::size_t>(cache_size.si())) {
     const yaml::Node path = root["light_path"];
-    path.allow_keys({"source",     "brightness", "polarization", "filter",       "bandwidth",   "shutter",
-                     "polarizer",  "slide",      "slide_focus",  "objects",      "design",      "turntable",
-                     "carriage",   "in_beam",    "sensor_stage", "sensor_focus", "diffuser_at", "monitor",
-                     "fibre_spot", "wafer",      "wafer_origin", "wafer_pitch"});
+    path.allow_keys({"source",     "brightness",   "polarization", "filter",       "bandwidth",   "shutter",
+                     "polarizer",  "slide",        "slide_focus",  "objects",      "design",      "turntable",
+                     "carriage",   "in_beam",      "sensor_stage", "sensor_focus", "diffuser_at", "monitor",
+                     "fibre_spot", "wafer",        "wafer_origin", "wafer_pitch",  "projector",   "mirror_pitch",
+                     "tasks",      "layer_stages", "layer_origin", "plates",       "sampling"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
         if (!name) return nullptr;
@@ -79,7 +92,9 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
         return &instrument;
     };
     source_ = &instruments(path["source"]);
-    filter_ = &instruments(path["filter"]);
+    filter_ = &instruments(path.find("filter").value_or(path["source"]));
+    projector_ = optional("projector", 0);
+    sampling_ = path.get("sampling", 0_um);
     shutter_ = optional("shutter", 0);
     polarizer_ = optional("polarizer", 1);
     slide_ = optional("slide", 3);
@@ -100,11 +115,85 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     fibre_spot_ = path.get("fibre_spot", 0_um);
     sensor_focus_ = path.get("sensor_focus", 0_mm);
 
-    const twin::Design drawn = twin::load_design(path["design"].file());
-    if (drawn.gap_count() == 0) path["design"].fail("the design has no gap", "Put the sensor at a distance");
-    hidden_ = read_hidden_errors(root.find("hidden"), drawn, seed);
-    design_ = as_made(drawn, hidden_, sensor);
-    read_objects(path["objects"]);
+    read_designs(root, sensor, seed);
+    mount_ = DeviceMount(path, instruments, design_);
+    if (projector_ == nullptr) read_objects(path["objects"]);
+    if (projector_ != nullptr && slide_ != nullptr)
+        path["slide"].fail("the projector takes the slide's place", "Keep one of them");
+}
+
+void LightPath::read_designs(const yaml::Node& root, const SensorFormat& sensor, std::uint64_t seed) {
+    const yaml::Node path = root["light_path"];
+    const auto tasks = path.find("tasks");
+    if (tasks && (path.find("design") || tasks->entries().empty()))
+        tasks->fail("the light path needs either a design, or a design for each task", "Keep one of them");
+    for (const auto& [task, file] : tasks ? tasks->entries() : std::vector{std::pair(std::string(), path["design"])}) {
+        twin::Design drawn = twin::load_design(file.file());
+        if (drawn.gap_count() == 0) file.fail("the design has no gap", "Put the sensor at a distance");
+        const bool is_first = design_.stack.empty();
+        if (is_first) hidden_ = read_hidden_errors(root.find("hidden"), drawn, seed);
+        if (!is_first && (drawn.layer_count() != design_.layer_count() || drawn.gap_count() != design_.gap_count() ||
+                          drawn.plates.size() != design_.plates.size())) {
+            file.fail("this design has other parts than the first task's", "Give each as many layers, gaps and plates");
+        }
+        if (projector_ != nullptr) {
+            // An iris stops all but the mirrors in the middle, which fill the design's input.
+            const auto pitch = path["mirror_pitch"].as<Length>();
+            const double mirrors = drawn.input.pitch / pitch;
+            if (!(mirrors > 0.1 && mirrors <= 64))
+                path["mirror_pitch"].fail("the pitch is out of range",
+                                          "Give 1/64 to 10 times the design's input pitch");
+            const auto covering = [&](int pixels) {
+                return 2 * static_cast<int>(std::ceil(pixels * mirrors / 2 - 1e-6));
+            };
+            drawn.input.pixels = {covering(drawn.input.pixels.rows), covering(drawn.input.pixels.columns)};
+            drawn.input.pitch = pitch;
+        }
+        twin::Design made = as_made(std::move(drawn), hidden_, sensor);
+        if (const auto seating = hidden_.seating.find(task); seating != hidden_.seating.end()) {
+            const auto [x, y, z] = seating->second;
+            twin::Offset& offset = made.layer(made.layer_count() - 1).offset;
+            offset = {offset.x + x, offset.y + y};
+            move_along_beam(made, made.layer_count() - 1, z);
+        }
+        if (is_first) design_ = made;
+        if (tasks) tasks_[task] = std::move(made);
+    }
+    for (const auto& [task, offset] : hidden_.seating) {
+        if (!tasks_.contains(task))
+            root["hidden"]["seating"][task].fail("the light path has no such task", "Remove it");
+    }
+}
+
+void LightPath::put_in(const std::string& task) {
+    if (tasks_.empty()) return;
+    if (!tasks_.contains(task))
+        throw Error(Cause::not_found, "it has no design for '" + task + "'", "Add one under 'light_path.tasks'");
+    design_ = tasks_.at(task);
+}
+
+Image LightPath::lit(Image image, double full_scale) const {
+    const bool intensity = design_.input.encodes == twin::Encoding::intensity;
+    for (int y = 0; y < image.rows(); ++y) {
+        for (int x = 0; x < image.columns(); ++x) {
+            const double share = 1 + hidden_.illumination_slope.si() * ((2.0 * x + 1) / image.columns() - 1);
+            image(y, x) *= static_cast<float>((intensity ? share : std::sqrt(share)) / full_scale);
+        }
+    }
+    return image;
+}
+
+bool LightPath::project(Scene& scene) const {
+    if (projector_ == nullptr) return true;
+    const auto mirrors = projector_->mirrors();
+    Image image(scene.design.input.pixels);
+    if (!mirrors || mirrors->rows() < image.rows() || mirrors->columns() < image.columns()) return false;
+    for (int y = 0; y < image.rows(); ++y) {
+        const auto* row = mirrors->row((mirrors->rows() - image.rows()) / 2 + y);
+        std::copy_n(row + (mirrors->columns() - image.columns()) / 2, image.columns(), image.row(y));
+    }
+    scene.projected = lit(std::move(image), 1);
+    return true;
 }
 
 void LightPath::read_objects(const yaml::Node& objects) {
@@ -116,15 +205,8 @@ void LightPath::read_objects(const yaml::Node& objects) {
             entry["image"].fail("this is not one image of the design's input size",
                                 fmt::format("Give {} x {} pixels", wanted.rows, wanted.columns));
         }
-        Image& image = stack.images[0];
-        for (int y = 0; y < image.rows(); ++y) {
-            for (int x = 0; x < image.columns(); ++x) {
-                const double lit = 1 + hidden_.illumination_slope.si() * ((2.0 * x + 1) / image.columns() - 1);
-                const bool intensity = design_.input.encodes == twin::Encoding::intensity;
-                image(y, x) *= static_cast<float>((intensity ? lit : std::sqrt(lit)) / stack.full_scale);
-            }
-        }
-        objects_.push_back({entry.get("x", 0_mm), entry.get("y", 0_mm), std::move(image)});
+        objects_.push_back(
+            {entry.get("x", 0_mm), entry.get("y", 0_mm), lit(std::move(stack.images[0]), stack.full_scale)});
     }
     if (objects_.empty()) objects.fail("the slide has no objects", "Add one");
 }
@@ -200,7 +282,8 @@ Scene LightPath::look() const {
         gap += length_on(*sensor_stage_, 0) - sensor_focus_;
         if (gap <= 0_mm) return scene;
     }
-    if (!place_device(scene.design) || !place_slide(scene)) return scene;
+    if (!mount_.place(scene.design, hidden_) || !place_device(scene.design) || !place_slide(scene) || !project(scene))
+        return scene;
     scene.diffuse =
         diffuser_at_ && carriage_ != nullptr && abs(length_on(*carriage_, 0) - *diffuser_at_) < carriage_clear;
     for (const SpectralLine& line : filter_->lines()) {
@@ -240,11 +323,13 @@ std::vector<Illumination> LightPath::illuminate(const Scene& scene) {
 }
 
 std::shared_ptr<const Image> LightPath::render(const Scene& scene, Length wavelength, Length bandwidth) {
-    if (scene.diffuse) return std::make_shared<Image>(design_.output.pixels, 0.25F);
+    if (scene.diffuse) return std::make_shared<Image>(scene.design.output.pixels, 0.25F);
     std::vector<double> key = all_that_moves(scene);
     key.insert(key.end(), {wavelength.si(), bandwidth.si()});
-    return renderings_.get(key, design_.output.pixels.size() * sizeof(float), [&] {
-        Image intensity = twin_.simulate(scene.design, objects_[scene.object].image, {wavelength, bandwidth});
+    return renderings_.get(key, scene.design.output.pixels.size() * sizeof(float), [&] {
+        const Image& input = projector_ != nullptr ? scene.projected : objects_[scene.object].image;
+        Image intensity =
+            twin_.simulate(scene.design, input, {wavelength, bandwidth, twin::Direction::forward, sampling_});
         for (int y = 0; hidden_.sensor_mirrored && y < intensity.rows(); ++y) {
             std::reverse(intensity.row(y), intensity.row(y) + intensity.columns());
         }

@@ -2,6 +2,7 @@
 
 #include "common/cache.hpp"
 #include "sim/bench/emulator.hpp"
+#include "sim/bench/optics/device_mount.hpp"
 #include "sim/bench/optics/hidden.hpp"
 #include "sim/twin/twin.hpp"
 
@@ -11,6 +12,7 @@ namespace lightbench::virtual_bench {
 struct Scene {
     std::vector<SpectralLine> lines;  ///< Each amplitude is a share of the source's full power. None in the dark.
     std::size_t object = 0;
+    Image projected;  ///< In place of the object.
     twin::Design design;
     bool diffuse = false;
 
@@ -32,6 +34,8 @@ public:
     LightPath(const yaml::Node& root, const Instruments& instruments, const SensorFormat& sensor, std::uint64_t seed);
 
     const HiddenErrors& hidden() const { return hidden_; }
+    /// Puts in the device of a task. Does nothing where the file has no tasks.
+    void put_in(const std::string& task);
     /// Reads the emulators, so nothing else may run meanwhile.
     Scene look() const;
     std::vector<Illumination> illuminate(const Scene& scene);
@@ -45,7 +49,10 @@ private:
         Image image;
     };
 
+    void read_designs(const yaml::Node& root, const SensorFormat& sensor, std::uint64_t seed);
     void read_objects(const yaml::Node& objects);
+    Image lit(Image image, double full_scale) const;
+    bool project(Scene& scene) const;
     double transmission() const;
     /// Each is false where something blocks the beam.
     bool place_copy(twin::Design& design) const;
@@ -62,6 +69,9 @@ private:
     const Emulator* carriage_;
     const Emulator* sensor_stage_;
     const Emulator* wafer_;
+    const Emulator* projector_;
+    DeviceMount mount_;
+    Length sampling_;
     double brightness_;
     Length bandwidth_;
     Angle polarization_;
@@ -72,7 +82,8 @@ private:
     Length sensor_focus_;
     Length wafer_origin_;
     Length wafer_pitch_;
-    twin::Design design_;  ///< As made, with the sensor as its output.
+    twin::Design design_;                        ///< As made, with the sensor as its output.
+    std::map<std::string, twin::Design> tasks_;  ///< Likewise.
     HiddenErrors hidden_;
     std::vector<Object> objects_;
     Duration started_ = now();

@@ -97,7 +97,7 @@ Cells Cells::uniform(int count, double pitch, double centre) {
 Path::Path(const Design& design, Length wavelength, Direction direction)
     : design(design),
       wavelength(wavelength),
- beams(design, wavelength, direction),
+      beams(design, wavelength, direction),
       pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
       finest_pitch(design.input.pitch.si()) {
     if (design.slab) throw Error(Cause::bad_input, "this needs a design in free space, not a slab");

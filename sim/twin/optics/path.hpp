@@ -3,9 +3,9 @@
 #include <array>
 #include <vector>
 
+#include "sim/twin/optics/beams.hpp"
 #include "sim/twin/optics/transfer_law.hpp"
 #include "sim/twin/twin.hpp"
-#include "sim/twin/optics/beams.hpp"
 
 namespace lightbench::twin {
 

@@ -137,8 +137,7 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* c
                 fingerprint_of<int>(sheet.features[y_axis]), fingerprint_of<int>(sheet.features[x_axis]));
     }
     const auto& [y, x] = layout_->grids[screen];
-    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(),
-                  [&] {
+    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
         const auto cells = coupling != nullptr ? coupled_transmission(screen, *coupling) : layer_transmission(screen);
         return resample_screen(screen, cells, Towards::samples);
     });
@@ -191,8 +190,8 @@ Buffer<Complex> Propagator::source(const Field& input) const {
     return backend_.product(uploaded(backend_, on_cells), touching_input_);
 }
 
-Propagator::Fields Propagator::mixed(std::size_t screen, const Fields& fields, int Coupling::*from,
-                                     int Coupling::*to) const {
+Propagator::Fields Propagator::mixed(std::size_t screen, const Fields& fields, int Coupling::* from,
+                                     int Coupling::* to) const {
     Fields result;
     for (std::size_t index = 0; const Coupling& coupling : couplings_at(screen)) {
         result.resize(std::max<std::size_t>(result.size(), coupling.*to + 1));
@@ -278,7 +277,8 @@ void Propagator::add_screen_gradients(std::size_t screen, const Fields& arriving
         if (couplings.empty()) backend_.add_product(screen_gradients_[screen][0], arriving[beam], gradients[beam]);
         for (std::size_t index = 0; index < couplings.size(); ++index) {
             if (couplings[index].to == beam)
-                backend_.add_product(screen_gradients_[screen][index], arriving[couplings[index].from], gradients[beam]);
+                backend_.add_product(screen_gradients_[screen][index], arriving[couplings[index].from],
+                                     gradients[beam]);
         }
     }
 }
@@ -294,7 +294,7 @@ void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>&
         const auto scale = static_cast<float>(-layer.radians_per_unit(path_.wavelength));
         Image& sum = relief_gradients_[sheet.layer];
         if (sheets.size() == 1 && sum.empty()) {
- for (float& value : by_phase.values()) value *= scale;
+            for (float& value : by_phase.values()) value *= scale;
             std::swap(sum, by_phase);
             continue;
         }

@@ -44,7 +44,7 @@ private:
     Buffer<Complex> sampled_screen(std::size_t screen, const Coupling* coupling = nullptr) const;
     Buffer<Complex> coupled_transmission(std::size_t screen, const Coupling& coupling) const;
     /// Through a screen's couplings: from `Coupling::from` to `Coupling::to` for light, and back for derivatives.
-    Fields mixed(std::size_t screen, const Fields& fields, int Coupling::*from, int Coupling::*to) const;
+    Fields mixed(std::size_t screen, const Fields& fields, int Coupling::* from, int Coupling::* to) const;
     Convolution convolution(std::size_t space, bool transposed) const;
     ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed) const;
     Buffer<Complex> layer_transmission(std::size_t screen) const;
@@ -56,7 +56,8 @@ private:
     std::shared_ptr<const Layout> layout_;
     Backend& backend_;
     SharedCache& cache_;
-    std::vector<Buffer<Complex>> screens_;  ///< Empty for the first, which depends on the input, and for geometric ones.
+    std::vector<Buffer<Complex>>
+        screens_;                   ///< Empty for the first, which depends on the input, and for geometric ones.
     std::vector<Fields> couplers_;  ///< By screen: each of its couplings, sampled.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;

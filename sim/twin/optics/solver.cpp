@@ -112,6 +112,10 @@ private:
     /// dear, start from a grid that holds the features' first orders, and refine it until the image settles. The error
     /// falls with the spacing or faster, so the last change bounds it.
     Solution solve_line(const Field& amplitude) {
+        if (light_.sampling > Length()) {
+            const double density = 1 / light_.sampling.si();
+            return {image(amplitude, 0, density), density};
+        }
         constexpr double cheap = 250e6;
         const double complete = planned(HUGE_VAL)->memory;
         std::optional<Image> coarser;

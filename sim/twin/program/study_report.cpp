@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/named_value.hpp"
+#include "common/proportion.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/program/study.hpp"
 
@@ -111,12 +112,9 @@ void add_yield(const Study::Tolerance& tolerance, std::span<const Figures> trial
         report.json["trials"].push_back(json_of(trials[index], {{"passes", passes}}));
         report.add_row("trials.csv", "trial,passes", fmt::format("{},{}", index, passes), trials[index]);
     }
-    // Wilson's 95 % interval.
-    constexpr double z = 1.959964;
+    const auto [low, high] = Proportion{static_cast<long>(passed), std::ssize(trials)}.interval();
+    const std::array interval{low, high};
     const auto count = static_cast<double>(trials.size());
-    const double middle = (passed + z * z / 2) / (count + z * z);
-    const double spread = z * std::sqrt(passed * (count - passed) / count + z * z / 4) / (count + z * z);
-    const std::array interval{std::max(0.0, middle - spread), std::min(1.0, middle + spread)};
     report.json["yield"] = passed / count;
     report.json["yield_interval"] = interval;
     report.text +=

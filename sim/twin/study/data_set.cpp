@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "common/array_file.hpp"
@@ -46,16 +47,40 @@ void add_file(const File& file, std::optional<int> label, std::vector<Item>& ite
     }
 }
 
-void add_folder(const fs::path& folder, std::optional<int> label, const FileSet& files, std::vector<Item>& items) {
-    static const std::set<std::string> extensions{".png", ".tif", ".tiff", ".pgm", ".npy"};
-    std::set<fs::path> paths;
-    for (const auto& entry : fs::directory_iterator(folder)) {
-        if (!entry.path().filename().string().starts_with('.')) paths.insert(entry.path());
+/// What is directly in a folder: among the files at hand if any are, as in a run's own copy, and otherwise on disk.
+/// Each path says whether it is a folder. None if `folder` is not one.
+std::map<fs::path, bool> entries_of(const fs::path& folder, const FileSet& files, const Place& cited_at) {
+    std::map<fs::path, bool> entries;
+    const std::string prefix = (folder / "").string();
+    const FileSet::Contents& held = files.contents();
+    for (auto file = held.lower_bound(prefix); file != held.end() && file->first.starts_with(prefix); ++file) {
+        const auto slash = file->first.find('/', prefix.size());
+        entries[file->first.substr(0, slash)] = slash != std::string::npos;
     }
+    if (!entries.empty()) return entries;
+    try {
+        files.open(folder, cited_at);
+    } catch (const FileNotSupplied&) {
+        throw;  // This machine's disk is not the caller's to list.
+    } catch (const Error&) {
+        if (!fs::is_directory(folder)) throw;
+        for (const auto& entry : fs::directory_iterator(folder)) {
+            if (!entry.path().filename().string().starts_with('.')) entries[entry.path()] = entry.is_directory();
+        }
+    }
+    return entries;
+}
+
+void add_folder(const fs::path& folder, std::optional<int> label, const FileSet& files, const Place& cited_at,
+                std::vector<Item>& items) {
+    static const std::set<std::string> extensions{".png", ".tif", ".tiff", ".pgm", ".npy"};
     int classes = 0;
-    for (const fs::path& path : paths) {
-        if (fs::is_directory(path)) {
-            add_folder(path, label ? label : classes++, files, items);
+    for (const auto& [path, is_folder] : entries_of(folder, files, cited_at)) {
+        if (is_folder) {
+            const std::size_t before = items.size();
+            add_folder(path, label.value_or(classes), files, cited_at, items);
+            // An empty folder is no class, so that the labels are the same from a copy of the files alone.
+            if (items.size() > before) ++classes;
         } else if (extensions.contains(lowered(path.extension().string()))) {
             add_file(files.open(path), label, items);
         }
@@ -97,13 +122,34 @@ Field prepared(Field values, const DataSource& source, const InputPlane& input) 
 
 }  // namespace
 
+DataSource read_data_source(const yaml::Node& node, std::vector<std::string> other_keys) {
+    constexpr int many = 10'000'000;
+    other_keys.insert(other_keys.end(), {"images", "labels", "first", "count", "classes", "binarize"});
+    node.allow_keys(other_keys);
+    const auto folder = fs::path(node.source().path()).parent_path();
+    DataSource source{.images = folder / node["images"].text()};
+    if (const auto first = node.find("first")) source.first = static_cast<int>(first->integer(0, many));
+    if (const auto labels = node.find("labels")) source.labels = folder / labels->text();
+    if (const auto count = node.find("count")) source.count = count->integer(1, many);
+    if (const auto classes = node.find("classes")) {
+        for (const yaml::Node& item : classes->one_or_more()) {
+            const auto label = static_cast<int>(item.integer(0, many));
+            if (std::ranges::count(source.classes, label) > 0) item.fail("this class is listed twice", "Keep one");
+            source.classes.push_back(label);
+        }
+    }
+    if (const auto threshold = node.find("binarize")) {
+        source.binarize = threshold->as<Fraction>();
+        if (*source.binarize < Fraction() || *source.binarize > 100_percent)
+            threshold->fail(threshold->text() + " is not from 0 to 100 %", "Give a percentage in that range");
+    }
+    return source;
+}
+
 DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files, const Place& cited_at) {
     std::vector<Item> items;
-    if (fs::is_directory(source.images)) {
-        add_folder(source.images, {}, files, items);
-    } else {
-        add_file(files.open(source.images, cited_at), {}, items);
-    }
+    add_folder(source.images, {}, files, cited_at, items);
+    if (files.contents().contains(source.images)) add_file(files.open(source.images), {}, items);
     if (!source.labels.empty()) attach_labels(files.open(source.labels, cited_at), items);
 
     const auto available = static_cast<int>(items.size());
@@ -135,6 +181,7 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
             throw error.about(fmt::format("image {}", index)).at({item.file});
         }
         if (labelled) data.labels.push_back(*item.label);
+        data.numbers.push_back(index);
     }
     if (data.amplitudes.empty())
         throw Error(Cause::bad_input, "no image is of the chosen classes", "Check the classes", cited_at);

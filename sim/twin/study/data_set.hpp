@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/yaml.hpp"
 #include "sim/twin/twin.hpp"
 
 namespace lightbench::twin {
@@ -20,8 +21,12 @@ struct DataSource {
 
 struct DataSet {
     std::vector<Field> amplitudes;
-    std::vector<int> labels;  ///< Empty if there are none.
+    std::vector<int> labels;   ///< Empty if there are none.
+    std::vector<int> numbers;  ///< Of each image in its source, from 0.
 };
+
+/// From a map that may also have the `other_keys`.
+DataSource read_data_source(const yaml::Node& node, std::vector<std::string> other_keys);
 
 /// White becomes 1. Images of another size but the input's proportions are resampled by area.
 DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files = {},

@@ -9,8 +9,6 @@
 namespace lightbench::twin {
 namespace {
 
-
-
 /// Cross-entropy on the logarithm of the regions' energies. The brightest region wins.
 class ClassifierLoss final : public Objective {
 public:
@@ -70,8 +68,6 @@ public:
     }
 
 private:
-    
-
     Design design_;
     std::vector<RegionMask> regions_;
     double sharpness_;

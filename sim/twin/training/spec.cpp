@@ -31,14 +31,7 @@ Fraction share(const yaml::Node& node) {
 }
 
 DataSet read_data(const yaml::Node& node, std::vector<std::string> keys, const TrainingSpec& spec) {
-    keys.insert(keys.end(), {"images", "labels", "first", "count", "classes", "binarize"});
-    node.allow_keys(keys);
-    const auto folder = std::filesystem::path(node.source().path()).parent_path();
-    DataSource source{.images = folder / node["images"].text(), .first = integer_or(node, "first", 0, many, 0)};
-    if (const auto labels = node.find("labels")) source.labels = folder / labels->text();
-    if (const auto count = node.find("count")) source.count = count->integer(1, many);
-    if (const auto classes = node.find("classes")) source.classes = integers(*classes, 0, many);
-    if (const auto threshold = node.find("binarize")) source.binarize = share(*threshold);
+    const DataSource source = read_data_source(node, std::move(keys));
     DataSet data = load_data(source, spec.design.input, node.source().set(), node["images"].place());
     node.blame([&] { spec.objective->check(data); });
     return data;

@@ -108,8 +108,8 @@ TEST(Gradient, OfEachLoss) {
     design.regions = {{"a", {-9_um, 0_um}, 7_um}, {"b", {8_um, 3_um}, 7_um}};
     const Example example{amplitude_of(design.input, noise(design.input.pixels, 1, 1)), 1};
     const Image output = plus(noise(design.output.pixels, 0.2, 2), ideal_image(design, example.amplitude), 0.3);
-    for (const char* text : {"kind: imager", "kind: imager-paper",
-                             "{kind: classifier, sharpness: 2, efficiency_weight: 3}"}) {
+    for (const char* text :
+         {"kind: imager", "kind: imager-paper", "{kind: classifier, sharpness: 2, efficiency_weight: 3}"}) {
         const auto objective =
             read_objective(yaml::Node::parse(File::from_bytes("loss.yaml", text)), design, {{500_nm, 600_nm}});
         for (const Direction direction : objective->directions()) {

@@ -12,7 +12,7 @@ from xarray.core import indexing
 from .source import Axis, Camera, Column, RunInfo, Source
 
 #: What the daemon keeps for itself.
-_PRIVATE = ("scene", "reference")
+_PRIVATE = ("scene", "reference", "sample")
 
 
 class _Frames(xr.backends.BackendArray):  # type: ignore[misc]

@@ -1,0 +1,204 @@
+// Aligns layers that stand on stages of their own, in the loop: the stages move until the camera sees the calibration
+// object as the twin predicts it. That needs no knowledge of which way a stage runs.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "calibration/model.hpp"
+#include "calibration/procedures/procedures.hpp"
+#include "calibration/procedures/regions.hpp"
+#include "calibration/reduction/matching.hpp"
+#include "calibration/reduction/unmix.hpp"
+#include "common/svg_plot.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+using Positions = std::map<std::string, double>;
+/// One step of a search: how far each of some stages goes.
+using Stride = std::map<std::string, Length>;
+
+constexpr int most_rounds = 6;
+constexpr int most_strides = 6;
+constexpr int most_scan_steps = 15;
+
+Positions moved(Positions positions, const Stride& stride, double times) {
+    for (const auto& [stage, length] : stride) positions.at(stage) += times * length.si();
+    return positions;
+}
+
+class Aligner {
+public:
+    Aligner(const Brief& brief, Rig& rig, const TaskOptics& task)
+        : brief_(brief), rig_(rig), task_(task), at_(task.positions) {}
+
+    /// The records `layers` and `regions`.
+    std::array<Record, 2> align() {
+        // Bins that hide the speckle show where the light goes, whichever way the sensor lies.
+        look_for({}, all_orientations(), 50);
+        for (int layer = 1; layer < task_.design.layer_count(); ++layer) scan(layer);
+
+        std::optional<Orientation> orientation;
+        std::vector<Stride> strides;
+        double largest = HUGE_VAL;
+        for (int round = 0; round < most_rounds && largest > 0.15; ++round) {
+            if (round < 2) {
+                const Placement placement = locate_task(brief_, task_, sight_at(at_), orientation).placement;
+                orientation = placement.orientation;
+                look_for(placement.rotation, {&*orientation, 1}, 256);
+            }
+            if (round == 0) strides = choose_strides();
+            last_moves_.clear();
+            largest = 0;
+            for (const Stride& stride : strides) largest = std::max(largest, climb(stride));
+        }
+        Record regions = regions_record(brief_, task_, locate_task(brief_, task_, sight_at(at_), orientation));
+        if (largest > 0.5)
+            throw unsound("the layers' best place keeps moving",
+                          "Check the stages' backlash, and let the bench settle");
+        return {record(), std::move(regions)};
+    }
+
+private:
+    Sight sight_at(const Positions& positions) { return sight_of_task(brief_, rig_, task_, positions); }
+
+    void look_for(Angle rotation, std::span<const Orientation> orientations, int most_bins) {
+        const Optics& optics = brief_.optics;
+        twin::Design design = task_.design;
+        const double scale = design.output.pitch / optics.sensor.pitch;
+        design.output.pixels = {static_cast<int>(design.output.pixels.rows * scale),
+                                static_cast<int>(design.output.pixels.columns * scale)};
+        design.output.pitch = optics.sensor.pitch;
+        design.output.rotation += rotation;
+        const Image prediction = brief_.twin.simulate(design, object_named(optics, optics.calibration_object),
+                                                      light_at(optics, brief_.records, middle_line(brief_)));
+        const int binning = (std::max(prediction.rows(), prediction.columns()) - 1) / most_bins + 1;
+        resemblance_.emplace(prediction, binning, orientations);
+    }
+
+    double score(const Positions& positions) {
+        const Sight sight = sight_at(positions);
+        const Length line = middle_line(brief_);
+        const ColourMatrix weights = unmixing_matrix({&sight.response, 1}, {&line, 1});
+        const double value =
+            resemblance_->of(channels_of(sight.corrected.rates, brief_.optics.sensor.mosaic, weights).front());
+        history_.points.push_back({static_cast<double>(history_.points.size() + 1), value});
+        return value;
+    }
+
+    /// Empty where the layer has no such stage.
+    const std::string& stage_of(int layer, Stage along) const { return brief_.optics.layer_stages[layer][along]; }
+
+    /// Goes to the best of a grid over the whole reach, since a layer that is a few features off shows no slope.
+    void scan(int layer) {
+        const Length reach = brief_.optics.layer_reach;
+        const int steps = static_cast<int>(std::ceil(reach / (1.5 * task_.design.layer(layer).pitch)));
+        if (steps > most_scan_steps) {
+            throw unsound(
+                fmt::format("a scan of layer {} would take {} captures", layer + 1, std::pow(2 * steps + 1, 2)),
+                "Bring it nearer by hand, and lower 'optics.layer_reach'");
+        }
+        const auto stride = [&](Stage along) {
+            return stage_of(layer, along).empty() ? Stride() : Stride{{stage_of(layer, along), reach / steps}};
+        };
+        const Stride across = stride(slide_x);
+        const Stride down = stride(slide_y);
+        const int columns = across.empty() ? 0 : steps;
+        const int rows = down.empty() ? 0 : steps;
+        std::pair<double, Positions> best(-HUGE_VAL, at_);
+        for (int row = -rows; row <= rows; ++row) {
+            for (int column = -columns; column <= columns; ++column) {
+                const Positions positions = moved(moved(at_, down, row), across, row % 2 == 0 ? column : -column);
+                best = std::max(best, {score(positions), positions});
+            }
+        }
+        at_ = best.second;
+    }
+
+    /// Each later layer alone, by part of a feature or of its depth of focus; and all together, which only moves the
+    /// device across the input and so needs a longer stride.
+    std::vector<Stride> choose_strides() {
+        std::vector<Stride> strides;
+        const int layers = task_.design.layer_count();
+        for (int layer = 1; layer < layers; ++layer) {
+            const Length pitch = task_.design.layer(layer).pitch;
+            for (const Stage along : {slide_x, slide_y, slide_z}) {
+                if (stage_of(layer, along).empty()) continue;
+                const Length length = along == slide_z ? pitch * (pitch / middle_line(brief_)) : pitch / 2;
+                strides.push_back({{stage_of(layer, along), length}});
+            }
+        }
+        for (const Stage along : {slide_x, slide_y}) {
+            if (stage_of(0, along).empty()) continue;
+            const Length length = task_.design.input.pitch / 2;
+            Stride together{{stage_of(0, along), length}};
+            for (int layer = 1; layer < layers; ++layer) {
+                if (stage_of(layer, along).empty()) continue;
+                // Its stage may run the other way. The right sense is the one that keeps the image.
+                Stride opposed = together;
+                together[stage_of(layer, along)] = length;
+                opposed[stage_of(layer, along)] = -length;
+                if (score(moved(at_, opposed, 1)) > score(moved(at_, together, 1))) together = opposed;
+            }
+            strides.push_back(std::move(together));
+        }
+        return strides;
+    }
+
+    /// Walks uphill, and then to the top of the parabola through three scores. Returns how many strides that was.
+    double climb(const Stride& stride) {
+        std::map<int, double> scores;
+        const auto at = [&](int steps) {
+            if (!scores.contains(steps)) scores[steps] = score(moved(at_, stride, steps));
+            return scores.at(steps);
+        };
+        for (const int steps : {-1, 0, 1}) at(steps);
+        int top = 0;
+        const int uphill = at(1) > at(-1) ? 1 : -1;
+        while (std::abs(top) < most_strides && at(top + uphill) > at(top)) top += uphill;
+        const double curvature = std::max(2 * at(top) - at(top - 1) - at(top + 1), 1e-9);
+        const double times = top + std::clamp((at(top + 1) - at(top - 1)) / (2 * curvature), -0.5, 0.5);
+        at_ = moved(at_, stride, times);
+        for (const auto& [stage, length] : stride) last_moves_[stage] += std::abs(times * length.si());
+        return std::abs(times);
+    }
+
+    Record record() {
+        Record record;
+        assign_to_task(record, brief_, "layers", task_);
+        std::vector<std::string> moves;
+        for (const auto& [stage, position] : at_) {
+            record.values.insert({{stage, position}, {stage + "_error", last_moves_[stage]}});
+            moves.push_back(fmt::format("{} {:+.1f}", stage, 1e6 * (position - task_.positions.at(stage))));
+        }
+        record.summary = fmt::format("moved {} um, in {} captures", fmt::join(moves, ", "), history_.points.size());
+        record.plot = to_svg({"Aligning the layers", "Capture", "PCC with the twin", {history_}, {1}});
+        return record;
+    }
+
+    const Brief& brief_;
+    Rig& rig_;
+    const TaskOptics& task_;
+    Positions at_;
+    Positions last_moves_;
+    std::optional<Resemblance> resemblance_;
+    Series history_{"", {}, Series::Marks::line};
+};
+
+std::vector<Subject> subjects(const Brief& brief) {
+    return brief.optics.layer_stages.empty() ? std::vector<Subject>() : subject_for_each_task(brief, "layers");
+}
+
+std::vector<Record> run(const Brief& brief, Rig& rig) {
+    require_key(!subjects(brief).empty(), "optics.layers", "a classifier whose layers stand on stages");
+    std::vector<Record> records;
+    for (const TaskOptics* task : tasks_to_do(brief, "layers"))
+        std::ranges::move(Aligner(brief, rig, *task).align(), std::back_inserter(records));
+    return records;
+}
+
+}  // namespace
+
+const Procedure layers_procedure{"layers", subjects, run};
+
+}  // namespace lightbench::calibration

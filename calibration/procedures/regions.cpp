@@ -1,0 +1,106 @@
+// Where each class's region lies on the camera: the twin's prediction of the calibration object is found in the frame.
+#include "calibration/procedures/regions.hpp"
+
+#include <fmt/format.h>
+
+#include "calibration/adjustments.hpp"
+#include "calibration/model.hpp"
+#include "calibration/procedures/procedures.hpp"
+#include "common/svg_plot.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+/// At sensor resolution. A wrong layer can send light to much the same places, but never in the same speckle.
+constexpr double least_agreement = 0.8;
+
+std::vector<Record> run(const Brief& brief, Rig& rig) {
+    require_key(!brief.optics.tasks.empty(), "optics.design", "a design with regions");
+    std::vector<Record> records;
+    for (const TaskOptics* task : tasks_to_do(brief, "regions")) {
+        const Sight sight = sight_of_task(brief, rig, *task, layer_positions(brief.optics, brief.records, task->name));
+        records.push_back(regions_record(brief, *task, locate_task(brief, *task, sight, std::nullopt)));
+    }
+    return records;
+}
+
+/// In pixels from the frame's corner.
+Series::Point centre_on_sensor(const SensorFormat& sensor, const twin::Region& region, const Placement& placement) {
+    const twin::Offset upright =
+        turned({region.centre.x - placement.offset.x, region.centre.y - placement.offset.y}, -placement.rotation);
+    double x = upright.x / sensor.pitch;
+    double y = upright.y / sensor.pitch;
+    if (placement.orientation.transposed) std::swap(x, y);
+    return {sensor.shape.columns / 2.0 + (placement.orientation.flip_x ? -x : x),
+            sensor.shape.rows / 2.0 + (placement.orientation.flip_y ? -y : y)};
+}
+
+}  // namespace
+
+std::vector<Subject> subject_for_each_task(const Brief& brief, const char* kind) {
+    std::vector<Subject> subjects;
+    subjects.reserve(brief.optics.tasks.size());
+    for (const TaskOptics& task : brief.optics.tasks) subjects.push_back({kind, task.name});
+    return subjects;
+}
+
+std::vector<const TaskOptics*> tasks_to_do(const Brief& brief, const char* kind) {
+    std::vector<const TaskOptics*> all;
+    std::vector<const TaskOptics*> lacking;
+    for (const TaskOptics& task : brief.optics.tasks) {
+        all.push_back(&task);
+        if (!brief.records.contains({kind, task.name})) lacking.push_back(&task);
+    }
+    return lacking.empty() ? all : lacking;
+}
+
+void assign_to_task(Record& record, const Brief& brief, const char* kind, const TaskOptics& task) {
+    record.subject = {kind, task.name};
+    const std::string own = task_condition(task.name);
+    record.depends_on =
+        new_record(brief, {}, {"camera.serial", "camera.region", "layer stages", own.c_str()}).depends_on;
+}
+
+Sight sight_of_task(const Brief& brief, Rig& rig, const TaskOptics& task,
+                    const std::map<std::string, double>& positions) {
+    return take_sight(brief, rig,
+                      {.scene = scene_in(View::forward, brief.optics.calibration_object, middle_line(brief)),
+                       .settings = positions,
+                       .task = task.name});
+}
+
+Located locate_task(const Brief& brief, const TaskOptics& task, const Sight& sight,
+                    std::optional<Orientation> orientation) {
+    const Optics& optics = brief.optics;
+    return locate(
+        {sight.corrected.rates, optics.sensor, sight.response, task.design,
+         object_named(optics, optics.calibration_object), light_at(optics, brief.records, middle_line(brief))},
+        brief.twin, orientation);
+}
+
+Record regions_record(const Brief& brief, const TaskOptics& task, const Located& located) {
+    if (located.pcc_on_sensor < least_agreement) {
+        throw unsound(fmt::format("{}the capture does not resemble the twin's prediction (PCC {:.2f})",
+                                  task.name.empty() ? "" : "for '" + task.name + "', ", located.pcc_on_sensor),
+                      "Check that the right layers are in and within reach of their places, the light's handedness, "
+                      "and the camera's pitch as seen through its objective");
+    }
+    Brief of_task = brief;
+    of_task.optics.design = task.design;
+    Record record = registration_record(of_task, View::forward, located);
+    assign_to_task(record, brief, "regions", task);
+    Plot plot{"The regions' centres", "Column", "Row", {}, {0, static_cast<double>(brief.optics.sensor.shape.rows)}};
+    for (const twin::Region& region : task.design.regions) {
+        const Series::Point centre = centre_on_sensor(brief.optics.sensor, region, located.placement);
+        record.values.insert({{"column@" + region.name, centre.x}, {"row@" + region.name, centre.y}});
+        plot.series.push_back({region.name, {centre}, Series::Marks::points});
+    }
+    record.summary = fmt::format("{} regions; {}", task.design.regions.size(), record.summary);
+    record.plot = to_svg(plot);
+    return record;
+}
+
+const Procedure regions_procedure{"regions", [](const Brief& brief) { return subject_for_each_task(brief, "regions"); },
+                                  run};
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,56 @@
+#include "calibration/reduction/matching.hpp"
+
+#include <opencv2/imgproc.hpp>
+
+#include "calibration/reduction/pixels.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+cv::Mat softened(const Image& image, int binning) {
+    const cv::Size size(image.columns() / binning, image.rows() / binning);
+    cv::Mat result;
+    cv::resize(mat_of(image)(cv::Rect({}, size * binning)), result, size, 0, 0, cv::INTER_AREA);
+    cv::GaussianBlur(result, result, {}, 0.8);
+    cv::sqrt(cv::max(result, 0), result);
+    return result;
+}
+
+/// The top of the parabolas through the best place, so that it does not matter where that lies within a pixel.
+double peak_of(const cv::Mat_<float>& scores) {
+    double best = 0;
+    cv::Point at;
+    cv::minMaxLoc(scores, nullptr, &best, nullptr, &at);
+    double peak = best;
+    const cv::Rect inside({}, scores.size());
+    for (const cv::Point step : {cv::Point(1, 0), {0, 1}}) {
+        if (!inside.contains(at - step) || !inside.contains(at + step)) continue;
+        const double curvature = 2 * best - scores(at - step) - scores(at + step);
+        if (curvature > 0) peak += std::pow(scores(at + step) - scores(at - step), 2) / (8 * curvature);
+    }
+    return peak;
+}
+
+}  // namespace
+
+Resemblance::Resemblance(const Image& prediction, int binning, std::span<const Orientation> orientations)
+    : binning_(binning) {
+    for (const Orientation& orientation : orientations)
+        templates_.push_back(image_of(softened(orientation.as_framed(prediction), binning)));
+}
+
+double Resemblance::of(const Image& frame) const {
+    cv::Mat padded = softened(frame, binning_);
+    const int side = std::max(templates_.front().rows(), templates_.front().columns());
+    const int border = std::max(2, (side - std::min(padded.rows, padded.cols)) / 2 + side / 10);
+    cv::copyMakeBorder(padded.clone(), padded, border, border, border, border, cv::BORDER_REPLICATE);
+    double best = -1;
+    for (const Image& wanted : templates_) {
+        cv::Mat scores;
+        cv::matchTemplate(padded, mat_of(wanted), scores, cv::TM_CCOEFF_NORMED);
+        best = std::max(best, peak_of(scores));
+    }
+    return best;
+}
+
+}  // namespace lightbench::calibration

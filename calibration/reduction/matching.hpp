@@ -1,0 +1,22 @@
+#pragma once
+
+#include "calibration/reduction/placement.hpp"
+
+namespace lightbench::calibration {
+
+/// Says how like a prediction a frame is, wherever on the sensor the light lies. It is quick enough for each step of
+/// a search.
+class Resemblance {
+public:
+    /// `prediction` is upright, on the sensor's pixels. Both images are binned by `binning`.
+    Resemblance(const Image& prediction, int binning, std::span<const Orientation> orientations);
+
+    /// The PCC of the square roots, in the best place and orientation.
+    double of(const Image& frame) const;
+
+private:
+    int binning_;
+    std::vector<Image> templates_;
+};
+
+}  // namespace lightbench::calibration

@@ -1,0 +1,22 @@
+design: flat.yaml
+frozen: 1
+scales: [1, 4, 16]
+data:
+  images: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz
+  labels: /usr/share/datasets/fashion-mnist/train-labels-idx1-ubyte.gz
+  classes: [0, 1, 4, 7, 8, 9]
+  binarize: 10 %
+test:
+  images: /usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz
+  labels: /usr/share/datasets/fashion-mnist/t10k-labels-idx1-ubyte.gz
+  first: 9000
+  classes: [0, 1, 4, 7, 8, 9]
+  binarize: 10 %
+  every: 3000
+wavelengths: 800 nm
+errors: {layer_offset: 1 um, inner_gap: 10 um, object_offset: 2 um}
+loss: {kind: classifier, sharpness: 3, efficiency_weight: 2}
+steps: 3000
+batch: 16
+learning_rate: 0.02
+coarse: {until: 100 %, sampling: 3.3 um}
