@@ -16,6 +16,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
+from console import Refused, Tab, open_console
 from imager import LIGHT, Imager
 from lab import Lab, points_in
 from virtual_bench import wait_until
@@ -109,6 +110,22 @@ def look_on(lab, chance):
         counts["onlookers"] += 1
 
 
+def view_live(lab, chance):
+    """A console tab, which is replaced now and then without a goodbye."""
+    link = open_console(lab)
+    while not over.is_set():
+        tab, frame = Tab(link), 0
+        for _ in range(chance.randrange(5, 100)):
+            if over.wait(0.2):
+                break
+            with suppress(Refused):
+                picture = tab.call("Live/View", after=frame, side=400)
+                frame = picture.get("frame", frame)
+                counts["live frames"] += bool(picture.get("levels"))
+        tab.send("Live/View")
+        tab.socket.shutdown()
+
+
 def sample(lab, _):
     process = Path(f"/proc/{lab.daemon.pid}")
     while not over.wait(2):
@@ -126,7 +143,7 @@ def guarded(job, lab, chance):
 
 with tempfile.TemporaryDirectory() as folder, closing(Lab(folder)) as lab:
     Imager(lab, {}).start().calibrate("dark", "colour", "registration")
-    jobs = [run_plans, inject_faults, steer, look_on, look_on, sample]
+    jobs = [run_plans, inject_faults, steer, look_on, look_on, view_live, sample]
     with ThreadPoolExecutor(len(jobs)) as pool:
         started = [pool.submit(guarded, job, lab, random.Random(seed * 100 + n)) for n, job in enumerate(jobs)]
         over.wait(60 * minutes)
