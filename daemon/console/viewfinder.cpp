@@ -92,6 +92,11 @@ void Viewfinder::adjust_exposure(Instrument& camera, const Frame& frame) {
     daemon_.loop.call([&] { exposing_[&camera].guess = std::clamp(better, shortest, longest); });
 }
 
+Viewfinder::Calibrated::Calibrated(Daemon& daemon, store::Reader& reader)
+    : conditions(daemon.station().intake.conditions()),
+      records(records_in_force(reader, conditions)),
+      comparer(daemon.station().bench.optical_path().optics, records, daemon.twin) {}
+
 std::shared_ptr<const Viewfinder::Calibrated> Viewfinder::calibrated(store::Reader& reader) {
     const Station& station = daemon_.station();
     const OpticalPath& path = station.bench.optical_path();
@@ -101,10 +106,9 @@ std::shared_ptr<const Viewfinder::Calibrated> Viewfinder::calibrated(store::Read
     if (const Parameter* gain = station.bench.catalog.find(path.camera->name() + ".gain"); gain && gain->read)
         key += " " + gain->format(daemon_.loop.wait(read_parameter(*gain)));
     const std::lock_guard lock(mutex_);
-    if (!calibrated_ || calibrated_->key != key) {
-        const calibration::Conditions conditions = station.intake.conditions();
-        const calibration::Records records = records_in_force(reader, conditions);
-        calibrated_.reset(new Calibrated{key, conditions, records, {path.optics, records, daemon_.twin}});
+    if (!calibrated_ || calibrated_for_ != key) {
+        calibrated_ = std::make_shared<Calibrated>(daemon_, reader);
+        calibrated_for_ = key;
     }
     return calibrated_;
 }

@@ -32,7 +32,8 @@ private:
         Duration judged_at;
     };
     struct Calibrated {
-        std::string key;  ///< Changes with anything that could change the rest.
+        Calibrated(Daemon& daemon, store::Reader& reader);
+
         calibration::Conditions conditions;
         calibration::Records records;
         calibration::Comparer comparer;
@@ -46,6 +47,7 @@ private:
     std::map<const Instrument*, Exposing> exposing_;  ///< On the loop.
     std::mutex mutex_;
     std::shared_ptr<const Calibrated> calibrated_;
+    std::string calibrated_for_;  ///< Changes with anything that could change that.
 };
 
 }  // namespace lightbench::daemon::console

@@ -1,5 +1,6 @@
 """The console in headless Chromium, on a real daemon."""
 
+import base64
 import signal
 
 import numpy as np
@@ -215,6 +216,22 @@ def test_a_tab_that_closes_stalls_or_is_hidden_loses_its_light(lab, browser):
         performance.now = () => now() + 60_000""")
     wait_until(lambda: not is_lit(lab))
     browser.shows("hidden for a minute", "#notice")
+
+
+def test_stop_also_ends_a_command_that_was_still_on_its_way(lab, browser):
+    lab.start_daemon(ideal(lab, meter={"exposure": "10 ms"}))
+    browser.open(open_console(lab), "bench")
+    # Checking this many points takes a while, so the run is queued only after the first stop has been answered.
+    plan = base64.b64encode(yaml.safe_dump(line(20_000, set=LIT)).encode()).decode()
+    script = """const [plan, done] = arguments;
+        import('/link.js').then(({call}) => {
+            call('Runs/Submit', {path: 'plan.yaml', files: {'plan.yaml': plan}}).then(done);
+            document.querySelector('#stop').click();
+        })"""
+    assert browser.driver.execute_async_script(script, plan)["run"] == 1
+    browser.shows("Stopped", "#notice")
+    assert lab.record(1, "status") in ("aborted", "queued")
+    assert lab.cli("get", "laser.emission") == "off\n"
 
 
 def test_it_reconnects_after_the_daemon_restarts(lab, browser):

@@ -10,8 +10,12 @@ const markers = ['circle', 'triangle', 'rect', 'rectRot', 'crossRot', 'star'];
 export function curveStyle(index) {
   const colour = themed(`curve-${index % 6}`);
   return {
-    borderColor: colour, backgroundColor: colour, borderWidth: 1.5, pointRadius: 0,
-    borderDash: dashes[index % 6], pointStyle: markers[index % 6],
+    borderColor: colour,
+    backgroundColor: colour,
+    borderWidth: 1.5,
+    pointRadius: 0,
+    borderDash: dashes[index % 6],
+    pointStyle: markers[index % 6],
   };
 }
 
@@ -36,7 +40,11 @@ export function newChart(signal, description, {x, y, plugins = [], interactive =
     data: {datasets: []},
     plugins,
     options: {
-      animation: false, parsing: false, maintainAspectRatio: false, showLine: true, scales: {x, y},
+      animation: false,
+      parsing: false,
+      maintainAspectRatio: false,
+      showLine: true,
+      scales: {x, y},
       ...(interactive ? {interaction: {mode: 'nearest', intersect: false}} : {events: []}),
       plugins: {legend: {display: false, align: 'end', labels: {usePointStyle: true, boxHeight: 7}}},
     },

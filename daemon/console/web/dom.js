@@ -31,7 +31,8 @@ export function tell(element, text) {
 }
 
 // The API's maps come in any order.
-const inOrder = (_, value) => (value?.constructor === Object ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value);
+const inOrder = (_, value) =>
+  value?.constructor === Object ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
 
 /** A function that calls `draw` only with data that has changed, which keeps focus and selections. */
 export function whenChanged(draw) {
@@ -45,16 +46,41 @@ export function whenChanged(draw) {
 
 /** `options` are texts, or pairs of value and text. */
 export function setOptions(select, options, chosen = select.value) {
-  fill(select, options.map((each) => (Array.isArray(each) ? each : [each, each]))
-    .map(([value, text]) => h('option', {value, selected: String(value) === String(chosen)}, text)));
+  fill(
+    select,
+    options
+      .map((each) => (Array.isArray(each) ? each : [each, each]))
+      .map(([value, text]) => h('option', {value, selected: String(value) === String(chosen)}, text)),
+  );
   return select;
 }
 
 export const labelled = (text, control) => h('label.field', h('span', text), control);
 
-export const table = (headings, rows) => h('div.scrolls', h('table',
-  headings.length > 0 && h('thead', h('tr', headings.map((text) => h('th', {scope: 'col'}, text)))),
-  h('tbody', rows.map((cells) => h('tr', cells.map((cell) => h('td', cell)))))));
+export const table = (headings, rows) =>
+  h(
+    'div.scrolls',
+    h(
+      'table',
+      headings.length > 0 &&
+        h(
+          'thead',
+          h(
+            'tr',
+            headings.map((text) => h('th', {scope: 'col'}, text)),
+          ),
+        ),
+      h(
+        'tbody',
+        rows.map((cells) =>
+          h(
+            'tr',
+            cells.map((cell) => h('td', cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 
 export const empty = (title, ...text) => h('div.empty', h('h2', title), h('p', text));
 
@@ -115,4 +141,7 @@ export function twoPresses(button, question, action) {
 }
 
 export const isTyping = (event) =>
-  event.ctrlKey || event.metaKey || event.altKey || event.target.matches?.('input:not([type=checkbox]), textarea, select');
+  event.ctrlKey ||
+  event.metaKey ||
+  event.altKey ||
+  event.target.matches?.('input:not([type=checkbox]), textarea, select');

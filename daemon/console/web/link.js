@@ -4,6 +4,7 @@ const wrongToken = 4401;
 // The daemon drops a tab with over 64 calls waiting. The urgent ones never wait for room.
 const mostCalls = 40;
 const urgent = new Set(['Bench/Stop', 'Bench/Status', 'Bench/Renew', 'Bench/Release']);
+const acting = new Set(['Bench/Set', 'Bench/Home', 'Runs/Submit', 'Runs/Calibrate', 'Runs/Resume', 'Runs/Confirm']);
 // JSON has these as text: 64-bit integers, and limits that may be infinite.
 const numeric = new Set(['run', 'point', 'points', 'planned_points', 'id', 'parent', 'low', 'high', 'number']);
 
@@ -14,6 +15,8 @@ const waiting = new Map();
 const held = [];
 let socket;
 let lastId = 0;
+let stops = 0;
+const actions = new Set();
 
 const lost = () => Object.assign(new Error('There is no link to the daemon.'), {cause: 'no_link'});
 
@@ -42,19 +45,20 @@ async function proof(challenge) {
 function receive(buffer) {
   let end = new Uint8Array(buffer).indexOf(10) + 1;
   const {id, replies, parts, failure} = JSON.parse(new TextDecoder().decode(buffer.slice(0, end)), (key, value) =>
-    typeof value === 'string' && numeric.has(key) ? Number(value) : value);
+    typeof value === 'string' && numeric.has(key) ? Number(value) : value,
+  );
   const {resolve, reject} = waiting.get(id);
   waiting.delete(id);
   held.shift()?.();
   if (failure) return reject(Object.assign(new Error(), failure));
-  for (const [index, name, size] of parts) replies[index][name] = buffer.slice(end, end += size);
+  for (const [index, name, size] of parts) replies[index][name] = buffer.slice(end, (end += size));
   resolve(replies);
 }
 
 export function connect() {
   if (!sessionStorage.token) return become('refused');
   if (link.state === 'refused') become('connecting');
-  const own = socket = new WebSocket(`ws://${location.host}/calls`);
+  const own = (socket = new WebSocket(`ws://${location.host}/calls`));
   own.binaryType = 'arraybuffer';
   own.onmessage = async (challenge) => {
     own.onmessage = (welcome) => {
@@ -76,17 +80,42 @@ export function connect() {
 // A page that is left may be kept in the browser's cache, and must not keep its light.
 addEventListener('pagehide', () => socket?.close());
 
+/** For a command that takes several steps: the function that it gives throws once Stop has been pressed. */
+export function untilStopped() {
+  const before = stops;
+  return () => {
+    if (stops !== before) throw Object.assign(new Error('The command was stopped.'), {cause: 'cancelled'});
+  };
+}
+
 /** The messages of a stream. A command is never kept for a link that comes back later. */
 export async function list(method, request = {}) {
+  const goOn = untilStopped();
   while (link.state === 'up' && waiting.size >= mostCalls && !urgent.has(method)) {
     await new Promise((wake) => held.push(wake));
   }
   if (link.state !== 'up') throw lost();
+  if (acting.has(method)) goOn();
   socket.send(`${++lastId} ${method}\n${JSON.stringify(request)}`);
-  return new Promise((resolve, reject) => waiting.set(lastId, {resolve, reject}));
+  const replies = new Promise((resolve, reject) => waiting.set(lastId, {resolve, reject}));
+  if (!acting.has(method)) return replies;
+  actions.add(replies);
+  return replies.finally(() => actions.delete(replies));
 }
 
 export const call = async (method, request) => (await list(method, request))[0];
+
+/** Calls overtake each other, so a command that was already on its way is stopped again until it has answered. */
+export async function stopBench() {
+  ++stops;
+  let unanswered = [...actions];
+  await call('Bench/Stop');
+  while (unanswered.length > 0) {
+    await Promise.race([Promise.allSettled(unanswered), sleep(200)]);
+    unanswered = unanswered.filter((action) => actions.has(action));
+    await call('Bench/Stop');
+  }
+}
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 

@@ -34,8 +34,16 @@ function showPage() {
   visit.abort();
   visit = new AbortController();
   if (!bench.known) {
-    return fill(main, link.state === 'refused' && empty('This tab has no valid token',
-      'Run ', h('code', 'lightbench console'), ' on the bench’s computer. It opens a tab that has one.'));
+    return fill(
+      main,
+      link.state === 'refused' &&
+        empty(
+          'This tab has no valid token',
+          'Run ',
+          h('code', 'lightbench console'),
+          ' on the bench’s computer. It opens a tab that has one.',
+        ),
+    );
   }
   if (!routes.some(([pattern]) => pattern.test(location.hash))) history.replaceState(null, '', firstPage());
   const [pattern, page] = routes.find(([each]) => each.test(location.hash));

@@ -1,6 +1,6 @@
 // One parameter's row: its read-back, and the means to set it. The daemon checks every value.
 import {h, setOptions, tell, twoPresses, write} from './dom.js';
-import {call} from './link.js';
+import {call, untilStopped} from './link.js';
 import {degree, limitsText, quantity, steady, valueText} from './units.js';
 
 const lengths = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3];
@@ -21,9 +21,14 @@ class Row {
     this.control = h('div.control');
     this.unreadable = h('p.problem', {hidden: true});
     this.refusal = h('p.problem', {hidden: true, role: 'alert'});
-    this.element = h('div.parameter', {'data-name': parameter.name},
+    this.element = h(
+      'div.parameter',
+      {'data-name': parameter.name},
       h('div.name', label, parameter.numeric && parameter.settable && h('small', limitsText(parameter))),
-      this.control, this.unreadable, this.refusal);
+      this.control,
+      this.unreadable,
+      this.refusal,
+    );
   }
 
   /** `value` is the API's Value; an empty one is not known. */
@@ -56,7 +61,10 @@ class Row {
     tell(this.refusal, '');
     const {name} = this.parameter;
     try {
-      const {values} = await call('Bench/Set', {values: {[name]: await valueToSet()}});
+      const goOn = untilStopped();
+      const value = await valueToSet();
+      goOn();
+      const {values} = await call('Bench/Set', {values: {[name]: value}});
       ++this.changes;
       this.settled?.(values[name]);
       this.take(values[name]);
@@ -73,7 +81,9 @@ class Row {
 class Reading extends Row {
   constructor(...given) {
     super(...given);
-    this.output = this.control.appendChild(h('span.reading', this.parameter.readable ? '–' : h('small', 'set by plans')));
+    this.output = this.control.appendChild(
+      h('span.reading', this.parameter.readable ? '–' : h('small', 'set by plans')),
+    );
   }
 
   show(value) {
@@ -118,7 +128,10 @@ class Quantity extends Row {
     super(...given);
     const {name, unit, choices, readable} = this.parameter;
     this.input = h('input', {
-      'aria-label': name, spellcheck: false, autocomplete: 'off', placeholder: '–',
+      'aria-label': name,
+      spellcheck: false,
+      autocomplete: 'off',
+      placeholder: '–',
       oninput: () => this.input.classList.add('edited'),
       onblur: () => this.revert(),
       onkeydown: (event) => this.press(event),
@@ -130,11 +143,15 @@ class Quantity extends Row {
       return;
     }
     const [less, more] = jogging ? ['−', '+'] : ['÷2', '×2'];
-    const button = (text, way, word) => h('button', {'aria-label': `${name} ${word}`, onclick: () => this.jog(way)}, text);
+    const button = (text, way, word) =>
+      h('button', {'aria-label': `${name} ${word}`, onclick: () => this.jog(way)}, text);
     this.control.append(h('div.stepper', button(less, -1, 'down'), this.input, button(more, 1, 'up')));
     if (jogging) {
-      this.step = setOptions(h('select.step', {'aria-label': `${name} step`, title: 'Step'}),
-        jogging.steps.map((step) => [step, quantity(step, unit)]), sessionStorage[`step ${name}`] ?? jogging.usual);
+      this.step = setOptions(
+        h('select.step', {'aria-label': `${name} step`, title: 'Step'}),
+        jogging.steps.map((step) => [step, quantity(step, unit)]),
+        sessionStorage[`step ${name}`] ?? jogging.usual,
+      );
       this.step.onchange = () => (sessionStorage[`step ${name}`] = this.step.value);
       this.control.append(this.step);
     } else if (choices.includes('auto')) {
@@ -153,7 +170,8 @@ class Quantity extends Row {
     this.text = this.input.title = this.textOf(value);
     // Neither typing nor a selection is overwritten.
     const {input} = this;
-    const inUse = input.classList.contains('edited') || (input.matches(':focus') && input.selectionEnd > input.selectionStart);
+    const inUse =
+      input.classList.contains('edited') || (input.matches(':focus') && input.selectionEnd > input.selectionStart);
     if (!inUse && input.value !== this.text) input.value = this.text;
   }
 
@@ -208,7 +226,8 @@ export function parameterRow(parameter, device, onValue) {
   const label = device ? parameter.name.slice(device.name.length + 1) : parameter.name;
   if (parameter.settable && parameter.numeric) return new Quantity(parameter, label, onValue);
   if (!parameter.settable || parameter.choices.length === 0) return new Reading(parameter, label, onValue);
-  const isGate = (label === 'emission' && device?.kinds.includes('source')) ||
+  const isGate =
+    (label === 'emission' && device?.kinds.includes('source')) ||
     (label === 'open' && device?.kinds.includes('shutter'));
   return new Choice(parameter, label, onValue, isGate);
 }

@@ -1,6 +1,6 @@
 // What is always in view: the light, who has control, and Stop. It also keeps this tab's lease.
 import {command, fill, h, notice, tell, whenChanged, write} from './dom.js';
-import {call, link, sleep} from './link.js';
+import {call, link, sleep, stopBench} from './link.js';
 
 // Nobody can see the light's sign or reach Stop in a hidden tab.
 const longestHidden = 60_000;
@@ -8,7 +8,13 @@ const longestSilence = 2000;
 
 /** `status` is null while the daemon does not answer. It sends 'status', and 'devices' when the bench is another. */
 export const bench = Object.assign(new EventTarget(), {
-  status: null, run: null, known: false, present: false, devices: [], parameters: [], optics: {procedures: []},
+  status: null,
+  run: null,
+  known: false,
+  present: false,
+  devices: [],
+  parameters: [],
+  optics: {procedures: []},
 });
 
 const element = (id) => document.getElementById(id);
@@ -18,7 +24,8 @@ let described = false;
 export const holdsControl = () => bench.status?.run === 0 && bench.status.controller === link.client;
 
 /** Otherwise the daemon knows nothing of any laser, and must not call it off. */
-export const switchesLight = () => bench.devices.some(({kinds}) => kinds.includes('source') || kinds.includes('shutter'));
+export const switchesLight = () =>
+  bench.devices.some(({kinds}) => kinds.includes('source') || kinds.includes('shutter'));
 
 /** Why this tab cannot command the bench now; empty if it can. */
 export function obstacle() {
@@ -93,7 +100,7 @@ function forget() {
 }
 
 export async function watchStatus() {
-  for (;; await sleep(200)) {
+  for (; ; await sleep(200)) {
     if (link.state !== 'up') continue;
     const silence = setTimeout(forget, longestSilence);
     try {
@@ -124,7 +131,7 @@ async function followRun(run) {
 /** Every press is sent, also while an earlier one is unanswered. */
 export async function stop() {
   try {
-    await call('Bench/Stop');
+    await stopBench();
     notice(`Stopped: ${switchesLight() ? 'the light is off, ' : ''}motion is halted and the queue is held.`);
   } catch (error) {
     notice(`Stop failed. ${error.message}${bench.present ? ' Turn the light off by hand.' : ''}`, {stays: true});

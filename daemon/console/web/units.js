@@ -2,8 +2,8 @@
 
 export const degree = Math.PI / 180;
 
-const prefixed = (unit, ...prefixes) => prefixes.map((prefix) =>
-  [prefix + unit, 1000 ** (['p', 'n', 'µ', 'm', '', 'k', 'M', 'G', 'T'].indexOf(prefix) - 4)]);
+const prefixed = (unit, ...prefixes) =>
+  prefixes.map((prefix) => [prefix + unit, 1000 ** (['p', 'n', 'µ', 'm', '', 'k', 'M', 'G', 'T'].indexOf(prefix) - 4)]);
 
 const units = {
   m: prefixed('m', 'n', 'µ', 'm', ''),
@@ -42,7 +42,7 @@ export function steady(value, unit = '') {
 
 /** Of the API's Value. */
 export const valueText = (value, digits) =>
-  (value.number === undefined ? value.text ?? '' : quantity(value.number, value.unit, digits));
+  value.number === undefined ? (value.text ?? '') : quantity(value.number, value.unit, digits);
 
 export function limitsText({low, high, unit}) {
   const [from, to] = [low, high].map((limit) => quantity(limit, unit));
@@ -69,4 +69,4 @@ export function age(since1970) {
 
 /** In local time: "2027-01-02 13:05". */
 export const moment = (since1970, timeStyle = 'short') =>
-  (since1970 ? new Date(since1970 * 1000).toLocaleString('sv', {dateStyle: 'short', timeStyle}) : '–');
+  since1970 ? new Date(since1970 * 1000).toLocaleString('sv', {dateStyle: 'short', timeStyle}) : '–';

@@ -22,7 +22,9 @@ function whyStill(seconds, run) {
 
 /** `onPicture` hears of each frame. `chooser` stands in the heading. */
 export function cameraCards(signal, camera, chooser, onPicture) {
-  const figures = Object.fromEntries(['exposure', 'peak', 'clipped', 'shown', 'cross', 'rate'].map((name) => [name, figure(name)]));
+  const figures = Object.fromEntries(
+    ['exposure', 'peak', 'clipped', 'shown', 'cross', 'rate'].map((name) => [name, figure(name)]),
+  );
   const veil = h('p.veil', {hidden: true});
   const graphs = [histogram(signal), profiles(signal)];
   const zoomText = h('button', {title: 'Fit (0)', onclick: () => viewer.zoomBy(0)}, '1×');
@@ -43,7 +45,7 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     write(figures.clipped.value, clipped > 0 ? `▨ ${count(clipped)} px` : 'none');
     figures.clipped.element.classList.toggle('warns', clipped > 0);
     write(figures.shown.value, viewer.range.join(' to '));
-    const rate = (arrivals.length - 1) * 1000 / (arrivals.at(-1) - arrivals[0]);
+    const rate = ((arrivals.length - 1) * 1000) / (arrivals.at(-1) - arrivals[0]);
     write(figures.rate.value, picture.run ? `from run ${picture.run}` : rate > 0 ? `${rounded(rate, 2)} fps` : '–');
   }
   let describeAgain;
@@ -53,8 +55,11 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     describeAgain = setTimeout(() => signal.aborted || describe(), graphInterval);
   });
 
-  const contrast = setOptions(h('select', {'aria-label': 'Contrast'}),
-    [['auto', 'auto'], ['log', 'log'], ['full', 'full']]);
+  const contrast = setOptions(h('select', {'aria-label': 'Contrast'}), [
+    ['auto', 'auto'],
+    ['log', 'log'],
+    ['full', 'full'],
+  ]);
   contrast.onchange = () => {
     viewer.contrast = contrast.value;
     if (viewer.picture) viewer.show(viewer.picture);
@@ -66,7 +71,10 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     tell(veil, held ? 'Held: this image is not live' : '');
   };
   const keys = {
-    '+': () => viewer.zoomBy(2), '=': () => viewer.zoomBy(2), '-': () => viewer.zoomBy(0.5), 0: () => viewer.zoomBy(0),
+    '+': () => viewer.zoomBy(2),
+    '=': () => viewer.zoomBy(2),
+    '-': () => viewer.zoomBy(0.5),
+    0: () => viewer.zoomBy(0),
     p: () => viewer.crossToPeak(),
   };
   addEventListener('keydown', (event) => isTyping(event) || keys[event.key.toLowerCase()]?.(), {signal});
@@ -87,24 +95,43 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     coming = call('Live/View', {camera: camera.name, after, ...viewer.region()});
     coming.catch(() => {});
   };
-  repeat(signal, 0, async () => {
-    if (held) return sleep(100);
-    if (!coming || performance.now() - askedAt > 2000) ask(0);
-    const picture = await coming.finally(() => (coming = null));
-    const early = askedAt + shortestFrameTime - performance.now();
-    if (early > 0) await sleep(early);
-    if (signal.aborted || held) return;
-    ask(picture.frame);
-    if (picture.rows > 0) show(picture);
-    tell(veil, whyStill((performance.now() - (arrivals.at(-1) ?? -Infinity)) / 1000, picture.run));
-  }, (error) => error && tell(veil, error.message));
+  repeat(
+    signal,
+    0,
+    async () => {
+      if (held) return sleep(100);
+      if (!coming || performance.now() - askedAt > 2000) ask(0);
+      const picture = await coming.finally(() => (coming = null));
+      const early = askedAt + shortestFrameTime - performance.now();
+      if (early > 0) await sleep(early);
+      if (signal.aborted || held) return;
+      ask(picture.frame);
+      if (picture.rows > 0) show(picture);
+      tell(veil, whyStill((performance.now() - (arrivals.at(-1) ?? -Infinity)) / 1000, picture.run));
+    },
+    (error) => error && tell(veil, error.message),
+  );
 
-  const card = h('section.card.camera',
-    h('div.heading', h('h2', chooser ?? camera.name), labelled('Contrast', contrast),
-      h('div.segments', h('button', {'aria-label': 'Zoom out', onclick: keys['-']}, '−'), zoomText,
-        h('button', {'aria-label': 'Zoom in', onclick: keys['+']}, '+')),
-      h('button', {title: 'Put the cross on the peak (P)', onclick: keys.p}, 'Peak'), hold),
+  const card = h(
+    'section.card.camera',
+    h(
+      'div.heading',
+      h('h2', chooser ?? camera.name),
+      labelled('Contrast', contrast),
+      h(
+        'div.segments',
+        h('button', {'aria-label': 'Zoom out', onclick: keys['-']}, '−'),
+        zoomText,
+        h('button', {'aria-label': 'Zoom in', onclick: keys['+']}, '+'),
+      ),
+      h('button', {title: 'Put the cross on the peak (P)', onclick: keys.p}, 'Peak'),
+      hold,
+    ),
     h('div.stage', viewer.canvas, veil),
-    h('div.figures', Object.values(figures).map(({element}) => element)));
+    h(
+      'div.figures',
+      Object.values(figures).map(({element}) => element),
+    ),
+  );
   return {card, graphs: graphs.map(({element}) => element), isHeld: () => held};
 }

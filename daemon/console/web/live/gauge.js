@@ -3,14 +3,17 @@ import {axis, curveStyle, newChart} from '../charts.js';
 import {h, setOptions, write} from '../dom.js';
 import {rounded, unitFor} from '../units.js';
 
-const memory = 30;  // Seconds.
+const memory = 30; // Seconds.
 const lowestPitch = 220;
 const octaves = 2;
 
 /** `sources` have a name, a label, a `text(value)` and perhaps a unit. */
 export function gaugeCard(signal, sources) {
-  const chooser = setOptions(h('select', {'aria-label': 'Figure'}), sources.map(({name, label}) => [name, label]),
-    sessionStorage.gauge);
+  const chooser = setOptions(
+    h('select', {'aria-label': 'Figure'}),
+    sources.map(({name, label}) => [name, label]),
+    sessionStorage.gauge,
+  );
   const value = h('div.value.none', '–');
   const best = h('span.note');
   const source = () => sources[chooser.selectedIndex];
@@ -21,7 +24,7 @@ export function gaugeCard(signal, sources) {
   };
   const {box, chart} = newChart(signal, 'The figure over the last half minute', {
     x: axis('', {min: -memory, max: 0, ticks: {stepSize: 10, callback: (time) => (time ? `${time} s` : 'now')}}),
-    y: axis('', {grace: '10%', position: 'right', ticks: {maxTicksLimit: 4, callback: tickText}}),
+    y: axis('', {position: 'right', ticks: {maxTicksLimit: 6, callback: tickText}}),
   });
   const style = curveStyle(0);
   let past = [];
@@ -78,7 +81,11 @@ export function gaugeCard(signal, sources) {
     chart.data.datasets = [{...style, data: past.map(({time, number}) => ({x: time - now, y: number}))}];
     // A steady figure should look steady, and not fill the plot with its noise.
     const newest = past.findLast(({number}) => Number.isFinite(number))?.number;
-    Object.assign(chart.options.scales.y, {suggestedMin: newest * 0.99, suggestedMax: newest, display: newest !== undefined});
+    Object.assign(chart.options.scales.y, {
+      suggestedMin: newest * 0.99,
+      suggestedMax: newest,
+      display: newest !== undefined,
+    });
     if (!document.hidden) chart.update();
   }, 250);
   signal.addEventListener('abort', () => {

@@ -10,9 +10,16 @@ export function histogram(signal) {
   });
   const style = {...curveStyle(0), stepped: true, fill: 'origin', backgroundColor: themed('wash'), borderWidth: 1};
   return {
-    element: h('section.card.histogram', h('div.heading', h('h2', 'Histogram'), h('span.note', 'counts, log scale')), box),
+    element: h(
+      'section.card.histogram',
+      h('div.heading', h('h2', 'Histogram'), h('span.note', 'counts, log scale')),
+      box,
+    ),
     show({histogram: steps, full_scale: full}) {
-      const data = [...steps, steps.at(-1)].map((pixels, step) => ({x: step * full / steps.length, y: Math.log1p(pixels)}));
+      const data = [...steps, steps.at(-1)].map((pixels, step) => ({
+        x: (step * full) / steps.length,
+        y: Math.log1p(pixels),
+      }));
       chart.data.datasets = [{...style, data}];
       chart.options.scales.x.max = full;
       chart.update();
@@ -41,8 +48,11 @@ export function profiles(signal) {
   const styles = [curveStyle(0), {...curveStyle(1), borderDash: [3, 3]}];
   const keys = [h('span.key.solid'), h('span.key.dashed')];
   return {
-    element: h('section.card.profiles',
-      h('div.heading', h('h2', 'Profile'), h('span.note', 'pixels from the cross'), keys), box),
+    element: h(
+      'section.card.profiles',
+      h('div.heading', h('h2', 'Profile'), h('span.note', 'pixels from the cross'), keys),
+      box,
+    ),
     show({levels, clipped, top, left, bin, rows, columns, pitch}, cross) {
       const [row, column] = [Math.floor((cross.y - top) / bin), Math.floor((cross.x - left) / bin)];
       const inView = row >= 0 && row < rows && column >= 0 && column < columns;

@@ -24,24 +24,32 @@ function paint(canvases, {rows, columns, ...images}) {
     (index) => twin[index] / peak,
     (index) => 0.5 + (capture[index] - twin[index]) / (2 * differenceRange * peak),
   ];
-  canvases.forEach((canvas, which) => paintPixels(canvas, rows, columns, (pixels) => {
-    for (let index = 0; index < pixels.length; ++index) pixels[index] = grey(shades[which](index));
-  }));
+  canvases.forEach((canvas, which) =>
+    paintPixels(canvas, rows, columns, (pixels) => {
+      for (let index = 0; index < pixels.length; ++index) pixels[index] = grey(shades[which](index));
+    }),
+  );
 }
 
 /** `onScores` hears of each comparison's scores, and of null while there are none. */
 export function twinCard(signal, isHeld, onScores) {
   // A selector cannot be read once its stage has been jogged, so the last choice that was seen stands.
   const seen = JSON.parse(sessionStorage.scene ?? '{}');
-  const object = setOptions(h('select', {'aria-label': 'The object that the twin shows', title: 'Moves nothing'}),
-    [['', 'Which object?'], ...choicesOf('object')], seen.object);
+  const object = setOptions(
+    h('select', {'aria-label': 'The object that the twin shows', title: 'Moves nothing'}),
+    [['', 'Which object?'], ...choicesOf('object')],
+    seen.object,
+  );
   const line = h('select', {'aria-label': 'Line', hidden: true});
   const source = h('span.note');
   const canvases = ['Capture', 'Twin', 'Difference'].map((name) => h('canvas', {role: 'img', 'aria-label': name}));
   const notes = canvases.map(() => h('small'));
   const veil = h('p.veil', {hidden: true});
   const showLines = whenChanged((lines) => {
-    setOptions(line, lines.map((suffix) => [suffix, suffix.slice(1).replace(/(?=[a-z]+$)/, ' ')]));
+    setOptions(
+      line,
+      lines.map((suffix) => [suffix, suffix.slice(1).replace(/(?=[a-z]+$)/, ' ')]),
+    );
     line.hidden = lines.length < 2;
   });
   const clear = (why) => {
@@ -54,40 +62,55 @@ export function twinCard(signal, isHeld, onScores) {
 
   let after = 0;
   let shownPoint = '';
-  repeat(signal, 80, async () => {
-    object.hidden = bench.status?.run > 0;
-    if (isHeld()) return sleep(100);
-    if (bench.status?.run === 0 && !bench.status.light_may_be_on && switchesLight()) {
-      after = 0;
-      return clear('The light is off. With it on, each frame is compared with the twin.');
-    }
-    const choices = {...seen, object: object.value};
-    const values = Object.fromEntries(sceneSelectors.filter((name) => choicesOf(name).includes(choices[name]))
-      .map((name) => [name, {text: choices[name]}]));
-    const likeness = await call('Live/Compare', {after, scene: {values}, line: line.value});
-    after = likeness.frame;
-    if (signal.aborted) return;
-    if (likeness.rows === 0) return likeness.run && clear(`Run ${likeness.run} has compared no point yet.`);
-    const {scores, run, point} = likeness;
-    const key = run ? `${run} ${point} ${likeness.line}` : '';
-    if (run && key === shownPoint) return;
-    shownPoint = key;
-    tell(veil, '');
-    showLines(likeness.lines);
-    paint(canvases, likeness);
-    write(source, run ? `run ${run}, point ${point}` : choices.direction ?? '');
-    const pcc = (name) => (name in scores ? `PCC ${scores[name].toFixed(3)} with object` : '');
-    write(notes[0], pcc('pcc_capture_object'));
-    write(notes[1], pcc('pcc_twin_object'));
-    const micrometres = (name) => (scores[name] * 1e6).toFixed(1);
-    write(notes[2], 'shift_x' in scores ? `shift ${micrometres('shift_x')}, ${micrometres('shift_y')} µm` : '');
-    onScores(scores);
-  }, (error) => error && clear(error.message));
+  repeat(
+    signal,
+    80,
+    async () => {
+      object.hidden = bench.status?.run > 0;
+      if (isHeld()) return sleep(100);
+      if (bench.status?.run === 0 && !bench.status.light_may_be_on && switchesLight()) {
+        after = 0;
+        return clear('The light is off. With it on, each frame is compared with the twin.');
+      }
+      const choices = {...seen, object: object.value};
+      const values = Object.fromEntries(
+        sceneSelectors
+          .filter((name) => choicesOf(name).includes(choices[name]))
+          .map((name) => [name, {text: choices[name]}]),
+      );
+      const likeness = await call('Live/Compare', {after, scene: {values}, line: line.value});
+      after = likeness.frame;
+      if (signal.aborted) return;
+      if (likeness.rows === 0) return likeness.run && clear(`Run ${likeness.run} has compared no point yet.`);
+      const {scores, run, point} = likeness;
+      const key = run ? `${run} ${point} ${likeness.line}` : '';
+      if (run && key === shownPoint) return;
+      shownPoint = key;
+      tell(veil, '');
+      showLines(likeness.lines);
+      paint(canvases, likeness);
+      write(source, run ? `run ${run}, point ${point}` : (choices.direction ?? ''));
+      const pcc = (name) => (name in scores ? `PCC ${scores[name].toFixed(3)} with object` : '');
+      write(notes[0], pcc('pcc_capture_object'));
+      write(notes[1], pcc('pcc_twin_object'));
+      const micrometres = (name) => (scores[name] * 1e6).toFixed(1);
+      write(notes[2], 'shift_x' in scores ? `shift ${micrometres('shift_x')}, ${micrometres('shift_y')} µm` : '');
+      onScores(scores);
+    },
+    (error) => error && clear(error.message),
+  );
 
   const captions = ['Capture', 'Twin', `Difference, ±${quantity(differenceRange, '1')}`];
   return {
-    card: h('section.card.twin', h('div.heading', h('h2', 'Against the twin'), source, line, object),
-      h('div.trio', canvases.map((canvas, index) => h('figure', canvas, h('figcaption', captions[index], notes[index]))), veil)),
+    card: h(
+      'section.card.twin',
+      h('div.heading', h('h2', 'Against the twin'), source, line, object),
+      h(
+        'div.trio',
+        canvases.map((canvas, index) => h('figure', canvas, h('figcaption', captions[index], notes[index]))),
+        veil,
+      ),
+    ),
     hear({name}, {text}) {
       if (!sceneSelectors.includes(name) || !text || seen[name] === text) return;
       seen[name] = text;

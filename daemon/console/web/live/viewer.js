@@ -24,9 +24,11 @@ function survey(levels) {
 /** Black and nearly white, so that it shows through goggles of any colour. */
 function stripes() {
   const tile = h('canvas');
-  paintPixels(tile, 6, 6, (pixels) => pixels.forEach((_, index) => {
-    pixels[index] = (index + Math.floor(index / 6)) % 6 < 3 ? 0xffb4beff : grey(0);
-  }));
+  paintPixels(tile, 6, 6, (pixels) =>
+    pixels.forEach((_, index) => {
+      pixels[index] = (index + Math.floor(index / 6)) % 6 < 3 ? 0xffb4beff : grey(0);
+    }),
+  );
   return tile.getContext('2d').createPattern(tile, 'repeat');
 }
 
@@ -77,7 +79,8 @@ export class Viewer {
     // Mere noise is not stretched into a bright field.
     this.range = this.contrast === 'full' ? [0, full] : [least, Math.round(Math.max(most, least + full / 40))];
     const [black, white] = this.range;
-    const curve = this.contrast === 'log' ? (share) => Math.log1p(100 * Math.max(0, share)) / Math.log1p(100) : (share) => share;
+    const curve =
+      this.contrast === 'log' ? (share) => Math.log1p(100 * Math.max(0, share)) / Math.log1p(100) : (share) => share;
     const shades = new Int32Array(white + 1).map((_, level) => grey(curve((level - black) / (white - black))));
     paintPixels(this.pixels, rows, columns, (pixels) => {
       for (let index = 0; index < levels.length; ++index) pixels[index] = shades[Math.min(levels[index], white)];
@@ -104,7 +107,10 @@ export class Viewer {
     // Open in the middle, so that it hides nothing of what it marks.
     const [x, y] = [Math.round(across(this.cross.x)), Math.round(down(this.cross.y))];
     const gap = 10 * devicePixelRatio;
-    for (const [colour, shift] of [['#0008', 1], ['#fff7', 0]]) {
+    for (const [colour, shift] of [
+      ['#0008', 1],
+      ['#fff7', 0],
+    ]) {
       context.fillStyle = colour;
       context.fillRect(across(0), y + shift, x - gap - across(0), 1);
       context.fillRect(x + gap, y + shift, across(this.columns) - x - gap, 1);
@@ -115,7 +121,10 @@ export class Viewer {
 
   update() {
     this.zoom = clamp(this.zoom, 1, Math.max(1, largestScale / this.fit));
-    for (const [name, size, whole] of [['x', this.canvas.width, this.columns], ['y', this.canvas.height, this.rows]]) {
+    for (const [name, size, whole] of [
+      ['x', this.canvas.width, this.columns],
+      ['y', this.canvas.height, this.rows],
+    ]) {
       const reach = Math.min(size / this.scale, whole) / 2;
       this.centre[name] = clamp(this.centre[name], reach, whole - reach);
       this.cross[name] = Math.floor(clamp(this.cross[name], 0, whole - 1)) + 0.5;
@@ -129,7 +138,9 @@ export class Viewer {
     const before = this.zoom;
     this.zoom = clamp(before * factor, 1, Math.max(1, largestScale / this.fit));
     for (const name of ['x', 'y']) {
-      this.centre[name] = about ? about[name] + (this.centre[name] - about[name]) * before / this.zoom : this.cross[name];
+      this.centre[name] = about
+        ? about[name] + ((this.centre[name] - about[name]) * before) / this.zoom
+        : this.cross[name];
     }
     this.update();
   }
@@ -137,7 +148,10 @@ export class Viewer {
   crossToPeak() {
     if (!this.picture) return;
     const {top, left, bin, columns} = this.picture;
-    this.cross = {x: left + (this.peak % columns + 0.5) * bin, y: top + (Math.floor(this.peak / columns) + 0.5) * bin};
+    this.cross = {
+      x: left + ((this.peak % columns) + 0.5) * bin,
+      y: top + (Math.floor(this.peak / columns) + 0.5) * bin,
+    };
     this.update();
   }
 
@@ -171,10 +185,11 @@ export class Viewer {
       this.update();
     };
     canvas.onkeydown = (event) => {
-      const [name, way] = {ArrowLeft: ['x', -1], ArrowRight: ['x', 1], ArrowUp: ['y', -1], ArrowDown: ['y', 1]}[event.key] ?? [];
+      const [name, way] =
+        {ArrowLeft: ['x', -1], ArrowRight: ['x', 1], ArrowUp: ['y', -1], ArrowDown: ['y', 1]}[event.key] ?? [];
       if (!name) return;
       event.preventDefault();
-      if (event.shiftKey) this.centre[name] += way * 60 / this.scale;
+      if (event.shiftKey) this.centre[name] += (way * 60) / this.scale;
       else this.cross[name] += way * (this.picture?.bin ?? 1);
       this.update();
     };

@@ -22,7 +22,11 @@ const ofKind = (kind) => bench.devices.filter(({kinds}) => kinds.includes(kind))
 
 function cameraChooser(cameras, chosen) {
   if (cameras.length < 2) return null;
-  const chooser = setOptions(h('select', {'aria-label': 'Camera'}), cameras.map(({name}) => name), chosen.name);
+  const chooser = setOptions(
+    h('select', {'aria-label': 'Camera'}),
+    cameras.map(({name}) => name),
+    chosen.name,
+  );
   chooser.onchange = () => {
     sessionStorage.camera = chooser.value;
     dispatchEvent(new HashChangeEvent('hashchange'));
@@ -35,8 +39,12 @@ export function livePage(signal) {
   const cameras = ofKind('camera');
   const meters = ofKind('meter').map(({name}) => `${name}.power`);
   if (cameras.length + meters.length === 0) {
-    return empty('There is nothing to watch', 'This bench has no camera and no meter. Its devices are under ',
-      h('a', {href: '#/bench'}, 'Bench'), '.');
+    return empty(
+      'There is nothing to watch',
+      'This bench has no camera and no meter. Its devices are under ',
+      h('a', {href: '#/bench'}, 'Bench'),
+      '.',
+    );
   }
   const named = (wanted) => cameras.find(({name}) => name === wanted);
   const camera = named(sessionStorage.camera) ?? named(bench.optics.camera) ?? cameras[0];
@@ -47,16 +55,21 @@ export function livePage(signal) {
     ...(camera ? frameSources : []),
     ...meters.map((name) => ({name, label: name, unit: 'W', text: (power) => steady(power, 'W')})),
   ]);
-  const view = camera && cameraCards(signal, camera, cameraChooser(cameras, camera), (picture) => {
-    // Counts at another exposure cannot be compared.
-    const exposure = `${camera.name}.exposure`;
-    if (automatic.get(exposure) !== picture.exposure && frameSources.some(({name}) => name === gauge.chosen())) gauge.restart();
-    automatic.set(exposure, picture.exposure);
-    for (const {name} of frameSources) gauge.offer(name, picture[name]);
-  });
-  const twin = compares && twinCard(signal, view.isHeld, (scores) => {
-    for (const {name} of scoreSources) gauge.offer(name, scores?.[name] ?? NaN);
-  });
+  const view =
+    camera &&
+    cameraCards(signal, camera, cameraChooser(cameras, camera), (picture) => {
+      // Counts at another exposure cannot be compared.
+      const exposure = `${camera.name}.exposure`;
+      if (automatic.get(exposure) !== picture.exposure && frameSources.some(({name}) => name === gauge.chosen()))
+        gauge.restart();
+      automatic.set(exposure, picture.exposure);
+      for (const {name} of frameSources) gauge.offer(name, picture[name]);
+    });
+  const twin =
+    compares &&
+    twinCard(signal, view.isHeld, (scores) => {
+      for (const {name} of scoreSources) gauge.offer(name, scores?.[name] ?? NaN);
+    });
   const [reason, cards] = deviceCards(signal, {
     onValue(parameter, value) {
       if (twin) twin.hear(parameter, value);
@@ -71,6 +84,9 @@ export function livePage(signal) {
   });
 
   const layout = !camera ? 'meter-only' : compares ? 'with-twin' : 'camera-only';
-  return h('div.live', h(`div.views.${layout}`, view?.card, twin?.card, gauge.card, view?.graphs),
-    h('aside', {'aria-label': 'Devices'}, reason, cards));
+  return h(
+    'div.live',
+    h(`div.views.${layout}`, view?.card, twin?.card, gauge.card, view?.graphs),
+    h('aside', {'aria-label': 'Devices'}, reason, cards),
+  );
 }

@@ -1,6 +1,6 @@
 // Writing, checking and submitting a plan. The daemon reads no file for a browser, so those that a plan names are sent.
 import {command, fill, h, table, write} from '../dom.js';
-import {call} from '../link.js';
+import {call, untilStopped} from '../link.js';
 import {bench} from '../status.js';
 import {counted, duration, limitsText, quantity} from '../units.js';
 import {noBench} from './bench.js';
@@ -15,16 +15,24 @@ export function editPlan(name, text) {
 
 function example() {
   const first = (kind) => bench.devices.find(({kinds}) => kinds.includes(kind))?.name;
-  const axis = bench.parameters.find(({name, unit}) => unit === 'm' &&
-    bench.devices.some((device) => device.kinds.includes('axis') && name.startsWith(`${device.name}.`)));
-  return `name: line scan\nsweep:\n  - ${axis?.name ?? 'x.position'}: {from: 0 um, to: 99 um, points: 100}\n` +
-    `measure: [${first('meter') ?? first('camera') ?? 'meter'}]`;
+  const axis = bench.parameters.find(
+    ({name, unit}) =>
+      unit === 'm' &&
+      bench.devices.some((device) => device.kinds.includes('axis') && name.startsWith(`${device.name}.`)),
+  );
+  return (
+    `name: line scan\nsweep:\n  - ${axis?.name ?? 'x.position'}: {from: 0 um, to: 99 um, points: 100}\n` +
+    `measure: [${first('meter') ?? first('camera') ?? 'meter'}]`
+  );
 }
 
-const base64 = (blob) => new Promise((resolve, reject) => Object.assign(new FileReader(), {
-  onload: ({target}) => resolve(target.result.slice(target.result.indexOf(',') + 1)),
-  onerror: () => reject(new Error(`${blob.name} has changed, or cannot be read. Choose it again.`)),
-}).readAsDataURL(blob));
+const base64 = (blob) =>
+  new Promise((resolve, reject) =>
+    Object.assign(new FileReader(), {
+      onload: ({target}) => resolve(target.result.slice(target.result.indexOf(',') + 1)),
+      onerror: () => reject(new Error(`${blob.name} has changed, or cannot be read. Choose it again.`)),
+    }).readAsDataURL(blob),
+  );
 
 function picker(label, more, take) {
   const input = h('input', {type: 'file', hidden: true, ...more});
@@ -44,11 +52,15 @@ export function planPage() {
   if (!bench.present) return noBench();
   const title = h('h2', sessionStorage.planName ?? 'plan.yaml');
   const editor = h('textarea', {
-    'aria-label': 'The plan', spellcheck: false, placeholder: example(), value: sessionStorage.plan ?? '', wrap: 'off',
+    'aria-label': 'The plan',
+    spellcheck: false,
+    placeholder: example(),
+    value: sessionStorage.plan ?? '',
+    wrap: 'off',
   });
   const outcome = h('div.outcome', {role: 'status'});
   const attachments = h('p.note');
-  let named = new Map();  // By the path that the daemon asked for.
+  let named = new Map(); // By the path that the daemon asked for.
   let folder = new Map();
 
   function edited() {
@@ -66,11 +78,12 @@ export function planPage() {
     edited();
   }
 
-  async function send(method) {
+  async function send(method, goOn) {
     const path = title.textContent;
     const files = {[path]: await base64(new Blob([editor.value]))};
-    for (let bytes = 0; ;) {
+    for (let bytes = 0; ; ) {
       try {
+        goOn();
         return await call(method, {path, files});
       } catch (error) {
         const file = error.missing && (named.get(error.missing) ?? folder.get(error.missing.replace(/^(\.\/)+/, '')));
@@ -86,15 +99,23 @@ export function planPage() {
 
   function refuse(error) {
     if (error.missing) {
-      return fill(outcome, h('p.problem', `The plan names ${error.missing}, which has to be sent with it.`), h('div.actions',
-        picker('Choose that file', {}, ([file]) => named.set(error.missing, file) && check()),
-        picker('Choose the plan’s folder', {webkitdirectory: true}, (files) => {
-          folder = new Map(files.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ''), file]));
-          return check();
-        })));
+      return fill(
+        outcome,
+        h('p.problem', `The plan names ${error.missing}, which has to be sent with it.`),
+        h(
+          'div.actions',
+          picker('Choose that file', {}, ([file]) => named.set(error.missing, file) && check()),
+          picker('Choose the plan’s folder', {webkitdirectory: true}, (files) => {
+            folder = new Map(files.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ''), file]));
+            return check();
+          }),
+        ),
+      );
     }
     fill(outcome, h('p.problem', error.message));
-    const line = error.message.startsWith(`${title.textContent}:`) && parseInt(error.message.slice(title.textContent.length + 1), 10);
+    const line =
+      error.message.startsWith(`${title.textContent}:`) &&
+      parseInt(error.message.slice(title.textContent.length + 1), 10);
     if (!line) return;
     const lines = editor.value.split('\n');
     const start = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
@@ -102,31 +123,64 @@ export function planPage() {
     editor.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
   }
 
-  const attempt = (method, then) => command(async () => {
-    fill(outcome, h('p.note', 'Checking…'));
-    await send(method).then(then, refuse);
-  });
-  const check = attempt('Runs/Check', (forecast) => fill(outcome,
-    h('p.good', `✓ The plan is sound: ${forecastText(forecast)}`), forecast.warnings.map((warning) => h('p.problem', warning))));
+  const checkThen = (then) =>
+    command(async () => {
+      fill(outcome, h('p.note', 'Checking…'));
+      const goOn = untilStopped();
+      await send('Runs/Check', goOn).then((forecast) => then(forecast, goOn), refuse);
+    });
+  const check = checkThen((forecast) =>
+    fill(
+      outcome,
+      h('p.good', `✓ The plan is sound: ${forecastText(forecast)}`),
+      forecast.warnings.map((warning) => h('p.problem', warning)),
+    ),
+  );
   let warned = null;
-  const submit = attempt('Runs/Check', async (forecast) => {
+  const submit = checkThen(async (forecast, goOn) => {
     // Warnings are read before anything moves.
     if (forecast.warnings.length > 0 && warned !== editor.value) {
       warned = editor.value;
-      return fill(outcome, forecast.warnings.map((warning) => h('p.problem', warning)), h('p', 'Submit again to run it anyway.'));
+      return fill(
+        outcome,
+        forecast.warnings.map((warning) => h('p.problem', warning)),
+        h('p', 'Submit again to run it anyway.'),
+      );
     }
-    await send('Runs/Submit').then(({run}) => (location.hash = `#/runs/${run}`), refuse);
+    await send('Runs/Submit', goOn).then(({run}) => (location.hash = `#/runs/${run}`), refuse);
   });
   editor.oninput = edited;
   editor.onkeydown = (event) => !(event.key === 'Enter' && (event.ctrlKey || event.metaKey)) || check();
 
-  const takes = (parameter) => [parameter.numeric && limitsText(parameter), ...parameter.choices].filter(Boolean).join(', ');
-  return h('div.page',
-    h('div.crumbs', h('a', {href: '#/runs'}, '← Runs')), h('div.title', h('h1', 'New run')),
-    h('div.planning',
-      h('section.card.editor', h('div.heading', title, picker('Open a plan…', {accept: '.yaml,.yml'}, open)), editor, attachments,
-        h('div.actions', h('button', {onclick: check}, 'Check'), h('button.primary', {onclick: submit}, 'Submit'),
-          h('span.note', 'Checking moves nothing.')), outcome),
-      h('section.card.reference', h('div.heading', h('h2', 'What a plan can set')),
-        table([], bench.parameters.filter(({settable}) => settable).map((each) => [h('code', each.name), takes(each)])))));
+  const takes = (parameter) =>
+    [parameter.numeric && limitsText(parameter), ...parameter.choices].filter(Boolean).join(', ');
+  return h(
+    'div.page',
+    h('div.crumbs', h('a', {href: '#/runs'}, '← Runs')),
+    h('div.title', h('h1', 'New run')),
+    h(
+      'div.planning',
+      h(
+        'section.card.editor',
+        h('div.heading', title, picker('Open a plan…', {accept: '.yaml,.yml'}, open)),
+        editor,
+        attachments,
+        h(
+          'div.actions',
+          h('button', {onclick: check}, 'Check'),
+          h('button.primary', {onclick: submit}, 'Submit'),
+          h('span.note', 'Checking moves nothing.'),
+        ),
+        outcome,
+      ),
+      h(
+        'section.card.reference',
+        h('div.heading', h('h2', 'What a plan can set')),
+        table(
+          [],
+          bench.parameters.filter(({settable}) => settable).map((each) => [h('code', each.name), takes(each)]),
+        ),
+      ),
+    ),
+  );
 }

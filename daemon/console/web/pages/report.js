@@ -6,7 +6,7 @@ import {stopOnTwoEscapes} from '../status.js';
 
 /** A white page would dazzle. Plots are turned dark too, but images keep their palettes. */
 const darkStyle = () => `<style>@media screen {
-  :root { color-scheme: dark; }
+  :root { color-scheme: dark; scrollbar-color: ${themed('hover')} ${themed('page')}; }
   body { color: ${themed('text')}; background: ${themed('page')}; }
   a, summary { color: ${themed('accent')}; }
   small, th, .note, .facts { color: ${themed('dim')}; }
@@ -23,15 +23,22 @@ export function reportPage(signal, runs) {
     signal.addEventListener('abort', () => URL.revokeObjectURL(url));
     return url;
   };
-  list('Store/Report', {runs}).then((pieces) => {
-    if (signal.aborted) return;
-    const parts = pieces.map(({data}) => data);
-    const isDark = document.documentElement.dataset.theme === 'dark';
-    const frame = h('iframe', {title: 'The report', sandbox: 'allow-same-origin', src: urlOf(isDark ? [...parts, darkStyle()] : parts)});
-    frame.onload = () => frame.contentWindow.addEventListener('keydown', stopOnTwoEscapes);
-    fill(actions, h('a.button', {href: urlOf(parts), download: `report-${runs.join('-')}.html`}, 'Download'));
-    fill(body, frame);
-  }, (error) => fill(body, h('p.problem', error.message)));
+  list('Store/Report', {runs}).then(
+    (pieces) => {
+      if (signal.aborted) return;
+      const parts = pieces.map(({data}) => data);
+      const isDark = document.documentElement.dataset.theme === 'dark';
+      const frame = h('iframe', {
+        title: 'The report',
+        sandbox: 'allow-same-origin',
+        src: urlOf(isDark ? [...parts, darkStyle()] : parts),
+      });
+      frame.onload = () => frame.contentWindow.addEventListener('keydown', stopOnTwoEscapes);
+      fill(actions, h('a.button', {href: urlOf(parts), download: `report-${runs.join('-')}.html`}, 'Download'));
+      fill(body, frame);
+    },
+    (error) => fill(body, h('p.problem', error.message)),
+  );
   const back = h('a', {href: `#/runs/${runs}`}, `← ${runs.length > 1 ? 'Runs' : 'Run'} ${runs.join(' and ')}`);
   return h('div.page.report', h('div.crumbs', back, actions), body);
 }

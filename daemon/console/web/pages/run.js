@@ -12,16 +12,23 @@ function headline(number) {
   const bar = h('progress', {'aria-label': 'Progress'});
   const progress = h('span.note');
   let pace = null;
-  const build = whenChanged((run, word) => fill(element,
-    h('div.title', h('h1', h('span.number', number), run.name), h('div.actions', steering(number, run.kind, word))),
-    h('div.progress', statusSign(word), progress, bar, h('span.tags', tagsOf(run))),
-    run.message && !run.prompt && h(['failed', 'interrupted'].includes(word) ? 'p.problem' : 'p.note', run.message)));
+  const build = whenChanged((run, word) =>
+    fill(
+      element,
+      h('div.title', h('h1', h('span.number', number), run.name), h('div.actions', steering(number, run.kind, word))),
+      h('div.progress', statusSign(word), progress, bar, h('span.tags', tagsOf(run))),
+      run.message && !run.prompt && h(['failed', 'interrupted'].includes(word) ? 'p.problem' : 'p.note', run.message),
+    ),
+  );
   const show = (run) => {
     build({...run, points: 0}, standing(run));
     // By the pace that this page has seen, since the run's start may lie before a pause.
     const now = performance.now() / 1000;
-    pace = run.status === 'running' ? pace ?? {time: now, points: run.points} : null;
-    const left = pace && now > pace.time + 2 && (run.planned_points - run.points) * (now - pace.time) / (run.points - pace.points);
+    pace = run.status === 'running' ? (pace ?? {time: now, points: run.points}) : null;
+    const left =
+      pace &&
+      now > pace.time + 2 &&
+      ((run.planned_points - run.points) * (now - pace.time)) / (run.points - pace.points);
     bar.value = run.planned_points && run.points / run.planned_points;
     bar.hidden = run.planned_points === 0 || run.status === 'completed';
     write(progress, `${pointsText(run)} points${left > 0 && left < Infinity ? `, about ${duration(left)} to go` : ''}`);
@@ -35,7 +42,8 @@ function factsOf(runs, calibrations) {
     const texts = runs.map(text);
     return [label, ...texts.map((each) => (texts[0] === texts.at(-1) ? each : h('b', each)))];
   };
-  const differing = [...new Set(runs.flatMap((run) => Object.keys(run.bench)))].sort()
+  const differing = [...new Set(runs.flatMap((run) => Object.keys(run.bench)))]
+    .sort()
     .filter((name) => runs[0].bench[name] !== runs.at(-1).bench[name]);
   return table(runs.length > 1 ? ['', ...runs.map(({run}) => `Run ${run}`)] : [], [
     row('Started', (run) => moment(run.started)),
@@ -50,8 +58,20 @@ function factsOf(runs, calibrations) {
 
 function logCard(signal, run) {
   const events = h('div.events');
-  const show = whenChanged((found) => fill(events, table([], found.reverse().map(({time, actor, action, detail}) =>
-    [moment(time, 'medium'), [h('b', action), action === 'found' ? ' the bench’s settings' : ` ${detail}`, h('small', actor)]]))));
+  const show = whenChanged((found) =>
+    fill(
+      events,
+      table(
+        [],
+        found
+          .reverse()
+          .map(({time, actor, action, detail}) => [
+            moment(time, 'medium'),
+            [h('b', action), action === 'found' ? ' the bench’s settings' : ` ${detail}`, h('small', actor)],
+          ]),
+      ),
+    ),
+  );
   const refresh = async () => show(await list('Store/ListEvents', {run}));
   const note = h('input', {placeholder: 'Add a note, and press Enter', 'aria-label': 'Note'});
   const annotate = command(async () => {
@@ -66,11 +86,22 @@ function logCard(signal, run) {
 
 function planCard(run, plan, other) {
   const others = new Set(other?.split('\n'));
-  const lines = plan.trimEnd().split('\n').map((line) => (other !== undefined && !others.has(line) ? h('mark', `${line}\n`) : `${line}\n`));
-  return h('section.card', h('div.heading', h('h2', other === undefined ? 'Plan' : `Plan of run ${run.run}`),
-    other !== undefined && h('span.note', 'lines that differ are marked'),
-    bench.present && run.kind === 'plan' &&
-      h('button.quiet', {onclick: () => editPlan(run.plan_path.split('/').at(-1), plan)}, 'Edit as a new run')), h('pre', lines));
+  const lines = plan
+    .trimEnd()
+    .split('\n')
+    .map((line) => (other !== undefined && !others.has(line) ? h('mark', `${line}\n`) : `${line}\n`));
+  return h(
+    'section.card',
+    h(
+      'div.heading',
+      h('h2', other === undefined ? 'Plan' : `Plan of run ${run.run}`),
+      other !== undefined && h('span.note', 'lines that differ are marked'),
+      bench.present &&
+        run.kind === 'plan' &&
+        h('button.quiet', {onclick: () => editPlan(run.plan_path.split('/').at(-1), plan)}, 'Edit as a new run'),
+    ),
+    h('pre', lines),
+  );
 }
 
 export function runPage(signal, numbers) {
@@ -79,31 +110,59 @@ export function runPage(signal, numbers) {
   const problem = h('p.problem', {hidden: true});
   const facts = h('div');
   const plans = h('div.contents');
-  const body = h('div.contents', {hidden: true}, plot.card, h('div.pair', plans,
-    h('section.card.facts', h('div.heading', h('h2', 'Provenance')), facts), numbers.length === 1 && logCard(signal, numbers[0])));
+  const body = h(
+    'div.contents',
+    {hidden: true},
+    plot.card,
+    h(
+      'div.pair',
+      plans,
+      h('section.card.facts', h('div.heading', h('h2', 'Provenance')), facts),
+      numbers.length === 1 && logCard(signal, numbers[0]),
+    ),
+  );
   const showFacts = whenChanged((runs, calibrations) => fill(facts, factsOf(runs, calibrations)));
-  const showPlans = whenChanged((runs, texts) => fill(plans, texts.map((text, index) =>
-    text && planCard(runs[index], text, texts.length > 1 ? texts[1 - index] : undefined))));
+  const showPlans = whenChanged((runs, texts) =>
+    fill(
+      plans,
+      texts.map((text, index) => text && planCard(runs[index], text, texts.length > 1 ? texts[1 - index] : undefined)),
+    ),
+  );
   const each = (ask, method) => Promise.all(numbers.map((run) => ask(method, {run})));
   let calibrations;
   let outlines;
   let outlinedAt = '';
 
-  repeat(signal, 250, async () => {
-    const runs = await each(call, 'Store/GetRun');
-    if (signal.aborted) return;
-    body.hidden = false;
-    runs.forEach((run, index) => headlines[index].show(run));
-    const sizes = runs.map(({points}) => points).join();
-    if (outlinedAt !== sizes) outlines = await each(call, 'Console/DescribeRun');
-    outlinedAt = sizes;
-    await plot.update(runs, outlines);
-    calibrations ??= await each(list, 'Store/ListCalibrations');
-    showFacts(runs.map((run) => ({...run, points: 0})), calibrations);
-    showPlans(runs.map(({run, kind, plan_path}) => ({run, kind, plan_path})), outlines.map(({plan}) => plan));
-  }, (error) => tell(problem, error?.message));
+  repeat(
+    signal,
+    250,
+    async () => {
+      const runs = await each(call, 'Store/GetRun');
+      if (signal.aborted) return;
+      body.hidden = false;
+      runs.forEach((run, index) => headlines[index].show(run));
+      const sizes = runs.map(({points}) => points).join();
+      if (outlinedAt !== sizes) outlines = await each(call, 'Console/DescribeRun');
+      outlinedAt = sizes;
+      await plot.update(runs, outlines);
+      calibrations ??= await each(list, 'Store/ListCalibrations');
+      showFacts(
+        runs.map((run) => ({...run, points: 0})),
+        calibrations,
+      );
+      showPlans(
+        runs.map(({run, kind, plan_path}) => ({run, kind, plan_path})),
+        outlines.map(({plan}) => plan),
+      );
+    },
+    (error) => tell(problem, error?.message),
+  );
 
-  return h('div.page',
+  return h(
+    'div.page',
     h('div.crumbs', h('a', {href: '#/runs'}, '← Runs'), h('a.button', {href: `#/runs/${numbers}/report`}, 'Report')),
-    headlines.map(({element}) => element), problem, body);
+    headlines.map(({element}) => element),
+    problem,
+    body,
+  );
 }

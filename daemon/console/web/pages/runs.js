@@ -14,8 +14,16 @@ function queueRow() {
   const bar = h('progress', {'aria-label': 'Progress'});
   const text = h('span.note');
   const element = h('div.queued');
-  const build = whenChanged((run, word) => fill(element, h('span.number', run.run), nameOf(run), statusSign(word),
-    h('div.progress', bar, text), h('div.actions', steering(run.run, run.kind, word))));
+  const build = whenChanged((run, word) =>
+    fill(
+      element,
+      h('span.number', run.run),
+      nameOf(run),
+      statusSign(word),
+      h('div.progress', bar, text),
+      h('div.actions', steering(run.run, run.kind, word)),
+    ),
+  );
   const show = (run) => {
     build({...run, points: 0}, standing(run));
     bar.value = run.planned_points && run.points / run.planned_points;
@@ -33,7 +41,11 @@ function queueCard() {
   const arrange = whenChanged((order) => {
     rows = new Map(order.map((run) => [run, rows.get(run) ?? queueRow()]));
     card.hidden = order.length === 0;
-    fill(card, heading, [...rows.values()].map(({element}) => element));
+    fill(
+      card,
+      heading,
+      [...rows.values()].map(({element}) => element),
+    );
   });
   const show = (runs) => {
     const place = (run) => queueOrder.indexOf(standing(run));
@@ -54,36 +66,80 @@ export function runsPage(signal) {
   let newest = pageSize;
   compare.onclick = () => (location.hash = `#/runs/${[...ticked].sort((a, b) => a - b)}`);
 
-  const tick = ({run}) => h('label.tick', h('input', {
-    type: 'checkbox', checked: ticked.has(run), 'aria-label': `Compare run ${run}`,
-    onchange({target}) {
-      if (target.checked) ticked.add(run);
-      else ticked.delete(run);
-      compare.disabled = ticked.size !== 2;
-    },
-  }), h('span.number', run));
+  const tick = ({run}) =>
+    h(
+      'label.tick',
+      h('input', {
+        type: 'checkbox',
+        checked: ticked.has(run),
+        'aria-label': `Compare run ${run}`,
+        onchange({target}) {
+          if (target.checked) ticked.add(run);
+          else ticked.delete(run);
+          compare.disabled = ticked.size !== 2;
+        },
+      }),
+      h('span.number', run),
+    );
   const showPast = whenChanged((runs, searching, hasMore) => {
     if (runs.length === 0) {
-      return fill(past, searching ? empty('No run matches', 'The search looks in names, tags and notes.') :
-        empty('No run has ended yet', bench.present ? 'Start one with “New run”, or from the command line.' : ''));
+      return fill(
+        past,
+        searching
+          ? empty('No run matches', 'The search looks in names, tags and notes.')
+          : empty('No run has ended yet', bench.present ? 'Start one with “New run”, or from the command line.' : ''),
+      );
     }
-    fill(past, table(['Run', 'Name', 'Status', 'Points', 'Started', 'Took'], runs.map((run) => [
-      tick(run), nameOf(run), statusSign(run.status), pointsText(run), moment(run.started),
-      run.ended && run.started ? duration(run.ended - run.started) : '–',
-    ])), hasMore && h('button.more', {onclick: () => (newest += 4 * pageSize)}, 'Show older runs'));
+    fill(
+      past,
+      table(
+        ['Run', 'Name', 'Status', 'Points', 'Started', 'Took'],
+        runs.map((run) => [
+          tick(run),
+          nameOf(run),
+          statusSign(run.status),
+          pointsText(run),
+          moment(run.started),
+          run.ended && run.started ? duration(run.ended - run.started) : '–',
+        ]),
+      ),
+      hasMore && h('button.more', {onclick: () => (newest += 4 * pageSize)}, 'Show older runs'),
+    );
   });
 
-  repeat(signal, 500, async () => {
-    const text = search.value.trim();
-    const [found, ...open] = await Promise.all([list('Store/ListRuns', {text, newest}),
-      ...['running', 'paused', 'queued'].map((status) => list('Store/ListRuns', {status}))]);
-    const isOpen = ({status}) => queueOrder.includes(status);
-    queue.show([...new Map(open.flat().filter(isOpen).map((run) => [run.run, run])).values()]);
-    showPast(found.filter((run) => !isOpen(run)).reverse(), text !== '', found.length === newest);
-  }, (error) => tell(problem, error?.message));
+  repeat(
+    signal,
+    500,
+    async () => {
+      const text = search.value.trim();
+      const [found, ...open] = await Promise.all([
+        list('Store/ListRuns', {text, newest}),
+        ...['running', 'paused', 'queued'].map((status) => list('Store/ListRuns', {status})),
+      ]);
+      const isOpen = ({status}) => queueOrder.includes(status);
+      queue.show([
+        ...new Map(
+          open
+            .flat()
+            .filter(isOpen)
+            .map((run) => [run.run, run]),
+        ).values(),
+      ]);
+      showPast(found.filter((run) => !isOpen(run)).reverse(), text !== '', found.length === newest);
+    },
+    (error) => tell(problem, error?.message),
+  );
 
-  return h('div.page',
-    h('div.title', h('h1', 'Runs'), search,
-      h('div.actions', compare, bench.present && h('a.button.primary', {href: '#/runs/new'}, 'New run'))),
-    problem, queue.card, past);
+  return h(
+    'div.page',
+    h(
+      'div.title',
+      h('h1', 'Runs'),
+      search,
+      h('div.actions', compare, bench.present && h('a.button.primary', {href: '#/runs/new'}, 'New run')),
+    ),
+    problem,
+    queue.card,
+    past,
+  );
 }

@@ -61,7 +61,7 @@ export class Columns {
     const stored = this.wanted.filter(({role}) => role !== 'point');
     const request = {run: this.run, stride, columns: stored.map(({name, role}) => ({name, role}))};
     const coming = [];
-    for (let first = this.read; this.read < points;) {
+    for (let first = this.read; this.read < points; ) {
       for (; first < points && coming.length < callsAtOnce; first += rowsAtOnce * stride) {
         const end = Math.min(points, first + rowsAtOnce * stride);
         coming.push({end, reply: call('Console/ReadColumns', {...request, first, end})});

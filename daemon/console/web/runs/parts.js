@@ -5,7 +5,15 @@ import {bench} from '../status.js';
 import {count} from '../units.js';
 
 const signs = {
-  queued: '○', held: '○', running: '▶', waiting: '◆', paused: '‖', interrupted: '!', failed: '✕', aborted: '■', completed: '✓',
+  queued: '○',
+  held: '○',
+  running: '▶',
+  waiting: '◆',
+  paused: '‖',
+  interrupted: '!',
+  failed: '✕',
+  aborted: '■',
+  completed: '✓',
 };
 
 /** Its status, with "held" for a queued run that will not start by itself, and "waiting" for the operator. */
@@ -19,10 +27,12 @@ export const statusSign = (word) =>
   h('span.status', {'data-status': word}, h('i', {'aria-hidden': true}, signs[word]), word);
 
 export const pointsText = ({points, planned_points: planned, status}) =>
-  (planned > 0 && status !== 'completed' ? `${count(points)} of ${count(planned)}` : count(points));
+  planned > 0 && status !== 'completed' ? `${count(points)} of ${count(planned)}` : count(points);
 
-export const tagsOf = (run) =>
-  [run.is_virtual && h('span.tag.simulated', 'simulated'), run.tags.map((tag) => h('span.tag', tag))];
+export const tagsOf = (run) => [
+  run.is_virtual && h('span.tag.simulated', 'simulated'),
+  run.tags.map((tag) => h('span.tag', tag)),
+];
 
 /** The buttons that steer a run which stands at `word`. */
 export function steering(run, kind, word) {
@@ -32,6 +42,7 @@ export function steering(run, kind, word) {
   return [
     kind !== 'calibration' && ['running', 'waiting'].includes(word) && h('button', {onclick: steer('Pause')}, 'Pause'),
     canResume && twoPresses(h('button', 'Resume'), 'Move and resume?', steer('Resume')),
-    ['queued', 'held', 'running', 'waiting', 'paused'].includes(word) && twoPresses(h('button', 'Abort'), 'Abort it?', steer('Abort')),
+    ['queued', 'held', 'running', 'waiting', 'paused'].includes(word) &&
+      twoPresses(h('button', 'Abort'), 'Abort it?', steer('Abort')),
   ];
 }

@@ -19,11 +19,14 @@ function choicesOf(outlines) {
     if (/\.(rate|power)$/.test(name)) return 1;
     return /\.(exposure|clipped)$|_error$|^direction$/.test(name) ? 3 : 2;
   };
-  const swept = outlines[0].sweep.filter(({size}) => size > 1).reverse().flatMap(({names}) => {
-    // The device is out only for references, which are not plotted.
-    const name = names.find((each) => each !== 'device') ?? names[0];
-    return asked.filter((setting) => setting.name === name);
-  });
+  const swept = outlines[0].sweep
+    .filter(({size}) => size > 1)
+    .reverse()
+    .flatMap(({names}) => {
+      // The device is out only for references, which are not plotted.
+      const name = names.find((each) => each !== 'device') ?? names[0];
+      return asked.filter((setting) => setting.name === name);
+    });
   const settings = [...new Set([...swept, ...asked])];
   const time = all.filter(({name, role}) => name === 'time' && role === 'about');
   return {
@@ -48,7 +51,10 @@ export function plotCard(signal) {
   const offer = whenChanged((outlines) => {
     choices = choicesOf(outlines);
     const isAsked = (name) => choices.by.some((setting) => setting.name === name);
-    const option = (each) => [keyOf(each), each.role === 'result' && isAsked(each.name) ? `${each.name}, read back` : each.name];
+    const option = (each) => [
+      keyOf(each),
+      each.role === 'result' && isAsked(each.name) ? `${each.name}, read back` : each.name,
+    ];
     const kept = (select, usual) => (touched.has(select) ? select.value : usual ? keyOf(usual) : '');
     setOptions(selects.y, choices.y.map(option), kept(selects.y));
     setOptions(selects.x, choices.x.map(option), kept(selects.x));
@@ -57,14 +63,18 @@ export function plotCard(signal) {
 
   /** Time counts from each run's first point, so that two runs can be laid over each other. */
   function columnsOf(set, variables) {
-    return set.columns.map((column, index) => (variables[index].role === 'about' ?
-      {labels: column.labels, values: column.values.map((time) => time - column.values[0])} : column));
+    return set.columns.map((column, index) =>
+      variables[index].role === 'about'
+        ? {labels: column.labels, values: column.values.map((time) => time - column.values[0])}
+        : column,
+    );
   }
 
   async function update(runs, outlines) {
     offer(outlines.map(({columns, sweep}) => ({columns, sweep})));
     const variables = ['y', 'x', 'by']
-      .map((name) => choices[name].find((each) => keyOf(each) === selects[name].value)).filter(Boolean);
+      .map((name) => choices[name].find((each) => keyOf(each) === selects[name].value))
+      .filter(Boolean);
     if (choices.y.length === 0) return;
     if (loaded !== variables.map(keyOf).join()) {
       loaded = variables.map(keyOf).join();
@@ -78,19 +88,28 @@ export function plotCard(signal) {
       throw failure.reason;
     }
     if (signal.aborted || !grown.some(({value}) => value)) return;
-    figure.draw(variables, sets.map((set) => ({run: set.run, columns: columnsOf(set, variables)})));
+    figure.draw(
+      variables,
+      sets.map((set) => ({run: set.run, columns: columnsOf(set, variables)})),
+    );
     const rows = sets.reduce((total, set) => total + set.rows, 0);
     const stride = Math.max(...sets.map((set) => set.stride));
-    const omitted = stride > 1 ? `: a sample of one in ${stride}` :
-      sets.some((set) => set.rows < set.read) ? ', without the dark and reference points' : '';
+    const omitted =
+      stride > 1
+        ? `: a sample of one in ${stride}`
+        : sets.some((set) => set.rows < set.read)
+          ? ', without the dark and reference points'
+          : '';
     card.dataset.points = rows;
     write(amount, `${counted(rows, 'point')}${omitted}.`);
     tell(veil, rows > 0 ? '' : 'No measured points yet');
   }
 
-  const card = h('section.card.plot',
+  const card = h(
+    'section.card.plot',
     h('div.fields', labelled('Plot', selects.y), labelled('against', selects.x), labelled('for each', selects.by)),
     h('div.stage', figure.element, veil),
-    h('p.note.caption', amount, figure.caption, figure.unzoom));
+    h('p.note.caption', amount, figure.caption, figure.unzoom),
+  );
   return {card, update};
 }

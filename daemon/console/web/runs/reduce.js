@@ -52,7 +52,8 @@ export function meanMap(x, up, y, most) {
   const [across, upward] = [side(x, most), side(up, most)];
   const sums = new Float64Array(across.cells * upward.cells);
   const counts = new Uint32Array(sums.length);
-  const placeOf = (xValue, upValue) => Math.round((xValue - across.low) / across.step) +
+  const placeOf = (xValue, upValue) =>
+    Math.round((xValue - across.low) / across.step) +
     across.cells * (upward.cells - 1 - Math.round((upValue - upward.low) / upward.step));
   for (let row = 0; row < y.length; ++row) {
     if (!Number.isFinite(x[row] + up[row] + y[row])) continue;
