@@ -5,6 +5,7 @@
 #include "daemon/console/host.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/store/database.hpp"
 #include "daemon/store/packed_columns.hpp"
@@ -83,6 +84,7 @@ public:
 
     grpc::Status DescribeRun(Context* context, const v1::RunRequest* request, v1::RunOutline* reply) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             store::Reader reader = daemon_.reader();
             const store::Run run = reader.run(request->run());
             for (const store::Column& column : reader.columns(run.id)) {
@@ -102,6 +104,7 @@ public:
 
     grpc::Status ReadColumns(Context* context, const v1::ColumnsRequest* request, v1::PackedColumns* reply) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             const std::vector<store::Column> columns = columns_in(*request);
             store::Reader reader = daemon_.reader();
             const RunView run = daemon_.progress.view(reader, request->run());
@@ -126,6 +129,7 @@ public:
 
     grpc::Status Budget(Context* context, const v1::BudgetRequest* request, v1::Markup* reply) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             for (const store::CalibrationEntry& entry : daemon_.reader().calibrations()) {
                 if (entry.record.id == request->calibration())
                     reply->set_html(as_utf8(report::fit_section({&entry, 1}).markup()));

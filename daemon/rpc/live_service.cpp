@@ -4,6 +4,7 @@
 #include "daemon/console/picture.hpp"
 #include "daemon/console/viewfinder.hpp"
 #include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/store/database.hpp"
 #include "lightbench/v1/console.grpc.pb.h"
@@ -94,6 +95,7 @@ public:
 
     grpc::Status View(Context* context, const v1::ViewRequest* request, v1::Picture* reply) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             Instrument& camera = viewfinder_.camera(request->camera());
             const auto shot = viewfinder_.next_shot(camera, frame_number(request->after()));
             reply->set_frame(static_cast<double>(shot.number));
@@ -104,6 +106,7 @@ public:
 
     grpc::Status Compare(Context* context, const v1::CompareRequest* request, v1::Likeness* reply) override {
         return answer(context, Right::watch, [&] {
+            const Seat seat;
             const Bench& bench = daemon_.station().bench;
             const Settings scene = from_message(bench.catalog, request->scene());
             const auto shot = viewfinder_.next_shot(*bench.optical_path().camera, frame_number(request->after()));

@@ -34,7 +34,7 @@ function queueRow() {
 }
 
 function queueCard() {
-  const held = h('span.note', 'Held runs start once any run is resumed.');
+  const held = h('span.note', 'A held run does not start by itself.');
   const heading = h('div.heading', h('h2', 'Queue'), held);
   const card = h('section.card.queue', {hidden: true});
   let rows = new Map();
