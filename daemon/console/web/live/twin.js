@@ -10,6 +10,10 @@ const differenceRange = 0.2;
 const sceneSelectors = ['object', 'direction', 'device'];
 
 const choicesOf = (selector) => bench.parameters.find(({name}) => name === selector)?.choices ?? [];
+
+/** The calibration object is never scored, and a task's pictures come from plans. */
+export const comparesByHand = () => choicesOf('object').length > 1 && choicesOf('task').length === 0;
+
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const most = (values) => values.reduce((peak, value) => Math.max(peak, value), 0);
 
@@ -66,8 +70,9 @@ export function twinCard(signal, isHeld, onScores) {
     signal,
     80,
     async () => {
-      object.hidden = bench.status?.run > 0;
+      object.hidden = bench.status?.run > 0 || !comparesByHand();
       if (isHeld()) return sleep(100);
+      if (!bench.status?.run && !comparesByHand()) return clear('On this bench the twin shows during runs.');
       if (bench.status?.run === 0 && !bench.status.light_may_be_on && switchesLight()) {
         after = 0;
         return clear('The light is off. With it on, each frame is compared with the twin.');

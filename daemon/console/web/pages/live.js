@@ -3,7 +3,7 @@ import {empty, h, setOptions} from '../dom.js';
 import {call, repeat, sleep} from '../link.js';
 import {cameraCards} from '../live/camera.js';
 import {gaugeCard} from '../live/gauge.js';
-import {twinCard} from '../live/twin.js';
+import {comparesByHand, twinCard} from '../live/twin.js';
 import {automatic} from '../parameter.js';
 import {bench} from '../status.js';
 import {steady} from '../units.js';
@@ -51,8 +51,9 @@ export function livePage(signal) {
   const compares = camera && camera.name === bench.optics.camera;
 
   const gauge = gaugeCard(signal, [
-    ...(compares ? scoreSources : []),
+    ...(compares && comparesByHand() ? scoreSources : []),
     ...(camera ? frameSources : []),
+    ...(compares && !comparesByHand() ? scoreSources.slice(0, 1) : []),
     ...meters.map((name) => ({name, label: name, unit: 'W', text: (power) => steady(power, 'W')})),
   ]);
   const view =
