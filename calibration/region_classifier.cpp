@@ -12,6 +12,9 @@
 namespace lightbench::calibration {
 namespace {
 
+/// Of a region's pixels. An automatic exposure lets the few brightest of a frame clip, and those lie in the winner.
+constexpr double most_clipped = 0.01;
+
 /// With no dark calibration, only the run's own dark frames take the dark level off.
 Records with_some_dark(Records records, const SensorFormat& sensor) {
     records.try_emplace(
@@ -54,10 +57,12 @@ public:
 
         Classified classified;
         bool has_signal = false;
+        double clipped = 0;
         for (std::size_t index = 0; index < layout->regions.size(); ++index) {
             const twin::Region& region = layout->design.regions[index];
             const Corrected corrected = corrector_.correct(frames, dark, layout->regions[index].window());
-            refuse_clipping(corrected);
+            if (corrected.clipped > most_clipped) refuse_clipping(corrected);
+            clipped = std::max(clipped, corrected.clipped);
             const double mean = on_field(layout->regions[index], corrected)(0, 0);
             has_signal = has_signal || mean > corrected.faintest;
             classified.classes.push_back(region.name);
@@ -67,6 +72,7 @@ public:
             throw Error(Cause::out_of_range, "there is no signal in any region",
                         "Check the light and the analyser, or lengthen the exposure");
         }
+        classified.scores.emplace_back("clipped", clipped);
         if (!sample.with_twin) return classified;
 
         Image capture = on_field(layout->field, corrector_.correct(frames, dark, layout->field.window()));

@@ -14,7 +14,9 @@ void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& ben
     const OpticalPath& path = bench.optical_path();
     const bool dark = shot.scene.lines.empty();
     Settings changes = dark ? Settings() : path.settings_for(shot.scene);
-    if (!shot.task.empty()) changes.push_back({path.task, shot.task});
+    // Light reaches the camera only with some task's device in its place.
+    if (!dark && path.task != nullptr && !path.optics.tasks.empty())
+        changes.push_back({path.task, shot.task.empty() ? path.optics.tasks.front().name : shot.task});
     changes.push_back(
         {bench.catalog.find(path.camera, Role::exposure), shot.exposure ? Value(shot.exposure->si()) : "auto"});
     for (Assignment& change : changes) assign(request.settings, std::move(change));

@@ -1,6 +1,6 @@
 design: flat.yaml
 frozen: 1
-scales: [1, 4, 16]
+scales: [1, 2]
 data:
   images: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz
   labels: /usr/share/datasets/fashion-mnist/train-labels-idx1-ubyte.gz
@@ -12,11 +12,11 @@ test:
   first: 9000
   classes: [0, 1, 4, 7, 8, 9]
   binarize: 10 %
-  every: 3000
+  every: 1500
 wavelengths: 800 nm
-errors: {layer_offset: 1 um, inner_gap: 10 um, object_offset: 2 um}
-loss: {kind: classifier, sharpness: 3, efficiency_weight: 2}
-steps: 3000
+errors: {layer_offset: 0.5 um, inner_gap: 5 um, object_offset: 2 um}
+loss: {kind: classifier, sharpness: 10, efficiency_weight: 1}
+steps: 1500
 batch: 16
-learning_rate: 0.02
-coarse: {until: 100 %, sampling: 3.3 um}
+learning_rate: 0.01
+coarse: {until: 100 %, sampling: 4 um}

@@ -134,10 +134,11 @@ TrainingSpec load_training_spec(const File& file) {
     spec.objective = read_objective(root["loss"], spec.design, spec.bands);
 
     const auto data = root["data"];
-    spec.data = read_data(data, {"shift", "flip"}, spec);
+    spec.data = read_data(data, {"shift", "flip", "warp"}, spec);
     spec.shift =
         integer_or(data, "shift", 0, std::max(spec.design.input.pixels.rows, spec.design.input.pixels.columns) / 2, 0);
     spec.flip = data.get("flip", false);
+    if (const auto warp = data.find("warp")) spec.warp = share(*warp);
     if (const auto test = root.find("test")) {
         spec.test_data = read_data(*test, {"every"}, spec);
         spec.test_every = integer_or(*test, "every", 1, many, spec.test_every);

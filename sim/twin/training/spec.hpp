@@ -23,6 +23,7 @@ struct TrainingSpec {
     DataSet data;
     int shift = 0;
     bool flip = false;
+    Fraction warp;
     std::optional<DataSet> test_data;
     int test_every = 500;
 

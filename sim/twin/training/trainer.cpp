@@ -24,6 +24,24 @@ Field moved(const Field& image, int down, int right, bool flip_y, bool flip_x) {
     return result;
 }
 
+/// Stretched, sheared and turned at random about its centre. Each pixel takes its nearest, so black and white stay so.
+Field warped(const Field& image, double most, Draws& draws) {
+    std::array<double, 4> change{};
+    for (double& entry : change) entry = draws.between(-most, most);
+    Field result(image.shape());
+    for (int y = 0; y < image.rows(); ++y) {
+        for (int x = 0; x < image.columns(); ++x) {
+            const double down = y - (image.rows() - 1) / 2.0;
+            const double right = x - (image.columns() - 1) / 2.0;
+            const auto row = y + static_cast<int>(std::lround(change[0] * down + change[1] * right));
+            const auto column = x + static_cast<int>(std::lround(change[2] * down + change[3] * right));
+            if (row >= 0 && row < image.rows() && column >= 0 && column < image.columns())
+                result(y, x) = image(row, column);
+        }
+    }
+    return result;
+}
+
 void add_mean(Score& sum, const Score& score, std::size_t count) {
     sum.loss += score.loss / static_cast<double>(count);
     for (const Figure figure : all_figures) sum.figures[figure] += score.figures[figure] / static_cast<double>(count);
@@ -67,6 +85,7 @@ std::vector<Example> Trainer::draw_batch(Draws& draws) const {
         const int right = draws.below(2 * spec_.shift + 1) - spec_.shift;
         const int flips = spec_.flip ? draws.below(4) : 0;
         Field image = moved(data.amplitudes[index], down, right, flips / 2 == 1, flips % 2 == 1);
+        if (spec_.warp > Fraction()) image = warped(image, spec_.warp.si(), draws);
         if (image == Field(image.shape())) image = data.amplitudes[index];  // It was shifted out of sight.
         batch.push_back({std::move(image), data.labels.empty() ? 0 : data.labels[index]});
     }
