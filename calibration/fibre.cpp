@@ -11,23 +11,20 @@
 namespace lightbench::calibration {
 namespace {
 
-using Place = std::array<Length, 2>;
-
 constexpr double most_points = 10'000;
 
 class Search {
 public:
-    Search(const Fibre& fibre, Rig& rig) : fibre_(fibre), rig_(rig) {}
+    Search(const Fibre& fibre, const std::function<double(const Position&)>& read, double background)
+        : fibre_(fibre), read_(read), background_(background) {}
 
-    double read(const Place& place) {
-        Shot shot;
-        for (int axis = 0; axis < 2; ++axis) shot.settings[fibre_.axes[axis].name] = place[axis].si();
-        readings_.push_back(static_cast<float>(rig_.read(shot, fibre_.meter)));
+    double read(const Position& place) {
+        readings_.push_back(static_cast<float>(read_(place)));
         return readings_.back();
     }
 
     /// The brightest point of the whole range, since the first light that a spiral meets may be a side lobe.
-    Place scan() {
+    Position scan() {
         const auto& [x, y] = fibre_.axes;
         const double columns = std::ceil((x.high - x.low) / fibre_.spot);
         const double rows = std::ceil((y.high - y.low) / fibre_.spot);
@@ -35,12 +32,12 @@ public:
             throw unsound(fmt::format("the search would be {} by {} spots wide", columns, rows),
                           "Set 'reach' to between 2 and 50 times 'spot'");
         }
-        std::pair<double, Place> best{-HUGE_VAL, {}};
+        std::pair<double, Position> best{-HUGE_VAL, {}};
         for (int row = 0; row <= static_cast<int>(rows); ++row) {
             for (int step = 0; step <= static_cast<int>(columns); ++step) {
                 const double column = row % 2 == 0 ? step : columns - step;
-                const Place place{std::min(x.high, x.low + (x.high - x.low) * (column / columns)),
-                                  std::min(y.high, y.low + (y.high - y.low) * (row / rows))};
+                const Position place{std::min(x.high, x.low + (x.high - x.low) * (column / columns)),
+                                     std::min(y.high, y.low + (y.high - y.low) * (row / rows))};
                 best = std::max(best, {read(place), place});
             }
         }
@@ -54,14 +51,14 @@ public:
     }
 
     /// Steps to the top of the Gaussian through three readings, and returns how far that was.
-    Length climb(Place& place, int axis) {
+    Length climb(Position& place, int axis) {
         const Length step = fibre_.spot / 2;
         if (place[axis] - step < fibre_.axes[axis].low || place[axis] + step > fibre_.axes[axis].high) {
             give_up("the light is brightest at the edge of the search", "Start nearer to it, or widen 'reach'");
         }
         std::array<double, 3> logarithms{};
         for (int index = 0; index < 3; ++index) {
-            Place probe = place;
+            Position probe = place;
             probe[axis] += (index - 1) * step;
             logarithms[index] = std::log(std::max(read(probe) - background_, 1e-30));
         }
@@ -81,21 +78,41 @@ public:
 
 private:
     const Fibre& fibre_;
-    Rig& rig_;
+    const std::function<double(const Position&)>& read_;
     std::vector<float> readings_;
-    double background_ = 0;
+    double background_;
 };
 
 }  // namespace
 
-Record peak_fibre(const Fibre& fibre, Rig& rig) {
-    Search search(fibre, rig);
-    Place place = search.scan();
-    Place last_moves;
-    for (int round = 0; round < 4; ++round) last_moves = {search.climb(place, 0), search.climb(place, 1)};
+void Fibre::Axis::centre_on(Length centre, Length reach) {
+    start = centre;
+    low = std::max(low, centre - reach);
+    high = std::min(high, centre + reach);
+}
+
+Peak find_peak(const Fibre& fibre, const std::function<double(const Position&)>& read,
+               std::optional<double> background) {
+    constexpr int most_rounds = 6;
+    Search search(fibre, read, background.value_or(0));
+    Position place = background ? Position{fibre.axes[0].start, fibre.axes[1].start} : search.scan();
+    Position last_moves{fibre.spot, fibre.spot};
+    for (int round = 0; round < most_rounds && std::ranges::max(last_moves) > fibre.spot / 50; ++round)
+        last_moves = {search.climb(place, 0), search.climb(place, 1)};
     if (std::ranges::max(last_moves) > fibre.spot / 5)
         search.give_up("the peak does not stay in one place", "Let the source settle, and check 'spot'");
-    const double power = search.read(place);
+    search.read(place);
+    return {place, last_moves, search.readings()};
+}
+
+Record peak_fibre(const Fibre& fibre, Rig& rig) {
+    const auto read = [&](const Position& position) {
+        Shot shot;
+        for (int axis = 0; axis < 2; ++axis) shot.settings[fibre.axes[axis].name] = position[axis].si();
+        return rig.read(shot, fibre.meter);
+    };
+    const auto [place, last_moves, readings] = find_peak(fibre, read, std::nullopt);
+    const double power = readings.back();
 
     Record record{.subject = {"fibre", ""}, .values = {{"power", power}}};
     for (int axis = 0; axis < 2; ++axis) {
@@ -104,9 +121,9 @@ Record peak_fibre(const Fibre& fibre, Rig& rig) {
         record.summary +=
             fmt::format("{} {:.2f} ± {:.2f} um, ", fibre.axes[axis].name, place[axis] / 1_um, last_moves[axis] / 1_um);
     }
-    record.summary += fmt::format("{:.4g} mW, after {} readings", power * 1e3, search.readings().size());
+    record.summary += fmt::format("{:.4g} mW, after {} readings", power * 1e3, readings.size());
     Series series{"", {}, Series::Marks::line};
-    for (const float reading : search.readings())
+    for (const float reading : readings)
         series.points.push_back({static_cast<double>(series.points.size()), reading * 1e3});
     record.plot = to_svg({"Fibre search", "Reading", "Power (mW)", {series}, {0}});
     return record;

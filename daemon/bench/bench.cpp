@@ -6,6 +6,7 @@
 
 #include "calibration/adjustments.hpp"
 #include "daemon/bench/camera_features.hpp"
+#include "daemon/bench/chip_setup.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -18,7 +19,7 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
                      bool only_light)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
     context.take_over = only_light;
-    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre"});
+    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre", "chip"});
     if (const auto name = root.find("virtual")) {
         // Only its name is taken: the file holds the errors that calibration has to find.
         virtual_file = std::filesystem::absolute(path).parent_path() / name->text();
@@ -46,6 +47,8 @@ Bench::Bench(BenchFile& connected)
       lights(file.context.executor, catalog),
       actuator(catalog, keep_out, lights) {
     if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
+    // Checked here, so that a fault shows at once and every run keeps the designs.
+    if (file.root.find("chip")) ChipSetup{*this};
 }
 
 Instrument& Bench::instrument(std::string_view name) const {
@@ -93,6 +96,7 @@ std::map<std::string, std::string> Bench::identity() const {
         const std::string name = calibration::task_condition(task.name);
         facts[name] = path->conditions.at(name);
     }
+    if (file.root.find("chip")) facts.merge(ChipSetup(*this).conditions());
     return facts;
 }
 

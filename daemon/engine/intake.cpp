@@ -6,7 +6,7 @@
 
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/calibrations.hpp"
-#include "daemon/engine/fibre.hpp"
+#include "daemon/engine/chip_rig.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -37,6 +37,22 @@ bool is_due(const calibration::Procedure& procedure, const calibration::Brief& b
                                [&](const calibration::Subject& subject) { return !brief.records.contains(subject); });
 }
 
+/// A chip has one procedure. `all` asks for it if any of its records is missing or stale.
+bool is_wanted(const ChipSetup& setup, const std::string& name, const std::vector<Length>& wavelengths,
+               const store::Store& store) {
+    if (name != "all" && name != "ports") {
+        throw Error(Cause::not_found, "a bench with a chip has no calibration '" + name + "'",
+                    suggest(name, std::vector<std::string>{"all", "fibre", "ports"}));
+    }
+    if (!wavelengths.empty())
+        throw Error(Cause::bad_input, "a chip is calibrated over the laser's whole range", "Leave out --wavelength");
+    store::Reader reader(store.folder());
+    const calibration::Records records = records_in_force(reader, setup.conditions());
+    const auto is_missing = [&](const auto& task) { return !records.contains({calibration::ports_kind, task.first}); };
+    return name == "ports" || !records.contains({calibration::reference_kind, ""}) ||
+           std::ranges::any_of(setup.chip.tasks, is_missing);
+}
+
 void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::path& folder) {
     const auto room = DataSize::from_si(static_cast<double>(std::filesystem::space(folder).available));
     if (forecast.disk > room) {
@@ -51,7 +67,7 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
         return parameter.role == Parameter::Role::gate && !parameter.instrument->options().find("follows");
     };
     for (const Parameter& gate : plan.bench.catalog.all()) {
-        if ((plan.compare || plan.classify) && is_gate(gate) && !plan.names(&gate))
+        if ((plan.compare || (plan.classify && plan.bench.path)) && is_gate(gate) && !plan.names(&gate))
             forecast.warnings.push_back("the plan does not turn " + gate.name + " on");
     }
 }
@@ -114,7 +130,9 @@ Forecast Intake::prepare(Order& order, bool adaptive) const {
         calibration::Records records =
             records_in_force(reader, conditions_for(*order.plan, settings), order.plan->compare || classify);
         if (classify && !classify->calibrated)
-            std::erase_if(records, [](const auto& entry) { return !calibration::is_of_camera(entry.first); });
+            std::erase_if(records, [](const auto& entry) {
+                return !calibration::is_of_camera(entry.first) && entry.first.kind != calibration::couplers_kind;
+            });
         adopt(order, std::move(records));
     }
     const Plan& plan = *order.plan;
@@ -191,25 +209,45 @@ std::shared_ptr<Plan> Intake::calibration_plan() const {
     return plan;
 }
 
-calibration::Conditions Intake::conditions() const { return conditions_for(*calibration_plan(), present()); }
+calibration::Conditions Intake::conditions() const {
+    if (with_.bench.file.root.find("chip")) return ChipSetup(with_.bench).conditions();
+    return conditions_for(*calibration_plan(), present());
+}
 
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const std::string& client) {
-    if (name == "fibre") {
-        const FibreSetup setup(with_.bench, present());
-        const auto order =
-            std::make_shared<Order>(Order{.client = client, .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
-        Plan search(with_.bench);
-        search.name = "calibrate fibre";
-        search.fixed = setup.settings;
-        order->plan = std::make_shared<Plan>(std::move(search));
+    // These need no `optics`. `make` gives the records, on the procedure's thread.
+    using Make = std::function<std::vector<calibration::Record>(calibration::Rig&, const std::shared_ptr<Order>&)>;
+    const auto start = [&](const Settings& fixed, Instrument* camera, const Make& make) {
+        const auto plan = std::make_shared<Plan>(with_.bench);
+        plan->name = "calibrate " + name;
+        plan->fixed = fixed;
+        if (camera != nullptr) plan->detectors = {camera};
+        const auto order = std::make_shared<Order>(
+            Order{.client = client, .plan = plan, .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
         const std::lock_guard lock(mutex_);
         store_run(*order, "calibration", 0);
-        order->procedure = [&store = with_.store, run = order->run, fibre = setup.fibre](calibration::Rig& rig) {
-            calibration::Record record = calibration::peak_fibre(fibre, rig);
-            store.add_calibrations({&record, 1}, run);
+        order->procedure = [&store = with_.store, weak = std::weak_ptr(order), make](calibration::Rig& rig) {
+            const auto own = weak.lock();
+            std::vector<calibration::Record> records = make(rig, own);
+            store.add_calibrations(records, own->run);
         };
         engine_.enqueue(order);
         return order->run;
+    };
+    if (name == "fibre") {
+        const FibreSetup setup(with_.bench);
+        return start(setup.settings, nullptr, [fibre = setup.centred_on(present())](auto& rig, const auto&) {
+            return std::vector{calibration::peak_fibre(fibre, rig)};
+        });
+    }
+    if (with_.bench.file.root.find("chip")) {
+        const ChipSetup setup(with_.bench);
+        if (!is_wanted(setup, name, wavelengths, with_.store)) return 0;
+        present();
+        return start({}, setup.camera, [with = with_, setup, &twin = twin_](auto&, const auto& order) {
+            FeedChipRig rig(with, order, setup);
+            return calibration::calibrate_ports(setup.chip, rig, twin);
+        });
     }
     const auto plan = calibration_plan();
     plan->name = "calibrate " + name;

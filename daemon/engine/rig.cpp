@@ -46,6 +46,10 @@ std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Ste
                               if (finish) finish(step);
                           }};
     if (!order_->plan->detectors.empty()) aim(request, shot, with_.bench, order_->records);
+    return take(request);
+}
+
+std::int64_t FeedRig::take(const Feed::Request& request) {
     for (const auto& [parameter, value] : request.settings) parameter->check(value);
 
     const std::int64_t point = with_.loop.call([&] { return order_->feed->add({request}); });
@@ -58,8 +62,16 @@ std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Ste
     }
 }
 
+double FeedRig::value_at(std::int64_t point, const std::string& parameter) {
+    return std::get<double>(reader_.points(order_->run, point, point + 1).find(parameter)->at(0));
+}
+
+std::vector<Frame> FeedRig::frames_at(std::int64_t point, const std::string& camera) {
+    return reader_.frames(order_->run, point, camera);
+}
+
 std::vector<Frame> FeedRig::measure(const calibration::Shot& shot) {
-    return reader_.frames(order_->run, take(shot, {}), with_.bench.path->camera->name());
+    return frames_at(take(shot, {}), with_.bench.path->camera->name());
 }
 
 double FeedRig::read(const calibration::Shot& shot, const std::string& parameter) {
@@ -70,8 +82,7 @@ double FeedRig::read(const calibration::Shot& shot, const std::string& parameter
     if (!shot.scene.lines.empty() && reading.role == Role::reading && wavelength != nullptr && wavelength->settable()) {
         tuned.settings[wavelength->name] = shot.scene.lines.at(0).wavelength.si();
     }
-    const std::int64_t point = take(tuned, [&reading](Step& step) { step.reading = &reading; });
-    return std::get<double>(reader_.points(order_->run, point, point + 1).find(parameter)->at(0));
+    return value_at(take(tuned, [&reading](Step& step) { step.reading = &reading; }), parameter);
 }
 
 void FeedRig::rest(const std::string& instruction) {

@@ -15,8 +15,13 @@ public:
     void rest(const std::string& instruction) override;
     void check_running() override;
 
+    /// Returns the point's number, once it is stored.
+    std::int64_t take(const Feed::Request& request);
+    double value_at(std::int64_t point, const std::string& parameter);
+    std::vector<Frame> frames_at(std::int64_t point, const std::string& camera);
+
 private:
-    /// Returns the point's number, once it is stored. `finish` changes the step last of all.
+    /// `finish` changes the step last of all.
     std::int64_t take(const calibration::Shot& shot, std::function<void(Step&)> finish);
     Facilities with_;
     std::shared_ptr<Order> order_;

@@ -3,6 +3,7 @@
 #include "calibration/region_classifier.hpp"
 #include "common/text.hpp"
 #include "daemon/bench/optics_file.hpp"
+#include "daemon/plan/port_readout.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -30,11 +31,13 @@ private:
 }  // namespace
 
 std::shared_ptr<const Readout> readout_of(const Bench& bench) {
+    if (bench.file.root.find("chip")) return make_port_readout(bench);
     return std::make_shared<CameraReadout>(bench.optical_path());
 }
 
 std::shared_ptr<const calibration::Classifier> classifier_of(const ClassifierSource& source,
                                                              const calibration::Records& records, twin::Twin& twin) {
+    if (source.bench.find("chip")) return classifier_of_ports(source, records, twin);
     calibration::Optics optics = optics_of_bench(source.bench);
     for (const auto& [name, format] : source.cameras) {
         if (lowered(name) == lowered(source.bench["optics"]["camera"].text())) optics.sensor = format;

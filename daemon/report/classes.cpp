@@ -20,19 +20,6 @@ struct Group {
     std::vector<std::string> classes;
 };
 
-/// In the order of their labels. A run over several tasks keeps each one's with its points.
-std::vector<std::string> classes_at(const RunData& data, std::size_t row) {
-    const Variable* listed = data.find("classes", store::Role::about);
-    std::vector<std::string> names;
-    if (listed == nullptr || std::isnan(listed->values[row])) return names;
-    const std::string text = listed->text(listed->values[row]);
-    for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-        end = std::min(text.find(',', start), text.size());
-        names.push_back(text.substr(start, end - start));
-    }
-    return names;
-}
-
 bool is_pictures(const Variable& variable) { return variable.column.name.ends_with(".pattern"); }
 
 /// One for each setting of whatever was swept besides the pictures; where those are many, one for each task.
@@ -141,6 +128,7 @@ Html margin_plot(const RunData& data, const Group& group) {
         for (int bin = 0; bin < bins; ++bin) series.points.push_back({(bin + 0.5) * 100 / bins, 0});
         for (const std::size_t row : group.rows) {
             const double margin = margins->values[row];
+            if (right && std::isnan(labels->values[row])) continue;
             if (!(margin >= 0) || (right && *right != (answers->values[row] == labels->values[row]))) continue;
             ++series.points[std::min(bins - 1, static_cast<int>(margin * bins))].y;
         }
@@ -183,13 +171,27 @@ std::vector<std::size_t> examples_of(const RunData& data, const Group& group) {
         if (!labelled.empty() && rows.size() < most / 2) rows.push_back(labelled.front());
     }
     for (const std::size_t row : group.rows) {
-        const bool right = data.value("label", row) == data.value("predicted", row);
-        if (!right && rows.size() < most && std::ranges::count(rows, row) == 0) rows.push_back(row);
+        const double label = data.value("label", row);
+        const bool is_mistake = !std::isnan(label) && label != data.value("predicted", row);
+        if ((is_mistake || data.find("label") == nullptr) && rows.size() < most && std::ranges::count(rows, row) == 0)
+            rows.push_back(row);
     }
     return rows;
 }
 
 }  // namespace
+
+std::vector<std::string> classes_at(const RunData& data, std::size_t row) {
+    const Variable* listed = data.find("classes", store::Role::about);
+    std::vector<std::string> names;
+    if (listed == nullptr || std::isnan(listed->values[row])) return names;
+    const std::string text = listed->text(listed->values[row]);
+    for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+        end = std::min(text.find(',', start), text.size());
+        names.push_back(text.substr(start, end - start));
+    }
+    return names;
+}
 
 bool has_classified(const RunData& data) { return data.find("sample", store::Role::about) != nullptr; }
 

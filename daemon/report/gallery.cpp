@@ -181,14 +181,17 @@ Html sample_gallery(store::Reader& reader, const RunData& data, const std::vecto
                                                                              : "\u2013";
         };
         Html figures;
-        for (const auto& [name, image] : reader.images(data.run.id, data.points[row])) {
+        const auto images = reader.images(data.run.id, data.points[row]);
+        // Behind a meter there is no capture to carry the answer.
+        const Html answer = images.size() == 1 ? tag("small", "predicted") + named("predicted") : Html();
+        for (const auto& [name, image] : images) {
             if (image.empty()) continue;
             const Image small = shrunk(image, 112);
             const auto [what, result] = name == "object" ? std::pair("label", "label")
                                         : name == "twin" ? std::pair("twin", "twin_predicted")
                                                          : std::pair("capture", "predicted");
             figures += figure(small, 0, std::ranges::max(small.values()), Palette::brightness, name,
-                              tag("small", what) + named(result));
+                              tag("small", what) + named(result) + answer);
         }
         samples += tag("div class=figures", figures);
     }

@@ -99,7 +99,7 @@ Html section_of(store::Reader& reader, const RunData& data, std::span<const stor
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
                 notes_of(reader, data.run.id) + faults_of(data);
     const bool compared = !data.lines.empty() || has_classified(data);
-    body += has_classified(data) ? classification_section(reader, data)
+    body += has_classified(data) ? port_spectra(data) + port_losses(data) + classification_section(reader, data)
             : compared           ? comparison_gallery(reader, data) + score_curves(data)
                                  : reading_plots(data) + frame_gallery(reader, data);
     if (const Html values = values_of(data); !values.empty())

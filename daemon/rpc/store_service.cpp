@@ -96,7 +96,8 @@ public:
         return reading(context, Right::watch, [&](Reader& reader) {
             const auto entries = reader.calibrations(request->run());
             std::vector<std::string> states(entries.size());
-            if (request->run() == 0 && daemon_.has_bench() && daemon_.station().bench.path) {
+            if (request->run() == 0 && daemon_.has_bench() &&
+                (daemon_.station().bench.path || daemon_.station().bench.file.root.find("chip"))) {
                 states = states_of(entries, daemon_.station().intake.conditions());
             }
             for (std::size_t index = 0; index < entries.size(); ++index) {

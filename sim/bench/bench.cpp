@@ -8,6 +8,8 @@
 #include <sstream>
 
 #include "common/text.hpp"
+#include "sim/bench/chip/chip.hpp"
+#include "sim/bench/emulators/meter_head.hpp"
 #include "sim/bench/optics/camera.hpp"
 #include "sim/bench/port.hpp"
 
@@ -47,7 +49,7 @@ Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
 Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log)
     : loop_(loop), log_(std::move(log)) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys({"time_factor", "seed", "instruments", "camera", "light_path", "hidden"});
+    root.allow_keys({"time_factor", "seed", "instruments", "camera", "light_path", "chip", "hidden"});
     time_factor_ = root.get("time_factor", 1.0);
     if (time_factor_ < 0 || time_factor_ > 1000)
         root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
@@ -59,9 +61,20 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
     for (const auto& [name, entry] : root["instruments"].entries()) {
         if (entry.find("behind") || entry.find("gpib")) put_on_bus(instruments_.at(name), entry);
     }
-    if (!root.find("camera") && !root.find("light_path") && !root.find("hidden")) return;
+    if (root.find("chip")) join_chip(root);
+    if (!root.find("camera") && (chip_ || (!root.find("light_path") && !root.find("hidden")))) return;
     camera_ = make_camera(root, wiring_of(camera_name), seed_,
                           [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; });
+}
+
+void Bench::join_chip(const yaml::Node& root) {
+    if (root.find("light_path")) root["chip"].fail("a bench has either 'light_path' or 'chip'", "Remove one");
+    chip_ = std::make_unique<Chip>(
+        root, [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; }, seed_);
+    const yaml::Node name = root["chip"]["meter"];
+    auto* meter = dynamic_cast<WithMeterHead*>(named(name).emulator.get());
+    if (meter == nullptr) name.fail(name.text() + " is not a power meter", "Name another instrument");
+    meter->head().connect([this] { return chip_->read_meter(); });
 }
 
 Bench::Instrument& Bench::named(const yaml::Node& name) {
@@ -126,6 +139,7 @@ std::string Bench::command(const std::string& line) {
     stream >> verb >> name;
     const std::vector<std::string> arguments{std::istream_iterator<std::string>(stream), {}};
     try {
+        if (verb == "hidden" && chip_) return text_of(chip_->hidden().stated);
         if (verb == "hidden") return text_of(camera_ ? Json(camera_->hidden_errors()) : Json::object());
         if (verb == "state" && name.empty()) {
             Json all = Json::object();

@@ -8,6 +8,7 @@
 namespace lightbench::virtual_bench {
 
 class Camera;
+class Chip;
 class Port;
 
 /// The instruments of one file, and the light that joins them.
@@ -36,6 +37,7 @@ private:
     };
 
     Instrument& named(const yaml::Node& name);
+    void join_chip(const yaml::Node& root);
     void put_on_bus(Instrument& instrument, const yaml::Node& entry);
     Wiring wiring_of(const std::string& name);
     std::vector<std::string> names() const;
@@ -47,6 +49,7 @@ private:
     double time_factor_ = 1;
     std::uint64_t seed_ = 1;
     std::map<std::string, Instrument> instruments_;
+    std::unique_ptr<Chip> chip_;
     std::unique_ptr<Camera> camera_;
 };
 

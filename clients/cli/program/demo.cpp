@@ -97,12 +97,13 @@ void add_demo(const Command& root, Options& options) {
     };
     const auto given = std::make_shared<Arguments>();
     root.add("demo", "Run an experiment on its virtual bench")
-        .optional("experiment", given->name, "imager, which is the default, or classifier")
+        .optional("experiment", given->name, "imager, which is the default, classifier or metasystem")
         .optional("--mnist", given->digits, "For the classifier: a folder that holds the MNIST test set")
         .does([&options, given] {
             const std::map<std::string, std::function<void()>> demos{
                 {"classifier", [&] { run_classifier_demo(options, given->digits); }},
                 {"imager", [&] { run_imager_demo(options); }},
+                {"metasystem", [&] { run_metasystem_demo(options); }},
             };
             if (const auto demo = demos.find(lowered(given->name)); demo != demos.end()) return demo->second();
             std::vector<std::string> names;

@@ -42,6 +42,7 @@ private:
     std::map<std::string, std::vector<double>> columns_;
 };
 
+void run_metasystem_demo(const Options& options);
 void run_imager_demo(const Options& options);
 /// `digits` is the folder that holds the MNIST test set, or empty.
 void run_classifier_demo(const Options& options, const std::filesystem::path& digits);

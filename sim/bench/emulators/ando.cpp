@@ -11,11 +11,13 @@ constexpr double most_dbm = 7;
 constexpr Duration silence_after_on = 3_s;
 constexpr Duration tuning_per_nanometre = 20_ms;
 
-/// An AQ4321D, as lab programs show it.
+/// An AQ4321A or D, as lab programs show it.
 class Aq4321 final : public TextEmulator {
 public:
     Aq4321(const yaml::Node& options, Wiring wiring)
-        : TextEmulator(std::move(wiring), 9600), serial_(options.get<std::string>("serial", "10485603")) {}
+        : TextEmulator(std::move(wiring), 9600),
+          serial_(options.get<std::string>("serial", "10485603")),
+          is_a_(options.find("model") && options["model"].choice({"A", "D"}) == 0) {}
 
     State state() const override {
         return {{"lit", on_}, {"power", 1e-3 * std::pow(10, dbm_ / 10)}, {"wavelength0", actual_ / 1e9}};
@@ -36,7 +38,8 @@ private:
             return "";
         }
         const std::map<std::string, std::string> replies{
-            {"*idn?", "ANDO-ELECTRIC/AQ4321D/" + serial_ + "/HOST0A.02.11.00/SUB0A.01.05.00/LD0A.01.03.00"},
+            {"*idn?", fmt::format("ANDO-ELECTRIC/AQ4321{}/{}/HOST0A.02.11.00/SUB0A.01.05.00/LD0A.01.03.00",
+                                  is_a_ ? 'A' : 'D', serial_)},
             {"l?", on_ ? "1" : "0"},
             {"lock?", locked_ ? "1" : "0"},
             {"init?", "0"},
@@ -61,7 +64,8 @@ private:
             *dbm<least_dbm || *dbm> most_dbm ? breach("a power out of range") : void(dbm_ = *dbm);
         }
         if (const auto nanometres = decimal(drivers::word_after(command, "twl"))) {
-            *nanometres < 1520 || *nanometres > 1620 ? breach("a wavelength out of range") : tune(*nanometres);
+            std::abs(*nanometres - (is_a_ ? 1530 : 1570)) > 50 ? breach("a wavelength out of range")
+                                                               : tune(*nanometres);
         }
     }
 
@@ -82,6 +86,7 @@ private:
     }
 
     std::string serial_;
+    bool is_a_;
     bool on_ = false;
     bool locked_ = false;
     bool misses_off_ = false;
@@ -97,7 +102,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_aq4321(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Aq4321>(allow_instrument_keys(options, {}), std::move(wiring));
+    return std::make_unique<Aq4321>(allow_instrument_keys(options, {"model"}), std::move(wiring));
 }
 
 }  // namespace lightbench::virtual_bench

@@ -14,10 +14,20 @@ public:
         choose(key, {"incident"});
         incident_ = parse<Power>(value);
     }
-    double watts() const { return incident_.si(); }
+    /// From now on it is lit by whatever `light` says.
+    void connect(std::function<Power()> light) { light_ = std::move(light); }
+    double watts() const { return (light_ ? light_() : incident_).si(); }
 
 private:
     Power incident_;
+    std::function<Power()> light_;
+};
+
+/// An emulator that has one.
+class WithMeterHead {
+public:
+    virtual ~WithMeterHead() = default;
+    virtual MeterHead& head() = 0;
 };
 
 }  // namespace lightbench::virtual_bench

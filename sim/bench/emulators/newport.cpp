@@ -15,7 +15,7 @@ constexpr double most_watts = 2e-3;
 constexpr Duration update_time = 75_ms;
 
 /// With a germanium head. A reading shows the light of when it began.
-class Newport1830 final : public TextEmulator {
+class Newport1830 final : public TextEmulator, public WithMeterHead {
 public:
     Newport1830(const yaml::Node& options, Wiring wiring, bool is_r)
         : TextEmulator(std::move(wiring), 9600),
@@ -23,6 +23,7 @@ public:
           head_(options),
           is_r_(is_r) {}
 
+    MeterHead& head() override { return head_; }
     State state() const override {
         return {{"incident", head_.watts()},
                 {"wavelength", settings_.at('w').value / 1e9},

@@ -96,7 +96,7 @@ private:
 };
 
 /// A PM100D with a silicon head.
-class Pm100 final : public Scpi {
+class Pm100 final : public Scpi, public WithMeterHead {
 public:
     Pm100(const yaml::Node& options, Wiring wiring)
         : Scpi(std::move(wiring),
@@ -106,6 +106,7 @@ public:
                 {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
           head_(options) {}
 
+    MeterHead& head() override { return head_; }
     State state() const override { return {{"incident", head_.watts()}, {"wavelength", number(wavelength) / 1e9}}; }
     void set(const std::string& key, const std::string& value) override {
         if (key != "head") return head_.set(key, value);

@@ -10,6 +10,7 @@
 
 #include "common/descriptor.hpp"
 #include "lightbench/v1/device.grpc.pb.h"
+#include "sim/bench/chip/chip.hpp"
 #include "sim/bench/optics/sensor.hpp"
 
 namespace lightbench::virtual_bench {
@@ -22,13 +23,18 @@ constexpr Duration longest_exposure = 10_s;
 constexpr double most_gain = 16;
 constexpr std::size_t chunk_size = 1 << 20;
 
+/// `Path` is a `LightPath` or a `ChipView`.
+template <class Path>
 class ServedCamera final : public Camera, wire::RemoteDevice::Service {
+    static constexpr bool in_free_space = std::is_same_v<Path, LightPath>;
+    using Scene = decltype(std::declval<Path>().look());
+
 public:
     ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
                  const LightPath::Instruments& instruments)
         : loop_(wiring.loop),
           time_factor_(wiring.time_factor),
-          has_monitor_(root["light_path"].get("monitor", false)),
+          has_monitor_(in_free_space && root["light_path"].get("monitor", false)),
           model_(read_sensor_model(root["camera"])),
           path_(root, instruments, model_.format, seed),
           sensor_(model_, path_.hidden(), seed) {}
@@ -54,7 +60,9 @@ public:
     }
 
     void put_in(const std::string& task) override {
-        if (!careless_) path_.put_in(task);
+        if constexpr (in_free_space) {
+            if (!careless_) path_.put_in(task);
+        }
     }
     Emulator::State state() const override { return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}}; }
     const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
@@ -91,10 +99,12 @@ private:
 
     grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
         if (unplugged_) return gone();
-        const auto [power, wavelength] = path_.monitor(look());
-        reply->set_value(request->name() == "gain"            ? gain_.load()
-                         : request->name() == "monitor_power" ? power.si()
-                                                              : wavelength.si());
+        reply->set_value(gain_);
+        if constexpr (in_free_space) {
+            const auto [power, wavelength] = path_.monitor(look());
+            if (request->name() != "gain")
+                reply->set_value(request->name() == "monitor_power" ? power.si() : wavelength.si());
+        }
         return grpc::Status::OK;
     }
 
@@ -135,7 +145,7 @@ private:
     Scene look() const {
         Scene scene;
         loop_.exclusively([&] { scene = path_.look(); });
-        scene.diffuse = scene.diffuse || diffuser_;
+        if constexpr (in_free_space) scene.diffuse = scene.diffuse || diffuser_;
         return scene;
     }
 
@@ -168,7 +178,7 @@ private:
     double time_factor_;
     bool has_monitor_;
     SensorModel model_;
-    LightPath path_;
+    Path path_;
     Sensor sensor_;
     std::mutex rendering_;
     std::atomic<bool> hung_ = false;
@@ -185,7 +195,8 @@ private:
 
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
                                     const LightPath::Instruments& instruments) {
-    return std::make_unique<ServedCamera>(root, wiring, seed, instruments);
+    if (root.find("chip")) return std::make_unique<ServedCamera<ChipView>>(root, wiring, seed, instruments);
+    return std::make_unique<ServedCamera<LightPath>>(root, wiring, seed, instruments);
 }
 
 }  // namespace lightbench::virtual_bench

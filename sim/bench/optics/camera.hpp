@@ -20,7 +20,7 @@ public:
     virtual const std::map<std::string, double>& hidden_errors() const = 0;
 };
 
-/// From the file's `camera`, `light_path` and `hidden`.
+/// From the file's `camera`, `light_path` or `chip`, and `hidden`.
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
                                     const std::function<const Emulator&(const yaml::Node& name)>& instruments);
 

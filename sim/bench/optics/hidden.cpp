@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <random>
+
+#include "sim/bench/optics/hidden_reader.hpp"
 
 namespace lightbench::virtual_bench {
 namespace {
@@ -12,51 +13,6 @@ constexpr std::array<ColourResponse, 4> usual_colours{{{615_nm, 95_nm, 58_percen
                                                        {533_nm, 105_nm, 68_percent, 3_percent},
                                                        {535_nm, 105_nm, 67_percent, 3_percent},
                                                        {458_nm, 85_nm, 60_percent, 2_percent}}};
-
-class Reader {
-public:
-    Reader(const yaml::Node& hidden, std::uint64_t seed, std::map<std::string, double>& stated)
-        : hidden_(hidden), seed_(seed), stated_(stated) {}
-
-    /// Each name has a stream of its own, so that adding an error leaves the others as they were.
-    template <class Q>
-    Q value(const yaml::Node& node, const std::string& name) const {
-        if (!node.is_map()) return Q::from_si(stated_[name] = node.as<Q>().si());
-        const std::string key = fmt::format("{} {}", seed_, name);
-        std::seed_seq sequence(key.begin(), key.end());
-        std::mt19937 random(sequence);
-        const double share = 2 * std::ldexp(random(), -32) - 1;
-        return Q::from_si(stated_[name] = share * node.allow_keys({"within"})["within"].as<Q>().si());
-    }
-
-    template <class Q>
-    void read(const std::string& key, Q& target) const {
-        if (const auto node = hidden_.find(key)) target = value<Q>(*node, key);
-    }
-    void read(const std::string& key, twin::Offset& target) const {
-        if (const auto node = hidden_.find(key)) target = offset(*node, key);
-    }
-    void read_share(const std::string& key, Fraction& target, Fraction low, Fraction high) const {
-        read(key, target);
-        if (target >= low && target <= high) return;
-        hidden_[key].fail(key + " is out of range", "Give " + to_string(low) + " to " + to_string(high));
-    }
-    std::optional<int> count(const std::string& key, int most) const {
-        const auto node = hidden_.find(key);
-        if (!node) return std::nullopt;
-        return static_cast<int>(stated_[key] = static_cast<double>(node->integer(0, most)));
-    }
-
-    twin::Offset offset(const yaml::Node& node, const std::string& name) const {
-        const auto both = node.is_map() ? std::vector{node, node} : node.items(2);
-        return {value<Length>(both[0], name + ".x"), value<Length>(both[1], name + ".y")};
-    }
-
-private:
-    const yaml::Node& hidden_;
-    std::uint64_t seed_;
-    std::map<std::string, double>& stated_;
-};
 
 void read_colours(const yaml::Node& node, std::array<ColourResponse, 4>& colours) {
     const std::vector<std::string> names{"R", "G1", "G2", "B"};
@@ -80,6 +36,11 @@ double ColourResponse::at(Length wavelength) const {
     return floor.si() + height.si() * std::exp2(-4 * std::pow((wavelength - peak) / width, 2));
 }
 
+double HiddenErrors::drift_after(Duration time) const {
+    constexpr Duration period = 600_s;
+    return 1 + drift.si() * std::sin((360_deg).si() * (time / period));
+}
+
 HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const twin::Design& design,
                                 std::uint64_t seed) {
     HiddenErrors errors;
@@ -93,7 +54,7 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
                         "sensor_mirrored",    "dark_level",     "clip_level",     "pixel_gains",   "hot_pixels",
                         "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt",    "conversion",
                         "retardance",         "seating",        "stages_opposed"});
-    const Reader reader(*hidden, seed, errors.stated);
+    const HiddenReader reader(*hidden, seed, errors.stated);
     if (const auto layers = hidden->find("layer_offsets")) {
         const auto items = layers->items(errors.layer_offsets.size());
         for (std::size_t index = 0; index < items.size(); ++index) {

@@ -59,6 +59,9 @@ struct HiddenErrors {
 
     /// Every number above that the file gives, by its path there, in SI units.
     std::map<std::string, double> stated;
+
+    /// The factor on the source's power.
+    double drift_after(Duration time) const;
 };
 
 /// A number written as `{within: 3 um}` is drawn evenly from -3 um to 3 um, by `seed`.

@@ -17,7 +17,6 @@ constexpr Length carriage_aperture = 200_um;
 constexpr Length slide_aperture = 200_um;
 constexpr Length carriage_clear = 2_mm;
 
-constexpr Duration drift_period = 600_s;
 constexpr DataSize cache_size = 200_MB;
 
 /// A supercontinuum is weak in the blue.
@@ -217,7 +216,7 @@ double LightPath::transmission() const {
         const Angle between = Angle::from_si(polarizer_->positions()[0]) + hidden_.polarizer_zero - polarization_;
         share *= std::lerp(std::pow(std::cos(between.si()), 2), 1.0, hidden_.polarizer_leak.si());
     }
-    return share * (1 + hidden_.drift.si() * std::sin((360_deg).si() * ((now() - started_) / drift_period)));
+    return share * hidden_.drift_after(now() - started_);
 }
 
 bool LightPath::place_copy(twin::Design& design) const {

@@ -1,0 +1,119 @@
+// With every mirror on, the camera sees the couplers against the chip's even surface. A frame of the spots over that
+// one shows the spots alone, whatever they fall on.
+#include <fmt/format.h>
+
+#include <opencv2/imgproc.hpp>
+
+#include "calibration/chip/chip.hpp"
+#include "calibration/procedures/procedures.hpp"
+#include "calibration/reduction/pixels.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+constexpr double least_contrast = 0.15;
+constexpr double margin_in_spots = 4;
+constexpr Length probe = 4_um;
+constexpr Length close_enough = 0.3_um;
+constexpr int most_moves = 3;
+
+cv::Vec2d centroid_of(const cv::Mat& weights) {
+    const cv::Moments moments = cv::moments(weights);
+    return {moments.m10 / moments.m00, moments.m01 / moments.m00};
+}
+
+/// The camera's view of one structure, at one exposure.
+class View {
+public:
+    View(const ChipShot& shot, ChipRig& rig) : shot_(shot), rig_(rig) {
+        shot_.pattern.reset();
+        const Frame first = rig.look(shot_, std::nullopt);
+        exposure_ = first.exposure;
+        ChipShot patterned = shot;
+        const cv::Mat lit = counts_of(rig.look(patterned, exposure_));
+        patterned.pattern = Image(shot.pattern->shape());
+        dark_ = counts_of(rig.look(patterned, exposure_));
+        flood_ = counts_of(first) - dark_;
+
+        double brightest = 0;
+        cv::Mat smooth;
+        cv::medianBlur(flood_, smooth, 3);
+        cv::minMaxLoc(smooth, nullptr, &brightest);
+        cv::Mat share = (lit - dark_) / cv::max(flood_, std::max(brightest / 20, 30.0));
+        cv::medianBlur(share, smooth, 3);
+        const cv::Mat spots = smooth > 0.5;
+        const int area = cv::countNonZero(spots);
+        if (area == 0) throw unsound("the camera does not see the projector's spots", "Check the light and the focus");
+        const double side = std::sqrt(area / cv::sum(mat_of(*shot.pattern))[0]);
+        const cv::Point margin(cvCeil(margin_in_spots * side), cvCeil(margin_in_spots * side));
+        const cv::Rect bounds = cv::boundingRect(spots);
+        window_ = cv::Rect(bounds.tl() - margin, bounds.br() + margin) & cv::Rect({}, spots.size());
+        spots_ = centroid_of(cv::max(share(window_) - least_contrast, 0));
+    }
+
+    /// From the spots to the couplers, in pixels, with the stage at `stage`.
+    cv::Vec2d offset_at(const Position& stage) {
+        if (std::exchange(shot_.stage, stage) != stage) flood_ = counts_of(rig_.look(shot_, exposure_)) - dark_;
+        cv::Mat surface;
+        cv::medianBlur(flood_(window_).clone(), surface, 3);
+        const double usual = median_of(image_of(surface).values());
+        const cv::Mat marks = cv::max(cv::abs(surface / usual - 1) - least_contrast, 0);
+        const cv::Rect bounds = cv::boundingRect(marks > 0);
+        if (bounds.empty() || (bounds & cv::Rect(1, 1, window_.width - 2, window_.height - 2)) != bounds) {
+            throw unsound("the camera does not show the couplers, whole and alone, near the projector's spots",
+                          "Check the structure's 'at' in the bench file");
+        }
+        return centroid_of(marks) - spots_;
+    }
+
+private:
+    static cv::Mat counts_of(const Frame& frame) {
+        cv::Mat counts;
+        mat_of(*frame.pixels).convertTo(counts, CV_32F);
+        return counts;
+    }
+
+    ChipShot shot_;
+    ChipRig& rig_;
+    Duration exposure_;
+    cv::Mat dark_;
+    cv::Mat flood_;
+    cv::Rect window_;
+    cv::Vec2d spots_;
+};
+
+}  // namespace
+
+std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
+    View view(shot, rig_);
+    Position& stage = shot.stage;
+    cv::Vec2d offset = view.offset_at(stage);
+    if (!response_) {
+        response_.emplace();
+        for (int axis = 0; axis < 2; ++axis) {
+            stage[axis] += probe;
+            const cv::Vec2d before = std::exchange(offset, view.offset_at(stage));
+            (*response_)[axis] = {(offset - before)[0] / probe.si(), (offset - before)[1] / probe.si()};
+        }
+    }
+    const auto& [x, y] = *response_;
+    const cv::Matx22d response(x[0], y[0], x[1], y[1]);
+    if (std::abs(cv::determinant(response)) * probe.si() * probe.si() < 0.25) {
+        throw unsound(
+            fmt::format("{} and {} do not move the couplers across the camera", chip_.stage[0], chip_.stage[1]),
+            "Name the axes that carry the chip");
+    }
+    for (int moves = 0;; ++moves) {
+        const cv::Vec2d away = response.inv() * offset;
+        const auto distance = Length::from_si(cv::norm(away));
+        if (moves > 0 && distance < close_enough) return {stage, distance};
+        if (moves == most_moves) {
+            throw unsound(fmt::format("the couplers stay {:.1f} um from the spots", distance / 1_um),
+                          "Check the stage for backlash and drift");
+        }
+        for (int axis = 0; axis < 2; ++axis) stage[axis] -= Length::from_si(away[axis]);
+        offset = view.offset_at(stage);
+    }
+}
+
+}  // namespace lightbench::calibration
