@@ -35,11 +35,15 @@ std::vector<Series> read_points(const yaml::Node& node, const Catalog& catalog) 
         const Parameter& parameter = catalog.at(table.columns()[column].name);
         std::vector<Value> values;
         values.reserve(table.rows());
+        // Rows that name one image share it, since each takes megabytes.
+        std::map<std::string, Picture> pictures;
         for (std::size_t row = 0; row < table.rows(); ++row) {
             try {
                 const std::string text(table.text(row, column));
                 if (parameter.role == Parameter::Role::picture) {
-                    values.emplace_back(parameter.picture(text, read_image(file.sibling(text, table.place(row)))));
+                    if (!pictures.contains(text))
+                        pictures[text] = parameter.picture(text, read_image(file.sibling(text, table.place(row))));
+                    values.emplace_back(pictures.at(text));
                 } else {
                     values.push_back(parameter.parse(parameter.numeric ? table.spelt_out(row, column) : text));
                 }

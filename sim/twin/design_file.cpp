@@ -95,7 +95,8 @@ std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
 void read_stack(const std::vector<yaml::Node>& entries, Design& design) {
     std::uint64_t features = 0;
     const auto count = [&](std::size_t more, const yaml::Node& entry) {
-        if ((features += more) <= limits::image_values) return;
+        features += more;
+        if (features <= limits::image_values) return;
         entry.fail("the layers have over 536 million features in all", "Use fewer or coarser ones", Cause::too_large);
     };
     const auto flat_of = [](const yaml::Node& entry) {

@@ -14,6 +14,7 @@ import tifffile
 from benches import ideal, line
 from lab import PROGRAMS
 from lightbench.link import Link
+from PIL import Image
 from virtual_bench import wait_until
 
 #: Threads' stacks count as data too.
@@ -109,6 +110,14 @@ def test_a_file_past_a_limit(lab, case):
     print(f"{case}: {usage.ru_utime + usage.ru_stime:.2f} s")
     (lab.folder / name).unlink()
     assert (os.waitstatus_to_exitcode(status), message in refusal, refusal.count("\n")) == (1, True, 1), refusal
+
+
+def test_a_table_that_repeats_an_image_holds_it_once(lab):
+    Image.new("1", (1920, 1080)).save(lab.folder / "black.png")
+    lab.write("points.csv", "dmd.pattern\n" + "black.png\n" * 2000)
+    plan = lab.write("plan.yaml", "sweep: [points: points.csv]")
+    bench = lab.write("bench.yaml", "devices: {dmd: {driver: ideal-projector}}")
+    subprocess.run([*CAP, PROGRAMS / "lightbench", "--data", lab.data, "check", plan, "--bench", bench], check=True)
 
 
 def test_a_message_past_the_limit(lab):

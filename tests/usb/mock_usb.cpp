@@ -124,6 +124,7 @@ struct Node {
         EXPECT_TRUE(tag != 0 && tag != std::exchange(last_tag, tag) &&
                     (bytes[1] ^ bytes[2]) == static_cast<char>(0xFF));
         EXPECT_EQ(request_tag, 0) << "a request for a reply was neither answered nor aborted";
+        if (bytes[0] == 2) history.emplace_back("reply request");
         if (bytes[0] == 2) request_tag = tag;
         if (bytes[0] != 1) return;
         const std::string text = bytes.substr(12, read_little_endian<std::uint32_t>(bytes, 4));

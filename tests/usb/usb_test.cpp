@@ -137,7 +137,7 @@ TEST(Usbtmc, GoesDarkWhileAnotherRequestWaitsForALostReply) {
     rig.run(light.set_lit(true));
     rig.control("drop it");
     const Job waiting = rig.start(light.lit());
-    rig.until([&] { return rig.state("faults") == 1; });
+    rig.until([&] { return rig.state("faults") == 1 && bench.bus.history().back() == "reply request"; });
     const Duration asked = monotonic_now();
     rig.run(light.set_lit(false));
     EXPECT_LT(rig.events("light_off").at(0).time - asked, under_load(500_ms));
