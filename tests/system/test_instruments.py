@@ -129,7 +129,9 @@ def test_unplugging_mid_run_ends_dark_and_the_run_resumes(lab, source, pulled):
     )
     units = {"mount.angle": (0, "deg"), "ell.angle": (0, "deg"), "piezo.x": (0, "V"), "aotf.wavelength": (500, "nm")}
     sweep = {name: [f"{start + step} {unit}" for step in range(30)] for name, (start, unit) in units.items()}
-    plan = {"set": LIGHT[source], "sweep": [sweep], "measure": ["meter"], "settle": "20 ms", "retries": 0}
+    # The emulated head starts at 800 nm, so it cannot follow these lines.
+    fixed = {**LIGHT[source], "meter.wavelength": "800 nm"}
+    plan = {"set": fixed, "sweep": [sweep], "measure": ["meter"], "settle": "20 ms", "retries": 0}
     # Not a pipe, which the guardian would hold open for as long as it cannot reach a source.
     with (lab.folder / "errors").open("w") as errors:
         run = lab.start("run", lab.write("plan.yaml", plan), "--bench", bench, "--json", stderr=errors)
