@@ -120,17 +120,21 @@ Html margin_plot(const RunData& data, const Group& group) {
     constexpr int bins = 20;
     const Variable* labels = data.find("label");
     Plot plot{"Margins", "First less second, as a share of all classes (%)", "Images", {}, {0}};
+    double widest = 0.1;
+    for (const std::size_t row : group.rows)
+        widest = std::max({widest, data.value("margin", row), data.value("twin_margin", row)});
+    const double width = std::ceil(widest * 10) / 10 / bins;
     const auto add = [&](const std::string& name, const std::string& prefix, std::optional<bool> right, int style) {
         const Variable* margins = data.find(prefix + "margin");
         const Variable* answers = data.find(prefix + "predicted");
         if (margins == nullptr || answers == nullptr) return;
         Series series{name, {}, Series::Marks::line_and_points, style, !prefix.empty()};
-        for (int bin = 0; bin < bins; ++bin) series.points.push_back({(bin + 0.5) * 100 / bins, 0});
+        for (int bin = 0; bin < bins; ++bin) series.points.push_back({(bin + 0.5) * 100 * width, 0});
         for (const std::size_t row : group.rows) {
             const double margin = margins->values[row];
             if (right && std::isnan(labels->values[row])) continue;
             if (!(margin >= 0) || (right && *right != (answers->values[row] == labels->values[row]))) continue;
-            ++series.points[std::min(bins - 1, static_cast<int>(margin * bins))].y;
+            ++series.points[std::min(bins - 1, static_cast<int>(margin / width))].y;
         }
         plot.series.push_back(std::move(series));
     };
@@ -141,7 +145,7 @@ Html margin_plot(const RunData& data, const Group& group) {
 }
 
 Html energy_plot(const RunData& data, const Group& group, const std::vector<std::size_t>& rows, std::string title) {
-    Plot plot{std::move(title), "Class", "Mean share of the energy (%)", {}, {0, 100}, group.classes};
+    Plot plot{std::move(title), "Class", "Mean share of the energy (%)", {}, {0, 50}, group.classes};
     for (const bool twin : {false, true}) {
         Series series{twin ? "twin" : "capture", {}, Series::Marks::line_and_points, 0, twin};
         for (std::size_t index = 0; index < group.classes.size(); ++index) {
@@ -161,6 +165,18 @@ Html energy_plots(const RunData& data, const Group& group) {
                              fmt::format("Label {}: {} images", group.classes[label], labelled[label].size()));
     }
     return plots.empty() ? energy_plot(data, group, group.rows, "All images") : plots;
+}
+
+Html disagreement_notice(const RunData& data, const Group& group) {
+    const double agreement = mean_of(data, group.rows, "energy_agreement");
+    const double likeness = mean_of(data, group.rows, "pcc_capture_twin");
+    // Where every class gets some light, even a wrong device leaves most of the energy in place.
+    if (!(agreement < 0.9) && !(likeness < 0.8)) return {};
+    return tag(
+        "p class='notice bad'",
+        fmt::format("The bench disagrees with its twin: {:.0f} % of the energy lies where it was predicted{}. "
+                    "Check which device is in, the polarization and the calibration.",
+                    100 * agreement, std::isnan(likeness) ? "" : fmt::format(", and the PCC is {:.2f}", likeness)));
 }
 
 /// The first image of each label, and the first few that were classified wrongly.
@@ -224,18 +240,12 @@ std::vector<std::vector<Html>> accuracy_rows(const RunData& data) {
 }
 
 Html classification_section(store::Reader& reader, const RunData& data) {
-    constexpr double least_agreement = 0.8;
     Html html;
     for (const Group& group : groups_of(data)) {
         if (!group.name.empty()) html += tag("h3", group.name);
         if (const Proportion right = accuracy_of(data, group.rows, "predicted"); right.trials > 0)
             html += tag("p", "Accuracy: " + tag("b", to_string(right)));
-        if (const double agreement = mean_of(data, group.rows, "energy_agreement"); agreement < least_agreement) {
-            html += tag("p class='notice bad'",
-                        fmt::format("The bench disagrees with its twin: only {:.0f} % of the energy lies where it was "
-                                    "predicted. Check which device is in, the polarization and the calibration.",
-                                    100 * agreement));
-        }
+        html += disagreement_notice(data, group);
         html += confusion_matrix(data, group);
         html += tag("div class=plots", margin_plot(data, group) + energy_plots(data, group));
         html += sample_gallery(reader, data, examples_of(data, group), group.classes);

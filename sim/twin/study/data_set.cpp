@@ -124,13 +124,14 @@ Field prepared(Field values, const DataSource& source, const InputPlane& input) 
 
 DataSource read_data_source(const yaml::Node& node, std::vector<std::string> other_keys) {
     constexpr int many = 10'000'000;
-    other_keys.insert(other_keys.end(), {"images", "labels", "first", "count", "classes", "binarize"});
+    other_keys.insert(other_keys.end(), {"images", "labels", "first", "count", "stride", "classes", "binarize"});
     node.allow_keys(other_keys);
     const auto folder = fs::path(node.source().path()).parent_path();
     DataSource source{.images = folder / node["images"].text()};
     if (const auto first = node.find("first")) source.first = static_cast<int>(first->integer(0, many));
     if (const auto labels = node.find("labels")) source.labels = folder / labels->text();
     if (const auto count = node.find("count")) source.count = count->integer(1, many);
+    if (const auto stride = node.find("stride")) source.stride = static_cast<int>(stride->integer(1, many));
     if (const auto classes = node.find("classes")) {
         for (const yaml::Node& item : classes->one_or_more()) {
             const auto label = static_cast<int>(item.integer(0, many));
@@ -168,7 +169,7 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
     }
 
     DataSet data;
-    for (int index = source.first; index < source.first + count; ++index) {
+    for (int index = source.first; index < source.first + count; index += source.stride) {
         Item& item = items[index];
         if (!source.classes.empty()) {
             const auto found = std::ranges::find(source.classes, *item.label);

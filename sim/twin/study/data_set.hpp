@@ -17,6 +17,7 @@ struct DataSource {
     std::optional<int> count;
     std::vector<int> classes;          ///< If any, only these labels are kept, and renumbered in this order.
     std::optional<Fraction> binarize;  ///< Pixels from this brightness on become white, and the rest black.
+    int stride = 1;                    ///< Of the `count`, only each so-manyth is taken.
 };
 
 struct DataSet {
