@@ -52,10 +52,10 @@ def fit(seed, folder):
     command = [ROOT / "build/bin/lightbench-twin", "fit", "drawn.yaml", "captures.csv", "--out", "fit.yaml", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=folder))
     errors = {name: abs(result["errors"][name]["value"] - value) for name, value in truth.items()}
-    worst = [max(error for name, error in errors.items() if name.endswith(end)) for end in ((".x", ".y"), "etch")]
+    ends = ((".x", ".y"), ("gap", "gap2"), "etch")
+    sideways, axial, etch = (max(error for name, error in errors.items() if name.endswith(end)) for end in ends)
     print(
-        f"seed {seed}: within {worst[0] * 1e6:.3f} um sideways,",
-        f"{max(error for name, error in errors.items() if 'gap' in name) * 1e6:.2f} um axially, {worst[1]:.2%} in etch;",
+        f"seed {seed}: within {sideways * 1e6:.3f} um sideways, {axial * 1e6:.2f} um axially, {etch:.2%} in etch;",
         f"{sum(error <= result['errors'][name]['margin'] for name, error in errors.items())} of {len(errors)}",
         f"inside their intervals; held out {result['captures'][-1]['pcc']:.4f}",
         flush=True,

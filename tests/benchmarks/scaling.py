@@ -59,7 +59,8 @@ def runs(scale):
         python("run each", lambda: [bench.run(plan, progress=False) for plan in plans])
         python("runs()", bench.runs)
         command("lightbench status", "lightbench status, with a daemon")
-        command(f"{BUILD}/examples/cpp/read_parameter lightbench-data/lightbench.sock x.position", "C++: read a parameter")
+        client = BUILD / "examples/cpp/read_parameter"
+        command(f"{client} lightbench-data/lightbench.sock x.position", "C++: read a parameter")
     python("open().runs()", lightbench.open("lightbench-data").runs)
     write("plan.yaml", raster(2, 3, "meter"))
     for line in ("runs", "runs 'scan 77'", "show 500", "report 500", "log", "verify", "backup copy", "delete 9 --yes"):
