@@ -78,6 +78,10 @@ public:
                 reply->add_procedures("all");
                 for (const auto& procedure : calibration::all_procedures()) reply->add_procedures(procedure.name);
             }
+            if (has_chip_) {
+                reply->add_procedures("all");
+                reply->add_procedures("ports");
+            }
             if (has_fibre_) reply->add_procedures("fibre");
         });
     }
@@ -141,9 +145,14 @@ public:
     }
 
 private:
+    bool has_section(const char* name) const {
+        return daemon_.has_bench() && daemon_.station().bench.file.root.find(name).has_value();
+    }
+
     Daemon& daemon_;
     console::Host& host_;
-    bool has_fibre_ = daemon_.has_bench() && daemon_.station().bench.file.root.find("fibre").has_value();
+    bool has_chip_ = has_section("chip");
+    bool has_fibre_ = has_section("fibre");
 };
 
 }  // namespace

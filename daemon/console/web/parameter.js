@@ -1,7 +1,7 @@
 // One parameter's row: its read-back, and the means to set it. The daemon checks every value.
 import {h, setOptions, tell, twoPresses, write} from './dom.js';
 import {call, untilStopped} from './link.js';
-import {degree, limitsText, quantity, steady, valueText} from './units.js';
+import {degree, limitsText, quantity, rounded, steady, valueText} from './units.js';
 
 const lengths = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3];
 const stepsByUnit = {
@@ -161,7 +161,8 @@ class Quantity extends Row {
 
   /** A long stage keeps to millimetres, so that a jog does not change the unit under one's eyes. */
   textOf(value) {
-    const {unit, low, high} = this.parameter;
+    const {name, unit, low, high} = this.parameter;
+    if (name.endsWith('.wavelength') && value.number !== undefined) return `${rounded(value.number * 1e9, 7)} nm`;
     const isLongStage = unit === 'm' && high - low >= 1e-3 && high - low < Infinity && value.number !== undefined;
     return isLongStage ? `${Number((value.number * 1e3).toFixed(5))} mm` : valueText(value, 6);
   }

@@ -14,8 +14,8 @@ const scoreSources = [
   {name: 'pcc_capture_object', label: 'PCC with the object', text: (pcc) => pcc.toFixed(3)},
 ];
 const frameSources = [
-  {name: 'peak', label: 'Peak counts', text: (counts) => counts.toFixed(0)},
   {name: 'mean', label: 'Mean counts', text: (counts) => counts.toFixed(1)},
+  {name: 'peak', label: 'Peak counts', text: (counts) => counts.toFixed(0)},
 ];
 
 const ofKind = (kind) => bench.devices.filter(({kinds}) => kinds.includes(kind));

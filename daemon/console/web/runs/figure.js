@@ -11,8 +11,9 @@ const mostCells = 500;
 /** How one variable of all the runs is shown. Equal texts get equal places, whichever run they are in. */
 function scaleOf({name, unit}, columns) {
   const labels = [...new Set(columns.flatMap((column) => [...column.labels.keys()]))];
+  const placeOf = new Map(labels.map((label, place) => [label, place]));
   const values = columns.map((column) => {
-    const places = [...column.labels.keys()].map((label) => labels.indexOf(label));
+    const places = [...column.labels.keys()].map((label) => placeOf.get(label));
     return labels.length > 0 ? column.values.map((place) => places[place] ?? NaN) : column.values;
   });
   const range = values.reduce((sofar, each) => extent(each, sofar), undefined);

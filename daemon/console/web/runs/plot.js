@@ -25,9 +25,10 @@ function choicesOf(outlines) {
     .flatMap(({names}) => {
       // The device is out only for references, which are not plotted.
       const name = names.find((each) => each !== 'device') ?? names[0];
-      return asked.filter((setting) => setting.name === name);
+      // A data set's pictures have names that are too many for an axis.
+      return name.endsWith('.pattern') ? [pointNumber] : asked.filter((setting) => setting.name === name);
     });
-  const settings = [...new Set([...swept, ...asked])];
+  const settings = [...new Set([...swept, ...asked])].filter((setting) => setting !== pointNumber);
   const time = all.filter(({name, role}) => name === 'time' && role === 'about');
   return {
     y: results.sort((a, b) => rank(a) - rank(b)),
