@@ -118,7 +118,7 @@ def test_a_plan_with_an_operator_step_is_plotted_and_stopped(lab, browser):
     browser.press("Submit")
     browser.shows(MARKUP, "#prompt")
     assert not is_lit(lab)
-    browser.until(lambda: not browser.find("#prompt").is_displayed() or browser.find("#prompt button").click())
+    browser.press("Done, go on")
 
     first = browser.until(browser.plotted)
     browser.until(lambda: browser.plotted() > first)

@@ -146,13 +146,15 @@ export function stopOnTwoEscapes(event) {
 }
 
 element('stop').onclick = stop;
+const confirmation = element('prompt').querySelector('button');
 let promptSince = 0;
 const notePrompt = whenChanged(() => (promptSince = performance.now()));
-bench.addEventListener('status', () => notePrompt(bench.run?.prompt));
-element('prompt').querySelector('button').onclick = command(async () => {
+bench.addEventListener('status', () => {
+  notePrompt(bench.run?.prompt, bench.run?.points);
   // The second half of a double click must not confirm the next step, unread.
-  if (performance.now() - promptSince > 500) await call('Runs/Confirm', {run: bench.run.run});
+  confirmation.disabled = performance.now() - promptSince < 500;
 });
+confirmation.onclick = command(() => call('Runs/Confirm', {run: bench.run.run}));
 document.addEventListener('visibilitychange', () => (hiddenSince = performance.now()));
 link.addEventListener('change', () => {
   described = false;
