@@ -12,11 +12,11 @@ test:
   first: 9000
   classes: [0, 1, 4, 7, 8, 9]
   binarize: 10 %
-  every: 1500
+  every: 2500
 wavelengths: 800 nm
 errors: {layer_offset: 0.5 um, inner_gap: 5 um, object_offset: 2 um}
-loss: {kind: classifier, sharpness: 10, efficiency_weight: 1}
-steps: 1500
+loss: {kind: classifier, sharpness: 10, efficiency_weight: 0.5}
+steps: 2500
 batch: 16
 learning_rate: 0.01
 coarse: {until: 100 %, sampling: 4 um}
