@@ -35,17 +35,18 @@ public:
     /// The records `layers` and `regions`.
     std::array<Record, 2> align() {
         // Bins that hide the speckle show where the light goes, whichever way the sensor lies.
-        look_for({}, all_orientations(), 50);
+        resemblance_.emplace(prediction({}), binning_for(50), all_orientations());
         for (int layer = 1; layer < task_.design.layer_count(); ++layer) scan(layer);
 
         std::optional<Orientation> orientation;
         std::vector<Stride> strides;
         double largest = HUGE_VAL;
-        for (int round = 0; round < most_rounds && largest > 0.15; ++round) {
+        for (int round = 0; round < 2 || (round < most_rounds && largest > 0.15); ++round) {
             if (round < 2) {
-                const Placement placement = locate_task(brief_, task_, sight_at(at_), orientation).placement;
-                orientation = placement.orientation;
-                look_for(placement.rotation, {&*orientation, 1}, 256);
+                const Sight sight = sight_at(at_);
+                orientation = orientation_in(sight);
+                const Angle rotation = locate_task(brief_, task_, sight, orientation).placement.rotation;
+                resemblance_.emplace(prediction(rotation), binning_for(256), std::span(&*orientation, 1));
             }
             if (round == 0) strides = choose_strides();
             last_moves_.clear();
@@ -62,7 +63,8 @@ public:
 private:
     Sight sight_at(const Positions& positions) { return sight_of_task(brief_, rig_, task_, positions); }
 
-    void look_for(Angle rotation, std::span<const Orientation> orientations, int most_bins) {
+    /// On the sensor's pixels, upright.
+    Image prediction(Angle rotation) const {
         const Optics& optics = brief_.optics;
         twin::Design design = task_.design;
         const double scale = design.output.pitch / optics.sensor.pitch;
@@ -70,18 +72,39 @@ private:
                                 static_cast<int>(design.output.pixels.columns * scale)};
         design.output.pitch = optics.sensor.pitch;
         design.output.rotation += rotation;
-        const Image prediction = brief_.twin.simulate(design, object_named(optics, optics.calibration_object),
-                                                      light_at(optics, brief_.records, middle_line(brief_)));
-        const int binning = (std::max(prediction.rows(), prediction.columns()) - 1) / most_bins + 1;
-        resemblance_.emplace(prediction, binning, orientations);
+        return brief_.twin.simulate(design, object_named(optics, optics.calibration_object),
+                                    light_at(optics, brief_.records, middle_line(brief_)));
+    }
+
+    int binning_for(int most_bins) const {
+        const twin::OutputPlane& field = task_.design.output;
+        const double pixels =
+            std::max(field.pixels.rows, field.pixels.columns) * (field.pitch / brief_.optics.sensor.pitch);
+        return static_cast<int>(std::ceil(pixels / most_bins));
+    }
+
+    Image grey_of(const Sight& sight) const {
+        const Length line = middle_line(brief_);
+        const ColourMatrix weights = unmixing_matrix({&sight.response, 1}, {&line, 1});
+        return channels_of(sight.corrected.rates, brief_.optics.sensor.mosaic, weights).front();
+    }
+
+    /// A row of regions looks much the same in a mirror, until the layers are nearly in place.
+    Orientation orientation_in(const Sight& sight) const {
+        const Image frame = grey_of(sight);
+        std::pair<double, Orientation> best(-HUGE_VAL, {});
+        for (const Angle rotation : {0_deg, -3_deg, 3_deg}) {
+            const Image turned = prediction(rotation);
+            for (const Orientation& orientation : all_orientations()) {
+                const double value = Resemblance(turned, binning_for(100), {&orientation, 1}).of(frame);
+                if (value > best.first) best = {value, orientation};
+            }
+        }
+        return best.second;
     }
 
     double score(const Positions& positions) {
-        const Sight sight = sight_at(positions);
-        const Length line = middle_line(brief_);
-        const ColourMatrix weights = unmixing_matrix({&sight.response, 1}, {&line, 1});
-        const double value =
-            resemblance_->of(channels_of(sight.corrected.rates, brief_.optics.sensor.mosaic, weights).front());
+        const double value = resemblance_->of(grey_of(sight_at(positions)));
         history_.points.push_back({static_cast<double>(history_.points.size() + 1), value});
         return value;
     }

@@ -7,13 +7,16 @@
 namespace lightbench::calibration {
 namespace {
 
-cv::Mat softened(const Image& image, int binning) {
+/// The light's broad outline is much the same however the layers lie, and in a mirror, so only finer `detail` is kept.
+cv::Mat softened(const Image& image, int binning, double detail) {
     const cv::Size size(image.columns() / binning, image.rows() / binning);
     cv::Mat result;
     cv::resize(mat_of(image)(cv::Rect({}, size * binning)), result, size, 0, 0, cv::INTER_AREA);
     cv::GaussianBlur(result, result, {}, 0.8);
     cv::sqrt(cv::max(result, 0), result);
-    return result;
+    cv::Mat outline;
+    cv::GaussianBlur(result, outline, {}, detail);
+    return result - outline;
 }
 
 /// The top of the parabolas through the best place, so that it does not matter where that lies within a pixel.
@@ -34,16 +37,16 @@ double peak_of(const cv::Mat_<float>& scores) {
 }  // namespace
 
 Resemblance::Resemblance(const Image& prediction, int binning, std::span<const Orientation> orientations)
-    : binning_(binning) {
+    : binning_(binning), detail_(std::max(prediction.rows(), prediction.columns()) / 14.0 / binning) {
     for (const Orientation& orientation : orientations)
-        templates_.push_back(image_of(softened(orientation.as_framed(prediction), binning)));
+        templates_.push_back(image_of(softened(orientation.as_framed(prediction), binning, detail_)));
 }
 
 double Resemblance::of(const Image& frame) const {
-    cv::Mat padded = softened(frame, binning_);
+    cv::Mat padded = softened(frame, binning_, detail_);
     const int side = std::max(templates_.front().rows(), templates_.front().columns());
     const int border = std::max(2, (side - std::min(padded.rows, padded.cols)) / 2 + side / 10);
-    cv::copyMakeBorder(padded.clone(), padded, border, border, border, border, cv::BORDER_REPLICATE);
+    cv::copyMakeBorder(padded.clone(), padded, border, border, border, border, cv::BORDER_CONSTANT);
     double best = -1;
     for (const Image& wanted : templates_) {
         cv::Mat scores;

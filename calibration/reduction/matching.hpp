@@ -11,11 +11,12 @@ public:
     /// `prediction` is upright, on the sensor's pixels. Both images are binned by `binning`.
     Resemblance(const Image& prediction, int binning, std::span<const Orientation> orientations);
 
-    /// The PCC of the square roots, in the best place and orientation.
+    /// The PCC of the square roots' detail, in the best place and orientation.
     double of(const Image& frame) const;
 
 private:
     int binning_;
+    double detail_;  ///< In bins.
     std::vector<Image> templates_;
 };
 

@@ -227,7 +227,7 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
 
 /// Calls `visit` with a point for each combination of the entries that touch what `matters`.
 void for_each_combination(const Plan& plan, const std::function<bool(const Parameter*)>& matters, std::int64_t most,
-                          const Error& too_many, const std::function<void(const Settings&)>& visit) {
+                          const std::string& too_many, const std::function<void(const Settings&)>& visit) {
     std::vector<std::size_t> levels;
     std::int64_t combinations = 1;
     for (std::size_t level = 0; level < plan.sweep.entries().size(); ++level) {
@@ -235,7 +235,7 @@ void for_each_combination(const Plan& plan, const std::function<bool(const Param
         levels.push_back(level);
         combinations *= plan.sweep.entries()[level].size;
     }
-    if (combinations > most) throw too_many;
+    if (combinations > most) throw Error(Cause::too_large, too_many, "Use fewer");
     Sweep::Coordinates at(plan.sweep.entries().size());
     for (std::int64_t combination = 0; combination < combinations; ++combination) {
         std::int64_t rest = combination;
@@ -263,7 +263,7 @@ std::vector<calibration::Scene> scenes_of(const Plan& plan) {
         return parameter == path.wavelength || parameter == path.amplitude || parameter == path.direction ||
                parameter == path.device;
     };
-    const Error too_many(Cause::too_large, "the plan compares over 100,000 settings of the lines", "Use fewer");
+    const std::string too_many = "the plan compares over 100,000 settings of the lines";
     std::vector<calibration::Scene> scenes;
     for_each_combination(plan, matters, most_scenes, too_many, [&](const Settings& settings) {
         scenes.push_back(path.scene(plan.make_step(StepKind::measure, settings).settings));
@@ -277,7 +277,7 @@ void for_each_sample(const Plan& plan, const std::function<void(const calibratio
     const auto matters = [&](const Parameter* parameter) {
         return parameter->role == Role::picture || parameter->role == Role::wavelength || parameter->name == "task";
     };
-    const Error too_many(Cause::too_large, "the plan classifies over a million different inputs", "Split it");
+    const std::string too_many = "the plan classifies over a million different inputs";
     for_each_combination(plan, matters, most_samples, too_many, [&](const Settings& settings) {
         visit(plan.sample_of(plan.make_step(StepKind::measure, settings)));
     });

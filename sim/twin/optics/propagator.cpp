@@ -110,22 +110,6 @@ Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
     return backend_.phasors(uploaded(backend_, phases), 1);
 }
 
-std::span<const Coupling> Propagator::couplings_at(std::size_t screen) const {
-    if (screen == 0) return {};
-    return path_.beams.couplings[path_.screens[screen].sheets[0].layer];
-}
-
-Buffer<Complex> Propagator::coupled_transmission(std::size_t screen, const Coupling& coupling) const {
-    Field values = downloaded(backend_, layer_transmission(screen));
-    const Complex plus(coupling.plus);
-    const Complex minus(coupling.minus);
-    const Complex plain(coupling.plain);
-    for (Complex& value : values.values()) value = plus * value + minus * std::conj(value) + plain;
-    auto result = uploaded(backend_, values);
-    backend_.finish();
-    return result;
-}
-
 Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* coupling) const {
     Key key("screen");
     if (coupling != nullptr) key.add(coupling->plus, coupling->minus, coupling->plain);
@@ -188,19 +172,6 @@ Buffer<Complex> Propagator::source(const Field& input) const {
     for_each_cell(path_.screens[0].sheets[0],
                   [&](int y, int x, int row, int column) { on_cells(y, x) = input(row, column); });
     return backend_.product(uploaded(backend_, on_cells), touching_input_);
-}
-
-Propagator::Fields Propagator::mixed(std::size_t screen, const Fields& fields, int Coupling::* from,
-                                     int Coupling::* to) const {
-    Fields result;
-    for (std::size_t index = 0; const Coupling& coupling : couplings_at(screen)) {
-        result.resize(std::max<std::size_t>(result.size(), coupling.*to + 1));
-        const Buffer<Complex>& coupler = couplers_[screen][index++];
-        // A beam that goes no further has no derivative.
-        if (coupling.*from < std::ssize(fields) && fields[coupling.*from].memory)
-            backend_.add_product(result[coupling.*to], fields[coupling.*from], coupler);
-    }
-    return result;
 }
 
 Image Propagator::forward(const Field& input, Trace* trace) const {
@@ -268,19 +239,6 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     const Field on_cells = downloaded(backend_, gradient);
     for_each_cell(path_.screens[0].sheets[0],
                   [&](int y, int x, int row, int column) { (*input_gradient)(row, column) += on_cells(y, x); });
-}
-
-void Propagator::add_screen_gradients(std::size_t screen, const Fields& arriving, const Fields& gradients) {
-    const auto couplings = couplings_at(screen);
-    for (int beam = 0; beam < std::ssize(gradients); ++beam) {
-        if (!gradients[beam].memory) continue;
-        if (couplings.empty()) backend_.add_product(screen_gradients_[screen][0], arriving[beam], gradients[beam]);
-        for (std::size_t index = 0; index < couplings.size(); ++index) {
-            if (couplings[index].to == beam)
-                backend_.add_product(screen_gradients_[screen][index], arriving[couplings[index].from],
-                                     gradients[beam]);
-        }
-    }
 }
 
 void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
