@@ -1,10 +1,10 @@
 kind: slab
 slab: {core: silicon, thickness: 250 nm, cladding: fused-silica, phases_at: 1550 nm, half_amplitude_at: 28 deg}
-input: {pixels: [5, 3], pitch: 10 um, waist: 1.5 um, encodes: intensity}
+input: {pixels: [5, 3], pitch: 10 um, waist: 2 um, encodes: intensity}
 stack:
-  - {gap: 500 um}
+  - {gap: 700 um}
   - layer: {phase: 'design-layer1.npy', pitch: 1 um}
   - {gap: 100 um}
   - layer: {phase: 'design-layer2.npy', pitch: 1 um}
-  - {gap: 500 um}
-output: {pixels: [1, 3], pitch: 100 um, waist: 1 um}
+  - {gap: 700 um}
+output: {pixels: [1, 3], pitch: 100 um, waist: 1.3 um}

@@ -6,7 +6,7 @@ data: {images: ../letters/train}
 test: {images: ../letters/test, every: 2000}
 wavelengths: [{from: 1530 nm, to: 1570 nm}]
 errors: {cell_phase: 45 deg}
-loss: {kind: ports, sharpness: 2, power_weight: 0.35}
-steps: 8000
+loss: {kind: ports, sharpness: 3, power_weight: 0.33}
+steps: 6000
 batch: 64
 learning_rate: 0.2
