@@ -68,18 +68,29 @@ def mean(points, name):
     return np.mean(values_of(points, name))
 
 
-def test_calibration_finds_the_chip_and_each_ports_coupling(chip):
+def test_calibration_finds_the_chip_and_its_ports(chip):
     hidden = chip.lab.virtual.command("hidden")
     couplers, ports = record(chip.lab, "couplers", "letters"), record(chip.lab, "ports", "letters")
     assert couplers["x"] == pytest.approx(2e-3 - hidden["chip_offset.x"], abs=0.3e-6)
     assert couplers["y"] == pytest.approx(1.5e-3 - hidden["chip_offset.y"], abs=0.3e-6)
     assert ports["Z.x"] == pytest.approx(2.1e-3 - hidden["fibre_offset.x"], abs=0.4e-6)
     assert ports["Z.y"] - ports["X.y"] == pytest.approx(200e-6 * hidden["chip_rotation"], abs=0.2e-6)
-    true = np.array([hidden[f"port_gains.letters.{port}"] for port in range(3)])
-    found = np.array([ports[f"{name}.coupling"] for name in "XYZ"])
-    assert np.ptp(10 * np.log10(true)) > 3
-    assert np.ptp(10 * np.log10(found / true)) < 1
     assert "No calibration is missing" in chip.lab.cli("calibrate", "all")
+
+
+def test_on_a_flawless_slab_the_couplings_and_the_loss_are_the_true_ones(lab):
+    """With phase noise in its cells, a slab's own unevenness cannot be told from that of its gratings."""
+    chip = Metasystem(lab, ["letters"])
+    for flaw in ("cell_phases", "thickness", "coupler_gains", "coupler_phases", "mirror_leak"):
+        del chip.virtual["hidden"][flaw]
+    lab.start_daemon(chip.write())
+    lab.cli("calibrate", "ports")
+    hidden, ports = lab.virtual.command("hidden"), record(lab, "ports", "letters")
+    true = np.array([hidden[f"port_gains.letters.{port}"] for port in range(3)])
+    assert [ports[f"{name}.coupling"] for name in "XYZ"] == pytest.approx(true / np.median(true), rel=0.03)
+    points = chip.run("letters")
+    unlike = 10 * np.log10(hidden["port_gains.reference.0"] / np.median(true))
+    assert mean(points, "loss") == pytest.approx(mean(points, "twin_loss") + unlike, abs=0.2)
 
 
 def test_no_test_image_is_used_to_calibrate(chip):
