@@ -153,6 +153,7 @@ std::string yaml_quoted(std::string_view name) {
 Design load_design(const File& file) {
     const auto root = yaml::Node::parse(file);
     const bool is_slab = root.find("kind") && root["kind"].choice({"free-space", "slab"}) == 1;
+    if (!is_slab && root.find("slab")) root["slab"].fail("the design is not of the kind 'slab'", "Write 'kind: slab'");
     // A slab has keys of its own, which `read_slab` checks.
     if (!is_slab) root.allow_keys({"kind", "input", "stack", "output", "regions"});
 
