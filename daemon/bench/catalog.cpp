@@ -13,33 +13,42 @@ using Role = Parameter::Role;
 /// Words that mean something else in a sweep or among the results.
 const std::vector<std::string> reserved{"operator", "points", "repeat", "shuffle", "snake"};
 
-/// Whether a read-back is the value, allowing for an axis that stops a few counts off.
-bool is_at(const Parameter& parameter, const Value& found, const Value& wanted) {
+/// How far a read-back is from a selector's value, as a share of what is allowed. An axis stops a few counts off, and
+/// calibration moves those of the optics' selectors much further.
+double deviation(const Parameter& selector, const Parameter& parameter, const Value& found, const Value& wanted) {
     const auto* position = std::get_if<double>(&found);
-    if (position == nullptr || parameter.role != Role::axis) return parameter.format(found) == parameter.format(wanted);
-    return std::abs(*position - std::get<double>(wanted)) <=
-           (parameter.dimension == Dimension::angle ? (0.1_deg).si() : (1_um).si());
+    if (position == nullptr || parameter.role != Role::axis)
+        return parameter.format(found) == parameter.format(wanted) ? 0 : HUGE_VAL;
+    const bool is_corrected = selector.name == "object" || selector.name == "direction" || selector.name == "device";
+    const Length reach = is_corrected ? 150_um : 1_um;
+    return std::abs(*position - std::get<double>(wanted)) /
+           (parameter.dimension == Dimension::angle ? (0.1_deg).si() : reach.si());
 }
 
 Task<Value> read_selector(const Parameter& selector) {
     Settings found;
+    Value nearest;
+    double least = HUGE_VAL;
     for (std::size_t index = 0; index < selector.options.size(); ++index) {
         const Parameter::Option& option = selector.options[index];
         bool matches = option.instruction.empty();
+        double sum = 0;
         for (const auto& [parameter, value] : option.settings) {
-            if (!matches || !parameter->read) {
-                matches = false;
-                break;
-            }
+            matches = matches && parameter->read;
+            if (!matches) break;
             if (find_value(found, parameter) == nullptr) {
                 Value present = co_await parameter->read();
                 found.push_back({parameter, std::move(present)});
             }
-            matches = is_at(*parameter, *find_value(found, parameter), value);
+            const double share = deviation(selector, *parameter, *find_value(found, parameter), value);
+            matches = share <= 1;
+            sum += share;
         }
-        if (matches) co_return selector.choices[index];
+        if (!matches || sum >= least) continue;
+        nearest = selector.choices[index];
+        least = sum;
     }
-    co_return Value();
+    co_return nearest;
 }
 
 /// The emission with which a shutter opens and closes, if its entry says `follows`.

@@ -9,7 +9,32 @@ namespace {
 
 using Role = Parameter::Role;
 
-Task<> apply_and_settle(Bench& bench, Settings settings) {
+/// Where a run would put the axes of the selectors among `settings`, with the others as they stand.
+Task<Settings> corrected_positions(const Bench& bench, Settings settings, calibration::Records records) {
+    const OpticalPath& path = bench.optical_path();
+    const std::array selectors{path.object, path.direction, path.device};
+    Settings view;
+    for (const Parameter* selector : selectors) {
+        if (selector == nullptr) continue;
+        Value choice;
+        if (const Value* given = find_value(settings, selector)) choice = *given;
+        if (choice == Value()) choice = co_await selector->read();
+        if (choice != Value()) view.push_back({selector, std::move(choice)});
+    }
+    view = bench.catalog.expanded(std::move(view));
+    path.add_trim(view, records);
+    co_return view;
+}
+
+Task<> apply_and_settle(Bench& bench, Settings given, calibration::Records records) {
+    Settings settings = bench.catalog.expanded(given);
+    if (!records.empty()) {
+        const Settings corrected = co_await corrected_positions(bench, given, std::move(records));
+        for (auto& [parameter, value] : settings) {
+            const Value* position = find_value(corrected, parameter);
+            if (position != nullptr && find_value(given, parameter) == nullptr) value = *position;
+        }
+    }
     Duration settle;
     for (const Assignment& setting : settings) settle = std::max(settle, setting.parameter->settle);
     co_await bench.actuator.apply(std::move(settings));
@@ -37,14 +62,15 @@ Task<Value> read_parameter(const Parameter& parameter) {
     co_return co_await parameter.read();
 }
 
-Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings) {
+Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings,
+                              calibration::Records records) {
     const auto darkens = [](const Assignment& setting) {
         return setting.parameter->role == Role::gate && setting.value == off;
     };
     if (std::ranges::all_of(settings, darkens)) {
         co_await control.turn_off(bench.catalog.expanded(settings));
     } else {
-        co_await control.command(std::move(client), apply_and_settle(bench, bench.catalog.expanded(settings)));
+        co_await control.command(std::move(client), apply_and_settle(bench, settings, std::move(records)));
     }
     for (Assignment& setting : settings) {
         if (setting.parameter->read) setting.value = co_await setting.parameter->read();

@@ -7,6 +7,7 @@ namespace lightbench::daemon {
 void Engine::enqueue(std::shared_ptr<Order> order, bool first) {
     with_.loop.call([&] {
         if (closed_) throw Error(Cause::busy, "the daemon is shutting down", "Resume the run once it is back");
+        if (order->asked < stopped_) return;
         queue_.insert(first ? queue_.begin() : queue_.end(), std::move(order));
         if (!std::exchange(working_, true)) with_.loop.start(work_through_queue());
     });
@@ -65,6 +66,7 @@ bool Engine::confirm(store::RunId run) {
 void Engine::stop(store::Status status, const Error& why, bool for_good) {
     const store::RunId run = with_.loop.call([&] {
         closed_ = closed_ || for_good;
+        stopped_ = monotonic_now();
         queue_.clear();
         if (active_) active_->end(status, why);
         return active_ ? active_->order()->run : 0;

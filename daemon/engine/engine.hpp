@@ -10,6 +10,7 @@ class Engine {
 public:
     explicit Engine(const Facilities& facilities) : with_(facilities), idle_(facilities.loop.executor()) {}
 
+    /// One that was asked for before the last stop is held, as it would be had its checks been quicker.
     void enqueue(std::shared_ptr<Order> order, bool first = false);
     /// The order of a run that is active or queued here, or null.
     std::shared_ptr<Order> find(store::RunId run) const;
@@ -33,6 +34,7 @@ private:
     Signal idle_;
     std::deque<std::shared_ptr<Order>> queue_;
     std::shared_ptr<Execution> active_;
+    Duration stopped_;
     bool working_ = false;
     bool closed_ = false;
 };

@@ -17,6 +17,7 @@ struct Order {
     calibration::Records records;
     std::optional<Analyst::Comparing> comparing;
 
+    Duration asked;              ///< When its client asked, on the monotonic clock.
     std::shared_ptr<Feed> feed;  ///< Null for a sweep.
     Settings last_request;       ///< Of an adaptive run.
     /// Drives the feed of a calibration run, on a thread of its own.

@@ -1,12 +1,8 @@
 #include "daemon/plan/plan.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-
-#include "calibration/adjustments.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -19,23 +15,6 @@ Duration wait_in(const yaml::Node& node) {
     const auto time = node.as<Duration>();
     if (time < 0_s) node.fail("this time is negative", "Give a time of zero or more");
     return time;
-}
-
-std::int64_t count_before(std::int64_t steps, std::int64_t every) {
-    return every == 0 ? 0 : (steps + every - 1) / every;
-}
-
-/// A power meter converts current to watts for the wavelength that it is told, so it follows a lone line.
-void tell_wavelength(const Catalog& catalog, const Instrument& detector, Settings& settings) {
-    const auto is_lines = [](const Assignment& setting) { return setting.parameter->role == Role::wavelength; };
-    if (detector.parts().meter == nullptr || std::ranges::count_if(settings, is_lines) != 1) return;
-    const Value line = std::ranges::find_if(settings, is_lines)->value;
-    const Parameter* own = catalog.find(detector.name() + ".wavelength");
-    if (own == nullptr || !own->settable() || own->dimension != Dimension::length ||
-        find_value(settings, own) != nullptr || !std::holds_alternative<double>(line))
-        return;
-    own->check(line);
-    settings.push_back({own, line});
 }
 
 void refuse_repeats(const Plan& plan) {
@@ -51,27 +30,6 @@ void refuse_repeats(const Plan& plan) {
 }
 
 }  // namespace
-
-std::int64_t Interleaving::points_for(std::int64_t steps) const {
-    return steps + count_before(steps, dark_every) + count_before(steps, drift_every) +
-           count_before(steps, reference_every);
-}
-
-std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const {
-    if (dark_every == 0 && drift_every == 0 && reference_every == 0) return {point, StepKind::measure};
-    std::int64_t step = 0;
-    for (std::int64_t beyond = point + 1; beyond - step > 1;) {
-        const std::int64_t middle = std::midpoint(step, beyond);
-        (points_for(middle) <= point ? step : beyond) = middle;
-    }
-    std::int64_t next = points_for(step);
-    for (const auto& [every, kind] : {std::pair(dark_every, StepKind::dark),
-                                      {drift_every, StepKind::calibration},
-                                      {reference_every, StepKind::reference}}) {
-        if (every != 0 && step % every == 0 && next++ == point) return {step, kind};
-    }
-    return {step, StepKind::measure};
-}
 
 Plan::Plan(const Bench& on_bench) : bench(on_bench) {
     if (!bench.path || bench.path->stage_approach == Length()) return;
@@ -231,90 +189,6 @@ bool Plan::names(const Parameter* parameter) const {
                return std::ranges::any_of(entry.series,
                                           [&](const Series& series) { return &series.parameter() == parameter; });
            });
-}
-
-Settings Plan::settings_at(const Sweep::Coordinates& at) const {
-    Settings settings;
-    settings.reserve(fixed.size() + at.size());
-    settings = fixed;
-    sweep.append_settings(at, settings);
-    return settings;
-}
-
-Step Plan::make_step(StepKind kind, Settings settings) const {
-    if (kind == StepKind::calibration && interleaving.drift_every > 0) {
-        const OpticalPath& path = *bench.path;
-        assign(settings, {path.object, path.optics.calibration_object});
-        if (path.device != nullptr) assign(settings, {path.device, "in"});
-    }
-    Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
-    for (const Instrument* detector : detectors) tell_wavelength(bench.catalog, *detector, step.settings);
-    if (kind == StepKind::dark) make_dark(step.settings);
-    if (kind == StepKind::reference) {
-        for (const Assignment& change : reference_settings) assign(step.settings, change);
-    }
-    if (kind == StepKind::measure && compare) {
-        const Value* device = find_value(step.settings, bench.path->device);
-        if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
-    }
-    if (classify) classify->readout->align(step.settings, records);
-    if (classify && kind == StepKind::measure) step.visits = classify->readout->visits(step.settings, records);
-    if (!bench.path || (records.empty() && !equal_power)) return step;
-    bench.path->add_trim(step.settings, records);
-    step.lag = calibration::frame_lag(records);
-    if (const Value* lines = find_value(step.settings, bench.path->wavelength); equal_power && lines != nullptr) {
-        std::vector<double> amplitudes = numbers_in(*lines);
-        for (double& value : amplitudes)
-            value = calibration::amplitude_for_equal_power(records, Length::from_si(value)).si() *
-                    bench.path->amplitude->range.high;
-        assign(step.settings, {bench.path->amplitude, value_of(amplitudes)});
-    }
-    return step;
-}
-
-Duration Plan::settle_time(const Parameter& parameter) const {
-    const auto found = settle.find(&parameter);
-    return found == settle.end() ? parameter.settle : std::max(found->second, parameter.settle);
-}
-
-Settings Plan::approach_moves(const Settings& changes, const std::vector<Value>& from) const {
-    Settings moves;
-    for (const auto& [axis, distance] : approach) {
-        const Value* target = find_value(changes, axis);
-        if (target == nullptr) continue;
-        const auto* start = std::get_if<double>(&from[axis->index]);
-        // An axis that is already travelling the right way has no slack to take up.
-        if (start != nullptr && (std::get<double>(*target) - *start) * distance > 0) continue;
-        moves.push_back({axis, std::get<double>(*target) - distance});
-        try {
-            axis->check(moves.back().value);
-        } catch (const Error& error) {
-            throw error.about("the approach");
-        }
-    }
-    return moves;
-}
-
-void make_dark(Settings& settings) {
-    const auto is_source = [](const Assignment& setting) { return setting.parameter->name.ends_with(".emission"); };
-    const auto turn_off = [&](auto which) {
-        bool found = false;
-        for (Assignment& setting : settings) {
-            if (!which(setting)) continue;
-            setting.value = off;
-            found = true;
-        }
-        return found;
-    };
-    // A lone source is best left warm, behind its shutter or its filter.
-    if (std::ranges::count_if(settings, is_source) <= 1) {
-        if (turn_off([&](const Assignment& each) { return each.parameter->role == Role::gate && !is_source(each); }))
-            return;
-        if (turn_off([](const Assignment& each) { return each.parameter->role == Role::passing; })) return;
-    }
-    turn_off([](const Assignment& each) {
-        return each.parameter->role == Role::gate || each.parameter->role == Role::passing;
-    });
 }
 
 }  // namespace lightbench::daemon

@@ -201,7 +201,16 @@ private:
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);
-        return audited(context, "set", detail, set_parameters(bench(), control(), client_of(context), settings));
+        calibration::Records records;
+        const auto is_selector = [](const Assignment& each) {
+            return each.parameter->role == Parameter::Role::selector;
+        };
+        if (bench().path && std::ranges::any_of(settings, is_selector)) {
+            store::Reader reader = daemon_.reader();
+            records = records_in_force(reader, bench().optical_path().conditions, false);
+        }
+        return audited(context, "set", detail,
+                       set_parameters(bench(), control(), client_of(context), settings, std::move(records)));
     }
 
     Daemon& daemon_;

@@ -144,6 +144,11 @@ def test_a_turned_and_tilted_wafer_is_surveyed_and_runs_find_its_copies(lab):
     assert values_of(points, "device") == ["copy-1-1", "copy-1-2", "copy-2-1", "copy-2-2"]
     assert min(values_of(points, "pcc_capture_twin_sensor")) > 0.98
 
+    in_the_run = lab.virtual.state("wafer")
+    lab.cli("set", "device", "in")
+    assert "copy-2-2" in lab.cli("set", "device", "copy-2-2")
+    assert lab.virtual.state("wafer") == in_the_run
+
 
 def test_a_run_rechecks_drift_and_pauses_past_its_limit(lab):
     imager = Imager(lab, {})

@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+import yaml
 from benches import LIT, emulated_camera, emulated_laser, ideal, line
 from virtual_bench import wait_until
 
@@ -240,4 +241,19 @@ def test_a_source_left_over_its_ceiling_is_not_lit(lab):
     lab.cli("set", "laser.power", "80 %", "--bench", emulated_laser(lab))
     lab.start_daemon(emulated_laser(lab, laser={"limits": {"power": {"max": "40 %"}}}))
     assert "over its ceiling of 40 %" in lab.refusal("set", "laser.emission", "on")
+    assert lab.virtual.events("light_on") == []
+
+
+def test_stop_holds_a_plan_that_is_still_being_checked(lab):
+    bench = yaml.safe_load(emulated_laser(lab).read_text())
+    bench["devices"]["polarizer"]["timeout"] = "10 s"
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    lab.virtual.command("delay polarizer time=4s")
+    faults = lab.virtual.state("polarizer")["faults"]
+    submission = lab.start("run", lab.write("plan.yaml", {"set": LIT, "measure": ["meter"]}), "--detach")
+    wait_until(lambda: lab.virtual.state("polarizer")["faults"] > faults)
+    lab.cli("stop")
+    assert submission.communicate()[0] == "1\n"
+    lab.run({"measure": ["meter"]})
+    assert lab.record(1, "status") == "queued"
     assert lab.virtual.events("light_on") == []
