@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "calibration/chip/chip.hpp"
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/intake.hpp"

@@ -53,12 +53,19 @@ void show_status(const Options& options) {
         return;
     }
     const v1::BenchStatus status = session.call(&Bench::Status);
+    bool switches_light = false;
+    if (!status.bench_path().empty()) {
+        const v1::DeviceList list = session.call(&Bench::ListDevices);
+        for (const v1::Device& device : list.devices()) {
+            for (const std::string& kind : device.kinds()) switches_light |= kind == "source" || kind == "shutter";
+        }
+    }
     const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
     print_table({{"daemon", fmt::format("{}, process {}", status.software(), status.process())},
                  {"bench", or_none(status.bench_path()) + (status.is_virtual() ? " (virtual)" : "")},
-                 {"light", status.bench_path().empty() ? "unknown"
-                           : status.light_may_be_on()  ? "ON"
-                                                       : "off"},
+                 {"light", !switches_light            ? "unknown"
+                           : status.light_may_be_on() ? "ON"
+                                                      : "off"},
                  {"control", or_none(status.controller())},
                  {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
                  {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
