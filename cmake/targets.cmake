@@ -29,3 +29,9 @@ function(lightbench_tests name)
   target_compile_options(${name} PRIVATE -O0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
+
+# Lets these files alone see a library's headers. /usr/include is left out, or it would come before the C++ library's own.
+function(lightbench_includes sources)
+  list(REMOVE_ITEM ARGN /usr/include)
+  set_source_files_properties(${sources} PROPERTIES INCLUDE_DIRECTORIES "${ARGN}")
+endfunction()

@@ -1,6 +1,6 @@
 # Fake cameras for tests/system/test_cameras.py.
 add_executable(fake-gige gige_main.cpp ../drivers/fake_gige.cpp)
-set_source_files_properties(../drivers/fake_gige.cpp PROPERTIES INCLUDE_DIRECTORIES "${aravis_INCLUDE_DIRS}")
+lightbench_includes(../drivers/fake_gige.cpp ${aravis_INCLUDE_DIRS})
 target_link_libraries(fake-gige PRIVATE lightbench_drivers GTest::gmock)
 
 # The daemon's own objects, with a fake in place of drivers::v4l2::kernel().

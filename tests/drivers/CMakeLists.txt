@@ -1,2 +1,2 @@
 lightbench_tests(driver_tests lightbench_drivers lightbench_virtual lightbench_proto nlohmann_json::nlohmann_json)
-set_source_files_properties(fake_gige.cpp PROPERTIES INCLUDE_DIRECTORIES "${aravis_INCLUDE_DIRS}")
+lightbench_includes(fake_gige.cpp ${aravis_INCLUDE_DIRS})

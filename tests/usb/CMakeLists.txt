@@ -3,4 +3,4 @@ pkg_check_modules(umockdev REQUIRED umockdev-1.0 gobject-2.0)
 lightbench_tests(usb_tests umockdev-preload lightbench_drivers lightbench_virtual lightbench_proto
   nlohmann_json::nlohmann_json ${umockdev_LINK_LIBRARIES})
 target_sources(usb_tests PRIVATE ../drivers/rig.cpp ../drivers/specimens.cpp)
-set_source_files_properties(mock_usb.cpp PROPERTIES INCLUDE_DIRECTORIES "${umockdev_INCLUDE_DIRS}")
+lightbench_includes(mock_usb.cpp ${umockdev_INCLUDE_DIRS})
