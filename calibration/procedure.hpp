@@ -17,7 +17,7 @@ struct Shot {
     std::optional<int> lag;                  ///< Frames to discard first; likewise.
     bool diffuser = false;
     std::shared_ptr<const Array2<std::uint8_t>> pattern;  ///< For the projector, in place of the object.
-    std::string task;                                     ///< If empty, whichever device is in stays.
+    std::string task;                                     ///< If empty, the first, unless the shot is dark.
 };
 
 /// All that a procedure can reach of the bench. The engine implements it, so limits, safety and storage always apply.

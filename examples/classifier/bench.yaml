@@ -40,7 +40,7 @@ selectors:
 optics:
   camera: camera
   wavelength: 800 nm
-  sampling: 1.25 um # five times as fast as the twin's own grid, and within 1 % of it
+  sampling: 1.25 um # five times as fast as the twin's own grid, and within 0.5 % of it
   layers:
     - {x: shared.x, y: shared.y}
     - {x: plugin.x, y: plugin.y, z: plugin.z}

@@ -17,8 +17,8 @@ void run(const ExportCommand& command) {
     const auto files = fabrication_files(load_design(File::read(command.design)), command.masks);
     make_folder(command.out);
     for (const auto& [name, bytes] : files) write_file(command.out / name, bytes);
-    fmt::print("Wrote {} files to {}. White is etched; masks.csv gives the depths.\n", files.size(),
-               command.out.string());
+    fmt::print("Wrote {} files to {}.{}\n", files.size(), command.out.string(),
+               files.contains("masks.csv") ? " White is etched; masks.csv gives the depths." : "");
 }
 
 }  // namespace lightbench::twin

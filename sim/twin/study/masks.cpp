@@ -107,6 +107,7 @@ FileSet::Contents fabrication_files(const Design& design, const MaskOptions& opt
             throw error.about(fmt::format("layer {}", index + 1));
         }
     }
+    if (std::ranges::count(files["masks.csv"], '\n') == 1) files.erase("masks.csv");
     return files;
 }
 

@@ -251,3 +251,14 @@ def test_phase_layers_are_exported_for_a_wavelength(tmp_path):
     run(tmp_path, *command, "--wavelength", "800nm", "--material", "1.5", "--levels", "8")
     phases = 2 * np.pi * 0.5 * np.load(tmp_path / "masks/layer2-height-nm.npy") / 800
     assert np.abs(np.angle(np.exp(1j * (phases - np.load(CASES / "lens_phase.npy"))))).max() <= np.pi / 8 + 1e-4
+
+
+def test_a_geometric_layer_is_exported_as_the_angles_of_its_fins(tmp_path):
+    np.save(tmp_path / "phase.npy", np.radians([[40.0, 300.0]]))
+    fins = {"layer": {"phase": "phase.npy", "pitch": "2 um", "geometric": {"conversion": "90 %"}}}
+    design = {**SMALL, "input": {**SMALL["input"], "polarization": "left"}, "stack": [fins]}
+    (tmp_path / "fins.yaml").write_text(yaml.safe_dump(design))
+    for more, angles in ([], [[20, 150]]), (["--mirror", "1"], [[30, 160]]):
+        run(tmp_path, "export", "fins.yaml", "--out", "out", *more)
+        assert [path.name for path in (tmp_path / "out").iterdir()] == ["layer1-fin-angle-deg.npy"]
+        assert np.allclose(np.load(tmp_path / "out/layer1-fin-angle-deg.npy"), angles, atol=1e-3)
