@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "clients/cli/actions.hpp"
-#include "common/process.hpp"
+#include "clients/cli/examples.hpp"
 #include "common/text.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -25,9 +25,7 @@ Options with_bench(Options options, const fs::path& bench) {
 }  // namespace
 
 Demo::Demo(Options options, const std::string& example, const std::string& bench)
-    : folder_(fs::weakly_canonical(sibling_program("../share/lightbench/examples/" + example))),
-      options_(with_bench(std::move(options), folder_ / bench)),
-      session_(options_) {
+    : folder_(example_folder(example)), options_(with_bench(std::move(options), folder_ / bench)), session_(options_) {
     if (!session_.call(&v1::Bench::Stub::Status).is_virtual()) {
         throw Error(Cause::bad_input, "the demo runs only on a virtual bench",
                     "On a real one, use 'lightbench calibrate' and 'lightbench run'");
