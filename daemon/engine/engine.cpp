@@ -5,12 +5,15 @@
 namespace lightbench::daemon {
 
 void Engine::enqueue(std::shared_ptr<Order> order, bool first) {
-    with_.loop.call([&] {
+    const store::RunId run = order->run;
+    const bool overtaken = with_.loop.call([&] {
         if (closed_) throw Error(Cause::busy, "the daemon is shutting down", "Resume the run once it is back");
-        if (order->asked < stopped_) return;
+        if (order->asked < stopped_) return true;
         queue_.insert(first ? queue_.begin() : queue_.end(), std::move(order));
         if (!std::exchange(working_, true)) with_.loop.start(work_through_queue());
+        return false;
     });
+    if (overtaken) end(run, store::Status::aborted, Error(Cause::cancelled, "stopped while it was being checked"));
 }
 
 Task<> Engine::work_through_queue() {

@@ -72,7 +72,7 @@ void Intake::resume(store::RunId run, const std::string& client) {
     with_.store.set_status(run, Status::queued);
     with_.progress.touched(run);
     engine_.enqueue(order, true);
-    if (!follow_on_) return;
+    if (!follow_on_ || reader.run(run).status == Status::aborted) return;
     for (const store::Run& held : reader.runs({.status = "queued"})) {
         if (held.id == run || engine_.find(held.id) || reader.run(held.id).status != Status::queued) continue;
         try {

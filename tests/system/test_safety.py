@@ -244,7 +244,7 @@ def test_a_source_left_over_its_ceiling_is_not_lit(lab):
     assert lab.virtual.events("light_on") == []
 
 
-def test_stop_holds_a_plan_that_is_still_being_checked(lab):
+def test_stop_catches_a_plan_that_is_still_being_checked(lab):
     bench = yaml.safe_load(emulated_laser(lab).read_text())
     bench["devices"]["polarizer"]["timeout"] = "10 s"
     lab.start_daemon(lab.write("bench.yaml", bench))
@@ -254,6 +254,5 @@ def test_stop_holds_a_plan_that_is_still_being_checked(lab):
     wait_until(lambda: lab.virtual.state("polarizer")["faults"] > faults)
     lab.cli("stop")
     assert submission.communicate()[0] == "1\n"
-    lab.run({"measure": ["meter"]})
-    assert lab.record(1, "status") == "queued"
+    assert lab.record(1, "status") == "aborted"
     assert lab.virtual.events("light_on") == []
