@@ -10,7 +10,7 @@ class Engine {
 public:
     explicit Engine(const Facilities& facilities) : with_(facilities), idle_(facilities.loop.executor()) {}
 
-    /// One that was asked for before the last stop is held, as it would be had its checks been quicker.
+    /// One that was asked for before the last stop is aborted, as it would be had its checks been quicker.
     void enqueue(std::shared_ptr<Order> order, bool first = false);
     /// The order of a run that is active or queued here, or null.
     std::shared_ptr<Order> find(store::RunId run) const;
