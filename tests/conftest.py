@@ -1,5 +1,10 @@
+import signal
+
 import pytest
 from lab import Lab
+
+# A shell starts a background job with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

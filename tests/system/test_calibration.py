@@ -120,6 +120,7 @@ def test_a_fibre_is_peaked_from_no_signal(lab):
     )
 
 
+@pytest.mark.timeout(900)
 def test_a_turned_and_tilted_wafer_is_surveyed_and_runs_find_its_copies(lab):
     imager = Imager(lab, {"wafer_rotation": "0.4 deg", "wafer_tilt": "0.3 deg"})
     imager.virtual["instruments"]["wafer"] = {**imager.virtual["instruments"]["slide"], "serial": 70000102}
