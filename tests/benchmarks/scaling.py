@@ -1,4 +1,4 @@
-"""Each feature through each interface, on a job and on one ten times as large. With the Python package installed:
+"""Commands and clients, on a job and on one ten times as large. With the Python package and Debian's `time`:
 
 python tests/benchmarks/scaling.py [runs|points|frames|tables|twin ...]
 
