@@ -1,3 +1,4 @@
+#include <absl/cleanup/cleanup.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -50,10 +51,10 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
     std::array<pollfd, 2> causes{{{signals.get(), POLLIN, 0}, {options.attached ? STDIN_FILENO : -1, POLLIN, 0}}};
     while (::poll(causes.data(), causes.size(), -1) <= 0) continue;
     if (causes[0].revents == 0) serve_guests(daemon, owner, signals);
-    const std::shared_ptr<void> finally(nullptr, [&](void*) {
+    const absl::Cleanup finally = [&] {
         server.shut_down();
         daemon.store.close();
-    });
+    };
     daemon.shut_down();
     return 0;
 }

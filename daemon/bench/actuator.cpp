@@ -22,6 +22,14 @@ Task<> Actuator::write(Assignment change) {
     if (!stays_active) active_.erase(change.parameter);
 }
 
+Task<> Actuator::refuse_overshoot(const Parameter& axis, double target) {
+    // Most targets are safe from anywhere, and need no reading.
+    if (!axis.overshoots(axis.motion.travel.low, target) && !axis.overshoots(axis.motion.travel.high, target))
+        co_return;
+    const Value position = co_await axis.read();
+    axis.check_move(std::get<double>(position), target);
+}
+
 Task<> Actuator::write_in_turn(Settings changes) {
     // A filter passes light only once it is tuned.
     std::ranges::stable_partition(changes, [](const Assignment& change) {
@@ -62,6 +70,7 @@ Task<> Actuator::apply(Settings changes) {
         const Parameter* parameter = change.parameter;
         if (parameter->instrument == nullptr) continue;
         if (!parameter->instrument->connected() && change.value != off) co_await parameter->instrument->connect();
+        if (parameter->motion.turning_point) co_await refuse_overshoot(*parameter, std::get<double>(change.value));
         if (parameter->role == Role::gate) {
             if (change.value == on) to_light.push_back(parameter);
             if (change.value == off) co_await lights_.turn_off(*parameter);

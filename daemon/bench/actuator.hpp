@@ -26,6 +26,7 @@ public:
     Task<Positions> guarded_positions() const;
 
 private:
+    static Task<> refuse_overshoot(const Parameter& axis, double target);
     Task<> write_in_turn(Settings changes);
     Task<> move_in_legs(std::vector<Settings> legs);
     Task<> write(Assignment change);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "calibration/adjustments.hpp"
-#include "daemon/bench/camera_features.hpp"
 #include "daemon/bench/chip_setup.hpp"
 
 namespace lightbench::daemon {
@@ -47,8 +46,8 @@ Bench::Bench(BenchFile& connected)
       lights(file.context.executor, catalog),
       actuator(catalog, keep_out, lights) {
     if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
-    // Checked here, so that a fault shows at once and every run keeps the designs.
-    if (file.root.find("chip")) ChipSetup{*this};
+    if (file.root.find("fibre")) fibre = std::make_shared<FibreSetup>(*this);
+    if (file.root.find("chip")) chip = std::make_shared<ChipSetup>(*this);
 }
 
 Instrument& Bench::instrument(std::string_view name) const {
@@ -80,7 +79,7 @@ std::map<std::string, std::string> Bench::identity() const {
         if (const drivers::Camera* camera = instrument->parts().camera) {
             facts[instrument->name() + ".format"] = describe(camera->format());
             if (instrument->driver().name == "genicam")
-                facts[instrument->name() + ".features"] = features_of(*instrument);
+                facts[instrument->name() + ".features"] = instrument->features();
         }
     }
     for (const Parameter& selector : catalog.all()) {
@@ -96,7 +95,7 @@ std::map<std::string, std::string> Bench::identity() const {
         const std::string name = calibration::task_condition(task.name);
         facts[name] = path->conditions.at(name);
     }
-    if (file.root.find("chip")) facts.merge(ChipSetup(*this).conditions());
+    if (chip) facts.merge(chip->conditions());
     return facts;
 }
 

@@ -5,6 +5,9 @@
 
 namespace lightbench::daemon {
 
+struct ChipSetup;
+struct FibreSetup;
+
 /// A bench file's devices, made but not yet opened.
 struct BenchFile {
     /// With `only_light`, just those that may be a source or a shutter.
@@ -17,7 +20,8 @@ struct BenchFile {
     Instruments instruments;
 };
 
-/// A bench whose instruments have all answered.
+/// A bench whose instruments have all answered. Making it reads every file that the bench file names, so that a fault
+/// shows at once, every run keeps those files, and any thread may open them again.
 struct Bench {
     explicit Bench(BenchFile& connected);
 
@@ -36,7 +40,10 @@ struct Bench {
     KeepOut keep_out;
     Lights lights;
     Actuator actuator;
+    // Each is there if the file has its section.
     std::optional<OpticalPath> path;
+    std::shared_ptr<const FibreSetup> fibre;
+    std::shared_ptr<const ChipSetup> chip;
 };
 
 }  // namespace lightbench::daemon

@@ -13,14 +13,16 @@ using Role = Parameter::Role;
 /// Words that mean something else in a sweep or among the results.
 const std::vector<std::string> reserved{"operator", "points", "repeat", "shuffle", "snake"};
 
+/// The selectors whose positions calibration corrects.
+const std::vector<std::string> corrected{"object", "direction", "device", "task"};
+
 /// How far a read-back is from a selector's value, as a share of what is allowed. An axis stops a few counts off, and
-/// calibration moves those of the optics' selectors much further.
+/// a correction moves it much further.
 double deviation(const Parameter& selector, const Parameter& parameter, const Value& found, const Value& wanted) {
     const auto* position = std::get_if<double>(&found);
     if (position == nullptr || parameter.role != Role::axis)
         return parameter.format(found) == parameter.format(wanted) ? 0 : HUGE_VAL;
-    const bool is_corrected = selector.name == "object" || selector.name == "direction" || selector.name == "device";
-    const Length reach = is_corrected ? 150_um : 1_um;
+    const Length reach = std::ranges::count(corrected, selector.name) > 0 ? 150_um : 1_um;
     return std::abs(*position - std::get<double>(wanted)) /
            (parameter.dimension == Dimension::angle ? (0.1_deg).si() : reach.si());
 }
@@ -68,7 +70,7 @@ using Choice = std::pair<std::string, Parameter::Option>;
 std::vector<Choice> repeated(const std::vector<Choice>& choices, const Parameter& axis, const yaml::Node& range) {
     constexpr std::int64_t most_choices = 10'000;
     range.allow_keys({"from", "step", "points"});
-    if (axis.role != Role::axis) range.fail(axis.name + " is not an axis", "A grid is made of axes");
+
     const std::int64_t points = range["points"].integer(1, most_choices / std::ssize(choices));
     const double first = range["from"].si(axis.dimension);
     const double step = range["step"].si(axis.dimension);
@@ -125,7 +127,7 @@ Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& nod
         }
         std::vector<Choice> choices{{choice, std::move(option)}};
         if (const auto grid = entry.find("grid")) {
-            for (const auto& [axis, range] : grid->entries()) choices = repeated(choices, at(axis, range), range);
+            for (const auto& [along, range] : grid->entries()) choices = repeated(choices, axis(along, range), range);
         }
         for (auto& [each_name, each] : choices) {
             selector.choices.push_back(std::move(each_name));
@@ -162,6 +164,19 @@ const Parameter& Catalog::at(std::string_view name) const {
 
 const Parameter& Catalog::at(std::string_view name, const yaml::Node& node) const {
     return *node.blame([&] { return &at(name); });
+}
+
+const Parameter& Catalog::axis(std::string_view name, const yaml::Node& node) const {
+    const Parameter& found = at(name, node);
+    if (found.role != Role::axis) node.fail(found.name + " is not an axis", "Name a stage's or a rotator's");
+    return found;
+}
+
+const Parameter& Catalog::linear_axis(const yaml::Node& name) const {
+    const Parameter& found = at(name.text(), name);
+    if (found.role != Role::axis || found.dimension != Dimension::length)
+        name.fail(found.name + " is not a linear axis", "Name one");
+    return found;
 }
 
 Settings Catalog::parse_settings(const yaml::Node& node) const {

@@ -22,6 +22,10 @@ public:
     /// Likewise, placing the refusal at `node`.
     const Parameter& at(std::string_view name, const yaml::Node& node) const;
 
+    /// These also refuse what is not such an axis.
+    const Parameter& axis(std::string_view name, const yaml::Node& node) const;
+    const Parameter& linear_axis(const yaml::Node& name) const;
+
     /// From a map of names to values.
     Settings parse_settings(const yaml::Node& node) const;
 

@@ -74,7 +74,7 @@ void read_light(ChipSetup& setup, const yaml::Node& node, const Bench& bench) {
     calibration::Chip& chip = setup.chip;
     setup.emission = &part_of(bench, node["laser"], Role::gate, "a tunable laser");
     setup.wavelength = &part_of(bench, node["laser"], Role::wavelength, "a tunable laser");
-    setup.power = &bench.catalog.at(setup.emission->instrument->name() + ".power", node["laser"]);
+    setup.power = &part_of(bench, node["laser"], Role::source_power, "a tunable laser");
     chip.shortest = Length::from_si(setup.wavelength->range.low);
     chip.longest = Length::from_si(setup.wavelength->range.high);
     if (setup.power->dimension != Dimension::power || !(chip.longest - chip.shortest < 1_um))
@@ -123,8 +123,7 @@ ChipSetup::ChipSetup(const Bench& bench) : fibre(bench), task(bench.catalog.find
     if (root.find("optics")) node.fail("a bench has either 'optics' or 'chip'", "Give each its own bench file");
     if (fibre.meter->role != Role::reading)
         root["fibre"]["meter"].fail(fibre.meter->name + " is not a meter's reading", "Name a power meter's 'power'");
-    meter_wavelength = bench.catalog.find(fibre.meter->instrument->name() + ".wavelength");
-    if (meter_wavelength != nullptr && !meter_wavelength->settable()) meter_wavelength = nullptr;
+    meter_wavelength = bench.catalog.find(fibre.meter->instrument, Role::meter_wavelength);
     stage = axes_in(node["stage"], bench.catalog);
     if (std::ranges::find_first_of(stage, fibre.axes) != stage.end())
         node["stage"].fail("the chip and the fibre share an axis", "Name the axes that carry the chip");

@@ -12,7 +12,7 @@ using Role = Parameter::Role;
 /// Where a run would put the axes of the selectors among `settings`, with the others as they stand.
 Task<Settings> corrected_positions(const Bench& bench, Settings settings, calibration::Records records) {
     const OpticalPath& path = bench.optical_path();
-    const std::array selectors{path.object, path.direction, path.device};
+    const std::array selectors{path.object, path.direction, path.device, path.task};
     Settings view;
     for (const Parameter* selector : selectors) {
         if (selector == nullptr) continue;

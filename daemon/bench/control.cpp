@@ -43,8 +43,9 @@ Task<> Control::command(std::string client, Task<> action) {
     admit(client);
     const int revocations = revocations_;
     const auto turn = co_await one_at_a_time_.enter();
-    // A command that was waiting its turn must not undo a stop.
+    // A command that was waiting its turn must not undo a stop, or take over another client's light.
     if (revocations != revocations_) throw stopped();
+    admit(client);
     holder_ = client;
     expiry_ = monotonic_now() + lease_time;
     command_began_lit_ = bench_.lights.any_wanted();

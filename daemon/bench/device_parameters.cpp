@@ -3,6 +3,7 @@
 
 #include "daemon/bench/parameter.hpp"
 #include "daemon/bench/projector_field.hpp"
+#include "drivers/overshoot.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -33,10 +34,17 @@ Parameter switch_parameter(std::string name, Role role) {
     return {.name = std::move(name), .role = role, .numeric = false, .choices = {"off", "on"}};
 }
 
-Parameter from_setting(Instrument& instrument, const drivers::Setting& setting) {
-    Parameter parameter = setting.is_switch
-                              ? switch_parameter(setting.name, Role::plain)
-                              : Parameter{.name = setting.name, .dimension = setting.dimension, .range = setting.range};
+Role role_of(const drivers::Setting& setting, const drivers::Parts& parts) {
+    if (parts.camera != nullptr && setting.name == "gain") return Role::gain;
+    const bool tunes = setting.name == "wavelength" && setting.dimension == Dimension::length && setting.write;
+    return parts.meter != nullptr && tunes ? Role::meter_wavelength : Role::plain;
+}
+
+Parameter from_setting(Instrument& instrument, const drivers::Setting& setting, Role role) {
+    Parameter parameter =
+        setting.is_switch
+            ? switch_parameter(setting.name, role)
+            : Parameter{.name = setting.name, .role = role, .dimension = setting.dimension, .range = setting.range};
     if (setting.read) {
         parameter.read = [&instrument, setting] {
             return setting.is_switch ? as_value(instrument, is_nonzero(setting.read()))
@@ -53,16 +61,22 @@ Parameter from_setting(Instrument& instrument, const drivers::Setting& setting) 
 
 template <class Q>
 Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Axis<Q>& axis) {
-    return {.name = name,
-            .role = Role::axis,
-            .dimension = Q::dimension,
-            .range = {axis.travel().low.si(), axis.travel().high.si()},
-            .read = [&] { return as_value(instrument, axis.position()); },
-            .write = [&](const Value& to) { return instrument.call(axis.move_to(Q::from_si(std::get<double>(to)))); },
-            .motion = {.time = [&](double distance) { return axis.move_time(Q::from_si(distance)); },
-                       .halt = [&] { return instrument.call(axis.halt()); },
-                       .home = [&] { return instrument.call(axis.home()); },
-                       .homed = [&] { return instrument.call(axis.homed()); }}};
+    const drivers::Range<double> travel{axis.travel().low.si(), axis.travel().high.si()};
+    Parameter parameter{
+        .name = name,
+        .role = Role::axis,
+        .dimension = Q::dimension,
+        .range = travel,
+        .read = [&] { return as_value(instrument, axis.position()); },
+        .write = [&](const Value& to) { return instrument.call(axis.move_to(Q::from_si(std::get<double>(to)))); },
+        .motion = {.time = [&](double distance) { return axis.move_time(Q::from_si(distance)); },
+                   .halt = [&] { return instrument.call(axis.halt()); },
+                   .home = [&] { return instrument.call(axis.home()); },
+                   .homed = [&] { return instrument.call(axis.homed()); },
+                   .travel = travel}};
+    if (const auto* motor = dynamic_cast<const drivers::Overshooting*>(&axis))
+        parameter.motion.turning_point = [motor](double from, double to) { return motor->turning_point(from, to); };
+    return parameter;
 }
 
 Parameter from_gate(Instrument& instrument, std::string name, drivers::LightGate& gate) {
@@ -177,7 +191,7 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
     const drivers::Parts& parts = instrument.parts();
     std::vector<Parameter> parameters;
     if (parts.source != nullptr) {
-        parameters.push_back(from_setting(instrument, parts.source->power()));
+        parameters.push_back(from_setting(instrument, parts.source->power(), Role::source_power));
         parameters.push_back(from_gate(instrument, "emission", *parts.source));
     }
     if (parts.shutter != nullptr) parameters.push_back(from_gate(instrument, "open", *parts.shutter));
@@ -201,7 +215,8 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
         };
         parameters.push_back({.name = "pattern", .role = Role::picture, .numeric = false, .write = show});
     }
-    for (const drivers::Setting& setting : parts.settings) parameters.push_back(from_setting(instrument, setting));
+    for (const drivers::Setting& setting : parts.settings)
+        parameters.push_back(from_setting(instrument, setting, role_of(setting, parts)));
 
     for (Parameter& parameter : parameters) parameter.instrument = &instrument;
     apply_entry(parameters, instrument.options());

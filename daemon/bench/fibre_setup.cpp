@@ -6,9 +6,7 @@ std::array<const Parameter*, 2> axes_in(const yaml::Node& names, const Catalog& 
     std::array<const Parameter*, 2> axes{};
     for (std::size_t index = 0; index < axes.size(); ++index) {
         const yaml::Node name = names.items(2)[index];
-        const Parameter& axis = catalog.at(name.text(), name);
-        if (axis.role != Parameter::Role::axis || axis.dimension != Dimension::length)
-            name.fail(axis.name + " is not a linear axis", "Name one");
+        const Parameter& axis = catalog.linear_axis(name);
         if (&axis == axes[0]) name.fail(axis.name + " is named twice", "Name two axes");
         axes.at(index) = &axis;
     }

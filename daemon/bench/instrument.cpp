@@ -1,6 +1,9 @@
 #include "daemon/bench/instrument.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
 
 namespace lightbench::daemon {
 namespace {
@@ -23,6 +26,16 @@ Instrument::Instrument(const drivers::DeviceEntry& entry, drivers::Context& cont
       driver_(drivers::driver_of(entry)),
       device_(entry.options.blame([&] { return driver_.make(entry_, context); })),
       connecting_(context.executor) {}
+
+std::string Instrument::features() const {
+    const auto node = options().find("features");
+    if (!node) return {};
+    std::set<std::string> sorted;
+    for (const auto& [name, value] : node->entries()) {
+        if (!name.starts_with("Gev") && !name.starts_with("DeviceLink")) sorted.insert(name + " " + value.text());
+    }
+    return fmt::format("{}", fmt::join(sorted, ", "));
+}
 
 Task<> Instrument::connect() {
     if (connected_) co_return;

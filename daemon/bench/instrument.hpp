@@ -14,6 +14,8 @@ public:
     const drivers::Driver& driver() const { return driver_; }
     const drivers::Identity& identity() const { return identity_; }
     const drivers::Parts& parts() const { return parts_; }
+    /// The `features` of a camera's entry that can change its frames, as text. Those of its link are left out.
+    std::string features() const;
     bool is_ideal() const { return device_->is_ideal(); }
     bool connected() const { return connected_; }
 

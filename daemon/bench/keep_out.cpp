@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "drivers/overshoot.hpp"
-
 namespace lightbench::daemon {
 namespace {
 
@@ -17,17 +15,6 @@ constexpr std::size_t most_axes = 8;
 Positions after(Positions at, const Settings& moves) {
     for (const auto& [axis, target] : moves) at[axis->index] = std::get<double>(target);
     return at;
-}
-
-double turning_point(const Parameter& axis, double from, double to) {
-    const Instrument& instrument = *axis.instrument;
-    for (const drivers::NamedAxis& named : instrument.parts().axes) {
-        if (std::string_view(axis.name).substr(instrument.name().size() + 1) != named.name) continue;
-        const auto* motor =
-            std::visit([](auto* each) { return dynamic_cast<const drivers::Overshooting*>(each); }, named.axis);
-        if (motor != nullptr) return motor->turning_point(from, to);
-    }
-    return to;
 }
 
 /// Whether the zone can be entered when each axis may be anywhere in the range that `span` gives for it.
@@ -49,18 +36,12 @@ bool clear_if_direct(const Zone& zone, const Positions& from, const Positions& t
     return !reached(zone, [&](const Parameter& axis) { return std::minmax({from[axis.index], to[axis.index]}); });
 }
 
-const Parameter& axis_named(const Catalog& catalog, const std::string& name, const yaml::Node& node) {
-    const Parameter& axis = catalog.at(name, node);
-    if (axis.role != Parameter::Role::axis) node.fail(name + " is not an axis", "A keep-out zone is made of axes");
-    return axis;
-}
-
 Zone::Condition parse_condition(const Catalog& catalog, const std::string& subject, const yaml::Node& node) {
     const auto minus = subject.find(" - ");
-    Zone::Condition condition{&axis_named(catalog, subject.substr(0, minus), node), nullptr, drivers::unbounded};
+    Zone::Condition condition{&catalog.axis(subject.substr(0, minus), node), nullptr, drivers::unbounded};
     const Dimension dimension = condition.axis->dimension;
     if (minus != std::string::npos) {
-        condition.other = &axis_named(catalog, subject.substr(minus + 3), node);
+        condition.other = &catalog.axis(subject.substr(minus + 3), node);
         if (condition.other->dimension != dimension)
             node.fail("these axes have different units", "Subtract like from like");
     }
@@ -107,7 +88,8 @@ double Zone::distance(const Positions& at) const {
 bool Zone::crossed(const Positions& from, const Positions& to) const {
     return reached(*this, [&](const Parameter& axis) {
         const double start = from[axis.index];
-        return std::minmax({start, to[axis.index], turning_point(axis, start, to[axis.index])});
+        const double end = to[axis.index];
+        return std::minmax({start, end, axis.motion.turning_point ? axis.motion.turning_point(start, end) : end});
     });
 }
 
@@ -166,9 +148,8 @@ std::vector<Settings> KeepOut::route(Positions& at, const Settings& moves) const
     if (const Zone* zone = obstacle(at, to)) {
         if (!order_singly(at, moves, legs)) {
             if (!clear_if_direct(*zone, at, to)) throw zone->refusal(to, zone->crossed(to, to) ? "enter" : "cross");
-            throw Error(
-                Cause::out_of_range, zone->refusal(to, "overshoot into").problem(),
-                "A move backwards passes its target by the device's 'backlash': stay that far away, or lower it");
+            throw Error(Cause::out_of_range, zone->refusal(to, "overshoot into").problem(),
+                        std::string(overshoot_remedy));
         }
     } else {
         legs.push_back(moves);

@@ -20,10 +20,10 @@ Lights::Lights(const Executor& executor, const Catalog& catalog) : executor_(exe
     const Instrument* needs_shutter = nullptr;
     for (const Parameter& parameter : catalog.all()) {
         if (parameter.role != Parameter::Role::gate) continue;
-        const drivers::LightSource* source =
-            parameter.name.ends_with(".emission") ? parameter.instrument->parts().source : nullptr;
-        gates_.push_back(
-            {&parameter, source != nullptr ? catalog.find(parameter.instrument->name() + ".power") : nullptr});
+        const drivers::LightSource* source = parameter.is_emission() ? parameter.instrument->parts().source : nullptr;
+        gates_.push_back({&parameter, source != nullptr
+                                          ? catalog.find(parameter.instrument, Parameter::Role::source_power)
+                                          : nullptr});
         has_shutter = has_shutter || source == nullptr;
         if (source != nullptr && !source->goes_dark_on_command()) needs_shutter = parameter.instrument;
     }

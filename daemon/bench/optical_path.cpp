@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "calibration/procedure.hpp"
-#include "daemon/bench/camera_features.hpp"
 #include "daemon/bench/optics_file.hpp"
 #include "daemon/store/database.hpp"
 
@@ -115,7 +114,7 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);
     if (const auto flip = camera->options().find("flip")) conditions["camera.region"] += ", flip " + flip->text();
-    conditions["camera.features"] = features_of(*camera);
+    conditions["camera.features"] = camera->features();
     conditions["camera.gain"] = "";
     conditions["design"] = digest_of(optics.design);
     conditions["mounting"] = mounting_of(*this);

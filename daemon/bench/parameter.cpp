@@ -34,11 +34,14 @@ std::string describe_range(const Parameter& parameter) {
     return parameter.format(low) + " to " + parameter.format(high);
 }
 
-void check_number(const Parameter& parameter, double number) {
+bool is_within_limits(const Parameter& parameter, double number) {
     // The same limit, reached in other units, may differ in its last bit.
     const double slack = std::abs(number) * 1e-14;
-    if (std::isfinite(number) && number >= parameter.range.low - slack && number <= parameter.range.high + slack)
-        return;
+    return std::isfinite(number) && number >= parameter.range.low - slack && number <= parameter.range.high + slack;
+}
+
+void check_number(const Parameter& parameter, double number) {
+    if (is_within_limits(parameter, number)) return;
     throw Error(Cause::out_of_range, fmt::format("{}: {} is past its limits", parameter.name, parameter.format(number)),
                 "It may be " + describe_range(parameter));
 }
@@ -139,6 +142,20 @@ void Parameter::check(const Value& value) const {
                     most_values == 1 ? "Give one" : fmt::format("Give 1 to {}", most_values));
     }
     for (const double number : numbers) check_number(*this, number);
+}
+
+bool Parameter::overshoots(double from, double to) const {
+    if (!motion.turning_point) return false;
+    const double turn = std::clamp(motion.turning_point(from, to), motion.travel.low, motion.travel.high);
+    return turn != to && !is_within_limits(*this, turn);
+}
+
+void Parameter::check_move(double from, double to) const {
+    if (!overshoots(from, to)) return;
+    throw Error(Cause::out_of_range,
+                fmt::format("{}: moving to {} would overshoot to {}, past its limits", name, format(to),
+                            format(motion.turning_point(from, to))),
+                std::string(overshoot_remedy));
 }
 
 std::string Parameter::format(const Value& value) const {

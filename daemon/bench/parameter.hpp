@@ -44,12 +44,15 @@ struct Parameter {
     enum class Role {
         plain,
         axis,
-        gate,        ///< A source's emission, or a shutter.
+        gate,  ///< A source's emission, or a shutter.
+        source_power,
         wavelength,  ///< A filter's.
         amplitude,
         passing,  ///< A filter's RF power.
         exposure,
-        reading,  ///< A meter's.
+        gain,              ///< A camera's.
+        reading,           ///< A meter's.
+        meter_wavelength,  ///< For which a meter converts its current to watts.
         picture,
         selector,  ///< Stands for settings of other parameters.
         prompt,    ///< An instruction for the operator.
@@ -60,6 +63,9 @@ struct Parameter {
         std::function<Task<>()> halt;
         std::function<Task<>()> home;
         std::function<Task<bool>()> homed;
+        /// Where a move turns round. Empty unless the controller takes up backlash by passing the target.
+        std::function<double(double from, double to)> turning_point;
+        drivers::Range<double> travel = drivers::unbounded;
     };
 
     /// One choice of a selector.
@@ -84,6 +90,7 @@ struct Parameter {
     std::size_t index = 0;  ///< Among the bench's parameters.
 
     bool settable() const { return write || role == Role::selector || role == Role::prompt; }
+    bool is_emission() const { return role == Role::gate && name.ends_with(".emission"); }
     const Option& option(const Value& choice) const;
 
     /// These refuse a value that `check` would.
@@ -92,10 +99,17 @@ struct Parameter {
     Picture picture(std::string label, const Image& image) const;
     /// Refuses a value past the limits, and any for a parameter that can only be read.
     void check(const Value& value) const;
+    /// Whether an axis would pass its limits on the way between two positions that are within them.
+    bool overshoots(double from, double to) const;
+    /// Refuses a move that `overshoots`.
+    void check_move(double from, double to) const;
 
     std::string format(const Value& value) const;
     store::Cell cell(const Value& value) const;
 };
+
+inline constexpr std::string_view overshoot_remedy =
+    "A move backwards passes its target by the device's 'backlash': stay that far away, or lower it";
 
 /// The parameters of a connected instrument, with the limits and settle times of its entry in the bench file.
 std::vector<Parameter> parameters_of(Instrument& instrument);

@@ -36,9 +36,7 @@ void OpticalPath::read_tasks(const yaml::Node& node, const Catalog& catalog) {
         for (std::size_t along = 0; along < names.size(); ++along) {
             const auto name = entry.find(calibration::stage_names[along]);
             if (!name) continue;
-            const Parameter& axis = catalog.at(name->text(), *name);
-            if (axis.role != Parameter::Role::axis || axis.dimension != Dimension::length)
-                name->fail(axis.name + " is not a linear axis", "Name one");
+            const Parameter& axis = catalog.linear_axis(*name);
             if (std::ranges::count(layer_stages, &axis) > 0) name->fail(axis.name + " is named twice", "Keep one");
             for (calibration::TaskOptics& each : optics.tasks) {
                 const Value* position = find_value(task->option(each.name).settings, &axis);

@@ -1,10 +1,12 @@
 #include "daemon/engine/analyst.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
 #include "calibration/exposure.hpp"
+#include "common/json.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -37,7 +39,7 @@ std::string to_text(const View& view) {
                     {"backward", view.scene.backward},
                     {"device_in", view.scene.device_in},
                     {"lighting", view.lighting}};
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return dumped(json);
 }
 
 View parse_view(const std::string& text) {
@@ -50,11 +52,13 @@ View parse_view(const std::string& text) {
 }
 
 std::string to_text(const calibration::Sample& sample) {
-    return Json{{"label", sample.label.value_or(-1)},   {"task", sample.task},
-                {"wavelength", sample.wavelength.si()}, {"bandwidth", sample.bandwidth.si()},
-                {"power", sample.source_power.si()},    {"twin", sample.with_twin},
-                {"readings", sample.readings}}
-        .dump(-1, ' ', false, Json::error_handler_t::replace);
+    return dumped(Json{{"label", sample.label.value_or(-1)},
+                       {"task", sample.task},
+                       {"wavelength", sample.wavelength.si()},
+                       {"bandwidth", sample.bandwidth.si()},
+                       {"power", sample.source_power.si()},
+                       {"twin", sample.with_twin},
+                       {"readings", sample.readings}});
 }
 
 calibration::Sample parse_sample(const std::string& text, Image input) {
@@ -141,7 +145,7 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
     // Workers take points in order, so a reference is in hand before any point that waits for it; and it always
     // answers.
     const auto answering = [errand, work](store::Point& result) {
-        const std::shared_ptr<void> answer(nullptr, [&](void*) { errand->own_signals.set_value(errand->signals); });
+        const absl::Cleanup answer = [&] { errand->own_signals.set_value(errand->signals); };
         work(result);
     };
     recorder.add(std::move(point), answering, weight);

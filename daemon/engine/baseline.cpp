@@ -5,7 +5,41 @@
 
 namespace lightbench::daemon {
 
+namespace {
+
 using Json = nlohmann::json;
+
+/// Pictures are left out, since the store has only their names.
+Settings asked_at(store::Reader& reader, store::RunId run, std::int64_t point, const Catalog& catalog) {
+    const store::Table table = reader.points(run, point, point + 1);
+    Settings settings;
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+        const store::Cell& cell = table.cells[column].at(0);
+        if (table.columns[column].role != store::Role::asked || cell == store::Cell()) continue;
+        const Parameter& parameter = catalog.at(table.columns[column].name);
+        if (parameter.role == Parameter::Role::picture) continue;
+        const auto* number = std::get_if<double>(&cell);
+        settings.push_back(
+            {&parameter, number != nullptr ? Value(*number) : parameter.parse(std::get<std::string>(cell))});
+    }
+    return settings;
+}
+
+void remove(Settings& settings, const Parameter* parameter) {
+    std::erase_if(settings, [&](const Assignment& each) { return each.parameter == parameter; });
+}
+
+bool implies(const Plan& plan, const Settings& settings, const Assignment& setting) {
+    try {
+        const Step step = plan.make_step(StepKind::measure, settings);
+        const Value* value = find_value(step.settings, setting.parameter);
+        return value != nullptr && *value == setting.value;
+    } catch (const Error&) {
+        return false;  // The step needs the setting.
+    }
+}
+
+}  // namespace
 
 store::Event baseline_event(store::RunId run, const Settings& settings) {
     Json json = Json::object();
@@ -29,28 +63,24 @@ Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog&
     return settings;
 }
 
-Settings last_request(store::Reader& reader, const store::Run& run, const Catalog& catalog) {
-    // A group of points ends with the one that was asked for, and has at most a dark and a reference before it.
-    const store::Table table = reader.points(run.id, run.points - 3, run.points);
-    const auto* kinds = table.find("kind", store::Role::about);
-    Settings settings;
-    for (std::size_t row = 0; row < table.points.size(); ++row) {
-        if (kinds != nullptr && (*kinds)[row] != store::Cell()) continue;
-        for (std::size_t column = 0; column < table.columns.size(); ++column) {
-            const store::Cell& cell = table.cells[column][row];
-            if (table.columns[column].role != store::Role::asked || cell == store::Cell()) continue;
-            const Parameter& parameter = catalog.at(table.columns[column].name);
-            if (parameter.role == Parameter::Role::picture) continue;
-            const auto* number = std::get_if<double>(&cell);
-            assign(settings,
-                   {&parameter, number != nullptr ? Value(*number) : parameter.parse(std::get<std::string>(cell))});
-        }
+Settings last_request(store::Reader& reader, const store::Run& run, const Plan& plan) {
+    const std::int64_t steps_done = plan.interleaving.locate(run.points).first;
+    if (steps_done == 0) return plan.fixed;
+    const Settings asked = asked_at(reader, run.id, plan.interleaving.points_for(steps_done) - 1, plan.bench.catalog);
+    Settings settings = plan.fixed;
+    for (const Assignment& setting : asked) assign(settings, setting);
+    for (const auto& [selector, choice] : asked) {
+        if (selector->role != Parameter::Role::selector) continue;
+        for (const Assignment& implied : selector->option(choice).settings) remove(settings, implied.parameter);
     }
-    for (const Assignment& selector : Settings(settings)) {
-        if (selector.parameter->role != Parameter::Role::selector) continue;
-        std::erase_if(settings, [&](const Assignment& each) {
-            return find_value(selector.parameter->option(selector.value).settings, each.parameter) != nullptr;
-        });
+    // A meter's wavelength or a shutter that only followed must go on following.
+    for (const auto& [parameter, value] : asked) {
+        const bool may_follow = parameter->role == Parameter::Role::meter_wavelength ||
+                                parameter->role == Parameter::Role::passing || parameter->role == Parameter::Role::gate;
+        if (!may_follow || parameter->is_emission() || plan.names(parameter)) continue;
+        Settings without = settings;
+        remove(without, parameter);
+        if (implies(plan, without, {parameter, value})) settings = std::move(without);
     }
     return settings;
 }

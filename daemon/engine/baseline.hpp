@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/bench/catalog.hpp"
+#include "daemon/plan/plan.hpp"
 #include "daemon/store/reader.hpp"
 
 // The settings that a run found on the bench. They are provenance, and resuming restores those that the plan leaves
@@ -11,7 +11,7 @@ store::Event baseline_event(store::RunId run, const Settings& settings);
 /// Empty if the run has not started.
 Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog& catalog);
 
-/// What the last point of an adaptive run asked for, not expanded.
-Settings last_request(store::Reader& reader, const store::Run& run, const Catalog& catalog);
+/// What an adaptive run's script last asked for, with the plan's fixed settings, and without what they imply.
+Settings last_request(store::Reader& reader, const store::Run& run, const Plan& plan);
 
 }  // namespace lightbench::daemon

@@ -12,9 +12,10 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
     if (plan.classify && !plan.bench.path) return conditions;
     const OpticalPath& path = plan.bench.optical_path();
     conditions.insert(path.conditions.begin(), path.conditions.end());
-    const Parameter* gain = plan.bench.catalog.find(path.camera->name() + ".gain");
+    const Parameter* gain = plan.bench.catalog.find(path.camera, Parameter::Role::gain);
     if (gain == nullptr) return conditions;
-    const Value* value = find_value(plan.fixed, gain);
+    const Settings fixed = plan.bench.catalog.expanded(plan.fixed);
+    const Value* value = find_value(fixed, gain);
     if (value == nullptr && (plan.compare || plan.classify) && plan.names(gain)) {
         throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
                     "Make a run for each gain");
@@ -58,6 +59,10 @@ calibration::Records records_in_force(store::Reader& reader, const calibration::
             records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
     }
     return records;
+}
+
+calibration::Records records_by_hand(store::Reader& reader, const Bench& bench) {
+    return bench.path ? records_in_force(reader, bench.path->conditions, false) : calibration::Records();
 }
 
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now) {

@@ -19,6 +19,8 @@ std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& e
 /// Unless `for_comparing`, only those that change how the bench is driven.
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now,
                                       bool for_comparing = true);
+/// Those that correct a command by hand.
+calibration::Records records_by_hand(store::Reader& reader, const Bench& bench);
 /// Those that a run was checked with. Refuses one that has become stale.
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now);
 

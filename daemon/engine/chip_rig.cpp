@@ -33,11 +33,11 @@ Settings FeedChipRig::settings_for(const calibration::ChipShot& shot) {
 }
 
 Power FeedChipRig::read(const calibration::ChipShot& shot) {
-    const auto finish = [meter = setup_.fibre.meter](Step& step) {
+    const auto only_read = [meter = setup_.fibre.meter](Step& step) {
         step.reading = meter;
-        step.average = 0;
+        step.detects = false;
     };
-    return Power::from_si(feed_.value_at(feed_.take({settings_for(shot), finish}), setup_.fibre.meter->name));
+    return Power::from_si(feed_.value_at(feed_.take({settings_for(shot), {only_read}}), setup_.fibre.meter->name));
 }
 
 Frame FeedChipRig::look(const calibration::ChipShot& shot, std::optional<Duration> exposure) {

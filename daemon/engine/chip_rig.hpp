@@ -8,8 +8,7 @@ namespace lightbench::daemon {
 /// A bench with a chip, as its calibration sees it. Each shot is a stored point.
 class FeedChipRig final : public calibration::ChipRig {
 public:
-    FeedChipRig(const Facilities& facilities, std::shared_ptr<Order> order, const ChipSetup& setup)
-        : feed_(facilities, std::move(order)), catalog_(facilities.bench.catalog), setup_(setup) {}
+    FeedChipRig(FeedRig& feed, const Bench& bench) : feed_(feed), catalog_(bench.catalog), setup_(*bench.chip) {}
 
     Power read(const calibration::ChipShot& shot) override;
     Frame look(const calibration::ChipShot& shot, std::optional<Duration> exposure) override;
@@ -18,7 +17,7 @@ private:
     Settings settings_for(const calibration::ChipShot& shot);
     const Picture& picture_of(const std::optional<Image>& pattern);
 
-    FeedRig feed_;
+    FeedRig& feed_;
     const Catalog& catalog_;
     const ChipSetup& setup_;
     // A picture that is made afresh would be uploaded afresh.

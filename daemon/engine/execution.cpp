@@ -157,7 +157,12 @@ Task<> Execution::take_points() {
     taker_.emplace(with_.bench, *order_, *writer_, *analyst_, *recorder_, ask);
     co_await connect_all(with_.bench.instruments());
     if (order_->baseline.empty()) {
-        order_->baseline = co_await with_.bench.snapshot();
+        Settings found = co_await with_.bench.snapshot();
+        // A run that went ahead of this one may have left another gain than the one that was checked.
+        Settings at_start = found;
+        for (const Assignment& setting : with_.bench.catalog.expanded(plan.fixed)) assign(at_start, setting);
+        plan.require_calibrated_gain(at_start);
+        order_->baseline = std::move(found);
         co_await log(baseline_event(order_->run, order_->baseline));
     } else {
         taker_->start_afresh(order_->baseline);
@@ -172,7 +177,7 @@ Task<> Execution::take_points() {
             const Feed::Request* request = co_await order_->feed->at(index);
             if (request == nullptr) break;
             step = plan.make_step(order_->procedure ? StepKind::calibration : kind, request->settings);
-            if (request->finish) request->finish(step);
+            for (const auto& change : request->changes) change(step);
             step.grid_index = index;
         } else {
             if (index == plan.sweep.size()) break;

@@ -8,8 +8,8 @@ namespace lightbench::daemon {
 class Feed {
 public:
     struct Request {
-        Settings settings;                  ///< Whole, and not yet expanded.
-        std::function<void(Step&)> finish;  ///< Changes the step, once the plan has made it.
+        Settings settings;                                ///< Whole, and not yet expanded.
+        std::vector<std::function<void(Step&)>> changes;  ///< To the step, in order, once the plan has made it.
     };
 
     Feed(const Executor& executor, std::int64_t next_step) : changed_(executor), first_(next_step) {}

@@ -13,8 +13,12 @@ using store::Status;
 
 }  // namespace
 
+void Intake::admit(const Caller& caller) const {
+    if (caller.has_gone()) throw Error(Cause::cancelled, "the client has gone");
+    with_.loop.call([&] { with_.control.admit(caller.name); });
+}
+
 void Intake::store_run(Order& order, const std::string& kind, std::int64_t planned_points) {
-    with_.loop.call([&] { with_.control.admit(order.client); });
     const Plan& plan = *order.plan;
     const File& bench_file = with_.bench.file.root.source();
     store::Run run{.name = plan.name,
@@ -40,8 +44,8 @@ void Intake::store_run(Order& order, const std::string& kind, std::int64_t plann
     if (!plan.note.empty()) with_.store.log({order.run, order.client, "note", plan.note});
 }
 
-Accepted Intake::submit(const File& plan, const std::string& client, bool adaptive) {
-    const auto order = std::make_shared<Order>(Order{.client = client, .asked = monotonic_now()});
+Accepted Intake::submit(const File& plan, const Caller& caller, bool adaptive) {
+    const auto order = std::make_shared<Order>(Order{.client = caller.name, .asked = monotonic_now()});
     order->plan = std::make_shared<Plan>(plan, with_.bench, adaptive);
     Forecast forecast = prepare(*order, adaptive);
     if (adaptive) {
@@ -49,15 +53,16 @@ Accepted Intake::submit(const File& plan, const std::string& client, bool adapti
         order->last_request = order->plan->fixed;
     }
     const std::lock_guard lock(mutex_);
+    admit(caller);
     store_run(*order, adaptive ? "adaptive" : "plan", forecast.points);
     engine_.enqueue(order);
     return {order->run, std::move(forecast)};
 }
 
-void Intake::resume(store::RunId run, const std::string& client) {
+void Intake::resume(store::RunId run, const Caller& caller) {
     const Duration asked = monotonic_now();
     const auto restored = [&](const store::Run& stored) {
-        auto order = restore(stored, client);
+        auto order = restore(stored, caller.name);
         order->asked = asked;
         return order;
     };
@@ -66,9 +71,9 @@ void Intake::resume(store::RunId run, const std::string& client) {
     store::Reader reader(with_.store.folder());
     const store::Run stored = reader.run(run);
     if (stored.status == Status::completed) return;
-    with_.loop.call([&] { with_.control.admit(client); });
     const auto order = restored(stored);
-    with_.store.log({run, client, "resume", ""});
+    admit(caller);
+    with_.store.log({run, caller.name, "resume", ""});
     with_.store.set_status(run, Status::queued);
     with_.progress.touched(run);
     engine_.enqueue(order, true);
@@ -103,13 +108,15 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
     std::vector<calibration::Scene> scenes;
     for (const Settings& changes : steps) {
         for (const Assignment& change : changes) assign(settings, change);
-        requests.push_back({settings});
-        const Step step = plan.make_step(StepKind::measure, settings);
+        Settings whole = settings;
+        plan.add_amplitudes(whole);
+        requests.push_back({whole});
+        const Step step = plan.make_step(StepKind::measure, whole);
         if (plan.classify) samples.push_back(plan.sample_of(step));
         if (!plan.compare) continue;
         scenes.push_back(with_.bench.path->scene(step.settings));
         if (plan.interleaving.reference_every > 0)
-            scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, settings).settings));
+            scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, whole).settings));
     }
     if (plan.compare) check_scenes(*order, scenes, with_.bench.path->conditions);
     if (plan.classify) {

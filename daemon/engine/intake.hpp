@@ -5,10 +5,19 @@
 
 namespace lightbench::daemon {
 
+struct Caller {
+    std::string name;
+    /// Checking can take long, and a run whose caller gave up meanwhile must not start.
+    std::function<bool()> has_gone;
+};
+
 struct Accepted {
     store::RunId run = 0;
     Forecast forecast;
 };
+
+/// What `Intake::calibrate` takes on this bench.
+std::vector<std::string> calibrations_of(const Bench& bench);
 
 /// Checks what clients ask to run, stores it, and hands it to the engine. Its calls block, and are thread-safe.
 class Intake {
@@ -18,10 +27,10 @@ public:
         : with_(facilities), engine_(engine), twin_(twin), follow_on_(follow_on) {}
 
     Forecast check(const File& plan) const;
-    Accepted submit(const File& plan, const std::string& client, bool adaptive);
+    Accepted submit(const File& plan, const Caller& caller, bool adaptive);
     /// `name` is a procedure, or "all". Returns 0 if nothing is missing or stale.
-    store::RunId calibrate(const std::string& name, std::vector<Length> wavelengths, const std::string& client);
-    void resume(store::RunId run, const std::string& client);
+    store::RunId calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller);
+    void resume(store::RunId run, const Caller& caller);
 
     /// Adds steps to an adaptive run. Returns its first new point, and the one after the last.
     std::pair<std::int64_t, std::int64_t> request(store::RunId run, const std::string& client,
@@ -33,7 +42,10 @@ public:
 
 private:
     Settings present() const;
-    std::shared_ptr<Plan> calibration_plan() const;
+    /// These fill in the plan and the order's procedure, which stays empty if there is nothing to do.
+    void prepare_fibre(Order& order, Plan& plan) const;
+    void prepare_chip(Order& order, Plan& plan, bool only_if_due) const;
+    void prepare_optics(Order& order, Plan& plan, const std::string& name, std::vector<Length> wavelengths) const;
     Forecast prepare(Order& order, bool adaptive) const;
     void start_comparing(Order& order) const;
     void start_classifying(Order& order) const;
@@ -43,6 +55,7 @@ private:
                        const calibration::Conditions& now) const;
     void check_scenes(const Order& order, const std::vector<calibration::Scene>& scenes,
                       const calibration::Conditions& now) const;
+    void admit(const Caller& caller) const;
     void store_run(Order& order, const std::string& kind, std::int64_t planned_points);
     std::shared_ptr<Order> restore(const store::Run& run, const std::string& client) const;
     std::shared_ptr<Order> adaptive_order(store::RunId run, const std::string& client) const;

@@ -13,118 +13,117 @@ bool is_due(const calibration::Procedure& procedure, const calibration::Brief& b
                                [&](const calibration::Subject& subject) { return !brief.records.contains(subject); });
 }
 
-/// A chip has one procedure. `all` asks for it if any of its records is missing or stale.
-bool is_wanted(const ChipSetup& setup, const std::string& name, const std::vector<Length>& wavelengths,
-               const store::Store& store) {
-    if (name != "all" && name != "ports") {
-        throw Error(Cause::not_found, "a bench with a chip has no calibration '" + name + "'",
-                    suggest(name, std::vector<std::string>{"all", "fibre", "ports"}));
-    }
-    if (!wavelengths.empty())
-        throw Error(Cause::bad_input, "a chip is calibrated over the laser's whole range", "Leave out --wavelength");
-    store::Reader reader(store.folder());
-    const calibration::Records records = records_in_force(reader, setup.conditions());
+bool is_due(const calibration::Chip& chip, const calibration::Records& records) {
     const auto is_missing = [&](const auto& task) { return !records.contains({calibration::ports_kind, task.first}); };
-    return name == "ports" || !records.contains({calibration::reference_kind, ""}) ||
-           std::ranges::any_of(setup.chip.tasks, is_missing);
+    return !records.contains({calibration::reference_kind, ""}) || std::ranges::any_of(chip.tasks, is_missing);
+}
+
+Plan plan_for_optics(const Bench& bench) {
+    Plan plan(bench);
+    plan.fixed = bench.optical_path().calibration_settings;
+    return plan;
 }
 
 }  // namespace
 
-std::shared_ptr<Plan> Intake::calibration_plan() const {
-    auto plan = std::make_shared<Plan>(with_.bench);
-    plan->fixed = with_.bench.optical_path().calibration_settings;
-    plan->detectors = {with_.bench.path->camera};
-    return plan;
+std::vector<std::string> calibrations_of(const Bench& bench) {
+    std::vector<std::string> names;
+    if (bench.chip) names = {"all", "ports"};
+    if (bench.path) {
+        names = {"all"};
+        for (const calibration::Procedure& procedure : calibration::all_procedures()) names.push_back(procedure.name);
+    }
+    if (bench.fibre) names.emplace_back("fibre");
+    return names;
 }
 
 calibration::Conditions Intake::conditions() const {
-    if (with_.bench.file.root.find("chip")) return ChipSetup(with_.bench).conditions();
-    return conditions_for(*calibration_plan(), present());
+    return with_.bench.chip ? with_.bench.chip->conditions() : conditions_for(plan_for_optics(with_.bench), present());
 }
 
-store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const std::string& client) {
-    const Duration asked = monotonic_now();
-    // These need no `optics`. `make` gives the records, on the procedure's thread.
-    using Make = std::function<std::vector<calibration::Record>(calibration::Rig&, const std::shared_ptr<Order>&)>;
-    const auto start = [&](const Settings& fixed, Instrument* camera, const Make& make) {
-        const auto plan = std::make_shared<Plan>(with_.bench);
-        plan->name = "calibrate " + name;
-        plan->fixed = fixed;
-        if (camera != nullptr) plan->detectors = {camera};
-        const auto order = std::make_shared<Order>(Order{
-            .client = client, .plan = plan, .asked = asked, .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
-        const std::lock_guard lock(mutex_);
-        store_run(*order, "calibration", 0);
-        order->procedure = [&store = with_.store, weak = std::weak_ptr(order), make](calibration::Rig& rig) {
-            const auto own = weak.lock();
-            std::vector<calibration::Record> records = make(rig, own);
-            store.add_calibrations(records, own->run);
-        };
-        engine_.enqueue(order);
-        return order->run;
+void Intake::prepare_fibre(Order& order, Plan& plan) const {
+    if (!with_.bench.fibre)
+        throw Error(Cause::bad_input, "the bench file has no 'fibre' section", "Add one that names its axes and meter");
+    plan.fixed = with_.bench.fibre->settings;
+    order.procedure = [fibre = with_.bench.fibre->centred_on(present())](FeedRig& rig) {
+        rig.keep({calibration::peak_fibre(fibre, rig)});
     };
-    if (name == "fibre") {
-        const FibreSetup setup(with_.bench);
-        return start(setup.settings, nullptr, [fibre = setup.centred_on(present())](auto& rig, const auto&) {
-            return std::vector{calibration::peak_fibre(fibre, rig)};
-        });
-    }
-    if (with_.bench.file.root.find("chip")) {
-        const ChipSetup setup(with_.bench);
-        if (!is_wanted(setup, name, wavelengths, with_.store)) return 0;
-        present();
-        return start({}, setup.camera, [with = with_, setup, &twin = twin_](auto&, const auto& order) {
-            FeedChipRig rig(with, order, setup);
-            return calibration::calibrate_ports(setup.chip, rig, twin);
-        });
-    }
-    const auto plan = calibration_plan();
-    plan->name = "calibrate " + name;
-    const OpticalPath& path = *with_.bench.path;
+}
+
+void Intake::prepare_chip(Order& order, Plan& plan, bool only_if_due) const {
+    const ChipSetup& setup = *with_.bench.chip;
+    store::Reader reader(with_.store.folder());
+    if (only_if_due && !is_due(setup.chip, records_in_force(reader, setup.conditions()))) return;
+    with_.loop.wait(connect_all(with_.bench.instruments()));
+    if (setup.camera != nullptr) plan.detectors = {setup.camera};
+    order.procedure = [&bench = with_.bench, &twin = twin_](FeedRig& feed) {
+        FeedChipRig rig(feed, bench);
+        feed.keep(calibration::calibrate_ports(bench.chip->chip, rig, twin));
+    };
+}
+
+void Intake::prepare_optics(Order& order, Plan& plan, const std::string& name, std::vector<Length> wavelengths) const {
+    const OpticalPath& path = with_.bench.optical_path();
     for (const Length line : wavelengths) {
         if (path.wavelength != nullptr) path.wavelength->check(line.si());
     }
     if (wavelengths.empty()) wavelengths = path.calibration_wavelengths;
     if (wavelengths.empty())
         throw Error(Cause::bad_input, "no wavelength is given to calibrate for", "Add --wavelength");
+
     store::Reader reader(with_.store.folder());
     const calibration::Conditions now = conditions();
-    const auto brief = std::make_shared<calibration::Brief>(
-        calibration::Brief{path.optics, now, records_in_force(reader, now), std::move(wavelengths), twin_});
-
-    std::vector<std::string> names{"all", "fibre"};
+    order.records = records_in_force(reader, now);
+    const calibration::Brief brief{path.optics, now, order.records, std::move(wavelengths), twin_};
     std::vector<const calibration::Procedure*> chosen;
     for (const calibration::Procedure& procedure : calibration::all_procedures()) {
-        names.push_back(procedure.name);
         const bool usual = !path.usual_procedures || std::ranges::count(*path.usual_procedures, procedure.name) > 0;
-        if (name == procedure.name || (name == "all" && usual && is_due(procedure, *brief))) {
+        if (name == procedure.name || (name == "all" && usual && is_due(procedure, brief)))
             chosen.push_back(&procedure);
-        }
     }
-    if (std::ranges::count(names, name) == 0)
-        throw Error(Cause::not_found, "there is no calibration '" + name + "'", suggest(name, names));
-    if (chosen.empty()) return 0;
+    if (chosen.empty()) return;
 
-    const auto order = std::make_shared<Order>(Order{.client = client,
-                                                     .plan = plan,
-                                                     .records = brief->records,
-                                                     .asked = asked,
-                                                     .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
-    const std::lock_guard lock(mutex_);
-    store_run(*order, "calibration", 0);
-    order->procedure = [&store = with_.store, run = order->run, &records = order->records, brief, chosen,
-                        name](calibration::Rig& rig) {
+    plan.fixed = path.calibration_settings;
+    plan.detectors = {path.camera};
+    plan.calibrated_gain = now.at("camera.gain");
+    order.procedure = [first = brief, chosen, only_if_due = name == "all"](FeedRig& rig) {
+        calibration::Brief latest = first;
         for (const calibration::Procedure* procedure : chosen) {
             // An earlier one may have made its records.
-            if (name == "all" && !is_due(*procedure, *brief)) continue;
-            std::vector<calibration::Record> made = procedure->run(*brief, rig);
-            store.add_calibrations(made, run);
-            for (const calibration::Record& record : made)
-                brief->records[record.subject] = std::make_shared<calibration::Record>(record);
-            records = brief->records;
+            if (only_if_due && !is_due(*procedure, latest)) continue;
+            rig.keep(procedure->run(latest, rig));
+            latest.records = rig.records();
         }
     };
+}
+
+store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
+    const Bench& bench = with_.bench;
+    const auto plan = std::make_shared<Plan>(bench);
+    plan->name = "calibrate " + name;
+    const auto order = std::make_shared<Order>(Order{.client = caller.name,
+                                                     .plan = plan,
+                                                     .asked = monotonic_now(),
+                                                     .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
+
+    const std::vector<std::string> names = calibrations_of(bench);
+    if (name == "fibre") {
+        prepare_fibre(*order, *plan);
+    } else if ((bench.chip || bench.path) && std::ranges::count(names, name) == 0) {
+        throw Error(Cause::not_found, "this bench has no calibration '" + name + "'", suggest(name, names));
+    } else if (bench.chip) {
+        if (!wavelengths.empty())
+            throw Error(Cause::bad_input, "a chip is calibrated over the laser's whole range",
+                        "Leave out --wavelength");
+        prepare_chip(*order, *plan, name == "all");
+    } else {
+        prepare_optics(*order, *plan, name, std::move(wavelengths));
+    }
+    if (!order->procedure) return 0;
+
+    const std::lock_guard lock(mutex_);
+    admit(caller);
+    store_run(*order, "calibration", 0);
     engine_.enqueue(order);
     return order->run;
 }

@@ -24,9 +24,10 @@ void require_same_bench(const store::Run& run, const Bench& bench) {
 }
 
 /// The records become the run's, and its plan follows them.
-void adopt(Order& order, calibration::Records records) {
+void adopt(Order& order, calibration::Records records, const calibration::Conditions& now) {
     const auto plan = std::make_shared<Plan>(*order.plan);
     order.records = plan->records = std::move(records);
+    if (plan->bench.path && (plan->compare || plan->classify)) plan->calibrated_gain = now.at("camera.gain");
     order.plan = plan;
 }
 
@@ -65,9 +66,7 @@ void Intake::start_classifying(Order& order) const {
     ClassifierSource source{with_.bench.file.root};
     const Instrument& detector = order.plan->classify.value().readout->detector();
     if (detector.parts().camera != nullptr) source.cameras[detector.name()] = detector.parts().camera->format();
-    // It opens the bench's files again, and those are not thread-safe.
-    static std::mutex reading;
-    const std::lock_guard lock(reading);
+
     order.comparing = {.camera = detector.name(), .classifier = classifier_of(source, order.records, twin_)};
 }
 
@@ -103,14 +102,15 @@ Forecast Intake::prepare(Order& order, bool adaptive) const {
     const Settings settings = present();
     store::Reader reader(with_.store.folder());
     const std::optional<Classifying> classify = order.plan->classify;
+    calibration::Conditions now;
     if (with_.bench.path || classify) {
-        calibration::Records records =
-            records_in_force(reader, conditions_for(*order.plan, settings), order.plan->compare || classify);
+        now = conditions_for(*order.plan, settings);
+        calibration::Records records = records_in_force(reader, now, order.plan->compare || classify);
         if (classify && !classify->calibrated)
             std::erase_if(records, [](const auto& entry) {
                 return !calibration::is_of_camera(entry.first) && entry.first.kind != calibration::couplers_kind;
             });
-        adopt(order, std::move(records));
+        adopt(order, std::move(records), now);
     }
     const Plan& plan = *order.plan;
     Forecast forecast;
@@ -119,14 +119,13 @@ Forecast Intake::prepare(Order& order, bool adaptive) const {
     if (classify) {
         yaml::Node::parse(*plan.source)["classify"].blame([&] {
             start_classifying(order);
-            if (!adaptive)
-                check_samples(order, std::bind_front(for_each_sample, std::cref(plan)), conditions_for(plan, settings));
+            if (!adaptive) check_samples(order, std::bind_front(for_each_sample, std::cref(plan)), now);
         });
     }
     if (!plan.compare) return forecast;
     try {
         start_comparing(order);
-        if (!adaptive) check_scenes(order, scenes_of(plan), conditions_for(plan, settings));
+        if (!adaptive) check_scenes(order, scenes_of(plan), now);
     } catch (const Error& error) {
         throw error.at(yaml::Node::parse(*plan.source)["compare"].place());
     }
@@ -150,14 +149,13 @@ std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string&
     const auto order = std::make_shared<Order>(
         Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
     const Settings settings = present();
-    if (with_.bench.path || plan->classify)
-        adopt(*order, records_of_run(reader, run.id,
-                                     conditions_for(*plan, order->baseline.empty() ? settings : order->baseline)));
+    if (with_.bench.path || plan->classify) {
+        const calibration::Conditions now = conditions_for(*plan, order->baseline.empty() ? settings : order->baseline);
+        adopt(*order, records_of_run(reader, run.id, now), now);
+    }
     if (adaptive) {
         order->feed = std::make_shared<Feed>(with_.loop.executor(), plan->interleaving.locate(run.points).first);
-        order->last_request = plan->fixed;
-        for (Assignment& setting : last_request(reader, run, with_.bench.catalog))
-            assign(order->last_request, std::move(setting));
+        order->last_request = last_request(reader, run, *order->plan);
     } else {
         rehearse(*order->plan, settings, run.points);
     }

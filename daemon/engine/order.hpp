@@ -1,10 +1,11 @@
 #pragma once
 
-#include "calibration/procedure.hpp"
 #include "daemon/engine/analyst.hpp"
 #include "daemon/engine/feed.hpp"
 
 namespace lightbench::daemon {
+
+class FeedRig;
 
 /// A run that has been checked and stored, as the engine takes it.
 struct Order {
@@ -21,7 +22,7 @@ struct Order {
     std::shared_ptr<Feed> feed;  ///< Null for a sweep.
     Settings last_request;       ///< Of an adaptive run.
     /// Drives the feed of a calibration run, on a thread of its own.
-    std::function<void(calibration::Rig&)> procedure;
+    std::function<void(FeedRig&)> procedure;
 };
 
 }  // namespace lightbench::daemon

@@ -114,7 +114,7 @@ Task<> PointTaker::move(const Settings& settings) {
 }
 
 Task<> PointTaker::detect(Reading& reading, const Step& step) {
-    if (step.average == 0) co_return;  // A procedure wants only its own reading.
+    if (!step.detects) co_return;
     if (reading.detector->parts().camera != nullptr) {
         const int lag = bench_.path && reading.detector == bench_.path->camera ? step.lag : 0;
         reading.frames =
@@ -245,7 +245,7 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
     std::vector<Capture> captures;
     Duration analysis;
     for (Reading& reading : readings_) {
-        if (step.average == 0) break;
+        if (!step.detects) break;
         const drivers::Parts& parts = reading.detector->parts();
         if (parts.camera != nullptr) {
             captures.push_back({reading.detector->name(), parts.camera->format(), std::move(reading.frames)});

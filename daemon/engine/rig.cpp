@@ -22,7 +22,7 @@ void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& ben
     for (Assignment& change : changes) assign(request.settings, std::move(change));
     const calibration::Trim trim = shot.trim.value_or(calibration::trim_for(path.optics, records, shot.scene));
     const int lag = shot.lag.value_or(calibration::frame_lag(records));
-    request.finish = [&path, shot, dark, trim, lag, finish = std::move(request.finish)](Step& step) {
+    request.changes.emplace_back([&path, shot, dark, trim, lag](Step& step) {
         step.average = shot.frames;
         step.lag = lag;
         path.add_trim(step.settings, trim);
@@ -31,22 +31,28 @@ void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& ben
         if (shot.diffuser) {
             for (const Assignment& setting : path.diffuser_settings) assign(step.settings, setting);
         }
-        finish(step);
-    };
+    });
 }
 
 }  // namespace
 
-std::int64_t FeedRig::take(const calibration::Shot& shot, std::function<void(Step&)> finish) {
-    Settings overrides;
-    for (const auto& [name, value] : shot.settings) overrides.push_back({&with_.bench.catalog.at(name), value});
-    for (const auto& [parameter, value] : overrides) parameter->check(value);
-    Feed::Request request{order_->plan->fixed, [overrides, finish = std::move(finish)](Step& step) {
-                              for (const Assignment& setting : overrides) assign(step.settings, setting);
-                              if (finish) finish(step);
-                          }};
+Feed::Request FeedRig::request_for(const calibration::Shot& shot) const {
+    Feed::Request request{order_->plan->fixed};
     if (!order_->plan->detectors.empty()) aim(request, shot, with_.bench, order_->records);
-    return take(request);
+    for (const auto& [name, value] : shot.settings) {
+        const Assignment setting{&with_.bench.catalog.at(name), value};
+        setting.parameter->check(setting.value);
+        request.changes.emplace_back([setting](Step& step) { assign(step.settings, setting); });
+    }
+    return request;
+}
+
+void FeedRig::keep(std::vector<calibration::Record> records) {
+    with_.store.add_calibrations(records, order_->run);
+    for (calibration::Record& record : records) {
+        auto& kept = order_->records[record.subject];
+        kept = std::make_shared<calibration::Record>(std::move(record));
+    }
 }
 
 std::int64_t FeedRig::take(const Feed::Request& request) {
@@ -71,28 +77,30 @@ std::vector<Frame> FeedRig::frames_at(std::int64_t point, const std::string& cam
 }
 
 std::vector<Frame> FeedRig::measure(const calibration::Shot& shot) {
-    return frames_at(take(shot, {}), with_.bench.path->camera->name());
+    return frames_at(take(request_for(shot)), with_.bench.path->camera->name());
 }
 
 double FeedRig::read(const calibration::Shot& shot, const std::string& parameter) {
     const Parameter& reading = with_.bench.catalog.at(parameter);
     calibration::Shot tuned = shot;
-    // A power meter converts current to watts for the wavelength that it is told.
-    const Parameter* wavelength = with_.bench.catalog.find(reading.instrument->name() + ".wavelength");
-    if (!shot.scene.lines.empty() && reading.role == Role::reading && wavelength != nullptr && wavelength->settable()) {
+    const Parameter* wavelength = with_.bench.catalog.find(reading.instrument, Role::meter_wavelength);
+    if (!shot.scene.lines.empty() && reading.role == Role::reading && wavelength != nullptr)
         tuned.settings[wavelength->name] = shot.scene.lines.at(0).wavelength.si();
-    }
-    return value_at(take(tuned, [&reading](Step& step) { step.reading = &reading; }), parameter);
+    Feed::Request request = request_for(tuned);
+    request.changes.emplace_back([&reading](Step& step) { step.reading = &reading; });
+    return value_at(take(request), parameter);
 }
 
 void FeedRig::rest(const std::string& instruction) {
     const Parameter* prompt = with_.bench.catalog.find("operator");
-    take({.exposure = with_.bench.path->optics.shortest_exposure, .lag = 0}, [instruction, prompt](Step& step) {
+    Feed::Request request = request_for({.exposure = with_.bench.path->optics.shortest_exposure, .lag = 0});
+    request.changes.emplace_back([instruction, prompt](Step& step) {
         for (Assignment& setting : step.settings) {
             if (setting.parameter->role == Role::gate) setting.value = off;
         }
         if (!instruction.empty()) step.settings.push_back({prompt, instruction});
     });
+    take(request);
 }
 
 void FeedRig::check_running() {

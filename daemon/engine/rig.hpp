@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calibration/procedure.hpp"
 #include "daemon/engine/execution.hpp"
 
 namespace lightbench::daemon {
@@ -15,14 +16,17 @@ public:
     void rest(const std::string& instruction) override;
     void check_running() override;
 
+    /// Stores the records as this run's. They correct the shots that follow.
+    void keep(std::vector<calibration::Record> records);
+    const calibration::Records& records() const { return order_->records; }
+
     /// Returns the point's number, once it is stored.
     std::int64_t take(const Feed::Request& request);
     double value_at(std::int64_t point, const std::string& parameter);
     std::vector<Frame> frames_at(std::int64_t point, const std::string& camera);
 
 private:
-    /// `finish` changes the step last of all.
-    std::int64_t take(const calibration::Shot& shot, std::function<void(Step&)> finish);
+    Feed::Request request_for(const calibration::Shot& shot) const;
     Facilities with_;
     std::shared_ptr<Order> order_;
     store::Reader reader_;

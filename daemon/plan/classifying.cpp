@@ -30,11 +30,7 @@ calibration::Sample Plan::sample_of(const Step& step) const {
                                .with_twin = how.with_twin};
     how.readout->light(step.settings, sample);
     std::ranges::copy(picture.pattern->values(), sample.input.data());
-    if (const Parameter* task = bench.catalog.find("task")) {
-        const auto* choice = std::get_if<std::string>(find_value(step.settings, task));
-        if (choice == nullptr) throw Error(Cause::bad_input, "classifying needs task", "Set it or sweep it");
-        sample.task = *choice;
-    }
+    if (const Parameter* task = bench.catalog.find("task")) sample.task = task_chosen(step.settings, *task);
     return sample;
 }
 

@@ -117,6 +117,7 @@ private:
         }
         if (before == Value())
             throw Error(Cause::instrument, parameter.name + " is not homed", "Run 'lightbench home'");
+        parameter.check_move(std::get<double>(before), std::get<double>(change.value));
         return waited(parameter.motion.time(std::abs(std::get<double>(change.value) - std::get<double>(before))));
     }
 

@@ -64,7 +64,7 @@ Plan::Plan(const File& file, const Bench& on_bench, bool adaptive) : Plan(on_ben
     parse_classify(root);
     parse_measure(root);
     parse_timing(root);
-    add_defaults(root, adaptive);
+    add_defaults(root);
     parse_interleaving(root);
 }
 
@@ -113,30 +113,23 @@ void Plan::parse_timing(const yaml::Node& root) {
     const auto node = root.find("approach");
     if (!node) return;
     for (const auto& [key, distance] : node->entries()) {
-        const Parameter& axis = bench.catalog.at(key, distance);
-        if (axis.role != Role::axis) distance.fail(key + " is not an axis", "Only axes have backlash");
+        const Parameter& axis = bench.catalog.axis(key, distance);
         if (const double length = distance.si(axis.dimension); length != 0) approach[&axis] = length;
     }
 }
 
-void Plan::add_defaults(const yaml::Node& root, bool adaptive) {
+void Plan::add_defaults(const yaml::Node& root) {
     const auto by_default = [&](const Parameter* parameter, Value value) {
         if (parameter != nullptr && !names(parameter)) fixed.push_back({parameter, std::move(value)});
     };
-    // What an earlier run left in a filter must not decide this one's brightness.
-    const Settings first = adaptive ? fixed : root.blame([&] {
-        return bench.catalog.expanded(settings_at(Sweep::Coordinates(sweep.entries().size())));
-    });
-    for (const auto& [parameter, value] : first) {
-        const Parameter* amplitude = bench.catalog.find(parameter->instrument, Role::amplitude);
-        if (parameter->role != Role::wavelength || amplitude == nullptr || find_value(first, amplitude) != nullptr)
-            continue;
-        by_default(amplitude, amplitude->range.high);
-    }
+    Settings first = settings_at(Sweep::Coordinates(sweep.entries().size()));
+    const std::size_t given = first.size();
+    root.blame([&] { add_amplitudes(first); });
+    std::ranges::copy(std::span(first).subspan(given), std::back_inserter(fixed));
     if (classify) by_default(bench.catalog.find(&classify->readout->detector(), Role::exposure), "auto");
     if (!compare) return;
     const OpticalPath& path = bench.optical_path();
-    if (adaptive && path.amplitude != nullptr) by_default(path.amplitude, path.amplitude->range.high);
+
     // Efficiency needs a reference. A plan that names `device` takes its own, and nobody is called for each point.
     if (path.device != nullptr && !names(path.device) && path.device->option("out").instruction.empty()) {
         interleaving.reference_every = 1;

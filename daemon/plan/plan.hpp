@@ -12,7 +12,8 @@ enum class StepKind { measure, dark, reference, calibration };
 struct Step {
     StepKind kind = StepKind::measure;
     std::int64_t grid_index = 0;
-    Settings settings;  ///< Expanded.
+    Settings settings;    ///< Expanded.
+    bool detects = true;  ///< False where a procedure wants only `reading`.
     int average = 1;
     int lag = 0;                         ///< Stale frames that the optics' camera gives after a change.
     const Parameter* reading = nullptr;  ///< To read besides the plan's.
@@ -49,6 +50,11 @@ struct Plan {
     Settings settings_at(const Sweep::Coordinates& at) const;
     /// Expands `settings`, and changes them as `kind` needs.
     Step make_step(StepKind kind, Settings settings) const;
+    /// Adds the highest amplitude for each filter that `settings` tune and give none, so that what an earlier run left
+    /// in it does not decide the brightness.
+    void add_amplitudes(Settings& settings) const;
+    /// Refuses settings in which the camera's gain is not `calibrated_gain`.
+    void require_calibrated_gain(const Settings& settings) const;
     /// What a classified step shows. Refuses one that leaves that open.
     calibration::Sample sample_of(const Step& step) const;
     Duration settle_time(const Parameter& parameter) const;
@@ -74,6 +80,7 @@ struct Plan {
     std::optional<Classifying> classify;
     bool equal_power = false;
     calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.
+    std::string calibrated_gain;   ///< Of the optics' camera, as formatted. Empty where any will do.
     int retries = 2;
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;
@@ -83,7 +90,7 @@ private:
     void parse_measure(const yaml::Node& root);
     void parse_timing(const yaml::Node& root);
     void parse_interleaving(const yaml::Node& root);
-    void add_defaults(const yaml::Node& root, bool adaptive);
+    void add_defaults(const yaml::Node& root);
 };
 
 /// Changes expanded settings to those of a dark frame.

@@ -13,7 +13,7 @@ bool is_on(const Settings& settings, const Parameter* gate) {
 
 class PortReadout final : public Readout {
 public:
-    explicit PortReadout(const Bench& bench) : setup_(bench) {}
+    explicit PortReadout(const ChipSetup& setup) : setup_(setup) {}
 
     Instrument& detector() const override { return *setup_.fibre.meter->instrument; }
 
@@ -67,18 +67,16 @@ public:
     calibration::Conditions conditions() const override { return setup_.conditions(); }
 
 private:
-    const std::string& task_in(const Settings& settings) const {
-        const auto* choice = std::get_if<std::string>(find_value(settings, setup_.task));
-        if (choice == nullptr) throw Error(Cause::bad_input, "classifying needs task", "Set it or sweep it");
-        return *choice;
-    }
+    const std::string& task_in(const Settings& settings) const { return task_chosen(settings, *setup_.task); }
 
-    ChipSetup setup_;
+    const ChipSetup& setup_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Readout> make_port_readout(const Bench& bench) { return std::make_shared<PortReadout>(bench); }
+std::shared_ptr<const Readout> make_port_readout(const ChipSetup& setup) {
+    return std::make_shared<PortReadout>(setup);
+}
 
 std::shared_ptr<const calibration::Classifier> classifier_of_ports(const ClassifierSource& source,
                                                                    const calibration::Records& records,

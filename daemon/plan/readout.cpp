@@ -30,8 +30,14 @@ private:
 
 }  // namespace
 
+const std::string& task_chosen(const Settings& settings, const Parameter& task) {
+    const auto* choice = std::get_if<std::string>(find_value(settings, &task));
+    if (choice == nullptr) throw Error(Cause::bad_input, "classifying needs task", "Set it or sweep it");
+    return *choice;
+}
+
 std::shared_ptr<const Readout> readout_of(const Bench& bench) {
-    if (bench.file.root.find("chip")) return make_port_readout(bench);
+    if (bench.chip) return make_port_readout(*bench.chip);
     return std::make_shared<CameraReadout>(bench.optical_path());
 }
 

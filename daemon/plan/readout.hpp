@@ -29,6 +29,9 @@ public:
     virtual calibration::Conditions conditions() const { return {}; }
 };
 
+/// Refuses settings that leave the selector `task` open.
+const std::string& task_chosen(const Settings& settings, const Parameter& task);
+
 /// Refuses a bench that cannot classify.
 std::shared_ptr<const Readout> readout_of(const Bench& bench);
 

@@ -1,4 +1,6 @@
 // What a plan asks of the bench at each point.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -15,17 +17,26 @@ std::int64_t count_before(std::int64_t steps, std::int64_t every) {
     return every == 0 ? 0 : (steps + every - 1) / every;
 }
 
-/// A power meter converts current to watts for the wavelength that it is told, so it follows a lone line.
-void tell_wavelength(const Catalog& catalog, const Instrument& detector, Settings& settings) {
+/// The wavelength of the light under `settings`, if it has just one.
+std::optional<double> lone_line(const Bench& bench, const Settings& settings) {
     const auto is_lines = [](const Assignment& setting) { return setting.parameter->role == Role::wavelength; };
-    if (detector.parts().meter == nullptr || std::ranges::count_if(settings, is_lines) != 1) return;
-    const Value line = std::ranges::find_if(settings, is_lines)->value;
-    const Parameter* own = catalog.find(detector.name() + ".wavelength");
-    if (own == nullptr || !own->settable() || own->dimension != Dimension::length ||
-        find_value(settings, own) != nullptr || !std::holds_alternative<double>(line))
-        return;
-    own->check(line);
-    settings.push_back({own, line});
+    const auto filters = std::ranges::count_if(settings, is_lines);
+    if (filters == 0 && bench.path && bench.path->wavelength == nullptr) return bench.path->fixed_wavelength.si();
+    if (filters != 1) return std::nullopt;
+    const auto* line = std::get_if<double>(&std::ranges::find_if(settings, is_lines)->value);
+    return line != nullptr ? std::optional(*line) : std::nullopt;
+}
+
+/// A power meter converts current to watts for the wavelength that it is told, so it follows a lone line.
+void tell_meters(const Plan& plan, Settings& settings) {
+    const std::optional<double> line = lone_line(plan.bench, settings);
+    if (!line) return;
+    for (const Instrument* detector : plan.detectors) {
+        const Parameter* own = plan.bench.catalog.find(detector, Role::meter_wavelength);
+        if (own == nullptr || find_value(settings, own) != nullptr) continue;
+        own->check(*line);
+        settings.push_back({own, *line});
+    }
 }
 
 }  // namespace
@@ -66,16 +77,18 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
         if (path.device != nullptr) assign(settings, {path.device, "in"});
     }
     Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
-    for (const Instrument* detector : detectors) tell_wavelength(bench.catalog, *detector, step.settings);
+
     if (kind == StepKind::dark) make_dark(step.settings);
     if (kind == StepKind::reference) {
         for (const Assignment& change : reference_settings) assign(step.settings, change);
     }
+    require_calibrated_gain(step.settings);
     if (kind == StepKind::measure && compare) {
         const Value* device = find_value(step.settings, bench.path->device);
         if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
     }
     if (classify) classify->readout->align(step.settings, records);
+    tell_meters(*this, step.settings);
     if (classify && kind == StepKind::measure) step.visits = classify->readout->visits(step.settings, records);
     if (!bench.path || (records.empty() && !equal_power)) return step;
     bench.path->add_trim(step.settings, records);
@@ -88,6 +101,27 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
         assign(step.settings, {bench.path->amplitude, value_of(amplitudes)});
     }
     return step;
+}
+
+void Plan::add_amplitudes(Settings& settings) const {
+    const Settings all = bench.catalog.expanded(settings);
+    for (const auto& [parameter, value] : all) {
+        if (parameter->role != Role::wavelength) continue;
+        const Parameter* amplitude = bench.catalog.find(parameter->instrument, Role::amplitude);
+        if (amplitude != nullptr && find_value(all, amplitude) == nullptr)
+            settings.push_back({amplitude, amplitude->range.high});
+    }
+}
+
+void Plan::require_calibrated_gain(const Settings& settings) const {
+    if (calibrated_gain.empty()) return;
+    const Parameter* gain = bench.catalog.find(bench.path->camera, Role::gain);
+    const Value* value = find_value(settings, gain);
+    if (value == nullptr || gain->format(*value) == calibrated_gain) return;
+    throw Error(Cause::calibration,
+                fmt::format("the run's calibrations hold for {} = {}, not {}", gain->name, calibrated_gain,
+                            gain->format(*value)),
+                "Set the gain back, or make a run for each gain");
 }
 
 Duration Plan::settle_time(const Parameter& parameter) const {
@@ -114,7 +148,7 @@ Settings Plan::approach_moves(const Settings& changes, const std::vector<Value>&
 }
 
 void make_dark(Settings& settings) {
-    const auto is_source = [](const Assignment& setting) { return setting.parameter->name.ends_with(".emission"); };
+    const auto is_source = [](const Assignment& setting) { return setting.parameter->is_emission(); };
     const auto turn_off = [&](auto which) {
         bool found = false;
         for (Assignment& setting : settings) {

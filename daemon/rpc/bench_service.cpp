@@ -1,10 +1,12 @@
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "calibration/adjustments.hpp"
 #include "daemon/bench/commands.hpp"
-#include "daemon/engine/frame_lag.hpp"
+#include "daemon/engine/calibrations.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
@@ -138,7 +140,7 @@ public:
     grpc::Status Stop(Context* context, const Empty*, Empty*) override {
         return answer(context, Right::command, [&] {
             const store::Event event{0, client_of(*context), "stop"};
-            const std::shared_ptr<void> logged(nullptr, [&](void*) { daemon_.store.log_if_possible(event); });
+            const absl::Cleanup logged = [&] { daemon_.store.log_if_possible(event); };
             daemon_.station().engine.stop(store::Status::aborted, Error(Cause::cancelled, "stopped by " + event.actor),
                                           false);
         });
@@ -163,7 +165,7 @@ public:
                       grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
             Instrument& camera = bench().instrument(request->device());
-            const int lag = calibrated_lag(daemon_.store.folder(), bench(), camera);
+            const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
             const Frame frame = daemon_.loop.wait(snap(control(), client_of(*context), camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
@@ -184,11 +186,16 @@ private:
     Bench& bench() const { return daemon_.station().bench; }
     Control& control() const { return daemon_.station().control; }
 
+    calibration::Records corrections() const {
+        store::Reader reader = daemon_.reader();
+        return records_by_hand(reader, bench());
+    }
+
     /// Acts first, so that a slow disk never delays an off command.
     template <class T>
     T audited(const Context& context, std::string action, std::string detail, Task<T> task) {
         store::Event event{0, client_of(context), std::move(action), std::move(detail)};
-        const std::shared_ptr<void> logged(nullptr, [&](void*) { daemon_.store.log_if_possible(event); });
+        const absl::Cleanup logged = [&] { daemon_.store.log_if_possible(event); };
         try {
             return daemon_.loop.wait(std::move(task));
         } catch (const Error& error) {
@@ -201,14 +208,11 @@ private:
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);
-        calibration::Records records;
         const auto is_selector = [](const Assignment& each) {
             return each.parameter->role == Parameter::Role::selector;
         };
-        if (bench().path && std::ranges::any_of(settings, is_selector)) {
-            store::Reader reader = daemon_.reader();
-            records = records_in_force(reader, bench().optical_path().conditions, false);
-        }
+        calibration::Records records =
+            std::ranges::any_of(settings, is_selector) ? corrections() : calibration::Records();
         return audited(context, "set", detail,
                        set_parameters(bench(), control(), client_of(context), settings, std::move(records)));
     }

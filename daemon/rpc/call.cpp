@@ -49,6 +49,17 @@ grpc::Status to_status(grpc::ServerContextBase& context, const std::exception_pt
 
 bool is_local(const grpc::ServerContextBase& context) { return context.peer().starts_with("unix:"); }
 
+void require_local(const grpc::ServerContextBase& context) {
+    if (!is_local(context))
+        throw Error(Cause::denied, "this is not offered over the network", "Do it on the daemon's machine");
+}
+
+std::filesystem::path local_path(const grpc::ServerContextBase& context, const std::filesystem::path& path) {
+    require_local(context);
+    if (!path.is_absolute()) throw Error(Cause::bad_input, "the path is not absolute", "Give the whole path");
+    return path.has_filename() ? path : path.parent_path();
+}
+
 std::string client_of(const grpc::ServerContextBase& context) {
     const auto found = context.client_metadata().find("lightbench-client");
     if (found == context.client_metadata().end() || found->second.empty()) return "a client with no name";

@@ -1,3 +1,5 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <deque>
 
 #include "daemon/rpc/messages.hpp"
@@ -58,7 +60,7 @@ Task<> examine(BenchFile* file, bool exercise, std::shared_ptr<v1::Diagnosis> di
     std::vector<drivers::Patient> patients;
     std::deque<Examined> devices;
     for (const auto& each : file->instruments) patients.push_back({each->name(), &devices.emplace_back(*each)});
-    const std::shared_ptr<void> recording(nullptr, [sink = file->context.record_wire](void*) { *sink = nullptr; });
+    const absl::Cleanup recording = [sink = file->context.record_wire] { *sink = nullptr; };
     if (exercise) {
         *file->context.record_wire = [diagnosis](const std::string& line) {
             if (diagnosis->wire_log().size() < longest_wire_log) diagnosis->mutable_wire_log()->append(as_utf8(line));
@@ -132,8 +134,7 @@ private:
     template <class Action>
     static grpc::Status answer_own_user(Context* context, Action action) {
         return answer(context, Right::command, [&] {
-            if (!is_local(*context))
-                throw Error(Cause::denied, "this is not offered over the network", "Run it on the daemon's machine");
+            require_local(*context);
             action();
         });
     }

@@ -7,7 +7,6 @@
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
-#include "daemon/store/database.hpp"
 #include "daemon/store/packed_columns.hpp"
 #include "lightbench/v1/console.grpc.pb.h"
 
@@ -20,30 +19,12 @@ using Empty = google::protobuf::Empty;
 constexpr int most_columns = 8;
 constexpr std::int64_t most_numbers = 500'000;
 
-void require_local(const Context& context) {
-    if (!is_local(context))
-        throw Error(Cause::denied, "the console serves the daemon's own machine", "Run 'lightbench console' there");
-}
-
 std::vector<store::Column> columns_in(const v1::ColumnsRequest& request) {
     if (request.columns_size() > most_columns) throw Error(Cause::too_large, "that is over 8 columns", "Ask for fewer");
     std::vector<store::Column> columns;
-    for (const v1::Column& column : request.columns()) {
-        const auto* role = std::ranges::find(store::role_names, column.role());
-        if (role == store::role_names.end())
-            throw Error(Cause::bad_input, "a column needs its role", "Give result, asked or about");
-        columns.push_back({column.name(), static_cast<store::Role>(role - store::role_names.begin())});
-    }
+    for (const v1::Column& column : request.columns())
+        columns.push_back({column.name(), store::parse_role(column.role())});
     return columns;
-}
-
-std::string plan_of(store::Reader& reader, const store::Run& run) {
-    return store::guarded(reader.folder(), [&] {
-        auto row = store::query(reader.database(),
-                                "SELECT bytes FROM files JOIN contents USING (key) WHERE run = ? AND path = ?", run.id,
-                                run.plan_path);
-        return row.executeStep() ? row.getColumn(0).getString() : std::string();
-    });
 }
 
 class ConsoleService final : public v1::Console::Service {
@@ -73,16 +54,8 @@ public:
     grpc::Status DescribeOptics(Context* context, const Empty*, v1::OpticsOutline* reply) override {
         return answer(context, Right::watch, [&] {
             const Bench& bench = daemon_.station().bench;
-            if (bench.path) {
-                reply->set_camera(bench.path->camera->name());
-                reply->add_procedures("all");
-                for (const auto& procedure : calibration::all_procedures()) reply->add_procedures(procedure.name);
-            }
-            if (has_chip_) {
-                reply->add_procedures("all");
-                reply->add_procedures("ports");
-            }
-            if (has_fibre_) reply->add_procedures("fibre");
+            if (bench.path) reply->set_camera(bench.path->camera->name());
+            for (const std::string& name : calibrations_of(bench)) reply->add_procedures(name);
         });
     }
 
@@ -91,18 +64,13 @@ public:
             const Seat seat;
             store::Reader reader = daemon_.reader();
             const store::Run run = reader.run(request->run());
-            for (const store::Column& column : reader.columns(run.id)) {
-                v1::Column& entry = *reply->add_columns();
-                entry.set_name(as_utf8(column.name));
-                entry.set_role(std::string(store::role_names.at(static_cast<std::size_t>(column.role))));
-                entry.set_unit(std::string(si_unit(column.dimension)));
-            }
+            for (const store::Column& column : reader.columns(run.id)) *reply->add_columns() = to_message(column);
             for (const store::SweepAxis& axis : run.axes) {
                 v1::SweepEntry& entry = *reply->add_sweep();
                 for (const std::string& name : axis.names) entry.add_names(as_utf8(name));
                 entry.set_size(static_cast<double>(axis.size));
             }
-            reply->set_plan(as_utf8(plan_of(reader, run)));
+            reply->set_plan(as_utf8(reader.plan_text(run)));
         });
     }
 
@@ -145,14 +113,8 @@ public:
     }
 
 private:
-    bool has_section(const char* name) const {
-        return daemon_.has_bench() && daemon_.station().bench.file.root.find(name).has_value();
-    }
-
     Daemon& daemon_;
     console::Host& host_;
-    bool has_chip_ = has_section("chip");
-    bool has_fibre_ = has_section("fibre");
 };
 
 }  // namespace

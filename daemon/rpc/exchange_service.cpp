@@ -2,7 +2,6 @@
 #include "daemon/exchange/export.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
-#include "daemon/store/database.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
 
 namespace lightbench::daemon {
@@ -10,25 +9,13 @@ namespace {
 
 using Context = grpc::ServerContext;
 
-std::filesystem::path local_path(const Context& context, const std::filesystem::path& path) {
-    if (!is_local(context))
-        throw Error(Cause::denied, "the daemon's disk is closed to the network", "Do this on the daemon's machine");
-    if (!path.is_absolute()) throw Error(Cause::bad_input, "the path is not absolute", "Give the whole path");
-    return path.has_filename() ? path : path.parent_path();
-}
-
 void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) {
     for (const store::SweepAxis& axis : run.axes) {
         v1::SweepAxis& entry = *layout.add_axes();
         entry.mutable_names()->Add(axis.names.begin(), axis.names.end());
         entry.set_size(axis.size);
     }
-    for (const store::Column& column : reader.columns(run.id)) {
-        v1::Column& entry = *layout.add_columns();
-        entry.set_name(as_utf8(column.name));
-        entry.set_role(std::string(store::role_names.at(static_cast<std::size_t>(column.role))));
-        entry.set_unit(std::string(si_unit(column.dimension)));
-    }
+    for (const store::Column& column : reader.columns(run.id)) *layout.add_columns() = to_message(column);
     for (const store::CameraEntry& camera : reader.cameras(run.id)) {
         if (camera.frames == 0) continue;
         v1::StoredCamera& entry = *layout.add_cameras();
@@ -38,12 +25,7 @@ void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) 
         entry.set_mosaic(std::string(name_of(camera.format.mosaic)));
         entry.set_bits(camera.format.bits);
         entry.set_pitch(camera.format.pitch.si());
-        auto most = store::query(
-            reader.database(),
-            "SELECT max(n) FROM (SELECT count(*) n FROM frames WHERE run = ? AND camera = ? GROUP BY point)", run.id,
-            camera.name);
-        most.executeStep();
-        entry.set_most_frames_a_point(most.getColumn(0).getUInt());
+        entry.set_most_frames_a_point(reader.most_frames_a_point(run.id, camera.name));
     }
 }
 

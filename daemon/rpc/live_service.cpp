@@ -6,7 +6,6 @@
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
-#include "daemon/store/database.hpp"
 #include "lightbench/v1/console.grpc.pb.h"
 
 namespace lightbench::daemon {
@@ -69,15 +68,6 @@ void describe(const calibration::Comparison& comparison, const std::string& want
     }
 }
 
-/// Of the newest point before `end` that has images.
-std::optional<std::int64_t> newest_compared(store::Reader& reader, store::RunId run, std::int64_t end) {
-    return store::guarded(reader.folder(), [&] {
-        auto row = store::query(reader.database(),
-                                "SELECT point FROM images WHERE run = ? AND point < ? ORDER BY point DESC", run, end);
-        return row.executeStep() ? std::optional(row.getColumn(0).getInt64()) : std::nullopt;
-    });
-}
-
 calibration::Comparison stored_comparison(store::Reader& reader, store::RunId run, std::int64_t point) {
     calibration::Comparison comparison{.images = reader.images(run, point)};
     const store::Table table = reader.points(run, point, point + 1);
@@ -117,7 +107,7 @@ public:
                 return;
             }
             store::Reader reader = daemon_.reader();
-            const auto point = newest_compared(reader, shot.run, daemon_.progress.view(reader, shot.run).points);
+            const auto point = reader.newest_with_images(shot.run, daemon_.progress.view(reader, shot.run).points);
             if (!point) return;
             reply->set_point(*point);
             describe(stored_comparison(reader, shot.run, *point), request->line(), *reply);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "daemon/store/database.hpp"
+#include "common/json.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -32,7 +32,7 @@ void fill(v1::Column& message, const std::vector<store::Cell>& cells) {
 
 std::string as_utf8(std::string_view text) {
     if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return std::string(text);
-    return nlohmann::json::parse(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    return nlohmann::json::parse(dumped(nlohmann::json(text)));
 }
 
 v1::Value to_message(const Parameter& parameter, const Value& value) {
@@ -88,6 +88,14 @@ v1::Run to_message(const RunView& run) {
     return message;
 }
 
+v1::Column to_message(const store::Column& column) {
+    v1::Column message;
+    message.set_name(as_utf8(column.name));
+    message.set_role(std::string(name_of(column.role)));
+    message.set_unit(std::string(si_unit(column.dimension)));
+    return message;
+}
+
 void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
                  const std::function<void(v1::Points&)>& take) {
     for (std::int64_t at_once = most_points_a_message; first < end;) {
@@ -99,11 +107,7 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
         message.set_first(first);
         message.set_count(std::ssize(table.points));
         for (std::size_t index = 0; index < table.columns.size(); ++index) {
-            const store::Column& column = table.columns[index];
-            v1::Column& entry = *message.add_columns();
-            entry.set_name(column.name);
-            entry.set_role(std::string(store::role_names.at(static_cast<std::size_t>(column.role))));
-            entry.set_unit(std::string(si_unit(column.dimension)));
+            v1::Column& entry = *message.add_columns() = to_message(table.columns[index]);
             fill(entry, table.cells[index]);
         }
         if (message.ByteSizeLong() > 3 * largest_piece && at_once > 1) {

@@ -14,6 +14,8 @@ v1::Value to_message(const Parameter& parameter, const Value& value);
 Settings from_message(const Catalog& catalog, const v1::Settings& settings);
 
 v1::Run to_message(const RunView& run);
+/// With no values.
+v1::Column to_message(const store::Column& column);
 
 /// Reads the points from `first` to before `end`, in messages that fit gRPC's default limit.
 void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,

@@ -19,6 +19,10 @@ void fill(v1::Forecast& message, const Forecast& forecast) {
     for (const std::string& warning : forecast.warnings) message.add_warnings(warning);
 }
 
+Caller caller_of(const Context& context) {
+    return {client_of(context), [&context] { return context.IsCancelled(); }};
+}
+
 class RunsService final : public v1::Runs::Service {
 public:
     explicit RunsService(Daemon& daemon) : daemon_(daemon) {}
@@ -39,7 +43,7 @@ public:
         return answer(context, Right::command, [&] {
             std::vector<Length> wavelengths;
             for (const std::string& text : request->wavelengths()) wavelengths.push_back(parse<Length>(text));
-            reply->set_run(intake().calibrate(request->name(), wavelengths, client_of(*context)));
+            reply->set_run(intake().calibrate(request->name(), wavelengths, caller_of(*context)));
         });
     }
 
@@ -60,8 +64,10 @@ public:
                     });
                     sent = std::max(sent, run.points);
                 }
-                const std::string state = fmt::format("{} {} {}", name_of(run.status), run.prompt,
-                                                      request->without_points() ? run.points : 0);
+                // The count tells apart two operator steps with the same words.
+                const bool counts = request->without_points() || !run.prompt.empty();
+                const std::string state =
+                    fmt::format("{} {} {}", name_of(run.status), run.prompt, counts ? run.points : 0);
                 if (std::exchange(told, state) != state) {
                     *update.mutable_run() = to_message(run);
                     send(*stream, update);
@@ -89,7 +95,7 @@ public:
             if (!daemon_.has_bench() && run.status != Status::completed) {
                 throw Error(Cause::not_found, "there is no bench to resume on", "Add --bench " + run.bench_path);
             }
-            if (daemon_.has_bench()) intake().resume(run.id, client_of(*context));
+            if (daemon_.has_bench()) intake().resume(run.id, caller_of(*context));
         });
     }
 
@@ -136,7 +142,7 @@ private:
 
     grpc::Status submit(Context* context, const v1::Source& source, bool adaptive, v1::Submitted& reply) {
         return answer(context, Right::command, [&] {
-            const Accepted accepted = intake().submit(open_source(*context, source), client_of(*context), adaptive);
+            const Accepted accepted = intake().submit(open_source(*context, source), caller_of(*context), adaptive);
             reply.set_run(accepted.run);
             fill(*reply.mutable_forecast(), accepted.forecast);
         });

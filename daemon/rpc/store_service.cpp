@@ -97,7 +97,7 @@ public:
             const auto entries = reader.calibrations(request->run());
             std::vector<std::string> states(entries.size());
             if (request->run() == 0 && daemon_.has_bench() &&
-                (daemon_.station().bench.path || daemon_.station().bench.file.root.find("chip"))) {
+                (daemon_.station().bench.path || daemon_.station().bench.chip)) {
                 states = states_of(entries, daemon_.station().intake.conditions());
             }
             for (std::size_t index = 0; index < entries.size(); ++index) {
@@ -148,11 +148,7 @@ public:
 
     grpc::Status Backup(Context* context, const v1::BackupRequest* request, Empty*) override {
         return reading(context, Right::command, [&](Reader& reader) {
-            if (!is_local(*context))
-                throw Error(Cause::denied, "a backup writes to the daemon's disk", "Make it on that machine");
-            if (!std::filesystem::path(request->destination()).is_absolute())
-                throw Error(Cause::bad_input, "the backup's path is not absolute");
-            store::back_up(reader, request->destination());
+            store::back_up(reader, local_path(*context, request->destination()));
             daemon_.store.log_if_possible({0, client_of(*context), "backup", request->destination()});
         });
     }

@@ -15,7 +15,7 @@ namespace lightbench::store {
 
 /// A row of `points` holds this many values; a wider run has further pages.
 inline constexpr std::size_t page_width = 16;
-inline constexpr std::array<std::string_view, 3> role_names{"result", "asked", "about"};
+
 inline constexpr int busy_timeout_ms = 10'000;
 
 inline std::filesystem::path database_path(const std::filesystem::path& folder) { return folder / "lightbench.sqlite"; }

@@ -1,5 +1,6 @@
 #include "daemon/store/frame_array.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <blosc.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -126,7 +127,7 @@ std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) c
     // LZ4 takes half the time and a little more room, so it serves while frames wait. Each chunk names its own codec.
     static std::atomic<int> writers = 0;
     const bool hurried = writers++ > 0;
-    const std::shared_ptr<void> leave(nullptr, [](void*) { --writers; });
+    const absl::Cleanup leave = [] { --writers; };
     const int length = blosc_compress_ctx(hurried ? lz4_level : compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t),
                                           size, pixels.data(), packed, most, hurried ? "lz4" : "zstd", block_size, 1);
     if (length <= 0) throw Error(Cause::internal, "Blosc could not compress a frame");

@@ -30,6 +30,7 @@ auto collect(Reader& reader, Convert convert, const std::string& sql, const Argu
 
 std::string text(const Row& row, int index) { return row.getColumn(index).getString(); }
 std::int64_t integer(const Row& row, int index) { return row.getColumn(index).getInt64(); }
+std::int64_t first_integer(const Row& row) { return integer(row, 0); }
 int small(const Row& row, int index) { return row.getColumn(index).getInt(); }
 double real(const Row& row, int index) { return row.getColumn(index).getDouble(); }
 
@@ -98,8 +99,7 @@ std::vector<Run> Reader::runs(const Search& search) {
 
 std::vector<Column> Reader::columns(RunId run) {
     const auto to_column = [](const Row& row) {
-        const auto role = std::ranges::find(role_names, text(row, 1)) - role_names.begin();
-        return Column{text(row, 0), static_cast<Role>(role), dimension_of(text(row, 2))};
+        return Column{text(row, 0), parse_role(text(row, 1)), dimension_of(text(row, 2))};
     };
     return collect(*this, to_column, "SELECT name, role, unit FROM columns WHERE run = ? ORDER BY page, slot", run);
 }
@@ -139,7 +139,7 @@ std::vector<std::pair<std::int64_t, Cell>> Reader::cells(RunId run, std::string_
     return collect(
         *this, [](const Row& row) { return std::pair(integer(row, 0), to_cell(row.getColumn(1))); },
         "SELECT point, value FROM point_values WHERE run = ? AND name = ? AND role = ? AND point >= ? ORDER BY point",
-        run, name, role_names.at(static_cast<std::size_t>(role)), first);
+        run, name, name_of(role), first);
 }
 
 std::vector<CameraEntry> Reader::cameras(RunId run) {
@@ -181,6 +181,20 @@ std::vector<Frame> Reader::frames(RunId run, std::int64_t point, const std::stri
     return frames;
 }
 
+std::int64_t Reader::most_frames_a_point(RunId run, const std::string& camera) {
+    return collect(*this, first_integer,
+                   "SELECT max(n) FROM (SELECT count(*) n FROM frames WHERE run = ? AND camera = ? GROUP BY point)",
+                   run, camera)
+        .front();
+}
+
+std::optional<std::int64_t> Reader::newest_with_images(RunId run, std::int64_t end) {
+    const auto found =
+        collect(*this, first_integer,
+                "SELECT point FROM images WHERE run = ? AND point < ? ORDER BY point DESC LIMIT 1", run, end);
+    return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
 NamedImages Reader::images(RunId run, std::int64_t point) {
     return collect(*this, to_named_image,
                    "SELECT name, rows, columns, data FROM images WHERE run = ? AND point = ? ORDER BY rowid", run,
@@ -192,6 +206,13 @@ FileSet Reader::files(RunId run) {
         *this, [](const Row& row) { return std::pair(text(row, 0), text(row, 1)); },
         "SELECT path, bytes FROM files JOIN contents USING (key) WHERE run = ?", run);
     return FileSet(FileSet::Contents(std::make_move_iterator(found.begin()), std::make_move_iterator(found.end())));
+}
+
+std::string Reader::plan_text(const Run& run) {
+    const auto found = collect(
+        *this, [](const Row& row) { return text(row, 0); },
+        "SELECT bytes FROM files JOIN contents USING (key) WHERE run = ? AND path = ?", run.id, run.plan_path);
+    return found.empty() ? "" : found.front();
 }
 
 std::vector<Event> Reader::events(RunId run, std::int64_t newest) {

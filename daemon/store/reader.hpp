@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "calibration/record.hpp"
 #include "common/files.hpp"
@@ -15,7 +16,7 @@ namespace lightbench::store {
 
 /// Empty fields match every run.
 struct Search {
-    std::string text;  ///< In the name, a tag or a note, in any letter case.
+    std::string text;  ///< In the name, a tag or a note. A to Z match in either case.
     std::string tag;
     std::string status;
     std::int64_t newest = 0;  ///< At most this many.
@@ -55,11 +56,16 @@ public:
     std::vector<CameraEntry> cameras(RunId run);
     std::vector<FrameEntry> frame_entries(RunId run, std::int64_t first, std::int64_t end);
     std::vector<Frame> frames(RunId run, std::int64_t point, const std::string& camera);
+    std::int64_t most_frames_a_point(RunId run, const std::string& camera);
+    /// Of the points before `end`.
+    std::optional<std::int64_t> newest_with_images(RunId run, std::int64_t end);
     /// The comparison's images, on the object's grid.
     NamedImages images(RunId run, std::int64_t point);
 
     /// The run's own copy of its plan and bench, and of all that they name.
     FileSet files(RunId run);
+    /// Empty for a run that has no plan file.
+    std::string plan_text(const Run& run);
     /// Oldest first; of every run and of none if `run` is 0. At most the `newest`.
     std::vector<Event> events(RunId run, std::int64_t newest = 1000);
 

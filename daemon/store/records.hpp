@@ -59,6 +59,9 @@ enum class Role {
     about,
 };
 
+std::string_view name_of(Role role);
+Role parse_role(std::string_view name);
+
 struct Column {
     std::string name;
     Role role = Role::result;

@@ -97,8 +97,7 @@ std::int64_t RunWriter::commit(std::span<const Point> points) {
     store_.transact([&](SQLite::Database& database) {
         for (std::size_t position = columns_stored_; const Column& column : new_columns) {
             query(database, "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?)", run_, position / page_width,
-                  position % page_width, column.name, role_names.at(static_cast<std::size_t>(column.role)),
-                  si_unit(column.dimension))
+                  position % page_width, column.name, name_of(column.role), si_unit(column.dimension))
                 .exec();
             ++position;
         }

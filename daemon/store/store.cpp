@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/descriptor.hpp"
+#include "common/json.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::store {
@@ -18,8 +19,6 @@ constexpr off_t reserve_size = 256 << 10;
 constexpr std::size_t largest_kept_file = 999'000'000;
 
 fs::path reserve_path(const fs::path& folder) { return folder / "reserve"; }
-
-std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void add_event(SQLite::Database& database, const Event& event) {
     query(database, "INSERT INTO events (time, run, actor, action, detail) VALUES (?, nullif(?, 0), ?, ?, ?)",
@@ -95,10 +94,10 @@ RunId Store::create_run(const Run& run, const FileSet::Contents& files, const st
         while (fs::exists(frames_folder(folder_, id))) ++id;
         query(database,
               "INSERT INTO run_records (run, name, kind, status, planned_points, virtual, submitted, software, "
-              "plan_path, "
-              "bench_path, bench, axes, parent) VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
+              "plan_path, bench_path, bench, axes, parent) "
+              "VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0))",
               id, run.name, run.kind, run.planned_points, run.is_virtual, wall_clock(), software(), run.plan_path,
-              run.bench_path, dumped(run.bench), dumped(axes), run.parent)
+              run.bench_path, dumped(Json(run.bench)), dumped(axes), run.parent)
             .exec();
         for (const auto& [path, bytes] : files) {
             const std::string key = content_key(bytes);
@@ -119,9 +118,9 @@ void Store::set_status(RunId run, Status status, const std::optional<Error>& why
     const std::string message = why ? why->what() : "";
     const auto update = [&](SQLite::Database& database) {
         query(database,
-              "UPDATE run_records SET status = ?1, cause = ?2, message = ?3, started = coalesce(started, iif(?1 = "
-              "'running', "
-              "?4, NULL)), ended = iif(?1 IN ('queued', 'running'), NULL, ?4) WHERE run = ?5",
+              "UPDATE run_records SET status = ?1, cause = ?2, message = ?3, "
+              "started = coalesce(started, iif(?1 = 'running', ?4, NULL)), "
+              "ended = iif(?1 IN ('queued', 'running'), NULL, ?4) WHERE run = ?5",
               name_of(status), why ? name_of(why->cause()) : "", message, wall_clock(), run)
             .exec();
         add_event(database, {run, "daemon", std::string(name_of(status)), message});
@@ -170,8 +169,8 @@ void Store::add_calibrations(std::span<calibration::Record> records, RunId run) 
     transact([&](SQLite::Database& database) {
         for (calibration::Record& record : records) {
             query(database, "INSERT INTO calibrations VALUES (NULL, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
-                  record.subject.kind, record.subject.key, run, wall_clock(), dumped(record.depends_on),
-                  dumped(record.values), record.summary, record.plot)
+                  record.subject.kind, record.subject.key, run, wall_clock(), dumped(Json(record.depends_on)),
+                  dumped(Json(record.values)), record.summary, record.plot)
                 .exec();
             record.id = database.getLastInsertRowid();
             for (const auto& [name, array] : record.arrays) {

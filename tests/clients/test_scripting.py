@@ -10,6 +10,7 @@ import lightbench
 import numpy as np
 import pint
 import pytest
+import yaml
 from benches import LIT, emulated_laser, ideal, line
 from imager import LIGHT, Imager
 from lab import PROGRAMS, ROOT
@@ -197,3 +198,21 @@ def test_a_snap_discards_a_lagging_sensors_stale_frames(lab):
         for angle, is_bright in (("45 deg", True), ("135 deg", False), ("45 deg", True)):
             bench.set("polarizer.angle", angle)
             assert (bench.snap().mean() > 70) == is_bright
+
+
+def test_what_a_script_left_to_follow_goes_on_following_after_a_resume(lab):
+    bench = yaml.safe_load(emulated_laser(lab).read_text())
+    virtual = yaml.safe_load((lab.folder / "virtual.yaml").read_text())
+    virtual["instruments"]["meter"] = {"emulate": "newport-1830c"}
+    bench["devices"]["meter"] = {"driver": "newport-1830c", "port": "virtual:meter"}
+    lab.write("virtual.yaml", virtual)
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    with lightbench.connect(lab.data) as client:
+        client.set("aotf.wavelength", "900 nm")
+        client.set("aotf.amplitude", "10 %")
+        with client.adaptive({"set": LIT, "measure": ["meter"], "dark": {"every": 1}}) as run:
+            run.measure({"aotf.wavelength": "900 nm"})
+            run.pause()
+            point = run.resume().measure({"aotf.wavelength": "1064 nm"})
+    assert point["meter.wavelength"].m_as("nm") == pytest.approx(1064)
+    assert lab.column(1, "aotf.amplitude") == [1] * 4

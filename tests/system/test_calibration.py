@@ -5,6 +5,7 @@ import pytest
 import yaml
 from imager import LIGHT, Imager, fit_errors, hard_bench, record
 from lab import values_of
+from virtual_bench import wait_until
 
 
 @pytest.mark.timeout(900)
@@ -175,3 +176,24 @@ def test_a_run_rechecks_drift_and_pauses_past_its_limit(lab):
     imager.start()
     lab.cli("resume", "5")
     assert lab.record(5, "status") == "completed"
+
+
+def test_nothing_is_scored_at_another_gain_than_its_calibrations(lab):
+    imager = Imager(lab, {})
+    imager.bench["selectors"]["mode"] = {"usual": {"set": {"camera.gain": 1}}, "faint": {"set": {"camera.gain": 2}}}
+    imager.start().calibrate("lag", "dark", "flat", "colour", "registration")
+    plan = {"set": {**LIGHT, "object": "two"}, "compare": True}
+    swept = lab.write("swept.yaml", {**plan, "sweep": [{"mode": ["usual", "faint"]}]})
+    assert "hold for camera.gain = 1, not 2" in lab.refusal("run", swept)
+    fixed = lab.write("fixed.yaml", {**plan, "set": {**plan["set"], "mode": "faint"}})
+    assert "dark is stale" in lab.refusal("run", fixed)
+
+    ahead = {"set": {"operator": "Wait", "camera.gain": 2}}
+    first, second = (int(lab.cli("run", lab.write("plan.yaml", each), "--detach")) for each in (ahead, plan))
+    wait_until(lambda: lab.attempt("confirm", first).returncode == 0)
+    lab.wait_for(second, "failed")
+    assert "hold for camera.gain = 1, not 2" in lab.record(second, "message")
+    assert lab.record(second, "points") == 0
+    lab.cli("set", "camera.gain", "1")
+    lab.cli("resume", second)
+    assert lab.record(second, "status") == "completed"

@@ -81,6 +81,13 @@ def test_alignment_undoes_the_hidden_offsets(demo):
         assert abs(moved["plugin.z"] + hidden[f"seating.{task}.z"]) < (5e-6) ** 2 / 800e-9 / 2
 
 
+def test_a_task_set_by_hand_is_aligned_as_in_a_run(demo):
+    demo.cli("set", "task", "digits")
+    for axis in ("shared.x", "plugin.x", "plugin.y"):
+        position = float(demo.cli("get", axis).split()[-2]) * 1e-3
+        assert position == pytest.approx(demo.column(2, axis)[0], abs=0.1e-6)
+
+
 @pytest.mark.parametrize("mistake", ["plug-in", "handedness", "calibration"])
 def test_a_mistake_lowers_the_accuracy_and_the_twin_shows_it(demo, mistake):
     plan = {"set": dict(LIT), "sweep": [{"dmd.pattern": DRAWN}], "classify": True}

@@ -191,3 +191,10 @@ def test_a_meter_is_told_the_lit_wavelength_unless_the_plan_sets_it(lab):
     assert lab.virtual.state("meter")["wavelength"] == pytest.approx(1064e-9)
     plan["set"] = {**plan["set"], "meter.wavelength": "1300 nm"}
     assert values_of(lab.run(plan), "meter.wavelength") == pytest.approx([1300e-9, 1300e-9])
+
+
+def test_a_meter_follows_the_line_of_a_reference_point(lab):
+    lab.start_daemon(equip(lab, "superk", "select", "meter"))
+    reference = {"every": 1, "set": {"select.wavelength": "1064 nm"}}
+    plan = {"set": {**LIGHT["superk"], "select.wavelength": "900 nm"}, "reference": reference, "measure": ["meter"]}
+    assert values_of(lab.run(plan), "meter.wavelength") == pytest.approx([1064e-9, 900e-9])

@@ -251,3 +251,18 @@ def test_an_operator_step_waits_in_the_dark(lab):
         lab.cli("confirm")
     assert values_of(points_in(command.stdout.read()), "operator") == ["Put in layer A"] * 2 + ["Put in layer B"] * 2
     assert command.wait() == 0
+
+
+def test_limits_allow_for_a_motors_overshoot(lab):
+    bench = yaml.safe_load(emulated_laser(lab).read_text())
+    bench["devices"]["polarizer"]["limits"] = {"angle": ["-10 deg", "90 deg"]}
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    assert "would overshoot to -10.5 deg" in lab.refusal("set", "polarizer.angle", "-9.5 deg")
+    assert "overshoot" in lab.refusal("check", lab.write("plan.yaml", {"sweep": [{"polarizer.angle": ["-9.5 deg"]}]}))
+    for angle in ("-8.9 deg", "90 deg"):
+        lab.cli("set", "polarizer.angle", angle)
+
+
+def test_a_fault_in_the_fibre_section_shows_at_once(lab):
+    fibre = {"axes": ["x.position", "laser.power"], "meter": "meter.power", "reach": "9 um", "spot": "3 um"}
+    assert "laser.power is not a linear axis" in lab.refusal("devices", "--bench", ideal(lab, fibre=fibre))

@@ -256,3 +256,17 @@ def test_stop_catches_a_plan_that_is_still_being_checked(lab):
     assert submission.communicate()[0] == "1\n"
     assert lab.record(1, "status") == "aborted"
     assert lab.virtual.events("light_on") == []
+
+
+def test_a_plan_whose_caller_gave_up_during_the_check_never_starts(lab):
+    bench = yaml.safe_load(emulated_laser(lab).read_text())
+    bench["devices"]["polarizer"]["timeout"] = "10 s"
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    lab.virtual.command("delay polarizer time=3s")
+    faults = lab.virtual.state("polarizer")["faults"]
+    submission = lab.start("run", lab.write("plan.yaml", {"set": LIT, "measure": ["meter"]}))
+    wait_until(lambda: lab.virtual.state("polarizer")["faults"] > faults)
+    submission.kill()
+    lab.run({"name": "next", "settle": "1 s", "set": {"polarizer.angle": "1 deg"}})
+    assert lab.sql("SELECT name FROM runs") == [("next",)]
+    assert lab.virtual.events("light_on") == []

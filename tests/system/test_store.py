@@ -3,6 +3,7 @@ import json
 import shutil
 import sqlite3
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -30,14 +31,10 @@ def test_a_store_of_format_1_opens_whole_and_resumes(lab):
     frames = zarr.open_group(str(lab.data / "frames" / "1"), mode="r")["camera"][:]
     assert frames.mean(axis=(1, 2)) == pytest.approx([point["values"]["camera.mean"] for point in points])
 
-    lab.start_daemon(
-        lab.write(
-            "bench.yaml",
-            lab.sql("SELECT CAST(bytes AS TEXT) FROM files JOIN contents USING (key) WHERE path LIKE '%bench.yaml'")[0][
-                0
-            ],
-        )
+    [(bench,)] = lab.sql(
+        "SELECT DISTINCT CAST(bytes AS TEXT) FROM files JOIN contents USING (key) WHERE path LIKE '%bench.yaml'"
     )
+    lab.start_daemon(lab.write("bench.yaml", bench))
     assert [point["point"] for point in points_in(lab.cli("resume", 2, "--json"))][:1] == [2]
 
 
@@ -133,3 +130,37 @@ def test_a_run_with_more_columns_than_a_row_holds(lab):
     assert list(second["values"].values()) == [1e-3] * 20
     assert lab.sql("SELECT count(*) FROM results") == [(40,)]
     lab.cli("verify")
+
+
+def test_a_run_waits_for_another_programs_lock_and_names_one_that_is_kept(lab):
+    lab.start_daemon(ideal(lab, meter={"exposure": "10 ms"}))
+    with contextlib.closing(sqlite3.connect(lab.data / "lightbench.sqlite", timeout=30)) as database:
+        command = lab.start("run", lab.write("plan.yaml", line(200)))
+        wait_until(lambda: lab.record(1, "points"))
+        database.execute("BEGIN IMMEDIATE")
+        time.sleep(1)
+        database.rollback()
+        assert command.wait(timeout=100) == 0
+        assert micrometres(lab.column(1, "x.position")) == list(range(200))
+
+        database.execute("BEGIN IMMEDIATE")
+        assert "another program has kept the database locked" in lab.refusal("run", lab.folder / "plan.yaml")
+
+
+def test_a_long_read_holds_up_no_run(lab):
+    lab.start_daemon(ideal(lab))
+    lab.run(line(3))
+    with contextlib.closing(sqlite3.connect(lab.data / "lightbench.sqlite")) as database:
+        reading = database.execute("SELECT point FROM results")
+        reading.fetchone()
+        assert len(lab.run(line(50_000))) == 50_000
+        assert len(reading.fetchall()) == 5
+
+
+def test_a_damaged_database_is_named_and_left_untouched(lab):
+    lab.run(line(2), "--bench", ideal(lab))
+    path = lab.data / "lightbench.sqlite"
+    damaged = b"x" * 16 + path.read_bytes()[16:]
+    path.write_bytes(damaged)
+    assert "it is damaged" in lab.refusal("runs")
+    assert path.read_bytes() == damaged
