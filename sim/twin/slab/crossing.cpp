@@ -20,9 +20,8 @@ std::complex<double> hankel(double x) {
     return std::polar(std::sqrt(2 / pi * inverse), x - 0.75 * pi) * series;
 }
 
-/// The angular response blurs the kernel, so the ends of its period are kept this many samples from those in use.
 int margin_of(const SlabCrossing::Geometry& geometry) {
-    return static_cast<int>(std::ceil(8 / (geometry.wavenumber * geometry.half_sine * geometry.spacing)));
+    return static_cast<int>(SlabCrossing::margin(geometry.wavenumber, geometry.half_sine, geometry.spacing));
 }
 
 Buffer<Complex> spectrum_of(const SlabCrossing::Geometry& geometry, int period) {
@@ -45,6 +44,10 @@ Buffer<Complex> spectrum_of(const SlabCrossing::Geometry& geometry, int period) 
 }
 
 }  // namespace
+
+double SlabCrossing::margin(double wavenumber, double half_sine, double spacing) {
+    return std::ceil(8 / (wavenumber * half_sine * spacing));
+}
 
 SlabCrossing::SlabCrossing(const Geometry& geometry, SharedCache& cache) : geometry_(geometry) {
     const int period = static_cast<int>(fast_length(geometry.from_count + geometry.to_count + 2 * margin_of(geometry)));

@@ -29,6 +29,9 @@ public:
 
     SlabCrossing(const Geometry& geometry, SharedCache& cache);
 
+    /// The angular response blurs the kernel, so the ends of its period are kept this many samples from those in use.
+    static double margin(double wavenumber, double half_sine, double spacing);
+
     Samples onward(const Samples& field) const { return convolved(field, false); }
     /// The transpose.
     Samples back(const Samples& field) const { return convolved(field, true); }

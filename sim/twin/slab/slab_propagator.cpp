@@ -89,8 +89,14 @@ double spacing_for(const Slab& slab, double wavenumber) {
     return std::exp2(std::floor(8 * std::log2(most)) / 8);
 }
 
-void check_size(const Design& design, double spacing, DataSize limit) {
-    double samples = 0;
+double half_sine_of(const Slab& slab) {
+    return slab.half_amplitude_at ? std::sin(slab.half_amplitude_at->si()) : HUGE_VAL;
+}
+
+/// It also keeps the length of each transform within FFTW's `int`.
+void check_size(const Design& design, double wavenumber, double spacing, DataSize limit) {
+    const double margins = 2 * SlabCrossing::margin(wavenumber, half_sine_of(*design.slab), spacing);
+    double samples = design.layer_count() * margins;
     for (const Span& span : spans_of(design)) samples += span.width.si() / spacing + 2 * Grid::taps;
     const auto ports = static_cast<double>(design.output.pixels.size());
     const double bytes =
@@ -172,7 +178,7 @@ SlabPropagator::SlabPropagator(const Design& design, Length wavelength, SharedCa
     const Slab& slab = *design.slab;
     const double wavenumber = 2 * pi * slab.index(wavelength) / wavelength.si();
     const double spacing = spacing_for(slab, wavenumber);
-    check_size(design, spacing, memory_limit);
+    check_size(design, wavenumber, spacing, memory_limit);
     const std::vector<Span> spans = spans_of(design);
     const auto bytes_for = [&](const Span& span) { return static_cast<std::size_t>(32 * span.width.si() / spacing); };
     const auto modes = [&](const auto& plane, Length waist, const Span& span) {
@@ -204,12 +210,11 @@ SlabPropagator::SlabPropagator(const Design& design, Length wavelength, SharedCa
                         fmt::format("gap {} is shorter than the wavelength, {}", index + 1, to_string(wavelength)),
                         "Lengthen it: rows so close together are not thin");
         }
-        const bool is_filtered = index < design.layer_count() && slab.half_amplitude_at;
         const SlabCrossing::Geometry geometry{wavenumber,
                                               gap.si(),
                                               (spans[index + 1].centre - spans[index].centre).si(),
                                               spacing,
-                                              is_filtered ? std::sin(slab.half_amplitude_at->si()) : HUGE_VAL,
+                                              index < design.layer_count() ? half_sine_of(slab) : HUGE_VAL,
                                               counts[index],
                                               counts[index + 1]};
         crossings_.emplace_back(geometry, cache);
@@ -278,7 +283,7 @@ std::vector<Image> port_powers(const Design& design, std::span<const Field> ampl
                                SharedCache& cache, DataSize memory_limit) {
     if (light.direction == Direction::backward) {
         throw Error(Cause::bad_input, "a slab has no backward direction, and so none of an imager's figures",
-                    "Simulate it forward; training gives its own figures");
+                    "Simulate it forward; 'evaluate' gives its own figures");
     }
     std::vector<Image> powers(amplitudes.size(), Image(design.output.pixels));
     const std::size_t bytes = sizeof(Complex) * design.input.pixels.size() * design.output.pixels.size();

@@ -99,13 +99,22 @@ TEST(Slab, SurvivesBeingSavedAndLoaded) {
         1e-4);
 }
 
+TEST(Slab, TheMarginsOfItsTransformsCountTowardsItsSize) {
+    Design design = small_slab();
+    design.slab =
+        Slab{.core = Material::named("1"), .half_amplitude_at = 1_deg, .input_waist = 0.1_um, .output_waist = 0.1_um};
+    for (int gap = 0; gap < 3; ++gap) design.gap(gap).length = 1000_mm;
+    EXPECT_THAT(refusal([&] { Twin().simulate(design, Image({2, 3}, 1), {900_mm}); }), HasSubstr("the limits are"));
+}
+
 TEST(Slab, WhatItCannotHaveIsRefused) {
     const auto refused = [](const std::string& from, const std::string& to, Light light = {1550_nm}) {
         FileSet::Contents files = design_files(small_slab(), "chip");
         std::string& text = files.at("chip.yaml");
         text.replace(text.find(from), from.size(), to);
-        return refusal(
-            [&] { Twin().simulate(load_design(FileSet(files).open("chip.yaml")), Image({2, 3}, 1), light); });
+        return refusal([&] {
+            Twin().simulate(load_design(FileSet(files).open("chip.yaml")), Image({2, 3}, 1), light);
+        });
     };
     EXPECT_THAT(refused("waist: 0.6 um", "waist: 2 um"), HasSubstr("overlap"));
     EXPECT_THAT(refused(", waist: 0.8 um", ""), HasSubstr("waist"));
