@@ -1,6 +1,7 @@
 #include "calibration/model.hpp"
 
 #include "calibration/reduction/colour.hpp"
+#include "common/overwrite.hpp"
 
 namespace lightbench::calibration {
 
@@ -27,10 +28,7 @@ twin::Design design_for(const Optics& optics, const Records& records, View view)
 }
 
 void save_fitted_design(const File& design, const twin::Errors& values, const std::filesystem::path& path) {
-    if (std::error_code missing; std::filesystem::equivalent(design.path(), path, missing)) {
-        throw Error(Cause::bad_input, "the fit would replace the design that it counts from", "Choose another name",
-                    {path});
-    }
+    refuse_overwriting(path, {design.path()});
     twin::save_design(twin::with_errors(twin::load_design(design), values, twin::Mounting::forward), path);
 }
 

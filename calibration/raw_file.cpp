@@ -9,6 +9,7 @@
 #include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/unmix.hpp"
 #include "common/array_file.hpp"
+#include "common/overwrite.hpp"
 
 namespace lightbench::calibration {
 namespace {
@@ -106,10 +107,7 @@ UnmixOutcome unmix_file(const UnmixJob& job) {
         throw Error(Cause::bad_input, "the black level is not a number", "Give it in counts");
     if (job.black != 0 && !job.dark.empty())
         throw Error(Cause::bad_input, "a dark frame holds the black level already", "Give --black or --dark");
-    for (const auto& input : {job.raw, job.matrix, job.dark, job.flat}) {
-        if (std::error_code missing; !std::filesystem::equivalent(input, job.out, missing)) continue;
-        throw Error(Cause::bad_input, "the result would replace this input", "Choose another name for --out", {input});
-    }
+    refuse_overwriting(job.out, {job.raw, job.matrix, job.dark, job.flat});
     const ColourMatrix matrix = read_colour_matrix(File::read(job.matrix));
     Image frame = read_image(File::read(job.raw));
     const Sampling sampling = job.cells ? Sampling::cells : Sampling::pixels;

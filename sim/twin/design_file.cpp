@@ -35,10 +35,6 @@ Offset read_offset(const yaml::Node& plane) {
     return {parts[0].as<Length>(), parts[1].as<Length>()};
 }
 
-Material read_material(const yaml::Node& node) {
-    return node.blame([&] { return Material::named(node.text()); });
-}
-
 Image read_phases(const yaml::Node& node) {
     auto stack = read_images(node.file());
     if (stack.full_scale != 1 || stack.images.size() != 1) {
@@ -72,7 +68,7 @@ Layer read_layer(const yaml::Node& node) {
     if (const auto geometric = node.find("geometric")) {
         if (layer.kind != Layer::Kind::phase)
             geometric->fail("an etched layer is not geometric", "Give its phase, which is twice the fins' angle");
-        layer.conversion = read_conversion(*geometric);
+        layer.conversion = read_share(geometric->allow_keys({"conversion"})["conversion"]);
     }
     layer.relief = Relief(flat ? Image(read_pixels(*flat)) : levels ? read_image(levels->file()) : read_phases(*phase));
     return layer;
@@ -186,7 +182,7 @@ Design load_design(const File& file) {
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
     const auto& [input, stack, output, slab, polarization, plates, regions] = design;
-    const auto waist = [&](Length Slab::* which) {
+    const auto waist = [&](Length Slab::*which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
     std::string text = fmt::format(

@@ -17,6 +17,17 @@ void check_class_name(const std::string& name, const yaml::Node& node) {
 
 }  // namespace
 
+Material read_material(const yaml::Node& node) {
+    return node.blame([&] { return Material::named(node.text()); });
+}
+
+Fraction read_share(const yaml::Node& node) {
+    const auto share = node.as<Fraction>();
+    if (share < Fraction() || share > 100_percent)
+        node.fail(node.text() + " is not from 0 to 100 %", "Give a percentage in that range");
+    return share;
+}
+
 Polarization read_polarization(const yaml::Node& node) {
     if (node.text().find_first_of("0123456789") != std::string::npos) return {.angle = node.as<Angle>()};
     return {node.choice({"left", "right"}) == 0 ? Polarization::Kind::left : Polarization::Kind::right};
@@ -40,13 +51,6 @@ std::optional<Plate> read_plate(const yaml::Node& entry, int after) {
     if (node.find("at") && plate.at <= Length())
         node["at"].fail("this is not a wavelength", "Give the one at which the plate has this retardance");
     return plate;
-}
-
-Fraction read_conversion(const yaml::Node& node) {
-    const auto conversion = node.allow_keys({"conversion"})["conversion"].as<Fraction>();
-    if (conversion < Fraction() || conversion > 100_percent)
-        node["conversion"].fail("the conversion is out of range", "Give 0 to 100 %");
-    return conversion;
 }
 
 std::vector<Region> read_regions(const yaml::Node& node, const OutputPlane& output) {

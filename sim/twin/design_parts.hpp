@@ -1,4 +1,4 @@
-// The polarizing parts and the regions of a design file.
+// The materials, polarizing parts and regions of a design file.
 #pragma once
 
 #include "common/yaml.hpp"
@@ -6,11 +6,12 @@
 
 namespace lightbench::twin {
 
+Material read_material(const yaml::Node& node);
+/// From 0 to 100 %.
+Fraction read_share(const yaml::Node& node);
 Polarization read_polarization(const yaml::Node& node);
 /// No value if this entry of the stack is something else.
 std::optional<Plate> read_plate(const yaml::Node& entry, int after);
-/// A layer's `geometric`.
-Fraction read_conversion(const yaml::Node& node);
 std::vector<Region> read_regions(const yaml::Node& node, const OutputPlane& output);
 
 std::string text_of(const Polarization& polarization);

@@ -68,7 +68,7 @@ public:
         });
         add_simulate();
         add_train();
-        add_study_options(add_command("evaluate", "An imager's figures against wavelength", evaluate_), evaluate_);
+        add_evaluate();
         add_tolerance();
         add_combine();
         add_export();
@@ -116,6 +116,14 @@ private:
         app.add_option("spec", train_.spec, "The training file")->required();
         app.add_option("--out", train_.out, "The folder for the design, the curves and the checkpoint")->required();
         app.add_option("--stop-after", train_.stop_after, "Take only so many steps now")->check(CLI::PositiveNumber);
+    }
+
+    void add_evaluate() {
+        auto& app = add_command("evaluate", "An imager's or a slab's figures against wavelength", evaluate_);
+        add_study_options(app, evaluate_);
+        app.add_option("--labels", evaluate_.data.labels, "IDX or NPY, unless each class has a folder")->group("Slab");
+        app.add_flag("--by-wavelength", evaluate_.by_wavelength, "Each wavelength has its own group of ports, in order")
+            ->group("Slab");
     }
 
     void add_tolerance() {

@@ -38,6 +38,7 @@ struct EvaluateCommand {
     DataSource data;
     std::string wavelengths;
     Length bandwidth;
+    bool by_wavelength = false;  ///< Of a slab: each wavelength has its own group of ports.
     std::string share;
     Reporting reporting;
 };

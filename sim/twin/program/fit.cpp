@@ -8,6 +8,7 @@
 
 #include "common/array_file.hpp"
 #include "common/metrics.hpp"
+#include "common/overwrite.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "sim/twin/optics/solver.hpp"
@@ -33,10 +34,8 @@ File file_in(const Table& table, const File& beside, std::size_t row, const std:
 
 Capture read_capture(const Table& table, const File& file, std::size_t row, const Design& design) {
     Capture capture{.wavelength = table.as<Length>(row, table.column("wavelength"))};
-    if (const auto band = table.find_column("bandwidth");
-        band && !table.text(row, *band).empty() && table.text(row, *band) != "0") {
-        capture.bandwidth = table.as<Length>(row, *band);
-    }
+    const std::size_t band = table.column("bandwidth");
+    if (!table.text(row, band).empty() && table.text(row, band) != "0") capture.bandwidth = table.as<Length>(row, band);
     if (capture.wavelength <= Length() || capture.bandwidth < Length() || capture.bandwidth > capture.wavelength) {
         throw Error(Cause::bad_input, "the wavelength or the bandwidth is impossible",
                     "Write them as in '525 nm' and '5 nm'");
@@ -49,9 +48,8 @@ Capture read_capture(const Table& table, const File& file, std::size_t row, cons
         throw Error(Cause::bad_input, "a slab has no backward direction", "Remove the row");
     capture.mounting = direction == "forward" ? Mounting::forward : Mounting::backward;
 
-    auto inputs = read_fields(file_in(table, file, row, "input"));
+    auto inputs = read_inputs(file_in(table, file, row, "input"));
     if (inputs.images.size() != 1) throw Error(Cause::bad_input, "the input is a stack", "Give each row one image");
-    for (auto& value : inputs.images[0].values()) value /= static_cast<float>(inputs.full_scale);
     capture.amplitude = amplitude_of(design.input, std::move(inputs.images[0]));
     capture.image = read_image(file_in(table, file, row, "capture"));
     if (const Shape wanted = design.output.pixels; capture.image.shape() != wanted) {
@@ -120,6 +118,17 @@ Design recentred(Design design) {
     return design;
 }
 
+/// A design for each direction that was captured. The first gets the name `out`.
+std::map<Mounting, std::filesystem::path> result_paths(std::span<const Capture> captures, std::filesystem::path out) {
+    std::map<Mounting, std::filesystem::path> paths;
+    for (const Mounting mounting : {Mounting::forward, Mounting::backward}) {
+        if (std::ranges::count(captures, mounting, &Capture::mounting) == 0) continue;
+        paths[mounting] = out;
+        out.replace_filename(out.stem().string() + "-backward" + out.extension().string());
+    }
+    return paths;
+}
+
 void print_text(const Fit& result, const Captures& read) {
     if (!result.unexplained) {
         fmt::print("Errors from the design, with 95 % intervals:\n");
@@ -160,6 +169,8 @@ void run(const FitCommand& command, const Twin& twin) {
     const std::filesystem::path folder = std::filesystem::absolute(command.out).parent_path();
     if (!std::filesystem::is_directory(folder))
         throw Error(Cause::not_found, "the folder " + folder.string() + " does not exist", "Make it, or change --out");
+    const auto results = result_paths(read.captures, command.out);
+    for (const auto& [mounting, path] : results) refuse_overwriting(path, {command.design, command.captures});
     hold_out(read, design.slab ? most_captures : most_images_fitted);
     const Fit result = fit(design, read.captures, twin, {.wavelength_error = command.wavelength_error});
     command.json ? print_json(result, read) : print_text(result, read);
@@ -167,12 +178,9 @@ void run(const FitCommand& command, const Twin& twin) {
         throw Error(Cause::calibration, *result.unexplained,
                     "Check the design, the inputs, the wavelengths and the mirroring. Nothing was written");
     }
-    std::filesystem::path out = command.out;
-    for (const Mounting mounting : {Mounting::forward, Mounting::backward}) {
-        if (std::ranges::count(read.captures, mounting, &Capture::mounting) == 0) continue;
-        save_design(with_errors(design, result.errors(), mounting), out);
-        if (!command.json) fmt::print("Wrote {}, for {} light.\n", out.string(), name_of(direction_of(mounting)));
-        out.replace_filename(out.stem().string() + "-backward" + out.extension().string());
+    for (const auto& [mounting, path] : results) {
+        save_design(with_errors(design, result.errors(), mounting), path);
+        if (!command.json) fmt::print("Wrote {}, for {} light.\n", path.string(), name_of(direction_of(mounting)));
     }
 }
 

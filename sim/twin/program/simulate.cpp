@@ -1,16 +1,17 @@
 #include <fmt/format.h>
 
 #include "common/array_file.hpp"
+#include "common/overwrite.hpp"
 #include "sim/twin/program/commands.hpp"
 
 namespace lightbench::twin {
 
 void run(const SimulateCommand& command, const Twin& twin) {
     const Design design = load_design(File::read(command.design));
-    auto inputs = read_fields(File::read(command.input));
+    refuse_overwriting(command.out, {command.design, command.input});
+    auto inputs = read_inputs(File::read(command.input));
     for (std::size_t index = 0; index < inputs.images.size(); ++index) {
         Field& input = inputs.images[index];
-        for (auto& value : input.values()) value /= static_cast<float>(inputs.full_scale);
         try {
             input = amplitude_of(design.input, std::move(input));
         } catch (const Error& error) {

@@ -74,6 +74,29 @@ public:
         return imager_figures(twin_, design, data_, wavelength, command_.bandwidth);
     }
 
+    void evaluate_slab() const {
+        const int ports = design_.output.pixels.columns;
+        const int groups = command_.by_wavelength ? static_cast<int>(wavelengths_.size()) : 1;
+        if (!command_.share.empty()) throw Error(Cause::bad_input, "a slab is too quick to share", "Leave out --share");
+        if (ports < 2) throw Error(Cause::bad_input, "a slab with one port has nothing to tell apart", "Use simulate");
+        if (ports % groups != 0) {
+            throw Error(Cause::bad_input, fmt::format("{} wavelengths cannot share {} ports evenly", groups, ports),
+                        "With --by-wavelength, list the design's wavelengths in the order of its ports");
+        }
+        if (data_.labels.empty() && ports > groups) {
+            throw Error(Cause::bad_input, "the images have no labels, so no port is the right one",
+                        "Give --labels or a folder for each class, or --by-wavelength for a demultiplexer");
+        }
+        check_labels(data_, ports / groups);
+        if (!command_.reporting.out.empty()) make_folder(command_.reporting.out);
+        std::vector<PortFigures> figures;
+        for (int first_port = 0; const Length wavelength : wavelengths_) {
+            figures.push_back(port_figures(twin_, design_, data_, {wavelength, command_.bandwidth}, first_port));
+            if (command_.by_wavelength) first_port += ports / groups;
+        }
+        report(wavelengths_, figures, command_.reporting);
+    }
+
     /// `key` holds whatever else the result depends on.
     void run(std::optional<Study::Tolerance> tolerance, Key key, int cases,
              const std::function<Figures(int)>& compute) const {
@@ -110,6 +133,11 @@ private:
 
 void run(const EvaluateCommand& command, const Twin& twin) {
     const Runner runner(command, twin);
+    if (runner.design().slab) return runner.evaluate_slab();
+    if (command.by_wavelength || !command.data.labels.empty()) {
+        throw Error(Cause::bad_input, "--labels and --by-wavelength are for a slab",
+                    "Leave them out: in free space, evaluate gives an imager's figures");
+    }
     runner.run({}, Key(), static_cast<int>(runner.wavelengths().size()),
                [&](int index) { return runner.figures(runner.design(), runner.wavelengths()[index]); });
 }

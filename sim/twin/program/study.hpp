@@ -32,5 +32,7 @@ void add_share(std::optional<Study>& study, const File& file);
 
 /// Prints a complete study, and writes its tables and plots.
 void report(const Study& study, const Reporting& reporting);
+/// Likewise, for a slab's figures at each of `wavelengths`.
+void report(std::span<const Length> wavelengths, std::span<const PortFigures> figures, const Reporting& reporting);
 
 }  // namespace lightbench::twin

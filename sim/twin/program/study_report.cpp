@@ -33,6 +33,12 @@ struct Report {
         if (!files.contains(file)) files[file] = fmt::format("{},{}\n", headers, fmt::join(figure_names, ","));
         files[file] += fmt::format("{},{:.6g}\n", cells, fmt::join(figures, ","));
     }
+
+    void deliver(const Reporting& reporting) const {
+        fmt::print("{}", reporting.json ? json.dump() + "\n" : text);
+        if (reporting.out.empty()) return;
+        for (const auto& [name, bytes] : files) write_file(reporting.out / name, bytes);
+    }
 };
 
 Json json_of(const Figures& figures, Json object = Json::object()) {
@@ -204,9 +210,23 @@ void report(const Study& study, const Reporting& reporting) {
     std::vector<Figures> cases(study.cases.size());
     std::ranges::transform(study.cases, cases.begin(), [](const auto& figures) { return figures.value(); });
     const Report result = study.tolerance ? tolerance_report(*study.tolerance, cases) : evaluation_report(study, cases);
-    fmt::print("{}", reporting.json ? result.json.dump() + "\n" : result.text);
-    if (reporting.out.empty()) return;
-    for (const auto& [name, bytes] : result.files) write_file(reporting.out / name, bytes);
+    result.deliver(reporting);
+}
+
+void report(std::span<const Length> wavelengths, std::span<const PortFigures> figures, const Reporting& reporting) {
+    Report result{.text = fmt::format("{:<14}{:>10}{:>11}{:>12}\n", "wavelength", "accuracy", "loss", "isolation")};
+    std::string& table = result.files["figures.csv"] = "wavelength (nm),accuracy,loss_db,isolation_db\n";
+    for (std::size_t index = 0; index < figures.size(); ++index) {
+        const auto [accuracy, loss, isolation] = figures[index];
+        const Length wavelength = wavelengths[index];
+        result.json["wavelengths"].push_back(
+            {{"wavelength", wavelength.si()}, {"accuracy", accuracy}, {"loss_db", loss}, {"isolation_db", isolation}});
+        result.text += fmt::format("{:<14}{:>8.1f} %{:>8.1f} dB{:>9.1f} dB\n",
+                                   format_named("wavelength", wavelength.si(), Dimension::length), 100 * accuracy, loss,
+                                   isolation);
+        table += fmt::format("{:.9g},{:.6g},{:.6g},{:.6g}\n", wavelength / 1_nm, accuracy, loss, isolation);
+    }
+    result.deliver(reporting);
 }
 
 }  // namespace lightbench::twin

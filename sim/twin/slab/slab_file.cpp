@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "sim/twin/design_parts.hpp"
+
 namespace lightbench::twin {
 namespace {
 
@@ -15,10 +17,6 @@ Length length_from(const yaml::Node& node, Length least, Length most) {
                   "Check the number and its unit");
     }
     return length;
-}
-
-Material material_in(const yaml::Node& node) {
-    return node.blame([&] { return Material::named(node.text()); });
 }
 
 void refuse_height(const yaml::Node& plane, const Offset& offset) {
@@ -62,10 +60,10 @@ Slab read_slab(const yaml::Node& root, const Design& design) {
     root.allow_keys({"kind", "slab", "input", "stack", "output"});
     const yaml::Node node = root["slab"];
     node.allow_keys({"core", "thickness", "cladding", "phases_at", "half_amplitude_at"});
-    Slab slab{.core = material_in(node["core"])};
+    Slab slab{.core = read_material(node["core"])};
     if (node.find("thickness") || node.find("cladding")) {
         slab.thickness = length_from(node["thickness"], 1_nm, 100_um);
-        slab.cladding = material_in(node["cladding"]);
+        slab.cladding = read_material(node["cladding"]);
     }
     if (const auto wavelength = node.find("phases_at")) slab.phases_at = length_from(*wavelength, 100_nm, 1_mm);
     if (const auto angle = node.find("half_amplitude_at")) {

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
-#include "common/array_file.hpp"
 #include "common/text.hpp"
 #include "sim/twin/backend/cpu.hpp"
+#include "sim/twin/design_parts.hpp"
 #include "sim/twin/optics/interpolation.hpp"
 
 namespace lightbench::twin {
@@ -40,11 +41,7 @@ Image mapped(const Field& field, Part part) {
 }
 
 void add_file(const File& file, std::optional<int> label, std::vector<Item>& items) {
-    auto stack = read_fields(file);
-    for (Field& image : stack.images) {
-        for (auto& value : image.values()) value /= static_cast<float>(stack.full_scale);
-        items.push_back({std::move(image), file.path(), label});
-    }
+    for (Field& image : read_inputs(file).images) items.push_back({std::move(image), file.path(), label});
 }
 
 /// What is directly in a folder: among the files at hand if any are, as in a run's own copy, and otherwise on disk.
@@ -122,6 +119,15 @@ Field prepared(Field values, const DataSource& source, const InputPlane& input) 
 
 }  // namespace
 
+Stack<std::complex<float>> read_inputs(const File& file) {
+    auto stack = read_fields(file);
+    const auto white = static_cast<float>(std::exchange(stack.full_scale, 1));
+    for (Field& image : stack.images) {
+        for (auto& value : image.values()) value /= white;
+    }
+    return stack;
+}
+
 DataSource read_data_source(const yaml::Node& node, std::vector<std::string> other_keys) {
     constexpr int many = 10'000'000;
     other_keys.insert(other_keys.end(), {"images", "labels", "first", "count", "stride", "classes", "binarize"});
@@ -139,11 +145,7 @@ DataSource read_data_source(const yaml::Node& node, std::vector<std::string> oth
             source.classes.push_back(label);
         }
     }
-    if (const auto threshold = node.find("binarize")) {
-        source.binarize = threshold->as<Fraction>();
-        if (*source.binarize < Fraction() || *source.binarize > 100_percent)
-            threshold->fail(threshold->text() + " is not from 0 to 100 %", "Give a percentage in that range");
-    }
+    if (const auto threshold = node.find("binarize")) source.binarize = read_share(*threshold);
     return source;
 }
 
@@ -187,6 +189,16 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
     if (data.amplitudes.empty())
         throw Error(Cause::bad_input, "no image is of the chosen classes", "Check the classes", cited_at);
     return data;
+}
+
+void check_labels(const DataSet& data, int classes) {
+    if (data.labels.empty() && classes > 1)
+        throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
+    if (data.labels.empty() || std::ranges::max(data.labels) < classes) return;
+    throw Error(
+        Cause::bad_input,
+        fmt::format("there is a label {}, but the design has only {} classes", std::ranges::max(data.labels), classes),
+        "Choose the classes, or give the design a region or a port for each label from 0");
 }
 
 Image ideal_image(const Design& design, const Field& amplitude) {

@@ -6,8 +6,24 @@ namespace lightbench::twin {
 
 using enum Parameter::Kind;
 
+namespace {
+
+/// Whether a gap has layers on both sides, and so belongs to the device rather than the bench.
+bool is_inner_gap(const Design& design, int gap) {
+    int layers_before = 0;
+    for (const auto& entry : design.stack) {
+        if (std::holds_alternative<Layer>(entry)) {
+            ++layers_before;
+        } else if (gap-- == 0) {
+            break;
+        }
+    }
+    return layers_before > 0 && layers_before < design.layer_count();
+}
+
+}  // namespace
+
 std::string Parameter::name() const {
-    if (kind == etch && index == every_layer) return "etch";
     constexpr std::array patterns{"object.x",        "object.y",     "layer{}.x",    "layer{}.y",
                                   "gap{}",           "layer{}.etch", "sensor.x",     "sensor.y",
                                   "sensor.rotation", "thickness",    "layer{}.cells"};
@@ -55,23 +71,8 @@ void Parameter::apply(Design& design, double change) const {
             return roughen(design.layer(index), Angle::from_si(change), draws);
         }
         case etch:
-            for (int layer = 0; layer < design.layer_count(); ++layer) {
-                if (index == layer || index == every_layer)
-                    design.layer(layer).step = design.layer(layer).step * (1 + change);
-            }
+            design.layer(index).step = design.layer(index).step * (1 + change);
     }
-}
-
-bool is_inner_gap(const Design& design, int gap) {
-    int layers_before = 0;
-    for (const auto& entry : design.stack) {
-        if (std::holds_alternative<Layer>(entry)) {
-            ++layers_before;
-        } else if (gap-- == 0) {
-            break;
-        }
-    }
-    return layers_before > 0 && layers_before < design.layer_count();
 }
 
 std::vector<RangedParameter> parameters_of(const Design& design, const ErrorRanges& ranges) {

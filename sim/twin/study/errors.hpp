@@ -23,12 +23,11 @@ struct Parameter {
         thickness,
         cell_phase
     };
-    static constexpr int every_layer = -1;
 
     Kind kind;
-    int index = 0;  ///< Of the layer or the gap, from 0. An etch may be of `every_layer`.
+    int index = 0;  ///< Of the layer or the gap, from 0.
 
-    /// Such as "layer2.x", "gap3", "etch" or "sensor.rotation".
+    /// Such as "layer2.x", "gap3" or "sensor.rotation".
     std::string name() const;
     /// An etch's error is a fraction of its depth.
     Dimension dimension() const;
@@ -69,9 +68,6 @@ struct RangedParameter {
     Parameter parameter;
     double range;
 };
-
-/// Whether a gap has layers on both sides, and so belongs to the device rather than the bench.
-bool is_inner_gap(const Design& design, int gap);
 
 /// The design's parameters whose range is not zero.
 std::vector<RangedParameter> parameters_of(const Design& design, const ErrorRanges& ranges);

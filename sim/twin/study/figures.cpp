@@ -1,6 +1,8 @@
 #include "sim/twin/study/figures.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "common/metrics.hpp"
 
@@ -33,6 +35,25 @@ Figures imager_figures(const Twin& twin, const Design& design, const DataSet& da
     }
     for (double& figure : figures) figure /= static_cast<double>(amplitudes.size());
     return figures;
+}
+
+PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& data, const Light& light,
+                         int first_port) {
+    std::vector<Image> outputs = twin.simulate_amplitudes(design, data.amplitudes, light);
+    int hits = 0;
+    double wanted = 0;
+    double stray = 0;
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+        const int right = first_port + (data.labels.empty() ? 0 : data.labels[index]);
+        const double per_unit = efficiency_per_unit(design, data.amplitudes[index]);
+        const float power = std::exchange(outputs[index](0, right), 0);
+        const float rival = std::ranges::max(outputs[index].values());
+        hits += power > rival ? 1 : 0;
+        wanted += power * per_unit;
+        stray += rival * per_unit;
+    }
+    const auto count = static_cast<double>(outputs.size());
+    return {hits / count, -10 * std::log10(wanted / count), 10 * std::log10(wanted / stray)};
 }
 
 Figures worst_of(std::span<const Figures> figures) {

@@ -30,6 +30,18 @@ double efficiency_per_unit(const Design& design, const Field& amplitude);
 Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,
                        Length bandwidth = {});
 
+/// Of a slab. Loss and isolation compare mean powers: the right port's with the launched one, and with that of the
+/// strongest other port.
+struct PortFigures {
+    double accuracy;
+    double loss_db;
+    double isolation_db;
+};
+
+/// Label n belongs to the port n after `first_port`.
+PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& data, const Light& light,
+                         int first_port);
+
 /// Each figure at its own worst.
 Figures worst_of(std::span<const Figures> figures);
 

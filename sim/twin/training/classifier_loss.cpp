@@ -1,7 +1,5 @@
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 
 #include "sim/twin/regions.hpp"
 #include "sim/twin/training/objective.hpp"
@@ -25,15 +23,7 @@ public:
 
     std::vector<Direction> directions() const override { return {Direction::forward}; }
 
-    void check(const DataSet& data) const override {
-        if (data.labels.empty())
-            throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
-        if (const int highest = std::ranges::max(data.labels); highest >= std::ssize(regions_)) {
-            throw Error(Cause::bad_input,
-                        fmt::format("there is a label {}, but only {} regions", highest, regions_.size()),
-                        "Choose the classes, or list a region for each label from 0");
-        }
-    }
+    void check(const DataSet& data) const override { check_labels(data, static_cast<int>(regions_.size())); }
 
     Score score(const Example& example, const Image& output, Line, Direction, Image& gradient) const override {
         const double per_unit = efficiency_per_unit(design_, example.amplitude);

@@ -35,17 +35,7 @@ public:
 
     std::vector<Direction> directions() const override { return {Direction::forward}; }
 
-    void check(const DataSet& data) const override {
-        const int classes = ports_ / groups_;
-        if (data.labels.empty() && classes > 1)
-            throw Error(Cause::bad_input, "the images have no labels", "Give labels, or a folder for each class");
-        if (!data.labels.empty() && std::ranges::max(data.labels) >= classes) {
-            throw Error(Cause::bad_input,
-                        fmt::format("there is a label {}, but only {} ports for a wavelength",
-                                    std::ranges::max(data.labels), classes),
-                        "Choose the classes, or give the design more ports");
-        }
-    }
+    void check(const DataSet& data) const override { check_labels(data, ports_ / groups_); }
 
     Score score(const Example& example, const Image& output, Line line, Direction, Image& gradient) const override {
         const double per_unit = efficiency_per_unit(design_, example.amplitude);
@@ -64,24 +54,12 @@ public:
     std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
                              std::span<const Length> wavelengths) const override {
         std::vector<double> worst{HUGE_VAL, -HUGE_VAL, HUGE_VAL};
-        const auto count = static_cast<double>(data.amplitudes.size());
         for (const Length wavelength : wavelengths) {
             const auto band = std::ranges::find_if(bands_, [&](const auto& each) { return holds(each, wavelength); });
-            auto outputs = twin.simulate_amplitudes(design, data.amplitudes, {wavelength});
-            int hits = 0;
-            double wanted = 0;
-            double stray = 0;
-            for (std::size_t index = 0; index < outputs.size(); ++index) {
-                const int right = port_for(data.labels.empty() ? 0 : data.labels[index], band - bands_.begin());
-                const double per_unit = efficiency_per_unit(design, data.amplitudes[index]);
-                const float power = std::exchange(outputs[index](0, right), 0);
-                const float rival = std::ranges::max(outputs[index].values());
-                hits += power > rival ? 1 : 0;
-                wanted += power * per_unit;
-                stray += rival * per_unit;
-            }
-            worst = {std::min(worst[0], hits / count), std::max(worst[1], -10 * std::log10(wanted / count)),
-                     std::min(worst[2], 10 * std::log10(wanted / stray))};
+            const PortFigures figures =
+                port_figures(twin, design, data, {wavelength}, port_for(0, band - bands_.begin()));
+            worst = {std::min(worst[0], figures.accuracy), std::max(worst[1], figures.loss_db),
+                     std::min(worst[2], figures.isolation_db)};
         }
         return worst;
     }

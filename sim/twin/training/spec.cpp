@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/twin/cache_key.hpp"
+#include "sim/twin/design_parts.hpp"
 #include "sim/twin/optics/solver.hpp"
 
 namespace lightbench::twin {
@@ -21,13 +22,6 @@ std::vector<int> integers(const yaml::Node& node, int least, int most) {
     std::vector<int> values;
     for (const auto& item : node.one_or_more()) values.push_back(static_cast<int>(item.integer(least, most)));
     return values;
-}
-
-Fraction share(const yaml::Node& node) {
-    const auto value = node.as<Fraction>();
-    if (value < Fraction() || value > 100_percent)
-        node.fail(node.text() + " is not from 0 to 100 %", "Give a percentage in that range");
-    return value;
 }
 
 DataSet read_data(const yaml::Node& node, std::vector<std::string> keys, const TrainingSpec& spec) {
@@ -104,10 +98,10 @@ void read_schedule(const yaml::Node& root, TrainingSpec& spec) {
     spec.learning_rate = root.get("learning_rate", spec.learning_rate);
     if (spec.learning_rate <= 0 || spec.learning_rate > 10)
         root["learning_rate"].fail("the learning rate is not above 0 and at most 10", "Try 0.03");
-    if (const auto node = root.find("quantise_from")) spec.quantise_from = share(*node);
+    if (const auto node = root.find("quantise_from")) spec.quantise_from = read_share(*node);
     if (const auto coarse = root.find("coarse")) {
         coarse->allow_keys({"until", "sampling"});
-        spec.coarse_until = share((*coarse)["until"]);
+        spec.coarse_until = read_share((*coarse)["until"]);
         spec.coarse_sampling = (*coarse)["sampling"].as<Length>();
         if (spec.coarse_sampling <= Length()) coarse->fail("the sampling is not above zero", "Try the features' pitch");
     }
@@ -138,7 +132,7 @@ TrainingSpec load_training_spec(const File& file) {
     spec.shift =
         integer_or(data, "shift", 0, std::max(spec.design.input.pixels.rows, spec.design.input.pixels.columns) / 2, 0);
     spec.flip = data.get("flip", false);
-    if (const auto warp = data.find("warp")) spec.warp = share(*warp);
+    if (const auto warp = data.find("warp")) spec.warp = read_share(*warp);
     if (const auto test = root.find("test")) {
         spec.test_data = read_data(*test, {"every"}, spec);
         spec.test_every = integer_or(*test, "every", 1, many, spec.test_every);

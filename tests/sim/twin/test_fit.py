@@ -110,6 +110,14 @@ def test_does_not_fit_another_device(folder):
     assert not (folder / "wrong.yaml").exists()
 
 
+def test_does_not_replace_the_design_that_it_counts_from(folder):
+    drawn = (folder / "drawn.yaml").read_text()
+    for name, out in ("mine.yaml", "./mine.yaml"), ("old-backward.yaml", "old.yaml"):
+        (folder / name).write_text(drawn)
+        assert "would replace this input" in fit(folder, name, "captures.csv", "--out", out).stderr
+        assert (folder / name).read_text() == drawn
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

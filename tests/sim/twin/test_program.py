@@ -88,6 +88,7 @@ def test_simulate_keeps_a_stack_a_stack_and_scales_pictures(tmp_path):
         (["--input", "missing.npy", "--wavelength", "525nm"], "missing.npy"),
         (["--input", CASES / "letter_f.npy", "--wavelength", "525nm"], "letter_f.npy: the input has 28 rows"),
         (["--input", "objects.npy", "--wavelength", "525nm", "--memory", "0.01MB"], "the limit is"),
+        (["--input", "./out.npy", "--wavelength", "525nm"], "would replace this input"),
         (["--input", "objects.npy"], "--wavelength is required"),
     ],
 )

@@ -127,6 +127,26 @@ def test_the_letters_are_told_apart_under_wide_pulses(tmp_path):
     assert powers.argmax(axis=1).tolist() == np.repeat(range(3), 15).tolist()
 
 
+def test_evaluate_scores_each_wavelengths_ports(tmp_path):
+    design = DESIGNS / "slab-letters-2/design.yaml"
+    command = ["evaluate", design, "--images", DESIGNS / "letters/test", "--wavelengths", "1530nm,1570nm", "--json"]
+    grouped = json.loads(run(tmp_path, *command, "--by-wavelength", "--out", "report"))["wavelengths"]
+    for figures, line, first_port in zip(grouped, (1530, 1570), (0, 3), strict=True):
+        shares = simulate(tmp_path, design, LETTERS, line) / LETTERS.sum(axis=(1, 2))[:, None]
+        right = np.eye(6, dtype=bool)[first_port + np.repeat(range(3), 15)]
+        wanted, stray = shares[right].mean(), np.where(right, 0, shares).max(axis=1).mean()
+        assert figures["accuracy"] == 1
+        assert [figures["loss_db"], figures["isolation_db"]] == pytest.approx(
+            10 * np.log10([1 / wanted, wanted / stray]), abs=1e-3
+        )
+    assert np.loadtxt(tmp_path / "report/figures.csv", delimiter=",", skiprows=1)[:, 0].tolist() == [1530, 1570]
+    assert [figures["accuracy"] for figures in json.loads(run(tmp_path, *command))["wavelengths"]] == [1, 0]
+    command[3] = DESIGNS / "slab-demultiplexer/all-lit.npy"
+    assert "no labels" in run(tmp_path, *command, fails=True)
+    command[5] = "1530nm:1560nm:10nm"
+    assert "cannot share 6 ports" in run(tmp_path, *command, "--by-wavelength", fails=True)
+
+
 def test_a_demultiplexer_is_trained_and_a_resumed_training_is_the_same(tmp_path):
     shutil.copytree(DESIGNS / "slab-demultiplexer", tmp_path, dirs_exist_ok=True)
     spec = yaml.safe_load((tmp_path / "spec.yaml").read_text())
