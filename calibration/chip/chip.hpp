@@ -75,7 +75,7 @@ private:
     std::optional<std::array<std::array<double, 2>, 2>> response_;
 };
 
-/// Aligns each structure, finds each port, and measures the reference and each port's coupling.
+/// Aligns each structure, finds each port, and measures the reference and each port's response.
 std::vector<Record> calibrate_ports(const Chip& chip, ChipRig& rig, const twin::Twin& twin);
 
 /// What the meter reads behind the reference waveguide, above its background. Refuses light that was not calibrated.

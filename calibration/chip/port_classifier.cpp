@@ -66,7 +66,7 @@ public:
     Classified classify(const Sample& sample, std::span<const Frame>, std::span<const Frame>) const override {
         const Structure& structure = structure_of(sample);
         const Record* reference = find(records_, {reference_kind, ""});
-        const Record* couplings = find(records_, {ports_kind, sample.task});
+        const Record* responses = find(records_, {ports_kind, sample.task});
         const twin::Light light{sample.wavelength, sample.bandwidth};
         const double lit = sum_of(sample.input.values());
         if (!(lit > 0)) throw Error(Cause::out_of_range, "the picture lights no coupler", "Leave it out");
@@ -77,9 +77,9 @@ public:
             classified.classes.push_back(name);
             classified.energies.push_back(
                 (sample.readings.at(index) - (reference != nullptr ? reference->values.at("background") : 0)) /
-                (couplings != nullptr ? couplings->values.at(name + ".coupling") : 1));
+                (responses != nullptr ? responses->values.at(name + ".response") : 1));
         }
-        if (reference != nullptr && couplings != nullptr) {
+        if (reference != nullptr && responses != nullptr) {
             std::vector<double> shares = classified.energies;
             for (double& share : shares) share /= lit * reference_power(*reference, light, sample.source_power).si();
             if (std::ranges::max(shares) < least_transmission ||

@@ -1,15 +1,14 @@
-// A port's coupling cannot be told from its device's transmission by any one reading. So the ports are evened out among
-// themselves against the twin, on fixed patterns, and the scale comes from the reference waveguide: their median is
-// taken to couple as its port does. Were the scale the twin's too, every chip would show the twin's loss.
+// No reading tells a port's coupling from what the slab sends it. So each port is given a response: its power over the
+// twin's on fixed patterns, which holds both. Responses only even the ports out, and the scale comes from the reference
+// waveguide: the median port is taken to couple as its port does. Were the scale the twin's too, every chip would show
+// the twin's loss.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "calibration/chip/chip.hpp"
 #include "calibration/procedures/procedures.hpp"
-#include "common/metrics.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/study/errors.hpp"
 
@@ -29,6 +28,41 @@ std::vector<Image> random_patterns(Shape shape) {
         for (float& pixel : pattern.values()) pixel = static_cast<float>(draws.below(2));
     }
     return patterns;
+}
+
+/// A port's power over the twin's.
+struct Response {
+    std::string port;
+    double mean;
+    double scatter;  ///< From one pattern to another.
+};
+
+/// The scatter is not stored as an error: the slab's share of a response is much the same on every pattern.
+void add_responses(Record& record, const std::vector<Response>& responses) {
+    std::vector<Response> sorted = responses;
+    std::ranges::sort(sorted, {}, &Response::mean);
+    const double median = std::sqrt(sorted[(sorted.size() - 1) / 2].mean * sorted[sorted.size() / 2].mean);
+    Plot plot{"Power over the twin's: " + record.subject.key,
+              "Port",
+              "From the median port (dB)",
+              {{"", {}, Series::Marks::points}},
+              {0}};
+    std::vector<std::string> parts;
+    double widest = 0;
+    for (const auto& [port, mean, scatter] : responses) {
+        record.values[port + ".response"] = mean / median;
+        record.values[port + ".response_scatter"] = scatter / median;
+        widest = std::max(widest, scatter / mean);
+        parts.push_back(fmt::format("{} {:+.1f} dB", port, decibels(mean / median)));
+        plot.series[0].points.push_back({static_cast<double>(plot.x_names.size()), decibels(mean / median)});
+        plot.x_names.push_back(port);
+    }
+    record.values["over_twin"] = median;
+    record.summary = fmt::format(
+        "power over the twin's: {}, about a median of {:+.1f} dB; patterns scatter by up to {:.1f} dB; each is the "
+        "port's coupling and the slab's unevenness together",
+        fmt::join(parts, ", "), decibels(median), decibels(1 + widest));
+    record.plot = to_svg(plot);
 }
 
 class Survey {
@@ -71,36 +105,34 @@ public:
     }
 
     Record couplers(const std::string& task, const Structure& structure) {
+        Record record{{couplers_kind, task}, structure.conditions};
         Position stage = structure.at;
-        Length error;
+        record.summary = "as in the bench file, since no camera is named";
         if (chip_.has_camera) {
+            Length error;
             std::tie(stage, error) = aligner_.align(
                 {Image(structure.design.input.pixels, 1), {middle_}, structure.at, structure.ports[0].at});
+            record.values = {{"x_error", error.si()}, {"y_error", error.si()}};
+            record.summary =
+                fmt::format("moved {:+.2f} um and {:+.2f} um, to within {:.2f} um of the spots",
+                            (stage[0] - structure.at[0]) / 1_um, (stage[1] - structure.at[1]) / 1_um, error / 1_um);
         }
-        return {
-            .subject = {couplers_kind, task},
-            .depends_on = structure.conditions,
-            .values = {{"x", stage[0].si()}, {"y", stage[1].si()}, {"x_error", error.si()}, {"y_error", error.si()}},
-            .summary = !chip_.has_camera
-                           ? "as in the bench file, since no camera is named"
-                           : fmt::format("moved {:+.2f} um and {:+.2f} um, to within {:.2f} um of the spots",
-                                         (stage[0] - structure.at[0]) / 1_um, (stage[1] - structure.at[1]) / 1_um,
-                                         error / 1_um)};
+        record.values.insert({{"x", stage[0].si()}, {"y", stage[1].si()}});
+        return record;
     }
 
     Record ports(const std::string& task, const Structure& structure, const Position& stage, const Record& reference) {
         Record record{{ports_kind, task}, structure.conditions};
-        std::vector<float> couplings;
-        std::vector<double> errors;
+        std::vector<Response> responses;
         Position shift{};
         for (const Port& port : structure.ports) {
             ChipShot shot{.light = {std::clamp(port.wavelength.value_or(middle_), chip_.shortest, chip_.longest)},
                           .stage = stage,
                           .fibre = {port.at[0] + shift[0], port.at[1] + shift[1]}};
-            const auto patterns = brightest_patterns(structure.design, static_cast<int>(couplings.size()), shot.light);
+            const auto patterns = brightest_patterns(structure.design, static_cast<int>(responses.size()), shot.light);
             shot.pattern = patterns[0].second;
             try {
-                shot.fibre = peak(shot, couplings.empty()).position;
+                shot.fibre = peak(shot, responses.empty()).position;
                 std::vector<double> ratios;
                 for (const auto& [predicted, pattern] : patterns) {
                     shot.pattern = pattern;
@@ -108,8 +140,7 @@ public:
                                      predicted);
                 }
                 const Regression mean(std::vector(ratios.size(), std::vector{1.0}), ratios);
-                couplings.push_back(static_cast<float>(mean.coefficients[0]));
-                errors.push_back(mean.errors[0]);
+                responses.push_back({port.name, mean.coefficients[0], mean.scatter});
             } catch (const Error& error) {
                 throw error.about("port " + port.name);
             }
@@ -117,7 +148,7 @@ public:
             record.values[port.name + ".x"] = shot.fibre[0].si();
             record.values[port.name + ".y"] = shot.fibre[1].si();
         }
-        describe(record, structure, couplings, errors);
+        add_responses(record, responses);
         return record;
     }
 
@@ -149,31 +180,6 @@ private:
         if (power > abs(background_)) return power;
         throw unsound(fmt::format("the meter reads next to nothing at {}", to_string(shot.light.wavelength)),
                       "Check the light, or narrow the laser's limits on wavelength");
-    }
-
-    static void describe(Record& record, const Structure& structure, std::vector<float> couplings,
-                         const std::vector<double>& errors) {
-        std::vector<float> sorted = couplings;
-        std::ranges::sort(sorted);
-        const double usual = std::sqrt(sorted[(sorted.size() - 1) / 2] * sorted[sorted.size() / 2]);
-        Plot plot{"Coupling of the ports: " + record.subject.key,
-                  "Port",
-                  "Over their median (dB)",
-                  {{"", {}, Series::Marks::points}},
-                  {0}};
-        for (std::size_t index = 0; index < couplings.size(); ++index) {
-            const std::string& name = structure.ports[index].name;
-            const double coupling = couplings[index] / usual;
-            record.values[name + ".coupling"] = coupling;
-            record.values[name + ".coupling_error"] = errors[index] / usual;
-            record.summary += fmt::format("{} {:+.1f} ± {:.1f} dB, ", name, decibels(coupling),
-                                          decibels(1 + errors[index] / couplings[index]));
-            plot.x_names.push_back(name);
-            plot.series[0].points.push_back({static_cast<double>(index), decibels(coupling)});
-        }
-        record.values["over_twin"] = usual;
-        record.summary += fmt::format("about a median of {:+.1f} dB on the twin", decibels(usual));
-        record.plot = to_svg(plot);
     }
 
     const Chip& chip_;

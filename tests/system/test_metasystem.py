@@ -75,10 +75,14 @@ def test_calibration_finds_the_chip_and_its_ports(chip):
     assert couplers["y"] == pytest.approx(1.5e-3 - hidden["chip_offset.y"], abs=0.3e-6)
     assert ports["Z.x"] == pytest.approx(2.1e-3 - hidden["fibre_offset.x"], abs=0.4e-6)
     assert ports["Z.y"] - ports["X.y"] == pytest.approx(200e-6 * hidden["chip_rotation"], abs=0.2e-6)
+    assert not [name for name in ports if name.endswith("_error")]
+    [(summary,)] = chip.lab.sql("SELECT summary FROM calibrations WHERE kind = 'ports' AND key = 'letters'")
+    assert "±" not in summary
+    assert "coupling and the slab's unevenness together" in summary
     assert "No calibration is missing" in chip.lab.cli("calibrate", "all")
 
 
-def test_on_a_flawless_slab_the_couplings_and_the_loss_are_the_true_ones(lab):
+def test_on_a_flawless_slab_the_responses_are_the_couplings_and_the_loss_is_true(lab):
     """With phase noise in its cells, a slab's own unevenness cannot be told from that of its gratings."""
     chip = Metasystem(lab, ["letters"])
     for flaw in ("cell_phases", "thickness", "coupler_gains", "coupler_phases", "mirror_leak"):
@@ -87,7 +91,7 @@ def test_on_a_flawless_slab_the_couplings_and_the_loss_are_the_true_ones(lab):
     lab.cli("calibrate", "ports")
     hidden, ports = lab.virtual.command("hidden"), record(lab, "ports", "letters")
     true = np.array([hidden[f"port_gains.letters.{port}"] for port in range(3)])
-    assert [ports[f"{name}.coupling"] for name in "XYZ"] == pytest.approx(true / np.median(true), rel=0.03)
+    assert [ports[f"{name}.response"] for name in "XYZ"] == pytest.approx(true / np.median(true), rel=0.03)
     points = chip.run("letters")
     unlike = 10 * np.log10(hidden["port_gains.reference.0"] / np.median(true))
     assert mean(points, "loss") == pytest.approx(mean(points, "twin_loss") + unlike, abs=0.2)
