@@ -90,7 +90,7 @@ struct Comparer::State {
     std::array<twin::Design, 3> designs{design_for(optics, records, View::forward),
                                         design_for(optics, records, View::backward),
                                         design_for(optics, records, View::device_out)};
-    Cache<std::tuple<std::string, Length, View>, Image> predictions{cached_bytes};
+    Cache<std::tuple<std::string, Length, View, bool>, Image> predictions{cached_bytes};
 
     Reduction reduction_for(const Scene& scene) const {
         if (scene.lines.empty()) throw Error(Cause::bad_input, "no line is lit", "Set a wavelength");
@@ -112,7 +112,7 @@ struct Comparer::State {
     std::shared_ptr<const Image> predict(const std::string& object, Length line, View view, const FieldMap* map) {
         twin::Design design = designs.at(static_cast<std::size_t>(view));
         if (map != nullptr) design.output = map->sensor_plane();
-        return predictions.get({object, line, view}, design.output.pixels.size() * sizeof(float), [&] {
+        return predictions.get({object, line, view, map != nullptr}, design.output.pixels.size() * sizeof(float), [&] {
             const Image light = twin.simulate(design, object_named(optics, object), light_at(optics, records, line));
             return map != nullptr ? map->orientation().as_framed(light) : light;
         });

@@ -110,12 +110,6 @@ FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format) {
     return levels;
 }
 
-std::optional<double> dark_level(const Records& records, Duration exposure) {
-    const Record* dark = find(records, {"dark", ""});
-    if (dark == nullptr) return std::nullopt;
-    return dark->values.at("level") + dark->values.at("current") * exposure.si();
-}
-
 std::optional<Duration> better_exposure(const Frame& frame, const SensorFormat& format) {
     constexpr double aim = 0.55;
     const double full_scale = (1 << format.bits) - 1;

@@ -19,9 +19,6 @@ struct FrameLevels {
 /// Quick: it runs on every frame that is stored.
 FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format);
 
-/// The mean count of a dark frame, by the record `dark`; no value without one.
-std::optional<double> dark_level(const Records& records, Duration exposure);
-
 /// The exposure to try next, or no value if this frame is well exposed. A few hot pixels do not sway it.
 std::optional<Duration> better_exposure(const Frame& frame, const SensorFormat& format);
 

@@ -16,6 +16,7 @@ struct Shot {
     std::optional<Trim> trim;                ///< If left out, the calibrated one.
     std::optional<int> lag;                  ///< Frames to discard first; likewise.
     bool diffuser = false;
+    std::optional<std::size_t> line_filter;               ///< Which of the optics' is in the beam.
     std::shared_ptr<const Array2<std::uint8_t>> pattern;  ///< For the projector, in place of the object.
     std::string task;                                     ///< If empty, the first, unless the shot is dark.
 };

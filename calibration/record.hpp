@@ -10,8 +10,8 @@
 
 namespace lightbench::calibration {
 
-/// Facts about the bench on which a calibration can depend, as text: "camera.serial", "camera.region", "camera.gain",
-/// "filter.serial", "source.serial", "design" and "mounting".
+/// Facts about the bench on which a calibration can depend, as text. They have names such as "camera.region",
+/// "filter.serial", "design" and "mounting".
 using Conditions = std::map<std::string, std::string>;
 
 /// Which calibration: {"dark", ""}, {"colour", "525 nm"}, {"registration", "backward"}.

@@ -4,6 +4,7 @@
 
 #include "calibration/model.hpp"
 #include "calibration/reduction/colour.hpp"
+#include "calibration/reduction/placement.hpp"
 #include "calibration/reduction/unmix.hpp"
 #include "common/cache.hpp"
 #include "common/metrics.hpp"
@@ -22,6 +23,18 @@ Records with_some_dark(Records records, const SensorFormat& sensor) {
         std::make_shared<Record>(Record{.values = {{"read_noise", 0}, {"current", 0}, {"current_error", 0}},
                                         .arrays = {{"level", Image(sensor.shape)}, {"current", Image(sensor.shape)}}}));
     return records;
+}
+
+/// The sensor's pixels on a region, as a field of one pixel. Refuses a region that the frame does not hold whole.
+FieldMap map_of_region(const SensorFormat& sensor, const twin::Region& region, Placement placement) {
+    placement.offset = {placement.offset.x - region.centre.x, placement.offset.y - region.centre.y};
+    try {
+        const FieldMap map(sensor, {{1, 1}, region.size}, placement);
+        map.require_whole();
+        return map;
+    } catch (const Error& error) {
+        throw error.about("the region of '" + region.name + "'");
+    }
 }
 
 class RegionClassifier final : public Classifier {
@@ -126,17 +139,6 @@ private:
 
 std::shared_ptr<const Classifier> make_region_classifier(Optics optics, Records records, twin::Twin& twin) {
     return std::make_shared<RegionClassifier>(std::move(optics), std::move(records), twin);
-}
-
-FieldMap map_of_region(const SensorFormat& sensor, const twin::Region& region, Placement placement) {
-    placement.offset = {placement.offset.x - region.centre.x, placement.offset.y - region.centre.y};
-    try {
-        const FieldMap map(sensor, {{1, 1}, region.size}, placement);
-        map.require_whole();
-        return map;
-    } catch (const Error& error) {
-        throw error.about("the region of '" + region.name + "'");
-    }
 }
 
 }  // namespace lightbench::calibration

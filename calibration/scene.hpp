@@ -30,6 +30,12 @@ struct TaskOptics {
     std::map<std::string, double> positions;  ///< Of the layers' stages, as the bench file has them.
 };
 
+/// A narrow filter of known wavelength, which can be put before the meter.
+struct LineFilter {
+    Length wavelength;
+    bool by_hand = true;
+};
+
 /// What a bench file and its camera say about the optics.
 struct Optics {
     twin::Design design;
@@ -52,7 +58,10 @@ struct Optics {
     std::string meter;
     std::string spectrometer;
     Length spectrometer_error = 0.05_nm;
-    bool has_diffuser = false;  ///< A stage puts it in the beam.
+    std::vector<LineFilter> line_filters;
+    Length line_filter_error = 0.2_nm;
+    std::array<Length, 2> tuning_range{0_nm, 1_mm};  ///< What the tunable filter may be asked for.
+    bool has_diffuser = false;                       ///< A stage puts it in the beam.
     Shape projector;
     Length sampling;  ///< Of the twin; zero leaves it to the twin.
     std::vector<TaskOptics> tasks;

@@ -25,8 +25,7 @@ std::vector<Scene> held_out_scenes(const Brief& brief) {
     }
     if (objects.empty())
         throw unsound("the fit cannot be tested without a second object", "Add one to 'selectors.object'");
-    std::vector<Length> lines = brief.wavelengths;
-    std::ranges::sort(lines);
+    std::vector<Length> lines = rising_lines(brief);
     if (lines.size() > 2) lines = {lines.begin() + 1, lines.end() - 1};
     std::vector<Scene> scenes;
     const std::size_t count = std::min(objects.size(), held_out_objects);

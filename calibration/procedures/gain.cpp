@@ -118,7 +118,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
                       "Turn off the camera's gamma and automatic gain, and let the source settle");
     }
 
-    Record record = new_record(brief, {"gain", ""}, {"camera.serial", "camera.gain"});
+    Record record = new_record(brief, {"gain", ""}, {"camera.serial", "camera.gain", "camera.bits"});
     const double dark_noise = std::sqrt(steps[0].dark_variance);
     record.values = {{"gain", gain},
                      {"gain_error", slope.errors[0]},

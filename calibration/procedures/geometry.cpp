@@ -92,6 +92,7 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
     values["skew"] = std::atan((values["x_per_x"] * values["x_per_y"] + values["y_per_x"] * values["y_per_y"]) /
                                std::abs(determinant));
     values["scale"] = std::sqrt(std::abs(determinant));
+    // Each slope is the difference of two places, a fifteenth of the field apart.
     values["scale_error"] = values["skew_error"] =
         20 * (located.offset_error.x / (optics.design.input.pitch * optics.design.input.pixels.columns));
     values["stage_mirrored"] = determinant < 0;
@@ -125,6 +126,8 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
               {{"x", {}, Series::Marks::points}, {"y", {}, Series::Marks::points}},
               {0}};
     const std::size_t stride = (optics.slide_positions.size() - 1) / most_objects + 1;
+    // From here, so that where all objects lie in one row, the grid has no slope across it.
+    const twin::Offset origin = optics.slide_positions.at(optics.calibration_object);
     std::size_t index = 0;
     for (const auto& [object, position] : optics.slide_positions) {
         const bool is_reference = object == optics.calibration_object;
@@ -135,7 +138,7 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
         const twin::Offset seen = turned(found.offset, reference.rotation - found.rotation);
         const Trim travel =
             travel_for(brief.records, {.object = {seen.x - reference.offset.x, seen.y - reference.offset.y}});
-        rows.push_back({1, position.x / 1_mm, position.y / 1_mm});
+        rows.push_back({1, (position.x - origin.x) / 1_mm, (position.y - origin.y) / 1_mm});
         record.values.insert(
             {{"object." + object + ".at_x", position.x.si()}, {"object." + object + ".at_y", position.y.si()}});
         for (const Stage stage : {slide_x, slide_y}) {
@@ -145,21 +148,23 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
         }
         plot.x_names.push_back(object);
     }
+    const bool can_check_grid = rows.size() > 3;
     double scatter = 0;
     double largest = 0;
     for (const Stage stage : {slide_x, slide_y}) {
         const Regression grid(rows, corrections[stage]);
         const std::string name = stage_names[stage];
-        record.values.insert({{name, grid.coefficients[0] * 1e-3},
-                              {name + "_error", grid.scatter * 1e-3},
-                              {name + "_per_x", grid.coefficients[1]},
-                              {name + "_per_y", grid.coefficients[2]}});
+        const Length at_zero =
+            grid.coefficients[0] * 1_mm - grid.coefficients[1] * origin.x - grid.coefficients[2] * origin.y;
+        record.values.insert(
+            {{name, at_zero.si()}, {name + "_per_x", grid.coefficients[1]}, {name + "_per_y", grid.coefficients[2]}});
+        if (can_check_grid) record.values[name + "_error"] = grid.scatter * 1e-3;
         scatter = std::max(scatter, grid.scatter);
         for (const double correction : corrections[stage]) largest = std::max(largest, std::abs(correction));
     }
     record.summary = fmt::format(
-        "{} objects lie up to {:.2f} um from their places, and within {:.2f} um of an even grid; runs correct for it",
-        rows.size(), 1e3 * largest, 1e3 * scatter);
+        "{} objects lie up to {:.2f} um from their places{}; runs correct for it", rows.size(), 1e3 * largest,
+        can_check_grid ? fmt::format(", and within {:.2f} um of an even grid", 1e3 * scatter) : "");
     record.plot = to_svg(plot);
     return {std::move(record)};
 }

@@ -43,9 +43,15 @@ Error unsound(std::string problem, std::string remedy) {
     return {Cause::calibration, std::move(problem), std::move(remedy)};
 }
 
-Length middle_line(const Brief& brief) {
+std::vector<Length> rising_lines(const Brief& brief) {
     std::vector<Length> lines = brief.wavelengths;
     std::ranges::sort(lines);
+    lines.erase(std::ranges::unique(lines).begin(), lines.end());
+    return lines;
+}
+
+Length middle_line(const Brief& brief) {
+    const std::vector<Length> lines = rising_lines(brief);
     return lines.at((lines.size() - 1) / 2);
 }
 
@@ -53,6 +59,12 @@ Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool 
     Scene scene{.object = brief.optics.calibration_object, .device_in = !(bare && brief.optics.can_take_out)};
     for (const Length line : lines) scene.lines.push_back({line});
     return scene;
+}
+
+Shot shot_for_reading(const Brief& brief, Length line, Fraction amplitude) {
+    Shot shot{calibration_scene(brief, {&line, 1}, true), brief.optics.shortest_exposure};
+    shot.scene.lines[0].amplitude = amplitude;
+    return shot;
 }
 
 Shot even_shot(const Brief& brief) {

@@ -37,13 +37,19 @@ Record new_record(const Brief& brief, Subject subject, std::initializer_list<con
 /// The error of a procedure that has no sound answer.
 Error unsound(std::string problem, std::string remedy);
 
+/// The brief's lines, each once.
+std::vector<Length> rising_lines(const Brief& brief);
 /// The middle one of the brief's lines, for procedures that need only one.
 Length middle_line(const Brief& brief);
 
 /// The calibration object under `lines`; if `bare`, with the device out where that is possible.
 Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool bare);
 
+/// For reading another instrument, so the camera's frame is as short as can be.
+Shot shot_for_reading(const Brief& brief, Length line, Fraction amplitude = 100_percent);
+
 /// The evenest light that the bench gives by itself. It is white if it can be, since one line leaves some planes dim.
+/// A dark shot or a rest takes a diffuser on a stage of its own out again.
 Shot even_shot(const Brief& brief);
 
 /// Takes the shot and corrects it. Refuses one that clips, or that holds no light.

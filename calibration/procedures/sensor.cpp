@@ -30,6 +30,7 @@ std::vector<Record> run_lag(const Brief& brief, Rig& rig) {
                 {static_cast<double>(series.points.size()), levels_of(*frame.pixels, brief.optics.sensor).mean});
         }
     }
+    if (lit.diffuser) rig.rest("");
     const double step = plot.series[1].points.back().y - plot.series[0].points.back().y;
     if (step < 1)
         throw unsound("the frames do not follow the light",
@@ -60,7 +61,7 @@ std::vector<Record> run_flat(const Brief& brief, Rig& rig) {
     if (!shot.diffuser) rig.rest("Put the diffuser in the beam");
     std::array<Image, 2> halves;
     for (Image& half : halves) half = measure_light(unflattened, rig, shot).rates;
-    if (!shot.diffuser) rig.rest("Take the diffuser out");
+    rig.rest(shot.diffuser ? "" : "Take the diffuser out");
 
     Image flat = image_of((mat_of(halves[0]) + mat_of(halves[1])) / 2);
     cv::max(mat_of(flat), 1e-6, mat_of(flat));

@@ -78,7 +78,9 @@ private:
         // The fit's origin is the device, so everything else seems to have moved the other way.
         const twin::Errors found = fit.errors();
         const auto change = [&](const char* name) { return found.at(name) - errors_.at(name); };
-        return {-change("forward.object.x"), -change("forward.object.y"), change("forward.object.gap")};
+        Vector seen{-change("forward.object.x"), -change("forward.object.y")};
+        if (travel.size() > 2) seen.push_back(change("forward.object.gap"));
+        return seen;
     }
 
     const Brief& brief_;

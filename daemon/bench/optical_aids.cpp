@@ -87,6 +87,33 @@ void OpticalPath::read_wafer(const yaml::Node& node, const Catalog& catalog) {
     }
 }
 
+Settings OpticalPath::read_insertion(const yaml::Node& node, const Catalog& catalog) const {
+    Settings settings = node.blame([&] { return catalog.expanded(catalog.parse_settings(node)); });
+    const Settings usual = node.blame([&] { return catalog.expanded(calibration_settings); });
+    for (const Assignment& setting : settings) {
+        const auto sets_it = [&](const Parameter* selector) { return always_sets(selector, *setting.parameter); };
+        if (find_value(usual, setting.parameter) != nullptr ||
+            std::ranges::any_of(std::array{object, direction, device}, sets_it))
+            continue;
+        node.fail("nothing takes this out of the beam again",
+                  fmt::format("Give {} its usual value in 'optics.calibration.set'", setting.parameter->name));
+    }
+    return settings;
+}
+
+void OpticalPath::read_line_filters(const yaml::Node& node, const Catalog& catalog) {
+    if (wavelength == nullptr || optics.meter.empty())
+        node.fail("line filters need a tunable filter and a meter", "Name both, as 'filter' and 'meter'");
+    optics.tuning_range = {Length::from_si(wavelength->range.low), Length::from_si(wavelength->range.high)};
+    for (const yaml::Node& entry : node.items()) {
+        entry.allow_keys({"wavelength", "set"});
+        wavelength->parse(entry["wavelength"]);
+        const auto settings = entry.find("set");
+        line_filter_settings.push_back(settings ? read_insertion(*settings, catalog) : Settings());
+        optics.line_filters.push_back({entry["wavelength"].as<Length>(), line_filter_settings.back().empty()});
+    }
+}
+
 void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
     conditions.insert({{"stages", ""}, {"polarizer.serial", ""}});
     if (const auto found = node.find("stages")) read_stages(*found, catalog);
@@ -102,14 +129,15 @@ void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
     if (const auto found = node.find("spectrometer"))
         optics.spectrometer = parameter_in(*found, catalog, Dimension::length, false).name;
     optics.spectrometer_error = abs(node.get("spectrometer_error", optics.spectrometer_error));
+    if (const auto found = node.find("line_filters")) read_line_filters(*found, catalog);
+    optics.line_filter_error = abs(node.get("line_filter_error", optics.line_filter_error));
     if (const auto found = node.find("projector")) {
         projector = &catalog.at(found->text(), *found);
         if (projector->role != Parameter::Role::picture)
             found->fail(projector->name + " is not a projector's pattern", "Name one");
         optics.projector = projector->instrument->parts().projector->shape();
     }
-    if (const auto found = node.find("diffuser"))
-        diffuser_settings = found->blame([&] { return catalog.expanded(catalog.parse_settings(*found)); });
+    if (const auto found = node.find("diffuser")) diffuser_settings = read_insertion(*found, catalog);
     optics.has_diffuser = !diffuser_settings.empty();
 }
 

@@ -66,9 +66,10 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
-    node.allow_keys({"design", "camera", "filter", "wavelength", "bandwidth", "primaries", "calibration", "stages",
-                     "polarizer", "meter", "spectrometer", "spectrometer_error", "projector", "diffuser", "wafer",
-                     "layers", "layer_reach", "sampling"});
+    node.allow_keys(
+        {"design", "camera",    "filter",      "wavelength",   "bandwidth",          "primaries",        "calibration",
+         "stages", "polarizer", "meter",       "spectrometer", "spectrometer_error", "projector",        "diffuser",
+         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -114,6 +115,7 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);
     if (const auto flip = camera->options().find("flip")) conditions["camera.region"] += ", flip " + flip->text();
+    conditions["camera.bits"] = std::to_string(optics.sensor.bits);
     conditions["camera.features"] = camera->features();
     conditions["camera.gain"] = "";
     conditions["design"] = digest_of(optics.design);

@@ -29,6 +29,7 @@ struct OpticalPath {
     const Parameter* task = nullptr;  ///< The selector, if there is one.
     std::vector<const Parameter*> layer_stages;
     Settings diffuser_settings;
+    std::vector<Settings> line_filter_settings;  ///< In the order of the optics' line filters.
 
     std::optional<std::vector<std::string>> usual_procedures;  ///< What `calibrate all` is limited to.
     Settings calibration_settings;
@@ -48,6 +49,9 @@ struct OpticalPath {
 private:
     void read_stages(const yaml::Node& node, const Catalog& catalog);
     void read_wafer(const yaml::Node& node, const Catalog& catalog);
+    /// The settings that put something in the beam. Refuses those that no other step of a calibration would undo.
+    Settings read_insertion(const yaml::Node& node, const Catalog& catalog) const;
+    void read_line_filters(const yaml::Node& node, const Catalog& catalog);
     void read_aids(const yaml::Node& node, const Catalog& catalog);
     void read_tasks(const yaml::Node& node, const Catalog& catalog);
     void align_layers(Settings& settings, const calibration::Records& records) const;

@@ -31,6 +31,10 @@ void aim(Feed::Request& request, const calibration::Shot& shot, const Bench& ben
         if (shot.diffuser) {
             for (const Assignment& setting : path.diffuser_settings) assign(step.settings, setting);
         }
+        if (shot.line_filter) {
+            for (const Assignment& setting : path.line_filter_settings.at(*shot.line_filter))
+                assign(step.settings, setting);
+        }
     });
 }
 

@@ -1,7 +1,9 @@
 #include "calibration/adjustments.hpp"
 #include "calibration/budget.hpp"
+#include "calibration/model.hpp"
 #include "common/array_file.hpp"
 #include "common/table.hpp"
+#include "sim/twin/study/errors.hpp"
 #include "tests/calibration/test_data.hpp"
 #include "tests/calibration/test_rig.hpp"
 
@@ -104,17 +106,93 @@ TEST(Polarizer, ZeroIsFoundToATenthOfADegree) {
     }
 }
 
+TEST(Polarizer, ClaimsNoMoreExtinctionThanItsFitShowsWhereItCannotBeCrossed) {
+    TestRig rig;
+    rig.optics.polarizer = "polarizer.angle";
+    rig.optics.polarizer_range = {10_deg, 75_deg};
+    rig.polarizer_zero = 30_deg;
+    rig.polarizer_leak = 2e-4;
+    rig.calibrate({"dark"});
+    for (int repeat = 0; repeat < 20; ++repeat) {
+        rig.calibrate({"polarizer"});
+        EXPECT_LT(values_of(rig, "polarizer").at("extinction"), 2 / rig.polarizer_leak);
+    }
+}
+
 TEST(Power, GivesTheAmplitudeForEqualPower) {
     TestRig rig;
     EXPECT_THAT(refusal([&] { rig.calibrate({"power"}); }), HasSubstr("optics.meter"));
     rig.optics.meter = "meter.power";
     rig.wavelengths = {650_nm, 467.5_nm, 525_nm};
+    rig.meter_background = 20e-9;
     rig.calibrate({"power"});
+    rig.meter_background = 0;
     const auto power = [&](Length line) {
         return rig.read({{"F", {{line, amplitude_for_equal_power(rig.records, line)}}}}, "meter.power");
     };
     for (const Length line : {500_nm, 525_nm, 650_nm}) EXPECT_NEAR(power(line) / power(467.5_nm), 1, 0.02);
     EXPECT_THAT(refusal([&] { power(700_nm); }), HasSubstr("not calibrated"));
+    rig.meter_background = 1e-6;
+    EXPECT_THAT(refusal([&] { rig.calibrate({"power"}); }), HasSubstr("above its background"));
+}
+
+/// A noisy meter behind the filter that the operator was last asked for. The tunable filter has a sinc's side lobes.
+class FiltersByHand : public TestRig {
+public:
+    explicit FiltersByHand(std::initializer_list<Length> known) {
+        optics.meter = "meter.power";
+        optics.bandwidth = 4_nm;
+        for (const Length line : known) optics.line_filters.push_back({line});
+        wavelengths = {450_nm, 650_nm};
+    }
+
+    static Length error_at(Length asked) { return -2.3_nm + 0.01 * (asked - 500_nm); }
+
+    void rest(const std::string& instruction) override {
+        in_beam.reset();
+        if (instruction.starts_with("Put the ") && !forgets) in_beam = std::stod(instruction.substr(8)) * 1_nm;
+    }
+
+    double read(const Shot& shot, const std::string&) override {
+        const Length asked = shot.scene.lines.at(0).wavelength;
+        const double phase = in_beam ? 2.783 * ((asked + error_at(asked) - *in_beam) / optics.bandwidth) : 0;
+        return (phase == 0 ? 1 : std::pow(std::sin(phase) / phase, 2)) + 0.1 + draws_.between(-0.01, 0.01);
+    }
+
+    std::optional<Length> in_beam;
+    bool forgets = false;
+
+private:
+    twin::Draws draws_{1, 0};
+};
+
+TEST(Tuning, IsFoundBehindLineFiltersThatAnOperatorPutsIn) {
+    FiltersByHand wide({457.9_nm, 532_nm, 632.8_nm});
+    wide.calibrate({"tuning"});
+    EXPECT_FALSE(wide.in_beam);
+    for (const Length line : wide.wavelengths) {
+        const Length believed = light_at(wide.optics, wide.records, line).wavelength;
+        EXPECT_NEAR((believed - line) / 1_nm, FiltersByHand::error_at(line) / 1_nm, 0.05);
+    }
+    FiltersByHand narrow({514.5_nm, 532_nm});
+    narrow.calibrate({"tuning"});
+    EXPECT_NEAR(values_of(wide, "tuning").at("tuning_error"), 0.21e-9, 0.02e-9);
+    EXPECT_GT(values_of(narrow, "tuning").at("tuning_error"), 1.5e-9) << "the bench's lines lie far beyond the two";
+}
+
+TEST(Tuning, RefusesWhatLineFiltersDoNotShow) {
+    FiltersByHand rig({532_nm});
+    const auto message = [&] { return refusal([&] { rig.calibrate({"tuning"}); }); };
+    EXPECT_THAT(message(), HasSubstr("says nothing about the bench's other lines"));
+    rig.wavelengths = {525_nm};
+    rig.calibrate({"tuning"});
+    EXPECT_THAT(require(rig.records, {"tuning", ""}).summary, HasSubstr("not measured elsewhere"));
+    rig.optics.tuning_range[1] = 535_nm;
+    EXPECT_THAT(message(), HasSubstr("no one whole peak"));
+    EXPECT_FALSE(rig.in_beam);
+    rig.optics.tuning_range[1] = 700_nm;
+    rig.forgets = true;
+    EXPECT_THAT(message(), HasSubstr("no one whole peak"));
 }
 
 TEST(Projector, ScaleRotationAndParityAreFound) {
@@ -182,6 +260,38 @@ TEST(Twin, FindsTheErrorsAndAlignmentRemovesThoseThatItCan) {
     EXPECT_NEAR(values_of(rig, "twin").at("backward.object.x"), 0, 0.1e-6);
     EXPECT_NEAR(values_of(rig, "twin").at("backward.sensor.gap"), 0, 0.5e-6);
     EXPECT_GT(rig.scores({"J", {{525_nm}}, true}).at("pcc_capture_twin_sensor"), 0.99);
+}
+
+TEST(Slide, ObjectsInOneRowGiveNoSlopeAcrossIt) {
+    TestRig rig;
+    misalign(rig);
+    rig.optics.slide_positions = {{"F", {1_mm, 1_mm}}, {"J", {2_mm, 1_mm}}};
+    rig.calibrate({"dark", "colour", "stage", "slide"});
+    EXPECT_THAT(require(rig.records, {"slide", ""}).summary, ::testing::Not(HasSubstr("even grid")));
+    rig.optics.slide_positions["4"] = {3_mm, 4_mm};
+    EXPECT_NEAR(trim_for(rig.optics, rig.records, {"4"})[slide_y] / 1_um, -6, 0.1);
+}
+
+/// Its two stages carry copies 1 mm apart, on a grid that is turned by 3 mrad.
+class TurnedWafer : public TestRig {
+public:
+    std::vector<Frame> measure(const Shot& shot) override {
+        const auto travel = [&](const char* stage) {
+            return Length::from_si(shot.settings.contains(stage) ? shot.settings.at(stage) : 0);
+        };
+        const Length copy = std::round(travel("x") / 1_mm) * 1_mm;
+        for (const int layer : {0, 1})
+            true_design.layer(layer).offset = {travel("x") - copy, travel("y") - 3e-3 * copy};
+        return TestRig::measure(shot);
+    }
+};
+
+TEST(Wafer, IsSurveyedWithNoStageAlongTheBeam) {
+    TurnedWafer rig;
+    rig.optics.can_turn = false;
+    rig.optics.wafer = {{"x", "y"}, {{"in", {0_mm, 0_mm}}, {"next", {1_mm, 0_mm}}}};
+    rig.calibrate({"dark", "colour", "twin", "wafer"});
+    EXPECT_NEAR(values_of(rig, "wafer").at("rotation"), 3e-3, 1e-4);
 }
 
 TEST(Twin, DoesNotFitAnotherDevice) {

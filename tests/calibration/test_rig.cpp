@@ -125,8 +125,9 @@ std::vector<Frame> TestRig::measure(const Shot& shot) {
 
 double TestRig::read(const Shot& shot, const std::string& parameter) {
     const auto [wavelength, amplitude] = shot.scene.lines.at(0);
-    return parameter == optics.spectrometer ? (wavelength + tuning).si()
-                                            : std::pow(std::sin(amplitude.si()), 2) * (wavelength - 400_nm).si();
+    return parameter == optics.spectrometer
+               ? (wavelength + tuning).si()
+               : std::pow(std::sin(amplitude.si()), 2) * (wavelength - 400_nm).si() + meter_background;
 }
 
 void TestRig::rest(const std::string& instruction) {

@@ -48,6 +48,7 @@ public:
     Angle polarizer_zero;
     double polarizer_leak = 0;
     Length tuning;
+    double meter_background = 0;
     /// What the stages do, and where each object really is.
     std::function<void(const Scene&, const Trim&, twin::Design&)> place;
     bool diffuser_by_hand = false;

@@ -43,14 +43,17 @@ class Imager:
         self.bench["optics"]["calibration"]["wavelengths"] = list(wavelengths)
         del self.bench["optics"]["primaries"]
 
+    def write(self):
+        for name in ("bench", "virtual"):
+            self.lab.write(self.folder / f"{name}.yaml", json.loads(json.dumps(getattr(self, name))))
+
     def start(self):
         """Afresh, on the same store."""
         if self.lab.daemon:
             process = Path(f"/proc/{self.lab.virtual.pid()}/cmdline")
             self.lab.close()
             wait_until(lambda: not is_running(process))
-        for name in ("bench", "virtual"):
-            self.lab.write(self.folder / f"{name}.yaml", json.loads(json.dumps(getattr(self, name))))
+        self.write()
         self.lab.start_daemon(self.folder / "bench.yaml")
         return self
 

@@ -39,6 +39,35 @@ def test_gain_and_region_make_only_their_own_records_stale(lab):
     imager.virtual["camera"]["pixels"] = [384, 400]
     imager.start()
     assert stale_kinds(lab) == {"dark", "flat", "colour", "registration"}
+    imager.virtual["camera"]["bits"] = 14
+    imager.start()
+    assert "gain" in stale_kinds(lab)
+
+
+def test_line_filters_on_a_wheel_show_the_tuning_error(lab):
+    imager = Imager(lab, {"tuning": {"within": "4 nm"}, "drift": "1 %"}, wavelengths=("467.5 nm", "627.5 nm"))
+    lines = {"60 deg": "488 nm", "120 deg": "632.8 nm"}
+    imager.virtual["instruments"]["wheel"] = {"emulate": "thorlabs-k10cr1", "serial": 55000103, "homed": True}
+    imager.virtual["light_path"] |= {
+        "wheel": "wheel",
+        "line_filters": [{"at": angle, "wavelength": line, "width": "3 nm"} for angle, line in lines.items()],
+    }
+    imager.bench["devices"]["wheel"] = {"driver": "thorlabs-k10cr1", "port": "virtual:wheel"}
+    optics = imager.bench["optics"]
+    del optics["spectrometer"]
+    optics["line_filters"] = [{"wavelength": line, "set": {"wheel.angle": angle}} for angle, line in lines.items()]
+    imager.write()
+    bench = imager.folder / "bench.yaml"
+    assert "nothing takes this out of the beam" in lab.refusal("calibrate", "tuning", "--bench", bench)
+
+    optics["calibration"]["set"]["wheel.angle"] = "0 deg"
+    optics["calibration"]["all"] = ["tuning"]
+    imager.start().calibrate("all")
+    found, hidden = record(lab, "tuning"), lab.virtual.command("hidden")["tuning"]
+    assert abs(hidden) > 2 * found["tuning_error"]
+    assert found["tuning"] == pytest.approx(hidden, abs=0.05e-9)
+    assert abs(found["tuning_slope"]) < 5e-4
+    assert lab.cli("get", "wheel.angle").split()[-2:] == ["0", "deg"]
 
 
 def test_no_frame_gets_the_wrong_label_from_a_lagging_sensor(lab):
@@ -68,6 +97,13 @@ def test_a_plan_can_ask_for_equal_power(lab):
     for equal, spread in {True: (0, 0.02), False: (0.2, 1)}.items():
         powers = np.array(values_of(lab.run({**plan, "equal_power": equal}), "camera.monitor_power"))
         assert spread[0] <= np.ptp(powers) / powers.mean() < spread[1]
+
+
+def test_the_polarizer_is_left_open(lab):
+    imager = Imager(lab, {"polarizer_zero": "5 deg"})
+    del imager.bench["optics"]["calibration"]["set"]["polarizer.angle"]
+    imager.start().calibrate("dark", "polarizer")
+    assert np.degrees(lab.column(2, "polarizer.angle")[-1]) == pytest.approx(40, abs=0.1)
 
 
 def test_the_flat_waits_for_the_operator_with_the_light_off(lab):

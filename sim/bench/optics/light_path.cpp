@@ -50,11 +50,12 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
                      std::uint64_t seed)
     : twin_({.processor = twin::Processor::cpu}), renderings_(static_cast<std::size_t>(cache_size.si())) {
     const yaml::Node path = root["light_path"];
-    path.allow_keys({"source",     "brightness",   "polarization", "filter",       "bandwidth",   "shutter",
-                     "polarizer",  "slide",        "slide_focus",  "objects",      "design",      "turntable",
-                     "carriage",   "in_beam",      "sensor_stage", "sensor_focus", "diffuser_at", "monitor",
-                     "fibre_spot", "wafer",        "wafer_origin", "wafer_pitch",  "projector",   "mirror_pitch",
-                     "tasks",      "layer_stages", "layer_origin", "plates",       "sampling"});
+    path.allow_keys({"source",      "brightness",   "polarization", "filter",       "bandwidth",   "shutter",
+                     "polarizer",   "slide",        "slide_focus",  "objects",      "design",      "turntable",
+                     "carriage",    "in_beam",      "sensor_stage", "sensor_focus", "diffuser_at", "monitor",
+                     "fibre_spot",  "wafer",        "wafer_origin", "wafer_pitch",  "projector",   "mirror_pitch",
+                     "tasks",       "layer_stages", "layer_origin", "plates",       "sampling",    "wheel",
+                     "line_filters"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
         if (!name) return nullptr;
@@ -76,6 +77,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
     turntable_ = optional("turntable", 1);
     carriage_ = optional("carriage", 1);
     sensor_stage_ = optional("sensor_stage", 1);
+    wheel_ = FilterWheel(path, optional("wheel", 1));
     wafer_ = optional("wafer", 3);
     wafer_origin_ = path.get("wafer_origin", 0_mm);
     wafer_pitch_ = path.get("wafer_pitch", 1_mm);
@@ -173,7 +175,8 @@ Scene LightPath::look() const {
     scene.diffuse =
         diffuser_at_ && carriage_ != nullptr && abs(length_on(*carriage_, 0) - *diffuser_at_) < carriage_clear;
     for (const SpectralLine& line : filter_->lines()) {
-        scene.lines.push_back({line.wavelength + hidden_.tuning, line.amplitude * share});
+        const Length wavelength = line.wavelength + hidden_.tuning;
+        scene.lines.push_back({wavelength, line.amplitude * share * wheel_.transmission(wavelength, bandwidth_)});
     }
     return scene;
 }

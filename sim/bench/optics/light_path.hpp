@@ -3,6 +3,7 @@
 #include "common/cache.hpp"
 #include "sim/bench/emulator.hpp"
 #include "sim/bench/optics/device_mount.hpp"
+#include "sim/bench/optics/filter_wheel.hpp"
 #include "sim/bench/optics/hidden.hpp"
 #include "sim/twin/twin.hpp"
 
@@ -71,6 +72,7 @@ private:
     const Emulator* wafer_;
     const Emulator* projector_;
     DeviceMount mount_;
+    FilterWheel wheel_;
     Length sampling_;
     double brightness_;
     Length bandwidth_;

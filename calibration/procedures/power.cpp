@@ -1,0 +1,71 @@
+// The source's power, against wavelength and against the filter's amplitude.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "calibration/procedures/procedures.hpp"
+#include "common/svg_plot.hpp"
+
+namespace lightbench::calibration {
+namespace {
+
+Image table_of(const std::vector<Series::Point>& points) {
+    Image table({static_cast<int>(points.size()), 2});
+    for (int row = 0; row < table.rows(); ++row) {
+        table(row, 0) = static_cast<float>(points[row].x);
+        table(row, 1) = static_cast<float>(points[row].y);
+    }
+    return table;
+}
+
+std::vector<Record> run(const Brief& brief, Rig& rig) {
+    const std::string& meter = brief.optics.meter;
+    require_key(!meter.empty(), "optics.meter", "a power meter");
+    // Room light and the meter's own offset read differently at each wavelength that the meter is told.
+    const auto background_at = [&](Length line) { return rig.read(shot_for_reading(brief, line, 0_percent), meter); };
+    std::vector<Series::Point> spectrum;
+    for (const Length line : rising_lines(brief)) {
+        const double background = background_at(line);
+        spectrum.push_back({line / 1_nm, rig.read(shot_for_reading(brief, line), meter) - background});
+        if (spectrum.back().y > std::abs(background)) continue;
+        throw unsound("the meter sees no light above its background at " + lightbench::to_string(line),
+                      "Check the source, and shield the meter");
+    }
+    const Length line = middle_line(brief);
+    const double background = background_at(line);
+    const auto power_at = [&](double amplitude) {
+        return rig.read(shot_for_reading(brief, line, Fraction::from_si(amplitude)), meter) - background;
+    };
+    const double full = power_at(1);
+    std::vector<Series::Point> by_amplitude{{0, 0}};
+    for (const double amplitude : {0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0}) {
+        by_amplitude.push_back({amplitude, power_at(amplitude) / full});
+        if (by_amplitude.back().y > by_amplitude[by_amplitude.size() - 2].y) continue;
+        throw unsound(fmt::format("the power does not rise with the filter's amplitude at {:.0f} %", 100 * amplitude),
+                      "Limit the amplitude to below the filter's saturation");
+    }
+    const double repeatability = std::abs(std::exchange(by_amplitude.back().y, 1) - 1);
+    if (repeatability > 0.05)
+        throw unsound(fmt::format("the power changed by {:.1f} % meanwhile", 100 * repeatability),
+                      "Let the source settle");
+
+    Record record = new_record(brief, {"power", ""}, {"source.serial", "filter.serial"});
+    const auto [weakest, strongest] = std::ranges::minmax(spectrum, {}, &Series::Point::y);
+    record.values = {{"weakest", weakest.y}, {"weakest_error", weakest.y * repeatability}, {"strongest", strongest.y}};
+    record.arrays = {{"spectrum", table_of(spectrum)}, {"amplitude", table_of(by_amplitude)}};
+    record.summary = fmt::format(
+        "the weakest line, {:g} nm, has {:.1f} % of the power of the strongest, {:g} nm; repeatable within {:.2f} %",
+        weakest.x, 100 * weakest.y / strongest.y, strongest.x, 100 * repeatability);
+    for (Series::Point& point : spectrum) point.y *= 100 / strongest.y;
+    record.plot = to_svg({"Source power", "Wavelength (nm)", "Share of the strongest line (%)", {{"", spectrum}}, {0}});
+    return {std::move(record)};
+}
+
+}  // namespace
+
+const Procedure power_procedure{
+    "power", [](const Brief& brief) { return sole_subject("power", !brief.optics.meter.empty()); }, run};
+
+}  // namespace lightbench::calibration
