@@ -182,7 +182,7 @@ Design load_design(const File& file) {
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
     const auto& [input, stack, output, slab, polarization, plates, regions] = design;
-    const auto waist = [&](Length Slab::*which) {
+    const auto waist = [&](Length Slab::* which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
     std::string text = fmt::format(

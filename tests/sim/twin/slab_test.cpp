@@ -112,9 +112,8 @@ TEST(Slab, WhatItCannotHaveIsRefused) {
         FileSet::Contents files = design_files(small_slab(), "chip");
         std::string& text = files.at("chip.yaml");
         text.replace(text.find(from), from.size(), to);
-        return refusal([&] {
-            Twin().simulate(load_design(FileSet(files).open("chip.yaml")), Image({2, 3}, 1), light);
-        });
+        return refusal(
+            [&] { Twin().simulate(load_design(FileSet(files).open("chip.yaml")), Image({2, 3}, 1), light); });
     };
     EXPECT_THAT(refused("waist: 0.6 um", "waist: 2 um"), HasSubstr("overlap"));
     EXPECT_THAT(refused(", waist: 0.8 um", ""), HasSubstr("waist"));
