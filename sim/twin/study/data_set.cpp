@@ -44,7 +44,7 @@ void add_file(const File& file, std::optional<int> label, std::vector<Item>& ite
     for (Field& image : read_inputs(file).images) items.push_back({std::move(image), file.path(), label});
 }
 
-/// What is directly in a folder: among the files at hand if any are, as in a run's own copy, and otherwise on disk.
+/// What is directly in a folder: among the files at hand, as in a run's own copy, and on disk if `files` reads that.
 /// Each path says whether it is a folder. None if `folder` is not one.
 std::map<fs::path, bool> entries_of(const fs::path& folder, const FileSet& files, const Place& cited_at) {
     std::map<fs::path, bool> entries;
@@ -54,13 +54,15 @@ std::map<fs::path, bool> entries_of(const fs::path& folder, const FileSet& files
         const auto slash = file->first.find('/', prefix.size());
         entries[file->first.substr(0, slash)] = slash != std::string::npos;
     }
-    if (!entries.empty()) return entries;
     try {
         files.open(folder, cited_at);
     } catch (const FileNotSupplied&) {
-        throw;  // This machine's disk is not the caller's to list.
+        if (entries.empty()) throw;  // This machine's disk is not the caller's to list.
     } catch (const Error&) {
-        if (!fs::is_directory(folder)) throw;
+        if (!fs::is_directory(folder)) {
+            if (entries.empty()) throw;
+            return entries;
+        }
         for (const auto& entry : fs::directory_iterator(folder)) {
             if (!entry.path().filename().string().starts_with('.')) entries[entry.path()] = entry.is_directory();
         }

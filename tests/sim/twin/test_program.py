@@ -179,6 +179,14 @@ def test_classifier_learns_from_a_folder_for_each_class(tmp_path):
     assert len(np.unique(np.load(tmp_path / "out/design-layer1.npy"))) <= 16
 
 
+def test_a_folder_is_read_whole_though_one_of_its_files_was_read_before(tmp_path):
+    prepare(tmp_path, data={"images": "all/a.npy"}, test={"images": "all", "first": 9})
+    (tmp_path / "all").mkdir()
+    for name in "abc":
+        np.save(tmp_path / "all" / name, np.eye(8))
+    assert "holds 3 images" in run(tmp_path, "train", "spec.yaml", "--out", "out", fails=True)
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
