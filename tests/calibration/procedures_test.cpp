@@ -108,10 +108,12 @@ TEST(Polarizer, ZeroIsFoundToATenthOfADegree) {
 
 TEST(Polarizer, ClaimsNoMoreExtinctionThanItsFitShowsWhereItCannotBeCrossed) {
     TestRig rig;
+    twin::Draws flicker(1, 0);
+    rig.place = [&](const Scene&, const Trim&, twin::Design&) { rig.brightness = 2e5 * flicker.between(0.99, 1.01); };
     rig.optics.polarizer = "polarizer.angle";
     rig.optics.polarizer_range = {10_deg, 75_deg};
     rig.polarizer_zero = 30_deg;
-    rig.polarizer_leak = 2e-4;
+    rig.polarizer_leak = 0.01;
     rig.calibrate({"dark"});
     for (int repeat = 0; repeat < 20; ++repeat) {
         rig.calibrate({"polarizer"});
