@@ -183,7 +183,9 @@ private:
 }  // namespace
 
 std::unique_ptr<Device> make_aq4321(const DeviceEntry& entry, Context& context) {
-    allow_port_keys(entry, {"gpib"})["gpib"];
+    allow_port_keys(entry, {"gpib"});
+    if (!entry.options.find("gpib"))
+        entry.options.fail("this laser is driven through a Prologix adapter", "Add its address, as in 'gpib: 24'");
     return std::make_unique<Aq4321>(entry, context);
 }
 

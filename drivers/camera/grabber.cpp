@@ -4,13 +4,15 @@
 
 #include <algorithm>
 
-#include "drivers/transport/port.hpp"
+#include "drivers/ranges.hpp"
 
 namespace lightbench::drivers::camera {
 namespace {
 
 /// For a library's calls that wait for no frame.
 constexpr Duration longest_call = 20_s;
+/// A capture may wait in vain for an abandoned capture's frame, and then twice for its own.
+constexpr int most_silences = 3;
 
 const yaml::Node& allow_camera_keys(const DeviceEntry& entry, std::vector<std::string> keys) {
     keys.insert(keys.end(), {"pitch", "region", "flip", "bits", "gain", "lag", "timeout"});
@@ -75,7 +77,8 @@ private:
         };
         // Each frame has its own deadline. This one is for a library that hangs.
         const int most_frames = options_.lag + 2 + most_damaged_frames;
-        co_await within(longest_call + most_frames * (longest_exposure_ + description_.frame_time), "the capture",
+        const Duration frames_time = most_frames * (longest_exposure_ + description_.frame_time);
+        co_await within(longest_call + frames_time + most_silences * options_.timeout, "the capture",
                         grabber_.run(grab));
         co_return *frame;
     }
@@ -102,10 +105,8 @@ Options::Options(const DeviceEntry& entry, std::vector<std::string> own_keys)
     if (const auto node = entry.options.find("bits")) bits = static_cast<int>(node->integer(8, 16));
     if (const auto node = entry.options.find("gain")) gain = node->as<double>();
     if (const auto node = entry.options.find("lag")) lag = static_cast<int>(node->integer(0, 32));
-    if (const auto node = entry.options.find("timeout")) {
-        timeout = node->as<Duration>();
-        node->blame([&] { require_within<Duration>("the timeout", timeout, {10_ms, 15_s}); });
-    }
+    if (const auto node = entry.options.find("timeout"))
+        timeout = read_within<Duration>("the timeout", *node, {10_ms, 15_s});
 }
 
 std::size_t Options::choose(const std::vector<std::optional<PixelFormat>>& offered) const {

@@ -5,11 +5,6 @@
 #include <algorithm>
 
 namespace lightbench::drivers::camera {
-namespace {
-
-constexpr int longest_side = 16384;
-
-}  // namespace
 
 Shape shape_of(const yaml::Node& pixels) {
     const auto sides = pixels.items(2);

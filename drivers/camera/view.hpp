@@ -5,6 +5,9 @@
 
 namespace lightbench::drivers::camera {
 
+/// Of any sensor or mirror array.
+inline constexpr int longest_side = 16384;
+
 /// In the pixels of the whole sensor.
 struct Region {
     int top = 0;

@@ -85,16 +85,17 @@ Task<std::optional<Discovered>> try_probe(Probe probe, std::string port, Context
 
 struct Search {
     std::string port;
-    std::optional<UsbDevice> usb;  ///< No value if the user named it.
+    std::optional<UsbPort> usb;  ///< No value if the user named it.
     std::vector<Discovered> found;
 
     bool fits(const Probe& probe) const {
         if (!usb) return true;
-        if (lowered(usb->name).find(prologix) != std::string::npos) return probe.driver == prologix;
-        return !probe.usb.empty() && lowered(usb->id + " " + usb->name).find(probe.usb) != std::string::npos;
+        const std::string label = lowered(usb->device.id + " " + usb->device.name);
+        if (label.find(prologix) != std::string::npos) return probe.driver == prologix;
+        return !probe.usb.empty() && label.find(probe.usb) != std::string::npos;
     }
     void give_up(std::string why) {
-        found.push_back({.port = port, .identity = {usb ? usb->name : ""}, .note = std::move(why)});
+        found.push_back({.port = port, .identity = {usb ? usb->device.name : ""}, .note = std::move(why)});
     }
 };
 
@@ -117,7 +118,7 @@ Task<> search_port(std::shared_ptr<Search> search, Context context) {
     if (!search->usb) co_return search->give_up("no known instrument answers");
     const bool asked = std::ranges::any_of(probes, [&](const Probe& probe) { return search->fits(probe); });
     search->give_up(fmt::format("{}; 'lightbench discover {}' tries every protocol", asked ? "no answer" : "not asked",
-                                search->usb->port));
+                                search->usb->path));
 }
 
 }  // namespace
@@ -131,10 +132,12 @@ Task<std::vector<Discovered>> discover(Context context, std::vector<std::string>
     for (const std::string& port : named_ports) {
         if (std::ranges::count(searches, port, &Search::port) == 0) searches.push_back({port});
     }
-    const auto attached = named_ports.empty() ? usb_devices(context.system_root) : std::vector<UsbDevice>();
-    for (const UsbDevice& usb : attached) {
-        const bool unique = !usb.serial.empty() && std::ranges::count(attached, usb.serial, &UsbDevice::serial) == 1;
-        if (!usb.port.empty()) searches.push_back({unique ? "usb:" + usb.serial : usb.port, usb});
+    const auto ports = named_ports.empty() ? usb_ports(context.system_root) : std::vector<UsbPort>();
+    for (const UsbPort& port : ports) {
+        const std::string& serial = port.device.serial;
+        const auto is_alike = [&](const UsbPort& other) { return other.device.serial == serial; };
+        const bool unique = !serial.empty() && std::ranges::count_if(ports, is_alike) == 1;
+        searches.push_back({unique ? "usb:" + serial : port.path, port});
     }
 
     const Context apart{.executor = context.executor,

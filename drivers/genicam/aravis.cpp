@@ -60,8 +60,11 @@ Owned<ArvCamera> open_gige(const std::string& address) {
     } catch (const Error& cause) {
         throw Error(Cause::link_lost, "no camera answers at " + address + "; " + cause.problem(), check_cable);
     }
-    // A camera stays with a program that has ended, such as the last daemon, until its heartbeat is overdue.
     ArvGvDevice* gige = ARV_GV_DEVICE(device.get());
+    // For root, Aravis would use a packet socket, which takes the machine's other traffic for frames until it has set
+    // its filter. Frames then go missing or come out of step, or it aborts for want of memory.
+    arv_gv_device_set_stream_options(gige, ARV_GV_STREAM_OPTION_PACKET_SOCKET_DISABLED);
+    // A camera stays with a program that has ended, such as the last daemon, until its heartbeat is overdue.
     const auto deadline = std::chrono::steady_clock::now() + longest_heartbeat;
     while (arv_gv_device_is_controller(gige) == 0) {
         if (std::chrono::steady_clock::now() > deadline)

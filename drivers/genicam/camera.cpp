@@ -9,14 +9,14 @@
 #include "drivers/genicam/aravis.hpp"
 #include "drivers/genicam/features.hpp"
 #include "drivers/genicam/genicam.hpp"
-#include "drivers/transport/port.hpp"
+#include "drivers/genicam/stream.hpp"
+#include "drivers/ranges.hpp"
 
 namespace lightbench::drivers::genicam {
 namespace {
 
 using namespace camera;
 
-constexpr int buffer_count = 4;
 /// For a forecast: gigabit Ethernet is the slower link.
 constexpr double bytes_per_second = 110e6;
 
@@ -95,7 +95,8 @@ public:
         asked_ = exposure;
         slowest_ = std::max(slowest_, held);
         if (triggered_) {
-            for (int waiting = 0; waiting < buffer_count; ++waiting) borrowed(arv_stream_try_pop_buffer(stream_.get()));
+            stream_->drop_waiting();
+            stream_->allow_for(slowest_);
         } else {
             restart();
             stale_ = description_.frames_per_capture - 1;
@@ -106,8 +107,6 @@ public:
     }
 
 private:
-    using Borrowed = std::shared_ptr<ArvBuffer>;
-
     template <class Function, class... Arguments>
     std::invoke_result_t<Function, ArvCamera*, Arguments..., GError**> ask(Function function, Arguments... arguments) {
         return call(function, camera_.get(), arguments...);
@@ -196,52 +195,43 @@ private:
 
     void start() {
         owes_frame_ = false;
-        stream_.reset();
-        stream_.reset(ask(arv_camera_create_stream, nullptr, nullptr));
-        const guint payload = ask(arv_camera_get_payload);
-        // With the default buffer, most packets of a large frame are lost.
-        if (ARV_IS_GV_STREAM(stream_.get()) != 0) {
-            g_object_set(stream_.get(), "socket-buffer", ARV_GV_STREAM_SOCKET_BUFFER_FIXED, "socket-buffer-size",
-                         static_cast<int>(std::max(2 * payload, 1U << 22)), nullptr);
-        }
-        for (int index = 0; index < buffer_count; ++index)
-            arv_stream_push_buffer(stream_.get(), arv_buffer_new_allocate(payload));
+        stream_.emplace(camera_.get());
+        stream_->allow_for(slowest_);
         ask(arv_camera_start_acquisition);
     }
 
-    /// A new stream has none of the old one's frames, of which a socket can hold any number.
     void restart() {
         ask(arv_camera_stop_acquisition);
         start();
     }
 
-    Borrowed borrowed(ArvBuffer* buffer) {
-        if (buffer == nullptr) return nullptr;
-        owes_frame_ = false;
-        return {buffer, [stream = stream_.get()](ArvBuffer* own) { arv_stream_push_buffer(stream, own); }};
-    }
-
-    Borrowed await(Duration limit, const Abandoned& abandoned) {
+    Owned<ArvBuffer> await(Duration limit, const Abandoned& abandoned) {
         const FrameWait wait(limit, abandoned);
-        Borrowed buffer = borrowed(arv_stream_try_pop_buffer(stream_.get()));
-        for (std::optional<Duration> slice; !buffer && (slice = wait.next());)
-            buffer = borrowed(arv_stream_timeout_pop_buffer(stream_.get(), static_cast<guint64>(*slice / 1_us)));
+        Owned<ArvBuffer> buffer = stream_->next(0_s);
+        for (std::optional<Duration> slice; !buffer && (slice = wait.next());) buffer = stream_->next(*slice);
+        if (buffer) owes_frame_ = false;
         return buffer;
     }
 
-    RawImage fresh_image(const Abandoned& abandoned) {
+    Owned<ArvBuffer> next_frame(const Abandoned& abandoned) {
         const Duration limit = slowest_ + description_.frame_time + options_.timeout;
-        for (int damaged = 0; damaged <= most_damaged_frames;) {
+        // A camera that is not ready ignores a trigger, and a small frame can be lost whole. So there is a second try.
+        for (const bool again : {false, true}) {
+            if (again) restart();
             if (triggered_) {
                 owes_frame_ = true;
                 frame_due_ = monotonic_now() + limit;
                 ask(arv_camera_software_trigger);
             }
-            const Borrowed buffer = await(limit, abandoned);
-            if (!buffer) {
-                throw Error(Cause::timeout, "no frame came in " + to_string(limit),
-                            "Check the cable, and that a firewall lets the camera's UDP packets in");
-            }
+            if (auto buffer = await(limit, abandoned)) return buffer;
+        }
+        throw Error(Cause::timeout, "no frame came in two waits of " + to_string(limit),
+                    "Check the cable, and that a firewall lets the camera's UDP packets in");
+    }
+
+    RawImage fresh_image(const Abandoned& abandoned) {
+        for (int damaged = 0; damaged <= most_damaged_frames;) {
+            const Owned<ArvBuffer> buffer = next_frame(abandoned);
             if (stale_ > 0) {
                 --stale_;
             } else if (arv_buffer_get_status(buffer.get()) == ARV_BUFFER_STATUS_SUCCESS) {
@@ -271,7 +261,7 @@ private:
 
     Options options_;
     Owned<ArvCamera> camera_;
-    Owned<ArvStream> stream_;
+    std::optional<Stream> stream_;
     Description description_;
     std::uint32_t code_ = 0;
     bool triggered_ = false;

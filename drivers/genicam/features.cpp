@@ -16,9 +16,11 @@ constexpr double rounding = 0.02;
 
 /// Under the standard's names. A camera may lack any of them.
 const std::vector<Feature> raw_and_steady{
-    {"ExposureAuto", "Off"},     {"ExposureMode", "Timed"}, {"GainAuto", "Off"},         {"BlackLevelAuto", "Off"},
-    {"BalanceWhiteAuto", "Off"}, {"GammaEnable", "false"},  {"LUTEnable", "false"},      {"TestPattern", "Off"},
-    {"ReverseX", "false"},       {"ReverseY", "false"},     {"ChunkModeActive", "false"}};
+    {"ExposureAuto", "Off"},   {"ExposureMode", "Timed"},     {"GainAuto", "Off"},
+    {"BlackLevelAuto", "Off"}, {"BalanceWhiteAuto", "Off"},   {"GammaEnable", "false"},
+    {"LUTEnable", "false"},    {"TestPattern", "Off"},        {"ReverseX", "false"},
+    {"ReverseY", "false"},     {"ChunkModeActive", "false"},  {"BinningHorizontal", "1"},
+    {"BinningVertical", "1"},  {"DecimationHorizontal", "1"}, {"DecimationVertical", "1"}};
 
 ArvGcFeatureNode* node_of(ArvCamera* camera, const Feature& feature) {
     ArvGcNode* node = arv_device_get_feature(arv_camera_get_device(camera), feature.name.c_str());
@@ -47,8 +49,14 @@ std::string spelt_for(ArvGcFeatureNode* node, const Feature& feature) {
 }  // namespace
 
 void make_raw_and_steady(ArvCamera* camera) {
-    for (const Feature& feature : raw_and_steady) {
-        if (call(arv_camera_is_feature_available, camera, feature.name.c_str()) == 0) continue;
+    const auto has = [&](const std::string& name) {
+        return call(arv_camera_is_feature_available, camera, name.c_str()) != 0;
+    };
+    std::vector<Feature> features = raw_and_steady;
+    // Where gamma has a switch, its value is locked while that is off.
+    if (!has("GammaEnable")) features.push_back({"Gamma", "1"});
+    for (const Feature& feature : features) {
+        if (!has(feature.name)) continue;
         ArvGcFeatureNode* node = node_of(camera, feature);
         if (value_of(node) != feature.value)
             call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());

@@ -10,7 +10,7 @@ struct Feature {
     Place place;
 };
 
-/// Turns off whatever would alter raw values, or change by itself.
+/// Turns off whatever would alter raw values or their pitch, or change by itself.
 void make_raw_and_steady(ArvCamera* camera);
 
 /// Refuses a feature that the camera lacks, and a value that it does not take.

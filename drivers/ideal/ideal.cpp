@@ -3,6 +3,11 @@
 #include <algorithm>
 #include <random>
 
+#include "drivers/camera/view.hpp"
+#include "drivers/countermand.hpp"
+#include "drivers/pattern.hpp"
+#include "drivers/ranges.hpp"
+
 namespace lightbench::drivers::ideal {
 namespace {
 
@@ -19,9 +24,7 @@ int integer_of(const yaml::Node& options, std::string_view key, int least, int m
 
 Shape shape_of(const yaml::Node& options, Shape otherwise) {
     const auto pixels = options.find("pixels");
-    if (!pixels) return otherwise;
-    const auto sides = pixels->items(2);
-    return {static_cast<int>(sides[0].integer(2, 16384)), static_cast<int>(sides[1].integer(2, 16384))};
+    return pixels ? camera::shape_of(*pixels) : otherwise;
 }
 
 class IdealDevice : public Device {
@@ -80,8 +83,42 @@ private:
     Power reading_;
 };
 
-/// Shows a broad spot with shot and read noise. It cycles through a few frames, since drawing noise is slower than
-/// anything that it serves to time.
+using Frames = std::vector<std::shared_ptr<const RawImage>>;
+
+/// A broad spot, with shot and read noise.
+Frames noisy_spots(const SensorFormat& format) {
+    constexpr int frame_count = 3;
+    constexpr float counts_per_electron = 0.25F;
+    constexpr float read_noise = 3;
+    std::mt19937_64 random(1);
+    std::uint64_t bits = 0;
+    std::vector<float> normal(1 << 16);
+    std::ranges::generate(normal, [&, draw = std::normal_distribution<float>()]() mutable { return draw(random); });
+    const auto profile = [](int index, int count) {
+        return std::exp(-12.5F * std::pow(1.0F * index / count - 0.5F, 2.0F));
+    };
+    std::vector<float> across(format.shape.columns);
+    for (int x = 0; x < format.shape.columns; ++x) across[x] = profile(x, format.shape.columns);
+    const auto white = static_cast<float>((1 << format.bits) - 1);
+    Frames frames;
+    for (int index = 0; index < frame_count; ++index) {
+        auto frame = std::make_shared<RawImage>(format.shape);
+        for (int y = 0; y < frame->rows(); ++y) {
+            const float peak = white / 2 * profile(y, frame->rows());
+            for (int x = 0; x < frame->columns(); ++x) {
+                bits = x % 4 == 0 ? random() : bits >> 16;
+                const float signal = peak * across[x];
+                const float noise = std::sqrt(signal * counts_per_electron + read_noise * read_noise);
+                const float value = white / 64 + signal + noise * normal[bits & 0xFFFF];
+                (*frame)(y, x) = static_cast<std::uint16_t>(std::clamp(value, 0.0F, white));
+            }
+        }
+        frames.push_back(std::move(frame));
+    }
+    return frames;
+}
+
+/// It cycles through a few frames, since drawing noise is slower than anything that it serves to time.
 class IdealCamera final : public IdealDevice, Camera {
 public:
     explicit IdealCamera(const yaml::Node& options)
@@ -90,8 +127,12 @@ public:
           analysis_(wait_of(options, "analysis")) {}
 
     Task<Identity> connect() override {
-        const std::function<void()> draw = [this] { draw_frames(); };
-        if (frames_.empty()) co_await off_loop(draw);
+        if (frames_.empty()) {
+            const auto drawn = std::make_shared<Frames>();
+            const std::function<void()> draw = [drawn, format = format_] { *drawn = noisy_spots(format); };
+            co_await off_loop(draw);
+            frames_ = *drawn;
+        }
         co_return co_await IdealDevice::connect();
     }
     Parts parts() override { return {.camera = this}; }
@@ -108,40 +149,10 @@ private:
         co_return frame;
     }
 
-    void draw_frames() {
-        constexpr int frame_count = 3;
-        constexpr float counts_per_electron = 0.25F;
-        constexpr float read_noise = 3;
-        std::mt19937_64 random(1);
-        std::uint64_t bits = 0;
-        std::vector<float> normal(1 << 16);
-        std::ranges::generate(normal, [&, draw = std::normal_distribution<float>()]() mutable { return draw(random); });
-        const auto profile = [](int index, int count) {
-            return std::exp(-12.5F * std::pow(1.0F * index / count - 0.5F, 2.0F));
-        };
-        std::vector<float> across(format_.shape.columns);
-        for (int x = 0; x < format_.shape.columns; ++x) across[x] = profile(x, format_.shape.columns);
-        const auto white = static_cast<float>((1 << format_.bits) - 1);
-        for (int index = 0; index < frame_count; ++index) {
-            auto frame = std::make_shared<RawImage>(format_.shape);
-            for (int y = 0; y < frame->rows(); ++y) {
-                const float peak = white / 2 * profile(y, frame->rows());
-                for (int x = 0; x < frame->columns(); ++x) {
-                    bits = x % 4 == 0 ? random() : bits >> 16;
-                    const float signal = peak * across[x];
-                    const float noise = std::sqrt(signal * counts_per_electron + read_noise * read_noise);
-                    const float value = white / 64 + signal + noise * normal[bits & 0xFFFF];
-                    (*frame)(y, x) = static_cast<std::uint16_t>(std::clamp(value, 0.0F, white));
-                }
-            }
-            frames_.push_back(std::move(frame));
-        }
-    }
-
     SensorFormat format_;
     Duration exposure_;
     Duration analysis_;
-    std::vector<std::shared_ptr<const RawImage>> frames_;
+    Frames frames_;
     std::size_t taken_ = 0;
 };
 
@@ -154,7 +165,13 @@ public:
 
 private:
     Task<> set_lit(bool lit) override {
-        if (lit) co_await sleep_for(warm_up_);
+        if (lit) {
+            const auto still_wanted = turned_off_.watch();
+            co_await sleep_for(warm_up_);
+            still_wanted();
+        } else {
+            turned_off_.issue();
+        }
         lit_ = lit;
     }
     Task<bool> lit() override { co_return lit_; }
@@ -173,6 +190,7 @@ private:
 
     Role role_;
     Duration warm_up_;
+    Countermand turned_off_;
     bool lit_ = false;
     double level_ = 0;
 };
@@ -185,8 +203,7 @@ private:
     Range<Length> wavelength_range() const override { return {200_nm, 20_um}; }
     int most_lines() const override { return 8; }
     Task<> set_lines(std::vector<SpectralLine> lines) override {
-        std::erase_if(lines, [](const SpectralLine& line) { return line.amplitude == 0_percent; });
-        lines_ = std::move(lines);
+        lines_ = lines_to_light(*this, std::move(lines));
         co_return;
     }
     Task<std::vector<SpectralLine>> lines() override { co_return lines_; }
@@ -209,8 +226,7 @@ public:
 private:
     Shape shape() const override { return shape_; }
     Task<> show(std::shared_ptr<const Pattern> pattern) override {
-        if (pattern->shape() != shape_)
-            throw Error(Cause::bad_input, "the pattern is not the size of the mirror array");
+        require_mirror_shape(pattern->shape(), shape_);
         co_return;
     }
 

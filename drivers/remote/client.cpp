@@ -1,5 +1,6 @@
 #include "drivers/remote/client.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 #include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
@@ -39,10 +40,9 @@ bool is_loopback(const std::string& host) { return host == "localhost" || host =
 
 Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) {
     const yaml::Node address = options["address"];
-    Client::Endpoint endpoint{.address = address.text(), .patience = options.get("timeout", 5_s)};
-    if (const auto timeout = options.find("timeout")) {
-        timeout->blame([&] { require_within<Duration>("the timeout", endpoint.patience, {10_ms, 3600_s}); });
-    }
+    Client::Endpoint endpoint{.address = address.text(), .patience = 5_s};
+    if (const auto timeout = options.find("timeout"))
+        endpoint.patience = read_within<Duration>("the timeout", *timeout, {10_ms, 3600_s});
     if (const auto path = virtual_path(address, context)) {
         endpoint.socket = *path;
         return endpoint;
@@ -175,7 +175,7 @@ Task<> Client::run(std::string what, Duration working_time, Work work) const {
     call->context.set_deadline(std::chrono::system_clock::now() +
                                std::chrono::microseconds(std::llround(limit / 1_us)));
     if (!endpoint_->token.empty()) call->context.AddMetadata("authorization", "Bearer " + endpoint_->token);
-    const std::shared_ptr<Call> cancel_on_exit(call.get(), [](Call* own) { own->context.TryCancel(); });
+    const absl::Cleanup cancel_on_exit = [call] { call->context.TryCancel(); };
     const std::function<void()> job = [call, connection = connection_, work = std::move(work)] {
         call->status = work(*connection->stub, call->context);
     };

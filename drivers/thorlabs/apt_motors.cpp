@@ -54,10 +54,8 @@ public:
     }
 
     Task<double> position() const {
-        const std::string data = co_await channel_.query(Id::request_position, 4);
-        const double position = read_little_endian<std::int32_t>(data) / stage_.counts_per_unit;
-        // Whether a rotation counter wraps is not documented, so give the turn nearest to the last target.
-        co_return stage_.rotary&& target_ ? *target_ + std::remainder(position - *target_, 360) : position;
+        const std::int32_t count = co_await counter();
+        co_return position_at(count);
     }
 
     Task<bool> homed() const {
@@ -97,6 +95,17 @@ public:
     std::function<void()> watch_for_halt() const { return halted_.watch(); }
 
 private:
+    Task<std::int32_t> counter() const {
+        const std::string data = co_await channel_.query(Id::request_position, 4);
+        co_return read_little_endian<std::int32_t>(data);
+    }
+
+    /// Whether a rotation counter wraps is not documented.
+    double position_at(std::int32_t count) const {
+        const double position = count / stage_.counts_per_unit;
+        return stage_.rotary && target_ ? in_turn_of(*target_ * 1_deg, position * 1_deg) / 1_deg : position;
+    }
+
     Task<std::uint32_t> status() const {
         const std::string data = co_await channel_.query(Id::request_status_bits, 4);
         co_return read_little_endian<std::uint32_t>(data);
@@ -127,12 +136,13 @@ private:
                     moved = true;
                     continue;
                 }
-                const double miss = std::abs(co_await position() - target);
+                const std::int32_t count = co_await counter();
+                const double miss = std::abs(position_at(count) - target);
                 const bool overdue = monotonic_now() > sent + time_to_start;
                 const bool began = moved || endings != endings_before;
                 const bool arrived = miss <= stage_.tolerance && (bits & apt::status::homed) != 0;
-                // Within tolerance, but not begun, is also how a small step looks before it starts.
-                const bool exact = miss * stage_.counts_per_unit <= 0.5 && command != Id::home;
+                // Within tolerance, but not begun, is also how a small step or a whole turn looks before it starts.
+                const bool exact = count == std::llround(target * stage_.counts_per_unit) && command != Id::home;
                 if (arrived && (began || exact || (overdue && attempt > 0))) co_return;
                 if (overdue && began) throw stopped_short(miss, bits);
                 if (overdue) break;
@@ -180,8 +190,8 @@ public:
         co_await motor_.move_to(target / unit_, motor_.watch_for_halt());
     }
     Task<Q> position() override {
-        const double position = co_await motor_.position();
-        co_return position* unit_;
+        const double units = co_await motor_.position();
+        co_return (units * unit_);
     }
     Task<> halt() override { return motor_.halt(); }
     Task<> home() override { return motor_.home(motor_.watch_for_halt()); }

@@ -76,7 +76,7 @@ private:
 
     Angle angle_of(const elliptec::Reply& reply) const {
         const Angle angle = 360_deg * (reply.number / pulses_per_turn_);
-        return target_ ? *target_ + 360_deg * std::remainder((angle - *target_) / 360_deg, 1) : angle;
+        return target_ ? in_turn_of(*target_, angle) : angle;
     }
 
     Range<Angle> travel() const override { return {0_deg, 360_deg}; }

@@ -1,6 +1,6 @@
 #include "drivers/thorlabs/stages.hpp"
 
-#include "drivers/transport/port.hpp"
+#include "drivers/ranges.hpp"
 
 namespace lightbench::drivers::thorlabs {
 namespace {

@@ -1,5 +1,7 @@
 #include "drivers/transport/link.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -12,14 +14,10 @@ constexpr Duration grace = 25_ms;
 /// Where replies carry a number, an urgent request is repeated this soon.
 constexpr Duration urgent_patience = 60_ms;
 constexpr std::size_t longest_message = 1 << 16;
+/// No reply is this long, so a read of as much means that the port streams something.
+constexpr std::size_t flood = 2048;
 
 }  // namespace
-
-std::function<void()> Countermand::watch() const {
-    return [issued = issued_, seen = *issued_] {
-        if (*issued != seen) throw Error(Cause::cancelled, "it was stopped meanwhile");
-    };
-}
 
 Link::Link(const Executor& executor, std::unique_ptr<Transport> transport, Protocol protocol, std::string port)
     : transport_(std::move(transport)), protocol_(std::move(protocol)), port_(std::move(port)), turnstile_(executor) {}
@@ -75,7 +73,7 @@ Task<> Link::listen(std::function<bool()> arrived, Duration limit) {
 Task<Turnstile::Turn> Link::enter(Priority priority) {
     int& count = priority == Priority::urgent ? waiting_->urgent : waiting_->normal;
     ++count;
-    const std::shared_ptr<int> counted(&count, [keep = waiting_](int* own) { --*own; });
+    const absl::Cleanup counted = [&count, keep = waiting_] { --count; };
     transport_->wake();
     co_return co_await turnstile_.enter(priority);
 }
@@ -106,9 +104,12 @@ Task<> Link::write(std::string bytes) {
 
 Task<> Link::receive(Duration limit) {
     if (received_.size() > longest_message) received_.clear();
+    last_looked_ = monotonic_now();
     try {
         const std::string bytes = co_await transport_->read(std::max(limit, 0_s));
         received_ += bytes;
+        // A read that finds bytes does not suspend, so a flood would keep every other instrument off the loop.
+        if (bytes.size() >= flood) co_await sleep_for(1_ms);
     } catch (const Error&) {
         open_ = false;
         throw;
@@ -129,13 +130,12 @@ Task<> Link::drain() {
 }
 
 Task<std::optional<std::string>> Link::next_message(Duration deadline, Priority priority) {
-    for (bool last_look = false;;) {
+    while (true) {
         if (auto message = take_message()) co_return message;
-        if (last_look) co_return std::nullopt;
         const Duration end = overtaken(priority) ? std::min(deadline, last_sent_ + grace) : deadline;
-        const Duration left = end - monotonic_now();
-        last_look = left <= 0_s;
-        co_await receive(left);
+        // One look after the end, in case this process was held up, and no more, in case the port never falls silent.
+        if (last_looked_ >= end) co_return std::nullopt;
+        co_await receive(end - monotonic_now());
     }
 }
 

@@ -36,17 +36,6 @@ struct Request {
 
 inline constexpr Duration reminder_interval = 150_ms;
 
-/// Keeps "on" from being sent, or sent again, after an "off" that overtook it.
-class Countermand {
-public:
-    void issue() { ++*issued_; }
-    /// Throws once `issue` has been called since.
-    std::function<void()> watch() const;
-
-private:
-    std::shared_ptr<std::uint64_t> issued_ = std::make_shared<std::uint64_t>();
-};
-
 /// Requests and replies over one transport, for any number of tasks and devices. A request with no reply is repeated.
 /// An urgent one goes ahead of those that wait, and of one whose reply is overdue.
 class Link : public std::enable_shared_from_this<Link> {
@@ -94,6 +83,7 @@ private:
     std::function<void(std::string_view)> observer_;
     std::string received_;
     Duration last_sent_;
+    Duration last_looked_;  ///< When the last read began.
     bool open_ = false;
     bool silent_ = false;  ///< The last request went unanswered. Opening a port again can cure that.
     bool in_step_ = false;

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
+#include "drivers/text_codec.hpp"
 #include "drivers/transport/usb_ports.hpp"
 #include "drivers/transport/wire_log.hpp"
 #include "drivers/usb/transports.hpp"
@@ -18,13 +17,13 @@ std::optional<std::string> after(std::string_view prefix, const std::string& tex
 
 std::unique_ptr<Transport> tcp_to(const std::string& address, const Context& context) {
     const auto colon = address.rfind(':');
-    const auto number = colon == std::string::npos ? std::nullopt : parse_number(address.substr(colon + 1));
-    if (colon == 0 || !number || *number < 1 || *number > 65535 || *number != std::floor(*number)) {
+    const auto number = colon == std::string::npos ? std::nullopt : whole_number(address.substr(colon + 1));
+    if (colon == 0 || !number || *number < 1 || *number > 65535) {
         throw Error(Cause::bad_input, "the address needs a host and a port number", "Write it as tcp://HOST:PORT");
     }
     std::string host = address.substr(0, colon);
     std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-    return tcp_transport(context.executor, host, address.substr(colon + 1));
+    return tcp_transport(context.executor, host, std::to_string(*number));
 }
 
 std::filesystem::path beside_bench(const DeviceEntry& entry, const std::string& path) {
@@ -79,10 +78,8 @@ std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Proto
     const yaml::Node cited = by_serial ? entry.options : entry.options["port"];
     const std::string port = by_serial ? bus + ":" + entry.options.get<std::string>("serial", "") : cited.text();
     if (const auto baud = entry.options.find("baud")) protocol.line.baud = static_cast<int>(baud->integer(50, 4000000));
-    if (const auto timeout = entry.options.find("timeout")) {
-        protocol.patience = timeout->as<Duration>();
-        timeout->blame([&] { require_within<Duration>("the timeout", protocol.patience, {10_ms, 600_s}); });
-    }
+    if (const auto timeout = entry.options.find("timeout"))
+        protocol.patience = read_within<Duration>("the timeout", *timeout, {10_ms, 600_s});
     if (auto shared = std::static_pointer_cast<Link>(context.links[port].lock())) {
         if (shared->protocol().name != protocol.name) {
             cited.fail("another device speaks " + shared->protocol().name + " on " + port,
@@ -111,26 +108,6 @@ Task<Identity> LinkedDevice::connect() {
     serial_ = identity.serial;
     co_await prepare();
     co_return identity;
-}
-
-void require_within(std::string_view what, double value, Range<double> range, Dimension dimension) {
-    const double rounding = 1e-12 * std::abs(value);
-    if (std::isfinite(value) && value >= range.low - rounding && value <= range.high + rounding) return;
-    throw Error(Cause::out_of_range, fmt::format("{} cannot be {}", what, format_si(value, dimension)),
-                fmt::format("Choose from {} to {}", format_si(range.low, dimension), format_si(range.high, dimension)));
-}
-
-std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines) {
-    std::erase_if(lines, [](const SpectralLine& line) { return line.amplitude == 0_percent; });
-    if (std::ssize(lines) > filter.most_lines()) {
-        throw Error(Cause::out_of_range, fmt::format("{} lines cannot be lit at once", lines.size()),
-                    fmt::format("Ask for at most {}", filter.most_lines()));
-    }
-    for (const SpectralLine& line : lines) {
-        require_within("the wavelength", line.wavelength, filter.wavelength_range());
-        require_within<Fraction>("the amplitude", line.amplitude, {0_percent, 100_percent});
-    }
-    return lines;
 }
 
 }  // namespace lightbench::drivers

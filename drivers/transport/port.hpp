@@ -1,5 +1,7 @@
 #pragma once
 
+#include "drivers/countermand.hpp"
+#include "drivers/ranges.hpp"
 #include "drivers/registry.hpp"
 #include "drivers/transport/link.hpp"
 
@@ -32,16 +34,5 @@ protected:
 private:
     std::string serial_;
 };
-
-/// Refuses a value outside `range`, allowing for rounding.
-void require_within(std::string_view what, double value, Range<double> range, Dimension dimension);
-
-template <class Q>
-void require_within(std::string_view what, Q value, Range<Q> range) {
-    require_within(what, value.si(), {range.low.si(), range.high.si()}, Q::dimension);
-}
-
-/// Refuses more lines than the filter has, and any that it cannot give. Returns those that are not dark.
-std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines);
 
 }  // namespace lightbench::drivers

@@ -1,3 +1,4 @@
+#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -72,9 +73,9 @@ private:
         stream_->async_wait(what, [changed = changed_](boost::system::error_code error) {
             if (error != asio::error::operation_aborted) changed.notify();
         });
-        const std::shared_ptr<void> waiting(nullptr, [stream = stream_](void*) {
+        const absl::Cleanup waiting = [stream = stream_] {
             if (stream->is_open()) stream->cancel();
-        });
+        };
         co_await changed_.wait(limit);
     }
 
@@ -88,10 +89,10 @@ class SerialTransport final : public StreamTransport {
 public:
     SerialTransport(const Executor& executor, std::function<std::string()> locate, SerialLine line, bool take_over)
         : StreamTransport(executor), locate_(std::move(locate)), line_(line), take_over_(take_over) {}
+    ~SerialTransport() override { drop_held_output(); }
 
     Task<> open() override {
-        // Closing would wait for output that flow control holds back.
-        if (stream().is_open()) ::tcflush(stream().native_handle(), TCOFLUSH);
+        drop_held_output();
         stream().close();
         const std::string path = locate_();
         const int port = ::open(path.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
@@ -127,6 +128,17 @@ public:
     }
 
 private:
+    /// Closing a port blocks for up to 30 s while output is held back, in the kernel or in a USB adapter.
+    void drop_held_output() {
+        const int port = stream().native_handle();
+        termios settings{};
+        if (::tcgetattr(port, &settings) != 0) return;
+        ::tcflush(port, TCOFLUSH);
+        if (!line_.rts_cts) return;
+        settings.c_cflag &= ~CRTSCTS;
+        ::tcsetattr(port, TCSANOW, &settings);
+    }
+
     ssize_t send(int descriptor, std::string_view bytes) const override {
         return ::write(descriptor, bytes.data(), bytes.size());
     }

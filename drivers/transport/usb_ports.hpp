@@ -1,21 +1,17 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include "drivers/usb/attached.hpp"
 
 namespace lightbench::drivers {
 
-/// As the kernel lists it. Nothing is sent to it.
-struct UsbDevice {
-    std::string id;  ///< Vendor and product, as in "0403:faf0".
-    std::string serial;
-    std::string name;
-    std::string port;  ///< Empty unless it is a serial port.
+/// A serial port on USB.
+struct UsbPort {
+    std::string path;
+    usb::Attached device;
 };
 
-/// `root` is the folder above sys/ and dev/.
-std::vector<UsbDevice> usb_devices(const std::filesystem::path& root);
+/// By path. `root` is the folder above sys/ and dev/.
+std::vector<UsbPort> usb_ports(const std::filesystem::path& root);
 
 /// The path of the serial port whose USB serial number is `serial`.
 std::string usb_serial_port(const std::filesystem::path& root, const std::string& serial);

@@ -24,22 +24,27 @@ std::string attribute(const fs::path& device, const char* name) {
     return text_field(line);
 }
 
+std::optional<Attached> device_at(const fs::path& folder) {
+    if (attribute(folder, "idVendor").empty()) return std::nullopt;
+    Attached device{folder.filename(),
+                    attribute(folder, "idVendor") + ":" + attribute(folder, "idProduct"),
+                    attribute(folder, "serial"),
+                    std::string(trimmed(attribute(folder, "manufacturer") + " " + attribute(folder, "product"))),
+                    whole_number(attribute(folder, "busnum")).value_or(0),
+                    whole_number(attribute(folder, "devnum")).value_or(0)};
+    std::error_code absent;
+    for (const fs::path& part : fs::directory_iterator(folder, absent)) {
+        const auto code = hexadecimal(attribute(part, "bInterfaceClass") + attribute(part, "bInterfaceSubClass"));
+        if (code) device.classes.push_back(static_cast<int>(*code));
+    }
+    return device;
+}
+
 std::vector<Attached> attached(const fs::path& root) {
     std::vector<Attached> found;
     std::error_code absent;
-    for (const fs::path& device : fs::directory_iterator(root / "sys/bus/usb/devices", absent)) {
-        if (attribute(device, "idVendor").empty()) continue;
-        Attached each{device.filename(),
-                      attribute(device, "idVendor") + ":" + attribute(device, "idProduct"),
-                      attribute(device, "serial"),
-                      std::string(trimmed(attribute(device, "manufacturer") + " " + attribute(device, "product"))),
-                      whole_number(attribute(device, "busnum")).value_or(0),
-                      whole_number(attribute(device, "devnum")).value_or(0)};
-        for (const fs::path& part : fs::directory_iterator(device, absent)) {
-            const auto code = hexadecimal(attribute(part, "bInterfaceClass") + attribute(part, "bInterfaceSubClass"));
-            if (code) each.classes.push_back(static_cast<int>(*code));
-        }
-        found.push_back(std::move(each));
+    for (const fs::path& folder : fs::directory_iterator(root / "sys/bus/usb/devices", absent)) {
+        if (const auto device = device_at(folder)) found.push_back(*device);
     }
     std::ranges::sort(found, {}, &Attached::socket);
     return found;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct Attached {
     bool has(int interface_class) const;
     std::string node() const;
 };
+
+/// No value if this folder of sys/ is not that of a USB device.
+std::optional<Attached> device_at(const std::filesystem::path& folder);
 
 /// `root` is the folder above sys/.
 std::vector<Attached> attached(const std::filesystem::path& root);

@@ -1,5 +1,6 @@
 #include "drivers/usb/connection.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 #include <libusb-1.0/libusb.h>
 
@@ -23,6 +24,8 @@ unsigned char* bytes_of(std::string& buffer) { return reinterpret_cast<unsigned 
 }  // namespace
 
 Connection::Connection(Attached device, int interface_class) : device_(std::move(device)) {
+    // A context of its own: before libusb 1.0.27, threads that share one can race at the end of a blocking transfer.
+    // A new one also lists the devices afresh, where no udev tells it of one that was plugged in again.
     libusb_context* context = nullptr;
     check(libusb_init(&context));
     context_.reset(context, libusb_exit);
@@ -30,7 +33,7 @@ Connection::Connection(Attached device, int interface_class) : device_(std::move
     libusb_device** list = nullptr;
     const auto count = libusb_get_device_list(context, &list);
     check(static_cast<int>(count));
-    const std::shared_ptr<libusb_device*> listed(list, [](libusb_device** all) { libusb_free_device_list(all, 1); });
+    const absl::Cleanup listed = [list] { libusb_free_device_list(list, 1); };
     libusb_device** found = std::find_if(list, list + count, [&](libusb_device* each) {
         return libusb_get_bus_number(each) == device_.bus && libusb_get_device_address(each) == device_.address;
     });
@@ -48,7 +51,7 @@ Connection::Connection(Attached device, int interface_class) : device_(std::move
 void Connection::find_endpoints(int interface_class) {
     libusb_config_descriptor* configuration = nullptr;
     check(libusb_get_active_config_descriptor(libusb_get_device(handle_.get()), &configuration));
-    const std::shared_ptr<libusb_config_descriptor> owned(configuration, libusb_free_config_descriptor);
+    const absl::Cleanup owned = [configuration] { libusb_free_config_descriptor(configuration); };
     // A USBTMC interface also has an interrupt endpoint, for service requests.
     const bool bulk = interface_class != hid_class;
     const int type = bulk ? LIBUSB_TRANSFER_TYPE_BULK : LIBUSB_TRANSFER_TYPE_INTERRUPT;
@@ -60,7 +63,8 @@ void Connection::find_endpoints(int interface_class) {
         in_ = out_ = {};
         for (const libusb_endpoint_descriptor& endpoint : std::span(setting.endpoint, setting.bNumEndpoints)) {
             if ((endpoint.bmAttributes & LIBUSB_TRANSFER_TYPE_MASK) != type) continue;
-            ((endpoint.bEndpointAddress & LIBUSB_ENDPOINT_IN) != 0 ? in_ : out_) = {endpoint.bEndpointAddress, bulk};
+            const bool inward = (endpoint.bEndpointAddress & LIBUSB_ENDPOINT_IN) != 0;
+            (inward ? in_ : out_) = {endpoint.bEndpointAddress, bulk};
         }
         if (in_.address != 0 && out_.address != 0) return;
     }
@@ -84,6 +88,7 @@ int Connection::transfer(Endpoint endpoint, std::string& buffer, Duration limit)
         handle_.get(), endpoint.address, bytes_of(buffer), static_cast<int>(buffer.size()), &moved,
         milliseconds(limit));
     if (result == LIBUSB_ERROR_PIPE) libusb_clear_halt(handle_.get(), endpoint.address);
+    // A transfer that times out may still have moved some packets.
     if (result != LIBUSB_ERROR_TIMEOUT) check(result);
     return moved;
 }

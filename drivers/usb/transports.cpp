@@ -54,7 +54,9 @@ public:
 
     void clear() override {
         withdraw_request();
-        if (usb_.ask(interface, start_clear, 0, 1)[0] == success) wait_until_done(interface, check_clear, 2);
+        if (usb_.ask(interface, start_clear, 0, 1)[0] != success) return;
+        wait_until_done(interface, check_clear, 2);
+        // Only now: it resets the host's data toggle, which a device that has not halted may fail to follow.
         usb_.clear_output_halt();
     }
 

@@ -6,7 +6,7 @@
 
 #include "drivers/bytes_codec.hpp"
 #include "drivers/camera/grabber.hpp"
-#include "drivers/transport/port.hpp"
+#include "drivers/ranges.hpp"
 #include "drivers/v4l2/sensor.hpp"
 
 namespace lightbench::drivers::v4l2 {
@@ -240,10 +240,8 @@ std::unique_ptr<Device> make_camera_on(std::shared_ptr<System> system, const Dev
         setup.line_time = line_time->as<Duration>();
         if (*setup.line_time <= 0_s) line_time->fail("a line must take some time", "Give it as in 18.9 us");
     }
-    if (const auto node = entry.options.find("frame_time")) {
-        setup.frame_time = node->as<Duration>();
-        node->blame([&] { require_within<Duration>("the frame time", *setup.frame_time, {100_us, 100_s}); });
-    }
+    if (const auto node = entry.options.find("frame_time"))
+        setup.frame_time = read_within<Duration>("the frame time", *node, {100_us, 100_s});
     return camera::make_camera(std::move(options),
                                [setup](const Options& given) { return std::make_unique<Stream>(setup, given); });
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "drivers/transport/port.hpp"
+#include "drivers/ranges.hpp"
 
 namespace lightbench::drivers::v4l2 {
 

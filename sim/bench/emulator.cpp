@@ -1,5 +1,7 @@
 #include "sim/bench/emulator.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "sim/bench/emulators/dlpc900.hpp"
@@ -17,6 +19,13 @@ void Emulator::attach(int, Emulator&) {
 
 void Emulator::note_light(bool lit, std::string_view why) {
     if (std::exchange(lit_, lit) != lit) log(lit ? "light_on" : "light_off", why);
+}
+
+const Emulator& with_axes(std::size_t axes, const yaml::Node& name, const Instruments& instruments) {
+    const Emulator& instrument = instruments(name);
+    if (instrument.positions().size() == axes) return instrument;
+    name.fail(fmt::format("this needs {} axes, and {} has {}", axes, name.text(), instrument.positions().size()),
+              "Name another instrument");
 }
 
 const yaml::Node& allow_instrument_keys(const yaml::Node& options, std::vector<std::string> keys) {

@@ -63,6 +63,12 @@ private:
     bool lit_ = false;
 };
 
+/// Gives the instrument that a value of the file names.
+using Instruments = std::function<const Emulator&(const yaml::Node& name)>;
+
+/// Refuses an instrument with another number of axes.
+const Emulator& with_axes(std::size_t axes, const yaml::Node& name, const Instruments& instruments);
+
 /// Refuses any key of an instrument's entry but its own `keys` and those that all have.
 const yaml::Node& allow_instrument_keys(const yaml::Node& options, std::vector<std::string> keys);
 

@@ -62,6 +62,26 @@ TEST(AptMotor, RepeatsAMoveThatWasNeverHeard) {
     }
 }
 
+TEST(AptMotor, ReadsTheTrueAngleFarFromItsTarget) {
+    Rig rig("{instruments: {it: {emulate: thorlabs-k10cr1, homed: true}}}");
+    auto& axis = axis_of<Angle>(rig.connect(k10cr1_entry));
+    const Job move = rig.start(axis.move_to(350_deg));
+    rig.until([&] { return rig.state("angle") > (2_deg).si(); });
+    rig.run(axis.halt());
+    EXPECT_NEAR(rig.run(axis.position()).si(), rig.state("angle"), 1e-6);
+    rig.until([&] { return move.done(); });
+}
+
+TEST(AptMotor, WaitsForAWholeTurnThatIsSlowToStart) {
+    Rig rig = Rig::of("thorlabs-k10cr1, homed: true");
+    auto& axis = axis_of<Angle>(rig.connect(k10cr1_entry));
+    rig.control("set it slow_start on");
+    for (const Angle target : {360_deg, 0_deg}) {
+        rig.run(axis.move_to(target));
+        EXPECT_NEAR(rig.state("angle"), target.si(), 1e-6);
+    }
+}
+
 TEST(AptMotor, SaysWhereAJammedStageStopped) {
     Rig rig = Rig::of("thorlabs-kdc101, homed: true");
     auto& axis = axis_of<Length>(rig.connect("{driver: thorlabs-kdc101, stage: Z825, port: virtual:it}"));

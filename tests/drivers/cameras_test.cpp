@@ -4,6 +4,7 @@
 
 #include "drivers/checkup/doctor.hpp"
 #include "tests/drivers/fake_camera.hpp"
+#include "tests/drivers/patience.hpp"
 
 namespace lightbench::testing {
 namespace {
@@ -224,6 +225,43 @@ TEST(GenICam, TakesTheDeepestFormatOrTheOneAskedFor) {
     const int before = bench.fake->frames;
     EXPECT_TRUE(bench.captures_truly(2, 5_ms));
     EXPECT_LT(bench.fake->frames - before, 4) << "frames are dropped only after the exposure changes";
+}
+
+FakeGigeCamera& gige_of(CameraBench& bench) { return dynamic_cast<FakeGigeCamera&>(*bench.fake); }
+
+TEST(GenICam, TriesOnceMoreWhenNoFrameComes) {
+    CameraBench bench(fake_gige(true));
+    drivers::Camera& camera = bench.connect("lag: 0, " + timeout_of(400_ms));
+    gige_of(bench).frames_to_lose = 1;
+    EXPECT_TRUE(bench.captures_truly(1, 2_ms));
+    gige_of(bench).frames_to_lose = 2;
+    EXPECT_THAT(bench.rig.failure(camera.capture(2_ms)).what(), HasSubstr("no frame came"));
+    EXPECT_TRUE(bench.captures_truly(2, 2_ms));
+}
+
+TEST(GenICam, NeverTakesAStrayPacketForAFrame) {
+    CameraBench bench(fake_gige(true));
+    bench.connect("lag: 0");
+    for (int step = 1; step < 12; ++step) {
+        gige_of(bench).sends_strays = step > 6;
+        EXPECT_TRUE(bench.captures_truly(step, 2_ms)) << step;
+    }
+}
+
+/// It can fail only for root, whom Aravis would give a packet socket.
+TEST(GenICam, LeavesOtherTrafficAlone) {
+    CameraBench bench(fake_gige(true));
+    bench.connect();
+    std::ifstream maps("/proc/self/maps");
+    EXPECT_THAT(std::string(std::istreambuf_iterator<char>(maps), {}), ::testing::Not(HasSubstr("socket:")));
+}
+
+TEST(GenICam, UndoesBinningThatItWasLeftWith) {
+    CameraBench bench(fake_gige(true));
+    bench.connect("features: {BinningHorizontal: 2, BinningVertical: 2}");
+    EXPECT_EQ(gige_of(bench).binning(), 4);
+    bench.connect();
+    EXPECT_EQ(gige_of(bench).binning(), 1);
 }
 
 TEST(GenICam, RefusesAnotherCameraOrAFeatureThatItLacks) {

@@ -85,6 +85,15 @@ struct V4l2Traits {
 std::unique_ptr<FakeCamera> fake_v4l2(V4l2Traits traits);
 
 /// Aravis's own fake camera, on loopback. It offers 8 bits, and BayerRG12p.
-std::unique_ptr<FakeCamera> fake_gige(bool triggered);
+class FakeGigeCamera : public FakeCamera {
+public:
+    /// The product of its two factors.
+    virtual unsigned binning() = 0;
+
+    std::atomic<int> frames_to_lose = 0;     ///< With all their packets.
+    std::atomic<bool> sends_strays = false;  ///< Before each frame, a packet of a kind that Aravis does not know.
+};
+
+std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered);
 
 }  // namespace lightbench::testing

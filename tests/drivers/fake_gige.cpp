@@ -2,6 +2,8 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <array>
+#include <mutex>
 
 #include "common/descriptor.hpp"
 #include "drivers/genicam/aravis.hpp"
@@ -15,7 +17,7 @@ using drivers::genicam::Owned;
 
 constexpr ArvPixelFormat bayer_rg_12p = 0x010C0059;
 
-class FakeGige final : public FakeCamera {
+class FakeGige final : public FakeGigeCamera {
 public:
     explicit FakeGige(bool triggered) : triggered_(triggered) {
         ::flock(turn_.get(), LOCK_EX);
@@ -28,7 +30,7 @@ public:
         features_ = folder_.write("camera.xml", features);
         plug(true);
     }
-    ~FakeGige() override { camera_.reset(); }
+    ~FakeGige() override { switch_off(); }
 
     std::unique_ptr<drivers::Device> driver(const std::string& keys) override {
         const std::string text = std::string("{driver: genicam, address: 127.0.0.1, pitch: 1.12 um, ") +
@@ -38,11 +40,12 @@ public:
     }
 
     void plug(bool in) override {
-        camera_.reset();
+        switch_off();
         if (!in) return;
+        const std::scoped_lock lock(mutex_);
         camera_.reset(arv_gv_fake_camera_new_full("127.0.0.1", "GV1", features_.c_str()));
         if (arv_gv_fake_camera_is_running(camera_.get()) == 0) throw std::runtime_error("UDP port 3956 is taken");
-        ArvFakeCamera* inner = arv_gv_fake_camera_get_fake_camera(camera_.get());
+        ArvFakeCamera* inner = registers();
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_SENSOR_WIDTH, sensor.columns);
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_SENSOR_HEIGHT, sensor.rows);
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_PIXEL_FORMAT, ARV_PIXEL_FORMAT_BAYER_RG_8);
@@ -51,11 +54,46 @@ public:
         arv_fake_camera_set_fill_pattern(inner, fill, this);
     }
 
-    void damage_frames(bool on) override { g_object_set(camera_.get(), "gvsp-lost-ratio", on ? 0.12 : 0.0, nullptr); }
+    void damage_frames(bool on) override { damaging_ = on; }
+
+    unsigned binning() override {
+        guint32 across = 0;
+        guint32 down = 0;
+        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_BINNING_HORIZONTAL, &across);
+        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_BINNING_VERTICAL, &down);
+        return across * down;
+    }
 
 private:
+    ArvFakeCamera* registers() const { return arv_gv_fake_camera_get_fake_camera(camera_.get()); }
+
+    /// Its thread ends with it, and must be able to take the lock meanwhile.
+    void switch_off() {
+        std::unique_lock lock(mutex_);
+        const Owned<ArvGvFakeCamera> ending = std::move(camera_);
+        lock.unlock();
+    }
+
+    void strike_next_frame() {
+        const std::scoped_lock lock(mutex_);
+        if (!camera_) return;
+        double lost_share = damaging_ ? 0.12 : 0;
+        if (frames_to_lose > 0) {
+            --frames_to_lose;
+            lost_share = 1;
+        }
+        g_object_set(camera_.get(), "gvsp-lost-ratio", lost_share, nullptr);
+        if (!sends_strays) return;
+        const Owned<GSocketAddress> host(arv_fake_camera_get_stream_address(registers()));
+        const Owned<GSocket> socket(
+            g_socket_new(G_SOCKET_FAMILY_IPV4, G_SOCKET_TYPE_DATAGRAM, G_SOCKET_PROTOCOL_UDP, nullptr));
+        constexpr std::array<char, 16> stray{0, 0, 0x40, 0, 0x0F};
+        g_socket_send_to(socket.get(), host.get(), stray.data(), stray.size(), nullptr, nullptr);
+    }
+
     static void fill(ArvBuffer* buffer, void* own, guint32 exposure_us, guint32, ArvPixelFormat format) {
         auto& self = *static_cast<FakeGige*>(own);
+        self.strike_next_frame();
         Shot shot = self.delayed({self.scene, static_cast<int>((exposure_us + 500) / 1000)}, self.lag);
         // A trigger starts the exposure, so only settings can lag.
         if (self.triggered_) shot.scene = self.scene;
@@ -72,17 +110,19 @@ private:
     }
 
     bool triggered_;
+    std::atomic<bool> damaging_ = false;
     /// The fake's port is fixed, so tests take turns.
     Descriptor turn_ =
         Descriptor::open(std::filesystem::temp_directory_path() / "lightbench-fake-camera.lock", O_RDONLY | O_CREAT);
     drivers::Context context_{};
     ScratchFolder folder_;
     std::filesystem::path features_;
+    std::mutex mutex_;
     Owned<ArvGvFakeCamera> camera_;
 };
 
 }  // namespace
 
-std::unique_ptr<FakeCamera> fake_gige(bool triggered) { return std::make_unique<FakeGige>(triggered); }
+std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered) { return std::make_unique<FakeGige>(triggered); }
 
 }  // namespace lightbench::testing

@@ -1,7 +1,12 @@
+#include <fcntl.h>
+#include <termios.h>
+
+#include "common/descriptor.hpp"
 #include "drivers/crystal_technology/aotf_codec.hpp"
 #include "drivers/fianium/fianium_codec.hpp"
 #include "drivers/scpi/scpi_codec.hpp"
 #include "drivers/thorlabs/text_codecs.hpp"
+#include "drivers/transport/link.hpp"
 #include "tests/drivers/patience.hpp"
 #include "tests/drivers/rig.hpp"
 
@@ -147,6 +152,8 @@ TEST(Ell14, ReportsAJam) {
     auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-ell14, port: virtual:it}"));
     rig.control("set it jammed on");
     EXPECT_THAT(rig.failure(axis.move_to(45_deg)).what(), HasSubstr("mechanical timeout"));
+    rig.failure(axis.move_to(350_deg));
+    EXPECT_EQ(rig.run(axis.position()), 0_deg);
 }
 
 TEST(Gpib, TwoInstrumentsShareABusAndOffIsNotHeldUp) {
@@ -232,6 +239,55 @@ TEST(Ports, AWrongBaudRateIsABreach) {
     Rig rig = Rig::of("thorlabs-sc10");
     rig.connect("{driver: thorlabs-sc10, port: virtual:it, baud: 115200}");
     EXPECT_THAT(rig.breaches(), ElementsAre("the port is not set to 9600 baud"));
+}
+
+/// Such as a data logger on the wrong port: there is always more to read.
+class Flood final : public Transport {
+    Task<> open() override { co_return; }
+    Task<> write(std::string) override { co_return; }
+    Task<std::string> read(Duration) override {
+        if (monotonic_now() > end_) throw Error(Cause::link_lost, "the link never stopped reading");
+        co_return std::string(4095, '7') + '\n';
+    }
+
+    Duration end_ = monotonic_now() + 10_s;
+};
+
+TEST(Link, GivesUpOnAPortThatStreamsAndLetsOthersRunMeanwhile) {
+    Rig rig("instruments: {}");
+    const Protocol protocol{.take_message = take_line,
+                            .fence = "*IDN?\n",
+                            .answers_fence = [](std::string_view) { return false; },
+                            .patience = 50_ms};
+    const auto link = std::make_shared<Link>(rig.context().executor, std::make_unique<Flood>(), protocol, "it");
+    const Job connecting = rig.start(link->connect());
+    rig.run(sleep_for(1_ms));
+    EXPECT_FALSE(connecting.done());
+    EXPECT_EQ(rig.failure(connecting.result()).cause(), Cause::timeout);
+}
+
+TEST(SerialPort, EndsFlowControlBeforeClosingWhichWouldWaitForIt) {
+    Rig rig = Rig::of("thorlabs-k10cr1");
+    const Descriptor port = Descriptor::open(rig.port(), O_RDWR | O_NOCTTY);
+    const auto has_flow_control = [&] {
+        termios settings{};
+        ::tcgetattr(port.get(), &settings);
+        return (settings.c_cflag & CRTSCTS) != 0;
+    };
+    auto transport = serial_transport(rig.context().executor, [&] { return rig.port(); }, {115200, true}, false);
+    rig.run(transport->open());
+    EXPECT_TRUE(has_flow_control());
+    transport.reset();
+    EXPECT_FALSE(has_flow_control());
+}
+
+TEST(Ideal, AnOffDuringWarmUpWins) {
+    Rig rig("instruments: {}");
+    LightSource& source = *rig.connect("{driver: ideal-source, warm_up: 50 ms}").source;
+    const Job warming = rig.start(source.set_lit(true));
+    rig.run(source.set_lit(false));
+    EXPECT_EQ(rig.failure(warming.result()).cause(), Cause::cancelled);
+    EXPECT_FALSE(rig.run(source.lit()));
 }
 
 }  // namespace

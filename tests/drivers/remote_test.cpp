@@ -2,6 +2,7 @@
 #include <grpcpp/server_builder.h>
 
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "lightbench/v1/device.grpc.pb.h"
@@ -47,6 +48,7 @@ public:
     int port = 0;
     std::atomic<bool> lit = false;
     std::atomic<bool> obeys = true;
+    std::atomic<bool> holds_on_back = false;
     std::atomic<bool> measuring = false;
     std::atomic<double> watchdog = 0;
     std::atomic<double> position = 0;
@@ -69,6 +71,7 @@ private:
         return Status::OK;
     }
     Status SetLit(ServerContext*, const wire::Switch* request, wire::Nothing*) override {
+        while (request->on() && holds_on_back) std::this_thread::sleep_for(std::chrono::milliseconds(1));
         if (obeys) lit = request->on();
         return Status::OK;
     }
@@ -140,6 +143,30 @@ TEST_F(Remote, GoesDarkPastAHungCallAndReadsThatBack) {
     EXPECT_FALSE(server->lit);
     reading.cancel();
     rig.until([&] { return !server->measuring; });
+}
+
+TEST_F(Remote, EndsDarkWhenAnOffOvertakesAnOn) {
+    drivers::LightSource& source = *connect().source;
+    server->holds_on_back = true;
+    const Job on = rig.start(source.set_lit(true));
+    rig.run(source.set_lit(false));
+    server->holds_on_back = false;
+    EXPECT_EQ(rig.failure(on.result()).cause(), Cause::cancelled);
+    EXPECT_FALSE(server->lit);
+}
+
+TEST_F(Remote, RefusesADescriptionThatWouldFailLater) {
+    const wire::Description sound = server->description;
+    const auto refused = [&](void (*spoil)(wire::Description&)) {
+        server->description = sound;
+        spoil(server->description);
+        return refusal([&] { connect(); });
+    };
+    EXPECT_THAT(refused([](auto& it) { it.mutable_meter()->set_readout_time(NAN); }), HasSubstr("time of nan"));
+    EXPECT_THAT(refused([](auto& it) { it.mutable_camera()->set_readout_time(-9); }), HasSubstr("time of -9"));
+    EXPECT_THAT(refused([](auto& it) { it.mutable_camera()->set_top(1U << 31); }), HasSubstr("from row 2147483648"));
+    EXPECT_THAT(refused([](auto& it) { it.mutable_camera()->mutable_exposure()->set_low(1); }), HasSubstr("low end"));
+    EXPECT_THAT(refused([](auto& it) { it.mutable_axes(0)->set_unit("mm"); }), HasSubstr("not in m, rad or V"));
 }
 
 TEST_F(Remote, RefusesAFrameThatIsNotAsDescribed) {

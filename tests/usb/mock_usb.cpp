@@ -47,11 +47,14 @@ struct Node {
     bool plugged = true;
     std::deque<Urb> waiting;
     std::deque<Urb> finished;
+    std::string to_emulator;
     std::string from_emulator;
     int last_tag = 0;
     int request_tag = 0;
     bool owes_short_packet = false;
     int checks_pending = 0;
+    bool input_halted = false;
+    std::string rest_of_reply;
 
     static gboolean handle(UMockdevIoctlBase*, UMockdevIoctlClient* client, Node* self) {
         const std::scoped_lock lock(self->mutex);
@@ -71,8 +74,9 @@ struct Node {
                 return EBUSY;  // The kernel's own driver has it.
             case USBDEVFS_DISCONNECT_CLAIM:
                 return device.taken ? EBUSY : 0;
-            case USBDEVFS_RELEASEINTERFACE:
             case USBDEVFS_CLEAR_HALT:
+                return clear_halt(*resolve(argument, 0, sizeof(unsigned))->data);
+            case USBDEVFS_RELEASEINTERFACE:
             case USBDEVFS_IOCTL:
                 return 0;
             case USBDEVFS_SUBMITURB:
@@ -87,11 +91,29 @@ struct Node {
             case USBDEVFS_DISCARDURB:
                 if (waiting.empty()) return EINVAL;
                 waiting.front().fields().status = -ENOENT;
-                finish_waiting("");
+                finish_waiting(first_packet());
                 return 0;
             default:
                 return ENOTTY;
         }
+    }
+
+    int clear_halt(int endpoint) {
+        history.push_back(fmt::format("clear halt {:02X}", endpoint));
+        if ((endpoint & 0x80) != 0) input_halted = false;
+        return 0;
+    }
+
+    std::string first_packet() {
+        const std::string reply = device.dribbles ? next_reply() : "";
+        if (!reply.empty()) history.emplace_back("part of a reply");
+        rest_of_reply = reply.substr(std::min<std::size_t>(16, reply.size()));
+        return reply.substr(0, 16);
+    }
+
+    bool stalls(const Urb& urb) const {
+        if (urb.fields().type == USBDEVFS_URB_TYPE_CONTROL) return device.refuses_clear && urb.bytes()[1] == 5;
+        return input_halted && (urb.fields().endpoint & 0x80) != 0;
     }
 
     int submit(Urb urb) {
@@ -99,7 +121,9 @@ struct Node {
         urb.buffer = resolve(urb.record.get(), offsetof(usbdevfs_urb, buffer), fields.buffer_length);
         fields.status = 0;
         const bool hid = device.kind == MockUsb::Kind::hid;
-        if (fields.type == USBDEVFS_URB_TYPE_CONTROL) {
+        if (stalls(urb)) {
+            fields.status = -EPIPE;
+        } else if (fields.type == USBDEVFS_URB_TYPE_CONTROL) {
             const std::string reply = control(urb.bytes());
             EXPECT_EQ(reply.size(), read_little_endian<std::uint16_t>(urb.bytes(), 6));
             fields.actual_length =
@@ -124,15 +148,21 @@ struct Node {
         EXPECT_TRUE(tag != 0 && tag != std::exchange(last_tag, tag) &&
                     (bytes[1] ^ bytes[2]) == static_cast<char>(0xFF));
         EXPECT_EQ(request_tag, 0) << "a request for a reply was neither answered nor aborted";
-        if (bytes[0] == 2) history.emplace_back("reply request");
-        if (bytes[0] == 2) request_tag = tag;
-        if (bytes[0] != 1) return;
+        if (bytes[0] == 2) {
+            history.emplace_back("reply request");
+            request_tag = tag;
+            return pass_messages_on();
+        }
         const std::string text = bytes.substr(12, read_little_endian<std::uint32_t>(bytes, 4));
         history.push_back("message " + text);
-        terminal.write_all(text, "the emulator");
+        to_emulator += text;
     }
 
+    /// All at once, so that the fault "deaf" loses a whole request however the threads are scheduled.
+    void pass_messages_on() { terminal.write_all(std::exchange(to_emulator, {}), "the emulator"); }
+
     std::string control(const std::string& setup) {
+        pass_messages_on();
         const auto field = [&](int offset) { return read_little_endian<std::uint8_t>(setup, offset); };
         const bool to_endpoint = field(1) == 3 || field(1) == 4;
         EXPECT_EQ(field(0), to_endpoint ? 0xA2 : 0xA1);
@@ -164,6 +194,7 @@ struct Node {
     void deliver() {
         if (waiting.empty() || !finished.empty()) return;
         if (std::exchange(owes_short_packet, false)) return finish_waiting("");
+        if (!rest_of_reply.empty()) return finish_waiting(std::exchange(rest_of_reply, {}));
         // Also keeps libusb from spinning.
         pollfd watched{terminal.get(), POLLIN, 0};
         std::array<char, 4096> bytes{};
@@ -174,12 +205,17 @@ struct Node {
             if (from_emulator.size() >= 64) finish_waiting(take(64));
             return;
         }
+        const std::string reply = device.dribbles ? "" : next_reply();
+        if (!reply.empty()) finish_waiting(reply);
+    }
+
+    std::string next_reply() {
         const std::size_t end = from_emulator.find('\n');
-        if (request_tag == 0 || end == std::string::npos) return;
+        if (request_tag == 0 || end == std::string::npos) return "";
         const std::string text = take(std::min<std::size_t>(end + 1, device.longest_reply));
         const int tag = std::exchange(request_tag, 0);
-        finish_waiting(little_endian(2 | tag << 8 | (255 - tag) << 16, 4) + little_endian(std::ssize(text), 4) +
-                       little_endian(text.ends_with('\n') ? 1 : 0, 4) + text + std::string(-text.size() % 4, '?'));
+        return little_endian(2 | tag << 8 | (255 - tag) << 16, 4) + little_endian(std::ssize(text), 4) +
+               little_endian(text.ends_with('\n') ? 1 : 0, 4) + text + std::string(-text.size() % 4, '?');
     }
 
     std::string take(std::size_t count) {
@@ -269,6 +305,11 @@ void MockUsb::unplug(const std::string& socket) {
         std::filesystem::remove(root.get() + node.path);
     }
     umockdev_testbed_remove_device(state_->testbed.get(), ("/sys/devices/usb1/" + socket).c_str());
+}
+
+void MockUsb::halt_inputs() {
+    const std::scoped_lock lock(state_->mutex);
+    for (Node& node : state_->nodes) node.input_halted = true;
 }
 
 std::vector<std::string> MockUsb::history() const {

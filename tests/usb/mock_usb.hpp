@@ -18,6 +18,8 @@ public:
         std::string terminal;      ///< The emulator's port, if there is one.
         bool taken = false;        ///< By another program.
         int longest_reply = 1000;  ///< In one USBTMC transfer.
+        bool refuses_clear = false;
+        bool dribbles = false;  ///< A USBTMC reply's first packet comes as the host's transfer times out.
     };
 
     MockUsb();
@@ -25,6 +27,8 @@ public:
 
     void plug(const Device& device);
     void unplug(const std::string& socket);
+    /// Each device halts its input endpoint, until the host clears that.
+    void halt_inputs();
     /// What the devices were asked, such as "abort" or "message *IDN?".
     std::vector<std::string> history() const;
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "drivers/checkup/discover.hpp"
 #include "drivers/usb/usbtmc_codec.hpp"
 #include "tests/drivers/specimens.hpp"
@@ -8,9 +10,11 @@ namespace {
 
 namespace usbtmc = drivers::usbtmc;
 using ::testing::AllOf;
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
+using ::testing::Not;
 using Kind = MockUsb::Kind;
 
 TEST(UsbtmcCodec, MatchesOtherImplementations) {
@@ -127,6 +131,33 @@ TEST_P(OverLibusb, TimesOutWhenMuteAndReconnectsAfterBeingUnplugged) {
     plug();
     rig.run(device->connect());
     exercise(rig, parts, 1);
+}
+
+TEST(Usb, ClearsAHaltedEndpointAndReconnects) {
+    UsbBench bench(dmd);
+    const drivers::Parts parts = bench.connect(1_s);
+    bench.bus.halt_inputs();
+    EXPECT_EQ(bench.rig.failure(parts.settings.front().read()).cause(), Cause::link_lost);
+    bench.rig.run(bench.device->connect());
+    exercise(bench.rig, parts, 0);
+}
+
+TEST(Usbtmc, KeepsWhatATransferBroughtBeforeItTimedOut) {
+    UsbSpecimen specimen = pm100;
+    specimen.device.dribbles = true;
+    UsbBench bench(specimen);
+    exercise(bench.rig, bench.connect(2_s), 0);
+    EXPECT_THAT(bench.bus.history(), AllOf(Contains("part of a reply"), Not(Contains("abort"))));
+}
+
+TEST(Usbtmc, ClearsTheOutputsHaltOnlyAfterADeviceClear) {
+    for (const bool refuses : {false, true}) {
+        UsbSpecimen specimen = pm100;
+        specimen.device.refuses_clear = refuses;
+        UsbBench bench(specimen);
+        exercise(bench.rig, bench.connect(2_s), 0);
+        EXPECT_EQ(std::ranges::count(bench.bus.history(), "clear halt 02") == 0, refuses);
+    }
 }
 
 TEST(Usbtmc, GoesDarkWhileAnotherRequestWaitsForALostReply) {

@@ -16,7 +16,7 @@ constexpr double coupler_side_in_waists = 2.5;
 constexpr float coupler_darkness = 0.7F;
 constexpr double photons_a_joule = 2e11;  ///< On a camera's pixel, for the light on one coupler.
 
-const Emulator& stage_named(const yaml::Node& name, const LightPath::Instruments& instruments) {
+const Emulator& stage_named(const yaml::Node& name, const Instruments& instruments) {
     const Emulator& stage = instruments(name);
     if (stage.positions().size() < 2) name.fail(name.text() + " has no x and y", "Name another instrument");
     return stage;
@@ -46,7 +46,7 @@ struct Overlap {
 
 }  // namespace
 
-Chip::Chip(const yaml::Node& root, const LightPath::Instruments& instruments, std::uint64_t seed)
+Chip::Chip(const yaml::Node& root, const Instruments& instruments, std::uint64_t seed)
     : file_(root, seed),
       laser_(&instruments(root["chip"]["laser"])),
       projector_(&instruments(root["chip"]["projector"])),

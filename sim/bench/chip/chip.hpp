@@ -27,7 +27,7 @@ struct ChipScene {
 /// the middle of the projector's image.
 class Chip {
 public:
-    Chip(const yaml::Node& root, const LightPath::Instruments& instruments, std::uint64_t seed);
+    Chip(const yaml::Node& root, const Instruments& instruments, std::uint64_t seed);
 
     const ChipFile& file() const { return file_; }
     const HiddenErrors& hidden() const { return file_.errors; }
@@ -57,8 +57,7 @@ private:
 /// What a camera sees of a chip: the projector's image, reflected by the surface and hardly by the couplers.
 class ChipView : public Chip {
 public:
-    ChipView(const yaml::Node& root, const LightPath::Instruments& instruments, const SensorFormat& sensor,
-             std::uint64_t seed)
+    ChipView(const yaml::Node& root, const Instruments& instruments, const SensorFormat& sensor, std::uint64_t seed)
         : Chip(root, instruments, seed), sensor_(sensor) {}
 
     std::vector<Illumination> illuminate(const ChipScene& scene) const;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "sim/bench/emulators/emulators.hpp"
@@ -61,11 +62,12 @@ private:
         if (command == "l1" && !locked_) turn_on();
         note_light(on_, "command");
         if (const auto dbm = decimal(drivers::word_after(command, "tpdb"))) {
-            *dbm<least_dbm || *dbm> most_dbm ? breach("a power out of range") : void(dbm_ = *dbm);
+            if (std::clamp(*dbm, least_dbm, most_dbm) != *dbm) return breach("a power out of range");
+            dbm_ = *dbm;
         }
         if (const auto nanometres = decimal(drivers::word_after(command, "twl"))) {
-            std::abs(*nanometres - (is_a_ ? 1530 : 1570)) > 50 ? breach("a wavelength out of range")
-                                                               : tune(*nanometres);
+            if (std::abs(*nanometres - (is_a_ ? 1530 : 1570)) > 50) return breach("a wavelength out of range");
+            tune(*nanometres);
         }
     }
 

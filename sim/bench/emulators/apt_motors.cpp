@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -79,13 +80,13 @@ public:
     }
 
     void set(const std::string& key, const std::string& value) override {
-        const std::size_t which = choose(key, {"end_messages", "jammed", "fault"});
-        if (which == 2) {
+        const std::size_t which = choose(key, {"end_messages", "jammed", "slow_start", "fault"});
+        if (which == 3) {
             std::string text = little_endian(0, 2) + value;
             text.resize(66);
             return reply(0, Id::fault_text, text);
         }
-        (which == 0 ? end_messages_ : jammed_) = choose(value, {"off", "on"}) == 1;
+        *std::array{&end_messages_, &jammed_, &slow_start_}.at(which) = choose(value, {"off", "on"}) == 1;
     }
 
 private:
@@ -96,6 +97,7 @@ private:
         double zero;  ///< Where the counter reads 0.
         bool homed;
         bool homing = false;
+        Loop::Handle starting;
     };
 
     void handle(int channel, const apt::Message& message) override {
@@ -116,12 +118,13 @@ private:
             case Id::request_servo_status:
                 return reply(channel, apt::next(message.id), status_block(channel));
             case Id::move_absolute:
-                return move(channel, given(set_stored_absolute));
+                return start(channel, given(set_stored_absolute));
             case Id::move_relative:
-                return move(channel, std::round(counter(axis)) + given(set_stored_relative));
+                return start(channel, std::round(counter(axis)) + given(set_stored_relative));
             case Id::home:
                 return home(channel);
             case Id::stop:
+                axis.starting = nullptr;
                 axis.motion.stop();
                 axis.homing = false;
                 return end(channel, Id::stopped, status_block(channel));
@@ -155,6 +158,11 @@ private:
 
     void end(int channel, Id id, const std::string& data) {
         if (end_messages_) report(channel, id, data);
+    }
+
+    void start(int channel, double counts) {
+        if (!slow_start_) return move(channel, counts);
+        axes_[channel].starting = wiring().loop.after(200_ms, [=, this] { move(channel, counts); });
     }
 
     void move(int channel, double counts) {
@@ -199,6 +207,7 @@ private:
     std::deque<Axis> axes_;
     bool end_messages_ = true;
     bool jammed_ = false;
+    bool slow_start_ = false;  ///< It reports rest for a moment after a command to move.
 };
 
 std::size_t stage_choice(const yaml::Node& options, const std::vector<std::string>& stages) {

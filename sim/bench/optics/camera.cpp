@@ -30,8 +30,7 @@ class ServedCamera final : public Camera, wire::RemoteDevice::Service {
     using Scene = decltype(std::declval<Path>().look());
 
 public:
-    ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
-                 const LightPath::Instruments& instruments)
+    ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed, const Instruments& instruments)
         : loop_(wiring.loop),
           time_factor_(wiring.time_factor),
           has_monitor_(in_free_space && root["light_path"].get("monitor", false)),
@@ -194,7 +193,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
-                                    const LightPath::Instruments& instruments) {
+                                    const Instruments& instruments) {
     if (root.find("chip")) return std::make_unique<ServedCamera<ChipView>>(root, wiring, seed, instruments);
     return std::make_unique<ServedCamera<LightPath>>(root, wiring, seed, instruments);
 }

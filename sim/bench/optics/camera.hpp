@@ -22,6 +22,6 @@ public:
 
 /// From the file's `camera`, `light_path` or `chip`, and `hidden`.
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
-                                    const std::function<const Emulator&(const yaml::Node& name)>& instruments);
+                                    const Instruments& instruments);
 
 }  // namespace lightbench::virtual_bench

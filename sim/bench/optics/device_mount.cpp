@@ -1,19 +1,10 @@
 #include "sim/bench/optics/device_mount.hpp"
 
-#include <fmt/format.h>
-
 namespace lightbench::virtual_bench {
 namespace {
 
 /// Further than this from its place, a layer's mount blocks the beam.
 constexpr Length layer_aperture = 300_um;
-
-const Emulator* with_axes(const yaml::Node& name, const DeviceMount::Instruments& instruments, std::size_t axes) {
-    const Emulator& instrument = instruments(name);
-    if (instrument.positions().size() == axes) return &instrument;
-    name.fail(fmt::format("this needs {} axes, and {} has {}", axes, name.text(), instrument.positions().size()),
-              "Name another instrument");
-}
 
 }  // namespace
 
@@ -21,13 +12,13 @@ DeviceMount::DeviceMount(const yaml::Node& path, const Instruments& instruments,
     : origin_(path.get("layer_origin", 0_mm)) {
     if (const auto stages = path.find("layer_stages")) {
         for (const yaml::Node& name : stages->items(design.layer_count()))
-            stages_.push_back(with_axes(name, instruments, 3));
+            stages_.push_back(&with_axes(3, name, instruments));
     }
     if (const auto plates = path.find("plates")) {
         std::vector<std::string> numbers(design.plates.size());
         for (std::size_t plate = 0; plate < numbers.size(); ++plate) numbers[plate] = std::to_string(plate + 1);
         for (const auto& [number, name] : plates->allow_keys(numbers).entries())
-            rotators_[std::stoul(number) - 1] = with_axes(name, instruments, 1);
+            rotators_[std::stoul(number) - 1] = &with_axes(1, name, instruments);
     }
 }
 

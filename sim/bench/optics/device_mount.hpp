@@ -8,8 +8,6 @@ namespace lightbench::virtual_bench {
 /// The parts of a device that move one by one: layers on stages of their own, and plates in rotary mounts.
 class DeviceMount {
 public:
-    using Instruments = std::function<const Emulator&(const yaml::Node& name)>;
-
     DeviceMount() = default;
     /// From the file's `light_path`.
     DeviceMount(const yaml::Node& path, const Instruments& instruments, const twin::Design& design);

@@ -1,7 +1,5 @@
 #include "sim/bench/optics/light_path.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -32,7 +30,8 @@ void shift_layers(twin::Design& design, const twin::Offset& by) {
 
 std::vector<double> all_that_moves(const Scene& scene) {
     const twin::Design& design = scene.design;
-    std::vector<double> key{static_cast<double>(scene.object), design.input.offset.x.si(), design.input.offset.y.si()};
+    std::vector<double> key{static_cast<double>(scene.task), static_cast<double>(scene.object),
+                            design.input.offset.x.si(), design.input.offset.y.si()};
     for (int index = 0; index < design.gap_count(); ++index) key.push_back(design.gap(index).length.si());
     for (int index = 0; index < design.layer_count(); ++index) {
         const twin::Layer& layer = design.layer(index);
@@ -58,14 +57,7 @@ LightPath::LightPath(const yaml::Node& root, const Instruments& instruments, con
                      "line_filters"});
     const auto optional = [&](std::string_view key, std::size_t axes) -> const Emulator* {
         const auto name = path.find(key);
-        if (!name) return nullptr;
-        const Emulator& instrument = instruments(*name);
-        if (instrument.positions().size() != axes) {
-            name->fail(fmt::format("the {} needs {} axes, and {} has {}", key, axes, name->text(),
-                                   instrument.positions().size()),
-                       "Name another instrument");
-        }
-        return &instrument;
+        return name ? &with_axes(axes, *name, instruments) : nullptr;
     };
     source_ = &instruments(path["source"]);
     filter_ = &instruments(path.find("filter").value_or(path["source"]));
@@ -162,7 +154,7 @@ bool LightPath::place_slide(Scene& scene) const {
 }
 
 Scene LightPath::look() const {
-    Scene scene{.design = design_};
+    Scene scene{.task = task_, .design = design_};
     const double share = transmission();
     if (share <= 0) return scene;
     if (sensor_stage_ != nullptr) {

@@ -12,6 +12,7 @@ namespace lightbench::virtual_bench {
 /// What is in the beam at one moment.
 struct Scene {
     std::vector<SpectralLine> lines;  ///< Each amplitude is a share of the source's full power. None in the dark.
+    std::ptrdiff_t task = -1;         ///< Whose device was put in, if the operator has changed it.
     std::size_t object = 0;
     Image projected;  ///< In place of the object.
     twin::Design design;
@@ -30,8 +31,6 @@ struct Illumination {
 /// Source, filter, shutter, polarizer, slide and device, joined through the emulators' true state.
 class LightPath {
 public:
-    using Instruments = std::function<const Emulator&(const yaml::Node& name)>;
-
     LightPath(const yaml::Node& root, const Instruments& instruments, const SensorFormat& sensor, std::uint64_t seed);
 
     const HiddenErrors& hidden() const { return hidden_; }
@@ -86,6 +85,7 @@ private:
     Length wafer_pitch_;
     twin::Design design_;                        ///< As made, with the sensor as its output.
     std::map<std::string, twin::Design> tasks_;  ///< Likewise.
+    std::ptrdiff_t task_ = -1;
     HiddenErrors hidden_;
     std::vector<Object> objects_;
     Duration started_ = now();

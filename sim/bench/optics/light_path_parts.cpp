@@ -83,6 +83,7 @@ void LightPath::put_in(const std::string& task) {
     if (!tasks_.contains(task))
         throw Error(Cause::not_found, "it has no design for '" + task + "'", "Add one under 'light_path.tasks'");
     design_ = tasks_.at(task);
+    task_ = std::distance(tasks_.begin(), tasks_.find(task));
 }
 
 Image LightPath::lit(Image image, double full_scale) const {

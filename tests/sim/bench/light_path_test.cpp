@@ -17,11 +17,13 @@ constexpr int blue = 3;
 constexpr double dark_level = 64;
 
 std::string example(const std::string& path) { return source_folder() / "examples" / path; }
+std::string imager_file() { return example("designs/imager/imager.yaml"); }
 
 /// The imager's bench with the laser on at 30 %, through the real drivers.
 class Imager {
 public:
-    explicit Imager(const std::string& hidden = "")
+    explicit Imager(const std::string& hidden = "",
+                    const std::string& device = fmt::format("design: {:?}", imager_file()))
         : rig(fmt::format(R"(
 time_factor: 0.001
 instruments:
@@ -33,10 +35,9 @@ instruments:
 camera: {{pixels: [384, 384], pitch: 1.12 um}}
 light_path:
   {{source: laser, filter: laser, polarizer: polarizer, slide: slide, turntable: turntable, carriage: carriage,
-   design: "{}", objects: {{two: {{image: "{}"}}, four: {{x: 1 mm, image: "{}"}}}}}}
+   {}, objects: {{two: {{image: "{}"}}, four: {{x: 1 mm, image: "{}"}}}}}}
 hidden: {{{}}})",
-                          example("designs/imager/imager.yaml"), example("imager/objects/two.png"),
-                          example("imager/objects/four.png"), hidden)) {
+                          device, example("imager/objects/two.png"), example("imager/objects/four.png"), hidden)) {
         rig.run(laser.power().write(0.3));
         rig.run(laser.set_lit(true));
         rig.run(filter.set_lines({{525_nm}}));
@@ -73,7 +74,7 @@ hidden: {{{}}})",
     }
 
     Rig rig;
-    const twin::Design drawn = twin::load_design(File::read(example("designs/imager/imager.yaml")));
+    const twin::Design drawn = twin::load_design(File::read(imager_file()));
     drivers::LightSource& laser = *rig.connect("{driver: nkt-superk, port: virtual:laser}").source;
     drivers::TunableFilter& filter = *rig.connect("{driver: nkt-select, port: virtual:laser}").filter;
     drivers::Axis<Angle>& polarizer = axis_of<Angle>(rig.connect("{driver: thorlabs-k10cr1, port: virtual:polarizer}"));
@@ -108,6 +109,19 @@ TEST(LightPath, TheStagesPickTheObjectAndPlaceTheDevice) {
 
     bench.rig.run(bench.slide_x.move_to(0.5_mm));
     EXPECT_NEAR(bench.mean(), 0, 0.1);
+}
+
+TEST(LightPath, TellsApartTasksWhoseLayersDifferOnlyInDepth) {
+    const ScratchFolder folder;
+    twin::Design shallow = twin::load_design(File::read(imager_file()));
+    for (int index = 0; index < shallow.layer_count(); ++index)
+        shallow.layer(index).step = shallow.layer(index).step / 2;
+    const std::string file = folder.path() / "shallow.yaml";
+    twin::save_design(shallow, file);
+    Imager bench("", fmt::format("tasks: {{deep: {:?}, shallow: {:?}}}", imager_file(), file));
+    EXPECT_LT(bench.agreement("two", shallow), 0.9);
+    bench.rig.control("operator task shallow");
+    EXPECT_GT(bench.agreement("two", shallow), 0.99);
 }
 
 TEST(LightPath, TheSignalFollowsPowerPolarizerAndRf) {

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "drivers/device.hpp"
+
+namespace lightbench::v1::device {
+class Description;
+}
+
+namespace lightbench::drivers::remote {
+
+/// What a server says that it has, checked so that no fault in it shows only in the middle of a run.
+struct Description {
+    struct Source {
+        Setting power;  ///< With nothing to read or write it.
+        bool has_watchdog;
+        bool needs_shutter;
+    };
+    struct Filter {
+        Range<Length> wavelengths;
+        int most_lines;
+    };
+    struct Camera {
+        SensorFormat format;
+        Range<Duration> exposures;
+        Duration readout_time;
+    };
+    struct Axis {
+        std::string name;
+        Dimension dimension;
+        Range<double> travel;
+        double speed;  ///< In SI units a second; 0 if unknown.
+    };
+    struct Value {
+        Setting setting;  ///< With nothing to read or write it.
+        bool writable;
+    };
+
+    std::optional<Source> source;
+    bool has_shutter = false;
+    std::optional<Filter> filter;
+    std::optional<Camera> camera;
+    std::optional<Duration> meter_time;  ///< Of one reading, if it has a meter.
+    std::optional<Shape> mirrors;
+    std::vector<Axis> axes;
+    std::vector<Value> values;
+
+    /// `kind` is as in a driver's name: "axis", "camera" and so on.
+    bool has(const std::string& kind) const;
+};
+
+Description read_description(const v1::device::Description& given);
+
+}  // namespace lightbench::drivers::remote
