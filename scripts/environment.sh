@@ -27,6 +27,14 @@ build() {
     cmake --build build --target "$1" -j $((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))
 }
 
+# Puts a program that Debian lacks on the path, from conda-forge. Without micromamba it does nothing.
+from_conda_forge() {
+    local name=${1%%=*} folder=$cache/${1/=/-}
+    command -v micromamba >/dev/null || return 0
+    [[ -x $folder/bin/$name ]] || micromamba create -y -q -p "$folder" -c conda-forge "$1"
+    export PATH=$PATH:$folder/bin
+}
+
 # Puts the tests' Python packages on the path.
 python_environment() {
     local folder=$cache/venv
