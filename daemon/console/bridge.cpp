@@ -6,10 +6,10 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "common/error.hpp"
+#include "common/json.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 
 namespace lightbench::daemon::console {
@@ -30,7 +30,7 @@ const std::set<std::string, std::less<>> offered{
     "Store/ReadPoints",    "Store/ListEvents",    "Store/ListCalibrations",
     "Store/Annotate",      "Store/Report",        "Live/View",
     "Live/Compare",        "Console/Budget",      "Console/DescribeOptics",
-    "Console/DescribeRun", "Console/ReadColumns",
+    "Console/DescribeRun", "Console/ReadColumns", "Bench/Show",
 };
 
 const protobuf::MethodDescriptor& method_named(std::string name) {
@@ -106,8 +106,7 @@ std::string encoded(std::string_view id, const Messages& replies) {
 std::string refusal(std::string_view id, const std::string& message, std::string_view cause,
                     const std::string& missing_file = {}) {
     const Json failure{{"message", message}, {"cause", cause}, {"missing", missing_file}};
-    return fmt::format("{{\"id\":{},\"failure\":{}}}\n", id,
-                       failure.dump(-1, ' ', false, Json::error_handler_t::replace));
+    return fmt::format("{{\"id\":{},\"failure\":{}}}\n", id, dumped(failure));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ import yaml
 from benches import LIT, emulated_laser, ideal, line, micrometres
 from console import Browser, open_console
 from imager import Imager
+from PIL import Image
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from virtual_bench import wait_until
@@ -182,6 +183,7 @@ def test_a_long_curve_keeps_its_spike_and_a_raster_is_a_map(lab, browser):
     raster = line(20)
     raster["sweep"].insert(0, {"y.position": {"from": "0 um", "to": "9 um", "points": 10}})
     lab.run(raster)
+    lab.run({"sweep": [*line(5)["sweep"], {"repeat": 3}], "measure": ["meter"]})
 
     browser.open(open_console(lab), "runs/1")
     browser.until(lambda: browser.plotted() == 30_000)
@@ -193,6 +195,9 @@ def test_a_long_curve_keeps_its_spike_and_a_raster_is_a_map(lab, browser):
     browser.until(lambda: browser.plotted() == 200)
     Select(browser.find(".plot select")).select_by_value("result x.position")
     browser.shows("Mean x.position: 0 µm19 µm", ".caption")
+
+    browser.go("runs/3")
+    browser.until(lambda: browser.plotted() == 15)
 
 
 def test_a_tab_that_closes_stalls_or_is_hidden_loses_its_light(lab, browser):
@@ -278,3 +283,70 @@ def test_a_width_is_given_only_for_one_whole_peak(lab, browser):
     profiles = [(63 + 1000 * each).tolist() for each in (spots[0], spots[0] + spots[1], spots[2], 0 * x)]
     script = "import('/live/graphs.js').then(({halfWidth}) => arguments[1](arguments[0].map((p) => halfWidth(p) || 0)))"
     assert browser.driver.execute_async_script(script, profiles) == [pytest.approx(2.3548 * 8, abs=0.02), 0, 0, 0]
+
+
+def test_a_pattern_is_shown_from_a_file(lab, browser):
+    lab.start_daemon(lab.write("bench.yaml", {"devices": {"dmd": {"driver": "ideal-projector", "pixels": [4, 6]}}}))
+    browser.open(open_console(lab), "bench")
+    row = '[data-name="dmd.pattern"]'
+    browser.script("""const send = WebSocket.prototype.send;
+        WebSocket.prototype.send = function (text) {
+            if (text.includes('Bench/Show')) window.sent = JSON.parse(text.split('\\n')[1]).image;
+            send.call(this, text);
+        }""")
+
+    def sent():
+        image = browser.script("return sent")
+        return np.frombuffer(base64.b64decode(image["data"]), np.uint8).reshape(image["rows"], image["columns"])
+
+    def choose(name, pixels):
+        Image.fromarray(pixels).save(lab.folder / name)
+        browser.until(lambda: browser.find(f"{row}:not([aria-busy=true]) input")).send_keys(str(lab.folder / name))
+
+    pattern = np.tri(4, 6, dtype=np.uint8) * 255
+    for name in ("steps.png", "steps.bmp"):
+        choose(name, pattern)
+        browser.shows(f"dmd shows {name}", "#notice")
+        np.testing.assert_array_equal(sent(), pattern)
+    browser.press("white", row)
+    browser.shows("dmd shows white", "#notice")
+    assert sent().all()
+    for words, pixels in {
+        "grey levels": pattern // 2 + 1,
+        "has colours": np.dstack([pattern, pattern, 0 * pattern]),
+        "more pixels": np.zeros((9, 9), np.uint8),
+        "4 x 6": pattern[:2],
+    }.items():
+        choose("wrong.png", pixels)
+        browser.shows(words, f"{row} [role=alert]")
+
+
+def test_the_tone_rises_with_the_figure_and_falls_silent_without_one(lab, browser):
+    lab.start_daemon(ideal(lab))
+    browser.open(open_console(lab), "runs")
+    browser.driver.execute_async_script("""const [done] = arguments, connect = AudioNode.prototype.connect;
+        AudioNode.prototype.connect = function (to) {
+            if (to instanceof AudioDestinationNode) connect.call(this, window.ear = new AnalyserNode(to.context));
+            return connect.call(this, to);
+        };
+        import('/live/gauge.js').then(({gaugeCard}) => {
+            const gauge = gaugeCard(new AbortController().signal, [{name: 'power', label: 'Power', text: String}]);
+            document.querySelector('main').prepend(gauge.card);
+            setInterval(() => window.figure != null && gauge.offer('power', window.figure), 50);
+            done();
+        })""")
+
+    def pitch():
+        """Of what reaches the speaker, in hertz; 0 for silence."""
+        script = """const levels = new Float32Array(ear.fftSize); ear.getFloatTimeDomainData(levels);
+            return [[...levels], ear.context.sampleRate]"""
+        levels, rate = browser.script(script)
+        return np.abs(np.fft.rfft(levels, int(rate))).argmax() if np.ptp(levels) > 1e-3 else 0
+
+    browser.press("Tone")
+    # The first figure is the highest so far, and the second the lowest.
+    for figure, hertz in ((3, 880), (1, 220), (2, 440), (None, 0)):
+        browser.script("window.figure = arguments[0]", figure)
+        browser.until(lambda hertz=hertz: pitch() == pytest.approx(hertz, rel=0.02))
+    browser.press("Tone")
+    browser.until(lambda: browser.script("return ear.context.state") == "closed")

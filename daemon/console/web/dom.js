@@ -111,6 +111,17 @@ export function command(action) {
   };
 }
 
+/** A button that asks for files, and hands them to `take`. `more` are properties of the file input. */
+export function picker(label, more, take) {
+  const input = h('input', {type: 'file', hidden: true, ...more});
+  input.onchange = command(async () => {
+    const files = [...input.files];
+    input.value = '';
+    if (files.length > 0) await take(files);
+  });
+  return [h('button', {onclick: () => input.click()}, label), input];
+}
+
 /** Makes a button need a second press. A double click or a held key is not one. */
 export function twoPresses(button, question, action) {
   const label = button.textContent;

@@ -4,7 +4,15 @@ const wrongToken = 4401;
 // The daemon drops a tab with over 64 calls waiting. The urgent ones never wait for room.
 const mostCalls = 40;
 const urgent = new Set(['Bench/Stop', 'Bench/Status', 'Bench/Renew', 'Bench/Release']);
-const acting = new Set(['Bench/Set', 'Bench/Home', 'Runs/Submit', 'Runs/Calibrate', 'Runs/Resume', 'Runs/Confirm']);
+const acting = new Set([
+  'Bench/Set',
+  'Bench/Show',
+  'Bench/Home',
+  'Runs/Submit',
+  'Runs/Calibrate',
+  'Runs/Resume',
+  'Runs/Confirm',
+]);
 // JSON has these as text: 64-bit integers, and limits that may be infinite.
 const numeric = new Set(['run', 'point', 'points', 'planned_points', 'id', 'parent', 'low', 'high', 'number']);
 
@@ -51,14 +59,18 @@ function receive(buffer) {
   waiting.delete(id);
   held.shift()?.();
   if (failure) return reject(Object.assign(new Error(), failure));
-  for (const [index, name, size] of parts) replies[index][name] = buffer.slice(end, (end += size));
+  for (const [index, name, size] of parts) {
+    replies[index][name] = buffer.slice(end, end + size);
+    end += size;
+  }
   resolve(replies);
 }
 
 export function connect() {
   if (!sessionStorage.token) return become('refused');
   if (link.state === 'refused') become('connecting');
-  const own = (socket = new WebSocket(`ws://${location.host}/calls`));
+  const own = new WebSocket(`ws://${location.host}/calls`);
+  socket = own;
   own.binaryType = 'arraybuffer';
   own.onmessage = async (challenge) => {
     own.onmessage = (welcome) => {
@@ -116,6 +128,15 @@ export async function stopBench() {
     await call('Bench/Stop');
   }
 }
+
+/** How a request carries bytes. */
+export const base64 = (blob) =>
+  new Promise((resolve, reject) =>
+    Object.assign(new FileReader(), {
+      onload: ({target}) => resolve(target.result.slice(target.result.indexOf(',') + 1)),
+      onerror: () => reject(new Error(`${blob.name} has changed, or cannot be read. Choose it again.`)),
+    }).readAsDataURL(blob),
+  );
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 

@@ -1,6 +1,7 @@
 // One parameter's row: its read-back, and the means to set it. The daemon checks every value.
-import {h, setOptions, tell, twoPresses, write} from './dom.js';
+import {h, notice, picker, setOptions, tell, twoPresses, write} from './dom.js';
 import {call, untilStopped} from './link.js';
+import {evenPattern, patternIn} from './pattern.js';
 import {degree, limitsText, quantity, rounded, steady, valueText} from './units.js';
 
 const lengths = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3];
@@ -59,18 +60,22 @@ class Row {
 
   async send(valueToSet) {
     tell(this.refusal, '');
-    const {name} = this.parameter;
     try {
       const goOn = untilStopped();
       const value = await valueToSet();
       goOn();
-      const {values} = await call('Bench/Set', {values: {[name]: value}});
-      ++this.changes;
-      this.settled?.(values[name]);
-      this.take(values[name]);
+      await this.set(value);
     } catch (error) {
       tell(this.refusal, error.message);
     }
+  }
+
+  async set(value) {
+    const {name} = this.parameter;
+    const {values} = await call('Bench/Set', {values: {[name]: value}});
+    ++this.changes;
+    this.settled?.(values[name]);
+    this.take(values[name]);
   }
 
   lock(locked) {
@@ -90,6 +95,27 @@ class Reading extends Row {
     if (!this.parameter.readable) return;
     write(this.output, Number.isFinite(value.number) ? steady(value.number, value.unit) : value.text || '–');
   }
+}
+
+/** Mirrors cannot be read back, so it shows no value. */
+class Pattern extends Row {
+  constructor(parameter, label, onValue, projector) {
+    super(parameter, label, onValue);
+    this.projector = projector;
+    const show = (title, make) => this.change(async () => ({title, image: await make()}));
+    const even = (text, level) => h('button', {onclick: () => show(text, () => evenPattern(projector, level))}, text);
+    const [choose, input] = picker('image…', {accept: '.png,.bmp'}, ([file]) =>
+      show(file.name, () => patternIn(file, projector)),
+    );
+    this.control.append(h('div.segments', even('black', 0), even('white', 1), choose), input);
+  }
+
+  async set({title, image}) {
+    await call('Bench/Show', {device: this.projector.name, image});
+    notice(`${this.projector.name} shows ${title}.`);
+  }
+
+  show() {}
 }
 
 class Choice extends Row {
@@ -226,6 +252,7 @@ class Quantity extends Row {
 export function parameterRow(parameter, device, onValue) {
   const label = device ? parameter.name.slice(device.name.length + 1) : parameter.name;
   if (parameter.settable && parameter.numeric) return new Quantity(parameter, label, onValue);
+  if (label === 'pattern' && device?.kinds.includes('projector')) return new Pattern(parameter, label, onValue, device);
   if (!parameter.settable || parameter.choices.length === 0) return new Reading(parameter, label, onValue);
   const isGate =
     (label === 'emission' && device?.kinds.includes('source')) ||

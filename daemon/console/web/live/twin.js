@@ -28,11 +28,11 @@ function paint(canvases, {rows, columns, ...images}) {
     (index) => twin[index] / peak,
     (index) => 0.5 + (capture[index] - twin[index]) / (2 * differenceRange * peak),
   ];
-  canvases.forEach((canvas, which) =>
+  for (const [which, canvas] of canvases.entries()) {
     paintPixels(canvas, rows, columns, (pixels) => {
       for (let index = 0; index < pixels.length; ++index) pixels[index] = grey(shades[which](index));
-    }),
-  );
+    });
+  }
 }
 
 /** `onScores` hears of each comparison's scores, and of null while there are none. */

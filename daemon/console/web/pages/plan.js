@@ -1,6 +1,6 @@
 // Writing, checking and submitting a plan. The daemon reads no file for a browser, so those that a plan names are sent.
-import {command, fill, h, table, write} from '../dom.js';
-import {call, untilStopped} from '../link.js';
+import {command, fill, h, picker, table, write} from '../dom.js';
+import {base64, call, untilStopped} from '../link.js';
 import {bench} from '../status.js';
 import {counted, duration, limitsText, quantity} from '../units.js';
 import {noBench} from './bench.js';
@@ -24,24 +24,6 @@ function example() {
     `name: line scan\nsweep:\n  - ${axis?.name ?? 'x.position'}: {from: 0 um, to: 99 um, points: 100}\n` +
     `measure: [${first('meter') ?? first('camera') ?? 'meter'}]`
   );
-}
-
-const base64 = (blob) =>
-  new Promise((resolve, reject) =>
-    Object.assign(new FileReader(), {
-      onload: ({target}) => resolve(target.result.slice(target.result.indexOf(',') + 1)),
-      onerror: () => reject(new Error(`${blob.name} has changed, or cannot be read. Choose it again.`)),
-    }).readAsDataURL(blob),
-  );
-
-function picker(label, more, take) {
-  const input = h('input', {type: 'file', hidden: true, ...more});
-  input.onchange = command(async () => {
-    const files = [...input.files];
-    input.value = '';
-    if (files.length > 0) await take(files);
-  });
-  return [h('button', {onclick: () => input.click()}, label), input];
 }
 
 const forecastText = ({points, seconds, bytes, needs_operator: needsOperator}) =>
@@ -88,7 +70,8 @@ export function planPage() {
       } catch (error) {
         const file = error.missing && (named.get(error.missing) ?? folder.get(error.missing.replace(/^(\.\/)+/, '')));
         if (!file || Object.hasOwn(files, error.missing)) throw error;
-        if ((bytes += file.size) > mostBytes) throw new Error('The plan’s files are over 40 MB. Use “lightbench run”.');
+        bytes += file.size;
+        if (bytes > mostBytes) throw new Error('The plan’s files are over 40 MB. Use “lightbench run”.');
         named.delete(error.missing);
         files[error.missing] = await base64(file);
         named.set(error.missing, file);

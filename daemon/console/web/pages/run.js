@@ -140,7 +140,7 @@ export function runPage(signal, numbers) {
       const runs = await each(call, 'Store/GetRun');
       if (signal.aborted) return;
       body.hidden = false;
-      runs.forEach((run, index) => headlines[index].show(run));
+      for (const [index, run] of runs.entries()) headlines[index].show(run);
       const sizes = runs.map(({points}) => points).join();
       if (outlinedAt !== sizes) outlines = await each(call, 'Console/DescribeRun');
       outlinedAt = sizes;

@@ -177,7 +177,8 @@ export class Figure {
     );
     const [low, high] = maps.reduce((sofar, map) => (map ? extent(map.means, sofar) : sofar), [Infinity, -Infinity]);
     this.chartsFor(sets.length).forEach((made, set) => {
-      const map = (made.map = maps[set]);
+      const map = maps[set];
+      made.map = map;
       made.chart.data.datasets = [];
       made.chart.options.plugins.legend.display = false;
       made.chart.options.plugins.title = {display: sets.length > 1, text: `run ${sets[set].run}`};

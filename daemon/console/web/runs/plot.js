@@ -20,7 +20,8 @@ function choicesOf(outlines) {
     return /\.(exposure|clipped)$|_error$|^direction$/.test(name) ? 3 : 2;
   };
   const swept = outlines[0].sweep
-    .filter(({size}) => size > 1)
+    // A repeat has no names.
+    .filter(({size, names}) => size > 1 && names.length > 0)
     .reverse()
     .flatMap(({names}) => {
       // The device is out only for references, which are not plotted.
