@@ -11,8 +11,7 @@ namespace lightbench::daemon {
 namespace {
 
 constexpr std::size_t largest_piece = 1 << 20;
-/// A client's allocator keeps blocks of this size, and would map larger ones afresh for each piece.
-constexpr std::size_t array_piece = 120 << 10;
+constexpr std::size_t smallest_piece = 120 << 10;
 constexpr std::int64_t most_points_a_message = 8192;
 
 void fill(v1::Column& message, const std::vector<store::Cell>& cells) {
@@ -125,8 +124,11 @@ void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const s
     chunk.set_rows(shape.rows);
     chunk.set_columns(shape.columns);
     chunk.set_dtype(dtype);
-    for (std::size_t start = 0; start < bytes.size(); start += array_piece) {
-        chunk.set_data(bytes.data() + start, std::min(array_piece, bytes.size() - start));
+    // Few pieces are quicker. But a client's allocator keeps only about as much free memory as its last array took, and
+    // would map the several copies of a larger piece afresh each time.
+    const std::size_t piece = std::clamp(bytes.size() / 20, smallest_piece, largest_piece);
+    for (std::size_t start = 0; start < bytes.size(); start += piece) {
+        chunk.set_data(bytes.data() + start, std::min(piece, bytes.size() - start));
         send(stream, chunk);
     }
 }
