@@ -1,11 +1,13 @@
-"""Commands and clients, on a job and on one ten times as large. With the Python package and Debian's `time`:
+"""Commands and clients, on a job and on one ten times as large. With the Python package:
 
-python tests/benchmarks/scaling.py [runs|points|frames|tables|twin ...]
+python tests/benchmarks/scaling.py [runs|points|frames|tables|reprocess|twin ...]
 
 A command's processor time and memory include those of the daemon that it starts.
 """
 
+import functools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,15 +28,19 @@ DEVICES = {
     "meter": {"driver": "ideal-meter"},
     "camera": {"driver": "ideal-camera", "pixels": [300, 420]},
 }
+# A child's peak memory starts from its parent's, so the commands are started by a small process, and not by this one.
+MEASURE = """import os, sys
+_, status, used = os.wait4(os.posix_spawnp("sh", ["sh", "-c", sys.argv[1] + " >/dev/null"], os.environ), 0)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
+sys.exit(status != 0)"""
 costs = defaultdict(list)
+keep = tempfile.TemporaryDirectory()
 
 
 def command(line, label=None):
     start = time.perf_counter()
-    # GNU time, since a child of this process would count its memory too.
-    subprocess.run(f"/usr/bin/time -o cost -f '%U %S %M' {line}", shell=True, check=True, stdout=subprocess.DEVNULL)
-    user, system, kilobytes = map(float, Path("cost").read_text().split())
-    costs[label or line].append((time.perf_counter() - start, user + system, kilobytes / 1000))
+    processor, megabytes = map(float, subprocess.check_output([sys.executable, "-ISc", MEASURE, line]).split())
+    costs[label or line].append((time.perf_counter() - start, processor, megabytes))
 
 
 def python(label, action):
@@ -97,6 +103,26 @@ def tables(scale):
     python("open().to_xarray()", lightbench.open("lightbench-data").run(1).to_xarray)
 
 
+def reprocess(scale):
+    """The imager's captures are repeated in a table, which takes less time than rendering each."""
+    shutil.copytree(compared_captures(), "captures")
+    heading, *rows = Path("captures/captures.csv").read_text().splitlines()
+    Path("captures/captures.csv").write_text("\n".join([heading, *rows[:-1], *rows[-1:] * 100 * scale]))
+    for line in ("import captures", "reprocess 1", "report"):
+        command(f"lightbench {line}")
+
+
+@functools.cache
+def compared_captures():
+    folder = Path(keep.name, "captures")
+    light = {"laser.power": "30 %", "laser.emission": "on", "aotf.wavelength": "525 nm", "polarizer.angle": "45 deg"}
+    with lightbench.connect(Path(keep.name, "data"), bench=BUILD.parent / "examples/imager/bench.yaml") as bench:
+        for name in ("dark", "colour", "registration"):
+            bench.calibrate(name, ["525 nm"], progress=False)
+        bench.run({"set": {**light, "object": "two"}, "compare": True}, progress=False).export(folder)
+    return folder
+
+
 def twin(scale):
     """The layers' area grows, and their distance with their width."""
     side = round(200 * scale**0.5)
@@ -110,7 +136,7 @@ def twin(scale):
     command("lightbench-twin simulate design.yaml --input input.npy --wavelength 633nm --out out.npy", "simulate")
 
 
-for job in [globals()[name] for name in sys.argv[1:]] or (runs, points, frames, tables, twin):
+for job in [globals()[name] for name in sys.argv[1:]] or (runs, points, frames, tables, reprocess, twin):
     costs.clear()
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
