@@ -9,10 +9,12 @@
 #include <cstdio>
 
 #include "daemon/console/host.hpp"
+#include "daemon/exchange/export.hpp"
 #include "daemon/guests.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
+#include "daemon/store/upkeep.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -39,11 +41,7 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
     console::Host& console = *new console::Host(options.data);
     Server& server = *new Server(daemon, console, listen);
     if (!options.attached) console.reopen();
-    if (shared) {
-        using std::filesystem::perms;
-        permissions(options.data / "lightbench.sock", perms::group_read | perms::group_write,
-                    std::filesystem::perm_options::add);
-    }
+    if (shared) share_with_group(options.data / "lightbench.sock");
     std::puts("ready");
     std::fflush(stdout);
 
@@ -59,6 +57,24 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
     return 0;
 }
 
+/// What a client has this program do as the client's own user, where the daemon is shared and so writes nothing for it.
+struct Copying {
+    store::RunId run = 0;
+    std::filesystem::path destination;
+    std::string format;
+    std::filesystem::path backup;
+};
+
+int copy_out(const std::filesystem::path& data, const Copying& job) {
+    store::Reader reader(data);
+    if (job.backup.empty()) {
+        exchange::export_run(reader, job.run, job.destination, job.format);
+    } else {
+        store::back_up(reader, job.backup);
+    }
+    return 0;
+}
+
 int run(int argc, char** argv) {
     CLI::App app("The Lightbench daemon. It prints 'ready' once it serves, on DATA/lightbench.sock.", "lightbenchd");
     DaemonOptions options;
@@ -67,6 +83,7 @@ int run(int argc, char** argv) {
     std::string owner;
     bool guarding = false;
     bool lights_off = false;
+    Copying copying;
     app.set_version_flag("--version", std::string(store::Store::software()));
     app.add_option("--data", options.data, "The data folder")->required();
     auto* bench = app.add_option("--bench", options.bench, "The bench file. Without one, it serves only the store");
@@ -75,12 +92,17 @@ int run(int argc, char** argv) {
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
     app.add_option("--attached", owner)->group("");
     app.add_flag("--guard", guarding)->needs(bench)->group("");
+    auto* exporting = app.add_option("--export", copying.run)->group("");
+    exporting->needs(app.add_option("--to", copying.destination)->group(""));
+    app.add_option("--format", copying.format)->group("");
+    const auto* backing_up = app.add_option("--backup", copying.backup)->group("");
     CLI11_PARSE(app, argc, argv);
     options.attached = !owner.empty();
 
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
+        if (*exporting || *backing_up) return copy_out(options.data, copying);
         if (!guarding && !lights_off) return serve(options, listen, shared, owner);
         start_log(true);
         return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);

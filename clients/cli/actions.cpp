@@ -6,6 +6,7 @@
 
 #include "clients/cli/follow.hpp"
 #include "clients/cli/output.hpp"
+#include "clients/cli/upload.hpp"
 #include "common/files.hpp"
 #include "lightbench/v1/runs.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -25,10 +26,20 @@ void print_findings(const v1::Calibration& record) {
 
 }  // namespace
 
-std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json, Operator confirmed_by) {
-    const v1::Submitted submitted = session.call(&v1::Runs::Stub::Submit, source_of(plan));
-    const v1::Forecast& forecast = submitted.forecast();
+void print_warnings(const v1::Forecast& forecast) {
     for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
+}
+
+v1::Submitted submit(const Session& session, const std::filesystem::path& plan) {
+    v1::Submitted submitted;
+    upload(plan, [&](const v1::Source& source) { submitted = session.call(&v1::Runs::Stub::Submit, source); });
+    print_warnings(submitted.forecast());
+    return submitted;
+}
+
+std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json, Operator confirmed_by) {
+    const v1::Submitted submitted = submit(session, plan);
+    const v1::Forecast& forecast = submitted.forecast();
     if (!json)
         fmt::print(stderr, "run {}  {}: {} points\n", submitted.run(), printable(plan.filename()), forecast.points());
     follow(

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "clients/cli/follow.hpp"
+#include "lightbench/v1/runs.pb.h"
 
 // What several commands do.
 namespace lightbench::cli {
 
+void print_warnings(const v1::Forecast& forecast);
+/// Also prints the plan's warnings.
+v1::Submitted submit(const Session& session, const std::filesystem::path& plan);
 /// Submits the plan and follows it to its end. Returns the run.
 std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json,
                       Operator confirmed_by = Operator::person);

@@ -85,6 +85,11 @@ std::jthread confirm_on_enter(const Session& session, std::int64_t run) {
 /// Nobody asked for this pause, so nobody is about to end it.
 bool needs_attention(const v1::Run& run) { return cause_named(run.cause()) == Cause::calibration; }
 
+/// Two operator steps in a row may have the same text, and a watcher may miss the running between them.
+auto stage_of(const v1::Run& run) {
+    return std::tuple(run.status(), run.prompt(), run.prompt().empty() ? 0 : run.points());
+}
+
 [[noreturn]] void report_stop(const v1::Run& run) {
     const std::string why =
         run.message().empty() ? "" : ": " + run.message().substr(0, run.message().find_last_not_of('.') + 1);
@@ -123,7 +128,7 @@ void follow(const Session& session, const Following& following) {
     const auto take = [&](const v1::Update& update) {
         if (update.has_points()) print_json(following.run, update.points());
         if (!update.has_run()) return;
-        const bool changed = update.run().status() != run.status() || update.run().prompt() != run.prompt();
+        const bool changed = stage_of(update.run()) != stage_of(run);
         run = update.run();
         if (following.now_and_then && seconds_since(called) > 1) {
             called = Clock::now();

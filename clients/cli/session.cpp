@@ -34,6 +34,9 @@ std::string client_name() {
     return name.substr(0, longest_name);
 }
 
+/// The daemon has said why, on the standard error that it shares with us.
+Error already_told() { return {Cause::instrument, ""}; }
+
 /// Holds nothing if `path` cannot be opened.
 Descriptor locked(const fs::path& path, int how, int flags = 0) {
     Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | flags, 0666));
@@ -110,8 +113,7 @@ void Session::start_daemon(const Options& options) {
     lifeline_ = std::move(ours);
     if (read_text(lifeline_, "\n") != "ready\n") {
         succeeded(process_);
-        // The daemon has said why, on the standard error that it shares with us.
-        throw Error(Cause::instrument, "");
+        throw already_told();
     }
     open_channel(options);
 }
@@ -125,6 +127,8 @@ std::shared_ptr<grpc::ClientContext> Session::new_context() const {
 void Session::check(const grpc::Status& status, const grpc::ClientContext& context) {
     if (status.ok()) return;
     const auto& trailers = context.GetServerTrailingMetadata();
+    if (const auto missing = trailers.find("lightbench-missing-file-bin"); missing != trailers.end())
+        throw FileNotSupplied({missing->second.data(), missing->second.size()}, {});
     if (const auto cause = trailers.find("lightbench-cause"); cause != trailers.end()) {
         throw Error(cause_named({cause->second.data(), cause->second.size()}), status.error_message());
     }
@@ -143,13 +147,9 @@ v1::RunRequest run_request(std::int64_t run) {
     return request;
 }
 
-v1::Source source_of(const fs::path& file) {
-    if (std::error_code missing; fs::file_size(file, missing) > limits::message_bytes && !missing)
-        throw Error(Cause::too_large, file.string() + " is over 256 MiB", "Check that this is the right file");
-    v1::Source source;
-    source.set_path(fs::absolute(file));
-    (*source.mutable_files())[source.path()] = File::read(file).bytes();
-    return source;
+void run_daemon_program(const Options& options, std::vector<std::string> job) {
+    job.insert(job.end(), {"--data", options.data});
+    if (!succeeded(spawn(sibling_program("lightbenchd"), std::move(job), {}))) throw already_told();
 }
 
 }  // namespace lightbench::cli

@@ -62,6 +62,8 @@ private:
 };
 
 v1::RunRequest run_request(std::int64_t run);
-v1::Source source_of(const std::filesystem::path& file);
+
+/// Has `lightbenchd` do one job on the store as this user, for a daemon that is shared and so writes no file for us.
+void run_daemon_program(const Options& options, std::vector<std::string> job);
 
 }  // namespace lightbench::cli

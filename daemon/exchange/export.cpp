@@ -1,13 +1,14 @@
 #include "daemon/exchange/export.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <fmt/chrono.h>
 #include <unistd.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "common/descriptor.hpp"
+#include "common/json.hpp"
 #include "common/text.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -34,16 +35,22 @@ std::string format_for(const fs::path& destination) {
                 "End it in .csv or .h5, name a folder for TIFF files, or give --format");
 }
 
+void require_writable(const fs::path& folder) {
+    if (::access((folder / "").c_str(), W_OK | X_OK) == 0) return;
+    if (errno == ENOENT || errno == ENOTDIR)
+        throw Error(Cause::not_found, "there is no folder " + folder.string(), "Make it first");
+    throw os_error(Cause::storage, "cannot write in " + folder.string(), "Choose another place");
+}
+
 void require_free(const fs::path& path) {
-    if (!fs::is_directory(path.parent_path()))
-        throw Error(Cause::not_found, "there is no folder " + path.parent_path().string(), "Make it first");
-    if (fs::exists(fs::symlink_status(path)) && !(fs::is_directory(path) && fs::is_empty(path)))
+    if (fs::exists(fs::symlink_status(path)))
         throw Error(Cause::bad_input, path.string() + " exists", "Choose another name, or remove it");
 }
 
 }  // namespace
 
-void export_run(store::Reader& reader, store::RunId id, const fs::path& destination, std::string format) {
+void export_run(store::Reader& reader, store::RunId id, fs::path destination, std::string format) {
+    if (!destination.has_filename()) destination = destination.parent_path();
     const store::Run run = reader.run(id);
     format = format.empty() ? format_for(destination) : lowered(format);
     const std::map<std::string, decltype(&write_csv)> writers{
@@ -51,15 +58,20 @@ void export_run(store::Reader& reader, store::RunId id, const fs::path& destinat
     if (!writers.contains(format))
         throw Error(Cause::bad_input, "there is no format '" + format + "'", "Choose csv, hdf5 or tiff");
     const fs::path sidecar = fs::path(destination).replace_extension(".provenance.json");
-    require_free(destination);
+    require_writable(destination.parent_path());
+    const bool fills_empty_folder =
+        format == "tiff" && fs::is_directory(fs::symlink_status(destination)) && fs::is_empty(destination);
+    if (!fills_empty_folder) require_free(destination);
     if (format == "csv") require_free(sidecar);
 
     const fs::path draft = fmt::format("{}.part{}", destination.string(), ::gettid());
-    const std::shared_ptr<void> tidy(nullptr, [&](void*) {
+    const absl::Cleanup tidy = [&] {
         std::error_code ignored;
         fs::remove_all(draft, ignored);
-    });
+    };
     writers.at(format)(reader, run, draft);
+    // A long export gives somebody time to take the name.
+    if (!fills_empty_folder) require_free(destination);
     if (format == "csv") write_file(sidecar, provenance_of(reader, run));
     if (::rename(draft.c_str(), destination.c_str()) != 0)
         throw os_error(Cause::storage, "cannot write " + destination.string());
@@ -101,7 +113,7 @@ std::string provenance_of(store::Reader& reader, const store::Run& run) {
     for (const auto& [key, path] : {std::pair("plan_file", run.plan_path), {"bench_file", run.bench_path}}) {
         if (files.contents().contains(path)) json[key] = {{"path", path}, {"text", files.contents().at(path)}};
     }
-    return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+    return dumped(json, 2) + "\n";
 }
 
 void for_each_block(store::Reader& reader, const store::Run& run, std::size_t columns,

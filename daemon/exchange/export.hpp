@@ -9,7 +9,7 @@ namespace lightbench::daemon::exchange {
 
 /// Writes the points that the run has so far, whole or not at all, and replaces nothing. `format` is "csv", "hdf5" or
 /// "tiff"; if it is empty, the extension decides.
-void export_run(store::Reader& reader, store::RunId id, const std::filesystem::path& destination, std::string format);
+void export_run(store::Reader& reader, store::RunId id, std::filesystem::path destination, std::string format);
 
 // What the formats share.
 

@@ -86,7 +86,7 @@ public:
         };
         for (const std::size_t column : settings_) lighting += csv_cell(put_setting(column)) + ",";
         if (setup.optics && kind != "dark") {
-            const calibration::Scene scene = scene_of(row, *setup.optics);
+            const calibration::Scene scene = scene_of(row, *setup.optics, kind == "reference");
             std::vector<std::string> lines;
             lines.reserve(scene.lines.size());
             for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
@@ -180,9 +180,11 @@ private:
                     table_.place(row));
     }
 
-    calibration::Scene scene_of(std::size_t row, const calibration::Optics& optics) const {
+    calibration::Scene scene_of(std::size_t row, const calibration::Optics& optics, bool is_reference) const {
         calibration::Scene scene{.object = text(row, table_.column("object"))};
-        scene.device_in = word(row, "device", {"in", "out"}) == "in";
+        const std::string device =
+            is_reference ? word(row, "device", {"out", "in"}) : word(row, "device", {"in", "out"});
+        scene.device_in = device == "in";
         scene.backward = word(row, "direction", {"forward", "backward"}) == "backward" && scene.device_in;
         const std::size_t column = table_.column("wavelength");
         try {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "common/array_file.hpp"
+#include "common/json.hpp"
 #include "daemon/bench/optics_file.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -13,10 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
-
-std::string dumped(const Json& json, int indent = -1) {
-    return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 void write_image(const fs::path& path, const Image& image) {
     write_npy(path, image.values(),
@@ -106,9 +102,9 @@ Setup read_setup(const File& file, Shape frames) {
 }
 
 void write_setup(const Setup& setup, const fs::path& folder) {
-    std::string text =
-        fmt::format("camera: {}\nsensor: {{mosaic: {}, bits: {}, pitch: {} m}}\nvirtual: {}\n", dumped(setup.camera),
-                    name_of(setup.sensor.mosaic), setup.sensor.bits, setup.sensor.pitch.si(), setup.is_virtual);
+    std::string text = fmt::format("camera: {}\nsensor: {{mosaic: {}, bits: {}, pitch: {} m}}\nvirtual: {}\n",
+                                   dumped(Json(setup.camera)), name_of(setup.sensor.mosaic), setup.sensor.bits,
+                                   setup.sensor.pitch.si(), setup.is_virtual);
     if (const auto& optics = setup.optics) {
         for (const auto& [name, bytes] : twin::design_files(optics->design, "design")) write_file(folder / name, bytes);
         std::vector<std::string> primaries;
@@ -116,13 +112,13 @@ void write_setup(const Setup& setup, const fs::path& folder) {
         text += fmt::format("design: design.yaml\nbandwidth: {}\nprimaries: [{}]\n", to_string(optics->bandwidth),
                             fmt::join(primaries, ", "));
         text += fmt::format("calibration: {{object: {}, records: calibrations/records.json}}\nobjects:\n",
-                            dumped(optics->calibration_object));
+                            dumped(Json(optics->calibration_object)));
         write_records(setup.records, folder / "calibrations");
         fs::create_directory(folder / "objects");
         for (int count = 0; const auto& [name, image] : optics->objects) {
             const std::string path = fmt::format("objects/{}.npy", ++count);
             write_image(folder / path, image);
-            text += fmt::format("  {}: {}\n", dumped(name), path);
+            text += fmt::format("  {}: {}\n", dumped(Json(name)), path);
         }
     }
     write_file(folder / "optics.yaml", text);

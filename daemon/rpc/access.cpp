@@ -4,6 +4,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <openssl/crypto.h>
 
+#include <atomic>
 #include <charconv>
 
 #include "common/text.hpp"
@@ -20,6 +21,7 @@ const std::string make_access = "Run 'lightbench access' for this data folder";
 
 /// Empty unless the daemon listens on TCP.
 fs::path access_folder;
+std::atomic<bool> shared_with_group = false;
 
 bool is_loopback(const std::string& address) {
     const std::string host = address.substr(0, address.rfind(':'));
@@ -94,6 +96,13 @@ std::shared_ptr<grpc::ServerCredentials> open_to_network(const std::string& addr
     credentials->SetAuthMetadataProcessor(std::make_shared<Doorkeeper>());
     return credentials;
 }
+
+void share_with_group(const fs::path& socket) {
+    shared_with_group = true;
+    fs::permissions(socket, fs::perms::group_read | fs::perms::group_write, fs::perm_options::add);
+}
+
+bool is_shared_with_group() { return shared_with_group; }
 
 void authorize(const grpc::ServerContextBase& context, Right right) {
     if (is_local(context) || has_right(context.client_metadata(), right)) return;

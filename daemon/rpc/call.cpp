@@ -1,5 +1,6 @@
 #include "daemon/rpc/call.hpp"
 
+#include "daemon/rpc/access.hpp"
 #include "daemon/rpc/messages.hpp"
 
 namespace lightbench::daemon {
@@ -56,6 +57,10 @@ void require_local(const grpc::ServerContextBase& context) {
 
 std::filesystem::path local_path(const grpc::ServerContextBase& context, const std::filesystem::path& path) {
     require_local(context);
+    if (is_shared_with_group()) {
+        throw Error(Cause::denied, "this daemon is shared with a group, so it opens no path that a caller names",
+                    "Use a data folder of your own, with --data");
+    }
     if (!path.is_absolute()) throw Error(Cause::bad_input, "the path is not absolute", "Give the whole path");
     return path.has_filename() ? path : path.parent_path();
 }
@@ -69,7 +74,8 @@ std::string client_of(const grpc::ServerContextBase& context) {
 File open_source(const grpc::ServerContextBase& context, const v1::Source& source) {
     FileSet::Contents supplied(source.files().begin(), source.files().end());
     // A plan from a browser has no folder here, and a file of the same name would be the wrong one.
-    const bool shares_disk = is_local(context) && !context.client_metadata().contains("lightbench-relayed");
+    const bool is_relayed = context.client_metadata().contains("lightbench-relayed");
+    const bool shares_disk = is_local(context) && !is_relayed && !is_shared_with_group();
     return FileSet(std::move(supplied), shares_disk ? FileSet::Others::on_disk : FileSet::Others::missing)
         .open(source.path());
 }

@@ -17,11 +17,12 @@ enum class Right { watch, command };
 
 /// Refuses a caller who lacks the right.
 void authorize(const grpc::ServerContextBase& context, Right right);
-/// Whether the call came through the Unix socket, and so from the daemon's own user.
+/// Whether the call came through the Unix socket, and so from the daemon's own user or the group that it is shared
+/// with.
 bool is_local(const grpc::ServerContextBase& context);
 /// Refuses a call that is not local.
 void require_local(const grpc::ServerContextBase& context);
-/// A path on the daemon's disk, which is closed to the network.
+/// A path on the daemon's disk, which is closed to the network and to a group.
 std::filesystem::path local_path(const grpc::ServerContextBase& context, const std::filesystem::path& path);
 
 std::string client_of(const grpc::ServerContextBase& context);

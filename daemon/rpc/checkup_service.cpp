@@ -111,7 +111,7 @@ public:
             if (daemon_.has_bench() || request->path().empty()) {
                 diagnose_own_bench(client_of(*context), *request, diagnosis);
             } else {
-                diagnose_file(*request, diagnosis);
+                diagnose_file(local_path(*context, request->path()), request->exercise(), diagnosis);
             }
             *reply = *diagnosis;
             reply->set_software(std::string(store::Store::software()));
@@ -151,14 +151,14 @@ private:
         daemon_.loop.wait(station.control.command(client, examine(&station.bench.file, request.exercise(), diagnosis)));
     }
 
-    void diagnose_file(const v1::DiagnoseRequest& request, const std::shared_ptr<v1::Diagnosis>& diagnosis) {
+    void diagnose_file(const std::filesystem::path& path, bool exercise,
+                       const std::shared_ptr<v1::Diagnosis>& diagnosis) {
         // Its ports belong to the loop, so they are closed there.
-        const std::shared_ptr<BenchFile> file(
-            new BenchFile(request.path(), daemon_.store.folder(), daemon_.loop.executor()),
-            [&](BenchFile* own) { daemon_.loop.call([own] { delete own; }); });
+        const std::shared_ptr<BenchFile> file(new BenchFile(path, daemon_.store.folder(), daemon_.loop.executor()),
+                                              [&](BenchFile* own) { daemon_.loop.call([own] { delete own; }); });
         const Descriptor virtual_bench = hold_virtual_bench(*file);
         start_virtual_bench(*file);
-        daemon_.loop.wait(examine(file.get(), request.exercise(), diagnosis));
+        daemon_.loop.wait(examine(file.get(), exercise, diagnosis));
         daemon_.loop.wait(check_rest_of_file(file.get(), diagnosis));
     }
 

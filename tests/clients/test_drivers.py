@@ -5,10 +5,13 @@ import signal
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import lightbench
 import numpy as np
 import pytest
+from lightbench import drivers, wire
+from lightbench.drivers.service import Service
 from virtual_bench import wait_until
 
 RIG = Path(__file__).with_name("rig_in_python.py")
@@ -85,6 +88,27 @@ def test_a_source_goes_dark_by_itself(lab, fault):
             for process in frozen:
                 os.kill(process, signal.SIGKILL)
             lab.daemon.kill()
+
+
+def test_light_that_comes_on_while_an_off_returns_is_still_guarded():
+    class Shutter(drivers.Shutter):
+        lit = False
+
+        def set_lit(self, on):
+            self.lit = on
+            while meanwhile:
+                service.SetLit(meanwhile.pop())
+
+        def is_lit(self):
+            return self.lit
+
+    meanwhile = [SimpleNamespace(on=True)]
+    service = Service(shutter := Shutter())
+    service.ArmWatchdog(wire.device.Number(value=1e-9))
+    service.turn_off()
+    assert shutter.lit
+    service.watch()
+    assert not shutter.lit
 
 
 def test_over_tls_with_a_token(lab):

@@ -73,6 +73,10 @@ def test_an_export_replaces_nothing_and_leaves_no_part(stored):
     assert "no run 9" in stored.refusal("export", "9", "a.csv")
     assert "does not tell the format" in stored.refusal("export", "1", "a.xlsx")
     assert "no folder" in stored.refusal("export", "1", "nowhere/a.csv")
+    (stored.folder / "empty").mkdir()
+    assert "exists" in stored.refusal("export", "1", "empty", "--format", "csv")
+    assert list(stored.folder.glob("empty.*")) == []
+    stored.cli("export", "1", "empty")
     (stored.data / "frames/1/camera/5.0.0").unlink()
     for name in ("a.h5", "a"):
         assert "is missing" in stored.refusal("export", "1", name)

@@ -1,6 +1,7 @@
 """A daemon that one command started, and another has joined."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import lightbench
 from benches import LIT, ideal, line
@@ -62,3 +63,13 @@ def test_commands_that_start_together_share_one(lab):
     for command in commands:
         assert command.wait(timeout=100) == 0, command.stderr.read()
     assert lab.sql("SELECT status FROM runs") == [("completed",)] * 4
+
+
+def test_scripts_that_start_together_share_one(lab):
+    file = ideal(lab)
+    with ThreadPoolExecutor() as pool:
+        benches = list(pool.map(lambda _: lightbench.connect(lab.data, bench=file), range(3)))
+    assert [bench.run(line(2), progress=False).number for bench in benches] == [1, 2, 3]
+    for bench in benches:
+        bench.close()
+    wait_for_the_end(lab)

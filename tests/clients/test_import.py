@@ -115,6 +115,15 @@ def test_old_data_is_calibrated_from_its_own_captures(original, lab):
     assert len(lab.column(1, "pcc_capture_twin")) == 2
 
 
+def test_a_reference_has_the_device_out_unless_it_says_otherwise(original, lab):
+    folder = shutil.copytree(original.folder / "captures", lab.folder / "captures")
+    table = pd.read_csv(folder / "captures.csv", dtype=str)
+    assert set(table["kind"][table["device"] == "out"]) == {"reference"}
+    table.drop(columns="device").to_csv(folder / "captures.csv", index=False)
+    lab.cli("import", folder)
+    assert scores(lab, 1) == scores(original, 4)
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [

@@ -114,7 +114,7 @@ def test_tls_is_required_and_the_disk_is_closed(lab):
         run = bench.run({"sweep": [{"points": "tables/points.csv"}], "measure": ["camera"], "average": 2})
         xr.testing.assert_identical(run.to_xarray(), lightbench.open(lab.data).run(1).to_xarray())
         for attempt in (lambda: run.export("run.csv"), lambda: bench.import_captures("tables")):
-            with pytest.raises(lightbench.Denied, match="closed to the network"):
+            with pytest.raises(lightbench.Denied, match="not offered over the network"):
                 attempt()
     link = Link(network.address, network.token("token"), network.certificate.read_bytes())
     for name, shape, _, _ in wire.methods("lightbench.v1.Checkup"):
@@ -125,9 +125,9 @@ def test_tls_is_required_and_the_disk_is_closed(lab):
 
 def test_only_files_that_the_plan_names_are_uploaded(lab):
     plan = lab.write("plan.yaml", "# secret.txt\nsweep: [{points: points.csv}]\n")
-    lab.write("points.csv", "x.position\n1 um\n")
+    lab.write("points.csv", "x.position,remark\n1 um,\n2 um,.\n")
     secret = lab.write("secret.txt", "mine")
-    for wanted in (secret, lab.folder / "points.csv" / ".." / "secret.txt"):
+    for wanted in (secret, lab.folder / "points.csv" / ".." / "secret.txt", f"{lab.folder}/", f"{lab.folder}/."):
 
         def greedy_daemon(source, wanted=str(wanted)):
             assert b"mine" not in source["files"].values()

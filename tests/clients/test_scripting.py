@@ -105,7 +105,45 @@ def test_the_operator_is_asked(lab):
     with lightbench.connect(lab.data) as bench:
         run = bench.submit({"sweep": [{"sample": ["a", "b"]}], "measure": ["meter"]})
         run.wait(operator=lambda text: asked.append(text) is None)
-    assert asked == ["Mount a", "Mount b"]
+        assert asked == ["Mount a", "Mount b"]
+        run = bench.submit({"sweep": [{"sample": ["a", "b"]}], "measure": ["meter"]})
+        assert len(list(run.points(operator=lambda text: asked.append(text) is None))) == 2
+        assert asked[2:] == ["Mount a", "Mount b"]
+
+
+def test_a_late_answer_does_not_confirm_the_next_step(lab, bench):
+    run = bench.submit({"sweep": [{"operator": ["Mount a", "Mount b"]}], "measure": ["meter"]})
+    asked = []
+
+    def slow_operator(text):
+        asked.append((text, run.info.points))
+        if text == "Mount a":
+            lab.cli("confirm")
+            wait_until(lambda: "Mount b" in run.info.message)
+        return True
+
+    run.wait(operator=slow_operator)
+    assert asked == [("Mount a", 0), ("Mount b", 1)]
+
+
+def test_a_run_that_drift_pauses_raises_its_cause(lab):
+    imager = Imager(lab, {})
+    imager.start().calibrate("dark", "colour", "registration")
+    imager.virtual["hidden"]["sensor_offset"] = ["4 um", "-3 um"]
+    imager.start()
+    plan = {"set": {**LIGHT, "object": "two", "device": "in"}, "compare": True, "drift": {"every": 2, "limit": "2 um"}}
+    with lightbench.connect(lab.data) as bench, pytest.raises(lightbench.CalibrationError, match="has drifted"):
+        bench.submit(plan).wait(timeout=100)
+
+
+def test_a_path_may_begin_with_a_tilde(lab, monkeypatch):
+    monkeypatch.setenv("HOME", str(lab.folder))
+    ideal(lab)
+    with lightbench.connect("~/data", bench="~/bench.yaml") as bench:
+        run = bench.run(line(2), progress=False)
+        run.export("~/run.csv")
+        run.report("~/run.html")
+    assert (lab.folder / "run.csv").exists() and (lab.folder / "run.html").exists()
 
 
 @pytest.mark.parametrize(

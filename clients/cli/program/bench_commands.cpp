@@ -46,6 +46,30 @@ void list_devices(const Options& options) {
     print_table(rows);
 }
 
+/// Otherwise the daemon knows nothing of any laser, and must not call it off.
+bool switches_light(const Session& session) {
+    const v1::DeviceList list = session.call(&Bench::ListDevices);
+    return std::ranges::any_of(list.devices(), [](const v1::Device& device) {
+        return std::ranges::count(device.kinds(), "source") + std::ranges::count(device.kinds(), "shutter") > 0;
+    });
+}
+
+void stop(Options options) {
+    std::optional<Session> session;
+    try {
+        session.emplace(options);
+    } catch (const Error& error) {
+        if (error.cause() != Cause::busy) throw;
+        // Whichever bench the folder's daemon has, that is the one to stop.
+        options.bench.clear();
+        session.emplace(options);
+    }
+    session->call(&Bench::Stop);
+    fmt::print("Stopped. {}\n", switches_light(*session)
+                                    ? "The light is off."
+                                    : "This bench has no source or shutter, so turn any light off by hand.");
+}
+
 void show_status(const Options& options) {
     const Session session(options);
     if (session.owns_daemon() && options.bench.empty()) {
@@ -53,19 +77,12 @@ void show_status(const Options& options) {
         return;
     }
     const v1::BenchStatus status = session.call(&Bench::Status);
-    bool switches_light = false;
-    if (!status.bench_path().empty()) {
-        const v1::DeviceList list = session.call(&Bench::ListDevices);
-        for (const v1::Device& device : list.devices()) {
-            for (const std::string& kind : device.kinds()) switches_light |= kind == "source" || kind == "shutter";
-        }
-    }
+    const bool knows_light = !status.bench_path().empty() && switches_light(session);
+    const char* light = status.light_may_be_on() ? "ON" : "off";
     const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
     print_table({{"daemon", fmt::format("{}, process {}", status.software(), status.process())},
                  {"bench", or_none(status.bench_path()) + (status.is_virtual() ? " (virtual)" : "")},
-                 {"light", !switches_light            ? "unknown"
-                           : status.light_may_be_on() ? "ON"
-                                                      : "off"},
+                 {"light", knows_light ? light : "unknown"},
                  {"control", or_none(status.controller())},
                  {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
                  {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
@@ -164,8 +181,7 @@ void home(const Options& options, const Arguments& arguments) {
 void add_bench_commands(const Command& root, Options& options) {
     const auto given = std::make_shared<Arguments>();
     root.add("stop", "Turn all light off, halt motion and abort the run. Anyone may, at any time").does([&options] {
-        Session(options).call(&Bench::Stop);
-        fmt::print("Stopped. The light is off.\n");
+        stop(options);
     });
     root.add("status", "Show the light, who has control, and the queue").does([&options] { show_status(options); });
     root.add("devices", "List the devices and their parameters").does([&options] { list_devices(options); });

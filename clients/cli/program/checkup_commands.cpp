@@ -1,9 +1,11 @@
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "clients/cli/output.hpp"
 #include "clients/cli/session.hpp"
+#include "clients/cli/upload.hpp"
 #include "common/files.hpp"
 #include "lightbench/v1/checkup.grpc.pb.h"
 
@@ -27,10 +29,10 @@ void with_daemon(Options options, const std::function<void(const Session&)>& act
     if (fs::exists(options.data)) return action(Session(options));
     std::string scratch = fs::temp_directory_path() / "lightbench-XXXXXX";
     if (::mkdtemp(scratch.data()) == nullptr) throw os_error(Cause::storage, "cannot make " + scratch, "Set TMPDIR");
-    const std::shared_ptr<void> removal(nullptr, [&](void*) {
+    const absl::Cleanup removal = [&] {
         std::error_code ignored;
         fs::remove_all(scratch, ignored);
-    });
+    };
     options.data = scratch;
     action(Session(options));
 }
@@ -77,9 +79,17 @@ void doctor(const Session& session, const fs::path& bench, const Arguments& argu
 }
 
 void print_wire(const Session& session, const Arguments& arguments) {
-    v1::Source log;
-    log.set_path(fs::absolute(arguments.file));
-    session.stream(&Checkup::DecodeWire, log, [](const v1::WireText& piece) { fmt::print("{}", piece.text()); });
+    const auto decode = [&](const v1::Source& log) {
+        session.stream(&Checkup::DecodeWire, log, [](const v1::WireText& piece) { fmt::print("{}", piece.text()); });
+    };
+    // A log may be larger than a message, so it is sent only to a daemon that will not read it.
+    v1::Source on_disk;
+    on_disk.set_path(fs::absolute(arguments.file));
+    try {
+        decode(on_disk);
+    } catch (const FileNotSupplied&) {
+        upload(arguments.file, decode);
+    }
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "clients/cli/actions.hpp"
 #include "clients/cli/examples.hpp"
+#include "clients/cli/points.hpp"
 #include "common/text.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -49,24 +50,29 @@ fs::path Demo::write_report() const {
 }
 
 Results::Results(const Session& session, std::int64_t run) {
-    v1::PointRange all;
-    all.set_run(run);
-    session.stream(&v1::Store::Stub::ReadPoints, all, [&](const v1::Points& points) {
-        const v1::Column* kinds = nullptr;
-        for (const v1::Column& column : points.columns()) {
-            if (column.role() == "about" && column.name() == "kind") kinds = &column;
-            for (const std::string& text : column.texts()) {
-                if (column.name() == "fault" && !text.empty())
-                    throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
-            }
+    session.stream(&v1::Store::Stub::ReadPoints, all_points_of(run), [&](const v1::Points& points) {
+        for (const std::string& text : column_named(points, "fault", "about").texts()) {
+            if (!text.empty())
+                throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
         }
-        for (const v1::Column& column : points.columns()) {
-            for (int row = 0; column.role() == "result" && row < column.numbers_size(); ++row) {
-                if (kinds == nullptr || row >= kinds->texts_size() || kinds->texts(row).empty())
-                    columns_[column.name()].push_back(column.numbers(row));
+        for (const int row : ordinary_rows(points)) {
+            directions_.push_back(text_at(column_named(points, "direction", "result"), row));
+            for (const v1::Column& column : points.columns()) {
+                if (column.role() == "result") columns_[column.name()].push_back(number_at(column, row));
             }
         }
     });
+}
+
+std::vector<double> Results::of_all_lines(const std::string& score, const std::string& direction) const {
+    std::vector<double> found;
+    for (const auto& [name, values] : columns_) {
+        if (name.substr(0, name.find('@')) != score) continue;
+        for (std::size_t point = 0; point < values.size(); ++point) {
+            if (directions_[point] == direction && !std::isnan(values[point])) found.push_back(values[point]);
+        }
+    }
+    return found;
 }
 
 const std::vector<double>& Results::of(const std::string& name) const {
@@ -75,8 +81,7 @@ const std::vector<double>& Results::of(const std::string& name) const {
     return found->second;
 }
 
-double Results::mean(const std::string& name) const {
-    const std::vector<double>& values = of(name);
+double mean_of(const std::vector<double>& values) {
     return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 

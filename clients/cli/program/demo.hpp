@@ -28,18 +28,23 @@ private:
     std::vector<std::int64_t> runs_;
 };
 
+double mean_of(const std::vector<double>& values);
+
 /// The numbers among a run's results, by name, with a value or NaN for each ordinary point. Refuses a run with a fault.
 class Results {
 public:
     Results(const Session& session, std::int64_t run);
 
     const std::vector<double>& of(const std::string& name) const;
-    double mean(const std::string& name) const;
+    /// Where a point has the score, at any line.
+    std::vector<double> of_all_lines(const std::string& score, const std::string& direction) const;
+    double mean(const std::string& name) const { return mean_of(of(name)); }
     /// How often `answer` is the label.
     Proportion accuracy(const std::string& answer = "predicted") const;
 
 private:
     std::map<std::string, std::vector<double>> columns_;
+    std::vector<std::string> directions_;
 };
 
 void run_metasystem_demo(const Options& options);

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <span>
 
 #include "clients/cli/output.hpp"
 #include "clients/cli/program/demo.hpp"
-#include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
 namespace {
@@ -14,47 +12,11 @@ namespace {
 namespace fs = std::filesystem;
 using Numbers = std::vector<double>;
 
-/// A run's scores in each direction, by name without the line's suffix.
-class Scores {
-public:
-    void read(const Session& session, std::int64_t run) {
-        v1::PointRange all;
-        all.set_run(run);
-        session.stream(&v1::Store::Stub::ReadPoints, all, [&](const v1::Points& points) { add(run, points); });
-    }
-
-    const Numbers& of(const std::string& direction, const std::string& name) const {
-        const auto found = scores_.find({direction, name});
-        if (found == scores_.end())
-            throw Error(Cause::internal, fmt::format("the demo gave no {} {}", direction, name));
-        return found->second;
-    }
-
-private:
-    void add(std::int64_t run, const v1::Points& points) {
-        const v1::Column* directions = nullptr;
-        for (const v1::Column& column : points.columns()) {
-            if (column.role() == "result" && column.name() == "direction") directions = &column;
-            for (const std::string& text : column.texts()) {
-                if (column.name() == "fault" && !text.empty())
-                    throw Error(Cause::calibration, fmt::format("a point of run {} has no scores: {}", run, text));
-            }
-        }
-        for (const v1::Column& column : points.columns()) {
-            if (directions == nullptr || column.role() != "result") continue;
-            for (int row = 0; row < std::min(column.numbers_size(), directions->texts_size()); ++row) {
-                if (std::isnan(column.numbers(row))) continue;
-                scores_[{directions->texts(row), column.name().substr(0, column.name().find('@'))}].push_back(
-                    column.numbers(row));
-            }
-        }
-    }
-
-    std::map<std::pair<std::string, std::string>, Numbers> scores_;
-};
-
-double mean(const Numbers& numbers) {
-    return std::reduce(numbers.begin(), numbers.end()) / static_cast<double>(numbers.size());
+Numbers scores_in(std::span<const Results> runs, const std::string& direction, const std::string& name) {
+    Numbers scores;
+    for (const Results& run : runs) std::ranges::copy(run.of_all_lines(name, direction), std::back_inserter(scores));
+    if (scores.empty()) throw Error(Cause::internal, fmt::format("the demo gave no {} {}", direction, name));
+    return scores;
 }
 
 double largest_magnitude(const Numbers& numbers) {
@@ -63,7 +25,7 @@ double largest_magnitude(const Numbers& numbers) {
 
 std::string percent(double share) { return fmt::format("{:.2f} %", 100 * share); }
 
-void print_figures(const Scores& all, const Scores& polarization) {
+void print_figures(std::span<const Results> all, const Results& polarization) {
     std::vector<std::vector<std::string>> rows{{}, {"SIMULATED, on the virtual bench", "forward", "backward"}};
     const auto add_row = [&](const std::string& label, const std::function<std::string(const std::string&)>& figure) {
         rows.push_back({label, figure("forward"), figure("backward")});
@@ -72,23 +34,25 @@ void print_figures(const Scores& all, const Scores& polarization) {
                             {"capture against object", "pcc_capture_object"},
                             {"twin against object", "pcc_twin_object"}}) {
         add_row(fmt::format("PCC, {}", pcc.first),
-                [&](const auto& way) { return fmt::format("{:.3f}", mean(all.of(way, pcc.second))); });
+                [&](const auto& way) { return fmt::format("{:.3f}", mean_of(scores_in(all, way, pcc.second))); });
     }
     add_row("Efficiency of the capture",
-            [&](const auto& way) { return percent(mean(all.of(way, "efficiency_capture"))); });
-    add_row("Efficiency of the twin", [&](const auto& way) { return percent(mean(all.of(way, "efficiency_twin"))); });
+            [&](const auto& way) { return percent(mean_of(scores_in(all, way, "efficiency_capture"))); });
+    add_row("Efficiency of the twin",
+            [&](const auto& way) { return percent(mean_of(scores_in(all, way, "efficiency_twin"))); });
     add_row("Its spread over polarization", [&](const auto& way) {
-        const Numbers& efficiencies = polarization.of(way, "efficiency_capture");
-        return percent((std::ranges::max(efficiencies) - std::ranges::min(efficiencies)) / mean(efficiencies));
+        const Numbers efficiencies = scores_in({&polarization, 1}, way, "efficiency_capture");
+        return percent((std::ranges::max(efficiencies) - std::ranges::min(efficiencies)) / mean_of(efficiencies));
     });
     add_row("Colour leak, worst signed mean",
-            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_mean"))); });
+            [&](const auto& way) { return percent(largest_magnitude(scores_in(all, way, "leak_mean"))); });
     add_row("Colour leak, worst mean magnitude",
-            [&](const auto& way) { return percent(largest_magnitude(all.of(way, "leak_magnitude"))); });
+            [&](const auto& way) { return percent(largest_magnitude(scores_in(all, way, "leak_magnitude"))); });
     print_table(rows);
     fmt::print(
         "\nForward efficiency is {:.1f} times the backward. These figures are simulated: no instrument was measured.\n",
-        mean(all.of("forward", "efficiency_capture")) / mean(all.of("backward", "efficiency_capture")));
+        mean_of(scores_in(all, "forward", "efficiency_capture")) /
+            mean_of(scores_in(all, "backward", "efficiency_capture")));
 }
 
 }  // namespace
@@ -96,14 +60,11 @@ void print_figures(const Scores& all, const Scores& polarization) {
 void run_imager_demo(const Options& options) {
     Demo demo(options, "imager");
     demo.calibrate("all");
-    Scores all;
-    for (const char* plan : {"objects.yaml", "wavelengths.yaml"}) all.read(demo.session(), demo.run(plan));
-    const std::int64_t last = demo.run("polarization.yaml");
-    all.read(demo.session(), last);
-    Scores polarization;
-    polarization.read(demo.session(), last);
+    std::vector<Results> all;
+    for (const char* plan : {"objects.yaml", "wavelengths.yaml", "polarization.yaml"})
+        all.emplace_back(demo.session(), demo.run(plan));
     const fs::path report = demo.write_report();
-    print_figures(all, polarization);
+    print_figures(all, all.back());
     fmt::print("Report: {}\n", report.string());
 }
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "clients/cli/session.hpp"
+#include "clients/cli/upload.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
 
 namespace lightbench::cli {
@@ -19,10 +20,10 @@ struct Arguments {
 };
 
 template <class Method, class Request>
-void compute(const Options& options, Method method, const Request& request) {
+void compute(const Session& session, const Options& options, Method method, const Request& request) {
     v1::Run last;
     const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
-    Session(options).stream(method, request, [&](const v1::Run& run) {
+    session.stream(method, request, [&](const v1::Run& run) {
         if (on_terminal) fmt::print(stderr, "run {}  {} of {}\r", run.run(), run.points(), run.planned_points());
         last = run;
     });
@@ -36,7 +37,14 @@ void export_run(const Options& options, const Arguments& arguments) {
     request.set_run(arguments.run);
     request.set_destination(fs::absolute(arguments.path));
     request.set_format(arguments.format);
-    Session(options).call(&Exchange::Export, request);
+    const Session session(options);
+    try {
+        session.call(&Exchange::Export, request);
+    } catch (const Error& error) {
+        if (error.cause() != Cause::denied) throw;
+        run_daemon_program(options, {"--export", std::to_string(request.run()), "--to", request.destination(),
+                                     "--format", request.format()});
+    }
     fmt::print("{}\n", request.destination());
 }
 
@@ -47,15 +55,19 @@ void import_captures(Options options, const Arguments& arguments) {
     request.set_path(fs::absolute(arguments.path));
     request.set_name(arguments.name);
     options.may_create = true;
-    compute(options, &Exchange::Import, request);
+    compute(Session(options), options, &Exchange::Import, request);
 }
 
 void reprocess(const Options& options, const Arguments& arguments) {
     v1::ReprocessRequest request;
     request.set_run(arguments.run);
-    if (!arguments.path.empty()) *request.mutable_design() = source_of(arguments.path);
     request.set_same_calibration(arguments.same_calibration);
-    compute(options, &Exchange::Reprocess, request);
+    const Session session(options);
+    if (arguments.path.empty()) return compute(session, options, &Exchange::Reprocess, request);
+    upload(arguments.path, [&](const v1::Source& design) {
+        *request.mutable_design() = design;
+        compute(session, options, &Exchange::Reprocess, request);
+    });
 }
 
 }  // namespace

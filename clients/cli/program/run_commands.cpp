@@ -3,6 +3,7 @@
 #include "clients/cli/actions.hpp"
 #include "clients/cli/follow.hpp"
 #include "clients/cli/output.hpp"
+#include "clients/cli/upload.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 #include "lightbench/v1/runs.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -19,7 +20,9 @@ struct Arguments {
 };
 
 void check(const Options& options, const Arguments& arguments) {
-    const v1::Forecast forecast = Session(options).call(&Runs::Check, source_of(arguments.plan));
+    const Session session(options);
+    v1::Forecast forecast;
+    upload(arguments.plan, [&](const v1::Source& source) { forecast = session.call(&Runs::Check, source); });
     if (options.json) {
         fmt::print(R"({{"points": {}, "seconds": {}, "bytes": {:.0f}}})"
                    "\n",
@@ -30,7 +33,7 @@ void check(const Options& options, const Arguments& arguments) {
              {"time", shown_duration(forecast.seconds()) + (forecast.needs_operator() ? ", and the operator's" : "")},
              {"disk", fmt::format("{:.{}f} MB", forecast.bytes() / 1e6, forecast.bytes() < 1e7 ? 3 : 0)}});
     }
-    for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
+    print_warnings(forecast);
 }
 
 void require_lasting_daemon(const Session& session) {
@@ -42,11 +45,7 @@ void run(const Options& options, const Arguments& arguments) {
     const Session session(options);
     if (arguments.detach) {
         require_lasting_daemon(session);
-        const v1::Submitted submitted = session.call(&Runs::Submit, source_of(arguments.plan));
-        for (const std::string& warning : submitted.forecast().warnings())
-            fmt::print(stderr, "Warning: {}.\n", warning);
-        fmt::print("{}\n", submitted.run());
-        return;
+        return fmt::print("{}\n", submit(session, arguments.plan).run());
     }
     const std::int64_t run = run_plan(session, arguments.plan, options.json);
     if (!options.json) fmt::print("Run {} is completed.\n", run);

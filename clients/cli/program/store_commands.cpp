@@ -2,9 +2,11 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "clients/cli/actions.hpp"
 #include "clients/cli/output.hpp"
+#include "clients/cli/points.hpp"
 #include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
@@ -35,20 +37,16 @@ struct Summary {
     double most = -INFINITY;
     std::vector<std::string> texts;
 
-    void add(const v1::Column& column) {
+    void add(const v1::Column& column, int row) {
         constexpr std::size_t most_texts = 12;
-        unit = column.unit();
-        for (const double number : column.numbers()) {
-            if (std::isnan(number)) continue;
+        if (const double number = number_at(column, row); !std::isnan(number)) {
             ++numbers;
             sum += number;
             least = std::min(least, number);
             most = std::max(most, number);
         }
-        for (const std::string& text : column.texts()) {
-            if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0)
-                texts.push_back(text);
-        }
+        const std::string& text = text_at(column, row);
+        if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0) texts.push_back(text);
     }
 
     std::string text(const std::string& name) const {
@@ -61,6 +59,23 @@ struct Summary {
         return fmt::format("{}", fmt::join(parts, "; "));
     }
 };
+
+/// As in a report, dark and reference points would only distort the ranges and means. A calibration has no others.
+std::map<std::string, Summary> summaries_of(const Session& session, const v1::Run& run) {
+    std::map<std::string, Summary> summaries;
+    session.stream(&Store::ReadPoints, all_points_of(run.run()), [&](const v1::Points& points) {
+        std::vector<int> every_row(points.count());
+        std::iota(every_row.begin(), every_row.end(), 0);
+        const std::vector<int> measured = run.kind() == "calibration" ? every_row : ordinary_rows(points);
+        for (const v1::Column& column : points.columns()) {
+            const bool is_fault = column.name() == "fault";
+            if (column.role() != "result" && !is_fault) continue;
+            Summary& summary = summaries.try_emplace(column.name(), Summary{column.unit()}).first->second;
+            for (const int row : is_fault ? every_row : measured) summary.add(column, row);
+        }
+    });
+    return summaries;
+}
 
 std::string points_of(const v1::Run& run) {
     const bool short_of_plan = run.points() < run.planned_points();
@@ -103,10 +118,8 @@ void print_calibrations(const Session& session, std::int64_t run) {
 void show(const Options& options, const Arguments& arguments) {
     const Session session(options);
     const v1::Run run = session.call(&Store::GetRun, run_request(arguments.run));
-    v1::PointRange all;
-    all.set_run(run.run());
     if (options.json)
-        return session.stream(&Store::ReadPoints, all,
+        return session.stream(&Store::ReadPoints, all_points_of(run.run()),
                               [&](const v1::Points& points) { print_json(run.run(), points); });
 
     Rows rows{{"run", std::to_string(run.run())},
@@ -123,14 +136,8 @@ void show(const Options& options, const Arguments& arguments) {
         if (name.ends_with(".serial")) rows.push_back({name, fact});
     }
     std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
-    std::map<std::string, Summary> summaries;
-    session.stream(&Store::ReadPoints, all, [&](const v1::Points& points) {
-        for (const v1::Column& column : points.columns()) {
-            if (column.role() == "result" || column.name() == "fault") summaries[column.name()].add(column);
-        }
-    });
     rows.emplace_back();
-    for (const auto& [name, summary] : summaries) rows.push_back({name, summary.text(name)});
+    for (const auto& [name, summary] : summaries_of(session, run)) rows.push_back({name, summary.text(name)});
     rows.emplace_back();
     print_table(rows);
     print_calibrations(session, run.run());
@@ -176,20 +183,26 @@ void verify(const Options& options, const Arguments& arguments) {
 void back_up(const Options& options, const Arguments& arguments) {
     v1::BackupRequest request;
     request.set_destination(std::filesystem::absolute(arguments.path));
-    Session(options).call(&Store::Backup, request);
+    const Session session(options);
+    try {
+        session.call(&Store::Backup, request);
+    } catch (const Error& error) {
+        if (error.cause() != Cause::denied) throw;
+        run_daemon_program(options, {"--backup", request.destination()});
+    }
     fmt::print("The store is copied to {}.\n", request.destination());
 }
 
 void delete_runs(const Options& options, const Arguments& arguments) {
     const Session session(options);
+    std::vector<std::string> doomed;
     for (const std::int64_t id : arguments.runs) {
         const v1::Run run = session.call(&Store::GetRun, run_request(id));
-        if (arguments.yes) continue;
-        throw Error(Cause::bad_input,
-                    fmt::format("this would remove run {}, '{}', and its {} points for good", id, printable(run.name()),
-                                run.points()),
-                    "Add --yes to do so");
+        doomed.push_back(fmt::format("run {}, '{}', and its {} points", id, printable(run.name()), run.points()));
     }
+    if (!arguments.yes)
+        throw Error(Cause::bad_input, fmt::format("this would remove {} for good", fmt::join(doomed, "; ")),
+                    "Add --yes to do so");
     for (const std::int64_t id : arguments.runs) session.call(&Store::Delete, run_request(id));
 }
 

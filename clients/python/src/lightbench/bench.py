@@ -21,11 +21,11 @@ from .folder import Folder
 from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
 from .remote import Remote, record_of
-from .session import Session, join_as_guest, start_daemon
+from .session import Session, join_as_guest, start_daemon, turn_to_start
 from .source import RunInfo, Source
 from .upload import Document
 from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
-from .wire import Message, PathLike
+from .wire import Message, PathLike, absolute
 
 R = TypeVar("R", bound=LiveRun)
 
@@ -226,7 +226,7 @@ class Bench:
 
     def import_captures(self, path: PathLike, name: str = "") -> LiveRun:
         """As `lightbench import`, on the daemon's own machine."""
-        return self._computed("Exchange.Import", path=str(Path(path).absolute()), name=name)
+        return self._computed("Exchange.Import", path=str(absolute(path)), name=name)
 
     def _live(self, kind: type[R], number: int, in_charge: bool) -> R:
         return kind(self._link, self._source, number, in_charge, self)
@@ -265,28 +265,41 @@ class Bench:
         return message.text or None
 
 
+def _join_daemon(data: Path, bench: Path | None) -> Bench | None:
+    """None if no daemon serves the folder, or if it is stopping."""
+    if not (data / "lightbench.sock").exists():
+        return None
+    with join_as_guest(data) as guest, contextlib.ExitStack() as unless_joined:
+        link = Link(data)
+        unless_joined.callback(link.close)
+        try:
+            status = link.call("Bench.Status", timeout=10)
+        except LinkLost:
+            return None
+        if status.stopping:
+            return None
+        if bench is not None and Path(status.bench_path).resolve() != bench.resolve():
+            served = status.bench_path or "no bench"
+            raise Busy(f"a daemon already serves {data}, with {served}. Leave out bench=, or stop it.")
+        unless_joined.pop_all()
+        return Bench(link, Folder(data), Session(link, None, guest.pop_all()))
+
+
 def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
-    socket = data / "lightbench.sock"
-    if socket.exists() and not os.access(socket, os.W_OK):
-        raise Denied(f"the daemon of {data} belongs to another user. Connect to its address, with a token.")
-    if socket.exists():
-        with join_as_guest(data) as guest, contextlib.suppress(LinkLost):
-            link = Link(data)
-            with contextlib.ExitStack() as on_failure:
-                on_failure.callback(link.close)
-                served = link.call("Bench.Status", timeout=10).bench_path
-                if bench is not None and Path(served).resolve() != bench.resolve():
-                    raise Busy(
-                        f"a daemon already serves {data}, with {served or 'no bench'}. Leave out bench=, or stop it."
-                    )
-                on_failure.pop_all()
-            return Bench(link, Folder(data), Session(link, None, guest.pop_all()))
+    needs = {data: os.R_OK | os.X_OK, data / "lightbench.sock": os.W_OK}
+    if any(os.path.exists(path) and not os.access(path, mode) for path, mode in needs.items()):
+        raise Denied(f"{data} belongs to another user. For the service, join the group 'lightbench' and log in again.")
+    if joined := _join_daemon(data, bench):
+        return joined
     if bench is None:
         raise LinkLost(
             f"no daemon serves {data}. Start lightbenchd, give bench=FILE to start one, or read with lightbench.open()."
         )
-    name = client_name()
-    daemon = start_daemon(data, bench, name)
+    with turn_to_start(data):
+        if joined := _join_daemon(data, bench):
+            return joined
+        name = client_name()
+        daemon = start_daemon(data, bench, name)
     link = Link(data, name=name)
     return Bench(link, Folder(data), Session(link, daemon))
 
@@ -299,10 +312,8 @@ def connect(
     If no daemon serves the folder, `bench` starts one on that bench file, for as long as the connection lasts.
     """
     if not (isinstance(target, str) and re.fullmatch(r"[^/\\]+:\d+", target)) or os.path.isdir(target):
-        return _connect_to_folder(
-            Path(target).expanduser().absolute(), None if bench is None else Path(bench).absolute()
-        )
-    link = Link(target, token and token.strip(), None if certificate is None else Path(certificate).read_bytes())
+        return _connect_to_folder(absolute(target), None if bench is None else absolute(bench))
+    link = Link(target, token and token.strip(), None if certificate is None else absolute(certificate).read_bytes())
     connected = Bench(link, Remote(link), Session(link, None))
     connected.status()
     return connected

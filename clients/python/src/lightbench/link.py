@@ -39,7 +39,7 @@ _NETWORK_OPTIONS = [
 
 
 class FileWanted(LightbenchError):
-    """A daemon on the network needs a further file."""
+    """A daemon that reads no files for us needs a further one."""
 
     def __init__(self, path: str) -> None:
         super().__init__(f"the daemon needs {path}.")

@@ -5,15 +5,19 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
-from .errors import Cancelled, LightbenchError, error_for
+from .errors import CalibrationError, Cancelled, Denied, LightbenchError, error_for
 from .link import Link
 from .remote import cells_of
 from .run import Run
+from .session import export_as_this_user
 from .source import Source
 from .values import Value, quantity_of, to_settings
-from .wire import Message, PathLike
+from .wire import Message, PathLike, absolute
+
+#: Is shown a step that a person must take, and returns whether that is done.
+Operator: TypeAlias = Callable[[str], bool]
 
 
 class Point(Mapping[str, Any]):
@@ -72,9 +76,7 @@ class LiveRun(Run):
         self._link = link
         self._in_charge = in_charge
 
-    def wait(
-        self, *, progress: bool = True, timeout: float | None = None, operator: Callable[[str], bool] = _ask_operator
-    ) -> Self:
+    def wait(self, *, progress: bool = True, timeout: float | None = None, operator: Operator = _ask_operator) -> Self:
         """Returns once the run is completed, and raises the cause if it stops short. Ctrl-C pauses it.
 
         `operator` is shown each step that a person must take, and returns whether that is done.
@@ -84,24 +86,18 @@ class LiveRun(Run):
             from tqdm.auto import tqdm
 
             with tqdm(desc=f"run {self.number}", unit=" points", disable=not progress) as bar:
-                for update in self._link.stream("Runs.Watch", timeout, run=self.number, without_points=True):
+                for update in self._watch(operator, timeout, without_points=True):
                     state = update.run
                     bar.total = state.planned_points or None
                     bar.update(state.points - bar.n)
                     bar.set_postfix_str(state.status, refresh=state.status != "running")
-                    if state.prompt and self._in_charge and operator(state.prompt):
-                        self.confirm()
-        self._require_completed(state)
         return self
 
-    def points(self, first: int = 0) -> Iterator[Point]:
-        """Each point as it reaches the disk, until the run ends. Raises the cause if it stops short."""
+    def points(self, first: int = 0, *, operator: Operator = _ask_operator) -> Iterator[Point]:
+        """Each point as it reaches the disk, until the run ends. Otherwise it is like `wait`."""
         with self._pausing_on_interrupt():
-            for update in self._link.stream("Runs.Watch", run=self.number, first_point=first):
+            for update in self._watch(operator, None, first_point=first):
                 yield from _points_in(update.points)
-                if update.HasField("run"):
-                    state = update.run
-        self._require_completed(state)
 
     def __iter__(self) -> Iterator[Point]:
         return self.points()
@@ -130,11 +126,41 @@ class LiveRun(Run):
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""
-        Path(path).write_bytes(b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number])))
+        absolute(path).write_bytes(
+            b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number]))
+        )
 
     def export(self, path: PathLike, format: str = "") -> None:
         """As `lightbench export`, on the daemon's own machine."""
-        self._link.call("Exchange.Export", run=self.number, destination=str(Path(path).absolute()), format=format)
+        try:
+            self._link.call("Exchange.Export", run=self.number, destination=str(absolute(path)), format=format)
+        except Denied:
+            if not isinstance(self._link.target, Path):
+                raise
+            export_as_this_user(self._link.target, self.number, absolute(path), format)
+
+    def _watch(self, operator: Operator, timeout: float | None, **request: Any) -> Iterator[Message]:
+        for update in self._link.stream("Runs.Watch", timeout, run=self.number, **request):
+            yield update
+            if not update.HasField("run"):
+                continue
+            state = update.run
+            # Nobody asked for this pause, so nobody is about to end it.
+            if state.status == "paused" and state.cause == CalibrationError.cause and not state.prompt:
+                break
+            if state.prompt and self._in_charge:
+                self._see_to_step(state, operator)
+        self._require_completed(state)
+
+    def _see_to_step(self, state: Message, operator: Operator) -> None:
+        """Someone else may confirm it meanwhile, and then the answer must not confirm the next step, unread."""
+
+        def still_waits() -> bool:
+            now = self._link.call("Store.GetRun", run=self.number)
+            return bool(now.prompt == state.prompt and now.points == state.points)
+
+        if still_waits() and operator(state.prompt) and still_waits():
+            self.confirm()
 
     def _interrupt(self) -> None:
         info = self.info

@@ -1,7 +1,6 @@
 """Stored runs."""
 
 import operator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from .errors import NotFound
 from .folder import Folder
 from .source import RunInfo, Source
-from .wire import PathLike
+from .wire import PathLike, absolute
 
 if TYPE_CHECKING:
     import pandas
@@ -91,4 +90,4 @@ class Store:
 
 def open(data: PathLike) -> Store:
     """Reads a data folder, whether or not a daemon is writing to it."""
-    return Store(Folder(Path(data).expanduser().absolute()))
+    return Store(Folder(absolute(data)))

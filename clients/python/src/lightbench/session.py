@@ -8,7 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .errors import InstrumentError, LightbenchError, LinkLost, NotFound
+from .errors import InstrumentError, LightbenchError, LinkLost, NotFound, StorageError
 from .link import Link
 
 _RENEWAL_INTERVAL = 1.0
@@ -52,16 +52,35 @@ def _stop(daemon: subprocess.Popen[bytes]) -> None:
         threading.Thread(target=daemon.wait, name="lightbench daemon", daemon=True).start()
 
 
-def join_as_guest(data: Path) -> contextlib.ExitStack:
-    """Until this is closed, a daemon that another client started stays."""
+def _locked(path: Path, exclusive: bool, flags: int = 0) -> contextlib.ExitStack:
     import fcntl  # Windows, which has only the network, lacks it.
 
-    guest = contextlib.ExitStack()
-    folder = os.open(data, os.O_RDONLY)
-    guest.callback(os.close, folder)
-    guest.callback(fcntl.flock, folder, fcntl.LOCK_UN)
-    fcntl.flock(folder, fcntl.LOCK_SH)
-    return guest
+    held = contextlib.ExitStack()
+    file = os.open(path, os.O_RDONLY | flags, 0o666)
+    held.callback(os.close, file)
+    # Closing is not enough, since a forked child may hold it open.
+    held.callback(fcntl.flock, file, fcntl.LOCK_UN)
+    fcntl.flock(file, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+    return held
+
+
+def join_as_guest(data: Path) -> contextlib.ExitStack:
+    """Until this is closed, a daemon that another client started stays."""
+    return _locked(data, exclusive=False)
+
+
+def turn_to_start(data: Path) -> contextlib.ExitStack:
+    """Of clients that start together, the first starts the daemon and the rest join it."""
+    data.mkdir(parents=True, exist_ok=True)
+    return _locked(data / "lock", exclusive=True, flags=os.O_CREAT)
+
+
+def export_as_this_user(data: Path, run: int, destination: Path, format: str) -> None:
+    """For a daemon that is shared with a group, and so writes no file for its callers."""
+    job = ["--export", str(run), "--to", str(destination), "--format", format]
+    outcome = subprocess.run([program("lightbenchd"), "--data", data, *job], capture_output=True, errors="replace")
+    if outcome.returncode != 0:
+        raise StorageError(outcome.stderr.strip())
 
 
 class Session:

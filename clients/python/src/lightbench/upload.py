@@ -4,16 +4,16 @@ import contextlib
 import csv
 import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import yaml
 
-from .errors import Denied, NotFound
+from .errors import BadInput, Denied, NotFound
 from .link import FileWanted
 from .values import spelt_out
-from .wire import PathLike
+from .wire import PathLike, absolute
 
 #: A YAML file, or its contents as a dict, whose paths are relative to the working folder.
 Document: TypeAlias = PathLike | Mapping[str, Any]
@@ -38,7 +38,30 @@ def _names_in(content: bytes, is_yaml: bool) -> set[str]:
             for delimiter in ",;\t|":
                 rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
                 names.update(cell.strip() for row in rows for cell in row)
-    return {name.replace("\\", "/") for name in names}
+    # An empty cell, or a "/" that stands for one, does not name a folder.
+    return {name.replace("\\", "/") for name in names if name.strip("/\\.")}
+
+
+def _images_in(folder: str) -> Iterator[str]:
+    """Those that a data set would take."""
+    for name in os.listdir(folder):
+        if name.startswith("."):
+            continue
+        if os.path.isdir(path := os.path.join(folder, name)):
+            yield from _images_in(path)
+        elif name.lower().endswith((".png", ".tif", ".tiff", ".pgm", ".npy")):
+            yield path
+
+
+def _files_for(wanted: str, named: set[str]) -> set[str]:
+    # The daemon takes what it has of a folder for the whole data set, so a named folder goes with any file in it.
+    folders = [each for each in named if f"{wanted}/".startswith(os.path.join(each, "")) and os.path.isdir(each)]
+    images = {image for folder in folders for image in _images_in(folder)}
+    if wanted in folders:
+        return images
+    # The daemon starts again with each answer, so a table's thousand images go together.
+    ending = os.path.splitext(wanted)[1]
+    return {wanted, *images, *(each for each in named if ending and each.endswith(ending) and os.path.isfile(each))}
 
 
 def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
@@ -47,17 +70,22 @@ def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
         path = str(Path.cwd() / "script.yaml")
         files = {path: yaml.safe_dump(spelt_out(document), sort_keys=False, allow_unicode=True).encode()}
     else:
-        path = str(Path(document).expanduser().absolute())
+        path = str(absolute(document))
         files = {path: _read(path)}
     named: set[str] = set()
-    latest = path
+    unsearched = [path]
     while True:
         try:
             return call({"path": path, "files": files})
-        except FileWanted as wanted:
-            folder = os.path.dirname(latest)
-            named.update(os.path.join(folder, name) for name in _names_in(files[latest], latest == path))
-            latest = wanted.path
-        if latest in files or latest not in named:
-            raise Denied(f"the daemon asked for {latest}, which {path} does not name. It was not sent.")
-        files[latest] = _read(latest)
+        except FileWanted as failure:
+            wanted = failure.path
+        while wanted not in named and unsearched:
+            sent = unsearched.pop(0)
+            named.update(os.path.join(os.path.dirname(sent), name) for name in _names_in(files[sent], sent == path))
+        if wanted in files or wanted not in named:
+            raise Denied(f"the daemon asked for {wanted}, which {path} does not name. It was not sent.")
+        more = _files_for(wanted, named) - files.keys()
+        if not more:
+            raise BadInput(f"{wanted} is a folder, and not a data set. Name a file, or a folder of images.")
+        files.update((each, _read(each)) for each in more)
+        unsearched += more

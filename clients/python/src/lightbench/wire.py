@@ -78,6 +78,11 @@ def from_chunks(chunks: Iterable[Message]) -> Iterator[NDArray[Any]]:
         yield array
 
 
+def absolute(path: PathLike) -> Path:
+    """The daemon has another working folder, and no shell has expanded "~"."""
+    return Path(path).expanduser().absolute()
+
+
 def socket_address(path: Path, owner: object) -> str:
     """A socket's path may have only 107 bytes, however deep its folder. The address holds while `owner` lives."""
     folder = os.open(path.parent, os.O_RDONLY)

@@ -134,7 +134,7 @@ class Service:
             finally:
                 # An off that came meanwhile wins.
                 if offs != self._offs:
-                    self._device.set_lit(False)
+                    self.turn_off()
 
     def ReadLight(self, request: Message) -> Message:
         self._last_heard = time.monotonic()
@@ -178,9 +178,14 @@ class Service:
 
     def turn_off(self) -> None:
         self._offs += 1
-        if isinstance(self._device, Shutter):
-            self._device.set_lit(False)
+        # First, since light that is turned on while this call returns must stay guarded.
         self._guarding = False
+        try:
+            if isinstance(self._device, Shutter):
+                self._device.set_lit(False)
+        except BaseException:
+            self._guarding = True
+            raise
 
     def watch(self) -> None:
         """Call it several times a second."""
