@@ -88,7 +88,6 @@ void write_camera(store::Reader& reader, const store::Run& run, const store::Cam
         };
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             const std::vector<Frame> frames = reader.frames(run.id, table.points[row], camera.name);
-            if (frames.empty()) continue;  // A calibration's point may only read a meter.
             const std::string file = fmt::format("frames/{:06}.tif", table.points[row]);
             write_tiff(folder / file, frames, camera.format, run, table.points[row]);
             Duration exposure;
