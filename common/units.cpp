@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "common/error.hpp"
-#include "common/named_value.hpp"
 #include "common/text.hpp"
 
 namespace lightbench {

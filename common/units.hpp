@@ -84,6 +84,9 @@ Q parse(std::string_view text) {
 /// In the unit that people would choose, to nine digits: "525 nm".
 std::string format_si(double value, Dimension dimension);
 
+/// Likewise, where the name tells whether a length is a wavelength: a stage is at 1.5 um, and a line at 1550 nm.
+std::string format_named(std::string_view name, double value, Dimension dimension);
+
 template <Dimension D>
 std::string to_string(Quantity<D> quantity) {
     return format_si(quantity.si(), D);

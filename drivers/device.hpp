@@ -81,6 +81,8 @@ public:
     virtual Range<Q> travel() const = 0;
     /// Expected time of a move, link included.
     virtual Duration move_time(Q distance) const = 0;
+    /// Where a move turns round, if the controller takes up backlash by passing the target and coming back.
+    virtual Q turning_point(Q /*from*/, Q to) const { return to; }
     /// Refused until the axis is homed.
     virtual Task<> move_to(Q target) = 0;
     virtual Task<Q> position() = 0;

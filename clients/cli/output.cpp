@@ -11,7 +11,6 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
-#include "common/named_value.hpp"
 #include "common/units.hpp"
 
 namespace lightbench::cli {

@@ -3,7 +3,6 @@
 
 #include "daemon/bench/parameter.hpp"
 #include "daemon/bench/projector_field.hpp"
-#include "drivers/overshoot.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -74,8 +73,12 @@ Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Ax
                    .home = [&] { return instrument.call(axis.home()); },
                    .homed = [&] { return instrument.call(axis.homed()); },
                    .travel = travel}};
-    if (const auto* motor = dynamic_cast<const drivers::Overshooting*>(&axis))
-        parameter.motion.turning_point = [motor](double from, double to) { return motor->turning_point(from, to); };
+    const auto [low, high] = axis.travel();
+    if (axis.turning_point(high, low) != low || axis.turning_point(low, high) != high) {
+        parameter.motion.turning_point = [&axis](double from, double to) {
+            return axis.turning_point(Q::from_si(from), Q::from_si(to)).si();
+        };
+    }
     return parameter;
 }
 

@@ -41,7 +41,14 @@ Task<> Instrument::connect() {
     if (connected_) co_return;
     const auto turn = co_await connecting_.enter();
     if (connected_) co_return;
-    const drivers::Identity found = co_await call(device_->connect());
+    drivers::Identity found;
+    try {
+        found = co_await call(device_->connect());
+    } catch (const Error& error) {
+        // A device that is plugged in again appears a moment before udev lets anyone open it.
+        if (known_ && error.cause() == Cause::denied) throw Error(Cause::link_lost, error.problem(), error.remedy());
+        throw;
+    }
     if (known_ && (found.serial != identity_.serial || found.model != identity_.model)) {
         throw Error(Cause::instrument,
                     fmt::format("{}: {} {} now answers in place of {} {}", name(), found.model, found.serial,

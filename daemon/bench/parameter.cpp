@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
-#include "common/named_value.hpp"
 #include "common/text.hpp"
 #include "daemon/bench/projector_field.hpp"
 #include "drivers/pattern.hpp"

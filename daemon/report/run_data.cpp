@@ -6,8 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "common/named_value.hpp"
-
 namespace lightbench::daemon::report {
 namespace {
 

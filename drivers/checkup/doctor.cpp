@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/named_value.hpp"
-
 namespace lightbench::drivers {
 namespace {
 

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "drivers/overshoot.hpp"
 #include "drivers/thorlabs/apt_controller.hpp"
 #include "drivers/thorlabs/stages.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
@@ -173,17 +172,15 @@ private:
 };
 
 template <class Q>
-class MotorAxis final : public Axis<Q>, public Overshooting {
+class MotorAxis final : public Axis<Q> {
 public:
     MotorAxis(AptMotor& motor, Q unit) : motor_(motor), unit_(unit) {}
 
     Range<Q> travel() const override { return {motor_.stage().travel.low * unit_, motor_.stage().travel.high * unit_}; }
     Duration move_time(Q distance) const override { return motor_.move_time(distance / unit_) + 5_ms; }
-    double turning_point(double from, double to) const override {
-        const auto count_at = [&](double place) {
-            return std::llround(place / unit_.si() * motor_.stage().counts_per_unit);
-        };
-        return count_at(to) < count_at(from) ? to - motor_.stage().backlash * unit_.si() : to;
+    Q turning_point(Q from, Q to) const override {
+        const auto count_at = [&](Q place) { return std::llround(place / unit_ * motor_.stage().counts_per_unit); };
+        return count_at(to) < count_at(from) ? to - motor_.stage().backlash * unit_ : to;
     }
     Task<> move_to(Q target) override {
         require_within("the target", target, travel());

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/json.hpp"
 #include "common/text.hpp"
 #include "sim/bench/chip/chip.hpp"
 #include "sim/bench/emulators/meter_head.hpp"
@@ -21,7 +22,7 @@ using Json = nlohmann::ordered_json;
 const std::string camera_name = "camera";
 const std::vector<std::string> fault_names{"delay", "split", "drop", "corrupt", "nul", "deaf"};
 
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string text_of(const Json& json) { return dumped(json); }
 
 void check_name(const std::string& name, const yaml::Node& entry) {
     const std::vector<std::string> taken{camera_name, "clients", "control", "lock", "pid", "starting"};

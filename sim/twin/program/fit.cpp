@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/array_file.hpp"
+#include "common/json.hpp"
 #include "common/metrics.hpp"
 #include "common/overwrite.hpp"
 #include "common/table.hpp"
@@ -158,7 +159,7 @@ void print_json(const Fit& result, const Captures& read) {
                                     {"pcc_before", result.scores[index].pcc_before},
                                     {"pcc", result.scores[index].pcc}});
     }
-    fmt::print("{}\n", json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    fmt::print("{}\n", dumped(json));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "common/named_value.hpp"
 #include "common/proportion.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/program/study.hpp"
