@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "common/formats/decoded.hpp"
+#include "common/text.hpp"
 
 namespace lightbench {
 namespace {
@@ -57,6 +59,11 @@ formats::Decoded decode(const File& file) {
 }
 
 }  // namespace
+
+bool names_an_image(const std::filesystem::path& path) {
+    static const std::set<std::string> extensions{".png", ".tif", ".tiff", ".pgm", ".npy"};
+    return extensions.contains(lowered(path.extension().string()));
+}
 
 Stack<float> read_images(const File& file) {
     formats::Decoded decoded = decode(file);

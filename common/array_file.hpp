@@ -18,6 +18,9 @@ struct Stack {
     double full_scale = 1;  ///< White, in a picture format or IDX (255, 65535, ...); 1 in NPY. Values are never scaled.
 };
 
+/// Whether a data set in a folder takes a file of this name.
+bool names_an_image(const std::filesystem::path& path);
+
 /// Refuses complex values, colour, and values that are not finite.
 Stack<float> read_images(const File& file);
 /// Takes real values as well.

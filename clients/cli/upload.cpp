@@ -1,11 +1,10 @@
 #include "clients/cli/upload.hpp"
 
 #include <algorithm>
-#include <set>
 
+#include "common/array_file.hpp"
 #include "common/files.hpp"
 #include "common/limits.hpp"
-#include "common/text.hpp"
 
 namespace lightbench::cli {
 namespace {
@@ -20,12 +19,11 @@ void add_file(v1::Source& source, const fs::path& file) {
 
 /// Those that a data set would take from the folder.
 void add_images(v1::Source& source, const fs::path& folder) {
-    static const std::set<std::string> extensions{".png", ".tif", ".tiff", ".pgm", ".npy"};
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         if (entry.path().filename().string().starts_with('.')) continue;
         if (entry.is_directory()) {
             add_images(source, entry);
-        } else if (extensions.contains(lowered(entry.path().extension().string()))) {
+        } else if (names_an_image(entry)) {
             add_file(source, entry);
         }
     }

@@ -27,7 +27,8 @@ FibreSetup::FibreSetup(const Bench& bench) {
     axes = axes_in(node["axes"], bench.catalog);
     for (std::size_t index = 0; index < axes.size(); ++index) {
         const Parameter& axis = *axes.at(index);
-        fibre.axes.at(index) = {axis.name, {}, Length::from_si(axis.range.low), Length::from_si(axis.range.high)};
+        const auto [lowest, highest] = axis.free_range();
+        fibre.axes.at(index) = {axis.name, {}, Length::from_si(lowest), Length::from_si(highest)};
     }
 }
 

@@ -121,7 +121,8 @@ void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
     if (const auto found = node.find("polarizer")) {
         const Parameter& axis = parameter_in(*found, catalog, Dimension::angle, true);
         optics.polarizer = axis.name;
-        optics.polarizer_range = {Angle::from_si(axis.range.low), Angle::from_si(axis.range.high)};
+        const auto [lowest, highest] = axis.free_range();
+        optics.polarizer_range = {Angle::from_si(lowest), Angle::from_si(highest)};
         conditions["polarizer.serial"] = axis.instrument->identity().serial;
     }
     if (const auto found = node.find("meter"))

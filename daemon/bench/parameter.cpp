@@ -149,6 +149,14 @@ bool Parameter::overshoots(double from, double to) const {
     return turn != to && !is_within_limits(*this, turn);
 }
 
+drivers::Range<double> Parameter::free_range() const {
+    const auto inside = [&](double far_end, double end) {
+        constexpr double against_rounding = 1 + 1e-9;
+        return overshoots(far_end, end) ? end + (end - motion.turning_point(far_end, end)) * against_rounding : end;
+    };
+    return {inside(range.high, range.low), inside(range.low, range.high)};
+}
+
 void Parameter::check_move(double from, double to) const {
     if (!overshoots(from, to)) return;
     throw Error(Cause::out_of_range,

@@ -101,6 +101,8 @@ struct Parameter {
     void check(const Value& value) const;
     /// Whether an axis would pass its limits on the way between two positions that are within them.
     bool overshoots(double from, double to) const;
+    /// The positions to which no move `overshoots`, for a search that goes to and fro.
+    drivers::Range<double> free_range() const;
     /// Refuses a move that `overshoots`.
     void check_move(double from, double to) const;
 

@@ -1,6 +1,6 @@
 """Commands and clients, on a job and on one ten times as large. With the Python package:
 
-python tests/benchmarks/scaling.py [runs|points|frames|tables|reprocess|twin ...]
+python tests/benchmarks/scaling.py [runs|points|frames|tables|reprocess|twin|fit ...]
 
 A command's processor time and memory include those of the daemon that it starts.
 """
@@ -136,7 +136,28 @@ def twin(scale):
     command("lightbench-twin simulate design.yaml --input input.npy --wavelength 633nm --out out.npy", "simulate")
 
 
-for job in [globals()[name] for name in sys.argv[1:]] or (runs, points, frames, tables, reprocess, twin):
+def fit(scale):
+    """Noisy captures that the twin makes of a misaligned reference imager."""
+    shutil.copytree(BUILD.parent / "examples/designs/imager", ".", dirs_exist_ok=True)
+    design = yaml.safe_load(Path("imager.yaml").read_text())
+    design["output"] = {"pixels": [340, 340], "pitch": "1.12 um"}
+    write("drawn.yaml", design)
+    design["stack"][3]["layer"]["offset"] = ["2 um", "-1 um"]
+    write("true.yaml", design)
+    objects = sorted((BUILD.parent / "examples/imager/objects").glob("*.png"))
+    random, rows = np.random.default_rng(1), ["input,capture,wavelength,bandwidth,direction"]
+    for index, nm in enumerate(np.linspace(470, 630, 4 * scale).round()):
+        shown, capture = objects[index % len(objects)], f"{index}.npy"
+        simulate = ["simulate", "true.yaml", "--input", shown, "--wavelength", f"{nm}nm", "--out", capture]
+        subprocess.run(["lightbench-twin", *simulate], check=True, stdout=subprocess.DEVNULL)
+        light = np.load(capture).clip(0)
+        np.save(capture, random.poisson(light / light.max() * 4000))
+        rows.append(f"{shown},{capture},{nm} nm,0 nm,forward")
+    Path("captures.csv").write_text("\n".join(rows))
+    command("lightbench-twin fit drawn.yaml captures.csv --out fitted.yaml", "fit")
+
+
+for job in [globals()[name] for name in sys.argv[1:]] or (runs, points, frames, tables, reprocess, twin, fit):
     costs.clear()
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as folder:

@@ -233,3 +233,11 @@ def test_nothing_is_scored_at_another_gain_than_its_calibrations(lab):
     lab.cli("set", "camera.gain", "1")
     lab.cli("resume", second)
     assert lab.record(second, "status") == "completed"
+
+
+def test_the_polarizers_search_leaves_room_for_its_overshoot(lab):
+    imager = Imager(lab, {"polarizer_zero": "20 deg"})
+    imager.bench["devices"]["polarizer"]["limits"] = {"angle": ["-5 deg", "100 deg"]}
+    imager.start().calibrate("dark", "polarizer")
+    assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 20, abs=0.1)
+    assert np.degrees(min(lab.column(2, "polarizer.angle", "asked"))) == pytest.approx(-4)

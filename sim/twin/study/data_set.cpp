@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
-#include "common/text.hpp"
 #include "sim/twin/backend/cpu.hpp"
 #include "sim/twin/design_parts.hpp"
 #include "sim/twin/optics/interpolation.hpp"
@@ -72,7 +70,6 @@ std::map<fs::path, bool> entries_of(const fs::path& folder, const FileSet& files
 
 void add_folder(const fs::path& folder, std::optional<int> label, const FileSet& files, const Place& cited_at,
                 std::vector<Item>& items) {
-    static const std::set<std::string> extensions{".png", ".tif", ".tiff", ".pgm", ".npy"};
     int classes = 0;
     for (const auto& [path, is_folder] : entries_of(folder, files, cited_at)) {
         if (is_folder) {
@@ -80,7 +77,7 @@ void add_folder(const fs::path& folder, std::optional<int> label, const FileSet&
             add_folder(path, label.value_or(classes), files, cited_at, items);
             // An empty folder is no class, so that the labels are the same from a copy of the files alone.
             if (items.size() > before) ++classes;
-        } else if (extensions.contains(lowered(path.extension().string()))) {
+        } else if (names_an_image(path)) {
             add_file(files.open(path), label, items);
         }
     }
