@@ -76,24 +76,21 @@ def stall(lab, browser):
         lab.cli("run", plan)
         return time.perf_counter() - start
 
-    def frozen(is_frozen):
-        browser.driver.execute_cdp_cmd("Debugger.enable", {})
-        browser.driver.execute_cdp_cmd("Debugger.pause" if is_frozen else "Debugger.disable", {})
-
     times = {"no tab": [], "a watching tab": [], "stalled tabs": []}
     for _ in range(3):
         browser.driver.get("about:blank")
         times["no tab"].append(timed())
         browser.open(link, "live").shows("fps", ".camera")
         times["a watching tab"].append(timed())
-        # One is stopped in the debugger. The other has asked for 40 MB, and reads none of it.
-        frozen(True)
+        # One is held by a dialog. The other has asked for 40 MB, and reads none of it.
+        browser.driver.execute_script("setTimeout(alert, 100)")
+        time.sleep(0.3)
         deaf = Tab(link)
         for _ in range(20):
             deaf.send("Live/View")
         times["stalled tabs"].append(timed())
         deaf.socket.shutdown()
-        frozen(False)
+        browser.driver.switch_to.alert.accept()
     for name, each in times.items():
         ratio = statistics.median(each) / statistics.median(times["no tab"])
         print(f"300 frames with {name}: {statistics.median(each):.2f} s, {ratio:.2f} times as long")
