@@ -244,14 +244,20 @@ def test_a_source_left_over_its_ceiling_is_not_lit(lab):
     assert lab.virtual.events("light_on") == []
 
 
-def test_stop_catches_a_plan_that_is_still_being_checked(lab):
+def submit_with_a_slow_check(lab, *options):
+    """Returns the command, once the check waits for the polarizer."""
     bench = yaml.safe_load(emulated_laser(lab).read_text())
     bench["devices"]["polarizer"]["timeout"] = "10 s"
     lab.start_daemon(lab.write("bench.yaml", bench))
     lab.virtual.command("delay polarizer time=4s")
     faults = lab.virtual.state("polarizer")["faults"]
-    submission = lab.start("run", lab.write("plan.yaml", {"set": LIT, "measure": ["meter"]}), "--detach")
+    submission = lab.start("run", lab.write("plan.yaml", {"set": LIT, "measure": ["meter"]}), *options)
     wait_until(lambda: lab.virtual.state("polarizer")["faults"] > faults)
+    return submission
+
+
+def test_stop_catches_a_plan_that_is_still_being_checked(lab):
+    submission = submit_with_a_slow_check(lab, "--detach")
     lab.cli("stop")
     assert submission.communicate()[0] == "1\n"
     assert lab.record(1, "status") == "aborted"
@@ -259,14 +265,7 @@ def test_stop_catches_a_plan_that_is_still_being_checked(lab):
 
 
 def test_a_plan_whose_caller_gave_up_during_the_check_never_starts(lab):
-    bench = yaml.safe_load(emulated_laser(lab).read_text())
-    bench["devices"]["polarizer"]["timeout"] = "10 s"
-    lab.start_daemon(lab.write("bench.yaml", bench))
-    lab.virtual.command("delay polarizer time=3s")
-    faults = lab.virtual.state("polarizer")["faults"]
-    submission = lab.start("run", lab.write("plan.yaml", {"set": LIT, "measure": ["meter"]}))
-    wait_until(lambda: lab.virtual.state("polarizer")["faults"] > faults)
-    submission.kill()
+    submit_with_a_slow_check(lab).kill()
     lab.run({"name": "next", "settle": "1 s", "set": {"polarizer.angle": "1 deg"}})
     assert lab.sql("SELECT name FROM runs") == [("next",)]
     assert lab.virtual.events("light_on") == []
