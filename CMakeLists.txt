@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
+
+if(NOT DEFINED ENV{CXX})
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 clang++-19 c++)
+endif()
 project(lightbench VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LIGHTBENCH_TESTS "Build the tests" OFF)

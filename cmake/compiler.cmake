@@ -1,3 +1,9 @@
+# The twin alone has no coroutines.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13 AND NOT LIGHTBENCH_TWIN_ONLY)
+  message(FATAL_ERROR "g++ ${CMAKE_CXX_COMPILER_VERSION} miscompiles coroutines, and ours switch lasers. "
+    "Install clang-22, unset CXX, and configure again with `cmake --fresh`.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -11,10 +17,6 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-psabi>")
-# It takes any reference that a function returns for one into its temporary arguments.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>)
-endif()
 add_link_options(LINKER:--as-needed)
 
 if(LIGHTBENCH_SANITIZE)

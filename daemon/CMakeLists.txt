@@ -12,8 +12,6 @@ lightbench_library(lightbench_daemon
 list(TRANSFORM hdf5_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE hdf5_options)
 set_source_files_properties(exchange/nexus.cpp PROPERTIES COMPILE_OPTIONS "${hdf5_options}")
 set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}")
-# g++ 12 sees uninitialized members in every std::variant that is moved.
-target_compile_options(lightbench_daemon PRIVATE -Wno-maybe-uninitialized -Wno-restrict)
 
 find_file(chart_js chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 set_source_files_properties(console/web_server.cpp PROPERTIES

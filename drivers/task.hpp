@@ -12,7 +12,6 @@
 #include "common/units.hpp"
 
 // Coroutines on the one Asio loop that does all instrument I/O. A task is cancelled by an exception at its co_await.
-// g++ 12 destroys a braced aggregate or a capturing lambda twice if it is a temporary of a co_await: name it first.
 namespace lightbench {
 
 template <class T = void>

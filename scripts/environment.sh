@@ -21,7 +21,10 @@ install_packages() {
 
 # Builds the named target. The rest of the arguments are for configuring.
 build() {
-    cmake -S . -B build -G Ninja --log-level=WARNING "${@:2}"
+    local fresh=()
+    # CMake keeps the compiler that a folder was first configured with.
+    [[ ${CXX:-} ]] || grep -qs '^CMAKE_CXX_COMPILER:.*clang' build/CMakeCache.txt || fresh=(--fresh)
+    cmake -S . -B build -G Ninja --log-level=WARNING "${fresh[@]}" "${@:2}"
     # A compiler can take most of a gigabyte.
     local by_memory=$(($(awk '/MemTotal/ {print $2}' /proc/meminfo) / 1000000)) cores=$(nproc)
     cmake --build build --target "$1" -j $((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))

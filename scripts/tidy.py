@@ -1,9 +1,8 @@
-"""Runs clang-tidy and the coroutine check on the given files, remembering by content which have passed."""
+"""Runs clang-tidy on the given files, remembering by content which have passed."""
 
 import hashlib
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -12,10 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lightbench" / "tidy"
-QUERY = ROOT / "scripts" / "coroutine-temporaries.query"
-# g++ 12 evaluates both arms of a ?: under co_await, and destroys the default Place of an Error twice.
-MISCOMPILED = re.compile(r"co_await [^;{]*(\s\?\s|\bError\()")
-RULES = (ROOT / ".clang-tidy").read_bytes() + QUERY.read_bytes()
+RULES = (ROOT / ".clang-tidy").read_bytes()
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -35,19 +31,12 @@ def fingerprint(command: str) -> str:
 
 
 def complaints(path: Path, command: str) -> str:
-    if found := MISCOMPILED.search(path.read_text()):
-        return f"{path}: g++ 12 miscompiles this; name the value before the co_await: {found[0]}\n"
     stamp = PASSED / fingerprint(command)
     if stamp.exists():
         return ""
-    options = ["-p", ".", "--extra-arg=-Wno-unknown-warning-option", str(path)]
-    tidy = run("clang-tidy-22", "--quiet", *options)
+    tidy = run("clang-tidy-22", "--quiet", "-p", ".", path)
     if tidy.returncode:
         return tidy.stdout or tidy.stderr
-    if "co_await" in path.read_text():
-        query = run("clang-query-22", "-f", QUERY, *options)
-        if query.stdout.strip() != "0 matches.":
-            return query.stdout + query.stderr
     stamp.touch()
     return ""
 

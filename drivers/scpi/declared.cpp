@@ -104,7 +104,7 @@ public:
 
 private:
     Task<> prepare() override {
-        for (const std::string& command : setup_) co_await send(command, plainly);
+        for (const std::string& command : setup_) co_await send(command, {});
     }
 
     Task<> send(std::string command, Request manner) const {

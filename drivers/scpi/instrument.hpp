@@ -16,7 +16,7 @@ protected:
     /// Refuses the values that stand for an overflow.
     Task<double> number(std::string query, Duration working_time = {}) const;
     /// Fails with any error that `command` puts in the instrument's queue.
-    Task<> checked(std::string command, Request manner = plainly) const;
+    Task<> checked(std::string command, Request manner = {}) const;
     const Console& console() const { return console_; }
 
 private:

@@ -45,7 +45,7 @@ public:
 private:
     Task<Identity> identify() override {
         co_await console_.connect();
-        const auto reply = co_await ask(fmt::format("{}in", address_), "IN", plainly);
+        const auto reply = co_await ask(fmt::format("{}in", address_), "IN", {});
         const auto info = elliptec::info_of(reply);
         if (!info || info->model != ell14_model || info->pulses == 0) {
             throw Error(Cause::instrument, fmt::format("the module that answers {:?} is not an ELL14", reply.data),
@@ -103,13 +103,13 @@ private:
     }
 
     Task<Angle> position() override {
-        const auto reply = co_await ask(fmt::format("{}gp", address_), "PO", plainly);
+        const auto reply = co_await ask(fmt::format("{}gp", address_), "PO", {});
         co_return angle_of(reply);
     }
     /// A move cannot be cut short, so this waits for its end.
     Task<> halt() override {
         halted_.issue();
-        co_await ask(fmt::format("{}gs", address_), "GS", plainly);
+        co_await ask(fmt::format("{}gs", address_), "GS", {});
     }
     Task<> home() override {
         const Request manner{.before_sending = halted_.watch(), .working_time = 2 * move_time(360_deg)};

@@ -40,7 +40,7 @@ private:
         if (mode == manual_mode) co_return;
         // Enabled in manual mode is open, so it is disabled first.
         co_await turn(false, nullptr);
-        co_await say("mode=1", plainly);
+        co_await say("mode=1", {});
     }
 
     Task<std::string> say(std::string command, Request manner) const {

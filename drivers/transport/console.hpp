@@ -5,9 +5,6 @@
 
 namespace lightbench::drivers {
 
-/// A named default, since g++ 12 destroys a temporary aggregate twice in a co_await.
-inline const Request plainly;
-
 /// An instrument that speaks text: on its own port, or behind a Prologix adapter where the entry has `gpib: ADDRESS`.
 class Console {
 public:
@@ -18,17 +15,17 @@ public:
     Task<> connect() const;
 
     /// `lines` is one command, or several with a line feed between them. `manner` gives the rest of the request.
-    Task<> command(std::string lines, Request manner = plainly) const;
+    Task<> command(std::string lines, Request manner = {}) const;
 
     /// Waits for a message that `parse` understands. Only the last of `lines` may have a reply.
     template <class T>
-    Task<T> query(std::string lines, std::optional<T> (*parse)(std::string_view), Request manner = plainly) const {
+    Task<T> query(std::string lines, std::optional<T> (*parse)(std::string_view), Request manner = {}) const {
         const Understands understands = [parse](std::string_view message) { return parse(message).has_value(); };
         const std::string reply = co_await query_text(std::move(lines), understands, std::move(manner));
         co_return *parse(reply);
     }
     using Understands = std::function<bool(std::string_view message)>;
-    Task<std::string> query_text(std::string lines, Understands understands, Request manner = plainly) const;
+    Task<std::string> query_text(std::string lines, Understands understands, Request manner = {}) const;
 
     const std::string& port() const { return link_->port(); }
     bool on_gpib() const { return address_.has_value(); }

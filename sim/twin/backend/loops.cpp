@@ -11,7 +11,8 @@
 namespace lightbench::twin::loops {
 namespace {
 
-/// Eight floats, or four complex values.
+/// Eight floats, or four complex values. Clang does not let a function that is cloned for AVX pass one by value, so
+/// the clones call helpers that take pointers.
 using Pack = float __attribute__((vector_size(32)));
 constexpr int pack = 4;
 
@@ -30,6 +31,22 @@ constexpr int pack = 4;
 [[gnu::always_inline]] inline Pack times(Pack a, Pack b) {
     return a * __builtin_shufflevector(b, b, 0, 0, 2, 2, 4, 4, 6, 6) +
            times_j(a) * __builtin_shufflevector(b, b, 1, 1, 3, 3, 5, 5, 7, 7);
+}
+
+template <bool Adds>
+[[gnu::always_inline]] inline void multiply_pack(const Complex* a, const Complex* b, Complex* to) {
+    const Pack product = times(load(a), load(b));
+    store(to, Adds ? load(to) + product : product);
+}
+
+[[gnu::always_inline]] inline void multiply_reversed_pack(const Complex* a, const Complex* b_last, Complex* to) {
+    const Pack b = load(b_last - (pack - 1));
+    store(to, times(load(a), __builtin_shufflevector(b, b, 6, 7, 4, 5, 2, 3, 0, 1)));
+}
+
+[[gnu::always_inline]] inline void scale_pack(const Complex* from, Complex scale, Complex* to) {
+    const Pack values = load(from);
+    store(to, values * scale.real() + times_j(values) * scale.imag());
 }
 
 constexpr int tiles_ahead = 4;
@@ -102,22 +119,19 @@ template <int Media>
 
 WIDEST_VECTORS void multiply(const Complex* a, const Complex* b, Complex* product, int count) {
     int i = 0;
-    for (; i + pack <= count; i += pack) store(product + i, times(load(a + i), load(b + i)));
+    for (; i + pack <= count; i += pack) multiply_pack<false>(a + i, b + i, product + i);
     for (; i < count; ++i) product[i] = a[i] * b[i];
 }
 
 WIDEST_VECTORS void multiply_reversed(const Complex* a, const Complex* b_last, Complex* product, int count) {
     int i = 0;
-    for (; i + pack <= count; i += pack) {
-        const Pack b = load(b_last - i - (pack - 1));
-        store(product + i, times(load(a + i), __builtin_shufflevector(b, b, 6, 7, 4, 5, 2, 3, 0, 1)));
-    }
+    for (; i + pack <= count; i += pack) multiply_reversed_pack(a + i, b_last - i, product + i);
     for (; i < count; ++i) product[i] = a[i] * b_last[-i];
 }
 
 WIDEST_VECTORS void add_product(const Complex* a, const Complex* b, Complex* sum, int count) {
     int i = 0;
-    for (; i + pack <= count; i += pack) store(sum + i, load(sum + i) + times(load(a + i), load(b + i)));
+    for (; i + pack <= count; i += pack) multiply_pack<true>(a + i, b + i, sum + i);
     for (; i < count; ++i) sum[i] += a[i] * b[i];
 }
 
@@ -185,16 +199,13 @@ WIDEST_VECTORS void add_tiles_to_rows(const Complex* from, std::size_t tile_stri
 
 WIDEST_VECTORS void tiles_to_column(const Complex* from, int tiles, Complex scale, Complex* column) {
     for (int index = 0; index < tiles; ++index, from += tile * tile, column += tile) {
-        for (int i = 0; i < tile; i += pack) {
-            const Pack values = load(from + i);
-            store(column + i, values * scale.real() + times_j(values) * scale.imag());
-        }
+        for (int i = 0; i < tile; i += pack) scale_pack(from + i, scale, column + i);
     }
 }
 
 WIDEST_VECTORS void column_to_tiles(const Complex* column, int tiles, Complex* to) {
     for (int index = 0; index < tiles; ++index, to += tile * tile, column += tile) {
-        for (int i = 0; i < tile; i += pack) store(to + i, load(column + i));
+        std::memcpy(to, column, tile * sizeof(Complex));
     }
 }
 
