@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ struct Optics {
     SensorFormat sensor;
     Length bandwidth;                      ///< Of each line.
     std::map<std::string, Image> objects;  ///< By name, on the design's input grid, from 0 to 1.
-    std::string calibration_object;        ///< Used to calibrate, and so never scored.
+    std::map<std::string, Field> fields;   ///< Of the objects that are complex. `objects` has their intensities.
+    std::string calibration_object;        ///< Used to calibrate, and so never scored. An import may have none.
     bool can_turn = false;                 ///< The device can be mounted backward.
     bool can_take_out = false;
     std::vector<Length> primaries;  ///< The lines that are lit together and unmixed, if any.
@@ -75,6 +77,7 @@ struct Scene {
     std::vector<SpectralLine> lines;
     bool backward = false;  ///< The device is turned 180 degrees about y.
     bool device_in = true;
+    std::optional<Length> distance;  ///< In place of the design's last gap, as in a focal stack.
 
     bool operator==(const Scene&) const = default;
 };
