@@ -7,6 +7,8 @@ function(lightbench_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} ${ARGN})
+  # libstdc++ 12's stable_sort calls a function that it deprecates itself.
+  target_compile_options(${name} PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-deprecated-declarations>)
 endfunction()
 
 add_custom_target(programs)

@@ -75,6 +75,10 @@ const std::vector<Unit> units{
     {"TB", data, 12},
     {"MiB", data, 0, 1 << 20, false},
     {"GiB", data, 0, 1 << 30, false},
+    {"/m", curvature},
+    {"/mm", curvature, 3, 1, false},
+    {"/m2", falloff, 0, 1, false},
+    {"/mm2", falloff, 6},
 };
 
 struct Description {
@@ -84,7 +88,7 @@ struct Description {
 };
 
 const Description& describe(Dimension dimension) {
-    static constexpr std::array<Description, 11> descriptions{{{"a plain number", "", ""},
+    static constexpr std::array<Description, 13> descriptions{{{"a plain number", "", ""},
                                                                {"a percentage", "1", "%"},
                                                                {"a length", "m", "um"},
                                                                {"a time", "s", "ms"},
@@ -94,7 +98,9 @@ const Description& describe(Dimension dimension) {
                                                                {"a voltage", "V", "V"},
                                                                {"a current", "A", "mA"},
                                                                {"a temperature", "K", "K"},
-                                                               {"a size", "B", "MB"}}};
+                                                               {"a size", "B", "MB"},
+                                                               {"a curvature", "/m", "/m"},
+                                                               {"a fall-off", "/m2", "/mm2"}}};
     return descriptions.at(static_cast<std::size_t>(dimension));
 }
 

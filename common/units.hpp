@@ -8,8 +8,23 @@
 
 namespace lightbench {
 
-/// `number` is a plain count or score; `fraction` is written as a percentage.
-enum class Dimension { number, fraction, length, time, angle, power, frequency, voltage, current, temperature, data };
+/// `number` is a plain count or score; `fraction` is written as a percentage. `curvature` is per length, and `falloff`
+/// per area.
+enum class Dimension {
+    number,
+    fraction,
+    length,
+    time,
+    angle,
+    power,
+    frequency,
+    voltage,
+    current,
+    temperature,
+    data,
+    curvature,
+    falloff
+};
 
 /// A number whose dimension is checked when compiling. It holds SI units.
 template <Dimension D>
@@ -48,6 +63,8 @@ using Frequency = Quantity<Dimension::frequency>;
 using Voltage = Quantity<Dimension::voltage>;
 using Temperature = Quantity<Dimension::temperature>;
 using DataSize = Quantity<Dimension::data>;
+using Curvature = Quantity<Dimension::curvature>;
+using Falloff = Quantity<Dimension::falloff>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): Type names a type.
 #define LIGHTBENCH_LITERAL(Type, suffix, factor)                                                      \

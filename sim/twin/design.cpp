@@ -32,6 +32,15 @@ std::pair<int, int> device_span(const Design& design) {
             static_cast<int>(std::find_if(stack.rbegin(), stack.rend(), is<Layer>).base() - stack.begin())};
 }
 
+/// The gaps just before and after a layer, or null where there is none.
+std::pair<const Gap*, const Gap*> gaps_beside(const Design& design, int layer) {
+    const auto& stack = design.stack;
+    const auto entry = std::ranges::find_if(
+        stack, [&](const auto& each) { return std::get_if<Layer>(&each) == &design.layer(layer); });
+    return {entry == stack.begin() ? nullptr : std::get_if<Gap>(&entry[-1]),
+            entry + 1 == stack.end() ? nullptr : std::get_if<Gap>(&entry[1])};
+}
+
 }  // namespace
 
 Relief::Relief(Image values)
@@ -49,6 +58,18 @@ Layer& Design::layer(int index) { return nth<Layer>(stack, index, "layer"); }
 const Layer& Design::layer(int index) const { return nth<Layer>(stack, index, "layer"); }
 Gap& Design::gap(int index) { return nth<Gap>(stack, index, "gap"); }
 const Gap& Design::gap(int index) const { return nth<Gap>(stack, index, "gap"); }
+
+bool Design::stands_alone(int layer) const {
+    const auto [before, after] = gaps_beside(*this, layer);
+    return before != nullptr && after != nullptr && before->length != Length() && after->length != Length();
+}
+
+Layer::Facing Design::facing(int layer) const {
+    const auto [before, after] = gaps_beside(*this, layer);
+    const auto is_air = [](const Gap* gap) { return gap != nullptr && gap->medium == Material(); };
+    return this->layer(layer).facing.value_or(is_air(before) && !is_air(after) ? Layer::Facing::input
+                                                                               : Layer::Facing::output);
+}
 
 Design turned_round(const Design& design) {
     Design turned = design;
@@ -70,6 +91,11 @@ Design turned_round(const Design& design) {
         if (layer.conversion) std::ranges::transform(mirrored.values(), mirrored.data(), std::negate());
         layer.relief = Relief(std::move(mirrored));
         layer.offset.x = -layer.offset.x;
+        layer.rotation = -layer.rotation;
+        layer.facing.reset();
+        const bool faced_input = design.facing(turned.layer_count() - 1 - index) == Layer::Facing::input;
+        const auto facing = faced_input ? Layer::Facing::output : Layer::Facing::input;
+        if (layer.kind == Layer::Kind::levels && turned.facing(index) != facing) layer.facing = facing;
     }
     return turned;
 }

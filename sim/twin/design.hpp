@@ -25,6 +25,22 @@ struct Offset {
 
 enum class Encoding { intensity, amplitude, field };
 
+/// The beam that lights the input, centred on the axis. By default it is an even plane wave along the axis.
+struct Illumination {
+    Angle tilt_x;  ///< A positive one sends the light towards +x.
+    Angle tilt_y;
+    Curvature curvature;  ///< One over the wavefront's radius; positive where the beam spreads.
+    Falloff falloff;      ///< The amplitude goes as exp(-falloff r^2), so this is one over the waist squared.
+
+    bool operator==(const Illumination&) const = default;
+};
+
+/// How light crosses an etched layer.
+enum class ReliefOptics {
+    thick,  ///< It diffracts inside the relief, and loses one reflection.
+    thin,   ///< It only gains a phase.
+};
+
 struct InputPlane {
     Shape pixels;
     Length pitch;
@@ -39,6 +55,9 @@ struct OutputPlane {
     Length pitch;
     Offset offset;
     Angle rotation;  ///< About the plane's centre. A positive one turns its x axis towards +y.
+    Length cover;    ///< Of glass with an index of 1.52. It takes the place of its equivalent in air in the last gap.
+    Length blur;     ///< The standard deviation of a Gaussian that spreads the intensity.
+    Fraction background;  ///< Even stray light, as a share of the image's mean.
 
     bool operator==(const OutputPlane&) const = default;
 };
@@ -66,6 +85,9 @@ struct Layer {
         phase,   ///< The relief is in radians, at every wavelength.
     };
 
+    /// The side on which an etched layer has its air.
+    enum class Facing { input, output };
+
     Kind kind = Kind::levels;
     Relief relief;
     Length pitch;
@@ -75,6 +97,9 @@ struct Layer {
     /// Makes a phase layer geometric. This share of the light changes its handedness, and gains the phase if it came
     /// left-handed, or loses it. The rest passes unchanged.
     std::optional<Fraction> conversion;
+    Angle rotation;                ///< About the layer's centre. A positive one turns its x axis towards +y.
+    Length rounding;               ///< The standard deviation of a Gaussian that smooths the heights.
+    std::optional<Facing> facing;  ///< With none, `Design::facing` works it out.
 
     /// The phase that one unit of the relief adds.
     double radians_per_unit(Length wavelength) const;
@@ -107,6 +132,8 @@ struct Design {
     std::optional<Polarization> polarization;  ///< Of the incident light. Plates and geometric layers need it.
     std::vector<Plate> plates;                 ///< From the input to the output.
     std::vector<Region> regions;               ///< Of a classifier, in the order of its labels.
+    Illumination illumination;
+    ReliefOptics relief_model = ReliefOptics::thick;
 
     int layer_count() const;
     int gap_count() const;
@@ -115,6 +142,10 @@ struct Design {
     const Layer& layer(int index) const;
     Gap& gap(int index);
     const Gap& gap(int index) const;
+    /// Whether a layer has a gap on each side.
+    bool stands_alone(int layer) const;
+    /// As the layer says; otherwise towards its one gap of air, or else towards the output.
+    Layer::Facing facing(int layer) const;
 
     bool operator==(const Design&) const = default;
 };

@@ -14,6 +14,7 @@ namespace lightbench::twin {
 namespace {
 
 const std::vector<std::string> encodings{"intensity", "amplitude", "field"};
+const std::vector<std::string> sides{"input", "output"};
 constexpr int most_pixels = 16384;
 constexpr int most_entries = 200;
 
@@ -35,6 +36,27 @@ Offset read_offset(const yaml::Node& plane) {
     return {parts[0].as<Length>(), parts[1].as<Length>()};
 }
 
+/// Zero where it is left out.
+template <class Q>
+Q read_amount(const yaml::Node& node, const char* key) {
+    const Q amount = node.get(key, Q());
+    if (amount < Q()) node[key].fail(fmt::format("the {} is negative", key), "Give zero or more, or leave it out");
+    return amount;
+}
+
+Illumination read_illumination(const yaml::Node& node) {
+    node.allow_keys({"tilt", "curvature", "waist"});
+    Illumination beam{.curvature = node.get("curvature", Curvature())};
+    if (const auto tilt = node.find("tilt")) {
+        const auto parts = tilt->items(2);
+        beam.tilt_x = parts[0].as<Angle>();
+        beam.tilt_y = parts[1].as<Angle>();
+    }
+    if (const auto waist = node.find("waist"))
+        beam.falloff = Falloff::from_si(std::pow(positive_length(*waist).si(), -2));
+    return beam;
+}
+
 Image read_phases(const yaml::Node& node) {
     auto stack = read_images(node.file());
     if (stack.full_scale != 1 || stack.images.size() != 1) {
@@ -45,7 +67,8 @@ Image read_phases(const yaml::Node& node) {
 }
 
 Layer read_layer(const yaml::Node& node) {
-    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset", "geometric"});
+    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset", "geometric", "rotation",
+                     "rounding", "facing"});
     const auto phase = node.find("phase");
     const auto levels = node.find("levels");
     const auto flat = node.find("flat");
@@ -53,13 +76,19 @@ Layer read_layer(const yaml::Node& node) {
         node.fail("a layer needs one of levels, phase and flat",
                   "Give levels (a PNG), phase (an NPY file in radians) or flat ([rows, columns])");
     }
-    Layer layer{.pitch = positive_length(node["pitch"]), .offset = read_offset(node)};
+    Layer layer{.pitch = positive_length(node["pitch"]),
+                .offset = read_offset(node),
+                .rotation = node.get("rotation", Angle())};
     if (levels || (flat && node.find("step"))) {
         layer.step = node["step"].as<Length>();
         layer.material = read_material(node["material"]);
+        layer.rounding = read_amount<Length>(node, "rounding");
+        if (layer.rounding > layer.pitch)
+            node["rounding"].fail("the rounding is wider than a feature", "Give the edges' blur, such as 80 nm");
+        if (const auto facing = node.find("facing")) layer.facing = static_cast<Layer::Facing>(facing->choice(sides));
     } else {
         layer.kind = Layer::Kind::phase;
-        for (const char* key : {"step", "material"}) {
+        for (const char* key : {"step", "material", "rounding", "facing"}) {
             if (const auto unused = node.find(key)) {
                 unused->fail(fmt::format("a phase layer has no {}", key), "Remove it, or give levels and a step");
             }
@@ -121,6 +150,21 @@ std::string offset_entry(const Offset& offset) {
     return offset == Offset() ? "" : fmt::format(", offset: [{}, {}]", written(offset.x), written(offset.y));
 }
 
+/// Nothing where it is zero.
+template <class Q>
+std::string entry_for(std::string_view key, Q value) {
+    if (value == Q()) return "";
+    if constexpr (std::is_same_v<Q, Length>) return fmt::format(", {}: {}", key, written(value));
+    return fmt::format(", {}: {}", key, to_string(value));
+}
+
+std::string illumination_line(const Illumination& beam) {
+    if (beam == Illumination()) return "";
+    const Length waist = Length::from_si(beam.falloff > Falloff() ? 1 / std::sqrt(beam.falloff.si()) : 0);
+    return fmt::format("\nillumination: {{tilt: [{}, {}]{}{}}}", to_string(beam.tilt_x), to_string(beam.tilt_y),
+                       entry_for("curvature", beam.curvature), entry_for("waist", waist));
+}
+
 std::string plane_entries(Shape pixels, Length pitch, const Offset& offset) {
     return fmt::format("pixels: [{}, {}], pitch: {}{}", pixels.rows, pixels.columns, written(pitch),
                        offset_entry(offset));
@@ -151,9 +195,12 @@ Design load_design(const File& file) {
     const bool is_slab = root.find("kind") && root["kind"].choice({"free-space", "slab"}) == 1;
     if (!is_slab && root.find("slab")) root["slab"].fail("the design is not of the kind 'slab'", "Write 'kind: slab'");
     // A slab has keys of its own, which `read_slab` checks.
-    if (!is_slab) root.allow_keys({"kind", "input", "stack", "output", "regions"});
+    if (!is_slab) root.allow_keys({"kind", "relief", "illumination", "input", "stack", "output", "regions"});
 
     Design design;
+    if (const auto relief = root.find("relief"))
+        design.relief_model = static_cast<ReliefOptics>(relief->choice({"thick", "thin"}));
+    if (const auto beam = root.find("illumination")) design.illumination = read_illumination(*beam);
     const auto input = root["input"];
     if (!is_slab) input.allow_keys({"pixels", "pitch", "offset", "encodes", "polarization"});
     design.input = {read_pixels(input["pixels"]), positive_length(input["pitch"]), read_offset(input),
@@ -171,9 +218,14 @@ Design load_design(const File& file) {
     if (polarizes || input.find("polarization")) design.polarization = read_polarization(input["polarization"]);
 
     const auto output = root["output"];
-    if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation"});
-    design.output = {read_pixels(output["pixels"]), positive_length(output["pitch"]), read_offset(output),
-                     output.get("rotation", Angle())};
+    if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation", "cover", "blur", "background"});
+    design.output = {read_pixels(output["pixels"]),
+                     positive_length(output["pitch"]),
+                     read_offset(output),
+                     output.get("rotation", Angle()),
+                     read_amount<Length>(output, "cover"),
+                     read_amount<Length>(output, "blur"),
+                     read_amount<Fraction>(output, "background")};
     if (is_slab) design.slab = read_slab(root, design);
     if (const auto regions = root.find("regions")) design.regions = read_regions(*regions, design.output);
     return design;
@@ -181,12 +233,15 @@ Design load_design(const File& file) {
 
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
-    const auto& [input, stack, output, slab, polarization, plates, regions] = design;
+    const auto& [input, stack, output, slab, polarization, plates, regions, illumination, relief_model] = design;
     const auto waist = [&](Length Slab::* which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
     std::string text = fmt::format(
-        "kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n", slab ? "slab\nslab: " + slab_entry(*slab) : "free-space",
+        "kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n",
+        slab ? "slab\nslab: " + slab_entry(*slab)
+             : fmt::format("free-space{}{}", relief_model == ReliefOptics::thin ? "\nrelief: thin" : "",
+                           illumination_line(illumination)),
         plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
         encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "",
         stack.empty() && plates.empty() ? " []" : "");
@@ -209,12 +264,14 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
             etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
             layer.conversion ? fmt::format(", geometric: {{conversion: {:.10g} %}}", *layer.conversion / 1_percent)
                              : "",
-            offset_entry(layer.offset));
+            offset_entry(layer.offset) + entry_for("rotation", layer.rotation) + entry_for("rounding", layer.rounding) +
+                (layer.facing ? ", facing: " + sides[static_cast<int>(*layer.facing)] : ""));
     }
     text += plate_lines(design, written_entries);
-    text += fmt::format(
-        "output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
-        output.rotation == Angle() ? "" : fmt::format(", rotation: {:.10g} deg", output.rotation / 1_deg));
+    text += fmt::format("output: {{{}{}}}\n",
+                        plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
+                        entry_for("rotation", output.rotation) + entry_for("cover", output.cover) +
+                            entry_for("blur", output.blur) + entry_for("background", output.background));
     files[stem + ".yaml"] = text + region_lines(design);
     return files;
 }

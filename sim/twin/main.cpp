@@ -131,10 +131,14 @@ private:
         add_study_options(app, tolerance_.evaluation);
         app.add_option("--trials", tolerance_.trials, "How many devices to draw (100)")->check(CLI::Range(1, 1000000));
         app.add_option("--seed", tolerance_.seed, "Chooses the draws (1)");
-        tolerance_.errors.for_each([&](const char* name, auto& range) {
-            add_quantity(app, option_for(name), range, "")
+        for (const auto& [name, dimension] : range_keys()) {
+            const auto read = [this, name, dimension](const std::string& text) {
+                tolerance_.errors[name] = parse_si(text, dimension);
+            };
+            add_parsed(app, option_for(name), read, "")
+                ->type_name("QUANTITY")
                 ->group("Errors, each drawn evenly up to this far either way");
-        });
+        }
         for (const Figure figure : all_figures) {
             const auto read = [this, figure](const std::string& text) {
                 tolerance_.limits[figure] =

@@ -21,6 +21,17 @@ void check_shape(const InputPlane& input, Shape shape) {
 
 std::string_view name_of(Direction direction) { return direction == Direction::forward ? "forward" : "backward"; }
 
+Design at_distance(Design design, Length distance, Direction direction) {
+    auto& stack = design.stack;
+    const bool forward = direction == Direction::forward;
+    if (stack.empty() || !std::holds_alternative<Gap>(forward ? stack.back() : stack.front())) {
+        stack.emplace(forward ? stack.end() : stack.begin(), Gap());
+        for (Plate& plate : design.plates) plate.after += forward ? 0 : 1;
+    }
+    std::get<Gap>(forward ? stack.back() : stack.front()).length = distance;
+    return design;
+}
+
 Field amplitude_of(const InputPlane& input, Field values) {
     check_shape(input, values.shape());
     for (Complex& value : values.values()) {

@@ -12,6 +12,9 @@ enum class Direction { forward, backward };
 
 std::string_view name_of(Direction direction);
 
+/// The design with this gap before its sensor. Where the sensor touches a plane, a gap of air is added.
+Design at_distance(Design design, Length distance, Direction direction);
+
 struct Light {
     Length wavelength;
     Length bandwidth;  ///< The full width of a flat band.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/twin/study/errors.hpp"
 #include "sim/twin/twin.hpp"
 
 namespace lightbench::twin {
@@ -19,38 +20,28 @@ Direction direction_of(Mounting mounting);
 /// An error that captures can show, named by its part in the experiment. The first layer is the origin, so it has no
 /// offset.
 struct ErrorTerm {
-    enum class Kind {
-        layer_x,
-        layer_y,
-        etch,
-        thickness,
-        inner_gap,
-        object_x,
-        object_y,
-        object_gap,
-        sensor_gap,
-        sensor_x,
-        sensor_y,
-        rotation
-    };
+    using Kind = Parameter::Kind;
 
     /// "layer2.x", "layer1.etch", "gap2", "forward.object.gap", "backward.sensor.rotation".
     std::string name;
     Kind kind;
     int index = 0;  ///< Of the layer or the gap.
 
-    Dimension dimension() const;
-    /// It is the same however the device is mounted.
-    bool is_of_device() const { return kind <= Kind::inner_gap; }
+    Parameter parameter() const { return {kind, index}; }
+    Dimension dimension() const { return about(kind).dimension; }
+    bool is_of_device() const { return about(kind).owner == ErrorKind::Owner::device; }
+    /// Where the sensor lies across the beam, which on a bench is the registrations' to say.
+    bool is_sensor_place() const { return kind >= Kind::sensor_x; }
     bool acts_on(Mounting mounting) const {
-        return is_of_device() || name.starts_with("forward") == (mounting == Mounting::forward);
+        return about(kind).owner != ErrorKind::Owner::mounting ||
+               name.starts_with("forward") == (mounting == Mounting::forward);
     }
 };
 
 /// By name, in SI units, as the real value less the design's. An etch is a share of the depth. One left out is zero.
 using Errors = std::map<std::string, double>;
 
-/// Those of the device, and then those of this mounting's object and sensor.
+/// Those of the device, and then those of the beam, the object and the sensor in this mounting.
 std::vector<ErrorTerm> error_terms(const Design& design, Mounting mounting);
 
 /// The real system, to be simulated in `direction_of(mounting)`.

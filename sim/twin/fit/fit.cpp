@@ -165,6 +165,7 @@ Fit fit_ports(const Problem& problem, std::span<const Capture> captures, const F
 Errors Fit::errors() const {
     Errors errors;
     for (const FittedTerm& fitted : terms) errors[fitted.term.name] = fitted.value;
+    for (const WithheldTerm& each : withheld) errors[each.term.name] = each.value;
     return errors;
 }
 

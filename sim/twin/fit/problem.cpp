@@ -18,11 +18,7 @@ bool is_axial(const ErrorTerm& term) {
 Length width_of(Shape pixels, Length pitch) { return std::max(pixels.rows, pixels.columns) * pitch; }
 
 double plausible_size(const ErrorTerm& term, const Design& design) {
-    if (term.kind == thickness) return design.slab->thickness->si() / 25;
-    if (term.kind == etch) return 0.1;
-    if (term.kind == rotation) return (3_deg).si();
-    if (is_axial(term)) return std::max(abs(design.gap(term.index).length) / 10, 1_um).si();
-    return (width_of(design.input.pixels, design.input.pitch) / (term.is_of_device() ? 50 : 25)).si();
+    return about(term.kind).usual_size(design, term.index);
 }
 
 Eigen::VectorXf features(const Image& image, const Capture& capture, int binning) {
@@ -78,6 +74,7 @@ Eigen::VectorXd Problem::unknowns_for(const Errors& errors) const {
 Design Problem::system_for(const Capture& capture, const Errors& errors) const {
     Design system = design_;
     system.output = capture.sensor.value_or(design_.output);
+    if (capture.distance) system = at_distance(std::move(system), *capture.distance, direction_of(capture.mounting));
     system = with_errors(std::move(system), errors, capture.mounting);
     return capture.device_out ? without_device(system) : system;
 }
@@ -109,7 +106,9 @@ double Problem::probe(const ErrorTerm& term, const Capture& capture, int binning
     const Length bin = binning * pixel();
     const Length sideways =
         std::min(std::max(bin, detail_) / 15, 2 * detail_) * (binning > 1 ? 1 : std::min(1.0, 2 * (detail_ / bin)));
-    if (term.kind == thickness) return plausible_size(term, design_) / 100;
+    if (term.kind == thickness || term.kind == layer_rotation || term.kind == rounding ||
+        (term.kind >= tilt_x && term.kind <= falloff) || (term.kind >= cover && term.kind <= background))
+        return plausible_size(term, design_) / 100;
     if (term.kind == etch) return binning > 1 ? 0.01 : 0.003;
     if (term.kind == rotation) return 2 * (sideways / width_of(capture.image.shape(), pixel()));
     return (is_axial(term) ? sideways * 4 * (detail_ / capture.wavelength) : sideways).si();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <random>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,20 +10,33 @@
 
 namespace lightbench::twin {
 
-/// One way in which a real device or bench differs from its design.
+/// One way in which a real device or bench differs from its design. A new one is a `Kind`, and its row in
+/// `error_kinds`.
 struct Parameter {
+    /// Those of the device come first, and the sensor's place last.
     enum class Kind {
-        object_x,
-        object_y,
         layer_x,
         layer_y,
-        gap,
+        layer_rotation,
         etch,
+        rounding,
+        cell_phase,
+        thickness,
+        inner_gap,
+        tilt_x,
+        tilt_y,
+        curvature,
+        falloff,
+        object_x,
+        object_y,
+        object_gap,
+        sensor_gap,
+        cover,
+        blur,
+        background,
         sensor_x,
         sensor_y,
-        sensor_rotation,
-        thickness,
-        cell_phase
+        rotation
     };
 
     Kind kind;
@@ -29,40 +44,51 @@ struct Parameter {
 
     /// Such as "layer2.x", "gap3" or "sensor.rotation".
     std::string name() const;
+    /// Such as "layer 2's offset". The x and y of one thing share it.
+    std::string label() const;
     /// An etch's error is a fraction of its depth.
     Dimension dimension() const;
     /// Adds `change`, in SI units, to this part of `design`. To the cells' phases it adds a fixed random share of it.
+    /// What cannot be negative stops at zero.
     void apply(Design& design, double change) const;
 
     bool operator==(const Parameter&) const = default;
 };
 
-/// How far each kind of error may go either way. Offsets are along x and along y alike.
-struct ErrorRanges {
-    Length layer_offset;  ///< Of each layer after the first.
-    Length inner_gap;     ///< Between layers.
-    Length outer_gap;
-    Length object_offset;
-    Length sensor_offset;
-    Angle sensor_rotation;
-    Fraction etch;     ///< Of each etched layer by itself.
-    Length thickness;  ///< Of a slab.
-    Angle cell_phase;  ///< Of each cell of a phase layer by itself.
+/// What fitting, tolerancing, the virtual bench and the error budget know about one kind of error.
+struct ErrorKind {
+    enum class Owner {
+        device,    ///< Only a new device mends it.
+        mounting,  ///< It is another each time that the device is mounted.
+        bench,     ///< It stays, whatever is mounted.
+    };
 
-    /// Calls `visit(name, member)` for each.
-    template <class Visit>
-    void for_each(Visit visit) {
-        visit("layer_offset", layer_offset);
-        visit("inner_gap", inner_gap);
-        visit("outer_gap", outer_gap);
-        visit("object_offset", object_offset);
-        visit("sensor_offset", sensor_offset);
-        visit("sensor_rotation", sensor_rotation);
-        visit("etch", etch);
-        visit("thickness", thickness);
-        visit("cell_phase", cell_phase);
-    }
+    Parameter::Kind kind;
+    std::string_view name;   ///< "{}" stands for the number of the layer or the gap.
+    std::string_view label;  ///< Likewise.
+    std::string_view range;  ///< The key of `ErrorRanges` that sets how far it goes.
+    Dimension dimension;
+    Owner owner;
+    /// The layers or gaps that have it, or {0} for a design that has it once.
+    std::vector<int> (*places)(const Design&);
+    /// How large such an error plausibly is, in SI units.
+    double (*usual_size)(const Design&, int index);
+    void (*apply)(Design&, int index, double change);
+    /// For what cannot be negative, such as a blur: how much of it the design has. Null for the rest.
+    double (*amount)(const Design&) = nullptr;
 };
+
+std::span<const ErrorKind> error_kinds();
+const ErrorKind& about(Parameter::Kind kind);
+
+/// Every error that the design can have.
+std::vector<Parameter> parameters_of(const Design& design);
+
+/// How far each kind of error may go either way, in SI units, by `ErrorKind::range`.
+using ErrorRanges = std::map<std::string, double, std::less<>>;
+
+/// The keys of `ErrorRanges`, each with its dimension.
+std::map<std::string, Dimension> range_keys();
 
 struct RangedParameter {
     Parameter parameter;
@@ -89,7 +115,7 @@ private:
 /// Adds to each cell of a phase layer its own error, drawn evenly up to `range` either way.
 void roughen(Layer& layer, Angle range, Draws& draws);
 
-/// The design with each error drawn evenly from its range.
+/// The design with each error drawn evenly from its range, as far as that leaves nothing negative that cannot be.
 Design with_random_errors(Design design, const std::vector<RangedParameter>& parameters, Draws& draws);
 
 }  // namespace lightbench::twin

@@ -121,9 +121,10 @@ TrainingSpec load_training_spec(const File& file) {
     if (spec.bands.empty()) root["wavelengths"].fail("there is no wavelength", "List at least one");
     if (const auto errors = root.find("errors")) {
         std::vector<std::string> names;
-        spec.errors.for_each([&](const char* name, auto&) { names.emplace_back(name); });
-        errors->allow_keys(names);
-        spec.errors.for_each([&](const char* name, auto& range) { range = errors->get(name, range); });
+        const auto keys = range_keys();
+        for (const auto& [name, dimension] : keys) names.push_back(name);
+        for (const auto& [name, range] : errors->allow_keys(names).entries())
+            spec.errors[name] = range.si(keys.at(name));
     }
     spec.objective = read_objective(root["loss"], spec.design, spec.bands);
 
