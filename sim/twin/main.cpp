@@ -182,9 +182,15 @@ private:
     void add_fit() {
         auto& app = add_command("fit", "Find how a real system differs from its design", fit_);
         app.add_option("design", fit_.design, "The design file")->required();
-        app.add_option("captures", fit_.captures, "CSV: input, capture, wavelength, bandwidth, direction")->required();
+        app.add_option("captures", fit_.captures,
+                       "CSV: input, capture, wavelength, bandwidth, direction; and perhaps distance and held_out")
+            ->required();
         app.add_option("--out", fit_.out, "The design file to write")->required();
         add_quantity(app, "--wavelength-error", fit_.wavelength_error, "The standard error of the wavelengths");
+        app.add_option_function<std::string>(
+               "--free", [this](const std::string&) { fit_.free_input = true; },
+               "Refine the complex field at the input plane too")
+            ->check(CLI::IsMember({"input"}));
         app.add_flag("--json", fit_.json, "Print the result as JSON, in SI units");
     }
 

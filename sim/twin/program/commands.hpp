@@ -71,6 +71,7 @@ struct FitCommand {
     std::filesystem::path captures;
     std::filesystem::path out;
     Length wavelength_error;
+    bool free_input = false;
     bool json = false;
 };
 

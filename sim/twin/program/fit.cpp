@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "common/array_file.hpp"
 #include "common/json.hpp"
@@ -12,19 +10,20 @@
 #include "common/overwrite.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
-#include "sim/twin/optics/solver.hpp"
+#include "sim/twin/fit/fit_files.hpp"
+#include "sim/twin/fit/holding_out.hpp"
+#include "sim/twin/fit/summary.hpp"
 #include "sim/twin/program/commands.hpp"
 
 namespace lightbench::twin {
 namespace {
 
 constexpr std::size_t most_captures = 1000;
-constexpr std::size_t most_images_fitted = 8;
 
 struct Captures {
     std::vector<Capture> captures;
-    std::vector<std::string> inputs;
     std::vector<std::string> names;
+    bool says_what_is_held_out = false;
 };
 
 File file_in(const Table& table, const File& beside, std::size_t row, const std::string& column) {
@@ -33,10 +32,31 @@ File file_in(const Table& table, const File& beside, std::size_t row, const std:
     return beside.sibling(path, table.place(row));
 }
 
+/// None where the table lacks the column, or this row leaves it empty.
+std::optional<std::size_t> filled_column(const Table& table, std::size_t row, std::string_view name) {
+    const auto column = table.find_column(name);
+    return column && !table.text(row, *column).empty() ? column : std::nullopt;
+}
+
+/// Zero needs no unit.
+std::optional<Length> length_in(const Table& table, std::size_t row, std::string_view name) {
+    const auto column = filled_column(table, row, name);
+    if (!column) return std::nullopt;
+    return table.text(row, *column) == "0" ? Length() : table.as<Length>(row, *column);
+}
+
+bool is_held_out(const Table& table, std::size_t row) {
+    const auto column = filled_column(table, row, "held_out");
+    if (!column) return false;
+    if (const auto answer = parse_switch(table.text(row, *column))) return *answer;
+    throw Error(Cause::bad_input, fmt::format("held_out is '{}'", table.text(row, *column)), "Write yes or no");
+}
+
 Capture read_capture(const Table& table, const File& file, std::size_t row, const Design& design) {
     Capture capture{.wavelength = table.as<Length>(row, table.column("wavelength"))};
-    const std::size_t band = table.column("bandwidth");
-    if (!table.text(row, band).empty() && table.text(row, band) != "0") capture.bandwidth = table.as<Length>(row, band);
+    capture.bandwidth = length_in(table, row, "bandwidth").value_or(Length());
+    capture.distance = length_in(table, row, "distance");
+    capture.held_out = is_held_out(table, row);
     if (capture.wavelength <= Length() || capture.bandwidth < Length() || capture.bandwidth > capture.wavelength) {
         throw Error(Cause::bad_input, "the wavelength or the bandwidth is impossible",
                     "Write them as in '525 nm' and '5 nm'");
@@ -66,7 +86,8 @@ Capture read_capture(const Table& table, const File& file, std::size_t row, cons
 }
 
 Captures read_captures(const File& file, const Design& design) {
-    const Table table = Table::read(file, {"input", "capture", "wavelength", "bandwidth", "direction"});
+    const Table table =
+        Table::read(file, {"input", "capture", "wavelength", "bandwidth", "direction", "distance", "held_out"});
     for (const char* name : {"input", "capture", "wavelength", "bandwidth", "direction"}) table.column(name);
     if (table.rows() == 0)
         throw Error(Cause::bad_input, "the table has no captures", "Add a row for each", table.header_place());
@@ -79,110 +100,36 @@ Captures read_captures(const File& file, const Design& design) {
         } catch (const Error& error) {
             throw error.at(table.place(row));
         }
-        read.inputs.emplace_back(table.text(row, table.column("input")));
+        read.says_what_is_held_out = read.says_what_is_held_out || filled_column(table, row, "held_out");
         read.names.emplace_back(table.text(row, table.column("capture")));
     }
     return read;
-}
-
-/// Holds out a whole object and a whole wavelength, as far as enough captures are left in each direction.
-void hold_out(Captures& read, std::size_t most_fitted) {
-    std::vector<Capture>& captures = read.captures;
-    const auto try_holding = [&](auto matches, std::size_t least_left) {
-        std::vector<std::size_t> leaving;
-        std::multiset<Mounting> left;
-        for (std::size_t index = 0; index < captures.size(); ++index) {
-            if (captures[index].held_out) continue;
-            matches(index) ? leaving.push_back(index) : void(left.insert(captures[index].mounting));
-        }
-        const auto is_needed = [&](std::size_t index) { return !left.contains(captures[index].mounting); };
-        if (left.size() < least_left || std::ranges::any_of(leaving, is_needed)) return;
-        for (const std::size_t index : leaving) captures[index].held_out = true;
-    };
-    std::set<Length> lines;
-    for (const Capture& capture : captures) lines.insert(capture.wavelength);
-    const Length middle = *std::next(lines.begin(), std::ssize(lines) / 2);
-    try_holding([&](std::size_t index) { return read.inputs[index] == read.inputs.back(); }, 3);
-    if (lines.size() > 2) try_holding([&](std::size_t index) { return captures[index].wavelength == middle; }, 3);
-    for (std::size_t last = captures.size(); last-- > 0;)
-        try_holding([&](std::size_t index) { return index == last; }, most_fitted);
-}
-
-/// With the first layer as the origin.
-Design recentred(Design design) {
-    if (design.layer_count() == 0) return design;
-    const Offset origin = design.layer(0).offset;
-    const auto move = [&](Offset& offset) { offset = {offset.x - origin.x, offset.y - origin.y}; };
-    move(design.input.offset);
-    move(design.output.offset);
-    for (int index = 0; index < design.layer_count(); ++index) move(design.layer(index).offset);
-    return design;
-}
-
-/// A design for each direction that was captured. The first gets the name `out`.
-std::map<Mounting, std::filesystem::path> result_paths(std::span<const Capture> captures, std::filesystem::path out) {
-    std::map<Mounting, std::filesystem::path> paths;
-    for (const Mounting mounting : {Mounting::forward, Mounting::backward}) {
-        if (std::ranges::count(captures, mounting, &Capture::mounting) == 0) continue;
-        paths[mounting] = out;
-        out.replace_filename(out.stem().string() + "-backward" + out.extension().string());
-    }
-    return paths;
-}
-
-void print_text(const Fit& result, const Captures& read) {
-    if (!result.unexplained) {
-        fmt::print("Errors from the design, with 95 % intervals:\n");
-        for (const auto& [term, value, margin] : result.terms)
-            fmt::print("  {:<26}{}\n", term.name, error_text(value, margin, term.dimension()));
-        for (const std::string& ambiguity : result.ambiguities) fmt::print("Note: {}.\n", ambiguity);
-    }
-    fmt::print("PCC with the twin, before and after:\n");
-    for (std::size_t index = 0; index < result.scores.size(); ++index) {
-        fmt::print("  {:.3f}  {:.3f}  {}  {}\n", result.scores[index].pcc_before, result.scores[index].pcc,
-                   read.captures[index].held_out ? "held out" : "fitted  ", read.names[index]);
-    }
-    if (std::ranges::none_of(read.captures, &Capture::held_out))
-        fmt::print("Note: none could be held out. Add captures of another object or wavelength.\n");
-}
-
-void print_json(const Fit& result, const Captures& read) {
-    nlohmann::ordered_json json{{"explained", !result.unexplained}};
-    if (!result.unexplained) {
-        for (const auto& [term, value, margin] : result.terms)
-            json["errors"][term.name] = {{"value", value}, {"margin", margin}};
-        json["ambiguities"] = result.ambiguities;
-    }
-    for (std::size_t index = 0; index < result.scores.size(); ++index) {
-        json["captures"].push_back({{"capture", read.names[index]},
-                                    {"held_out", read.captures[index].held_out},
-                                    {"pcc_before", result.scores[index].pcc_before},
-                                    {"pcc", result.scores[index].pcc}});
-    }
-    fmt::print("{}\n", dumped(json));
 }
 
 }  // namespace
 
 void run(const FitCommand& command, const Twin& twin) {
     const Design design = recentred(load_design(File::read(command.design)));
-    Captures read = read_captures(File::read(command.captures), design);
+    const File table = File::read(command.captures);
+    Captures read = read_captures(table, design);
+    const FitOptions options{.wavelength_error = command.wavelength_error, .free_input = command.free_input};
     const std::filesystem::path folder = std::filesystem::absolute(command.out).parent_path();
     if (!std::filesystem::is_directory(folder))
         throw Error(Cause::not_found, "the folder " + folder.string() + " does not exist", "Make it, or change --out");
-    const auto results = result_paths(read.captures, command.out);
-    for (const auto& [mounting, path] : results) refuse_overwriting(path, {command.design, command.captures});
-    hold_out(read, design.slab ? most_captures : most_images_fitted);
-    const Fit result = fit(design, read.captures, twin, {.wavelength_error = command.wavelength_error});
-    command.json ? print_json(result, read) : print_text(result, read);
+    for (const auto& path : fit_paths(design, read.captures, options, command.out)) {
+        refuse_overwriting(path, {command.design});
+        for (const auto& [input, bytes] : table.set().contents()) refuse_overwriting(path, {input});
+    }
+    if (!read.says_what_is_held_out) hold_out(design, read.captures, options);
+    const Fit result = fit(design, read.captures, twin, options);
+    fmt::print("{}", command.json ? dumped(fit_json(result, read.captures, read.names)) + "\n"
+                                  : fit_text(result, read.captures, read.names));
     if (result.unexplained) {
         throw Error(Cause::calibration, *result.unexplained,
                     "Check the design, the inputs, the wavelengths and the mirroring. Nothing was written");
     }
-    for (const auto& [mounting, path] : results) {
-        save_design(with_errors(design, result.errors(), mounting), path);
-        if (!command.json) fmt::print("Wrote {}, for {} light.\n", path.string(), name_of(direction_of(mounting)));
-    }
+    const std::string written = write_fit(design, result, read.captures, command.out);
+    if (!command.json) fmt::print("{}", written);
 }
 
 }  // namespace lightbench::twin
