@@ -1,6 +1,7 @@
 #include "calibration/reduction/unmix.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/simd.hpp"
@@ -11,13 +12,19 @@ namespace {
 constexpr int lanes = 8;
 constexpr double worth_threads = 1 << 20;
 
-using Floats = float __attribute__((vector_size(lanes * sizeof(float)), aligned(sizeof(float))));
+using Floats = float __attribute__((vector_size(lanes * sizeof(float))));
 /// A pixel, its neighbours across, those above and below, and the diagonal ones; or their weights in one channel.
 struct Terms {
     Floats own, across, upright, diagonal;
 };
 
-[[gnu::always_inline]] inline Floats load(const float* values) { return *reinterpret_cast<const Floats*>(values); }
+// Through memcpy, since a row may start anywhere, and a cast would promise the vector's own alignment.
+[[gnu::always_inline]] inline Floats load(const float* values) {
+    Floats loaded;
+    std::memcpy(&loaded, values, sizeof(loaded));
+    return loaded;
+}
+[[gnu::always_inline]] inline void store(Floats values, float* target) { std::memcpy(target, &values, sizeof(values)); }
 
 [[gnu::always_inline]] inline Floats mix(const Terms& terms, const Terms& weights) {
     return terms.own * weights.own + terms.across * weights.across + terms.upright * weights.upright +
@@ -32,10 +39,9 @@ struct Terms {
         return __builtin_shufflevector(__builtin_shufflevector(p, q, 0, 9, 2, 3, 12, 5, 6, 15), r, 0, 1, 10, 3, 4, 13,
                                        6, 7);
     };
-    auto* vectors = reinterpret_cast<Floats*>(target);
-    vectors[0] = weave(a, b, c);
-    vectors[1] = weave(c, a, b);
-    vectors[2] = weave(b, c, a);
+    store(weave(a, b, c), target);
+    store(weave(c, a, b), target + lanes);
+    store(weave(b, c, a), target + 2 * lanes);
 }
 
 /// One row of the frame, corrected as it is read.
@@ -96,7 +102,7 @@ template <class T>
 LIGHTBENCH_VECTORISED void mix_pixels(const std::array<float*, 4> rows, const Source<T> next, int columns,
                                       std::span<const Terms> weights, float* result) {
     mix_row(columns, weights, result, [&](int x, bool whole) __attribute__((always_inline)) {
-        if (whole) *reinterpret_cast<Floats*>(rows[3] + x) = next.from(x);
+        if (whole) store(next.from(x), rows[3] + x);
         const float* above = rows[0] + x;
         const float* row = rows[1] + x;
         const float* below = rows[2] + x;
