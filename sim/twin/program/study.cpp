@@ -74,6 +74,11 @@ public:
         return imager_figures(twin_, design, data_, wavelength, command_.bandwidth);
     }
 
+    std::size_t uniform_objects() const {
+        return std::ranges::count_if(data_.amplitudes, [&](const Field& each) { return is_uniform(design_, each); });
+    }
+    bool has_pcc() const { return uniform_objects() < data_.amplitudes.size(); }
+
     void evaluate_slab() const {
         const int ports = design_.output.pixels.columns;
         const int groups = command_.by_wavelength ? static_cast<int>(wavelengths_.size()) : 1;
@@ -106,6 +111,8 @@ public:
         for (const Field& amplitude : data_.amplitudes) key.add(fingerprint_of(amplitude.values()));
         Study study{fmt::format("{:016x}", key.fingerprint()), wavelengths_, std::move(tolerance)};
         study.cases.resize(cases);
+        study.objects = data_.amplitudes.size();
+        study.uniform_objects = uniform_objects();
 
         auto last_shown = std::chrono::steady_clock::now();
         for (long index = share_.number - 1; index < cases; index += share_.count) {
@@ -151,6 +158,10 @@ void run(const ToleranceCommand& command, const Twin& twin) {
     }
     Study::Tolerance tolerance{.trials = command.trials, .limits = command.limits};
     if (std::ranges::none_of(tolerance.limits, &std::optional<double>::has_value)) tolerance.limits[forward_pcc] = 0.8;
+    if ((tolerance.limits[forward_pcc] || tolerance.limits[backward_pcc]) && !runner.has_pcc()) {
+        throw Error(Cause::bad_input, "every object is uniform, so there is no PCC to judge a trial by",
+                    "Give other images, or limit only the efficiencies");
+    }
     Key key(command.seed);
     for (const auto& limit : tolerance.limits) key.add(limit.value_or(HUGE_VAL));
     for (const auto& [parameter, range] : parameters) {

@@ -24,6 +24,8 @@ struct Study {
     std::vector<Length> wavelengths;
     std::optional<Tolerance> tolerance;
     std::vector<std::optional<Figures>> cases;  ///< With no value where another share computes it.
+    std::size_t objects = 0;
+    std::size_t uniform_objects = 0;  ///< These have no PCC.
 };
 
 /// The cases that are there, as JSON that `add_share` reads.

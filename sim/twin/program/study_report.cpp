@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "common/proportion.hpp"
@@ -11,6 +12,11 @@ namespace lightbench::twin {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+/// `value` in `format`, or `absent` for NaN.
+std::string shown(double value, std::string_view format, const char* absent) {
+    return std::isnan(value) ? absent : fmt::format(fmt::runtime(format), value);
+}
 
 /// A study's result in each of its forms.
 struct Report {
@@ -24,13 +30,16 @@ struct Report {
     }
 
     void add_line(std::string_view label, const Figures& f) {
-        text += fmt::format("{:<28}{:>12.3f}{:>16.3f}{:>12.1f} %{:>13.1f} %\n", label, f[forward_pcc], f[backward_pcc],
-                            100 * f[forward_efficiency], 100 * f[backward_efficiency]);
+        text += fmt::format("{:<28}{:>12}{:>16}{:>12.1f} %{:>13.1f} %\n", label, shown(f[forward_pcc], "{:.3f}", "-"),
+                            shown(f[backward_pcc], "{:.3f}", "-"), 100 * f[forward_efficiency],
+                            100 * f[backward_efficiency]);
     }
 
     void add_row(const std::string& file, std::string_view headers, std::string_view cells, const Figures& figures) {
         if (!files.contains(file)) files[file] = fmt::format("{},{}\n", headers, fmt::join(figure_names, ","));
-        files[file] += fmt::format("{},{:.6g}\n", cells, fmt::join(figures, ","));
+        files[file] += cells;
+        for (const double figure : figures) files[file] += "," + shown(figure, "{:.6g}", "");
+        files[file] += '\n';
     }
 
     void deliver(const Reporting& reporting) const {
@@ -41,8 +50,23 @@ struct Report {
 };
 
 Json json_of(const Figures& figures, Json object = Json::object()) {
-    for (const Figure figure : all_figures) object[figure_names[figure]] = figures[figure];
+    for (const Figure figure : all_figures) {
+        if (!std::isnan(figures[figure])) object[figure_names[figure]] = figures[figure];
+    }
     return object;
+}
+
+/// Why a PCC is absent or rests on fewer images. Empty if none does.
+std::string note_on_pcc(const Study& study, const std::vector<Figures>& cases) {
+    if (study.uniform_objects == study.objects) return "There is no PCC, since every object is uniform.";
+    std::vector<std::string> notes;
+    if (study.uniform_objects > 0) {
+        notes.push_back(fmt::format("The PCCs leave out the uniform objects, which have none: {} of {}.",
+                                    study.uniform_objects, study.objects));
+    }
+    if (const Figures worst = worst_of(cases); std::isnan(worst[forward_pcc] + worst[backward_pcc]))
+        notes.emplace_back("A PCC is absent where an image is uniform, as when no light reaches the sensor.");
+    return fmt::format("{}", fmt::join(notes, " "));
 }
 
 Report evaluation_report(const Study& study, const std::vector<Figures>& cases) {
@@ -133,7 +157,7 @@ Report tolerance_report(const Study::Tolerance& tolerance, const std::vector<Fig
     Figures median{};
     for (const Figure figure : all_figures) {
         std::vector<Figures> sorted(trials.begin(), trials.end());
-        std::ranges::sort(sorted, {}, [&](const Figures& figures) { return sense_of(figure) * figures[figure]; });
+        std::ranges::sort(sorted, {}, [&](const Figures& figures) { return merit_of(figures, figure); });
         median[figure] = (sorted[(sorted.size() - 1) / 2][figure] + sorted[sorted.size() / 2][figure]) / 2;
         Series& series = spread.series.emplace_back(Series{.name = figure_names[figure], .marks = Series::Marks::line});
         for (int rank = 0; rank < tolerance.trials; ++rank)
@@ -156,8 +180,14 @@ Study study_in(const Json& json) {
     Study study{json.at("study")};
     for (const double wavelength : json.at("wavelengths")) study.wavelengths.push_back(Length::from_si(wavelength));
     for (const Json& figures : json.at("cases")) {
-        study.cases.push_back(figures.is_null() ? std::nullopt : std::optional(figures.get<Figures>()));
+        study.cases.emplace_back();
+        if (figures.is_null()) continue;
+        Figures& values = study.cases.back().emplace();
+        for (const Figure figure : all_figures)
+            values[figure] = figures.at(figure).is_null() ? NAN : figures[figure].get<double>();
     }
+    study.objects = json.at("objects");
+    study.uniform_objects = json.at("uniform_objects");
     std::size_t cases = study.wavelengths.size();
     if (json.contains("trials")) {
         auto& tolerance = study.tolerance.emplace(Study::Tolerance{.trials = json.at("trials")});
@@ -175,7 +205,7 @@ Study study_in(const Json& json) {
 }  // namespace
 
 std::string share_json(const Study& study) {
-    Json json{{"study", study.fingerprint}};
+    Json json{{"study", study.fingerprint}, {"objects", study.objects}, {"uniform_objects", study.uniform_objects}};
     for (const Length wavelength : study.wavelengths) json["wavelengths"].push_back(wavelength.si());
     if (study.tolerance) {
         json["trials"] = study.tolerance->trials;
@@ -208,7 +238,11 @@ void add_share(std::optional<Study>& study, const File& file) {
 void report(const Study& study, const Reporting& reporting) {
     std::vector<Figures> cases(study.cases.size());
     std::ranges::transform(study.cases, cases.begin(), [](const auto& figures) { return figures.value(); });
-    const Report result = study.tolerance ? tolerance_report(*study.tolerance, cases) : evaluation_report(study, cases);
+    Report result = study.tolerance ? tolerance_report(*study.tolerance, cases) : evaluation_report(study, cases);
+    if (const std::string note = note_on_pcc(study, cases); !note.empty()) {
+        result.json["note"] = note;
+        result.text += note + '\n';
+    }
     result.deliver(reporting);
 }
 

@@ -14,6 +14,13 @@ double efficiency_per_unit(const Design& design, const Field& amplitude) {
     return (design.slab ? 1 : std::pow(design.output.pitch / design.input.pitch, 2)) / power;
 }
 
+bool is_uniform(const Design& design, const Field& amplitude) {
+    // Resampling leaves rounding errors, which would pass for a pattern.
+    const Image ideal = ideal_image(design, amplitude);
+    const auto [least, most] = std::ranges::minmax(ideal.values());
+    return most - least <= 1e-5 * most;
+}
+
 Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,
                        Length bandwidth) {
     // So many outputs at a time keep the memory flat.
@@ -25,15 +32,22 @@ Figures imager_figures(const Twin& twin, const Design& design, const DataSet& da
             const auto inputs = amplitudes.subspan(first, std::min(chunk, amplitudes.size() - first));
             const auto outputs = twin.simulate_amplitudes(design, inputs, {wavelength, bandwidth, direction});
             for (std::size_t index = 0; index < inputs.size(); ++index) {
-                const Image ideal = ideal_image(design, inputs[index]);
-                const double correlation = pcc(outputs[index].values(), ideal.values()).value_or(0);
-                figures[pcc_figure(direction)] += direction == Direction::forward ? correlation : std::abs(correlation);
+                if (!is_uniform(design, inputs[index])) {
+                    const Image ideal = ideal_image(design, inputs[index]);
+                    const double correlation = pcc(outputs[index].values(), ideal.values()).value_or(NAN);
+                    figures[pcc_figure(direction)] +=
+                        direction == Direction::forward ? correlation : std::abs(correlation);
+                }
                 figures[efficiency_figure(direction)] +=
                     sum_of(outputs[index].values()) * efficiency_per_unit(design, inputs[index]);
             }
         }
     }
-    for (double& figure : figures) figure /= static_cast<double>(amplitudes.size());
+    const auto scored = std::ranges::count_if(amplitudes, [&](const Field& each) { return !is_uniform(design, each); });
+    for (const Figure figure : all_figures) {
+        const auto count = static_cast<double>(is_efficiency(figure) ? std::ssize(amplitudes) : scored);
+        figures[figure] = count > 0 ? figures[figure] / count : NAN;
+    }
     return figures;
 }
 
@@ -56,11 +70,15 @@ PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& 
     return {hits / count, -10 * std::log10(wanted / count), 10 * std::log10(wanted / stray)};
 }
 
+double merit_of(const Figures& figures, Figure figure) {
+    return std::isnan(figures[figure]) ? -HUGE_VAL : sense_of(figure) * figures[figure];
+}
+
 Figures worst_of(std::span<const Figures> figures) {
     Figures worst{};
     for (const Figure figure : all_figures) {
         worst[figure] =
-            std::ranges::min(figures, {}, [&](const Figures& each) { return sense_of(figure) * each[figure]; })[figure];
+            std::ranges::min(figures, {}, [&](const Figures& each) { return merit_of(each, figure); })[figure];
     }
     return worst;
 }

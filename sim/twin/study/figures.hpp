@@ -26,7 +26,11 @@ constexpr double sense_of(Figure figure) { return figure == forward_pcc || figur
 /// The efficiency that one unit of the output's summed intensity stands for.
 double efficiency_per_unit(const Design& design, const Field& amplitude);
 
-/// Means over the images; for the backward PCC, of its magnitude.
+/// Whether an object has no PCC with any image.
+bool is_uniform(const Design& design, const Field& amplitude);
+
+/// Means over the images; for the backward PCC, of its magnitude. The PCCs leave out uniform objects. They are NaN if
+/// there is no other, or if an image is uniform.
 Figures imager_figures(const Twin& twin, const Design& design, const DataSet& data, Length wavelength,
                        Length bandwidth = {});
 
@@ -41,6 +45,9 @@ struct PortFigures {
 /// Label n belongs to the port n after `first_port`.
 PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& data, const Light& light,
                          int first_port);
+
+/// For sorting: the lower, the worse. A figure that is NaN is the worst of all.
+double merit_of(const Figures& figures, Figure figure);
 
 /// Each figure at its own worst.
 Figures worst_of(std::span<const Figures> figures);
