@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "calibration/procedures/procedures.hpp"
 #include "common/svg_plot.hpp"
@@ -53,20 +54,41 @@ public:
     /// Steps to the top of the Gaussian through three readings, and returns how far that was.
     Length climb(Position& place, int axis) {
         const Length step = fibre_.spot / 2;
-        if (place[axis] - step < fibre_.axes[axis].low || place[axis] + step > fibre_.axes[axis].high) {
+        if (room(place, axis) < step)
             give_up("the light is brightest at the edge of the search", "Start nearer to it, or widen 'reach'");
-        }
-        std::array<double, 3> logarithms{};
-        for (int index = 0; index < 3; ++index) {
-            Position probe = place;
-            probe[axis] += (index - 1) * step;
-            logarithms[index] = std::log(std::max(read(probe) - background_, 1e-30));
-        }
-        const auto [below, here, above] = logarithms;
-        const Length move =
-            step * std::clamp((above - below) / (2 * std::max(2 * here - below - above, 1e-9)), -1.0, 1.0);
+        const Length move = way_to_top(place, axis, step);
         place[axis] += move;
         return abs(move);
+    }
+
+    /// The standard error of a peak. A lobe that is not Gaussian has its top elsewhere when it is read further out;
+    /// and with drift or backlash, when it is read the other way.
+    Length error_of(const Position& peak, int axis) {
+        std::array<std::array<double, 2>, 2> tops{};
+        const std::array steps{fibre_.spot / 3, fibre_.spot};
+        for (const int width : {0, 1}) {
+            const Length step = std::min(steps[width], room(peak, axis));
+            tops[width] = {way_to_top(peak, axis, step).si(), way_to_top(peak, axis, -step).si()};
+        }
+        const auto& [near, far] = tops;
+        const Parts by_width{{(near[0] + near[1]) / 2}, {(far[0] + far[1]) / 2}};
+        const Parts by_direction{{(near[0] + far[0]) / 2}, {(near[1] + far[1]) / 2}};
+        return Length::from_si(
+            covering_error(std::hypot(near[0], near[1]) / std::numbers::sqrt2, {by_width, by_direction}));
+    }
+
+    /// Finds the peak, from the start unless it `has_to_scan`.
+    Position find(bool has_to_scan) {
+        constexpr int most_rounds = 6;
+        Position place = has_to_scan ? scan() : Position{fibre_.axes[0].start, fibre_.axes[1].start};
+        Length last_move = fibre_.spot;
+        for (int round = 0; round < most_rounds && last_move > fibre_.spot / 50; ++round) {
+            const Length along_x = climb(place, 0);
+            last_move = std::max(along_x, climb(place, 1));
+        }
+        if (last_move > fibre_.spot / 5)
+            give_up("the peak does not stay in one place", "Let the source settle, and check 'spot'");
+        return place;
     }
 
     [[noreturn]] void give_up(const std::string& problem, const std::string& remedy) {
@@ -77,6 +99,20 @@ public:
     const std::vector<float>& readings() const { return readings_; }
 
 private:
+    Length room(const Position& place, int axis) const {
+        return std::max(0_um, std::min(place[axis] - fibre_.axes[axis].low, fibre_.axes[axis].high - place[axis]));
+    }
+
+    Length way_to_top(const Position& place, int axis, Length step) {
+        std::array<double, 3> logarithms{};
+        for (int index = 0; index < 3; ++index) {
+            Position probe = place;
+            probe[axis] = std::clamp(place[axis] + (index - 1) * step, fibre_.axes[axis].low, fibre_.axes[axis].high);
+            logarithms[index] = std::log(std::max(read(probe) - background_, 1e-30));
+        }
+        return step * std::clamp(top_of(logarithms[0], logarithms[1], logarithms[2]), -1.0, 1.0);
+    }
+
     const Fibre& fibre_;
     const std::function<double(const Position&)>& read_;
     std::vector<float> readings_;
@@ -91,35 +127,32 @@ void Fibre::Axis::centre_on(Length centre, Length reach) {
     high = std::min(high, centre + reach);
 }
 
-Peak find_peak(const Fibre& fibre, const std::function<double(const Position&)>& read,
-               std::optional<double> background) {
-    constexpr int most_rounds = 6;
+Position find_peak(const Fibre& fibre, const std::function<double(const Position&)>& read,
+                   std::optional<double> background) {
     Search search(fibre, read, background.value_or(0));
-    Position place = background ? Position{fibre.axes[0].start, fibre.axes[1].start} : search.scan();
-    Position last_moves{fibre.spot, fibre.spot};
-    for (int round = 0; round < most_rounds && std::ranges::max(last_moves) > fibre.spot / 50; ++round)
-        last_moves = {search.climb(place, 0), search.climb(place, 1)};
-    if (std::ranges::max(last_moves) > fibre.spot / 5)
-        search.give_up("the peak does not stay in one place", "Let the source settle, and check 'spot'");
+    const Position place = search.find(!background);
     search.read(place);
-    return {place, last_moves, search.readings()};
+    return place;
 }
 
 Record peak_fibre(const Fibre& fibre, Rig& rig) {
-    const auto read = [&](const Position& position) {
+    const std::function<double(const Position&)> read = [&](const Position& position) {
         Shot shot;
         for (int axis = 0; axis < 2; ++axis) shot.settings[fibre.axes[axis].name] = position[axis].si();
         return rig.read(shot, fibre.meter);
     };
-    const auto [place, last_moves, readings] = find_peak(fibre, read, std::nullopt);
-    const double power = readings.back();
+    Search search(fibre, read, 0);
+    const Position place = search.find(true);
+    const Position errors{search.error_of(place, 0), search.error_of(place, 1)};
+    const double power = search.read(place);
+    const std::vector<float>& readings = search.readings();
 
     Record record{.subject = {"fibre", ""}, .values = {{"power", power}}};
     for (int axis = 0; axis < 2; ++axis) {
         record.values[fibre.axes[axis].name] = place[axis].si();
-        record.values[fibre.axes[axis].name + "_error"] = last_moves[axis].si();
+        record.values[fibre.axes[axis].name + "_error"] = errors[axis].si();
         record.summary +=
-            fmt::format("{} {:.2f} ± {:.2f} um, ", fibre.axes[axis].name, place[axis] / 1_um, last_moves[axis] / 1_um);
+            fmt::format("{} {:.2f} ± {:.2f} um, ", fibre.axes[axis].name, place[axis] / 1_um, errors[axis] / 1_um);
     }
     record.summary += fmt::format("{:.4g} mW, after {} readings", power * 1e3, readings.size());
     Series series{"", {}, Series::Marks::line};

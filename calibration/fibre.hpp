@@ -26,16 +26,10 @@ struct Fibre {
     Length spot;  ///< The offset at which the coupled power falls to 1/e.
 };
 
-struct Peak {
-    Position position;
-    Position error;
-    std::vector<float> readings;  ///< In watts. The last is at the peak.
-};
-
 /// Finds the peak of what `read` gives, and leaves the stages there. With no peak, they go back to their start.
 /// It scans the whole range first, unless it is told the `background`: then the start must catch some of the light.
-Peak find_peak(const Fibre& fibre, const std::function<double(const Position&)>& read,
-               std::optional<double> background);
+Position find_peak(const Fibre& fibre, const std::function<double(const Position&)>& read,
+                   std::optional<double> background);
 
 /// The procedure `fibre`, which starts from no signal.
 Record peak_fibre(const Fibre& fibre, Rig& rig);

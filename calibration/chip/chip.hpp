@@ -65,7 +65,7 @@ class CouplerAligner {
 public:
     CouplerAligner(const Chip& chip, ChipRig& rig) : chip_(chip), rig_(rig) {}
 
-    /// Starts from the shot's position of the stage. Returns the aligned one, and how far off that still is.
+    /// Starts from the shot's position of the stage. Returns the aligned one, and its standard error.
     std::pair<Position, Length> align(ChipShot shot);
 
 private:

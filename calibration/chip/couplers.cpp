@@ -48,11 +48,12 @@ public:
         const cv::Point margin(cvCeil(margin_in_spots * side), cvCeil(margin_in_spots * side));
         const cv::Rect bounds = cv::boundingRect(spots);
         window_ = cv::Rect(bounds.tl() - margin, bounds.br() + margin) & cv::Rect({}, spots.size());
-        spots_ = centroid_of(cv::max(share(window_) - least_contrast, 0));
+        spots_ = cv::max(share(window_) - least_contrast, 0);
     }
 
-    /// From the spots to the couplers, in pixels, with the stage at `stage`.
-    cv::Vec2d offset_at(const Position& stage) {
+    /// From the spots to the couplers, in pixels, with the stage at `stage`. Taken `evenly`, a faint one counts as
+    /// much as a strong one.
+    cv::Vec2d offset_at(const Position& stage, bool evenly = false) {
         if (std::exchange(shot_.stage, stage) != stage) flood_ = counts_of(rig_.look(shot_, exposure_)) - dark_;
         cv::Mat surface;
         cv::medianBlur(flood_(window_).clone(), surface, 3);
@@ -63,7 +64,13 @@ public:
             throw unsound("the camera does not show the couplers, whole and alone, near the projector's spots",
                           "Check the structure's 'at' in the bench file");
         }
-        return centroid_of(marks) - spots_;
+        const auto centre_of = [&](const cv::Mat& weights) {
+            if (!evenly) return centroid_of(weights);
+            cv::Mat strongest_nearby;
+            cv::dilate(weights, strongest_nearby, {}, {-1, -1}, 2);
+            return centroid_of(weights / cv::max(strongest_nearby, cv::norm(weights, cv::NORM_INF) / 4));
+        };
+        return centre_of(marks) - centre_of(spots_);
     }
 
 private:
@@ -79,7 +86,7 @@ private:
     cv::Mat dark_;
     cv::Mat flood_;
     cv::Rect window_;
-    cv::Vec2d spots_;
+    cv::Mat spots_;
 };
 
 }  // namespace
@@ -106,7 +113,11 @@ std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
     for (int moves = 0;; ++moves) {
         const cv::Vec2d away = response.inv() * offset;
         const auto distance = Length::from_si(cv::norm(away));
-        if (moves > 0 && distance < close_enough) return {stage, distance};
+        if (moves > 0 && distance < close_enough) {
+            // Couplers that scatter unevenly pull the centroid aside.
+            const double apart = cv::norm(response.inv() * view.offset_at(stage, true) - away);
+            return {stage, Length::from_si(covering_error(distance.si(), {{{0}, {apart}}}))};
+        }
         if (moves == most_moves) {
             throw unsound(fmt::format("the couplers stay {:.1f} um from the spots", distance / 1_um),
                           "Check the stage for backlash and drift");

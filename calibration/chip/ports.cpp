@@ -76,7 +76,7 @@ public:
         for (int count = 0; count < background_readings; ++count) background_ += rig_.read(shot) / background_readings;
         shot.pattern->data()[shot.pattern->size() / 2] = 1;
         if (chip_.has_camera) shot.stage = aligner_.align(shot).first;
-        shot.fibre = peak(shot, true).position;
+        shot.fibre = peak(shot, true);
 
         const int steps =
             std::max(1, static_cast<int>(std::ceil((chip_.longest - chip_.shortest) / reference_step - 1e-6)));
@@ -114,7 +114,7 @@ public:
                 {Image(structure.design.input.pixels, 1), {middle_}, structure.at, structure.ports[0].at});
             record.values = {{"x_error", error.si()}, {"y_error", error.si()}};
             record.summary =
-                fmt::format("moved {:+.2f} um and {:+.2f} um, to within {:.2f} um of the spots",
+                fmt::format("moved {:+.2f} um and {:+.2f} um, onto the spots ± {:.2f} um",
                             (stage[0] - structure.at[0]) / 1_um, (stage[1] - structure.at[1]) / 1_um, error / 1_um);
         }
         record.values.insert({{"x", stage[0].si()}, {"y", stage[1].si()}});
@@ -132,7 +132,7 @@ public:
             const auto patterns = brightest_patterns(structure.design, static_cast<int>(responses.size()), shot.light);
             shot.pattern = patterns[0].second;
             try {
-                shot.fibre = peak(shot, responses.empty()).position;
+                shot.fibre = peak(shot, responses.empty());
                 std::vector<double> ratios;
                 for (const auto& [predicted, pattern] : patterns) {
                     shot.pattern = pattern;
@@ -165,7 +165,7 @@ private:
     }
 
     /// Unless it has to `scan`, the shot's position of the fibre already catches some of the light.
-    Peak peak(ChipShot shot, bool scan) {
+    Position peak(ChipShot shot, bool scan) {
         Fibre fibre = chip_.fibre;
         for (int axis = 0; axis < 2; ++axis) fibre.axes[axis].centre_on(shot.fibre[axis], chip_.reach);
         const auto read = [&](const Position& position) {

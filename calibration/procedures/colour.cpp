@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <opencv2/imgproc.hpp>
 
 #include "calibration/procedures/procedures.hpp"
+#include "calibration/reduction/pixels.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
@@ -30,6 +32,20 @@ std::vector<Length> lines_of(const Brief& brief) {
     return lines;
 }
 
+/// What the brighter parts of the frame add to each plane's mean, and what the rest adds.
+std::array<Planes, 2> bright_and_dim(const Image& rates, Mosaic mosaic) {
+    // By whole cells, so that each plane has the same parts.
+    const cv::Size cells(rates.columns() / 2, rates.rows() / 2);
+    const cv::Mat whole = mat_of(rates)(cv::Rect({}, cells * 2));
+    cv::Mat smooth;
+    cv::resize(whole, smooth, cells, 0, 0, cv::INTER_AREA);
+    cv::GaussianBlur(smooth, smooth, {}, 3);
+    cv::Mat is_dim;
+    cv::resize(smooth < smooth.dot(smooth) / cv::sum(smooth)[0], is_dim, whole.size(), 0, 0, cv::INTER_NEAREST);
+    return {plane_means(image_of(whole.clone().setTo(0, is_dim)), mosaic),
+            plane_means(image_of(whole.clone().setTo(0, ~is_dim)), mosaic)};
+}
+
 /// The device is taken out where possible, since the planes sample its speckle unevenly.
 Response measure_response(const Brief& brief, Rig& rig, std::span<const Length> lines) {
     const Image rates = measure_light(brief, rig, {.scene = calibration_scene(brief, lines, true)}).rates;
@@ -47,6 +63,12 @@ Response measure_response(const Brief& brief, Rig& rig, std::span<const Length> 
             response.errors[plane] =
                 std::hypot(response.errors[plane], excess / response.strongest() * height / rates.rows());
         }
+    }
+    // Stray light, or a dark level that has drifted, weighs more where the light is dim.
+    const auto [bright, dim] = bright_and_dim(rates, mosaic);
+    for (std::size_t plane = 0; plane < 4 && std::min(bright[strongest], dim[strongest]) > 0; ++plane) {
+        const Parts parts{{bright[plane] / bright[strongest]}, {dim[plane] / dim[strongest]}};
+        response.errors[plane] = covering_error(response.errors[plane], {parts});
     }
     return response;
 }

@@ -1,6 +1,7 @@
 // The dark signal of a pixel is level + current x exposure, so frames at two exposures serve for any other.
 #include <fmt/format.h>
 
+#include <numbers>
 #include <opencv2/imgproc.hpp>
 
 #include "calibration/procedures/procedures.hpp"
@@ -15,8 +16,9 @@ constexpr int frames_per_exposure = 4;
 struct DarkStack {
     cv::Mat_<float> mean;
     Duration exposure;
-    double noise;    ///< Of one pixel in one frame, in counts.
-    double at_zero;  ///< The share of pixels that read 0.
+    double noise;                ///< Of one pixel in one frame, in counts.
+    double at_zero;              ///< The share of pixels that read 0.
+    std::vector<double> levels;  ///< The mean of each frame.
 };
 
 DarkStack measure_dark(const Brief& brief, Rig& rig, Duration exposure) {
@@ -24,15 +26,43 @@ DarkStack measure_dark(const Brief& brief, Rig& rig, Duration exposure) {
     const std::vector<Frame> frames = rig.measure({.exposure = exposure, .frames = frames_per_exposure});
     cv::Mat sum = cv::Mat::zeros(mat_of(*frames.front().pixels).size(), CV_32F);
     double squares = 0;
+    std::vector<double> levels;
     for (std::size_t index = 0; index < frames.size(); ++index) {
         const cv::Mat pixels = mat_of(*frames[index].pixels);
         cv::accumulate(pixels, sum);
+        levels.push_back(cv::mean(pixels)[0]);
         if (index > 0) squares += cv::norm(pixels, mat_of(*frames[index - 1].pixels), cv::NORM_L2SQR);
     }
     const auto pixels = static_cast<double>(sum.total());
     const auto count = static_cast<double>(frames.size());
     return {sum / count, frames.front().exposure, std::sqrt(squares / (2 * (count - 1) * pixels)),
-            1 - cv::countNonZero(mat_of(*frames.front().pixels)) / pixels};
+            1 - cv::countNonZero(mat_of(*frames.front().pixels)) / pixels, levels};
+}
+
+/// The standard errors of the mean level and of the mean current. `middle` shows how far the signal is from a straight
+/// line in the exposure, and `again` how far the level has drifted since `first`.
+std::pair<double, double> errors_of(const DarkStack& first, const DarkStack& middle, const DarkStack& second,
+                                    const DarkStack& again, const cv::Mat& defects) {
+    // A whole frame's level wanders more than its pixels' noise would make it.
+    std::vector<Regression::Row> stack_of_frame;
+    std::vector<double> levels;
+    for (int index = 0; const DarkStack* stack : {&first, &middle, &second, &again}) {
+        Regression::Row row(4);
+        row[index++] = 1;
+        stack_of_frame.insert(stack_of_frame.end(), stack->levels.size(), row);
+        levels.insert(levels.end(), stack->levels.begin(), stack->levels.end());
+    }
+    const double noise = Regression(stack_of_frame, levels).at({1, 0, 0, 0}).error;
+    const auto level = [&](const DarkStack& stack) { return Estimate{cv::mean(stack.mean, ~defects)[0], noise}; };
+    const auto current = [&](const DarkStack& shorter, const DarkStack& longer) {
+        const double span = (longer.exposure - shorter.exposure).si();
+        return span > 0
+                   ? Estimate{(level(longer).value - level(shorter).value) / span, std::numbers::sqrt2 * noise / span}
+                   : Estimate();
+    };
+    return {covering_error(noise, {{level(first), level(again)}}),
+            covering_error(current(first, second).error, {{current(first, middle), current(first, second)},
+                                                          {current(first, second), current(again, second)}})};
 }
 
 /// Shrinks the pixel-to-pixel pattern by the share of it that is only the `noise` of these few frames, which would
@@ -62,6 +92,8 @@ std::string plot_of(const DarkStack& first, const DarkStack& second) {
 std::vector<Record> run(const Brief& brief, Rig& rig) {
     const DarkStack first = measure_dark(brief, rig, 100_us);
     const DarkStack second = measure_dark(brief, rig, 400_ms);
+    const DarkStack middle = measure_dark(brief, rig, (first.exposure + second.exposure) / 2);
+    const DarkStack again = measure_dark(brief, rig, first.exposure);
     const double full_scale = (1 << brief.optics.sensor.bits) - 1;
     const double span = (second.exposure - first.exposure).si();
     const cv::Mat_<float> growth(span > 0 ? cv::Mat(second.mean - first.mean) : cv::Mat(first.mean * 0));
@@ -94,11 +126,9 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     suppress_noise(level, defects, level_noise);
 
     Record record = new_record(brief, {"dark", ""}, {"camera.serial", "camera.region", "camera.gain"});
-    const double root_pixels = std::sqrt(static_cast<double>(level.total()));
-    record.values = {
-        {"level", cv::mean(level)[0]},     {"level_error", level_noise / root_pixels},
-        {"current", cv::mean(current)[0]}, {"current_error", span > 0 ? growth_noise / span / root_pixels : 0},
-        {"read_noise", first.noise},       {"hot_pixels", hot}};
+    const auto [level_error, current_error] = errors_of(first, middle, second, again, defects);
+    record.values = {{"level", cv::mean(level)[0]},    {"level_error", level_error}, {"current", cv::mean(current)[0]},
+                     {"current_error", current_error}, {"read_noise", first.noise},  {"hot_pixels", hot}};
     record.arrays = {{"level", image_of(level)}, {"current", image_of(current)}};
     if (hot > 0) record.arrays["defects"] = list_defects(defects);
     record.summary =

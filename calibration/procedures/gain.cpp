@@ -28,9 +28,18 @@ struct Step {
     cv::Mat_<float> level;   ///< The lit frames' mean.
     cv::Mat_<float> signal;  ///< Less the dark frames'.
     cv::Mat_<float> difference;
+    cv::Mat_<float> dark_difference;
     double dark_variance;
     int ceiling;
 };
+
+/// Of one frame, from the difference of two.
+double variance_of(const cv::Mat& difference) {
+    cv::Scalar mean;
+    cv::Scalar spread;
+    cv::meanStdDev(difference, mean, spread);
+    return spread[0] * spread[0] / 2;
+}
 
 Step measure_step(const Brief& brief, Rig& rig, Shot shot, Duration exposure) {
     shot.exposure = std::clamp(exposure, brief.optics.shortest_exposure, brief.optics.longest_exposure);
@@ -44,29 +53,85 @@ Step measure_step(const Brief& brief, Rig& rig, Shot shot, Duration exposure) {
     const cv::Mat level = (frames[0] + frames[1]) / 2;
     // The source's flicker between the two frames is not the sensor's noise.
     const double flicker = cv::mean(frames[0] - frames[1])[0] / std::max(cv::mean(level - black)[0], 1.0);
-    cv::Scalar mean;
-    cv::Scalar spread;
-    cv::meanStdDev(frames[2] - frames[3], mean, spread);
-    return {lit[0].exposure,           level,
-            cv::Mat(level - black),    cv::Mat(frames[0] - frames[1] - flicker * (level - black)),
-            spread[0] * spread[0] / 2, std::ranges::min(levels_of(*lit[0].pixels, brief.optics.sensor).ceilings)};
+    const cv::Mat dark_difference = frames[2] - frames[3];
+    return {lit[0].exposure,
+            level,
+            cv::Mat(level - black),
+            cv::Mat(frames[0] - frames[1] - flicker * (level - black)),
+            dark_difference,
+            variance_of(dark_difference),
+            std::ranges::min(levels_of(*lit[0].pixels, brief.optics.sensor).ceilings)};
 }
 
-/// The variance beyond the dark one, against the signal.
-std::array<Bin, bins> transfer_curve(const std::vector<Step>& steps, double ceiling) {
+/// The variance beyond the dark one, against the signal, in the pixels that `within` holds.
+std::array<Bin, bins> transfer_curve(const std::vector<Step>& steps, double ceiling, const cv::Rect& within) {
     std::array<Bin, bins> curve;
     for (const Step& step : steps) {
-        for (std::size_t index = 0; index < step.level.total(); ++index) {
-            const double position = step.level[0][index] / ceiling * bins;
-            if (position >= bins - 1) continue;
-            Bin& bin = curve[static_cast<std::size_t>(position)];
-            const double difference = step.difference[0][index];
-            bin = {bin.pixels + 1, bin.signal + step.signal[0][index],
-                   bin.variance + difference * difference / 2 - step.dark_variance};
+        for (int y = within.y; y < within.br().y; ++y) {
+            for (int x = within.x; x < within.br().x; ++x) {
+                const double position = step.level(y, x) / ceiling * bins;
+                if (position >= bins - 1) continue;
+                Bin& bin = curve[static_cast<std::size_t>(position)];
+                const double difference = step.difference(y, x);
+                bin = {bin.pixels + 1, bin.signal + step.signal(y, x),
+                       bin.variance + difference * difference / 2 - step.dark_variance};
+            }
         }
     }
     for (Bin& bin : curve) bin = {bin.pixels, bin.signal / bin.pixels, bin.variance / bin.pixels};
     return curve;
+}
+
+bool is_usable(const Bin& bin, double ceiling) {
+    return bin.pixels >= least_pixels && bin.signal >= ceiling / bins / 2;
+}
+
+/// The gain that the usable ones among these bins give. No value with fewer than three.
+std::optional<Estimate> gain_in(std::span<const Bin> curve, double ceiling) {
+    std::vector<Regression::Row> rows;
+    std::vector<double> values;
+    for (const Bin& bin : curve) {
+        if (!is_usable(bin, ceiling)) continue;
+        const double weight = std::sqrt(std::min(bin.pixels, 20'000.0));
+        rows.push_back({weight});
+        values.push_back(weight * bin.variance / bin.signal);
+    }
+    return rows.size() >= 3 ? std::optional(Regression(rows, values).at({1})) : std::nullopt;
+}
+
+/// The gain in the lower and the upper half of the bins `used`, and in the halves of the frame.
+std::vector<Parts> gain_by_parts(const std::vector<Step>& steps, std::span<const Bin> used, double ceiling) {
+    const auto add = [&](Parts& parts, std::span<const Bin> curve) {
+        if (const auto gain = gain_in(curve, ceiling)) parts.push_back(*gain);
+    };
+    std::vector<Parts> divisions(1);
+    for (const auto half : {used.first(used.size() / 2), used.subspan(used.size() / 2)}) add(divisions[0], half);
+    for (const auto& halves : halves_of(steps[0].level.size())) {
+        Parts& parts = divisions.emplace_back();
+        for (const cv::Rect& half : halves) {
+            const std::array curve = transfer_curve(steps, ceiling, half);
+            add(parts, std::span(curve).first(used.size()));
+        }
+    }
+    return divisions;
+}
+
+Estimate dark_noise_of(const Step& step) {
+    const auto noise_in = [](const cv::Mat& difference) {
+        const double noise = std::sqrt(variance_of(difference));
+        return Estimate{noise, noise / std::sqrt(2.0 * static_cast<double>(difference.total()))};
+    };
+    std::vector<Parts> divisions;
+    for (const auto& [one, other] : halves_of(step.dark_difference.size()))
+        divisions.push_back({noise_in(step.dark_difference(one)), noise_in(step.dark_difference(other))});
+    // Noise that a whole row shares does not average out along it.
+    std::vector<double> by_row;
+    const double mean = cv::mean(step.dark_difference)[0];
+    for (int row = 0; row < step.dark_difference.rows; ++row)
+        by_row.push_back(cv::norm(step.dark_difference.row(row) - mean, cv::NORM_L2SQR) /
+                         (2 * step.dark_difference.cols));
+    const double noise = std::sqrt(step.dark_variance);
+    return {noise, covering_error(noise > 0 ? mean_of(by_row).error / (2 * noise) : 0, divisions)};
 }
 
 /// The largest departure from signal in proportion to exposure, among pixels that ought to be well within range.
@@ -89,29 +154,26 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     for (const double factor : {0.1, 0.35, 0.7, 1.0, 1.5, 4.0})
         steps.push_back(measure_step(brief, rig, shot, factor * usual));
     const double ceiling = std::ranges::min(steps, {}, &Step::ceiling).ceiling;
-    const std::array curve = transfer_curve(steps, ceiling);
+    const std::array curve = transfer_curve(steps, ceiling, {{}, steps[0].level.size()});
 
     // Past the full well the variance collapses, and that may come before the converter's limit.
     double saturation = ceiling;
-    std::vector<std::vector<double>> rows;
-    std::vector<double> values;
+    std::span<const Bin> used;
     Series measured{"measured", {}, Series::Marks::points};
     for (int index = 0; index < bins; ++index) {
         const Bin& bin = curve[index];
-        if (bin.pixels < least_pixels || bin.signal < ceiling / bins / 2) continue;
+        if (!is_usable(bin, ceiling)) continue;
         measured.points.push_back({bin.signal, bin.variance});
-        if (rows.size() >= 3 && bin.variance < 0.6 * Regression(rows, values).coefficients[0] * bin.signal)
+        if (const auto so_far = gain_in(used, ceiling); so_far && bin.variance < 0.6 * so_far->value * bin.signal)
             saturation = std::min(saturation, ceiling * index / bins);
-        if (saturation < ceiling || index > 0.7 * bins) continue;
-        const double weight = std::sqrt(std::min(bin.pixels, 20'000.0));
-        rows.push_back({weight});
-        values.push_back(weight * bin.variance / bin.signal);
+        if (saturation == ceiling && index <= 0.7 * bins) used = std::span(curve).first(index + 1);
     }
-    if (rows.size() < 3)
+    const std::optional<Estimate> slope = gain_in(used, ceiling);
+    if (!slope)
         throw unsound("too few pixels are lit to measure their noise",
                       "Use a larger calibration object, or a diffuser");
-    const Regression slope(rows, values);
-    const double gain = slope.coefficients[0];
+    const double gain = slope->value;
+    const double gain_error = covering_error(slope->error, gain_by_parts(steps, used, ceiling));
     const double nonlinearity = nonlinearity_of(steps, steps[3], saturation);
     if (nonlinearity > worst_nonlinearity || !(gain > 0)) {
         throw unsound(fmt::format("the signal departs from proportion to the exposure by {:.1f} %", 100 * nonlinearity),
@@ -119,17 +181,17 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     }
 
     Record record = new_record(brief, {"gain", ""}, {"camera.serial", "camera.gain", "camera.bits"});
-    const double dark_noise = std::sqrt(steps[0].dark_variance);
+    const auto [dark_noise, dark_noise_error] = dark_noise_of(steps[0]);
     record.values = {{"gain", gain},
-                     {"gain_error", slope.errors[0]},
+                     {"gain_error", gain_error},
                      {"dark_noise", dark_noise},
-                     {"dark_noise_error", dark_noise / std::sqrt(2.0 * static_cast<double>(steps[0].level.total()))},
+                     {"dark_noise_error", dark_noise_error},
                      {"nonlinearity", nonlinearity},
                      {"saturation", saturation}};
     record.summary = fmt::format(
         "{:.4f} ± {:.4f} counts per electron, dark noise {:.2f} counts, linear within {:.2f} %, saturation at {:.0f} "
         "counts",
-        gain, slope.errors[0], dark_noise, 100 * nonlinearity, saturation);
+        gain, gain_error, dark_noise, 100 * nonlinearity, saturation);
     record.plot =
         to_svg({"Photon transfer",
                 "Signal (counts)",

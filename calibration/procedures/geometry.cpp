@@ -28,6 +28,7 @@ void require_slide_stage(const Optics& optics) {
 struct StageResponse {
     std::array<double, 3> slope;  ///< Of the object's x and y, and of the distance.
     Length backlash;
+    std::array<double, 2> further;  ///< The slopes of x and y over the next stretch of travel.
 };
 
 StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placement& near, Stage stage) {
@@ -36,19 +37,21 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     const Length step = optics.design.input.pitch * optics.design.input.pixels.columns / 30;
     const Length start = (*shot.trim)[stage];
     std::vector<std::array<Length, 3>> poses;
-    // The first and fourth only set the side from which the next is reached. A focus stage's backlash is not sought.
+    // The first only sets the side from which the next is reached. A focus stage's backlash is not sought.
     for (const int steps : {-2, -1, 1, 2, 1}) {
         if (steps == 2 && !sideways) break;
         (*shot.trim)[stage] = start + steps * step;
         const Sight sight = take_sight(brief, rig, shot);
-        if (std::abs(steps) == 2) continue;
+        if (steps == -2) continue;
         const Pose pose = pose_in(brief, sight, near);
         poses.push_back({-pose.sensor.x, -pose.sensor.y, pose.distance});
     }
     StageResponse response{};
     for (int part = sideways ? 0 : 2; part < (sideways ? 2 : 3); ++part) {
         response.slope[part] = (poses[1][part] - poses[0][part]) / (2 * step);
-        if (sideways) response.backlash += response.slope[part] * (poses[2][part] - poses[1][part]);
+        if (!sideways) continue;
+        response.backlash += response.slope[part] * (poses[3][part] - poses[1][part]);
+        response.further[part] = (poses[2][part] - poses[1][part]) / step;
     }
     const double scale = std::hypot(response.slope[0], response.slope[1], response.slope[2]);
     if (std::abs(scale - 1) > 0.25) {
@@ -57,6 +60,28 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
                       "Check 'optics.stages', the stage's model and the sensor's pitch");
     }
     return response;
+}
+
+/// Where the slide's x and y stages move the object, for a unit of travel.
+struct Axes {
+    std::array<std::array<double, 2>, 2> of_stage;
+
+    double determinant() const { return of_stage[0][0] * of_stage[1][1] - of_stage[1][0] * of_stage[0][1]; }
+    double scale() const { return std::sqrt(std::abs(determinant())); }
+    double skew() const {
+        return std::atan((of_stage[0][0] * of_stage[1][0] + of_stage[0][1] * of_stage[1][1]) / std::abs(determinant()));
+    }
+};
+
+/// A lead screw's pitch and a guide's straightness vary along the travel, so each stage is taken in turn from its
+/// `further` stretch.
+double error_of(double (Axes::*figure)() const, const Axes& axes, const Axes& further, double noise) {
+    for (const Stage stage : {slide_x, slide_y}) {
+        Axes other = axes;
+        other.of_stage[stage] = further.of_stage[stage];
+        noise = covering_error(noise, {{{(axes.*figure)()}, {(other.*figure)()}}});
+    }
+    return noise;
 }
 
 std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
@@ -73,9 +98,11 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
     Plot plot{
         "Where the object goes for each stage's travel", "x, per unit of travel", "y, per unit of travel", {}, {-1, 1}};
     Length backlash;
+    Axes axes{};
+    Axes further{};
     for (const Stage stage : {slide_x, slide_y, slide_z, sensor_z}) {
         if (optics.stages[stage].empty()) continue;
-        const auto [slope, lost] = probe_stage(brief, rig, shot, located.placement, stage);
+        const auto [slope, lost, next_slope] = probe_stage(brief, rig, shot, located.placement, stage);
         const std::string name = stage_names[stage];
         if (stage >= slide_z) {
             // A focus stage knows its own scale better than a defocused image does.
@@ -83,18 +110,21 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
             continue;
         }
         values.insert({{"x_per_" + name, slope[0]}, {"y_per_" + name, slope[1]}, {"backlash_" + name, lost.si()}});
+        axes.of_stage[stage] = {slope[0], slope[1]};
+        further.of_stage[stage] = next_slope;
         backlash = std::max(backlash, abs(lost));
         plot.series.push_back({optics.stages[stage], {{0, 0}, {slope[0], slope[1]}}});
     }
-    const double determinant = values["x_per_x"] * values["y_per_y"] - values["x_per_y"] * values["y_per_x"];
+    const double determinant = axes.determinant();
     if (std::abs(determinant) < 0.5)
         throw unsound("the slide's two stages move it the same way", "Check 'optics.stages'");
-    values["skew"] = std::atan((values["x_per_x"] * values["x_per_y"] + values["y_per_x"] * values["y_per_y"]) /
-                               std::abs(determinant));
-    values["scale"] = std::sqrt(std::abs(determinant));
+    values["skew"] = axes.skew();
+    values["scale"] = axes.scale();
     // Each slope is the difference of two places, a fifteenth of the field apart.
-    values["scale_error"] = values["skew_error"] =
+    const double noise =
         20 * (located.offset_error.x / (optics.design.input.pitch * optics.design.input.pixels.columns));
+    values["scale_error"] = error_of(&Axes::scale, axes, further, noise);
+    values["skew_error"] = error_of(&Axes::skew, axes, further, noise);
     values["stage_mirrored"] = determinant < 0;
     values["sensor_mirrored"] = located.placement.orientation.mirrored();
     record.summary = fmt::format(
@@ -158,7 +188,8 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
             grid.coefficients[0] * 1_mm - grid.coefficients[1] * origin.x - grid.coefficients[2] * origin.y;
         record.values.insert(
             {{name, at_zero.si()}, {name + "_per_x", grid.coefficients[1]}, {name + "_per_y", grid.coefficients[2]}});
-        if (can_check_grid) record.values[name + "_error"] = grid.scatter * 1e-3;
+        if (const auto error = grid.error_at({1, -(origin.x / 1_mm), -(origin.y / 1_mm)}); error && can_check_grid)
+            record.values[name + "_error"] = std::hypot(*error, grid.noise()) * 1e-3;
         scatter = std::max(scatter, grid.scatter);
         for (const double correction : corrections[stage]) largest = std::max(largest, std::abs(correction));
     }

@@ -8,6 +8,7 @@
 #include "calibration/procedures/procedures.hpp"
 #include "calibration/procedures/regions.hpp"
 #include "calibration/reduction/matching.hpp"
+#include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/unmix.hpp"
 #include "common/svg_plot.hpp"
 
@@ -49,15 +50,17 @@ public:
                 resemblance_.emplace(prediction(rotation), binning_for(256), std::span(&*orientation, 1));
             }
             if (round == 0) strides = choose_strides();
-            last_moves_.clear();
             largest = 0;
             for (const Stride& stride : strides) largest = std::max(largest, climb(stride));
         }
-        Record regions = regions_record(brief_, task_, locate_task(brief_, task_, sight_at(at_), orientation));
+        const std::vector<std::array<Image, 2>> sides = frames_either_side(strides);
+        const Sight aligned = sight_at(at_);
+        const Located located = locate_task(brief_, task_, aligned, orientation);
+        Record regions = regions_record(brief_, task_, located);
         if (largest > 0.5)
             throw unsound("the layers' best place keeps moving",
                           "Check the stages' backlash, and let the bench settle");
-        return {record(), std::move(regions)};
+        return {record(errors_of(strides, sides, grey_of(aligned), located.placement)), std::move(regions)};
     }
 
 private:
@@ -179,19 +182,58 @@ private:
         int top = 0;
         const int uphill = at(1) > at(-1) ? 1 : -1;
         while (std::abs(top) < most_strides && at(top + uphill) > at(top)) top += uphill;
-        const double curvature = std::max(2 * at(top) - at(top - 1) - at(top + 1), 1e-9);
-        const double times = top + std::clamp((at(top + 1) - at(top - 1)) / (2 * curvature), -0.5, 0.5);
+        const double times = top + std::clamp(top_of(at(top - 1), at(top), at(top + 1)), -0.5, 0.5);
         at_ = moved(at_, stride, times);
-        for (const auto& [stage, length] : stride) last_moves_[stage] += std::abs(times * length.si());
         return std::abs(times);
     }
 
-    Record record() {
+    std::vector<std::array<Image, 2>> frames_either_side(const std::vector<Stride>& strides) {
+        std::vector<std::array<Image, 2>> frames;
+        frames.reserve(strides.size());
+        for (const Stride& stride : strides)
+            frames.push_back({grey_of(sight_at(moved(at_, stride, -1))), grey_of(sight_at(moved(at_, stride, 1)))});
+        return frames;
+    }
+
+    /// Each stage's standard error: how far the best place still is, and how far halves of the field disagree on it.
+    Positions errors_of(const std::vector<Stride>& strides, const std::vector<std::array<Image, 2>>& sides,
+                        const Image& here, const Placement& placement) const {
+        const auto tops_by = [&](const Resemblance& resemblance) {
+            const double middle = resemblance.of(here);
+            std::vector<double> tops;
+            tops.reserve(sides.size());
+            for (const auto& [below, above] : sides)
+                tops.push_back(std::clamp(top_of(resemblance.of(below), middle, resemblance.of(above)), -2.0, 2.0));
+            return tops;
+        };
+        const Image whole = prediction(placement.rotation);
+        std::vector<std::vector<Parts>> divisions(strides.size());
+        for (const auto& halves : halves_of(mat_of(whole).size())) {
+            const auto tops_in = [&](const cv::Rect& half) {
+                return tops_by({image_of(mat_of(whole)(half)), binning_for(256), {&placement.orientation, 1}});
+            };
+            const std::vector<double> one = tops_in(halves[0]);
+            const std::vector<double> other = tops_in(halves[1]);
+            for (std::size_t index = 0; index < strides.size(); ++index)
+                divisions[index].push_back({{one[index]}, {other[index]}});
+        }
+        const std::vector<double> left = tops_by(*resemblance_);
+        Positions errors;
+        for (std::size_t index = 0; index < strides.size(); ++index) {
+            const double error = covering_error(left[index], divisions[index]);
+            for (const auto& [stage, length] : strides[index])
+                errors[stage] = std::hypot(errors[stage], error * length.si());
+        }
+        return errors;
+    }
+
+    Record record(const Positions& errors) {
         Record record;
         assign_to_task(record, brief_, "layers", task_);
         std::vector<std::string> moves;
         for (const auto& [stage, position] : at_) {
-            record.values.insert({{stage, position}, {stage + "_error", last_moves_[stage]}});
+            record.values[stage] = position;
+            if (errors.contains(stage)) record.values[stage + "_error"] = errors.at(stage);
             moves.push_back(fmt::format("{} {:+.1f}", stage, 1e6 * (position - task_.positions.at(stage))));
         }
         record.summary = fmt::format("moved {} um, in {} captures", fmt::join(moves, ", "), history_.points.size());
@@ -203,7 +245,6 @@ private:
     Rig& rig_;
     const TaskOptics& task_;
     Positions at_;
-    Positions last_moves_;
     std::optional<Resemblance> resemblance_;
     Series history_{"", {}, Series::Marks::line};
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "calibration/procedures/procedures.hpp"
 #include "common/svg_plot.hpp"
@@ -10,46 +11,124 @@
 namespace lightbench::calibration {
 namespace {
 
+/// By how much a wedge may change the light that reaches the sensor, for each radian that the polarizer turns.
+constexpr double usual_wedge = 0.02;
+
+struct Reading {
+    Angle angle;
+    double rate;
+    bool going_up;
+};
+
+/// mean + swing cos 2 (angle - zero).
+struct Malus {
+    double mean;
+    double swing;
+    double scatter;
+    Estimate zero;
+    double level_error;  ///< Of the mean less the swing.
+
+    double at(Angle angle) const { return mean + swing * std::cos(2 * (angle.si() - zero.value)); }
+};
+
+using Weight = std::function<double(const Reading&)>;
+
+/// Readings of no weight are left out.
+Malus fit_malus(const std::vector<Reading>& readings, const Weight& weight_of) {
+    std::vector<Regression::Row> rows;
+    std::vector<double> rates;
+    for (const Reading& reading : readings) {
+        const double weight = weight_of(reading);
+        if (weight == 0) continue;
+        const double phase = 2 * reading.angle.si();
+        rows.push_back({weight, weight * std::cos(phase), weight * std::sin(phase)});
+        rates.push_back(weight * reading.rate);
+    }
+    const Regression fit(rows, rates);
+    const double swing = std::hypot(fit.coefficients[1], fit.coefficients[2]);
+    const double phase = std::atan2(fit.coefficients[2], fit.coefficients[1]);
+    return {fit.coefficients[0],
+            swing,
+            fit.scatter,
+            {phase / 2, fit.at({0, -std::sin(phase), std::cos(phase)}).error / (2 * swing)},
+            fit.at({1, -std::cos(phase), -std::sin(phase)}).error};
+}
+
+/// A wedge, drift and a sensor that favours one polarization all scale the light, so they move the brightest angle but
+/// not the darkest. The dim readings therefore count most.
+Estimate zero_of(const std::vector<Reading>& readings, const Malus& even, bool has_full_turn, bool is_crossed) {
+    const Weight dim = [&](const Reading& reading) { return 1 / (std::abs(even.at(reading.angle)) + even.swing / 10); };
+    const Estimate zero = fit_malus(readings, dim).zero;
+    const auto beside = [&](const Malus& fit) {
+        return Estimate{std::remainder(fit.zero.value - zero.value, (180_deg).si())};
+    };
+    const auto divided = [&](const std::function<bool(const Reading&)>& is_first) {
+        return Parts{beside(fit_malus(readings, [&](const Reading& each) { return is_first(each) ? dim(each) : 0; })),
+                     beside(fit_malus(readings, [&](const Reading& each) { return is_first(each) ? 0 : dim(each); }))};
+    };
+    std::vector<Parts> divisions{{{}, beside(even)}, divided(&Reading::going_up)};
+    const Angle first = readings.front().angle;
+    if (has_full_turn) divisions.push_back(divided([&](const Reading& each) { return each.angle < first + 175_deg; }));
+    if (!is_crossed) {
+        // Away from the dark angle, no reading tells a wedge from a turn.
+        std::vector<Reading> wedged = readings;
+        for (Reading& reading : wedged) reading.rate *= 1 + usual_wedge * (reading.angle - first).si();
+        divisions.push_back({{}, beside(fit_malus(wedged, dim))});
+    }
+    return {zero.value, covering_error(zero.error, divisions)};
+}
+
+std::string plot_of(const std::vector<Reading>& readings, const Malus& fit) {
+    const double brightest = fit.mean + fit.swing;
+    Series measured{"measured", {}, Series::Marks::points};
+    for (const Reading& reading : readings)
+        measured.points.push_back({reading.angle / 1_deg, reading.rate / brightest});
+    const auto [first, last] = std::ranges::minmax(readings, {}, &Reading::angle);
+    Series fitted{"fit", {}, Series::Marks::line, 1, true};
+    for (Angle angle = first.angle; angle <= last.angle; angle += 2.5_deg)
+        fitted.points.push_back({angle / 1_deg, fit.at(angle) / brightest});
+    return to_svg({"Polarizer", "Angle (deg)", "Share of the brightest", {measured, fitted}, {0}});
+}
+
 std::vector<Record> run(const Brief& brief, Rig& rig) {
-    constexpr int angles = 12;
     const Optics& optics = brief.optics;
     require_key(!optics.polarizer.empty(), "optics.polarizer", "a polarizer on a rotary stage");
     const auto [lowest, highest] = optics.polarizer_range;
-    const Angle span = std::min(highest - lowest, 165_deg);
+    // Over a full turn, a wedge and an eccentric mount cancel.
+    const bool has_full_turn = highest - lowest >= 345_deg;
+    const int angles = has_full_turn ? 24 : 12;
+    const Angle span = std::min(highest - lowest, has_full_turn ? 345_deg : 165_deg);
     if (span < 60_deg) throw unsound("the polarizer may turn by less than 60 degrees", "Widen its limits");
     const Angle first = std::max(lowest, std::min(0_deg, highest - span));
     const Length line = middle_line(brief);
     Shot shot{calibration_scene(brief, {&line, 1}, true)};
     shot.exposure = measure_light(brief, rig, shot).exposure;
 
-    std::vector<std::vector<double>> rows;
-    std::vector<double> rates;
-    Series measured{"measured", {}, Series::Marks::points};
+    std::vector<Reading> readings;
     for (int step = 0; step < angles; ++step) {
         // Up through the even steps and down through the odd, so that a drifting source does not look like a turn.
-        const int index = step < angles / 2 ? 2 * step : 2 * (angles - step) - 1;
+        const bool going_up = step < angles / 2;
+        const int index = going_up ? 2 * step : 2 * (angles - step) - 1;
         const Angle angle = std::min(highest, first + span * index / (angles - 1));
         shot.settings[optics.polarizer] = angle.si();
-        rows.push_back({1, std::cos(2 * angle.si()), std::sin(2 * angle.si())});
-        rates.push_back(measure_rate(brief, rig, shot));
-        measured.points.push_back({angle / 1_deg, rates.back()});
+        readings.push_back({angle, measure_rate(brief, rig, shot), going_up});
     }
-    const Regression fit(rows, rates);
-    const double mean = fit.coefficients[0];
-    const double swing = std::hypot(fit.coefficients[1], fit.coefficients[2]);
-    if (swing < 0.1 * mean || fit.scatter > 0.05 * swing) {
+    const Malus fit = fit_malus(readings, [](const Reading&) { return 1; });
+    if (fit.swing < 0.1 * fit.mean || fit.scatter > 0.05 * fit.swing) {
         throw unsound(
             fmt::format("the light does not follow Malus's law: it swings by {:.0f} %, with {:.0f} % of scatter",
-                        100 * swing / mean, 100 * fit.scatter / mean),
+                        100 * fit.swing / fit.mean, 100 * fit.scatter / fit.mean),
             "The source must be polarized and steady");
     }
-    const Angle zero = Angle::from_si(std::atan2(fit.coefficients[2], fit.coefficients[1]) / 2);
-    const Angle error = Angle::from_si(std::max(fit.errors[1], fit.errors[2]) / (2 * swing));
+    const auto from_first_on = [&](Angle angle) { return angle + 180_deg * std::ceil((first - angle) / 180_deg); };
+    const bool is_crossed = from_first_on(Angle::from_si(fit.zero.value) + 90_deg) <= highest;
+    const Estimate found = zero_of(readings, fit, has_full_turn, is_crossed);
+    const Angle zero = Angle::from_si(found.value);
+
     // Only so much light can hide in the fit's errors or, where the crossed angle is measured, in the dark level's
     // drift.
-    double floor = std::max(2 * std::hypot(fit.errors[0], fit.errors[1], fit.errors[2]), 0.1 / shot.exposure->si());
-    double least = mean - swing;
-    const auto from_first_on = [&](Angle angle) { return angle + 180_deg * std::ceil((first - angle) / 180_deg); };
+    double floor = std::max(3 * fit.level_error, 0.1 / shot.exposure->si());
+    double least = fit.mean - fit.swing;
     if (const Angle crossed = from_first_on(zero + 90_deg); crossed <= highest) {
         shot.settings[optics.polarizer] = crossed.si();
         shot.exposure = std::min(*shot.exposure * 30, optics.longest_exposure);
@@ -57,23 +136,17 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         floor = 0.1 / shot.exposure->si();
     }
     // Left crossed, it would darken whatever comes next.
-    const Angle best_tried = std::ranges::max(measured.points, {}, &Series::Point::y).x * 1_deg;
-    const Angle open = from_first_on(zero) <= highest ? from_first_on(zero) : std::clamp(best_tried, first, highest);
+    const Angle open =
+        from_first_on(zero) <= highest ? from_first_on(zero) : std::ranges::max(readings, {}, &Reading::rate).angle;
     rig.measure({.exposure = optics.shortest_exposure, .settings = {{optics.polarizer, open.si()}}});
 
-    const double extinction = (mean + swing) / std::max(least, floor);
+    const double extinction = (fit.mean + fit.swing) / std::max(least, floor);
 
     Record record = new_record(brief, {"polarizer", ""}, {"source.serial", "filter.serial", "polarizer.serial"});
-    record.values = {{"zero", zero.si()}, {"zero_error", error.si()}, {"extinction", extinction}};
-    record.summary = fmt::format("brightest at {:.3f} ± {:.3f}°; extinction {}{:.0f} to 1", zero / 1_deg, error / 1_deg,
-                                 least < floor ? "over " : "", extinction);
-    Series fitted{"fit", {}, Series::Marks::line, 1, true};
-    for (int step = 0; step <= 60; ++step) {
-        const Angle angle = first + span * step / 60;
-        fitted.points.push_back({angle / 1_deg, (mean + swing * std::cos(2 * (angle - zero).si())) / (mean + swing)});
-    }
-    for (Series::Point& point : measured.points) point.y /= mean + swing;
-    record.plot = to_svg({"Polarizer", "Angle (deg)", "Share of the brightest", {measured, fitted}, {0}});
+    record.values = {{"zero", zero.si()}, {"zero_error", found.error}, {"extinction", extinction}};
+    record.summary = fmt::format("brightest at {:.3f} ± {:.3f}°; extinction {}{:.0f} to 1", zero / 1_deg,
+                                 found.error / (1_deg).si(), least < floor ? "over " : "", extinction);
+    record.plot = plot_of(readings, fit);
     return {std::move(record)};
 }
 

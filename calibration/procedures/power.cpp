@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "calibration/procedures/procedures.hpp"
@@ -25,14 +26,20 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     require_key(!meter.empty(), "optics.meter", "a power meter");
     // Room light and the meter's own offset read differently at each wavelength that the meter is told.
     const auto background_at = [&](Length line) { return rig.read(shot_for_reading(brief, line, 0_percent), meter); };
-    std::vector<Series::Point> spectrum;
-    for (const Length line : rising_lines(brief)) {
-        const double background = background_at(line);
-        spectrum.push_back({line / 1_nm, rig.read(shot_for_reading(brief, line), meter) - background});
-        if (spectrum.back().y > std::abs(background)) continue;
-        throw unsound("the meter sees no light above its background at " + lightbench::to_string(line),
-                      "Check the source, and shield the meter");
-    }
+    const std::vector<Length> lines = rising_lines(brief);
+    // Up and down through the lines, both before and after the amplitudes, so that drift shows.
+    std::map<Length, std::vector<double>> powers;
+    const auto read_lines = [&] {
+        for (std::size_t step = 0; step < 2 * lines.size(); ++step) {
+            const Length line = lines[std::min(step, 2 * lines.size() - 1 - step)];
+            const double background = background_at(line);
+            const double power = powers[line].emplace_back(rig.read(shot_for_reading(brief, line), meter) - background);
+            if (power > std::abs(background)) continue;
+            throw unsound("the meter sees no light above its background at " + lightbench::to_string(line),
+                          "Check the source, and shield the meter");
+        }
+    };
+    read_lines();
     const Length line = middle_line(brief);
     const double background = background_at(line);
     const auto power_at = [&](double amplitude) {
@@ -46,14 +53,25 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         throw unsound(fmt::format("the power does not rise with the filter's amplitude at {:.0f} %", 100 * amplitude),
                       "Limit the amplitude to below the filter's saturation");
     }
-    const double repeatability = std::abs(std::exchange(by_amplitude.back().y, 1) - 1);
+    double repeatability = std::abs(std::exchange(by_amplitude.back().y, 1) - 1);
+    read_lines();
+    std::vector<Series::Point> spectrum;
+    for (const auto& [each, values] : powers) {
+        const double mean = spectrum.emplace_back(each / 1_nm, mean_of(values).value).y;
+        for (const double value : values) repeatability = std::max(repeatability, std::abs(value / mean - 1));
+    }
     if (repeatability > 0.05)
         throw unsound(fmt::format("the power changed by {:.1f} % meanwhile", 100 * repeatability),
                       "Let the source settle");
 
     Record record = new_record(brief, {"power", ""}, {"source.serial", "filter.serial"});
     const auto [weakest, strongest] = std::ranges::minmax(spectrum, {}, &Series::Point::y);
-    record.values = {{"weakest", weakest.y}, {"weakest_error", weakest.y * repeatability}, {"strongest", strongest.y}};
+    const std::vector<double>& faint =
+        powers.at(lines[std::ranges::min_element(spectrum, {}, &Series::Point::y) - spectrum.begin()]);
+    const Parts before_and_after{{(faint[0] + faint[1]) / 2}, {(faint[2] + faint[3]) / 2}};
+    record.values = {{"weakest", weakest.y},
+                     {"weakest_error", covering_error(mean_of(faint).error, {before_and_after})},
+                     {"strongest", strongest.y}};
     record.arrays = {{"spectrum", table_of(spectrum)}, {"amplitude", table_of(by_amplitude)}};
     record.summary = fmt::format(
         "the weakest line, {:g} nm, has {:.1f} % of the power of the strongest, {:g} nm; repeatable within {:.2f} %",

@@ -101,16 +101,8 @@ double measure_rate(const Brief& brief, Rig& rig, Shot& shot) {
     return cv::mean(mat_of(corrected.rates))[0];
 }
 
-Regression::Regression(const std::vector<std::vector<double>>& rows, const std::vector<double>& values) {
-    cv::Mat_<double> factors;
-    for (const std::vector<double>& row : rows) factors.push_back(cv::Mat(cv::Mat(row).t()));
-    cv::Mat_<double> inverse;
-    cv::invert(factors, inverse, cv::DECOMP_SVD);
-    const cv::Mat solution = inverse * cv::Mat(values);
-    solution.copyTo(coefficients);
-    if (const int spare = factors.rows - factors.cols; spare > 0)
-        scatter = cv::norm(factors * solution, cv::Mat(values)) / std::sqrt(spare);
-    for (int index = 0; index < inverse.rows; ++index) errors.push_back(scatter * cv::norm(inverse.row(index)));
+double top_of(double below, double middle, double above) {
+    return (above - below) / (2 * std::max(2 * middle - below - above, 1e-9));
 }
 
 float median_of(std::span<const float> values) {

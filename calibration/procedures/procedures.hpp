@@ -4,6 +4,7 @@
 
 #include "calibration/procedure.hpp"
 #include "calibration/reduction/correction.hpp"
+#include "calibration/uncertainty.hpp"
 
 namespace lightbench::calibration {
 
@@ -58,15 +59,8 @@ Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot);
 /// The mean rate over the frame, however faint. A set exposure is halved for as long as the frame clips.
 double measure_rate(const Brief& brief, Rig& rig, Shot& shot);
 
-/// Linear least squares.
-struct Regression {
-    /// Each row holds the factors of the coefficients in one value.
-    Regression(const std::vector<std::vector<double>>& rows, const std::vector<double>& values);
-
-    std::vector<double> coefficients;
-    std::vector<double> errors;  ///< Standard errors, from the scatter.
-    double scatter = 0;          ///< Of one value about the fit; 0 where there are no values to spare.
-};
+/// Where the parabola through three values a step apart is highest, in steps from the middle one.
+double top_of(double below, double middle, double above);
 
 float median_of(std::span<const float> values);
 

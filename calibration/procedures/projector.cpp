@@ -30,8 +30,12 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     std::vector<std::vector<double>> rows;
     std::array<std::vector<double>, 2> seen;
     Series spots{"", {}, Series::Marks::points};
-    for (const cv::Point place : {cv::Point(0, 0), {-1, -1}, {1, -1}, {-1, 1}, {1, 1}}) {
-        const cv::Point corner = cv::Point(mirrors.columns - reach, mirrors.rows - reach) / 2 + place * reach;
+    // Distortion gives the inner spots another scale than the outer.
+    std::vector<bool> is_outer;
+    for (const cv::Point place :
+         {cv::Point(0, 0), {-1, -1}, {1, -1}, {-1, 1}, {1, 1}, {-2, -2}, {2, -2}, {-2, 2}, {2, 2}}) {
+        is_outer.push_back(std::abs(place.x) == 2);
+        const cv::Point corner = cv::Point(mirrors.columns - reach, mirrors.rows - reach) / 2 + place * reach / 2;
         const auto pattern = std::make_shared<Array2<std::uint8_t>>(mirrors);
         mat_of (*pattern)(cv::Rect(corner, cv::Size(reach, reach))) = 1;
         shot.pattern = pattern;
@@ -52,11 +56,25 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     }
     Record record = new_record(brief, {"projector", ""}, {"camera.serial", "camera.region", "mounting"});
     const Angle rotation = Angle::from_si(std::atan2(-x.coefficients[2], y.coefficients[2]));
-    record.values = {
-        {"column", x.coefficients[0]},       {"column_error", x.errors[0]},    {"column_per_x", x.coefficients[1]},
-        {"column_per_y", x.coefficients[2]}, {"row", y.coefficients[0]},       {"row_error", y.errors[0]},
-        {"row_per_x", y.coefficients[1]},    {"row_per_y", y.coefficients[2]}, {"scale", scale},
-        {"scale_error", x.errors[1]},        {"rotation", rotation.si()},      {"mirrored", determinant < 0}};
+    const auto error_at = [&](const Regression& fit, const Regression::Row& factors) {
+        return fit.error_at(factors, {fit.parts_at(factors, is_outer)}).value_or(0);
+    };
+    // How the scale changes with the slopes of the column, and with those of the row.
+    const double scale_error = (error_at(x, {0, y.coefficients[2], -y.coefficients[1]}) +
+                                error_at(y, {0, -x.coefficients[2], x.coefficients[1]})) /
+                               (2 * scale);
+    record.values = {{"column", x.coefficients[0]},
+                     {"column_error", error_at(x, {1, 0, 0})},
+                     {"column_per_x", x.coefficients[1]},
+                     {"column_per_y", x.coefficients[2]},
+                     {"row", y.coefficients[0]},
+                     {"row_error", error_at(y, {1, 0, 0})},
+                     {"row_per_x", y.coefficients[1]},
+                     {"row_per_y", y.coefficients[2]},
+                     {"scale", scale},
+                     {"scale_error", scale_error},
+                     {"rotation", rotation.si()},
+                     {"mirrored", determinant < 0}};
     record.summary = fmt::format(
         "its centre is at column {:.1f}, row {:.1f}; a mirror spans {:.3f} pixels, turned {:.2f}°{}", x.coefficients[0],
         y.coefficients[0], scale, rotation / 1_deg, determinant < 0 ? " and mirrored" : "");

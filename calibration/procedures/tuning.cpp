@@ -13,6 +13,8 @@ namespace {
 /// As a share of the wavelength. A larger error is a mistake in the set-up.
 constexpr double largest_error = 0.03;
 constexpr Length most_scatter = 0.5_nm;
+/// How far an acousto-optic filter's tuning may leave its tangent in 100 nm.
+constexpr Length usual_bend = 1_nm;
 /// Between points that lie closer together than this, a slope would be only their errors.
 constexpr Length least_span = 10_nm;
 
@@ -90,15 +92,28 @@ std::vector<TuningPoint> by_line_filters(const Brief& brief, Rig& rig) {
     return points;
 }
 
-/// How many times the error of one point a straight line through them has, at the worst of `lines`.
-double magnification(const std::vector<TuningPoint>& points, const std::vector<Length>& lines) {
+/// How many times the error of one point a straight line through them has, at `line`.
+double magnification(const std::vector<TuningPoint>& points, Length line) {
     const auto count = static_cast<double>(points.size());
     Length mean;
     for (const TuningPoint& point : points) mean += point.asked / count;
     double squares = 0;
     for (const TuningPoint& point : points) squares += std::pow((point.asked - mean) / 1_nm, 2);
-    const Length farthest = std::max(abs(lines.front() - mean), abs(lines.back() - mean));
-    return std::sqrt(1 / count + std::pow(farthest / 1_nm, 2) / squares);
+    return std::sqrt(1 / count + std::pow((line - mean) / 1_nm, 2) / squares);
+}
+
+/// The tuning error at `line` in nanometres, as a curve through the points gives it. Two points show no bend, so
+/// they are given the usual one.
+double on_curve(const std::vector<TuningPoint>& points, Length line) {
+    std::vector<Regression::Row> rows;
+    std::vector<double> errors;
+    const bool shows_bend = points.size() > 2;
+    for (const auto& [asked, error] : points) {
+        const double away = (asked - line) / 100_nm;
+        rows.push_back({1, away, shows_bend ? away * away : 0});
+        errors.push_back(error / 1_nm - (shows_bend ? 0 : usual_bend / 1_nm * away * away));
+    }
+    return Regression(rows, errors).coefficients[0];
 }
 
 Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Length error_of_standard) {
@@ -126,8 +141,14 @@ Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Len
     const double offset = fit.coefficients[0];
     const double slope = has_slope ? fit.coefficients[1] : 0;
     // The standards' errors may be alike, so more points do not shrink them.
-    const double error = std::hypot(fit.scatter, error_of_standard / 1_nm) *
-                         (has_slope ? std::max(1.0, magnification(points, lines)) : 1);
+    const double error_of_point = std::hypot(fit.scatter, error_of_standard / 1_nm);
+    double error = error_of_point;
+    for (const Length line : lines) {
+        if (!has_slope) break;
+        const Parts straight_and_bent{{offset + slope * ((line - centre) / 1_nm)}, {on_curve(points, line)}};
+        error = std::max(
+            error, covering_error(error_of_point * std::max(1.0, magnification(points, line)), {straight_and_bent}));
+    }
 
     Record record = new_record(brief, {"tuning", ""}, {"filter.serial"});
     record.values = {{"tuning", offset * 1e-9},

@@ -112,6 +112,20 @@ std::optional<std::string> next_copy(const std::map<std::string, Place>& places,
     return best;
 }
 
+/// Every correction counts from the calibrated copy, so they all share its error. That shows once the grid is free to
+/// miss it. No value with too few copies to tell.
+std::optional<double> slope_error(std::vector<Vector> places, Vector corrections, int along) {
+    if (std::ranges::all_of(places, [&](const Vector& place) { return place[along] == 0; })) return std::nullopt;
+    const double slope = Regression(places, corrections).coefficients[along];
+    places.push_back({0, 0});
+    corrections.push_back(0);
+    for (Vector& place : places) place.push_back(1);
+    const Regression free(places, corrections);
+    const std::optional<double> error = free.error_of(along);
+    if (!error) return std::nullopt;
+    return covering_error(*error, {{{slope}, {free.coefficients[along]}}});
+}
+
 std::vector<Record> run(const Brief& brief, Rig& rig) {
     const Wafer& wafer = brief.optics.wafer;
     require_key(!wafer.stages.empty(), "optics.wafer", "the stages that carry the wafer");
@@ -155,7 +169,8 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         const Regression grid(rows, corrections[axis]);
         for (const int along : {0, 1}) {
             record.values[wafer_slope_name(axis, along)] = grid.coefficients[along];
-            record.values[wafer_slope_name(axis, along) + "_error"] = grid.errors[along];
+            if (const auto error = slope_error(rows, corrections[axis], along))
+                record.values[wafer_slope_name(axis, along) + "_error"] = *error;
         }
         scatter = std::max(scatter, grid.scatter);
     }
