@@ -50,7 +50,7 @@ Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
 Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log)
     : loop_(loop), log_(std::move(log)) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys({"time_factor", "seed", "instruments", "camera", "light_path", "chip", "hidden"});
+    root.allow_keys({"time_factor", "seed", "trace", "instruments", "camera", "light_path", "chip", "hidden"});
     time_factor_ = root.get("time_factor", 1.0);
     if (time_factor_ < 0 || time_factor_ > 1000)
         root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
@@ -62,6 +62,7 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
     for (const auto& [name, entry] : root["instruments"].entries()) {
         if (entry.find("behind") || entry.find("gpib")) put_on_bus(instruments_.at(name), entry);
     }
+    if (root.get("trace", false)) loop_.after_each([this] { log_changed_states(); });
     if (root.find("chip")) join_chip(root);
     if (!root.find("camera") && (chip_ || (!root.find("light_path") && !root.find("hidden")))) return;
     camera_ = make_camera(root, wiring_of(camera_name), seed_,
@@ -130,7 +131,16 @@ Emulator::State Bench::state_of(const std::string& name) const {
     if (name == camera_name) return camera_->state();
     Emulator::State state = instruments_.at(name).emulator->state();
     state["faults"] = static_cast<double>(instruments_.at(name).cable().struck());
+    state["touches"] = instruments_.at(name).touches;
     return state;
+}
+
+void Bench::log_changed_states() {
+    for (const std::string& name : names()) {
+        const Emulator::State state = state_of(name);
+        if (std::exchange(logged_states_[name], state) == state) continue;
+        log_(text_of({{"time", now().si()}, {"instrument", name}, {"event", "state"}, {"detail", state}}));
+    }
 }
 
 std::string Bench::command(const std::string& line) {
@@ -172,7 +182,9 @@ void Bench::act(const std::string& verb, const std::string& name, const std::vec
         if (verb == "set") return camera_->set(arguments[0], choose(arguments[1], {"off", "on"}) == 1);
         return camera_->set(verb.ends_with("plug") ? "unplugged" : "hung", verb == "hang" || verb == "unplug");
     }
-    const Instrument& instrument = instruments_.at(name);
+    Instrument& instrument = instruments_.at(name);
+    if (verb == "set" || verb == "cycle") ++instrument.touches;
+    if (verb == "cycle") return instrument.emulator->power_cycle();
     if (verb == "set") return instrument.emulator->set(arguments[0], arguments[1]);
     if (verb == "unplug") return instrument.cable().unplug();
     if (verb == "replug") return instrument.cable().plug();

@@ -32,6 +32,7 @@ private:
         std::unique_ptr<Port> port;
         Instrument* adapter = nullptr;  ///< Of the GPIB bus that it is on, in place of a port.
         int gpib_address = 0;
+        int touches = 0;  ///< How often `set` and `cycle` have acted on it.
 
         Port& cable() const { return adapter != nullptr ? *adapter->port : *port; }
     };
@@ -42,6 +43,7 @@ private:
     Wiring wiring_of(const std::string& name);
     std::vector<std::string> names() const;
     Emulator::State state_of(const std::string& name) const;
+    void log_changed_states();
     void act(const std::string& verb, const std::string& name, const std::vector<std::string>& arguments);
 
     Loop& loop_;
@@ -49,6 +51,7 @@ private:
     double time_factor_ = 1;
     std::uint64_t seed_ = 1;
     std::map<std::string, Instrument> instruments_;
+    std::map<std::string, Emulator::State> logged_states_;
     std::unique_ptr<Chip> chip_;
     std::unique_ptr<Camera> camera_;
 };

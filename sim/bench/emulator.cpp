@@ -13,6 +13,10 @@ void Emulator::set(const std::string& key, const std::string&) {
     throw Error(Cause::bad_input, "this instrument has no \"" + key + "\" to set", "See docs/virtual-bench.md");
 }
 
+void Emulator::power_cycle() {
+    throw Error(Cause::bad_input, "this emulator cannot be switched off", "See docs/virtual-bench.md");
+}
+
 void Emulator::attach(int, Emulator&) {
     throw Error(Cause::bad_input, "this is not a GPIB adapter", "Name an instrument with 'emulate: prologix'");
 }

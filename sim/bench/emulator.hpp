@@ -31,6 +31,8 @@ public:
     virtual State state() const = 0;
     /// What an operator or a fault does to it, such as "interlock" and "open".
     virtual void set(const std::string& key, const std::string& value);
+    /// It is switched off and on again, and forgets what the host told it.
+    virtual void power_cycle();
 
     /// Of a source, the share of its full power. Of a shutter, 0 or 1.
     virtual double output() const { return 0; }

@@ -12,18 +12,32 @@ namespace {
 
 namespace asio = boost::asio;
 
+/// Lets one action run at a time.
+struct Turns {
+    std::mutex mutex;
+    std::function<void()> observer;
+
+    void take(const std::function<void()>& action) {
+        const std::scoped_lock lock(mutex);
+        action();
+        if (observer) observer();
+    }
+};
+
 struct Watch {
     asio::posix::stream_descriptor stream;
     std::function<void()> action;
-    std::mutex& mutex;
+    Turns& turns;
     bool wanted = true;
 };
 
 void await_input(const std::shared_ptr<Watch>& watch) {
     watch->stream.async_wait(asio::posix::descriptor_base::wait_read, [watch](boost::system::error_code error) {
-        const std::scoped_lock lock(watch->mutex);
-        if (!error && watch->wanted) watch->action();
-        if (!error && watch->wanted) await_input(watch);
+        if (error) return;
+        watch->turns.take([&] {
+            if (watch->wanted) watch->action();
+            if (watch->wanted) await_input(watch);
+        });
     });
 }
 
@@ -35,7 +49,7 @@ Duration now() {
 }
 
 struct Loop::State {
-    std::mutex mutex;
+    Turns turns;
     asio::io_context io{1};
     asio::signal_set signals{io};
 };
@@ -47,20 +61,23 @@ Loop::Handle Loop::after(Duration delay, std::function<void()> action) {
     auto timer =
         std::make_shared<asio::steady_timer>(state_->io, std::chrono::microseconds(std::llround(delay / 1_us)));
     timer->async_wait([this, wanted = std::weak_ptr(timer), action = std::move(action)](boost::system::error_code) {
-        const std::scoped_lock lock(state_->mutex);
-        if (!wanted.expired()) action();
+        state_->turns.take([&] {
+            if (!wanted.expired()) action();
+        });
     });
     return timer;
 }
 
 Loop::Handle Loop::when_readable(int descriptor, std::function<void()> action) {
-    const auto watch = std::make_shared<Watch>(Watch{{state_->io, descriptor}, std::move(action), state_->mutex});
+    const auto watch = std::make_shared<Watch>(Watch{{state_->io, descriptor}, std::move(action), state_->turns});
     await_input(watch);
     return {watch.get(), [watch](void*) {
                 watch->wanted = false;
                 watch->stream.release();
             }};
 }
+
+void Loop::after_each(std::function<void()> observer) { state_->turns.observer = std::move(observer); }
 
 void Loop::stop_on_signals() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) state_->signals.add(signal);
@@ -74,9 +91,6 @@ void Loop::run() {
 
 void Loop::stop() { state_->io.stop(); }
 
-void Loop::exclusively(const std::function<void()>& action) {
-    const std::scoped_lock lock(state_->mutex);
-    action();
-}
+void Loop::exclusively(const std::function<void()>& action) { state_->turns.take(action); }
 
 }  // namespace lightbench::virtual_bench

@@ -22,6 +22,8 @@ public:
     [[nodiscard]] Handle after(Duration delay, std::function<void()> action);
     /// Calls `action` whenever `descriptor` can be read. Drop the handle before closing it.
     [[nodiscard]] Handle when_readable(int descriptor, std::function<void()> action);
+    /// Calls `observer` after every action, before the next can begin.
+    void after_each(std::function<void()> observer);
     void stop_on_signals();
 
     void run();

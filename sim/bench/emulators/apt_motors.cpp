@@ -43,18 +43,7 @@ public:
             // Before homing, the counter reads zero wherever the stage was left.
             const double start = homed ? 0 : stage.travel > 0 ? stage.travel / 3 : 17;
             axes_.push_back({stage, unit, Motion(wiring(), start, slack / unit), start, homed});
-            // A stepper powers up with speeds at which it barely turns. A servo remembers usable ones.
-            const double speed = stage.velocity * (stage.is_servo ? (stage.travel > 0 ? 2 : 10) : 1e-4);
-            parameter(channel, Id::set_velocity) = long_word(0) + long_word(stage.acceleration * 4) + long_word(speed);
-            parameter(channel, Id::set_homing) =
-                little_endian(2, 2) + little_endian(1, 2) + long_word(speed) + long_word(0);
-            parameter(channel, Id::set_limit_switches) =
-                little_endian(1, 2) + little_endian(1, 2) + long_word(0) + long_word(0) + little_endian(1, 2);
-            parameter(channel, set_jog) = little_endian(2, 2) + long_word(stage.counts) +
-                                          parameter(channel, Id::set_velocity) + little_endian(2, 2);
-            parameter(channel, set_current) = little_endian(10, 2) + little_endian(30, 2);
-            for (const Id id : {Id::set_backlash, set_stored_relative, set_stored_absolute})
-                parameter(channel, id) = long_word(0);
+            set_parameters_of_power_up(channel);
         }
     }
 
@@ -62,10 +51,10 @@ public:
         State state;
         for (int channel = 0; channel < channel_count(); ++channel) {
             const Axis& axis = axes_[channel];
-            const std::string name = channel_count() > 1 ? std::string(1, "xyz"[channel]) : "";
-            const std::string prefix = name.empty() ? "" : name + "_";
-            state[name.empty() ? (axis.stage.travel > 0 ? "position" : "angle") : name] =
-                axis.motion.load() * axis.unit;
+            const std::string prefix = prefix_of(channel);
+            state[prefix.empty() ? (axis.stage.travel > 0 ? "position" : "angle") : prefix.substr(0, 1)] = axis.place();
+            state[prefix + "lost"] = axis.lost * axis.unit;
+            state[prefix + "homing"] = axis.homing;
             state[prefix + "homed"] = axis.homed;
             state[prefix + "moving"] = axis.motion.moving();
         }
@@ -75,11 +64,21 @@ public:
     std::vector<double> positions() const override {
         std::vector<double> positions;
         positions.reserve(axes_.size());
-        for (const Axis& axis : axes_) positions.push_back(axis.motion.load() * axis.unit);
+        for (const Axis& axis : axes_) positions.push_back(axis.place());
         return positions;
     }
 
     void set(const std::string& key, const std::string& value) override {
+        for (int channel = 0; channel < channel_count(); ++channel) {
+            Axis& axis = axes_[channel];
+            const auto distance = [&] {
+                return parse_si(value, axis.stage.travel > 0 ? Dimension::length : Dimension::angle) / axis.unit;
+            };
+            if (key == prefix_of(channel) + "jog") return axis.motion.push(distance());
+            if (key != prefix_of(channel) + "lose") continue;
+            axis.lost += distance();
+            return;
+        }
         const std::size_t which = choose(key, {"end_messages", "jammed", "slow_start", "fault"});
         if (which == 3) {
             std::string text = little_endian(0, 2) + value;
@@ -87,6 +86,16 @@ public:
             return reply(0, Id::fault_text, text);
         }
         *std::array{&end_messages_, &jammed_, &slow_start_}.at(which) = choose(value, {"off", "on"}) == 1;
+    }
+
+    void power_cycle() override {
+        for (int channel = 0; channel < channel_count(); ++channel) {
+            Axis& axis = axes_[channel];
+            axis.halt();
+            axis.homed = false;
+            axis.zero = axis.motion.motor();
+            set_parameters_of_power_up(channel);
+        }
     }
 
 private:
@@ -97,8 +106,34 @@ private:
         double zero;  ///< Where the counter reads 0.
         bool homed;
         bool homing = false;
+        double lost = 0;  ///< Steps that the motor missed, which the counter does not know of.
         Loop::Handle starting;
+
+        double place() const { return (motion.load() - lost) * unit; }
+        void halt() {
+            starting = nullptr;
+            motion.stop();
+            homing = false;
+        }
     };
+
+    std::string prefix_of(int channel) const { return channel_count() > 1 ? std::string{"xyz"[channel], '_'} : ""; }
+
+    void set_parameters_of_power_up(int channel) {
+        const Mechanics& stage = axes_[channel].stage;
+        // A stepper powers up with speeds at which it barely turns. A servo remembers usable ones.
+        const double speed = stage.velocity * (stage.is_servo ? (stage.travel > 0 ? 2 : 10) : 1e-4);
+        parameter(channel, Id::set_velocity) = long_word(0) + long_word(stage.acceleration * 4) + long_word(speed);
+        parameter(channel, Id::set_homing) =
+            little_endian(2, 2) + little_endian(1, 2) + long_word(speed) + long_word(0);
+        parameter(channel, Id::set_limit_switches) =
+            little_endian(1, 2) + little_endian(1, 2) + long_word(0) + long_word(0) + little_endian(1, 2);
+        parameter(channel, set_jog) =
+            little_endian(2, 2) + long_word(stage.counts) + parameter(channel, Id::set_velocity) + little_endian(2, 2);
+        parameter(channel, set_current) = little_endian(10, 2) + little_endian(30, 2);
+        for (const Id id : {Id::set_backlash, set_stored_relative, set_stored_absolute})
+            parameter(channel, id) = long_word(0);
+    }
 
     void handle(int channel, const apt::Message& message) override {
         Axis& axis = axes_[channel];
@@ -124,9 +159,7 @@ private:
             case Id::home:
                 return home(channel);
             case Id::stop:
-                axis.starting = nullptr;
-                axis.motion.stop();
-                axis.homing = false;
+                axis.halt();
                 return end(channel, Id::stopped, status_block(channel));
             default:
                 return;
@@ -192,7 +225,7 @@ private:
         const double switch_position = axis.stage.travel > 0 ? -overtravel : -4;
         axis.motion.go({switch_position, 0}, number(channel, Id::set_homing, 4) / axis.stage.velocity,
                        acceleration(channel), [this, channel, &axis] {
-                           axis.zero = 0;
+                           axis.zero = axis.lost = 0;
                            axis.homed = true;
                            axis.homing = false;
                            end(channel, Id::homed, "");

@@ -57,6 +57,16 @@ public:
         *targets[choose(key, {"refuse", "hardware_status", "parked", "inverted"})] = number;
     }
 
+    void power_cycle() override {
+        mode_ = idle_ = parked_ = inverted_ = entry_count_ = 0;
+        running_ = frozen_ = false;
+        received_.clear();
+        entries_.clear();
+        controllers_.fill({});
+        shown_.clear();
+        still_.reset();
+    }
+
     void receive(std::string_view bytes) override {
         received_ += bytes;
         while (received_.size() >= report_size) {

@@ -25,7 +25,7 @@ public:
     State state() const override { return {{"angle", positions()[0]}, {"moving", motion_.moving()}}; }
     std::vector<double> positions() const override { return {motion_.load() / pulses_per_turn * (360_deg).si()}; }
     void set(const std::string& key, const std::string& value) override {
-        choose(key, {"jammed"});
+        if (choose(key, {"jammed", "jog"}) == 1) return motion_.push(parse<Angle>(value) / 360_deg * pulses_per_turn);
         jammed_ = choose(value, {"off", "on"}) == 1;
     }
 

@@ -21,6 +21,12 @@ void Motion::stop() {
     leg_ = nullptr;
 }
 
+void Motion::push(double distance) {
+    if (moving()) return;
+    from_ += distance;
+    load_ = load();
+}
+
 double Motion::motor() const {
     if (!moving()) return from_;
     return std::lerp(from_, waypoints_.front(), leg_time_ > 0_s ? std::min((now() - began_) / leg_time_, 1.0) : 1);

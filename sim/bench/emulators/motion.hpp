@@ -15,6 +15,8 @@ public:
     /// Visits `waypoints` in turn, in place of any move under way.
     void go(std::deque<double> waypoints, double speed, double acceleration, std::function<void()> arrived);
     void stop();
+    /// Moves it at once, as a hand does. It does nothing while the motor runs.
+    void push(double distance);
 
     bool moving() const { return !waypoints_.empty(); }
     bool moving_forward() const { return moving() && waypoints_.front() >= from_; }

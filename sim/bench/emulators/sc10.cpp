@@ -16,11 +16,17 @@ public:
     double output() const override { return open_ ? 1 : 0; }
 
     void set(const std::string& key, const std::string& value) override {
-        const std::size_t which = choose(key, {"interlock", "stuck", "mode"});
+        const std::size_t which = choose(key, {"interlock", "stuck", "mode", "enable"});
         if (which == 0) tripped_ = choose(value, {"closed", "open"}) == 1;
         if (which == 1) stuck_ = choose(value, {"off", "on"}) == 1;
         if (which == 2)
             settings_["mode"] = 1 + static_cast<int>(choose(value, {"manual", "auto", "single", "repeat", "external"}));
+        if (which == 3) enabled_ = choose(value, {"off", "on"}) == 1;
+        follow();
+    }
+
+    void power_cycle() override {
+        enabled_ = false;
         follow();
     }
 

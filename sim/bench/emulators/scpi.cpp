@@ -10,6 +10,13 @@ namespace {
 
 /// The common commands, the error queue, and numbers that are set and read.
 class Scpi : public TextEmulator {
+public:
+    void power_cycle() override {
+        numbers_ = at_power_up_;
+        errors_.clear();
+        changed("power");
+    }
+
 protected:
     struct Number {
         double value;
@@ -19,11 +26,19 @@ protected:
     };
 
     Scpi(Wiring wiring, std::string identity, std::map<std::string, Number> numbers)
-        : TextEmulator(std::move(wiring), 0), identity_(std::move(identity)), numbers_(std::move(numbers)) {}
+        : TextEmulator(std::move(wiring), 0),
+          identity_(std::move(identity)),
+          at_power_up_(numbers),
+          numbers_(std::move(numbers)) {}
 
     /// No value if the instrument has no such command either.
     virtual std::optional<std::string> own(const std::string& header, const std::string& argument) = 0;
-    virtual void changed() {}
+    virtual void changed(std::string_view /*why*/) {}
+    void set_at_panel(const std::string& pattern, double value) {
+        Number& number = numbers_.at(pattern);
+        number.value = std::clamp(value, number.least, number.most);
+        changed("front panel");
+    }
     double number(const std::string& pattern) const { return numbers_.at(pattern).value; }
 
     /// In `pattern`, capitals are the short form of a keyword.
@@ -81,7 +96,7 @@ private:
             const auto value = word ? std::optional<double>(*word) : decimal(argument);
             if (value >= number.least && value <= number.most) {
                 number.value = *value;
-                changed();
+                changed("command");
             } else if (number.complains) {
                 complain(R"(-222,"Data out of range")");
             }
@@ -91,6 +106,7 @@ private:
     }
 
     std::string identity_;
+    std::map<std::string, Number> at_power_up_;
     std::map<std::string, Number> numbers_;
     std::deque<std::string> errors_;
 };
@@ -109,6 +125,7 @@ public:
     MeterHead& head() override { return head_; }
     State state() const override { return {{"incident", head_.watts()}, {"wavelength", number(wavelength) / 1e9}}; }
     void set(const std::string& key, const std::string& value) override {
+        if (key == "wavelength") return set_at_panel(wavelength, parse<Length>(value) / 1_nm);
         if (key != "head") return head_.set(key, value);
         has_head_ = choose(value, {"off", "on"}) == 1;
     }
@@ -142,9 +159,14 @@ public:
     }
     double output() const override { return number("OUTPut") * number("SOURce:POWer") / 10; }
     std::vector<SpectralLine> lines() const override { return {{number("SOURce:WAVelength") * 1_nm}}; }
+    void set(const std::string& key, const std::string& value) override {
+        if (choose(key, {"knob", "emission"}) == 0)
+            return set_at_panel("SOURce:POWer", parse<Fraction>(value).si() * 10);
+        set_at_panel("OUTPut", static_cast<double>(choose(value, {"off", "on"})));
+    }
 
 private:
-    void changed() override { note_light(number("OUTPut") != 0, "command"); }
+    void changed(std::string_view why) override { note_light(number("OUTPut") != 0, why); }
     std::optional<std::string> own(const std::string& header, const std::string&) override {
         if (!matches(header, "MEASure:POWer?")) return std::nullopt;
         return fmt::format("{:E}", output() / 100);

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "drivers/nkt/interbus_codec.hpp"
 #include "sim/bench/emulators/emulators.hpp"
@@ -60,6 +62,7 @@ public:
                               {0xA0, {bands[1][0], 4}}, {0xA1, {bands[1][1], 4}}};
         for (auto& [address, module] : registers_) module.insert({{0x66, {0, 2}}, {0x67, {0, 1}}});
         update();
+        at_power_up_ = registers_;
     }
 
     int baud() const override { return 115200; }
@@ -91,17 +94,24 @@ public:
     }
 
     void set(const std::string& key, const std::string& word) override {
-        if (choose(key, {"interlock", "mode"}) == 1) {
-            registers_[laser][0x31].value = choose(word, {"current", "power"});
-            return;
-        }
-        std::uint32_t& interlock = registers_[laser][0x32].value;
-        if (choose(word, {"open", "closed"}) == 0) {
-            interlock = door_open;
-            go_dark("interlock");
-        } else if (interlock == door_open) {
-            interlock = interlock_awaits_reset;
-        }
+        choose(key, {"interlock", "mode", "knob", "emission"});
+        if (key == "interlock") move_door(choose(word, {"closed", "open"}) == 1);
+        if (key == "mode") registers_[laser][0x31].value = choose(word, {"current", "power"});
+        if (key == "knob")
+            registers_[laser][level_register()].value =
+                std::lround(std::clamp(parse<Fraction>(word).si(), 0.0, 1.0) * 1e3);
+        if (key == "emission" && choose(word, {"off", "on"}) == 0) go_dark("front panel");
+        if (key == "emission" && word == "on" && value(laser, 0x32) == interlock_ok) light_up("front panel");
+        update();
+    }
+
+    void power_cycle() override {
+        const bool door_is_open = value(laser, 0x32) == door_open;
+        registers_ = at_power_up_;
+        received_.clear();
+        watchdog_ = nullptr;
+        go_dark("power");
+        move_door(door_is_open);
         update();
     }
 
@@ -119,7 +129,8 @@ public:
 
 private:
     std::uint32_t value(int module, int reg) const { return registers_.at(module).at(reg).value; }
-    double level() const { return value(laser, fianium_ || value(laser, 0x31) % 2 == 1 ? 0x37 : 0x38) / 1e3; }
+    int level_register() const { return fianium_ || value(laser, 0x31) % 2 == 1 ? 0x37 : 0x38; }
+    double level() const { return value(laser, level_register()) / 1e3; }
     bool in_band(std::uint32_t picometres) const {
         return picometres >= value(rf_driver, 0x34) && picometres <= value(rf_driver, 0x35);
     }
@@ -180,12 +191,24 @@ private:
         if (wanted != emission_on) return wanted == 0;
         if (value(laser, 0x32) != interlock_ok || value(laser, 0x30) != 0) return true;
         registers_[laser][0x30].value = emission_starting;
-        warming_ = after(warm_up, [this] {
-            registers_[laser][0x30].value = emission_on;
-            note_light(true, "command");
-            update();
-        });
+        warming_ = after(warm_up, [this] { light_up("command"); });
         return true;
+    }
+
+    void move_door(bool open) {
+        std::uint32_t& interlock = registers_[laser][0x32].value;
+        if (open) {
+            interlock = door_open;
+            go_dark("interlock");
+        } else if (interlock == door_open) {
+            interlock = interlock_awaits_reset;
+        }
+    }
+
+    void light_up(std::string_view why) {
+        registers_[laser][0x30].value = emission_on;
+        note_light(true, why);
+        update();
     }
 
     void go_dark(std::string_view why) {
@@ -216,6 +239,7 @@ private:
     std::string serial_;
     bool fianium_ = false;
     std::map<int, std::map<int, Register>> registers_;
+    std::map<int, std::map<int, Register>> at_power_up_;
     std::string received_;
     Loop::Handle warming_;
     Loop::Handle watchdog_;

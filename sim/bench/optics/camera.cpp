@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <numeric>
 #include <thread>
 
 #include "common/descriptor.hpp"
@@ -63,7 +64,9 @@ public:
             if (!careless_) path_.put_in(task);
         }
     }
-    Emulator::State state() const override { return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}}; }
+    Emulator::State state() const override {
+        return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}, {"mean", mean_}};
+    }
     const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
 
 private:
@@ -133,7 +136,10 @@ private:
         }
         if (unplugged_) return gone();
         try {
-            send(expose(first, look(), exposure), exposure, *writer);
+            const RawImage frame = expose(first, look(), exposure);
+            const auto counts = std::accumulate(frame.values().begin(), frame.values().end(), std::uint64_t{0});
+            loop_.exclusively([&] { mean_ = static_cast<double>(counts) / static_cast<double>(frame.size()); });
+            send(frame, exposure, *writer);
         } catch (const std::exception& error) {
             return {grpc::INTERNAL, std::string("the virtual bench cannot render this: ") + error.what()};
         }
@@ -186,6 +192,7 @@ private:
     std::atomic<bool> careless_ = false;
     std::atomic<int> frames_ = 0;
     std::atomic<double> gain_ = 1;
+    double mean_ = 0;  ///< Of the last frame, in counts.
     std::optional<SocketPath> socket_;
     std::unique_ptr<grpc::Server> server_;
 };
