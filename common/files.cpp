@@ -8,6 +8,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/limits.hpp"
+#include "common/overwrite.hpp"
 #include "common/text.hpp"
 
 namespace lightbench {
@@ -37,6 +38,30 @@ std::string read_from_disk(const std::string& path, const Place& cited_at) {
     return bytes;
 }
 
+void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+    const auto fill = [&](const Descriptor& file) {
+        for (const std::string_view part : parts) file.write_all(part, path);
+    };
+    // Renaming would replace a device or a pipe, or the file that /dev/stdout is sent to, rather than write to it.
+    const bool is_stream = path.string().starts_with("/dev/") && std::filesystem::is_symlink(path);
+    if (is_stream || path.string().starts_with("/proc/") || std::filesystem::is_other(path)) {
+        fill(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
+        return;
+    }
+    const std::filesystem::path target = link_target(path);
+    const std::string draft = target.string() + ".part" + std::to_string(::getpid());
+    try {
+        const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+        if (!file) throw os_error(Cause::storage, "cannot write " + path.string(), "Check that its folder exists");
+        fill(file);
+        if (::rename(draft.c_str(), target.c_str()) != 0)
+            throw os_error(Cause::storage, "cannot write " + path.string());
+    } catch (const Error&) {
+        ::unlink(draft.c_str());
+        throw;
+    }
+}
+
 }  // namespace
 
 struct FileSet::State {
@@ -56,6 +81,7 @@ File FileSet::open(const std::filesystem::path& path, const Place& cited_at) con
     if (found == state_->contents.end()) {
         if (!state_->on_disk) throw FileNotSupplied(key, cited_at);
         found = state_->contents.emplace(key, read_from_disk(key, cited_at)).first;
+        note_input(key);
     }
     return {*this, &*found};
 }
@@ -83,24 +109,12 @@ FileNotSupplied::FileNotSupplied(std::string path, Place cited_at)
 void write_file(const std::filesystem::path& path, std::string_view bytes) { write_file(path, {bytes}); }
 
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
-    const auto fill = [&](const Descriptor& file) {
-        for (const std::string_view part : parts) file.write_all(part, path);
-    };
-    // Renaming would replace a device or a pipe, such as /dev/stdout, rather than write to it.
-    if (std::filesystem::is_other(path) || std::filesystem::is_symlink(path)) {
-        fill(Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC));
-        return;
-    }
-    const std::string draft = path.string() + ".part" + std::to_string(::getpid());
-    try {
-        const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-        if (!file) throw os_error(Cause::storage, "cannot write " + path.string(), "Check that its folder exists");
-        fill(file);
-        if (::rename(draft.c_str(), path.c_str()) != 0) throw os_error(Cause::storage, "cannot write " + path.string());
-    } catch (const Error&) {
-        ::unlink(draft.c_str());
-        throw;
-    }
+    refuse_overwriting(path);
+    replace_file(path, parts);
 }
+
+std::string read_own_file(const std::filesystem::path& path) { return read_from_disk(path, {}); }
+
+void write_own_file(const std::filesystem::path& path, std::string_view bytes) { replace_file(path, {bytes}); }
 
 }  // namespace lightbench

@@ -8,6 +8,8 @@
 #include "clients/cli/output.hpp"
 #include "clients/cli/upload.hpp"
 #include "common/files.hpp"
+#include "common/overwrite.hpp"
+#include "lightbench/v1/bench.grpc.pb.h"
 #include "lightbench/v1/runs.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
 
@@ -71,7 +73,19 @@ std::int64_t calibrate(const Session& session, const std::string& name, const st
     return run;
 }
 
+void note_files_of(const v1::Run& run) {
+    note_input_with_named_files(run.plan_path());
+    note_input_with_named_files(run.bench_path());
+}
+
+void refuse_overwriting(const Session& session, const std::filesystem::path& result) {
+    note_input_with_named_files(session.call(&v1::Bench::Stub::Status).bench_path());
+    lightbench::refuse_overwriting(result);
+}
+
 void write_report(const Session& session, const std::vector<std::int64_t>& runs, const std::filesystem::path& path) {
+    for (const std::int64_t id : runs) note_files_of(session.call(&v1::Store::Stub::GetRun, run_request(id)));
+    refuse_overwriting(session, path);
     v1::ReportRequest request;
     request.mutable_runs()->Add(runs.begin(), runs.end());
     std::string page;

@@ -15,6 +15,10 @@ std::int64_t run_plan(const Session& session, const std::filesystem::path& plan,
 /// Likewise for a calibration, whose records it prints. Returns 0 if there was nothing to do.
 std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths,
                        Operator confirmed_by = Operator::person);
+/// From here on, no result replaces the files that the run was made from.
+void note_files_of(const v1::Run& run);
+/// As in common/overwrite.hpp, where the files of the daemon's bench count as inputs too.
+void refuse_overwriting(const Session& session, const std::filesystem::path& result);
 void write_report(const Session& session, const std::vector<std::int64_t>& runs, const std::filesystem::path& path);
 
 }  // namespace lightbench::cli

@@ -9,6 +9,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/json.hpp"
+#include "common/overwrite.hpp"
 #include "common/text.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -63,6 +64,7 @@ void export_run(store::Reader& reader, store::RunId id, fs::path destination, st
         format == "tiff" && fs::is_directory(fs::symlink_status(destination)) && fs::is_empty(destination);
     if (!fills_empty_folder) require_free(destination);
     if (format == "csv") require_free(sidecar);
+    refuse_overwriting(destination);
 
     const fs::path draft = fmt::format("{}.part{}", destination.string(), ::gettid());
     const absl::Cleanup tidy = [&] {

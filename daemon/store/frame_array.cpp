@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/descriptor.hpp"
-#include "common/files.hpp"
+#include "common/overwrite.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::store {
@@ -95,7 +95,7 @@ void FrameArray::reconcile(std::int64_t frames) const {
     make_durable(folder_ / ".zattrs", attributes.dump());
     make_durable(folder_.parent_path() / ".zgroup", R"({"zarr_format":2})");
     const fs::path header = folder_ / ".zarray";
-    if (fs::exists(header) && File::read(header).bytes() == header_for(frames, format_)) {
+    if (fs::exists(header) && read_own_file(header) == header_for(frames, format_)) {
         fs::remove(folder_ / ".zarray.next");
         sync_path(header);
     } else {
@@ -153,7 +153,7 @@ void FrameArray::publish_length() const {
 }
 
 std::int64_t FrameArray::published_length() const {
-    const auto header = nlohmann::json::parse(File::read(folder_ / ".zarray").bytes(), nullptr, false);
+    const auto header = nlohmann::json::parse(read_own_file(folder_ / ".zarray"), nullptr, false);
     if (!header.is_object()) throw Error(Cause::storage, "the array's header is damaged", "", {folder_.string()});
     return header.value("/shape/0"_json_pointer, std::int64_t{-1});
 }
@@ -165,11 +165,11 @@ RawImage FrameArray::read(const FrameEntry& entry) const {
                      "Restore it from a backup", {path.string()});
     };
     if (!fs::exists(path)) throw damaged("is missing");
-    const File file = File::read(path);
-    if (checksum(file.bytes()) != entry.checksum) throw damaged("does not match its checksum");
+    const std::string chunk = read_own_file(path);
+    if (checksum(chunk) != entry.checksum) throw damaged("does not match its checksum");
     RawImage pixels(format_.shape);
     const std::size_t size = pixels.values().size_bytes();
-    if (blosc_decompress_ctx(file.bytes().data(), pixels.data(), size, 1) != static_cast<int>(size)) {
+    if (blosc_decompress_ctx(chunk.data(), pixels.data(), size, 1) != static_cast<int>(size)) {
         throw damaged("does not decompress");
     }
     return pixels;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/descriptor.hpp"
+#include "common/overwrite.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::store {
@@ -132,6 +133,7 @@ void back_up(Reader& reader, const fs::path& destination) {
     if (fs::exists(destination) && !(fs::is_directory(destination) && fs::is_empty(destination))) {
         throw Error(Cause::bad_input, destination.string() + " is not empty", "Name a new folder for each backup");
     }
+    refuse_overwriting(destination);
     // Built aside, so that a backup which was cut short cannot pass for a whole one.
     const fs::path draft = destination / "unfinished";
     try {

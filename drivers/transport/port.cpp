@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/overwrite.hpp"
 #include "drivers/text_codec.hpp"
 #include "drivers/transport/usb_ports.hpp"
 #include "drivers/transport/wire_log.hpp"
@@ -53,6 +54,7 @@ std::unique_ptr<Transport> transport_for(const std::string& port, const DeviceEn
 std::unique_ptr<Transport> recorded(std::unique_ptr<Transport> transport, const DeviceEntry& entry,
                                     const Context& context, const std::string& protocol) {
     if (const auto record = entry.options.find("record")) {
+        refuse_overwriting(beside_bench(entry, record->text()));
         transport = recording_transport(std::move(transport), entry.name, protocol,
                                         std::make_shared<LineSink>(appender(beside_bench(entry, record->text()))));
     }

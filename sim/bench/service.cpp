@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/overwrite.hpp"
 #include "sim/bench/bench.hpp"
 #include "sim/bench/control_socket.hpp"
 
@@ -66,7 +67,7 @@ public:
         }
         events_ = Descriptor::open(folder_ / "events.jsonl", O_WRONLY | O_CREAT | O_APPEND);
         clients_ = open_lock(folder_ / "clients");
-        write_file(folder_ / "pid", fmt::format("{}\n", ::getpid()));
+        write_own_file(folder_ / "pid", fmt::format("{}\n", ::getpid()));
         bench_.open(folder_);
         control_.emplace(loop_, folder_ / "control", [this](const std::string& line) { return answer(line); });
         loop_.stop_on_signals();

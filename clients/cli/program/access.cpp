@@ -14,6 +14,7 @@
 
 #include "clients/cli/program/command.hpp"
 #include "common/files.hpp"
+#include "common/overwrite.hpp"
 
 namespace lightbench::cli {
 namespace {
@@ -105,12 +106,12 @@ void make_access(const Options& options, const Arguments& arguments) {
     fs::create_directories(options.data);
     ::umask(077);
     fs::create_directory(folder);
-    write_file(folder / "key.pem", as_pem([&](BIO* memory) {
-                   return PEM_write_bio_PrivateKey(memory, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-               }));
-    write_file(folder / "certificate.pem", certificate);
-    write_file(folder / "watch-token", new_token());
-    write_file(folder / "token", new_token());
+    write_own_file(folder / "key.pem", as_pem([&](BIO* memory) {
+                       return PEM_write_bio_PrivateKey(memory, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+                   }));
+    write_own_file(folder / "certificate.pem", certificate);
+    write_own_file(folder / "watch-token", new_token());
+    write_own_file(folder / "token", new_token());
     fmt::print(
         "{0}/token            lets its holder command the bench\n"
         "{0}/watch-token      lets its holder only read and watch\n"

@@ -31,6 +31,7 @@ void run(const Options& options, const Arguments& given) {
         throw Error(Cause::bad_input, "--apply and --out belong to the calibration 'twin'", "Leave them out");
     }
     const Session session(options);
+    refuse_overwriting(session, given.out);
     std::int64_t last = calibrate(session, given.name, given.wavelengths);
     if (given.apply) last = calibrate(session, "alignment", given.wavelengths);
     if (!given.out.empty()) write_fitted_design(session, last, given.out);

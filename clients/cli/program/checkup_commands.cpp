@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "clients/cli/actions.hpp"
 #include "clients/cli/output.hpp"
 #include "clients/cli/session.hpp"
 #include "clients/cli/upload.hpp"
 #include "common/files.hpp"
+#include "common/overwrite.hpp"
 #include "lightbench/v1/checkup.grpc.pb.h"
 
 namespace lightbench::cli {
@@ -59,6 +61,8 @@ std::string log_of(const v1::Diagnosis& diagnosis) {
 void doctor(const Session& session, const fs::path& bench, const Arguments& arguments) {
     v1::DiagnoseRequest request;
     if (!bench.empty()) request.set_path(fs::absolute(bench));
+    note_input_with_named_files(bench);
+    if (arguments.exercise) refuse_overwriting(session, arguments.out);
     request.set_exercise(arguments.exercise);
     const v1::Diagnosis diagnosis = session.call(&Checkup::Diagnose, request);
     std::vector<std::vector<std::string>> rows{{"DEVICE", "CHECK", "RESULT", "DETAIL"}};

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "common/overwrite.hpp"
 #include "sim/twin/program/commands.hpp"
 
 namespace lightbench::twin {
@@ -16,7 +17,7 @@ void make_folder(const std::filesystem::path& folder) {
 void run(const ExportCommand& command) {
     const auto files = fabrication_files(load_design(File::read(command.design)), command.masks);
     make_folder(command.out);
-    for (const auto& [name, bytes] : files) write_file(command.out / name, bytes);
+    write_files(command.out, files);
     fmt::print("Wrote {} files to {}.{}\n", files.size(), command.out.string(),
                files.contains("masks.csv") ? " White is etched; masks.csv gives the depths." : "");
 }

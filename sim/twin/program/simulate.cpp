@@ -8,7 +8,7 @@ namespace lightbench::twin {
 
 void run(const SimulateCommand& command, const Twin& twin) {
     const Design design = load_design(File::read(command.design));
-    refuse_overwriting(command.out, {command.design, command.input});
+    refuse_overwriting(command.out, {command.input});
     auto inputs = read_inputs(File::read(command.input));
     for (std::size_t index = 0; index < inputs.images.size(); ++index) {
         Field& input = inputs.images[index];

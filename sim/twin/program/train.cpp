@@ -3,6 +3,7 @@
 #include <chrono>
 #include <csignal>
 
+#include "common/overwrite.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/program/commands.hpp"
 #include "sim/twin/training/trainer.hpp"
@@ -16,8 +17,8 @@ using namespace std::chrono_literals;
 volatile std::sig_atomic_t interrupted = 0;
 
 void save(Trainer& trainer, const std::filesystem::path& folder) {
-    write_file(folder / "checkpoint", trainer.checkpoint());
-    save_design(trainer.design(), folder / "design.yaml");
+    auto files = design_files(trainer.design(), "design");
+    files["checkpoint"] = trainer.checkpoint();
 
     const auto history = trainer.history();
     std::string table = "step,loss,seconds\n";
@@ -26,15 +27,17 @@ void save(Trainer& trainer, const std::filesystem::path& folder) {
         table += fmt::format("{},{:.7g},{:.3f}\n", index + 1, history[index].loss, history[index].seconds);
         curve.points.push_back({static_cast<double>(index + 1), history[index].loss});
     }
-    write_file(folder / "loss.csv", table);
-    write_file(folder / "loss.svg", to_svg({"Training loss", "step", "loss", {curve}}));
+    files["loss.csv"] = table;
+    files["loss.svg"] = to_svg({"Training loss", "step", "loss", {curve}});
 
-    if (!trainer.spec().test_data) return;
-    table = fmt::format("step,seconds,{}\n", fmt::join(trainer.spec().objective->test_names(), ","));
-    for (const auto& [step, figures] : trainer.tests()) {
-        table += fmt::format("{},{:.1f},{:.4f}\n", step, history[step - 1].seconds, fmt::join(figures, ","));
+    if (trainer.spec().test_data) {
+        table = fmt::format("step,seconds,{}\n", fmt::join(trainer.spec().objective->test_names(), ","));
+        for (const auto& [step, figures] : trainer.tests()) {
+            table += fmt::format("{},{:.1f},{:.4f}\n", step, history[step - 1].seconds, fmt::join(figures, ","));
+        }
+        files["test.csv"] = table;
     }
-    write_file(folder / "test.csv", table);
+    write_files(folder, files);
 }
 
 /// Reports on the steps from `since` on.
@@ -61,8 +64,8 @@ void show_test(const Trainer& trainer, const Trainer::TestRecord& test) {
 
 void run(const TrainCommand& command, const Twin& twin) {
     Trainer trainer(load_training_spec(File::read(command.spec)), twin);
-    if (std::filesystem::exists(command.out / "checkpoint")) {
-        trainer.resume(File::read(command.out / "checkpoint"));
+    if (const auto checkpoint = command.out / "checkpoint"; std::filesystem::exists(checkpoint)) {
+        trainer.resume(File::from_bytes(checkpoint, read_own_file(checkpoint)));
     } else if (std::filesystem::exists(command.out / "design.yaml")) {
         throw Error(Cause::bad_input, "training would replace this design", "Train into another folder",
                     {command.out / "design.yaml"});

@@ -20,6 +20,7 @@ from .errors import BadInput, Busy, Denied, LinkLost, NotFound
 from .folder import Folder
 from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
+from .overwrite import read_input
 from .remote import Remote, record_of
 from .session import Session, join_as_guest, start_daemon, turn_to_start
 from .source import RunInfo, Source
@@ -313,7 +314,7 @@ def connect(
     """
     if not (isinstance(target, str) and re.fullmatch(r"[^/\\]+:\d+", target)) or os.path.isdir(target):
         return _connect_to_folder(absolute(target), None if bench is None else absolute(bench))
-    link = Link(target, token and token.strip(), None if certificate is None else absolute(certificate).read_bytes())
+    link = Link(target, token and token.strip(), None if certificate is None else read_input(absolute(certificate)))
     connected = Bench(link, Remote(link), Session(link, None))
     connected.status()
     return connected

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from .errors import CalibrationError, Cancelled, Denied, LightbenchError, error_for
 from .link import Link
+from .overwrite import write_result
 from .remote import cells_of
 from .run import Run
 from .session import export_as_this_user
@@ -126,9 +127,10 @@ class LiveRun(Run):
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""
-        absolute(path).write_bytes(
-            b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number]))
-        )
+        page = b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number]))
+        info = self.info
+        sources = (info.plan_path, info.bench_path, self._link.call("Bench.Status").bench_path)
+        write_result(absolute(path), page, map(Path, sources))
 
     def export(self, path: PathLike, format: str = "") -> None:
         """As `lightbench export`, on the daemon's own machine."""

@@ -12,6 +12,7 @@ import yaml
 
 from .errors import BadInput, Denied, NotFound
 from .link import FileWanted
+from .overwrite import read_input, values_in_yaml
 from .values import spelt_out
 from .wire import PathLike, absolute
 
@@ -22,18 +23,16 @@ T = TypeVar("T")
 
 def _read(path: str) -> bytes:
     try:
-        return Path(path).read_bytes()
+        return read_input(Path(path))
     except OSError as error:
         raise NotFound(f"cannot read {path}: {error.strerror}. Check the path.") from None
 
 
 def _names_in(content: bytes, is_yaml: bool) -> set[str]:
     """Every value that could be a file's name."""
-    names: set[str] = set()
-    with contextlib.suppress(yaml.YAMLError, csv.Error):
-        if is_yaml:
-            names.update(event.value for event in yaml.parse(content) if isinstance(event, yaml.ScalarEvent))
-        else:
+    names = values_in_yaml(content) if is_yaml else set()
+    if not is_yaml:
+        with contextlib.suppress(csv.Error):
             text = content.decode("utf-8-sig", "replace")
             for delimiter in ",;\t|":
                 rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
