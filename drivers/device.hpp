@@ -23,6 +23,19 @@ struct Range {
 inline constexpr Range<double> unbounded{-std::numeric_limits<double>::infinity(),
                                          std::numeric_limits<double>::infinity()};
 
+/// How far a read-back may lie from the request: the larger of an amount in SI units, and a share of the request.
+struct Tolerance {
+    double absolute = 0;
+    double relative = 0;
+};
+
+/// The instrument answered, but has no value to give this time: it is over range, say, or gave NaN.
+class NoReading : public Error {
+public:
+    explicit NoReading(std::string problem, std::string remedy = {})
+        : Error(Cause::instrument, std::move(problem), std::move(remedy)) {}
+};
+
 /// A value beyond those of a device's kind, such as a camera's gain or a laser's temperature. In SI units.
 struct Setting {
     std::string name;
@@ -31,6 +44,7 @@ struct Setting {
     std::function<Task<double>()> read;
     std::function<Task<>(double)> write;  ///< Empty if it can only be read.
     bool is_switch = false;
+    std::optional<Tolerance> tolerance;  ///< Left out where the driver does not know how the instrument rounds.
 };
 
 /// Whatever makes the bench dark for certain: a source's emission, or a shutter.
@@ -65,6 +79,8 @@ public:
     virtual ~TunableFilter() = default;
     virtual Range<Length> wavelength_range() const = 0;
     virtual int most_lines() const = 0;
+    /// How far a line may read from the wavelength that was asked for.
+    virtual Length wavelength_tolerance() const { return 10_pm; }
     /// Every other line goes dark.
     virtual Task<> set_lines(std::vector<SpectralLine> lines) = 0;
     /// Those with an amplitude above zero.
@@ -83,6 +99,8 @@ public:
     virtual Duration move_time(Q distance) const = 0;
     /// Where a move turns round, if the controller takes up backlash by passing the target and coming back.
     virtual Q turning_point(Q /*from*/, Q to) const { return to; }
+    /// How far from its target a move may end. No value where the driver cannot know.
+    virtual std::optional<Q> tolerance() const { return std::nullopt; }
     /// Refused until the axis is homed.
     virtual Task<> move_to(Q target) = 0;
     virtual Task<Q> position() = 0;
@@ -119,7 +137,7 @@ public:
 
 class PowerMeter : public Detector {
 public:
-    /// A reading that began after this call. Over range is an error.
+    /// A reading that began after this call. Over range is a `NoReading`.
     virtual Task<Power> measure() = 0;
 };
 
@@ -131,6 +149,8 @@ public:
     virtual Shape shape() const = 0;
     /// Refuses any other shape.
     virtual Task<> show(std::shared_ptr<const Pattern> pattern) = 0;
+    /// Whether the mirrors still hold the last pattern that was shown, as far as the instrument can tell.
+    virtual Task<bool> showing() { co_return true; }
 };
 
 /// What a device is made of. The device owns them all.

@@ -7,7 +7,4 @@ namespace lightbench::drivers {
 /// Refuses a shape that is not that of the `mirrors`.
 void require_mirror_shape(Shape shape, Shape mirrors);
 
-/// Refuses an image of another shape, or with grey in it.
-Pattern pattern_of(const Image& image, Shape mirrors);
-
 }  // namespace lightbench::drivers

@@ -25,7 +25,7 @@ Q read_within(std::string_view what, const yaml::Node& node, Range<Q> range) {
 std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines);
 
 /// A rotary axis may count on past a full turn, or start again from zero. So a `reading` that is whole turns from
-/// `target` is given in the target's turn. Any other, such as where a move was halted, is given as it is.
+/// `target` is given in the target's turn, and any other as it is. Use it only once a move has reached that target.
 Angle in_turn_of(Angle target, Angle reading);
 
 }  // namespace lightbench::drivers

@@ -113,7 +113,7 @@ Corrected Corrector::correct(std::span<const Frame> frames, std::span<const Fram
 
 void refuse_clipping(const Corrected& corrected) {
     if (corrected.clipped <= most_clipped) return;
-    throw Error(Cause::out_of_range, fmt::format("{:.2g} % of the pixels clip", 100 * corrected.clipped),
+    throw Error(Cause::out_of_range, fmt::format("{:.3g} % of the pixels clip", 100 * corrected.clipped),
                 "Shorten the exposure, or lower the power");
 }
 

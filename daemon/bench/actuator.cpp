@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/bench/read_back.hpp"
 #include "daemon/log.hpp"
 
 namespace lightbench::daemon {
@@ -18,7 +19,8 @@ Task<> Actuator::write(Assignment change) {
     const bool stays_active = role == Role::passing && change.value == on;
     if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal()))
         active_.insert(change.parameter);
-    co_await change.parameter->write(std::move(change.value));
+    co_await change.parameter->write(change.value);
+    if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm(change);
     if (!stays_active) active_.erase(change.parameter);
 }
 
@@ -55,7 +57,7 @@ Task<Positions> Actuator::guarded_positions() const {
             throw Error(Cause::instrument, axis->name + " is not homed, so the keep-out zones cannot be checked",
                         "Run 'lightbench home'");
         }
-        const Value position = co_await axis->read();
+        const Value position = co_await read_steadily(*axis);
         positions[axis->index] = std::get<double>(position);
     }
     co_return positions;
@@ -118,6 +120,8 @@ Task<> Actuator::home_one(const Parameter& axis) {
     active_.insert(&axis);
     co_await axis.motion.home();
     active_.erase(&axis);
+    if (!co_await axis.motion.homed())
+        throw Error(Cause::instrument, axis.name + " is still not homed", "Check that it is free to move");
 }
 
 Task<> Actuator::home(std::vector<const Parameter*> axes, bool force) {

@@ -6,6 +6,8 @@
 
 #include "calibration/adjustments.hpp"
 #include "daemon/bench/chip_setup.hpp"
+#include "daemon/bench/read_back.hpp"
+#include "daemon/bench/result_names.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -45,6 +47,7 @@ Bench::Bench(BenchFile& connected)
       keep_out(catalog, file.root.find("keep_out")),
       lights(file.context.executor, catalog),
       actuator(catalog, keep_out, lights) {
+    refuse_clashing_names(file.root, catalog);
     if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
     if (file.root.find("fibre")) fibre = std::make_shared<FibreSetup>(*this);
     if (file.root.find("chip")) chip = std::make_shared<ChipSetup>(*this);
@@ -100,6 +103,7 @@ std::map<std::string, std::string> Bench::identity() const {
 }
 
 Task<Settings> Bench::snapshot() const {
+    for (const auto& instrument : instruments()) co_await ensure_link(*instrument, catalog);
     Settings settings;
     for (const Parameter& parameter : catalog.all()) {
         if (!parameter.read || !parameter.write || parameter.role == Parameter::Role::gate) continue;
@@ -107,8 +111,12 @@ Task<Settings> Bench::snapshot() const {
             const bool homed = co_await parameter.motion.homed();
             if (!homed) continue;
         }
-        Value value = co_await parameter.read();
-        if (value != Value()) settings.push_back({&parameter, std::move(value)});
+        try {
+            Value value = co_await read_steadily(parameter);
+            if (value != Value()) settings.push_back({&parameter, std::move(value)});
+        } catch (const drivers::NoReading&) {
+            continue;  // It has no value to keep.
+        }
     }
     co_return settings;
 }

@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/bench/read_back.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
 using Role = Parameter::Role;
-
-/// Words that mean something else in a sweep or among the results.
-const std::vector<std::string> reserved{"operator", "points", "repeat", "shuffle", "snake"};
 
 /// The selectors whose positions calibration corrects.
 const std::vector<std::string> corrected{"object", "direction", "device", "task"};
@@ -39,7 +38,7 @@ Task<Value> read_selector(const Parameter& selector) {
             matches = matches && parameter->read;
             if (!matches) break;
             if (find_value(found, parameter) == nullptr) {
-                Value present = co_await parameter->read();
+                Value present = co_await read_reconnecting(*parameter);
                 found.push_back({parameter, std::move(present)});
             }
             const double share = deviation(selector, *parameter, *find_value(found, parameter), value);
@@ -115,7 +114,6 @@ void Catalog::add(Parameter parameter) {
 
 Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& node) const {
     require_plain_name(name, node);
-    if (std::ranges::count(reserved, name) > 0) node.fail("plans use the word '" + name + "'", "Choose another name");
     Parameter selector{.name = name, .role = Role::selector, .numeric = false};
     for (const auto& [choice, entry] : node.entries()) {
         entry.allow_keys({"set", "grid", "operator", "image", "design"});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/bench/exposure.hpp"
+#include "daemon/bench/read_back.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -37,8 +38,15 @@ Task<> apply_and_settle(Bench& bench, Settings given, calibration::Records recor
     }
     Duration settle;
     for (const Assignment& setting : settings) settle = std::max(settle, setting.parameter->settle);
-    co_await bench.actuator.apply(std::move(settings));
+    // Nothing may hold up what is to go off.
+    if (std::ranges::count(settings, off, &Assignment::value) == 0) {
+        for (const auto& [parameter, value] : settings) {
+            if (parameter->instrument != nullptr) co_await ensure_link(*parameter->instrument, bench.catalog);
+        }
+    }
+    co_await bench.actuator.apply(settings);
     co_await sleep_for(settle);
+    co_await confirm_all(std::move(settings));
 }
 
 Task<> reset(Instrument& source) {
@@ -58,8 +66,7 @@ Task<> take_frame(Instrument& camera, int lag, std::shared_ptr<Frame> frame) {
 Task<Value> read_parameter(const Parameter& parameter) {
     if (!parameter.read)
         throw Error(Cause::bad_input, parameter.name + " cannot be read", "'lightbench devices' shows what can");
-    if (parameter.instrument != nullptr) co_await parameter.instrument->connect();
-    co_return co_await parameter.read();
+    co_return co_await (parameter.instrument != nullptr ? read_reconnecting(parameter) : parameter.read());
 }
 
 Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings,
@@ -73,7 +80,7 @@ Task<Settings> set_parameters(Bench& bench, Control& control, std::string client
         co_await control.command(std::move(client), apply_and_settle(bench, settings, std::move(records)));
     }
     for (Assignment& setting : settings) {
-        if (setting.parameter->read) setting.value = co_await setting.parameter->read();
+        if (setting.parameter->read) setting.value = co_await read_steadily(*setting.parameter, setting.value);
     }
     co_return settings;
 }
@@ -90,9 +97,10 @@ Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector
         if (axes.size() == before)
             throw Error(Cause::bad_input, name + " has no axis to home", "Name a stage or one of its axes");
     }
+    for (const Parameter* axis : axes) co_await ensure_link(*axis->instrument, bench.catalog);
     for (const Parameter& axis : bench.catalog.all()) {
         if (!names.empty() || axis.role != Role::axis) continue;
-        co_await axis.instrument->connect();
+        co_await ensure_link(*axis.instrument, bench.catalog);
         const bool homed = co_await axis.motion.homed();
         if (!homed) axes.push_back(&axis);
     }

@@ -1,5 +1,6 @@
 // Turns each kind of device into named parameters.
 #include <algorithm>
+#include <cmath>
 
 #include "daemon/bench/parameter.hpp"
 #include "daemon/bench/projector_field.hpp"
@@ -44,6 +45,8 @@ Parameter from_setting(Instrument& instrument, const drivers::Setting& setting, 
         setting.is_switch
             ? switch_parameter(setting.name, role)
             : Parameter{.name = setting.name, .role = role, .dimension = setting.dimension, .range = setting.range};
+    const double span = setting.range.high - setting.range.low;
+    parameter.tolerance = setting.tolerance.value_or(drivers::Tolerance{std::isfinite(span) ? span / 1000 : 0, 0.01});
     if (setting.read) {
         parameter.read = [&instrument, setting] {
             return setting.is_switch ? as_value(instrument, is_nonzero(setting.read()))
@@ -56,6 +59,14 @@ Parameter from_setting(Instrument& instrument, const drivers::Setting& setting, 
         };
     }
     return parameter;
+}
+
+/// For an axis whose driver cannot know: a thousandth of its travel, but no more than a coarse stage would need.
+double usual_tolerance(drivers::Range<double> travel, Dimension dimension) {
+    const double most = dimension == Dimension::length  ? (10_um).si()
+                        : dimension == Dimension::angle ? (0.2_deg).si()
+                                                        : (1_V).si();
+    return std::min((travel.high - travel.low) / 1000, most);
 }
 
 template <class Q>
@@ -73,6 +84,7 @@ Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Ax
                    .home = [&] { return instrument.call(axis.home()); },
                    .homed = [&] { return instrument.call(axis.homed()); },
                    .travel = travel}};
+    parameter.tolerance = {axis.tolerance().value_or(Q::from_si(usual_tolerance(travel, Q::dimension))).si()};
     const auto [low, high] = axis.travel();
     if (axis.turning_point(high, low) != low || axis.turning_point(low, high) != high) {
         parameter.motion.turning_point = [&axis](double from, double to) {
@@ -89,23 +101,24 @@ Parameter from_gate(Instrument& instrument, std::string name, drivers::LightGate
     return parameter;
 }
 
-Task<Value> read_lines(Instrument& instrument, Role part) {
-    const std::vector<SpectralLine> lines = co_await instrument.call(instrument.parts().filter->lines());
+/// The wavelengths or the amplitudes of the lines that are lit.
+Value part_of(const std::vector<SpectralLine>& lines, Role part) {
     std::vector<double> numbers;
     numbers.reserve(lines.size());
-    for (const auto& line : lines)
-        numbers.push_back(part == Role::wavelength ? line.wavelength.si() : line.amplitude.si());
+    for (const auto& line : lines) {
+        if (line.amplitude > 0_percent)
+            numbers.push_back(part == Role::wavelength ? line.wavelength.si() : line.amplitude.si());
+    }
     if (part == Role::amplitude && !numbers.empty() && std::ranges::min(numbers) == std::ranges::max(numbers))
         numbers.resize(1);
-    co_return value_of(numbers);
+    return value_of(numbers);
 }
 
-Task<> write_lines(Instrument& instrument, Role part, Value value) {
-    (part == Role::wavelength ? instrument.wavelengths : instrument.amplitudes) = numbers_in(value);
-    if (instrument.wavelengths.empty()) {
-        const Value present = co_await read_lines(instrument, Role::wavelength);
-        instrument.wavelengths = numbers_in(present);
-    }
+Task<Value> read_lines(Instrument& instrument, Role part) {
+    co_return part_of(co_await instrument.call(instrument.parts().filter->lines()), part);
+}
+
+std::vector<SpectralLine> asked_lines(const Instrument& instrument) {
     std::vector<SpectralLine> lines;
     const std::vector<double>& amplitudes = instrument.amplitudes;
     for (const double wavelength : instrument.wavelengths) {
@@ -114,11 +127,20 @@ Task<> write_lines(Instrument& instrument, Role part, Value value) {
         lines.push_back(
             {Length::from_si(wavelength), Fraction::from_si(index < amplitudes.size() ? amplitudes[index] : 0)});
     }
+    return lines;
+}
+
+Task<> write_lines(Instrument& instrument, Role part, Value value) {
+    (part == Role::wavelength ? instrument.wavelengths : instrument.amplitudes) = numbers_in(value);
+    if (instrument.wavelengths.empty())
+        instrument.wavelengths = numbers_in(co_await read_lines(instrument, Role::wavelength));
+    const std::vector<SpectralLine> lines = asked_lines(instrument);
     if (!lines.empty()) co_await instrument.call(instrument.parts().filter->set_lines(lines));
 }
 
 void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, drivers::TunableFilter& filter) {
-    const auto add = [&](std::string name, Role role, Dimension dimension, drivers::Range<double> range) {
+    const auto add = [&](std::string name, Role role, Dimension dimension, drivers::Range<double> range,
+                         double tolerance) {
         parameters.push_back(
             {.name = std::move(name),
              .role = role,
@@ -126,14 +148,17 @@ void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, driv
              .range = range,
              .most_values = static_cast<std::size_t>(filter.most_lines()),
              .read = [&instrument, role] { return read_lines(instrument, role); },
-             .write = [&instrument, role](Value to) { return write_lines(instrument, role, std::move(to)); }});
+             .write = [&instrument, role](Value to) { return write_lines(instrument, role, std::move(to)); },
+             .tolerance = {tolerance},
+             .should_read = [&instrument, role] { return part_of(asked_lines(instrument), role); }});
     };
     const auto band = filter.wavelength_range();
-    add("wavelength", Role::wavelength, Dimension::length, {band.low.si(), band.high.si()});
+    add("wavelength", Role::wavelength, Dimension::length, {band.low.si(), band.high.si()},
+        filter.wavelength_tolerance().si());
     instrument.amplitudes = {1};
     // A tunable laser has its power and its emission instead.
     if (instrument.parts().source != nullptr) return;
-    add("amplitude", Role::amplitude, Dimension::fraction, {0, 1});
+    add("amplitude", Role::amplitude, Dimension::fraction, {0, 1}, (0.5_percent).si());
     Parameter& output = parameters.emplace_back(switch_parameter("output", Role::passing));
     output.read = [&] { return as_value(instrument, filter.passing()); };
     output.write = [&](const Value& value) { return instrument.call(filter.set_passing(value == on)); };
@@ -181,11 +206,17 @@ void apply_entry(std::vector<Parameter>& parameters, const yaml::Node& options) 
         parameter.settle = settle;
         if (parameter.numeric && parameter.write) limitable.push_back(parameter.name);
     }
-    const auto limits = options.find("limits");
-    if (!limits) return;
-    for (const auto& [name, range] : limits->allow_keys(limitable).entries()) {
-        narrow(*std::ranges::find(parameters, name, &Parameter::name), range);
-    }
+    const auto for_each_in = [&](std::string_view key, void (*apply)(Parameter&, const yaml::Node&)) {
+        const auto given = options.find(key);
+        if (!given) return;
+        for (const auto& [name, node] : given->allow_keys(limitable).entries())
+            apply(*std::ranges::find(parameters, name, &Parameter::name), node);
+    };
+    for_each_in("limits", narrow);
+    for_each_in("tolerance", [](Parameter& parameter, const yaml::Node& node) {
+        parameter.tolerance = {node.si(parameter.dimension)};
+        if (parameter.tolerance.absolute < 0) node.fail("the tolerance is negative", "Give zero or more");
+    });
 }
 
 }  // namespace

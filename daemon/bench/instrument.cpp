@@ -64,7 +64,16 @@ Task<> Instrument::connect() {
 }
 
 void Instrument::fail(const std::exception_ptr& failure) {
-    const Error error = to_error(failure);
+    try {
+        std::rethrow_exception(failure);
+    } catch (const drivers::NoReading& absent) {
+        throw drivers::NoReading(name() + ": " + absent.problem(), absent.remedy());
+    } catch (...) {
+        fail(to_error(failure));
+    }
+}
+
+void Instrument::fail(const Error& error) {
     if (is_transient(error)) connected_ = false;
     throw error.problem().starts_with(name() + ":") ? error : error.about(name());
 }

@@ -50,6 +50,7 @@ public:
 
 private:
     [[noreturn]] void fail(const std::exception_ptr& failure);
+    [[noreturn]] void fail(const Error& error);
 
     drivers::DeviceEntry entry_;
     const drivers::Driver& driver_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/array_file.hpp"
+#include "common/black_and_white.hpp"
 #include "common/text.hpp"
 #include "daemon/bench/projector_field.hpp"
 #include "drivers/pattern.hpp"
@@ -45,6 +45,22 @@ void check_number(const Parameter& parameter, double number) {
                 "It may be " + describe_range(parameter));
 }
 
+Picture fitting_picture(const Parameter& pattern, std::string label, const std::function<drivers::Pattern()>& make) {
+    const auto field = ProjectorField::of(*pattern.instrument);
+    Picture picture{std::move(label)};
+    try {
+        picture.pattern = std::make_shared<drivers::Pattern>(make());
+        if (!field || picture.pattern->shape() != field->pixels)
+            drivers::require_mirror_shape(picture.pattern->shape(), pattern.instrument->parts().projector->shape());
+    } catch (const Error& error) {
+        if (!field || !picture.pattern) throw error.about(pattern.name);
+        throw Error(
+            error.cause(), pattern.name + ": " + error.problem(),
+            fmt::format("Give it that size, or the field's {} x {}", field->pixels.rows, field->pixels.columns));
+    }
+    return picture;
+}
+
 }  // namespace
 
 std::vector<double> numbers_in(const Value& value) {
@@ -80,7 +96,8 @@ Value Parameter::parse(std::string_view text) const {
     text = trimmed(text);
     if (role == Role::prompt) return std::string(text);
     if (role == Role::picture)
-        throw Error(Cause::bad_input, name + " takes an image", "Name the image's file in a plan");
+        throw Error(Cause::bad_input, name + " takes an image",
+                    "Name its file in a plan or to 'lightbench set', or use Show");
     Value value = std::string(text);
     auto choice = std::ranges::find(choices, text);
     if (choice == choices.end()) choice = std::ranges::find(choices, lowered(text), lowered);
@@ -104,7 +121,7 @@ Value Parameter::parse(std::string_view text) const {
 
 Value Parameter::parse(const yaml::Node& node) const {
     return node.blame([&]() -> Value {
-        if (role == Role::picture) return picture(node.text(), read_image(node.file()));
+        if (role == Role::picture) return picture(node.text(), node.file());
         if (!node.is_list() || most_values == 1) return parse(node.text());
         std::vector<double> numbers;
         for (const yaml::Node& item : node.items()) numbers.push_back(item.si(dimension));
@@ -114,17 +131,11 @@ Value Parameter::parse(const yaml::Node& node) const {
 }
 
 Picture Parameter::picture(std::string label, const Image& image) const {
-    const Shape mirrors = instrument->parts().projector->shape();
-    const auto field = ProjectorField::of(*instrument);
-    const Shape wanted = field && image.shape() == field->pixels ? field->pixels : mirrors;
-    try {
-        return {std::move(label), std::make_shared<drivers::Pattern>(drivers::pattern_of(image, wanted))};
-    } catch (const Error& error) {
-        if (!field || image.shape() == wanted) throw error.about(name);
-        throw Error(
-            error.cause(), name + ": " + error.problem(),
-            fmt::format("Give it that size, or the field's {} x {}", field->pixels.rows, field->pixels.columns));
-    }
+    return fitting_picture(*this, std::move(label), [&] { return black_and_white(image); });
+}
+
+Picture Parameter::picture(std::string label, const File& file) const {
+    return fitting_picture(*this, std::move(label), [&] { return read_black_and_white(file); });
 }
 
 void Parameter::check(const Value& value) const {

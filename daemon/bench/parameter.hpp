@@ -88,6 +88,11 @@ struct Parameter {
     Duration settle;
     Instrument* instrument = nullptr;
     std::size_t index = 0;  ///< Among the bench's parameters.
+    drivers::Tolerance tolerance;
+    /// What `read` should give now, where that is not just what was written: a filter lists only its lit lines.
+    std::function<Value()> should_read;
+    /// The last answer of `read_steadily`. Only the loop touches it.
+    mutable Value last_read;
 
     bool settable() const { return write || role == Role::selector || role == Role::prompt; }
     bool is_emission() const { return role == Role::gate && name.ends_with(".emission"); }
@@ -97,6 +102,7 @@ struct Parameter {
     Value parse(std::string_view text) const;
     Value parse(const yaml::Node& node) const;
     Picture picture(std::string label, const Image& image) const;
+    Picture picture(std::string label, const File& file) const;
     /// Refuses a value past the limits, and any for a parameter that can only be read.
     void check(const Value& value) const;
     /// Whether an axis would pass its limits on the way between two positions that are within them.

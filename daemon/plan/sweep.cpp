@@ -6,7 +6,6 @@
 #include <bit>
 #include <cmath>
 
-#include "common/array_file.hpp"
 #include "common/table.hpp"
 #include "daemon/plan/data_set.hpp"
 
@@ -42,7 +41,7 @@ std::vector<Series> read_points(const yaml::Node& node, const Catalog& catalog) 
                 const std::string text(table.text(row, column));
                 if (parameter.role == Parameter::Role::picture) {
                     if (!pictures.contains(text))
-                        pictures[text] = parameter.picture(text, read_image(file.sibling(text, table.place(row))));
+                        pictures[text] = parameter.picture(text, file.sibling(text, table.place(row)));
                     values.emplace_back(pictures.at(text));
                 } else {
                     values.push_back(parameter.parse(parameter.numeric ? table.spelt_out(row, column) : text));

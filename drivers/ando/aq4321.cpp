@@ -110,8 +110,14 @@ private:
     }
 
     Setting power() override {
-        return {"power", Dimension::power, power_range_, [this] { return level(); },
-                [this](double to) { return set_level(to); }};
+        constexpr Tolerance one_step{.relative = 0.023};  // 0.1 dB
+        return {"power",
+                Dimension::power,
+                power_range_,
+                [this] { return level(); },
+                [this](double to) { return set_level(to); },
+                false,
+                one_step};
     }
     Task<double> level() const { co_return watts_of(co_await number("TPDB?")); }
     Task<> set_level(double watts) const {

@@ -143,7 +143,9 @@ private:
                 Dimension::fraction,
                 {0, 1},
                 [this] { return level(); },
-                [this](double to) { return set_level(to); }};
+                [this](double to) { return set_level(to); },
+                false,
+                Tolerance{1.0 / most_dac_}};
     }
     /// While it is off, the laser holds no level: this gives the one that it will be turned on at.
     Task<double> level() const {

@@ -49,8 +49,13 @@ public:
     }
 
     Parts parts() override {
-        const Setting colour{"wavelength", Dimension::length, wavelengths, [this] { return wavelength(); },
-                             [this](double to) { return set_wavelength(to); }};
+        const Setting colour{"wavelength",
+                             Dimension::length,
+                             wavelengths,
+                             [this] { return wavelength(); },
+                             [this](double to) { return set_wavelength(to); },
+                             false,
+                             Tolerance{(0.5_nm).si()}};
         const Setting attenuated{"attenuator",
                                  Dimension::number,
                                  {0, 1},
@@ -145,8 +150,8 @@ private:
         }
     }
 
-    static Error too_bright() {
-        return {Cause::instrument, "the reading is over range", "Lower the power, or fit the attenuator"};
+    static NoReading too_bright() {
+        return NoReading("the reading is over range", "Lower the power, or fit the attenuator");
     }
 
     Console console_;

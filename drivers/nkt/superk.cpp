@@ -108,7 +108,9 @@ private:
                 Dimension::fraction,
                 {0, 1},
                 [this] { return level(); },
-                [this](double to) { return set_level(to); }};
+                [this](double to) { return set_level(to); },
+                false,
+                Tolerance{0.5 / level_steps}};
     }
 
     /// An EXTREME in a constant-current mode ignores its power level. The mode can be changed on the front panel.

@@ -107,6 +107,7 @@ Description read_description(const wire::Description& given) {
     if (given.has_camera()) read.camera = camera_of(given.camera());
     if (given.has_meter()) read.meter_time = 1_s * not_negative(given.meter().readout_time(), "a readout time");
     if (given.has_projector()) read.mirrors = shape_of(given.projector().rows(), given.projector().columns());
+    read.projector_reports_state = given.projector().reports_state();
     for (const wire::Axis& axis : given.axes()) read.axes.push_back(axis_of(axis));
     for (const wire::Setting& setting : given.settings()) read.values.push_back(value_of(setting));
     return read;

@@ -41,6 +41,7 @@ struct Description {
     std::optional<Camera> camera;
     std::optional<Duration> meter_time;  ///< Of one reading, if it has a meter.
     std::optional<Shape> mirrors;
+    bool projector_reports_state = false;
     std::vector<Axis> axes;
     std::vector<Value> values;
 

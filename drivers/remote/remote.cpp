@@ -37,7 +37,7 @@ wire::Switch switch_of(bool on) {
 }
 
 double finite(double value, const std::string& what) {
-    if (!std::isfinite(value)) throw Error(Cause::instrument, fmt::format("{} reads {}", what, value));
+    if (!std::isfinite(value)) throw NoReading(fmt::format("{} reads {}", what, value));
     return value;
 }
 
@@ -223,6 +223,7 @@ private:
     bool goes_dark_on_command() const override { return !description_.source->needs_shutter; }
 
     Range<Length> wavelength_range() const override { return description_.filter->wavelengths; }
+    Length wavelength_tolerance() const override { return 1_nm; }
     int most_lines() const override { return description_.filter->most_lines; }
     Task<wire::FilterState> filter() const {
         return client_.call("reading the filter", &Stub::ReadFilter, wire::Nothing());
@@ -267,6 +268,13 @@ private:
     Task<> show(std::shared_ptr<const Pattern> pattern) override {
         require_mirror_shape(pattern->shape(), shape());
         co_await client_.show(std::move(pattern));
+    }
+    Task<bool> showing() override {
+        if (description_.projector_reports_state)
+            co_return (co_await client_.call("reading the projector", &Stub::ReadProjector, wire::Nothing())).on();
+        // All that can be confirmed is that the server is still there.
+        co_await client_.call("describing itself", &Stub::Describe, wire::Nothing());
+        co_return true;
     }
 
     Client client_;

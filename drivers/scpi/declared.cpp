@@ -24,6 +24,7 @@ struct Declaration {
     std::optional<double> tolerance;
     Duration time;
 
+    double widest_miss() const { return tolerance.value_or(1e-3 * (range.high - range.low)); }
     std::string command(double value) const {
         return std::string(write).replace(write.find(slot), slot.size(), fmt::format("{:.12g}", value / unit));
     }
@@ -113,8 +114,13 @@ private:
     }
 
     Setting setting_of(const Declaration& parameter) const {
-        Setting setting{parameter.name, parameter.dimension, parameter.range, [&] { return read(&parameter); },
-                        nullptr,        parameter.is_switch};
+        Setting setting{parameter.name,
+                        parameter.dimension,
+                        parameter.range,
+                        [&] { return read(&parameter); },
+                        nullptr,
+                        parameter.is_switch,
+                        Tolerance{parameter.widest_miss()}};
         if (!parameter.write.empty()) setting.write = [&](double value) { return write(&parameter, value); };
         return setting;
     }
@@ -132,11 +138,10 @@ private:
         require_within(parameter->name, value, parameter->range, parameter->dimension);
         const Request manner{.before_sending = still_wanted, .working_time = parameter->time};
         co_await send(parameter->command(value), manner);
-        const double tolerance = parameter->tolerance.value_or(1e-3 * (parameter->range.high - parameter->range.low));
         for (const Duration deadline = monotonic_now() + parameter->time;;) {
             const double held = co_await read(parameter);
             if (still_wanted) still_wanted();
-            if (std::abs(held - value) <= tolerance) co_return;
+            if (std::abs(held - value) <= parameter->widest_miss()) co_return;
             if (monotonic_now() >= deadline) {
                 throw Error(
                     Cause::instrument,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "common/text.hpp"
 #include "drivers/scpi/scpi_codec.hpp"
 
@@ -34,9 +36,9 @@ Task<Identity> Instrument::identify() {
 
 Task<double> Instrument::number(std::string query, Duration working_time) const {
     const Request manner{.working_time = working_time};
-    const double value = co_await console_.query(query, decimal, manner);
-    if (is_overflow(value))
-        throw Error(Cause::instrument, "the reading is over range", "Lower the signal, or choose a higher range");
+    const double value = co_await console_.query(query, numeric, manner);
+    if (std::isnan(value)) throw NoReading("the reading is not a number", "Check the sensor");
+    if (std::isinf(value)) throw NoReading("the reading is over range", "Lower the signal, or choose a higher range");
     co_return value;
 }
 

@@ -25,6 +25,13 @@ std::optional<bool> boolean(std::string_view reply) {
     return parse_switch(reply);
 }
 
-bool is_overflow(double value) { return std::abs(value) > 9e37; }
+std::optional<double> numeric(std::string_view reply) {
+    const std::string word = lowered(trimmed(reply));
+    if (word == "nan" || word == "+nan" || word == "-nan") return NAN;
+    if (word == "inf" || word == "+inf" || word == "-inf" || word == "ninf") return INFINITY;
+    const auto value = decimal(reply);
+    if (!value || std::abs(*value) <= 9e37) return value;
+    return std::abs(*value / 9.91e37 - 1) < 1e-4 ? NAN : INFINITY;
+}
 
 }  // namespace lightbench::drivers::scpi

@@ -18,7 +18,7 @@ std::optional<Nameplate> nameplate(std::string_view reply);
 std::optional<std::string> queued_error(std::string_view reply);
 /// 0, 1, OFF or ON.
 std::optional<bool> boolean(std::string_view reply);
-/// SCPI writes infinity as 9.9E37, and "not a number" as 9.91E37.
-bool is_overflow(double value);
+/// A number, infinity or NaN. SCPI writes those two as 9.9E37 and 9.91E37, and some instruments spell them out.
+std::optional<double> numeric(std::string_view reply);
 
 }  // namespace lightbench::drivers::scpi

@@ -54,7 +54,8 @@ public:
 
     Task<double> position() const {
         const std::int32_t count = co_await counter();
-        co_return position_at(count);
+        const double position = count / stage_.counts_per_unit;
+        co_return reached_ ? in_turn(*reached_, position) : position;
     }
 
     Task<bool> homed() const {
@@ -67,15 +68,14 @@ public:
         if (!is_homed) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
         const double start = co_await position();
         const double longest = stage_.rotary ? std::abs(target - start) + 360 : std::abs(target - start);
-        target_ = target;
-        co_await drive(Id::move_absolute, long_word(target * stage_.counts_per_unit), 2 * move_time(longest) + 5_s,
-                       std::move(still_wanted));
+        const bool whole_turns = stage_.rotary && std::abs(target - start) > 180 &&
+                                 std::abs(in_turn(target, start) - target) <= stage_.tolerance;
+        co_await drive({Id::move_absolute, target, 2 * move_time(longest) + 5_s, whole_turns}, std::move(still_wanted));
     }
 
     Task<> home(std::function<void()> still_wanted) {
         const double longest = (stage_.rotary ? 360 : stage_.travel.high) + 2 * stage_.homing_offset;
-        target_ = 0;
-        co_await drive(Id::home, "", 2_s * (longest / stage_.homing_speed) + 10_s, std::move(still_wanted));
+        co_await drive({Id::home, 0, 2_s * (longest / stage_.homing_speed) + 10_s}, std::move(still_wanted));
     }
 
     Task<> halt() {
@@ -94,15 +94,21 @@ public:
     std::function<void()> watch_for_halt() const { return halted_.watch(); }
 
 private:
+    struct Move {
+        Id command;
+        double target;
+        Duration limit;
+        bool whole_turns = false;  ///< It ends facing as it began, so a counter that wraps cannot show its arrival.
+    };
+
     Task<std::int32_t> counter() const {
         const std::string data = co_await channel_.query(Id::request_position, 4);
         co_return read_little_endian<std::int32_t>(data);
     }
 
     /// Whether a rotation counter wraps is not documented.
-    double position_at(std::int32_t count) const {
-        const double position = count / stage_.counts_per_unit;
-        return stage_.rotary && target_ ? in_turn_of(*target_ * 1_deg, position * 1_deg) / 1_deg : position;
+    double in_turn(double target, double position) const {
+        return stage_.rotary ? in_turn_of(target * 1_deg, position * 1_deg) / 1_deg : position;
     }
 
     Task<std::uint32_t> status() const {
@@ -111,9 +117,12 @@ private:
     }
 
     /// The message that ends a move only cuts a wait short: it can be lost, or belong to an earlier move.
-    Task<> drive(Id command, std::string data, Duration limit, std::function<void()> still_wanted) {
+    Task<> drive(Move move, std::function<void()> still_wanted) {
+        const auto [command, target, limit, whole_turns] = move;
+        const std::string data = command == Id::home ? "" : long_word(target * stage_.counts_per_unit);
         const Duration deadline = monotonic_now() + limit;
-        const double target = *target_;
+        bool may_have_wrapped = !whole_turns;
+        reached_.reset();
         channel_.news().fault.reset();
         for (int attempt = 0; attempt < tries_to_start; ++attempt) {
             const int endings_before = channel_.news().endings;
@@ -133,16 +142,22 @@ private:
                 }
                 if ((bits & apt::status::busy) != 0) {
                     moved = true;
+                    if (!may_have_wrapped)
+                        may_have_wrapped = std::abs(std::remainder(co_await position() - target, 360)) > 10;
                     continue;
                 }
                 const std::int32_t count = co_await counter();
-                const double miss = std::abs(position_at(count) - target);
+                const double counted = count / stage_.counts_per_unit;
+                const double miss = std::abs((may_have_wrapped ? in_turn(target, counted) : counted) - target);
                 const bool overdue = monotonic_now() > sent + time_to_start;
                 const bool began = moved || endings != endings_before;
                 const bool arrived = miss <= stage_.tolerance && (bits & apt::status::homed) != 0;
-                // Within tolerance, but not begun, is also how a small step or a whole turn looks before it starts.
+                // Within tolerance, but not begun, is also how a small step looks before it starts.
                 const bool exact = count == std::llround(target * stage_.counts_per_unit) && command != Id::home;
-                if (arrived && (began || exact || (overdue && attempt > 0))) co_return;
+                if (arrived && (began || exact || (overdue && attempt > 0))) {
+                    reached_ = target;
+                    co_return;
+                }
                 if (overdue && began) throw stopped_short(miss, bits);
                 if (overdue) break;
             }
@@ -168,7 +183,7 @@ private:
     Motor motor_;
     Stage stage_;
     Countermand halted_;
-    std::optional<double> target_;
+    std::optional<double> reached_;  ///< The last move's target, if it got there.
 };
 
 template <class Q>
@@ -182,6 +197,7 @@ public:
         const auto count_at = [&](Q place) { return std::llround(place / unit_ * motor_.stage().counts_per_unit); };
         return count_at(to) < count_at(from) ? to - motor_.stage().backlash * unit_ : to;
     }
+    std::optional<Q> tolerance() const override { return motor_.stage().tolerance * unit_; }
     Task<> move_to(Q target) override {
         require_within("the target", target, travel());
         co_await motor_.move_to(target / unit_, motor_.watch_for_halt());

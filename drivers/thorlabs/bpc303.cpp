@@ -36,6 +36,7 @@ public:
 
     Range<Q> travel() const override { return {Q(), span_}; }
     Duration move_time(Q) const override { return 10_ms; }
+    std::optional<Q> tolerance() const override { return span_ * (closed_loop ? 0.001 : 0.005); }
 
     Task<> move_to(Q target) override {
         require_within("the target", target, travel());
@@ -47,7 +48,7 @@ public:
         for (const Duration deadline = monotonic_now() + 2_s; monotonic_now() < deadline;) {
             co_await channel_.send(output, steps);
             reached = co_await position();
-            if (abs(reached - target) <= span_ * (closed_loop ? 0.001 : 0.005)) co_return;
+            if (abs(reached - target) <= tolerance()) co_return;
             co_await sleep_for(10_ms);
         }
         throw Error(Cause::instrument, "the piezo stays at " + to_string(reached),

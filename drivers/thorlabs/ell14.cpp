@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint32_t ell14_model = 0x0E;
 constexpr std::int32_t busy = 9;
-constexpr Angle tolerance = 0.2_deg;
+constexpr Angle widest_miss = 0.2_deg;
 constexpr int tries_to_arrive = 3;
 
 char address_of(const yaml::Node& options) {
@@ -74,37 +74,41 @@ private:
         co_return reply;
     }
 
-    Angle angle_of(const elliptec::Reply& reply) const {
-        const Angle angle = 360_deg * (reply.number / pulses_per_turn_);
-        return target_ ? in_turn_of(*target_, angle) : angle;
+    Angle angle_of(const elliptec::Reply& reply) const { return 360_deg * (reply.number / pulses_per_turn_); }
+
+    /// Sends a command that ends at `target`, and again if it falls short.
+    Task<> drive(std::string command, Angle target, Request manner) {
+        Angle miss;
+        for (int attempt = 0; attempt < tries_to_arrive; ++attempt) {
+            const auto reply = co_await ask(command, "PO", manner);
+            miss = abs(in_turn_of(target, angle_of(reply)) - target);
+            reached_ = miss <= widest_miss ? std::optional(target) : std::nullopt;
+            manner.before_sending();
+            if (reached_) co_return;
+        }
+        throw Error(Cause::instrument, "the mount stopped " + to_string(miss) + " from its target",
+                    "Check that it turns freely");
     }
 
     Range<Angle> travel() const override { return {0_deg, 360_deg}; }
     /// An estimate: the manual gives no time.
     Duration move_time(Angle distance) const override { return 100_ms + 1_s * (abs(distance) / 400_deg); }
 
+    std::optional<Angle> tolerance() const override { return widest_miss; }
+
     Task<> move_to(Angle target) override {
         require_within("the target", target, travel());
+        if (homing_failed_) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
         const auto still_wanted = halted_.watch();
         const Angle start = co_await position();
         const Request manner{.before_sending = still_wanted, .working_time = move_time(target - start)};
         const auto pulses = std::llround(target / 360_deg * pulses_per_turn_) % std::llround(pulses_per_turn_);
-        target_ = target;
-        Angle miss;
-        for (int attempt = 0; attempt < tries_to_arrive; ++attempt) {
-            const auto reply =
-                co_await ask(elliptec::move_command(address_, static_cast<std::int32_t>(pulses)), "PO", manner);
-            still_wanted();
-            miss = abs(angle_of(reply) - target);
-            if (miss <= tolerance) co_return;
-        }
-        throw Error(Cause::instrument, "the mount stopped " + to_string(miss) + " from its target",
-                    "Check that it turns freely");
+        co_await drive(elliptec::move_command(address_, static_cast<std::int32_t>(pulses)), target, manner);
     }
 
     Task<Angle> position() override {
         const auto reply = co_await ask(fmt::format("{}gp", address_), "PO", {});
-        co_return angle_of(reply);
+        co_return reached_ ? in_turn_of(*reached_, angle_of(reply)) : angle_of(reply);
     }
     /// A move cannot be cut short, so this waits for its end.
     Task<> halt() override {
@@ -113,20 +117,22 @@ private:
     }
     Task<> home() override {
         const Request manner{.before_sending = halted_.watch(), .working_time = 2 * move_time(360_deg)};
-        target_ = 0_deg;
-        co_await ask(fmt::format("{}ho0", address_), "PO", manner);
+        homing_failed_ = true;
+        co_await drive(fmt::format("{}ho0", address_), 0_deg, manner);
+        homing_failed_ = false;
     }
-    /// It has no state of not being homed.
+    /// It homes itself at power-on, and has no state of not being homed.
     Task<bool> homed() override {
         co_await position();
-        co_return true;
+        co_return !homing_failed_;
     }
 
     char address_;
     Console console_;
     Countermand halted_;
     double pulses_per_turn_ = 1;
-    std::optional<Angle> target_;
+    std::optional<Angle> reached_;  ///< The last move's target, if it got there.
+    bool homing_failed_ = false;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace lightbench::drivers::thorlabs {
 namespace {
 
 /// The read-back is a measurement, which users have seen a few volts off.
-constexpr Voltage tolerance = 3_V;
+constexpr Voltage widest_miss = 3_V;
 
 bool is_identity(std::string_view reply) { return reply.find("Serial#:") != std::string_view::npos; }
 
@@ -26,13 +26,14 @@ public:
 
     Range<Voltage> travel() const override { return {0_V, limit_}; }
     Duration move_time(Voltage) const override { return 10_ms; }
+    std::optional<Voltage> tolerance() const override { return widest_miss; }
     Task<> move_to(Voltage target) override {
         require_within("the voltage", target, travel());
         const std::string lines = fmt::format("{0}voltage={1:.3f}\n{0}voltage?", name_, target / 1_V);
         double volts = 0;
         for (int attempt = 0; attempt < 10; ++attempt) {
             volts = co_await console_.query(lines, mdt693::volts);
-            if (abs(volts * 1_V - target) <= tolerance) co_return;
+            if (abs(volts * 1_V - target) <= widest_miss) co_return;
             co_await sleep_for(20_ms);
         }
         throw Error(

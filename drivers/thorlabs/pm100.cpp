@@ -21,11 +21,11 @@ public:
         Parts parts{.meter = this};
         parts.settings.push_back({"samples", Dimension::number, sample_counts,
                                   [this] { return number("SENS:AVER:COUN?"); },
-                                  [this](double to) { return set_samples(to); }});
+                                  [this](double to) { return set_samples(to); }, false, Tolerance{0.5}});
         if (band_) {
             parts.settings.push_back({"wavelength", Dimension::length, *band_,
                                       [this] { return wavelength("SENS:CORR:WAV?"); },
-                                      [this](double to) { return set_wavelength(to); }});
+                                      [this](double to) { return set_wavelength(to); }, false, Tolerance{(1_nm).si()}});
         }
         return parts;
     }

@@ -18,6 +18,8 @@ enum MainStatus { parked = 0x01, running = 0x02 };
 /// The other bits of the hardware status can be set on a sound board.
 enum HardwareStatus { started_up = 0x01, mismatch = 0x02, reset_error = 0x04, sequencer_error = 0x80 };
 
+enum class Loaded { unknown, still, sequence };
+
 constexpr Duration shortest_idle = 3_s;
 constexpr Duration longest_start = 2_s;
 /// About an eighth of a second of USB 1.1, which is how long a cancelled upload goes on.
@@ -93,16 +95,43 @@ private:
         co_await play(sequence);
     }
 
+    Task<bool> showing() override {
+        const auto turn = co_await busy_.enter();
+        co_return loaded_ == Loaded::still&& co_await runs_upload();
+    }
+
+    /// Whether the mirrors follow what was uploaded. Any of these can change under a sequence that still runs.
+    Task<bool> runs_upload() {
+        co_return (co_await read_byte(main_status) & (running | parked)) ==
+                running&& co_await read_byte(display_mode) == on_the_fly &&
+            (co_await read_byte(idle) & 1) == 0 && (co_await read_byte(invert) & 1) == 0 &&
+            (co_await read_byte(hardware_status) & (reset_error | sequencer_error)) == 0;
+    }
+
+    /// Of what an earlier program uploaded, only the number of patterns can be read.
+    Task<Loaded> find_loaded() {
+        if (loaded_ != Loaded::unknown) co_return loaded_;
+        const Reply table = co_await ask(Access::read, configure_table, std::string());
+        if (table.failed || table.data.size() < 2) co_return Loaded::unknown;
+        const std::size_t count = read_little_endian<std::uint16_t>(table.data);
+        if (count != sequence_->entries.size()) co_return count == 1 ? Loaded::still : Loaded::unknown;
+        co_return count == 1 ? Loaded::unknown : Loaded::sequence;
+    }
+
     Task<> set_playing(bool on) {
         const auto turn = co_await busy_.enter();
         if (on) co_return co_await play(sequence_);
-        if (sequence_loaded_) co_await write_byte(run_control, stop);
+        if (co_await find_loaded() != Loaded::still && co_await read_byte(display_mode) == on_the_fly)
+            co_await write_byte(run_control, stop);
     }
 
     Task<double> is_playing() {
         const auto turn = co_await busy_.enter();
-        const int status = co_await read_byte(main_status);
-        co_return sequence_loaded_ && (status & running) != 0;
+        if (!co_await runs_upload()) co_return 0;
+        const Loaded loaded = co_await find_loaded();
+        if (loaded == Loaded::unknown)
+            throw NoReading("the controller runs patterns that an earlier program uploaded", "Set it on or off");
+        co_return loaded == Loaded::sequence;
     }
 
     Task<> set_idle(bool on) {
@@ -148,7 +177,7 @@ private:
     }
 
     Task<> play(SharedSequence sequence) {
-        sequence_loaded_ = false;
+        loaded_ = Loaded::unknown;
         co_await stop_in_pattern_mode();
         co_await leave_idle();
         const int status = co_await read_byte(main_status);
@@ -164,7 +193,7 @@ private:
             if (shares.size() > 1) co_await upload(begin_right_image, right_image_data, index, shares[1]);
         }
         co_await exchange(Access::write, configure_table, table);
-        sequence_loaded_ = sequence == sequence_;
+        loaded_ = sequence == sequence_ ? Loaded::sequence : Loaded::still;
         co_await write_byte(run_control, start);
         co_await confirm_running();
     }
@@ -235,7 +264,7 @@ private:
     std::uint32_t firmware_ = 0;
     std::optional<SequenceFiles> files_;
     SharedSequence sequence_;
-    bool sequence_loaded_ = false;
+    Loaded loaded_ = Loaded::unknown;
     std::optional<Duration> idle_since_;
 };
 

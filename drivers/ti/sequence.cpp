@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "common/black_and_white.hpp"
 #include "drivers/pattern.hpp"
 
 namespace lightbench::drivers::dlpc900 {
@@ -62,11 +63,13 @@ Sequence SequenceFiles::encode(const Mirrors& mirrors) const {
         waiting.clear();
     };
     for (const File& file : files_) {
-        for (const Image& image : read_images(file).images) {
+        const Stack<float> stack = read_images(file);
+        for (const Image& image : stack.images) {
             if (sequence.entries.size() == most_patterns)
                 throw Error(Cause::too_large, "the controller holds only 400 patterns", "Give fewer", place_);
             try {
-                waiting.push_back(pattern_of(image, mirrors.shape));
+                require_mirror_shape(image.shape(), mirrors.shape);
+                waiting.push_back(black_and_white(image, stack.full_scale));
             } catch (const Error& error) {
                 throw error.at({file.path()});
             }

@@ -35,7 +35,7 @@ void add_unmix(const Command& root, Options& /*options*/) {
             const auto [shape, clipped] = calibration::unmix_file(job);
             fmt::print("{}: {} x {} x 3\n", job.out.string(), shape.rows, shape.columns);
             if (clipped > 0)
-                fmt::print(stderr, "warning: {:.2g} % of the pixels clip, and their colours are wrong\n",
+                fmt::print(stderr, "warning: {:.3g} % of the pixels clip, and their colours are wrong\n",
                            100 * clipped);
         });
 }

@@ -78,7 +78,7 @@ class Meter(Device, ABC):
 
     @abstractmethod
     def measure(self) -> float:
-        """A reading that began after this call did."""
+        """A reading that began after this call did, or NaN if there is none this time."""
 
 
 class Projector(Device, ABC):
@@ -86,6 +86,10 @@ class Projector(Device, ABC):
 
     @abstractmethod
     def show(self, pattern: NDArray[np.bool_]) -> None: ...
+
+    def is_showing(self) -> bool:
+        """Whether the mirrors still hold the last pattern. Ask the instrument, if it can tell."""
+        return True
 
 
 class Shutter(Device, ABC):

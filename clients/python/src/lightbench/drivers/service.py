@@ -61,6 +61,7 @@ def _describe(device: Device) -> Message:
         description.meter.readout_time = _si(device.readout_time, "s")
     if isinstance(device, Projector):
         description.projector.rows, description.projector.columns = device.shape
+        description.projector.reports_state = True
     if isinstance(device, Source):
         limits = _range(device.power_limits, scale)
         facts = {"power_unit": unit, "power": limits, "needs_shutter": device.needs_shutter, "has_watchdog": True}
@@ -81,6 +82,7 @@ class Service:
         self._turn = threading.Lock()
         self._offs = 0
         self._halts = 0
+        self._has_pattern = False
         self._longest_silence = 0.0
         self._last_heard = time.monotonic()
         self._guarding = False
@@ -174,7 +176,13 @@ class Service:
     def Show(self, chunks: Iterator[Message]) -> None:
         (pattern,) = wire.from_chunks(chunks)
         with self._turn:
+            self._has_pattern = False
             self._device.show(pattern > 0)
+            self._has_pattern = True
+
+    def ReadProjector(self, request: Message) -> Message:
+        with self._turn:
+            return messages.Switch(on=self._has_pattern and bool(self._device.is_showing()))
 
     def turn_off(self) -> None:
         self._offs += 1
