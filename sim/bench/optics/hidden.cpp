@@ -30,6 +30,28 @@ void read_colours(const yaml::Node& node, std::array<ColourResponse, 4>& colours
     }
 }
 
+/// The terms of the fit, each by its name without the mounting.
+std::map<std::string, twin::ErrorTerm> terms_of(const twin::Design& design) {
+    constexpr std::string_view mounting = "forward.";
+    std::map<std::string, twin::ErrorTerm> terms;
+    for (const twin::ErrorTerm& term : twin::error_terms(design, twin::Mounting::forward))
+        terms.emplace(term.name.substr(term.name.starts_with(mounting) ? mounting.size() : 0), term);
+    return terms;
+}
+
+twin::Errors read_terms(const yaml::Node& hidden, const HiddenReader& reader, const twin::Design& design) {
+    twin::Errors errors;
+    for (const auto& [name, term] : terms_of(design)) {
+        const auto node = hidden.find(name);
+        if (!node) continue;
+        const auto amount = twin::about(term.kind).amount;
+        const double value = errors[term.name] = reader.si(*node, name, term.dimension(), amount != nullptr ? 0 : -1);
+        if (amount != nullptr && amount(design) + value < 0)
+            node->fail("the " + term.parameter().label() + " would be negative", "Give zero or more");
+    }
+    return errors;
+}
+
 }  // namespace
 
 double ColourResponse::at(Length wavelength) const {
@@ -48,13 +70,17 @@ HiddenErrors read_hidden_errors(const std::optional<yaml::Node>& hidden, const t
     errors.gaps.resize(design.gap_count());
     errors.colours = usual_colours;
     if (!hidden) return errors;
-    hidden->allow_keys({"layer_offsets",      "gaps",           "etch",           "turned_offset", "turned_focus",
-                        "polarizer_zero",     "polarizer_leak", "tuning",         "side_lobes",    "drift",
-                        "illumination_slope", "object_offset",  "stage_skew",     "sensor_offset", "sensor_rotation",
-                        "sensor_mirrored",    "dark_level",     "clip_level",     "pixel_gains",   "hot_pixels",
-                        "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt",    "conversion",
-                        "retardance",         "seating",        "stages_opposed"});
+    std::vector<std::string> keys(
+        {"layer_offsets",      "gaps",           "etch",           "turned_offset", "turned_focus",
+         "polarizer_zero",     "polarizer_leak", "tuning",         "side_lobes",    "drift",
+         "illumination_slope", "object_offset",  "stage_skew",     "sensor_offset", "sensor_rotation",
+         "sensor_mirrored",    "dark_level",     "clip_level",     "pixel_gains",   "hot_pixels",
+         "frame_lag",          "colours",        "wafer_rotation", "wafer_tilt",    "conversion",
+         "retardance",         "seating",        "stages_opposed"});
+    for (const auto& [name, term] : terms_of(design)) keys.push_back(name);
+    hidden->allow_keys(keys);
     const HiddenReader reader(*hidden, seed, errors.stated);
+    errors.terms = read_terms(*hidden, reader, design);
     if (const auto layers = hidden->find("layer_offsets")) {
         const auto items = layers->items(errors.layer_offsets.size());
         for (std::size_t index = 0; index < items.size(); ++index) {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "common/yaml.hpp"
-#include "sim/twin/design.hpp"
+#include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::virtual_bench {
 
@@ -20,6 +20,8 @@ struct ColourResponse {
 
 /// How the bench differs from its drawing. Calibration has to find these.
 struct HiddenErrors {
+    twin::Errors terms;  ///< Those that the file gives by the fit's names, for the forward mounting.
+
     // The device, in its own coordinates.
     std::vector<twin::Offset> layer_offsets;
     std::vector<Length> gaps;  ///< Added to the design's. The first and last stay on the bench when the device turns.

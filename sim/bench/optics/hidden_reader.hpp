@@ -15,15 +15,19 @@ public:
     HiddenReader(const yaml::Node& hidden, std::uint64_t seed, std::map<std::string, double>& stated)
         : hidden_(hidden), seed_(seed), stated_(stated) {}
 
-    /// Each name has a stream of its own, so that adding an error leaves the others as they were.
-    template <class Q>
-    Q value(const yaml::Node& node, const std::string& name) const {
-        if (!node.is_map()) return Q::from_si(stated_[name] = node.as<Q>().si());
+    /// In SI units. A range runs from `least_share` of it to all of it. Each name has a stream of its own, so that
+    /// adding an error leaves the others as they were.
+    double si(const yaml::Node& node, const std::string& name, Dimension dimension, double least_share = -1) const {
+        if (!node.is_map()) return stated_[name] = node.si(dimension);
         const std::string key = fmt::format("{} {}", seed_, name);
         std::seed_seq sequence(key.begin(), key.end());
         std::mt19937 random(sequence);
-        const double share = 2 * std::ldexp(random(), -32) - 1;
-        return Q::from_si(stated_[name] = share * node.allow_keys({"within"})["within"].as<Q>().si());
+        const double share = least_share + (1 - least_share) * std::ldexp(random(), -32);
+        return stated_[name] = share * node.allow_keys({"within"})["within"].si(dimension);
+    }
+    template <class Q>
+    Q value(const yaml::Node& node, const std::string& name) const {
+        return Q::from_si(si(node, name, Q::dimension));
     }
 
     template <class Q>

@@ -27,10 +27,13 @@ twin::Design as_made(twin::Design design, const HiddenErrors& hidden, const Sens
         }
     }
     for (int index = 0; index < design.gap_count(); ++index) design.gap(index).length += hidden.gaps[index];
-    design.output = {sensor.shape, sensor.pitch, hidden.sensor_offset, hidden.sensor_rotation};
+    design.output.pixels = sensor.shape;
+    design.output.pitch = sensor.pitch;
+    design.output.offset = hidden.sensor_offset;
+    design.output.rotation = hidden.sensor_rotation;
     design.input.offset.x += hidden.object_offset.x;
     design.input.offset.y += hidden.object_offset.y;
-    return design;
+    return twin::with_errors(std::move(design), hidden.terms, twin::Mounting::forward);
 }
 
 }  // namespace
