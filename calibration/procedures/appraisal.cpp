@@ -55,60 +55,88 @@ std::map<std::string, double> mean_scores(const Brief& brief, Rig& rig, const st
     return means;
 }
 
-/// "layer 2's offset is out by +2.1, -0.4 um".
+/// "layer 2's offset is out by +2.10 ± 0.05 um, -0.40 ± 0.05 um". Empty where no term differs from the design's for
+/// sure. A term that the fit withheld has no error, and is not quoted.
 std::string described(const ErrorGroup& group, const Record& record) {
-    const bool is_share = group.terms.front().dimension() == Dimension::fraction;
-    std::vector<double> values;
-    values.reserve(group.terms.size());
-    for (const twin::ErrorTerm& term : group.terms)
-        values.push_back(record.values.at(term.name) * (is_share ? 1e2 : 1e6));
-    return fmt::format("{} is out by {:+.1f} {}", label_of_group(group.key), fmt::join(values, ", "),
-                       is_share ? "%" : "um");
+    std::vector<std::string> values;
+    bool differs = false;
+    for (const twin::ErrorTerm& term : group.terms) {
+        const auto error = record.values.find(term.name + "_error");
+        if (error == record.values.end()) return "";
+        const double value = record.values.at(term.name);
+        differs = differs || std::abs(value) > 1.96 * error->second;
+        values.push_back(twin::error_text(value, 1.96 * error->second, term.dimension()));
+    }
+    return differs ? fmt::format("{} is out by {}", label_of_group(group.key), fmt::join(values, ", ")) : "";
+}
+
+/// Adds what each group costs, and the plot of it. Returns what there is to say about them.
+std::vector<std::string> add_costs(const twin::Errors& errors, const Judge& judge, Record& record) {
+    const std::vector<ErrorGroup> groups = error_groups(judge.design());
+    const std::vector<Quality> costs = costs_of(groups, errors, judge);
+    Plot plot{"What each error costs", "", "Forward PCC lost", {{"", {}, Series::Marks::points}}, {0}};
+    std::vector<std::string> findings;
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+        const std::string& key = groups[index].key;
+        const Quality& cost = costs[index];
+        record.values["cost." + key + ".pcc"] = cost.pcc;
+        record.values["cost." + key + ".efficiency"] = cost.efficiency;
+        const std::string finding = described(groups[index], record);
+        if (cost.pcc >= 5e-4) {
+            findings.push_back(fmt::format("{} costs {:.3f} of PCC",
+                                           finding.empty() ? label_of_group(key) : finding + ", which", cost.pcc));
+        } else if (!finding.empty()) {
+            findings.push_back(finding);
+        }
+        if (std::abs(cost.pcc) < 5e-4) continue;
+        plot.series[0].points.push_back({static_cast<double>(plot.x_names.size()), cost.pcc});
+        plot.x_names.push_back(key);
+    }
+    record.plot = to_svg(plot);
+    return findings;
+}
+
+/// Adds what a move of each stage alone would win back, and what each remedy would.
+void add_remedies(const Optics& optics, const twin::Errors& errors, const Judge& judge, Record& record) {
+    auto& values = record.values;
+    std::vector<twin::ErrorTerm> movable;
+    for (const ErrorGroup& group : error_groups(optics.design)) {
+        if (!group.is_movable) continue;
+        const twin::Errors moved = best_place(group.terms, errors, judge);
+        const double gain = values["gain." + group.key] = std::max(0.0, judge(moved).pcc - judge(errors).pcc);
+        for (const twin::ErrorTerm& term : group.terms) {
+            const double now = errors.contains(term.name) ? errors.at(term.name) : 0;
+            values["move." + term.name] = gain > 0 ? moved.at(term.name) - now : 0;
+        }
+        if (has_stage_for(optics, group)) movable.insert(movable.end(), group.terms.begin(), group.terms.end());
+    }
+    const Remedies remedies = remedies_for(errors, movable, judge);
+    values["remedy.stages"] = remedies.stages;
+    values["remedy.bench"] = remedies.bench;
+    values["remedy.device"] = remedies.device;
 }
 
 void add_budget(const Brief& brief, Rig& rig, Record& record) {
-    auto& values = record.values;
     const twin::Errors errors = fitted_errors(brief.optics, brief.records);
-    const Judge judge = judge_for(brief);
-    const Quality as_drawn = judge({});
-    const Quality as_fitted = judge(errors);
-    values["pcc_design"] = as_drawn.pcc;
-    values["efficiency_design"] = as_drawn.efficiency;
-    Plot plot{"What each error costs", "", "Forward PCC lost", {{"", {}, Series::Marks::points}}, {0}};
-    std::vector<std::string> findings;
-    std::pair<double, std::string> best_move;
-    for (const ErrorGroup& group : error_groups(brief.optics.design)) {
-        rig.check_running();
-        const Quality cost = cost_of(group, errors, judge, as_drawn, as_fitted);
-        values["cost." + group.key + ".pcc"] = cost.pcc;
-        values["cost." + group.key + ".efficiency"] = cost.efficiency;
-        findings.push_back(described(group, record) +
-                           (cost.pcc >= 5e-4 ? fmt::format(", which costs {:.3f} of PCC", cost.pcc) : ""));
-        plot.series[0].points.push_back({static_cast<double>(plot.x_names.size()), cost.pcc});
-        plot.x_names.push_back(group.key.ends_with(".gap") ? group.key.substr(0, group.key.find('.')) + " z"
-                                                           : group.key.substr(0, group.key.find('.')));
-        if (!group.is_movable) continue;
-        const twin::Errors moved = best_place(group.terms, errors, judge);
-        const double gain = values["gain." + group.key] = std::max(0.0, judge(moved).pcc - as_fitted.pcc);
-        for (const twin::ErrorTerm& term : group.terms)
-            values["move." + term.name] = gain > 0 ? moved.at(term.name) - errors.at(term.name) : 0;
-        best_move = std::max(best_move, {gain, label_of_group(group.key)});
-    }
-    record.plot = to_svg(plot);
-    record.summary = fmt::format("{}; {}", fmt::join(findings, "; "), record.summary);
-    if (best_move.first >= 0.002)
-        record.summary += fmt::format("; correcting the {} would win back {:.3f}", best_move.second, best_move.first);
+    const Judge judge = judge_for(brief, [&] { rig.check_running(); });
+    record.values["pcc_design"] = judge({}).pcc;
+    record.values["efficiency_design"] = judge({}).efficiency;
+    std::vector<std::string> findings = add_costs(errors, judge, record);
+    add_remedies(brief.optics, errors, judge, record);
+    findings.push_back(record.summary);
+    std::ranges::move(budget_verdicts(record.values), std::back_inserter(findings));
+    record.summary = fmt::format("{}", fmt::join(findings, "; "));
 }
 
 }  // namespace
 
-Judge judge_for(const Brief& brief) {
+Judge judge_for(const Brief& brief, std::function<void()> between_scores) {
     std::vector<Judge::Case> cases;
     for (const Scene& scene : held_out_scenes(brief)) {
         cases.push_back({brief.optics.objects.at(scene.object),
                          light_at(brief.optics, brief.records, scene.lines[0].wavelength).wavelength});
     }
-    return {brief.optics.design, std::move(cases), brief.twin};
+    return {brief.optics.design, std::move(cases), brief.twin, std::move(between_scores)};
 }
 
 bool has_stage_for(const Optics& optics, const ErrorGroup& group) {

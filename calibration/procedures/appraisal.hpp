@@ -6,7 +6,7 @@
 namespace lightbench::calibration {
 
 /// On objects and lines that the fit does not use, as far as the bench has any.
-Judge judge_for(const Brief& brief);
+Judge judge_for(const Brief& brief, std::function<void()> between_scores = {});
 
 bool has_stage_for(const Optics& optics, const ErrorGroup& group);
 

@@ -50,23 +50,18 @@ Html budget_table(const Values& values) {
     const auto change = [](const Html& label, double pcc, double efficiency) -> std::vector<Html> {
         return {label, signed_text(pcc, 3, ""), signed_text(100 * efficiency, 1, " %")};
     };
-    std::vector<std::pair<double, std::string>> costs;
-    for (const auto& [name, value] : values) {
-        if (name.starts_with("cost.") && name.ends_with(".pcc"))
-            costs.emplace_back(value, name.substr(5, name.size() - 9));
-    }
-    std::ranges::sort(costs, std::greater());
     Rows rows{level("As designed", "design")};
     double pcc = values.at("pcc_design");
     double efficiency = values.at("efficiency_design");
-    for (const auto& [cost, key] : costs) {
-        const double dimming = values.at("cost." + key + ".efficiency");
+    for (const auto& [key, loss] : calibration::costs_in(values)) {
+        const auto [cost, dimming] = loss;
+        if (std::max(std::abs(cost), std::abs(dimming)) < 5e-4) continue;
         rows.push_back(change(calibration::label_of_group(key), -cost, -dimming));
         pcc -= cost;
         efficiency -= dimming;
     }
     rows.push_back(
-        change("errors acting together", values.at("pcc_fitted") - pcc, values.at("efficiency_fitted") - efficiency));
+        change("all else in the twin", values.at("pcc_fitted") - pcc, values.at("efficiency_fitted") - efficiency));
     rows.push_back(change("unexplained", values.at("pcc_capture") - values.at("pcc_fitted"),
                           values.at("efficiency_capture") - values.at("efficiency_fitted")));
     rows.push_back(level("As captured", "capture"));
@@ -104,6 +99,8 @@ Html fit_section(std::span<const store::CalibrationEntry> entries) {
         "On objects and lines that the fit did not see, capture and twin agree with a PCC of {:.3f}, and {:.3f} at "
         "sensor resolution. ",
         values.at("held_out_pcc"), values.at("held_out_pcc_sensor"));
+    if (const auto clauses = calibration::budget_verdicts(values); !clauses.empty())
+        verdict += fmt::format("Before any move, {}. ", fmt::join(clauses, "; "));
     verdict += best_move(values);
     if (record.subject.kind == "alignment") verdict += " Alignment then " + record.summary + ".";
     return tag("section",

@@ -39,6 +39,14 @@ void Demo::calibrate(const std::string& name) const {
     std::fflush(stdout);
 }
 
+std::map<std::string, double> Demo::calibration(const std::string& kind) const {
+    v1::Calibration newest;
+    session_.stream(&v1::Store::Stub::ListCalibrations, run_request(0), [&](const v1::Calibration& record) {
+        if (record.kind() == kind && record.id() > newest.id()) newest = record;
+    });
+    return {newest.values().begin(), newest.values().end()};
+}
+
 std::int64_t Demo::run(const fs::path& plan) {
     return runs_.emplace_back(run_plan(session_, folder_ / plan, false, Operator::virtual_one));
 }

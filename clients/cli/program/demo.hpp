@@ -16,6 +16,8 @@ public:
     const std::filesystem::path& folder() const { return folder_; }
 
     void calibrate(const std::string& name) const;
+    /// The values of the newest calibration of this kind.
+    std::map<std::string, double> calibration(const std::string& kind) const;
     /// A relative path is in the example's folder.
     std::int64_t run(const std::filesystem::path& plan);
     /// Of all the runs so far. Returns its path.

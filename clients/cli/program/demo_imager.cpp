@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
+#include "calibration/budget.hpp"
 #include "clients/cli/output.hpp"
 #include "clients/cli/program/demo.hpp"
 
@@ -24,6 +26,24 @@ double largest_magnitude(const Numbers& numbers) {
 }
 
 std::string percent(double share) { return fmt::format("{:.2f} %", 100 * share); }
+
+/// From the record `alignment`, which holds the fit from before its moves.
+void print_budget(const std::map<std::string, double>& values) {
+    if (!values.contains("pcc_aligned")) return;
+    std::vector<std::vector<std::string>> rows{{}, {"SIMULATED error budget", "forward PCC"}};
+    const auto add_level = [&](const char* label, const char* name) {
+        rows.push_back({label, fmt::format("{:.3f}", values.at(name))});
+    };
+    add_level("As designed", "pcc_design");
+    for (const auto& [key, cost] : calibration::costs_in(values)) {
+        if (std::abs(cost.pcc) >= 5e-4)
+            rows.push_back({"  " + calibration::label_of_group(key), fmt::format("{:+.3f}", -cost.pcc)});
+    }
+    add_level("As captured", "pcc_capture");
+    add_level("After alignment", "pcc_aligned");
+    print_table(rows);
+    fmt::print("\nBefore alignment, {}.\n", fmt::join(calibration::budget_verdicts(values), "; "));
+}
 
 void print_figures(std::span<const Results> all, const Results& polarization) {
     std::vector<std::vector<std::string>> rows{{}, {"SIMULATED, on the virtual bench", "forward", "backward"}};
@@ -64,6 +84,7 @@ void run_imager_demo(const Options& options) {
     for (const char* plan : {"objects.yaml", "wavelengths.yaml", "polarization.yaml"})
         all.emplace_back(demo.session(), demo.run(plan));
     const fs::path report = demo.write_report();
+    print_budget(demo.calibration("alignment"));
     print_figures(all, all.back());
     fmt::print("Report: {}\n", report.string());
 }
