@@ -6,7 +6,7 @@ target_compile_options(lightbench_twin PRIVATE -fno-math-errno -fcx-limited-rang
 # The C library offers its vector sine only under -ffast-math.
 set_source_files_properties(backend/loops.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffast-math;$<$<CXX_COMPILER_ID:Clang>:-fveclib=libmvec;-Wno-overriding-option>")
-set_source_files_properties(optics/interpolation.cpp optics/propagator.cpp slab/slab_propagator.cpp training/relief_model.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(optics/interpolation.cpp optics/propagator.cpp optics/slices.cpp optics/transmissions.cpp slab/slab_propagator.cpp training/relief_model.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 lightbench_program(lightbench-twin lightbench_twin CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp program/study_report.cpp PROPERTIES COMPILE_OPTIONS -O0)

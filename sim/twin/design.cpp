@@ -45,7 +45,12 @@ std::pair<const Gap*, const Gap*> gaps_beside(const Design& design, int layer) {
 
 Relief::Relief(Image values)
     : values_(std::make_shared<const Image>(std::move(values))),
-      fingerprint_(Key(shape(), fingerprint_of(values_->values())).fingerprint()) {}
+      fingerprint_(Key(shape(), fingerprint_of(values_->values())).fingerprint()) {
+    if (values_->empty()) return;
+    range_ = {values_->data()[0], values_->data()[0]};
+    for (const float value : values_->values())
+        range_ = {std::min(range_.first, value), std::max(range_.second, value)};
+}
 
 double Layer::radians_per_unit(Length wavelength) const {
     if (kind == Kind::phase) return 1;

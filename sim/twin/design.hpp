@@ -39,7 +39,12 @@ struct Illumination {
 enum class ReliefOptics {
     thick,  ///< It diffracts inside the relief, and loses one reflection.
     thin,   ///< It only gains a phase.
+    /// As `thick`, but each image's own light goes through the relief, where `thick` sends one plane wave for all.
+    slices,
 };
+
+/// As a design file writes them, in the order of `ReliefOptics`.
+std::vector<std::string> relief_names();
 
 struct InputPlane {
     Shape pixels;
@@ -70,6 +75,8 @@ public:
 
     const Image& values() const { return *values_; }
     Shape shape() const { return values_->shape(); }
+    /// The least value and the greatest.
+    std::pair<float, float> range() const { return range_; }
     std::uint64_t fingerprint() const { return fingerprint_; }
 
     bool operator==(const Relief& other) const { return fingerprint_ == other.fingerprint_; }
@@ -77,6 +84,7 @@ public:
 private:
     std::shared_ptr<const Image> values_;
     std::uint64_t fingerprint_;
+    std::pair<float, float> range_;
 };
 
 struct Layer {

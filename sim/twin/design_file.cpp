@@ -190,6 +190,8 @@ std::string yaml_quoted(std::string_view name) {
 
 }  // namespace
 
+std::vector<std::string> relief_names() { return {"thick", "thin", "slices"}; }
+
 Design load_design(const File& file) {
     const auto root = yaml::Node::parse(file);
     const bool is_slab = root.find("kind") && root["kind"].choice({"free-space", "slab"}) == 1;
@@ -199,7 +201,7 @@ Design load_design(const File& file) {
 
     Design design;
     if (const auto relief = root.find("relief"))
-        design.relief_model = static_cast<ReliefOptics>(relief->choice({"thick", "thin"}));
+        design.relief_model = static_cast<ReliefOptics>(relief->choice(relief_names()));
     if (const auto beam = root.find("illumination")) design.illumination = read_illumination(*beam);
     const auto input = root["input"];
     if (!is_slab) input.allow_keys({"pixels", "pitch", "offset", "encodes", "polarization"});
@@ -240,7 +242,10 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
     std::string text = fmt::format(
         "kind: {}\ninput: {{{}, encodes: {}{}}}\nstack:{}\n",
         slab ? "slab\nslab: " + slab_entry(*slab)
-             : fmt::format("free-space{}{}", relief_model == ReliefOptics::thin ? "\nrelief: thin" : "",
+             : fmt::format("free-space{}{}",
+                           relief_model == ReliefOptics::thick
+                               ? ""
+                               : "\nrelief: " + relief_names()[static_cast<int>(relief_model)],
                            illumination_line(illumination)),
         plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
         encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "",

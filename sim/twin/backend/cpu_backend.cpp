@@ -83,21 +83,6 @@ private:
     }
 
     template <class T>
-    Buffer<T> transposed(const Buffer<T>& values) {
-        constexpr int strip = 16;
-        auto result = allocate<T>(values.columns, values.rows);
-        parallel_ranges((values.rows + strip - 1) / strip, strip * values.columns, [&](int begin, int end) {
-            for (int top = begin * strip; top < end * strip; top += strip) {
-                const int bottom = std::min(top + strip, values.rows);
-                for (int x = 0; x < values.columns; ++x) {
-                    for (int y = top; y < bottom; ++y) result.row(x)[y] = values.row(y)[x];
-                }
-            }
-        });
-        return result;
-    }
-
-    template <class T>
     Buffer<T> along_y(const BandBuffer<T>& band, const Buffer<T>& values) {
         auto result = allocate<T>(band.outputs(), values.columns);
         parallel_ranges(result.rows, band.weights.size() / result.rows * result.columns / 4, [&](int begin, int end) {
@@ -119,6 +104,24 @@ private:
 };
 
 }  // namespace
+
+template <class T>
+Buffer<T> transposed(const Buffer<T>& values) {
+    constexpr int strip = 16;
+    auto result = cpu_backend().allocate<T>(values.columns, values.rows);
+    parallel_ranges((values.rows + strip - 1) / strip, strip * values.columns, [&](int begin, int end) {
+        for (int top = begin * strip; top < end * strip; top += strip) {
+            const int bottom = std::min(top + strip, values.rows);
+            for (int x = 0; x < values.columns; ++x) {
+                for (int y = top; y < bottom; ++y) result.row(x)[y] = values.row(y)[x];
+            }
+        }
+    });
+    return result;
+}
+
+template Buffer<float> transposed(const Buffer<float>&);
+template Buffer<Complex> transposed(const Buffer<Complex>&);
 
 Backend& cpu_backend() {
     static CpuBackend backend;

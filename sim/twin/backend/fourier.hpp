@@ -6,8 +6,7 @@ struct fftwf_plan_s;
 
 namespace lightbench::twin {
 
-/// One out-of-place transform, which leaves its input as it was. Thread-safe. It is the only user of FFTW in the
-/// process, whose planner must have one thread at a time.
+/// One out-of-place transform, which leaves its input as it was. Thread-safe.
 class Transform {
 public:
     /// The sign of the exponent.
@@ -21,6 +20,22 @@ public:
 private:
     fftwf_plan_s* plan_;
     int length_;
+};
+
+/// A transform of a square array along both axes. Thread-safe.
+class PlaneTransform {
+public:
+    PlaneTransform(int side, Transform::Sign sign);
+
+    /// Zeros. Its rows are a little longer than the side, so that a column does not crowd into a few sets of the cache.
+    Buffer<Complex> allocate() const;
+    /// `from` and `to` are from `allocate`, and may be the same. `scratch` is another, at least as large.
+    void operator()(const Buffer<Complex>& from, const Buffer<Complex>& to, const Buffer<Complex>& scratch) const;
+
+private:
+    int side_;
+    int stride_;
+    fftwf_plan_s* columns_to_rows_;
 };
 
 }  // namespace lightbench::twin

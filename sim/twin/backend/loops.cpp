@@ -79,7 +79,8 @@ template <bool Adds>
 
 /// Sums in registers, four packs of columns at a time.
 template <class T>
-[[gnu::always_inline]] inline void combine(const T* rows, const T* weights, int count, T* result, int columns) {
+[[gnu::always_inline]] inline void combine(const T* rows, std::size_t stride, const T* weights, int count, T* result,
+                                           int columns) {
     constexpr int per_pack = sizeof(Pack) / sizeof(T);
     constexpr bool is_complex = std::is_same_v<T, Complex>;
     int x = 0;
@@ -88,7 +89,7 @@ template <class T>
         Pack by_imaginary[4] = {};
         for (int row = 0; row < count; ++row) {
             for (int part = 0; part < 4; ++part) {
-                const Pack values = load(rows + static_cast<std::size_t>(row) * columns + x + part * per_pack);
+                const Pack values = load(rows + row * stride + x + part * per_pack);
                 by_real[part] += values * std::real(weights[row]);
                 if constexpr (is_complex) by_imaginary[part] += values * weights[row].imag();
             }
@@ -100,7 +101,7 @@ template <class T>
     }
     for (; x < columns; ++x) {
         T sum{};
-        for (int row = 0; row < count; ++row) sum += weights[row] * rows[static_cast<std::size_t>(row) * columns + x];
+        for (int row = 0; row < count; ++row) sum += weights[row] * rows[row * stride + x];
         result[x] = sum;
     }
 }
@@ -154,15 +155,33 @@ WIDEST_VECTORS void phasors(const float* values, float scale, Complex* result, i
 
 WIDEST_VECTORS void tabulate(const TransferLaw& law, int kx, Complex* result, int count) {
     if (law.space.media == 1) return tabulate_media<1>(law, kx, result, count);
+    if (law.space.media == 2) return tabulate_media<2>(law, kx, result, count);
     tabulate_media<Space::most_media>(law, kx, result, count);
 }
 
+WIDEST_VECTORS void keep_below(const float* surface, float slice, const Complex* partial, Complex* values, int count) {
+    const auto* __restrict weights = reinterpret_cast<const float*>(partial);
+    auto* __restrict parts = reinterpret_cast<float*>(values);
+    for (int i = 0; i < count; ++i) {
+        const auto is_surface = static_cast<float>(surface[i] == slice);
+        const float real = is_surface * weights[2 * i] + static_cast<float>(surface[i] > slice);
+        const float imaginary = is_surface * weights[2 * i + 1];
+        const float first = parts[2 * i];
+        parts[2 * i] = first * real - parts[2 * i + 1] * imaginary;
+        parts[2 * i + 1] = first * imaginary + parts[2 * i + 1] * real;
+    }
+}
+
+WIDEST_VECTORS void filter(const float* values, int stride, const float* weights, int taps, float* result, int count) {
+    combine(values, stride, weights, taps, result, count);
+}
+
 WIDEST_VECTORS void combine_rows(const Complex* rows, const Complex* weights, int count, Complex* result, int columns) {
-    combine(rows, weights, count, result, columns);
+    combine(rows, columns, weights, count, result, columns);
 }
 
 WIDEST_VECTORS void combine_rows(const float* rows, const float* weights, int count, float* result, int columns) {
-    combine(rows, weights, count, result, columns);
+    combine(rows, columns, weights, count, result, columns);
 }
 
 WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to,

@@ -23,6 +23,12 @@ void weighted_conjugate(const float* weights, const Complex* field, Complex* res
 void phasors(const float* values, float scale, Complex* result, int count);
 void tabulate(const TransferLaw& law, int kx, Complex* result, int count);
 
+/// Keeps the values where `surface` is above `slice`, multiplies them by `partial` where it is equal, and clears the
+/// rest.
+void keep_below(const float* surface, float slice, const Complex* partial, Complex* values, int count);
+/// Each result is the weighted sum of `taps` values that lie `stride` apart, starting at its own index.
+void filter(const float* values, int stride, const float* weights, int taps, float* result, int count);
+
 /// The weighted sum of `count` consecutive rows, each `columns` long.
 void combine_rows(const Complex* rows, const Complex* weights, int count, Complex* result, int columns);
 void combine_rows(const float* rows, const float* weights, int count, float* result, int columns);

@@ -17,7 +17,7 @@ double AxisGeometry::needed_density(std::size_t plane) const {
     double both = 0;
     const auto look_at = [&](double position) {
         position = std::clamp(position, centre - half_width, centre + half_width);
-        const double in = plane > 0 ? rays_between(plane, position, plane - 1).width() : 0;
+        const double in = arriving(plane, position).width();
         const double out = plane < sensor_ ? rays_between(plane, position, plane + 1).width() : 0;
         before = std::max(before, in);
         after = std::max(after, out);
@@ -37,7 +37,11 @@ double AxisGeometry::needed_density(std::size_t plane) const {
     }
     // Between similar apertures few rays lie at the band's ends, where interpolation is poor.
     const double imbalance = 1 - std::min(before, after) / std::max(before, after);
-    return both * (1 + imbalance * imbalance / 4) + blur;
+    const double for_product = both * (1 + imbalance * imbalance / 4);
+    // To be turned or sliced, the arriving light is interpolated by itself, with no carrier.
+    const bool is_interpolated = outline_.turns[plane] > 0 || outline_.sliced[plane];
+    return std::max(for_product, is_interpolated ? 2.1 * steepest_arriving(plane) * (1 + outline_.turns[plane]) : 0) +
+           blur;
 }
 
 void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
@@ -46,7 +50,8 @@ void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
     grid.carriers.resize(grid.count);
     for (int sample = 0; sample < grid.count; ++sample) {
         const double position = centre + std::clamp(grid.first() + sample * grid.spacing, -half_width, half_width);
-        const Range in = plane > 0 ? rays_between(plane, position, plane - 1) : Range();
+        // The samples of a sliced plane stand for the light that leaves it, and multiply nothing.
+        const Range in = outline_.sliced[plane] ? Range() : arriving(plane, position);
         const Range out = rays_between(plane, position, plane + 1);
         const Range band{in.low + out.low, in.high + out.high};
         const double play = std::max(0.0, 0.2 * density - band.width() / 2);
@@ -57,6 +62,24 @@ void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
         }
         grid.carriers[sample] = carrier;
     }
+}
+
+AxisGeometry::Range AxisGeometry::arriving(std::size_t plane, double position) const {
+    if (plane == 0) return {-outline_.beam_band, outline_.beam_band};
+    const Range range = rays_between(plane, position, plane - 1);
+    if (plane == sensor_ || outline_.turns[plane] == 0) return range;
+    const double mixed = outline_.turns[plane] * AxisGeometry(outline_, 1 - axis_).steepest_arriving(plane);
+    return {range.low - mixed, range.high + mixed};
+}
+
+double AxisGeometry::steepest_arriving(std::size_t plane) const {
+    const auto [centre, half_width] = aperture(plane);
+    double steepest = 0;
+    for (const double position : {centre - half_width, centre + half_width}) {
+        const Range range = rays_between(plane, position, plane - 1);
+        steepest = std::max({steepest, -range.low, range.high});
+    }
+    return steepest;
 }
 
 double AxisGeometry::farthest(std::size_t space) const {

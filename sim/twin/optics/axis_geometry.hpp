@@ -15,9 +15,11 @@ struct Outline {
     std::vector<PerAxis<Aperture>> planes;
     std::vector<Space> spaces;
     PerAxis<double> input_pixels;
-    double input_pitch;  ///< Zero where a layer touches the input.
+    double input_pitch;  ///< Zero where a layer touches the input, or the beam varies across its pixels.
+    double beam_band;    ///< The highest spatial frequency of the beam that lights the input, or a little more.
     double output_pitch;
-    double turn;  ///< The sine of the sensor's rotation, or a little more.
+    std::vector<double> turns;  ///< By plane: the sine of its turn from the one before, or a little more.
+    std::vector<bool> sliced;   ///< By plane, as `Path::is_sliced`.
     double most_density;
 };
 
@@ -57,6 +59,9 @@ private:
 
     /// The frequencies, at `position` on `plane`, of the rays to or from a neighbouring plane.
     Range rays_between(std::size_t plane, double position, std::size_t other) const;
+    /// Those of the light that arrives there, on the plane's own axes.
+    Range arriving(std::size_t plane, double position) const;
+    double steepest_arriving(std::size_t plane) const;
 };
 
 }  // namespace lightbench::twin

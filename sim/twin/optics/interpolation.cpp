@@ -1,7 +1,10 @@
 #include "sim/twin/optics/interpolation.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "sim/twin/backend/cpu.hpp"
+#include "sim/twin/backend/loops.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
@@ -56,25 +59,25 @@ void add_integral(const Grid& grid, double start, double end, double scale, cons
     }
 }
 
-/// Transposes `image`, after moving each row so that it is read `slope` samples further on than the row before.
-Image sheared_and_transposed(const Image& image, double slope) {
-    Image result({image.columns(), image.rows()});
-    const int width = image.columns();
-    parallel_ranges(image.rows(), width, [&](int begin, int end) {
-        std::vector<float> row(width);
+/// Moves each row so that it is read `slope` samples further on than the row before. `to` may be `from`.
+template <class T>
+void shear(const Buffer<T>& from, const Buffer<T>& to, double slope) {
+    constexpr int parts = sizeof(T) / sizeof(float);
+    const int width = from.columns;
+    parallel_ranges(from.rows, width, [&](int begin, int end) {
+        std::vector<T> moved(width + 2 * Grid::taps);
         for (int y = begin; y < end; ++y) {
-            const double shift = slope * (y - (image.rows() - 1) / 2.0);
+            const double shift = slope * (y - (from.rows - 1) / 2.0);
+            const int offset = static_cast<int>(std::floor(shift)) + 1 - Grid::taps;
+            const int first = std::max(0, -offset);
+            const int last = std::min(static_cast<int>(moved.size()), width - offset);
+            std::ranges::fill(moved, T());
+            if (first < last) std::copy_n(from.row(y) + first + offset, last - first, moved.begin() + first);
             const Taps taps = interpolation_weights(shift - std::floor(shift));
-            std::ranges::fill(row, 0);
-            for (int tap = 0; tap < 2 * Grid::taps; ++tap) {
-                const int offset = static_cast<int>(std::floor(shift)) + 1 - Grid::taps + tap;
-                const int last = std::min(width, width - offset);
-                for (int x = std::max(0, -offset); x < last; ++x) row[x] += taps[tap] * image(y, x + offset);
-            }
-            for (int x = 0; x < width; ++x) result(x, y) = row[x];
+            loops::filter(reinterpret_cast<const float*>(moved.data()), parts, taps.data(), 2 * Grid::taps,
+                          reinterpret_cast<float*>(to.row(y)), parts * width);
         }
     });
-    return result;
 }
 
 }  // namespace
@@ -144,15 +147,53 @@ Band<float> cell_overlaps(const Cells& cells, const Cells& pixels, double unit) 
     return band;
 }
 
-Image on_turned_axes(Image image, const PerAxis<Grid>& grids, Angle angle) {
+Band<float> blurred(const Band<float>& band, double deviation) {
+    // The Gaussian within the samples' band, so that one narrower than a sample is right too.
+    const int reach = Grid::taps + static_cast<int>(4 * deviation);
+    std::vector<float> kernel(2 * reach + 1);
+    for (const auto [position, weight] : gauss_legendre(64)) {
+        const double frequency = (1 + position) / 2 * std::min(0.5, 1 / deviation);
+        const double size =
+            weight * std::min(1.0, 2 / deviation) * std::exp(-2 * std::pow(pi * deviation * frequency, 2));
+        for (int tap = -reach; tap <= reach; ++tap)
+            kernel[tap + reach] += static_cast<float>(size * std::cos(2 * pi * frequency * tap));
+    }
+    const float total = std::accumulate(kernel.begin(), kernel.end(), 0.0F);
+    Band<float> result{band.inputs};
+    for (const BandRow& row : band.rows) {
+        const int first = std::max(0, row.first - reach);
+        const int end = std::min(band.inputs, row.first + row.count + reach);
+        const int start = static_cast<int>(result.weights.size());
+        result.rows.push_back({first, end - first, start});
+        result.weights.resize(start + end - first);
+        for (int input = row.first; input < row.first + row.count; ++input) {
+            const float weight = band.weights[row.start + input - row.first] / total;
+            for (int other = std::max(first, input - reach); other < std::min(end, input + reach + 1); ++other)
+                result.weights[start + other - first] += weight * kernel[other - input + reach];
+        }
+    }
+    return result;
+}
+
+template <class T>
+Buffer<T> on_turned_axes(Backend& backend, const Buffer<T>& values, const PerAxis<Grid>& grids, Angle angle) {
+    if (angle == Angle()) return values;
+    const bool on_cpu = &backend == &cpu_backend();
+    auto result = cpu_backend().allocate<T>(values.rows, values.columns);
+    if (!on_cpu) backend.download(values, result.data());
     // Three shears make a rotation, and each only moves whole rows or columns.
     const double aspect = grids[y_axis].spacing / grids[x_axis].spacing;
     const double along_x = -std::tan(angle.si() / 2) * aspect;
-    for (const double slope : {along_x, std::sin(angle.si()) / aspect, along_x, 0.0}) {
-        image = sheared_and_transposed(image, slope);
+    shear(on_cpu ? values : result, result, along_x);
+    for (const double slope : {std::sin(angle.si()) / aspect, along_x}) {
+        result = transposed(result);
+        shear(result, result, slope);
     }
-    return image;
+    return on_cpu ? result : backend.upload(result.data(), result.rows, result.columns);
 }
+
+template Buffer<float> on_turned_axes(Backend&, const Buffer<float>&, const PerAxis<Grid>&, Angle);
+template Buffer<Complex> on_turned_axes(Backend&, const Buffer<Complex>&, const PerAxis<Grid>&, Angle);
 
 std::vector<QuadraturePoint> gauss_legendre(int count) {
     std::vector<QuadraturePoint> rule;

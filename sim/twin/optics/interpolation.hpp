@@ -38,8 +38,12 @@ Band<T> cell_integrals(const Grid& grid, const Cells& cells, double unit);
 /// Takes the values of `cells` to their integral over each of `pixels`, in units of `unit`.
 Band<float> cell_overlaps(const Cells& cells, const Cells& pixels, double unit);
 
-/// The samples of `image` on axes turned by `angle`. The opposite angle gives the transpose.
-Image on_turned_axes(Image image, const PerAxis<Grid>& grids, Angle angle);
+/// Makes `band` read its samples through a Gaussian, whose standard deviation is so many samples.
+Band<float> blurred(const Band<float>& band, double deviation);
+
+/// The samples of `values` on axes turned by `angle`. The opposite angle gives the transpose.
+template <class T>
+Buffer<T> on_turned_axes(Backend& backend, const Buffer<T>& values, const PerAxis<Grid>& grids, Angle angle);
 
 /// A point of a rule for the mean over -1 to 1.
 struct QuadraturePoint {

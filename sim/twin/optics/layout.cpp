@@ -104,7 +104,7 @@ private:
         double band_limit;
     };
 
-    int guard(std::size_t plane) const { return Grid::taps * (plane == sensor_ && outline_.turn > 0 ? 2 : 1); }
+    int guard(std::size_t plane) const { return Grid::taps * (outline_.turns[plane] > 0 ? 2 : 1); }
 
     Reach reach(std::size_t space, double spacing, bool cut_short) const {
         constexpr double steepest_slope = 40;
@@ -149,7 +149,7 @@ Layout layout_for(const Outline& outline) {
     }
     // Turning the image mixes the two axes' bands.
     const PerAxis<double> unturned{needed[y_axis][sensor], needed[x_axis][sensor]};
-    for (const int axis : {y_axis, x_axis}) needed[axis][sensor] += outline.turn * unturned[1 - axis];
+    for (const int axis : {y_axis, x_axis}) needed[axis][sensor] += outline.turns[sensor] * unturned[1 - axis];
 
     for (const bool on_input_pixels : {true, false}) {
         if (on_input_pixels && outline.input_pitch == 0) continue;
@@ -186,16 +186,30 @@ double fast_length(double least) {
     return unit * (units == 7 || (units == 6 && unit < 512) ? 8 : units);
 }
 
+double beam_band(const Path& path) {
+    const Illumination& beam = path.design.illumination;
+    if (beam == Illumination()) return 0;
+    double radius = 0;
+    for (const Cells& cells : path.screens[0].cells)
+        radius = std::max(radius, std::abs(cells.centre) + cells.half_width());
+    const double slope =
+        std::sin(std::max(abs(beam.tilt_x), abs(beam.tilt_y)).si()) + std::abs(beam.curvature.si()) * radius;
+    const double band = slope / path.wavelength.si() + 0.8 * std::sqrt(beam.falloff.si());
+    // In steps, so that a beam that changes a little keeps its layout.
+    return std::exp2(std::ceil(2 * std::log2(std::max(band, 1 / radius))) / 2);
+}
+
 std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache) {
     if (path.spaces.empty() || path.is_dark) return std::make_shared<Layout>();
     const InputPlane& input = path.design.input;
+    const double beam = beam_band(path);
     Outline outline{.spaces = path.spaces,
                     .input_pixels = {static_cast<double>(input.pixels.rows), static_cast<double>(input.pixels.columns)},
-                    .input_pitch = path.screens[0].sheets.size() == 1 ? input.pitch.si() : 0,
+                    .input_pitch = path.screens[0].sheets.size() == 1 && beam == 0 ? input.pitch.si() : 0,
+                    .beam_band = beam,
                     .output_pitch = path.design.output.pitch.si(),
-                    .turn = std::ceil(std::abs(std::sin(path.design.output.rotation.si())) * 200) / 200,
                     .most_density = most_density};
-    Key key("layout", outline.input_pixels, outline.input_pitch, outline.output_pitch, outline.turn, most_density);
+    Key key("layout", outline.input_pixels, outline.input_pitch, beam, outline.output_pitch, most_density);
 
     // Positions count only to a fraction of a zone, so a plane that moves a little keeps its layout and all it caches.
     double precision = HUGE_VAL;
@@ -203,16 +217,21 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
         precision = std::min(precision, Rays(space).zone(0) / 4);
         key.add(space);
     }
-    const auto add_plane = [&](const PerAxis<Cells>& cells, double turn) {
+    const auto add_plane = [&](const PerAxis<Cells>& cells, Angle angle, Length blur, bool sliced) {
+        const double turn = std::ceil(std::abs(std::sin(angle.si())) * 200) / 200;
+        const double fringe = std::ceil(3 * blur.si() / precision) * precision;
         auto& plane = outline.planes.emplace_back();
         for (const int axis : {y_axis, x_axis}) {
             plane[axis] = {std::round(cells[axis].centre / precision) * precision + 0.0,
-                           cells[axis].half_width() + turn * cells[1 - axis].half_width()};
+                           cells[axis].half_width() + turn * cells[1 - axis].half_width() + fringe};
         }
-        key.add(plane);
+        outline.turns.push_back(turn);
+        outline.sliced.push_back(sliced);
+        key.add(plane, turn, sliced);
     };
-    for (const Screen& screen : path.screens) add_plane(screen.cells, 0);
-    add_plane(path.pixels, outline.turn);
+    for (std::size_t screen = 0; screen < path.screens.size(); ++screen)
+        add_plane(path.screens[screen].cells, path.screens[screen].turn, {}, path.is_sliced(screen));
+    add_plane(path.pixels, path.sensor_turn, path.design.output.blur, false);
     constexpr std::size_t generous_bytes_per_plane = 1 << 17;
     return cached(cache, key, outline.planes.size() * generous_bytes_per_plane,
                   [&] { return std::make_shared<const Layout>(layout_for(outline)); });

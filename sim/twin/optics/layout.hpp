@@ -42,6 +42,9 @@ struct Layout {
 /// The next length that FFT libraries do fastest.
 double fast_length(double least);
 
+/// The highest spatial frequency of the beam that lights the input, or a little more. Zero for a plain one.
+double beam_band(const Path& path);
+
 /// Carries every ray that joins one aperture to the next, unless that needs more than `most_density` samples per
 /// metre; then it leaves out the steepest.
 std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache);

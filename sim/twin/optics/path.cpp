@@ -86,6 +86,60 @@ void add_gap(Space& space, const Gap& gap, Length wavelength) {
     }
 }
 
+/// The glass takes the place of as much air as would shift the focus alike.
+void add_cover(Space& space, Length thickness, Length wavelength) {
+    if (thickness == Length()) return;
+    const Material glass = Material::named("1.52");
+    add_gap(space, {thickness, glass}, wavelength);
+    add_gap(space, {-thickness / glass.index(wavelength)}, wavelength);
+}
+
+void check_turn(Angle rotation, bool touches, const std::string& part) {
+    if (rotation != Angle() && touches) {
+        throw Error(Cause::out_of_range, fmt::format("a rotated {} touches another plane", part),
+                    "Put a gap between them, or remove its rotation");
+    }
+    if (!(abs(rotation) <= 45.001_deg)) {
+        throw Error(Cause::out_of_range, fmt::format("a {}'s rotation is more than 45 degrees", part),
+                    "Turn its images by quarter turns, and give only the rest as the rotation");
+    }
+}
+
+/// Free space is the same on any axes, so each screen works on its own, and the light is turned as it arrives.
+void turn_axes(Path& path) {
+    Angle axes;
+    std::complex<double> last_centre;
+    std::complex<double> moved_centre;
+    const auto place = [&](PerAxis<Cells>& cells, Angle rotation) {
+        const std::complex centre(cells[x_axis].centre, cells[y_axis].centre);
+        if (axes == Angle() && moved_centre == last_centre) {
+            moved_centre = centre;
+        } else {
+            moved_centre += (centre - last_centre) * std::polar(1.0, -axes.si());
+        }
+        last_centre = centre;
+        cells[x_axis].centre = moved_centre.real();
+        cells[y_axis].centre = moved_centre.imag();
+        return rotation - std::exchange(axes, rotation);
+    };
+    for (Screen& screen : path.screens) {
+        const int layer = screen.sheets[0].layer;
+        screen.turn = place(screen.cells, layer == Sheet::input ? Angle() : path.design.layer(layer).rotation);
+    }
+    path.sensor_turn = place(path.pixels, path.design.output.rotation);
+}
+
+void check_illumination(const Path& path) {
+    const Illumination& beam = path.design.illumination;
+    if (!(std::hypot(std::sin(beam.tilt_x.si()), std::sin(beam.tilt_y.si())) <= 0.71) ||
+        std::max(abs(beam.tilt_x), abs(beam.tilt_y)) > 45.001_deg) {
+        throw Error(Cause::out_of_range, "the beam is tilted by more than 45 degrees", "Give a smaller tilt");
+    }
+    if (path.spaces.empty() && beam.falloff != Falloff())
+        throw Error(Cause::out_of_range, "the beam has a waist, but the sensor touches the input",
+                    "Put a gap between them");
+}
+
 }  // namespace
 
 Cells Cells::uniform(int count, double pitch, double centre) {
@@ -94,18 +148,31 @@ Cells Cells::uniform(int count, double pitch, double centre) {
     return cells;
 }
 
-Path::Path(const Design& design, Length wavelength, Direction direction)
+Path::Path(const Design& design, Length wavelength, Direction direction, ReliefBasis basis)
     : design(design),
       wavelength(wavelength),
+      direction(direction),
+      basis(std::move(basis)),
       beams(design, wavelength, direction),
       pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
       finest_pitch(design.input.pitch.si()) {
     if (design.slab) throw Error(Cause::bad_input, "this needs a design in free space, not a slab");
     const bool forward = direction == Direction::forward;
+    transmission = beams.transmission;
+    for (int layer = 0; layer < design.layer_count(); ++layer) {
+        reliefs.push_back(plan_relief(this->basis.design.layer(layer), this->basis.wavelength, design.relief_model));
+        transmission *= surface_transmission(design.layer(layer), wavelength, design.relief_model);
+    }
     std::vector<Plane> touching{{Sheet::input, cells_of(design.input.pixels, design.input.pitch, design.input.offset)}};
     Space space;
+    const auto check_turns = [&](bool touch) {
+        for (const Plane& plane : touching) {
+            if (plane.layer != Sheet::input) check_turn(design.layer(plane.layer).rotation, touch, "layer");
+        }
+    };
     const auto cross_space = [&] {
         if (space.media == 0) return;
+        check_turns(touching.size() > 1);
         screens.push_back(joined(std::exchange(touching, {})));
         spaces.push_back(std::exchange(space, {}));
     };
@@ -118,11 +185,19 @@ Path::Path(const Design& design, Length wavelength, Direction direction)
         }
         const auto& layer = std::get<Layer>(entry);
         cross_space();
-        touching.push_back({index, cells_of(layer.relief.shape(), layer.pitch, layer.offset)});
+        touching.push_back(
+            {index, cells_of(cells_of_layer(index), layer.pitch / reliefs[index].cells_per_feature(), layer.offset)});
         finest_pitch = std::min(finest_pitch, layer.pitch.si());
         index += forward ? 1 : -1;
     }
+    if (space.media == 0 && (design.output.cover != Length() || design.output.blur != Length())) {
+        throw Error(Cause::out_of_range, "a sensor with a cover or a blur touches a layer or the input",
+                    "Put a gap before the output");
+    }
+    add_cover(space, design.output.cover, wavelength);
     cross_space();
+    check_turns(true);
+    check_turn(design.output.rotation, !touching.empty(), "sensor");
 
     if (spaces.empty()) screens.push_back(joined(touching));
     is_dark = beams.transmission == 0 ||
@@ -145,14 +220,16 @@ Path::Path(const Design& design, Length wavelength, Direction direction)
         is_dark = is_dark || pixels[axis].edges.back() - pixels[axis].edges.front() < negligible;
     }
 
-    if (design.output.rotation != Angle() && !touching.empty()) {
-        throw Error(Cause::out_of_range, "a rotated sensor touches a layer or the input",
-                    "Put a gap before the output, or remove its rotation");
-    }
-    if (!(abs(design.output.rotation) <= 45.001_deg)) {
-        throw Error(Cause::out_of_range, "the output's rotation is more than 45 degrees",
-                    "Turn the images by quarter turns, and give only the rest as the rotation");
-    }
+    check_illumination(*this);
+    if (!is_dark) turn_axes(*this);
+}
+
+Shape Path::cells_of_layer(int layer) const { return reliefs[layer].cells(design.layer(layer).relief.shape()); }
+
+bool Path::is_sliced(std::size_t screen) const {
+    const auto& sheets = screens[screen].sheets;
+    return design.relief_model == ReliefOptics::slices && screen > 0 && sheets.size() == 1 &&
+           reliefs[sheets[0].layer].slices > 0;
 }
 
 }  // namespace lightbench::twin

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sim/twin/optics/beams.hpp"
+#include "sim/twin/optics/relief_plan.hpp"
 #include "sim/twin/optics/transfer_law.hpp"
 #include "sim/twin/twin.hpp"
 
@@ -30,27 +31,59 @@ struct Cells {
 struct Sheet {
     static constexpr int input = -1;
     int layer = input;                   ///< Its index in the design.
-    PerAxis<std::vector<int>> features;  ///< Which of its rows and columns each of the screen's cells lies in.
+    PerAxis<std::vector<int>> features;  ///< Which of its own rows and columns of cells each of the screen's lies in.
 };
+
+/// Calls `visit(row, column, the sheet's own row, its own column)` for each cell of the sheet's screen.
+template <class Visit>
+void for_each_cell(const Sheet& sheet, Visit visit) {
+    const auto& [rows, columns] = sheet.features;
+    for (int y = 0; y < std::ssize(rows); ++y) {
+        for (int x = 0; x < std::ssize(columns); ++x) visit(y, x, rows[y], columns[x]);
+    }
+}
 
 /// Planes that touch. They multiply exactly, on cells that have the edges of them all.
 struct Screen {
     PerAxis<Cells> cells;
     std::vector<Sheet> sheets;
+    Angle turn;  ///< From the axes of the screen before. Its centre is given along those.
 
     Shape shape() const { return {cells[y_axis].count(), cells[x_axis].count()}; }
 };
 
+/// A design and a wavelength for which the light has been taken through the reliefs. That is slow, so paths whose
+/// wavelength or etch is only a little different share it, and add the difference as a thin layer would.
+struct ReliefBasis {
+    Design design;
+    Length wavelength;
+};
+
 /// A design as light of one wavelength and direction meets it.
 struct Path {
-    Path(const Design& design, Length wavelength, Direction direction);
+    Path(const Design& design, Length wavelength, Direction direction)
+        : Path(design, wavelength, direction, {design, wavelength}) {}
+    Path(const Design& design, Length wavelength, Direction direction, ReliefBasis basis);
+
+    /// Whether each image's own light goes through the slices of this screen.
+    bool is_sliced(std::size_t screen) const;
+    /// One for each feature, or more where the relief is sampled.
+    Shape cells_of_layer(int layer) const;
+    bool arrives_from_air(int layer) const {
+        return (design.facing(layer) == Layer::Facing::input) == (direction == Direction::forward);
+    }
 
     Design design;
     Length wavelength;
+    Direction direction;
+    ReliefBasis basis;
+    std::vector<ReliefPlan> reliefs;  ///< By layer.
     Beams beams;
     std::vector<Screen> screens;  ///< The first holds the input.
     std::vector<Space> spaces;    ///< One after each screen; none if the input touches the sensor.
     PerAxis<Cells> pixels;        ///< The sensor's, cut down to the layers that touch it.
+    Angle sensor_turn;            ///< From the axes of the last screen.
+    double transmission = 1;      ///< The share of the power that plates and surfaces let through.
     bool is_dark = false;         ///< Nothing passes: planes that touch do not overlap, or polarizers are crossed.
     double finest_pitch = 0;      ///< Of the input and the layers.
 };

@@ -3,50 +3,36 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/metrics.hpp"
 #include "sim/twin/optics/interpolation.hpp"
+#include "sim/twin/optics/slices.hpp"
 
 namespace lightbench::twin {
 namespace {
 
 using std::numbers::pi;
 
-/// Calls `visit(cell's row, cell's column, feature's row, feature's column)` for each cell of the sheet's screen.
-template <class Visit>
-void for_each_cell(const Sheet& sheet, Visit visit) {
-    const auto& [rows, columns] = sheet.features;
-    for (int y = 0; y < std::ssize(rows); ++y) {
-        for (int x = 0; x < std::ssize(columns); ++x) visit(y, x, rows[y], columns[x]);
-    }
-}
-
 void add_to_key(Key& key, const Grid& grid, const Cells& cells) {
     key.add(grid.count, grid.spacing, fingerprint_of<double>(grid.carriers), fingerprint_of<double>(cells.edges));
 }
 
-/// The value of `make`, finished so that any thread may use it.
-template <class Make>
-auto shared(SharedCache& cache, Backend& backend, const Key& key, std::size_t values, Make make) {
-    return cached(cache, key, values * sizeof(Complex), [&] {
-        auto value = make();
-        backend.finish();
-        return value;
-    });
-}
-
 }  // namespace
 
-Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache)
+Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache,
+                       const Transmissions& transmissions)
     : path_(std::move(path)),
       layout_(std::move(layout)),
       backend_(backend),
       cache_(cache),
-      relief_gradients_(path_.design.layer_count()) {
+      transmissions_(transmissions),
+      by_phase_(path_.design.layer_count()) {
     if (path_.is_dark) return;
     if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
     for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
         Fields& couplers = couplers_.emplace_back();
         for (const Coupling& coupling : couplings_at(space)) couplers.push_back(sampled_screen(space, &coupling));
-        screens_.push_back(space == 0 || !couplers.empty() ? Buffer<Complex>() : sampled_screen(space));
+        const bool is_plain = couplers.empty() && !path_.is_sliced(space);
+        screens_.push_back(space == 0 ? sampled_beam() : is_plain ? sampled_screen(space) : Buffer<Complex>());
         convolutions_.push_back(convolution(space, false));
     }
     to_pixels_ = {sensor_band(y_axis, Towards::cells), sensor_band(x_axis, Towards::cells)};
@@ -77,37 +63,83 @@ Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Com
 
 BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
     const double pitch = path_.design.output.pitch.si();
-    if (!path_.spaces.empty()) return band<float>(layout_->grids.back()[axis], path_.pixels[axis], pitch, towards);
-    const auto overlaps = cell_overlaps(path_.screens[0].cells[axis], path_.pixels[axis], pitch);
-    return (towards == Towards::cells ? overlaps : overlaps.transposed()).uploaded(backend_);
+    const auto oriented = [&](const Band<float>& band) {
+        return (towards == Towards::cells ? band : band.transposed()).uploaded(backend_);
+    };
+    if (path_.spaces.empty()) return oriented(cell_overlaps(path_.screens[0].cells[axis], path_.pixels[axis], pitch));
+    const Grid& grid = layout_->grids.back()[axis];
+    const double blur = path_.design.output.blur.si();
+    if (blur == 0) return band<float>(grid, path_.pixels[axis], pitch, towards);
+    Key key("blurred band", pitch, blur, towards);
+    add_to_key(key, grid, path_.pixels[axis]);
+    const double reach = pitch / grid.spacing + 4 * Grid::taps + 8 * blur / grid.spacing;
+    return shared(cache_, backend_, key, static_cast<std::size_t>(reach) * path_.pixels[axis].count(), [&] {
+        return oriented(blurred(cell_integrals<float>(grid, path_.pixels[axis], pitch), blur / grid.spacing));
+    });
 }
 
-Buffer<float> Propagator::turned(const Buffer<float>& intensity, Angle angle) const {
-    if (angle == Angle()) return intensity;
-    return uploaded(backend_, on_turned_axes(downloaded(backend_, intensity), layout_->grids.back(), angle));
+template <class T>
+Buffer<T> Propagator::turned(std::size_t plane, const Buffer<T>& values, Angle angle) const {
+    return angle == Angle() || !values.memory ? values : on_turned_axes(backend_, values, layout_->grids[plane], angle);
+}
+
+Buffer<Complex> Propagator::through_slices(std::size_t screen, const Buffer<Complex>& arriving) const {
+    const auto means = [&](int axis) {
+        const Grid& grid = layout_->grids[screen][axis];
+        const Cells& cells = path_.screens[screen].cells[axis];
+        return band<Complex>({grid.count, grid.spacing}, cells, cells.edges[1] - cells.edges[0], Towards::cells);
+    };
+    const Field on_cells = downloaded(backend_, backend_.resample(means(y_axis), means(x_axis), arriving));
+    const Field leaving = slices_of(path_, path_.screens[screen].sheets[0].layer).cross(on_cells);
+    return resample_screen(screen, uploaded(backend_, leaving), Towards::samples);
+}
+
+Buffer<Complex> Propagator::sampled_beam() const {
+    const Illumination& beam = path_.design.illumination;
+    if (beam == Illumination()) return {};
+    const auto& [y, x] = layout_->grids[0];
+    const PerAxis<double> centre{path_.screens[0].cells[y_axis].centre, path_.screens[0].cells[x_axis].centre};
+    const Key key("beam", beam, path_.wavelength, centre, y.count, y.spacing, x.count, x.spacing);
+    return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
+        const auto along = [&](int axis, Angle tilt) {
+            const Grid& grid = layout_->grids[0][axis];
+            Band<Complex> column{1};
+            for (int sample = 0; sample < grid.count; ++sample) {
+                const double at = centre[axis] + grid.first() + sample * grid.spacing;
+                const double path = at * (std::sin(tilt.si()) + beam.curvature.si() * at / 2);
+                // The floor keeps subnormal numbers, which are slow, out of the transforms.
+                const double size = std::exp(-std::min(beam.falloff.si() * at * at, 15.0));
+                column.rows.push_back({0, 1, sample});
+                column.weights.emplace_back(std::polar(size, 2 * pi * path / path_.wavelength.si()));
+            }
+            return column.uploaded(backend_);
+        };
+        const PerAxis<BandBuffer<Complex>> profiles{along(y_axis, beam.tilt_y), along(x_axis, beam.tilt_x)};
+        const auto one = uploaded(backend_, Field({1, 1}, 1));
+        auto product = backend_.resample(profiles[y_axis], profiles[x_axis], one);
+        backend_.finish();
+        return product;
+    });
+}
+
+/// It is its own transpose.
+void Propagator::add_background(Image& image) const {
+    const double share = path_.design.output.background.si();
+    if (share == 0) return;
+    const auto stray = static_cast<float>(share * sum_of(image.values()) / static_cast<double>(image.size()));
+    for (float& value : image.values()) value += stray;
 }
 
 Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
     const auto& sheets = path_.screens[screen].sheets;
-    if (sheets.size() == 1) {
-        const Layer& layer = path_.design.layer(sheets[0].layer);
-        const auto relief =
-            shared(cache_, backend_, Key("relief", layer.relief.fingerprint()), layer.relief.shape().size(),
-                   [&] { return uploaded(backend_, layer.relief.values()); });
-        auto result = backend_.phasors(relief, static_cast<float>(layer.radians_per_unit(path_.wavelength)));
-        backend_.finish();
-        return result;
-    }
-    Image phases(path_.screens[screen].shape());
+    if (sheets.size() == 1) return transmissions_.of(path_, sheets[0].layer);
+    Field product(path_.screens[screen].shape(), 1);
     for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
-        const Layer& layer = path_.design.layer(sheet.layer);
-        const auto scale = static_cast<float>(layer.radians_per_unit(path_.wavelength));
-        for_each_cell(sheet, [&](int y, int x, int row, int column) {
-            phases(y, x) += scale * layer.relief.values()(row, column);
-        });
+        const Field own = downloaded(backend_, transmissions_.of(path_, sheet.layer));
+        for_each_cell(sheet, [&](int y, int x, int row, int column) { product(y, x) *= own(row, column); });
     }
-    return backend_.phasors(uploaded(backend_, phases), 1);
+    return uploaded(backend_, product);
 }
 
 Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* coupling) const {
@@ -116,9 +148,8 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* c
     for (const int axis : {y_axis, x_axis})
         add_to_key(key, layout_->grids[screen][axis], path_.screens[screen].cells[axis]);
     for (const Sheet& sheet : path_.screens[screen].sheets) {
-        const Layer& layer = path_.design.layer(sheet.layer);
-        key.add(layer.relief.fingerprint(), layer.radians_per_unit(path_.wavelength),
-                fingerprint_of<int>(sheet.features[y_axis]), fingerprint_of<int>(sheet.features[x_axis]));
+        key.add(Transmissions::fingerprint(path_, sheet.layer), fingerprint_of<int>(sheet.features[y_axis]),
+                fingerprint_of<int>(sheet.features[x_axis]));
     }
     const auto& [y, x] = layout_->grids[screen];
     return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
@@ -179,26 +210,33 @@ Image Propagator::forward(const Field& input, Trace* trace) const {
     if (path_.is_dark) return Image(path_.design.output.pixels);
     Fields fields{resample_screen(0, source(input), Towards::samples)};
     for (std::size_t space = 0; space < convolutions_.size(); ++space) {
+        for (auto& field : fields) {
+            field = turned(space, field, path_.screens[space].turn);
+            if (path_.is_sliced(space)) field = through_slices(space, field);
+        }
         if (trace && space > 0) trace->arriving.push_back(fields);
         if (!couplers_[space].empty()) fields = mixed(space, fields, &Coupling::from, &Coupling::to);
         for (auto& field : fields) field = backend_.convolve(convolutions_[space], field, screens_[space]);
     }
     if (trace) trace->arriving.push_back(fields);
     const auto sensed = [&](const Buffer<Complex>& field) {
-        const auto intensity = turned(backend_.squared_magnitude(field), path_.design.output.rotation);
+        const auto intensity = turned(convolutions_.size(), backend_.squared_magnitude(field), path_.sensor_turn);
         return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));
     };
     Image image = sensed(fields[0]);
     if (fields.size() > 1) add_scaled(image, sensed(fields[1]), 1);
-    if (path_.beams.transmission != 1) {
-        for (float& value : image.values()) value *= static_cast<float>(path_.beams.transmission);
+    if (path_.transmission != 1) {
+        for (float& value : image.values()) value *= static_cast<float>(path_.transmission);
     }
+    add_background(image);
     return image;
 }
 
 void Propagator::backward(const Trace& trace, const Image& output_gradient, Field* input_gradient) {
     if (input_gradient) *input_gradient = Field(trace.input.shape());
     if (path_.is_dark) return;
+    if (path_.design.relief_model == ReliefOptics::slices)
+        throw Error(Cause::bad_input, "'relief: slices' has no gradients", "Use thick or thin reliefs for this");
     if (screen_gradients_.empty()) {
         for (std::size_t screen = 0; screen < path_.screens.size(); ++screen)
             screen_gradients_.emplace_back(std::max<std::size_t>(1, couplings_at(screen).size()));
@@ -209,10 +247,10 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     }
 
     Image doubled = output_gradient;  // d|u|^2 = Re(2 conj(u) du).
-    for (float& value : doubled.values()) value *= static_cast<float>(2 * path_.beams.transmission);
-    const auto weights =
-        turned(backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], uploaded(backend_, doubled)),
-               -path_.design.output.rotation);
+    for (float& value : doubled.values()) value *= static_cast<float>(2 * path_.transmission);
+    add_background(doubled);
+    const auto on_samples = backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], uploaded(backend_, doubled));
+    const auto weights = turned(convolutions_.size(), on_samples, -path_.sensor_turn);
     Fields gradients = trace.arriving.back();
     for (auto& gradient : gradients) gradient = backend_.weighted_conjugate(weights, gradient);
 
@@ -223,13 +261,18 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
             gradients = mixed(space + 1, gradients, &Coupling::to, &Coupling::from);
         for (auto& gradient : gradients) {
             if (!gradient.memory) continue;
-            gradient = backend_.convolve(transposed_convolutions_[space], gradient,
-                                         ends_at_screen ? screens_[space + 1] : Buffer<Complex>());
+            auto screen = ends_at_screen ? screens_[space + 1] : Buffer<Complex>();
+            if (ends_at_screen && path_.screens[space + 1].turn != Angle()) {
+                if (screen.memory) gradient = backend_.product(gradient, std::exchange(screen, {}));
+                gradient = turned(space + 1, gradient, -path_.screens[space + 1].turn);
+            }
+            gradient = backend_.convolve(transposed_convolutions_[space], gradient, screen);
         }
         if (space > 0) add_screen_gradients(space, trace.arriving[space - 1], gradients);
     }
     if (first_space > 0) return;
 
+    if (!screens_.empty() && screens_[0].memory) gradients[0] = backend_.product(gradients[0], screens_[0]);
     auto gradient = resample_screen(0, gradients[0], Towards::cells);
     if (touching_input_.memory) {
         add_relief_gradients(0, source(trace.input), gradient);
@@ -243,21 +286,15 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
 
 void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
                                       const Buffer<Complex>& gradient) {
-    // A phase turns its cell's value: du = j u dphase.
-    Image by_phase = downloaded(backend_, backend_.imaginary_part(backend_.product(values, gradient)));
     const auto& sheets = path_.screens[screen].sheets;
+    if (sheets.size() == 1) return backend_.add_product(by_phase_[sheets[0].layer], values, gradient);
+    const Field on_screen = downloaded(backend_, backend_.product(values, gradient));
     for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
-        const Layer& layer = path_.design.layer(sheet.layer);
-        const auto scale = static_cast<float>(-layer.radians_per_unit(path_.wavelength));
-        Image& sum = relief_gradients_[sheet.layer];
-        if (sheets.size() == 1 && sum.empty()) {
-            for (float& value : by_phase.values()) value *= scale;
-            std::swap(sum, by_phase);
-            continue;
-        }
-        if (sum.empty()) sum = Image(layer.relief.shape());
-        for_each_cell(sheet, [&](int y, int x, int row, int column) { sum(row, column) += scale * by_phase(y, x); });
+        Buffer<Complex>& total = by_phase_[sheet.layer];
+        Field sum = total.memory ? downloaded(backend_, total) : Field(path_.cells_of_layer(sheet.layer));
+        for_each_cell(sheet, [&](int y, int x, int row, int column) { sum(row, column) += on_screen(y, x); });
+        total = uploaded(backend_, sum);
     }
 }
 
@@ -275,11 +312,11 @@ std::vector<Image> Propagator::relief_gradients() {
             add_relief_gradients(screen, turning, resample_screen(screen, at_samples, Towards::cells));
         }
     }
-    for (int layer = 0; layer < std::ssize(relief_gradients_); ++layer) {
-        if (relief_gradients_[layer].empty())
-            relief_gradients_[layer] = Image(path_.design.layer(layer).relief.shape());
-    }
-    return std::exchange(relief_gradients_, std::vector<Image>(relief_gradients_.size()));
+    std::vector<Image> gradients;
+    gradients.reserve(by_phase_.size());
+    for (int layer = 0; layer < std::ssize(by_phase_); ++layer)
+        gradients.push_back(transmissions_.relief_gradient(path_, layer, std::exchange(by_phase_[layer], {})));
+    return gradients;
 }
 
 }  // namespace lightbench::twin

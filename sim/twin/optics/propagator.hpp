@@ -2,6 +2,7 @@
 
 #include "sim/twin/backend/backend.hpp"
 #include "sim/twin/optics/layout.hpp"
+#include "sim/twin/optics/transmissions.hpp"
 
 namespace lightbench::twin {
 
@@ -10,7 +11,8 @@ namespace lightbench::twin {
 /// A derivative g of a loss with respect to a complex value u means that the loss changes by Re(g du).
 class Propagator {
 public:
-    Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache);
+    Propagator(Path path, std::shared_ptr<const Layout> layout, Backend& backend, SharedCache& cache,
+               const Transmissions& transmissions);
 
     /// The one or two scalar beams that make up the light in a plane. Each has a derivative of its own.
     using Fields = std::vector<Buffer<Complex>>;
@@ -38,7 +40,11 @@ private:
     BandBuffer<T> band(const Grid& grid, const Cells& cells, double unit, Towards towards) const;
     Buffer<Complex> resample_screen(std::size_t screen, const Buffer<Complex>& values, Towards towards) const;
     BandBuffer<float> sensor_band(int axis, Towards towards) const;
-    Buffer<float> turned(const Buffer<float>& intensity, Angle angle) const;
+    template <class T>
+    Buffer<T> turned(std::size_t plane, const Buffer<T>& values, Angle angle) const;
+    Buffer<Complex> through_slices(std::size_t screen, const Buffer<Complex>& arriving) const;
+    Buffer<Complex> sampled_beam() const;
+    void add_background(Image& image) const;
     /// None unless the screen is a geometric layer.
     std::span<const Coupling> couplings_at(std::size_t screen) const;
     Buffer<Complex> sampled_screen(std::size_t screen, const Coupling* coupling = nullptr) const;
@@ -56,8 +62,9 @@ private:
     std::shared_ptr<const Layout> layout_;
     Backend& backend_;
     SharedCache& cache_;
-    std::vector<Buffer<Complex>>
-        screens_;                   ///< Empty for the first, which depends on the input, and for geometric ones.
+    const Transmissions& transmissions_;
+    /// The first is the beam. Empty for a plain beam, and for geometric and sliced layers.
+    std::vector<Buffer<Complex>> screens_;
     std::vector<Fields> couplers_;  ///< By screen: each of its couplings, sampled.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;
@@ -65,8 +72,8 @@ private:
 
     std::vector<Convolution> transposed_convolutions_;
     PerAxis<BandBuffer<float>> from_pixels_;
-    std::vector<Fields> screen_gradients_;  ///< By screen: one, or one for each coupling.
-    std::vector<Image> relief_gradients_;
+    std::vector<Fields> screen_gradients_;   ///< By screen: one, or one for each coupling.
+    std::vector<Buffer<Complex>> by_phase_;  ///< By layer: its cells' values times their derivatives.
 };
 
 }  // namespace lightbench::twin

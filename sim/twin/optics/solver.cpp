@@ -36,13 +36,29 @@ Error too_large(double needed, DataSize limit, std::optional<double> error_reach
         error_reached ? remedy + " or the tolerance" : remedy};
 }
 
+void check_cells(const Path& path, DataSize limit) {
+    const auto memory = [](Shape cells) { return 3.0 * sizeof(Complex) * static_cast<double>(cells.size()); };
+    for (int layer = 0; layer < path.design.layer_count(); ++layer) {
+        const double needed = memory(path.cells_of_layer(layer));
+        if (path.reliefs[layer].samples == 0 || needed <= limit.si()) continue;
+        throw Error(
+            Cause::too_large,
+            fmt::format("following the light through the relief of layer {} needs about {:.2g} GB, and the limit is {}",
+                        layer + 1, needed / 1e9, to_string(limit)),
+            "Raise the memory limit, or write 'relief: thin' at the top of the design, with no rounding");
+    }
+    for (const Screen& screen : path.screens) {
+        if (memory(screen.shape()) > limit.si()) throw too_large(memory(screen.shape()), limit);
+    }
+}
+
 /// How many cycles any fringe can go through across the band.
 double cycles_across_band(const Path& path, const Layout& layout, const Light& light) {
     double lag = layout.lag;
     for (int index = 0; index < path.design.layer_count(); ++index) {
         const Layer& layer = path.design.layer(index);
         if (layer.kind == Layer::Kind::phase) continue;
-        const auto [lowest, highest] = std::ranges::minmax(layer.relief.values().values());
+        const auto [lowest, highest] = layer.relief.range();
         lag += (highest - lowest) * std::abs(layer.radians_per_unit(light.wavelength)) / (2 * std::numbers::pi);
     }
     return lag * (light.bandwidth / wavelength_at(light, -1));
@@ -53,21 +69,29 @@ double cycles_across_band(const Path& path, const Layout& layout, const Light& l
 Solver::Solver(const TwinOptions& options)
     : options_(options),
       backend_(backend_for(options.processor)),
-      cache_(static_cast<std::size_t>(options.cache_size.si())) {}
+      cache_(static_cast<std::size_t>(options.cache_size.si())),
+      transmissions_(backend_, options.cache_size) {}
+
+void Solver::prepare(const Path& path) {
+    check_cells(path, options_.memory_limit);
+    for (std::size_t screen = 0; screen < path.screens.size() && !path.is_dark; ++screen) {
+        for (const Sheet& sheet : path.screens[screen].sheets) {
+            if (sheet.layer != Sheet::input && !path.is_sliced(screen)) transmissions_.prepare(path, sheet.layer);
+        }
+    }
+}
 
 std::shared_ptr<const Layout> Solver::layout(const Path& path, double most_density) {
     auto layout = plan_layout(path, most_density, cache_);
-    double memory = layout->memory;
-    for (const Screen& screen : path.screens) {
-        memory = std::max(memory, 3.0 * sizeof(Complex) * static_cast<double>(screen.shape().size()));
-    }
-    memory = std::max(memory, 4.0 * sizeof(float) * static_cast<double>(path.design.output.pixels.size()));
+    check_cells(path, options_.memory_limit);
+    const double memory =
+        std::max(layout->memory, 4.0 * sizeof(float) * static_cast<double>(path.design.output.pixels.size()));
     if (memory > options_.memory_limit.si()) throw too_large(memory, options_.memory_limit);
     return layout;
 }
 
 Propagator Solver::propagator(Path path, std::shared_ptr<const Layout> layout) {
-    return {std::move(path), std::move(layout), backend_, cache_};
+    return {std::move(path), std::move(layout), backend_, cache_, transmissions_};
 }
 
 Propagator Solver::propagator(Path path, double most_density) {
@@ -78,13 +102,15 @@ Propagator Solver::propagator(Path path, double most_density) {
 /// Inputs that share a design and a light, and with those the propagators.
 class Solver::Batch {
 public:
-    Batch(Solver& solver, const Design& design, const Light& light)
+    Batch(Solver& solver, const Design& design, const Light& light, const Design& basis)
         : solver_(solver),
           light_(light),
-          path_(design, light.wavelength, light.direction),
+          path_(design, light.wavelength, light.direction, {basis, light.wavelength}),
           limit_(solver.options_.memory_limit),
           tolerance_(solver.options_.tolerance.si()),
-          propagators_(static_cast<std::size_t>(std::min(limit_, solver.options_.cache_size).si())) {}
+          propagators_(static_cast<std::size_t>(std::min(limit_, solver.options_.cache_size).si())) {
+        solver.prepare(path_);
+    }
 
     Solution solve(const Field& amplitude) {
         Solution line = solve_line(amplitude);
@@ -102,7 +128,15 @@ private:
 
     Image image(const Field& amplitude, double position, double density) {
         const auto make = [&] {
-            return solver_.propagator({path_.design, wavelength_at(light_, position), light_.direction}, density);
+            // One pass through a thick relief serves 1 % of the wavelength either way.
+            const Length wavelength = wavelength_at(light_, position);
+            const Length stride = light_.wavelength / 50;
+            const Length passed =
+                path_.design.relief_model == ReliefOptics::slices
+                    ? wavelength
+                    : light_.wavelength + std::round((wavelength - light_.wavelength) / stride) * stride;
+            return solver_.propagator({path_.design, wavelength, light_.direction, {path_.basis.design, passed}},
+                                      density);
         };
         return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)
             ->forward(amplitude);
@@ -120,7 +154,7 @@ private:
         const double complete = planned(HUGE_VAL)->memory;
         std::optional<Image> coarser;
         std::optional<double> change;
-        for (double density = 2 / path_.finest_pitch;; density *= 2) {
+        for (double density = 2 / path_.finest_pitch + 2 * beam_band(path_);; density *= 2) {
             const double next = complete <= cheap ? complete : planned(coarser ? density : 2 * density)->memory;
             if (complete <= std::min(limit_.si(), 2 * next)) return {image(amplitude, 0, HUGE_VAL)};
             if (next > limit_.si()) throw too_large(next, limit_, change);
@@ -165,8 +199,8 @@ private:
     Cache<std::pair<double, double>, Propagator> propagators_;
 };
 
-std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes,
-                                            const Light& light) {
+std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes, const Light& light,
+                                            const Design& basis) {
     check(light);
     if (design.slab) {
         std::vector<Solution> solutions;
@@ -174,7 +208,7 @@ std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<cons
             solutions.push_back({std::move(powers)});
         return solutions;
     }
-    Batch batch(*this, design, light);
+    Batch batch(*this, design, light, basis);
     std::vector<Solution> solutions(amplitudes.size());
     run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),
              [&](int index) { solutions[index] = batch.solve(amplitudes[index]); });

@@ -20,7 +20,15 @@ public:
     };
 
     /// `amplitudes` are the complex amplitudes of the input's pixels. Each solution depends on its own input alone.
-    std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light);
+    std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light) {
+        return solve(design, amplitudes, light, design);
+    }
+    /// With the reliefs of `basis`, as in a `ReliefBasis`.
+    std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light,
+                                const Design& basis);
+
+    /// Takes the light through the path's thick reliefs on every core, before jobs that would each wait for that.
+    void prepare(const Path& path);
 
     /// Refuses a layout that is past the memory limit.
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);
@@ -41,6 +49,7 @@ private:
     TwinOptions options_;
     Backend& backend_;
     SharedCache cache_;
+    Transmissions transmissions_;
 };
 
 /// Refuses a wavelength or a bandwidth that makes no sense.
