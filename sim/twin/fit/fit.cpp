@@ -6,6 +6,7 @@
 
 #include "sim/twin/fit/descent.hpp"
 #include "sim/twin/fit/likeness.hpp"
+#include "sim/twin/fit/stack/focal_stack.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
@@ -170,6 +171,11 @@ Errors Fit::errors() const {
 }
 
 Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twin, const FitOptions& options) {
+    return (is_focal_stack(captures, options) ? fit_focal_stack : fit_common_terms)(design, captures, twin, options);
+}
+
+Fit fit_common_terms(const Design& design, std::span<const Capture> captures, const Twin& twin,
+                     const FitOptions& options) {
     constexpr int coarsest_bins = 20;
     constexpr std::size_t most_features = 500'000;
     if (choose(captures, 1).empty())
