@@ -52,11 +52,18 @@ struct Screen {
     Shape shape() const { return {cells[y_axis].count(), cells[x_axis].count()}; }
 };
 
+/// The mean direction of the light that arrives at a layer, as sines in air. It varies evenly across the layer.
+struct Incidence {
+    PerAxis<double> at_centre{};
+    PerAxis<double> more_at_edge{};
+};
+
 /// A design and a wavelength for which the light has been taken through the reliefs. That is slow, so paths whose
 /// wavelength or etch is only a little different share it, and add the difference as a thin layer would.
 struct ReliefBasis {
     Design design;
     Length wavelength;
+    std::vector<Incidence> incidence;  ///< By layer. Where it is empty, the solver finds it.
 };
 
 /// A design as light of one wavelength and direction meets it.

@@ -113,15 +113,33 @@ public:
 
     PerAxis<int> corner() const { return corner_; }
 
-    /// With no light given, a plane wave.
-    void enter(const Field* arriving) {
-        clear(spectrum_);
-        if (arriving == nullptr) {
-            spectrum_.data()[0] = s_.entry_.data()[0] * static_cast<float>(side_ * side_ / 4);
-            return;
+    /// A plane wave, in the direction that `incidence` has at the tile's middle. `leave` divides by it.
+    void enter(const Incidence& incidence) {
+        const int half = side_ / 2;
+        PerAxis<int> bins{};
+        for (const int axis : {y_axis, x_axis}) {
+            const double cells = axis == y_axis ? s_.cells_.rows : s_.cells_.columns;
+            const double middle =
+                (corner_[axis] + std::min<double>(cells, corner_[axis] + half - s_.margin_)) / cells - 1;
+            const double sine =
+                std::clamp(incidence.at_centre[axis] + middle * incidence.more_at_edge[axis], -0.7, 0.7);
+            bins[axis] = std::clamp(static_cast<int>(std::lround(sine / s_.bin_sine_)), -half / 4, half / 4);
+            unwinding_[axis].resize(half);
+            for (int cell = 0; cell < half; ++cell)
+                unwinding_[axis][cell] = std::polar(1.0, -2 * pi * bins[axis] * cell / half);
         }
+        const auto at = [&](const Buffer<Complex>& values, int count) -> Complex& {
+            return values.row((bins[y_axis] + count) % count)[(bins[x_axis] + count) % count];
+        };
+        clear(spectrum_);
+        const double cell_mean = sinc(1.0 * bins[y_axis] / half) * sinc(1.0 * bins[x_axis] / half);
+        at(spectrum_, side_) = at(s_.entry_, half) * static_cast<float>(cell_mean * half * half);
+    }
+
+    void enter(const Field& arriving) {
+        clear(spectrum_);
         clear(cells_);
-        for_each_cell(0, [&](Complex& cell, int y, int x) { cell = (*arriving)(y, x); });
+        for_each_cell(0, [&](Complex& cell, int y, int x) { cell = arriving(y, x); });
         s_.cells_forward_(cells_, cells_, scratch_);
         for_each_frequency(s_.entry_, [](Complex& cell, Complex& sample, Complex weight) { sample = cell * weight; });
     }
@@ -144,17 +162,19 @@ public:
         clear(cells_);
         for_each_frequency(s_.exit_, [](Complex& cell, Complex& sample, Complex weight) { cell = sample * weight; });
         s_.cells_inverse_(cells_, cells_, scratch_);
+        unwind();
         for_each_cell(s_.margin_ / 2, [&](Complex& cell, int y, int x) { leaving(y, x) = cell; });
     }
 
     /// The transpose of `leave` and `cross`, where a transform is its own. Gives derivatives by the samples' levels.
-    Image back(const Field& by_transmission) {
+    Image back(const Incidence& incidence, const Field& by_transmission) {
         const Buffer<Complex> at_surface = s_.forward_.allocate();
-        enter(nullptr);
+        enter(incidence);
         cross(&at_surface);
         clear(cells_);
         clear(spectrum_);
         for_each_cell(s_.margin_ / 2, [&](Complex& cell, int y, int x) { cell = by_transmission(y, x); });
+        unwind();
         s_.cells_inverse_(cells_, cells_, scratch_);
         for_each_frequency(s_.exit_, [](Complex& cell, Complex& sample, Complex weight) { sample = cell * weight; });
         Image by_level({side_, spectrum_.columns});
@@ -212,6 +232,13 @@ private:
         loops::multiply(a.data(), b.data(), product.data(), count());
     }
 
+    void unwind() const {
+        const auto& [down, across] = unwinding_;
+        for (int y = 0; y < std::ssize(down); ++y) {
+            for (int x = 0; x < std::ssize(across); ++x) cells_.row(y)[x] *= down[y] * across[x];
+        }
+    }
+
     void weigh(float slice) const {
         for (int y = 0; y < side_; ++y)
             loops::keep_below(surface_.row(y), slice, partial_.row(y), local_.row(y), side_);
@@ -249,6 +276,7 @@ private:
     const Slices& s_;
     int side_;
     PerAxis<int> corner_{};
+    PerAxis<std::vector<Complex>> unwinding_;  ///< One over the plane wave that entered, if one did.
     Buffer<Complex> spectrum_;
     Buffer<Complex> local_;
     Buffer<Complex> scratch_;
@@ -272,6 +300,7 @@ Slices::Slices(const Layer& layer, const ReliefPlan& plan, Length wavelength, bo
         return blend_of_features(features, plan.samples, layer.rounding / layer.pitch, -margin_,
                                  features * plan.samples + side_);
     };
+    bin_sine_ = wavelength / layer.pitch * plan.samples / side_;
     to_samples_ = {blend(layer.relief.shape().rows), blend(layer.relief.shape().columns)};
     slices_per_level_ = static_cast<float>(layer.step.si() / (plan.slices > 0 ? plan.slice_depth : plan.depth));
     slice_phase_ = static_cast<float>(layer.radians_per_unit(wavelength)) / slices_per_level_;
@@ -343,7 +372,8 @@ void Slices::for_each_tile(const std::function<void(Tile&)>& work) const {
     });
 }
 
-Field Slices::crossed(const Field* arriving) const {
+template <class Light>
+Field Slices::crossed(const Light& arriving) const {
     Field leaving(cells_);
     for_each_tile([&](Tile& tile) {
         tile.enter(arriving);
@@ -353,11 +383,14 @@ Field Slices::crossed(const Field* arriving) const {
     return leaving;
 }
 
-Image Slices::relief_gradient(const Field& by_transmission) const {
+Field Slices::transmission(const Incidence& incidence) const { return crossed(incidence); }
+Field Slices::cross(const Field& arriving) const { return crossed(arriving); }
+
+Image Slices::relief_gradient(const Incidence& incidence, const Field& by_transmission) const {
     std::map<PerAxis<int>, Patch> patches;
     std::mutex adding;
     for_each_tile([&](Tile& tile) {
-        Patch patch = tile.on_features(tile.back(by_transmission));
+        Patch patch = tile.on_features(tile.back(incidence, by_transmission));
         const std::scoped_lock lock(adding);
         patches[tile.corner()] = std::move(patch);
     });

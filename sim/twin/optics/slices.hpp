@@ -18,17 +18,18 @@ public:
     /// `from_air` says on which side the light arrives.
     Slices(const Layer& layer, const ReliefPlan& plan, Length wavelength, bool from_air);
 
-    /// What leaves for a plane wave of unit amplitude along the axis.
-    Field transmission() const { return crossed(nullptr); }
+    /// What leaves over what arrives, for a smooth wave that arrives like this.
+    Field transmission(const Incidence& incidence) const;
     /// What leaves for any light. `arriving` holds its mean over each cell.
-    Field cross(const Field& arriving) const { return crossed(&arriving); }
+    Field cross(const Field& arriving) const;
     /// The derivatives of a loss with respect to the levels, from those with respect to `transmission`.
-    Image relief_gradient(const Field& by_transmission) const;
+    Image relief_gradient(const Incidence& incidence, const Field& by_transmission) const;
 
 private:
     class Tile;
 
-    Field crossed(const Field* arriving) const;
+    template <class Light>
+    Field crossed(const Light& arriving) const;
     void for_each_tile(const std::function<void(Tile&)>& work) const;
     void tabulate(Length wavelength);
 
@@ -36,8 +37,9 @@ private:
     ReliefPlan plan_;
     bool from_air_;
     Shape cells_;
-    int margin_;  ///< The samples at each edge of a tile that belong to its neighbours.
-    int side_;    ///< Of a tile, in samples.
+    double bin_sine_;  ///< The step in direction from one frequency of a tile to the next.
+    int margin_;       ///< The samples at each edge of a tile that belong to its neighbours.
+    int side_;         ///< Of a tile, in samples.
     PlaneTransform forward_;
     PlaneTransform inverse_;
     PlaneTransform cells_forward_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/twin/backend/choice.hpp"
+#include "sim/twin/optics/incidence.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
@@ -72,13 +73,15 @@ Solver::Solver(const TwinOptions& options)
       cache_(static_cast<std::size_t>(options.cache_size.si())),
       transmissions_(backend_, options.cache_size) {}
 
-void Solver::prepare(const Path& path) {
+Path Solver::prepared(Path path) {
     check_cells(path, options_.memory_limit);
+    if (path.basis.incidence.empty()) path.basis.incidence = find_incidence(path, *this, cache_);
     for (std::size_t screen = 0; screen < path.screens.size() && !path.is_dark; ++screen) {
         for (const Sheet& sheet : path.screens[screen].sheets) {
             if (sheet.layer != Sheet::input && !path.is_sliced(screen)) transmissions_.prepare(path, sheet.layer);
         }
     }
+    return path;
 }
 
 std::shared_ptr<const Layout> Solver::layout(const Path& path, double most_density) {
@@ -91,7 +94,7 @@ std::shared_ptr<const Layout> Solver::layout(const Path& path, double most_densi
 }
 
 Propagator Solver::propagator(Path path, std::shared_ptr<const Layout> layout) {
-    return {std::move(path), std::move(layout), backend_, cache_, transmissions_};
+    return {prepared(std::move(path)), std::move(layout), backend_, cache_, transmissions_};
 }
 
 Propagator Solver::propagator(Path path, double most_density) {
@@ -105,12 +108,10 @@ public:
     Batch(Solver& solver, const Design& design, const Light& light, const Design& basis)
         : solver_(solver),
           light_(light),
-          path_(design, light.wavelength, light.direction, {basis, light.wavelength}),
+          path_(solver.prepared({design, light.wavelength, light.direction, {basis, light.wavelength}})),
           limit_(solver.options_.memory_limit),
           tolerance_(solver.options_.tolerance.si()),
-          propagators_(static_cast<std::size_t>(std::min(limit_, solver.options_.cache_size).si())) {
-        solver.prepare(path_);
-    }
+          propagators_(static_cast<std::size_t>(std::min(limit_, solver.options_.cache_size).si())) {}
 
     Solution solve(const Field& amplitude) {
         Solution line = solve_line(amplitude);
@@ -135,8 +136,9 @@ private:
                 path_.design.relief_model == ReliefOptics::slices
                     ? wavelength
                     : light_.wavelength + std::round((wavelength - light_.wavelength) / stride) * stride;
-            return solver_.propagator({path_.design, wavelength, light_.direction, {path_.basis.design, passed}},
-                                      density);
+            return solver_.propagator(
+                {path_.design, wavelength, light_.direction, {path_.basis.design, passed, path_.basis.incidence}},
+                density);
         };
         return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)
             ->forward(amplitude);

@@ -27,8 +27,9 @@ public:
     std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light,
                                 const Design& basis);
 
-    /// Takes the light through the path's thick reliefs on every core, before jobs that would each wait for that.
-    void prepare(const Path& path);
+    /// Completes the path's basis, and takes the light through its thick reliefs on every core. Jobs that share a basis
+    /// would otherwise wait while one core did that.
+    Path prepared(Path path);
 
     /// Refuses a layout that is past the memory limit.
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);

@@ -7,11 +7,17 @@ namespace {
 
 bool is_sampled(const Path& path, int layer) { return path.reliefs[layer].samples > 0; }
 
+/// A thin relief acts alike at every angle.
+Incidence incidence_on(const Path& path, int layer) {
+    return path.reliefs[layer].slices > 0 ? path.basis.incidence[layer] : Incidence();
+}
+
 Key sampling_key(const Path& path, int layer) {
     const Layer& basis = path.basis.design.layer(layer);
     const int slices = path.reliefs[layer].slices;
     return Key("sampled", basis.relief.fingerprint(), basis.pitch, basis.step, basis.rounding, path.basis.wavelength,
-               basis.material.index(path.basis.wavelength), slices, slices > 0 && path.arrives_from_air(layer));
+               basis.material.index(path.basis.wavelength), slices, slices > 0 && path.arrives_from_air(layer),
+               incidence_on(path, layer));
 }
 
 /// Turning a layer of fins turns each fin, which adds twice that to its phase.
@@ -32,7 +38,7 @@ void Transmissions::prepare(const Path& path, int layer) const {
 
 Buffer<Complex> Transmissions::sampled(const Path& path, int layer) const {
     return shared(cache_, backend_, sampling_key(path, layer), path.cells_of_layer(layer).size(),
-                  [&] { return uploaded(backend_, slices_of(path, layer).transmission()); });
+                  [&] { return uploaded(backend_, slices_of(path, layer).transmission(incidence_on(path, layer))); });
 }
 
 Buffer<Complex> Transmissions::phasors(const Path& path, int layer, double scale) const {
@@ -83,7 +89,7 @@ Image Transmissions::relief_gradient(const Path& path, int layer, const Buffer<C
         const Complex value = transmission.data()[i];
         by_transmission.data()[i] *= std::conj(value) / std::max(std::norm(value), 1e-20F);
     }
-    return slices_of(path, layer).relief_gradient(by_transmission);
+    return slices_of(path, layer).relief_gradient(incidence_on(path, layer), by_transmission);
 }
 
 }  // namespace lightbench::twin
