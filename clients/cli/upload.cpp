@@ -5,6 +5,7 @@
 #include "common/array_file.hpp"
 #include "common/files.hpp"
 #include "common/limits.hpp"
+#include "common/listing.hpp"
 
 namespace lightbench::cli {
 namespace {
@@ -17,14 +18,15 @@ void add_file(v1::Source& source, const fs::path& file) {
     (*source.mutable_files())[file.string()] = File::read(file).bytes();
 }
 
-/// Those that a data set would take from the folder.
-void add_images(v1::Source& source, const fs::path& folder) {
+/// Those that a data set would take from `folder`, which is `root` or lies below it. Each is added to `listing`.
+void add_images(v1::Source& source, const fs::path& root, const fs::path& folder, std::string& listing) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         if (entry.path().filename().string().starts_with('.')) continue;
         if (entry.is_directory()) {
-            add_images(source, entry);
+            add_images(source, root, entry, listing);
         } else if (names_an_image(entry)) {
             add_file(source, entry);
+            listing += entry.path().lexically_relative(root).string() + '\n';
         }
     }
 }
@@ -67,18 +69,13 @@ Sent that_which_names(const v1::Source& source, const std::string& wanted) {
 void add_wanted(v1::Source& source, const fs::path& wanted) {
     const Sent naming = that_which_names(source, wanted);
     if (wanted.has_relative_path() && fs::is_directory(wanted)) {
-        const std::size_t before = source.files().size();
-        add_images(source, wanted);
-        if (source.files().size() > before) return;
+        std::string listing;
+        add_images(source, wanted, wanted, listing);
+        if (!listing.empty() && source.mutable_files()->insert({listing_path(wanted), listing}).second) return;
         throw Error(Cause::bad_input, wanted.string() + " is a folder, and not a data set",
                     "Name a file, or a folder of images");
     }
     add_file(source, wanted);
-    // The daemon takes what it has of a folder for the whole data set.
-    const Sent plan(source.path(), source.files().at(source.path()));
-    for (fs::path folder = wanted.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-        if (plan.names(folder)) add_images(source, folder);
-    }
     // The daemon starts again with each answer, so a table's thousand images go together.
     std::error_code unlisted;
     for (const fs::directory_entry& other : fs::directory_iterator(wanted.parent_path(), unlisted)) {

@@ -7,6 +7,8 @@ constexpr std::size_t most_weight = 256 << 20;
 constexpr std::size_t least_weight_a_point = 8 << 10;
 /// Once points come faster than commits, waiting a little makes the groups large enough to be cheap.
 constexpr auto gathering_time = std::chrono::milliseconds(4);
+/// How often a run that is between points looks whether its folder is still there.
+constexpr auto look_interval = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -54,8 +56,8 @@ void Recorder::commit_until_finished() {
         std::optional<Error> failure;
         {
             std::unique_lock lock(mutex_);
-            changed_.wait(lock, [&] { return slots_.empty() ? finishing_ : slots_.front().ready; });
-            if (slots_.empty()) return;
+            changed_.wait_for(lock, look_interval, [&] { return slots_.empty() ? finishing_ : slots_.front().ready; });
+            if (slots_.empty() && finishing_) return;
             for (; !slots_.empty() && slots_.front().ready; slots_.pop_front()) {
                 weight += slots_.front().weight;
                 if (!failure) failure = slots_.front().failure;
@@ -63,7 +65,7 @@ void Recorder::commit_until_finished() {
             }
         }
         try {
-            if (!group.empty()) listener_.committed(writer_.commit(group));
+            group.empty() ? writer_.require_in_place() : listener_.committed(writer_.commit(group));
         } catch (...) {
             failure = to_error(std::current_exception());
         }

@@ -18,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr std::int64_t points_a_block = 16384;
 /// A spreadsheet runs a cell that begins with one of these, quoted or not.
 constexpr std::string_view formula_marks = "=+-@\t\r";
 
@@ -52,7 +51,8 @@ void require_free(const fs::path& path) {
 
 void export_run(store::Reader& reader, store::RunId id, fs::path destination, std::string format) {
     if (!destination.has_filename()) destination = destination.parent_path();
-    const store::Run run = reader.run(id);
+    store::Faults faults;
+    store::Salvage stored(reader, id, faults);
     format = format.empty() ? format_for(destination) : lowered(format);
     const std::map<std::string, decltype(&write_csv)> writers{
         {"csv", write_csv}, {"hdf5", write_nexus}, {"tiff", write_captures}};
@@ -71,19 +71,25 @@ void export_run(store::Reader& reader, store::RunId id, fs::path destination, st
         std::error_code ignored;
         fs::remove_all(draft, ignored);
     };
-    writers.at(format)(reader, run, draft);
+    writers.at(format)(stored, draft);
+    const std::string provenance = format == "csv" ? provenance_of(stored) : "";
+    // A run that was deleted meanwhile is refused as such, and not as damaged.
+    if (!faults.list().empty()) reader.run(id);
     // A long export gives somebody time to take the name.
     if (!fills_empty_folder) require_free(destination);
-    if (format == "csv") write_file(sidecar, provenance_of(reader, run));
+    if (format == "csv") write_file(sidecar, provenance);
     if (::rename(draft.c_str(), destination.c_str()) != 0)
         throw os_error(Cause::storage, "cannot write " + destination.string());
+    faults.report(destination, "'damage' in its provenance");
 }
 
 std::string iso_time(store::Timestamp time) {
     return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(static_cast<std::time_t>(time)));
 }
 
-std::string provenance_of(store::Reader& reader, const store::Run& run) {
+std::string provenance_of(store::Salvage& stored) {
+    store::Reader& reader = stored.reader;
+    const store::Run& run = stored.run;
     const auto when = [](store::Timestamp time) { return time == 0 ? Json() : Json(iso_time(time)); };
     Json json{{"run", run.id},
               {"name", run.name},
@@ -99,36 +105,31 @@ std::string provenance_of(store::Reader& reader, const store::Run& run) {
               {"tags", run.tags},
               {"bench", run.bench}};
     for (const store::SweepAxis& axis : run.axes) json["sweep"].push_back({{"names", axis.names}, {"size", axis.size}});
-    for (const auto& [record, made_by, time] : reader.calibrations(run.id)) {
-        json["calibrations"].push_back({{"id", record.id},
-                                        {"subject", to_string(record.subject)},
-                                        {"run", made_by},
-                                        {"time", when(time)},
-                                        {"depends_on", record.depends_on},
-                                        {"values", record.values}});
-    }
-    for (const store::Event& event : reader.events(run.id)) {
-        json["events"].push_back(
-            {{"time", when(event.time)}, {"actor", event.actor}, {"action", event.action}, {"detail", event.detail}});
-    }
-    const FileSet files = reader.files(run.id);
+    stored.faults.attempt([&] {
+        for (const store::CalibrationEntry& entry : reader.calibrations(run.id)) {
+            json["calibrations"].push_back({{"id", entry.record.id},
+                                            {"subject", to_string(entry.record.subject)},
+                                            {"run", entry.run},
+                                            {"time", when(entry.time)},
+                                            {"depends_on", entry.record.depends_on},
+                                            {"values", entry.record.values}});
+        }
+    });
+    stored.faults.attempt([&] {
+        for (const store::Event& event : reader.events(run.id, -1)) {
+            json["events"].push_back({{"time", when(event.time)},
+                                      {"actor", event.actor},
+                                      {"action", event.action},
+                                      {"detail", event.detail}});
+        }
+    });
     for (const auto& [key, path] : {std::pair("plan_file", run.plan_path), {"bench_file", run.bench_path}}) {
-        if (files.contents().contains(path)) json[key] = {{"path", path}, {"text", files.contents().at(path)}};
+        std::string text;
+        stored.faults.attempt([&] { text = reader.kept_file(run.id, path); });
+        if (!text.empty()) json[key] = {{"path", path}, {"text", text}};
     }
+    if (!stored.faults.list().empty()) json["damage"] = stored.faults.list();
     return dumped(json, 2) + "\n";
-}
-
-void for_each_block(store::Reader& reader, const store::Run& run, std::size_t columns,
-                    const std::function<void(const store::Table&)>& take) {
-    for (std::int64_t first = 0; first < run.points; first += points_a_block) {
-        const std::int64_t end = std::min(run.points, first + points_a_block);
-        store::Table table = reader.points(run.id, first, end);
-        if (std::ssize(table.points) != end - first)
-            throw Error(Cause::storage, fmt::format("points of run {} are missing", run.id), "Run 'lightbench verify'");
-        table.columns.resize(columns);
-        table.cells.resize(columns);
-        take(table);
-    }
 }
 
 bool is_private(const store::Column& column) {
@@ -156,8 +157,9 @@ std::string csv_heading(const std::string& name, Dimension dimension) {
     return csv_text(dimension == Dimension::number ? name : fmt::format("{} ({})", name, si_unit(dimension)));
 }
 
-void write_csv(store::Reader& reader, const store::Run& run, const fs::path& path) {
-    const std::vector<store::Column> columns = reader.columns(run.id);
+void write_csv(store::Salvage& stored, const fs::path& path) {
+    const store::Run& run = stored.run;
+    const std::vector<store::Column>& columns = stored.columns;
     std::vector<std::size_t> shown;
     std::string text = "run,run_name,virtual,point";
     for (const store::Role role : {store::Role::about, store::Role::result, store::Role::asked}) {
@@ -171,7 +173,7 @@ void write_csv(store::Reader& reader, const store::Run& run, const fs::path& pat
     const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
     file.write_all(text + "\n", path);
     const std::string start = fmt::format("{},{},{},", run.id, csv_text(run.name), run.is_virtual);
-    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+    stored.for_each_block([&](const store::Table& table) {
         text.clear();
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             text.append(start).append(std::to_string(table.points[row]));

@@ -1,26 +1,23 @@
 #pragma once
 
-#include <functional>
-
-#include "daemon/store/reader.hpp"
+#include "daemon/store/salvage.hpp"
 
 /// Data out and in. docs/exchange.md has the formats.
 namespace lightbench::daemon::exchange {
 
 /// Writes the points that the run has so far, whole or not at all, and replaces nothing. `format` is "csv", "hdf5" or
-/// "tiff"; if it is empty, the extension decides.
+/// "tiff"; if it is empty, the extension decides. Of a damaged run it writes all that is sound, and then fails with a
+/// list of the rest.
 void export_run(store::Reader& reader, store::RunId id, std::filesystem::path destination, std::string format);
 
 // What the formats share.
 
-/// As JSON: the run, its bench, calibrations and audit trail, and the text of its plan and bench file.
-std::string provenance_of(store::Reader& reader, const store::Run& run);
+/// As JSON: the run, its bench, calibrations and audit trail, and the text of its plan and bench file. It also
+/// lists the damage that has been met, so it comes last.
+std::string provenance_of(store::Salvage& stored);
 /// In ISO 8601, UTC.
 std::string iso_time(store::Timestamp time);
 
-/// Hands over the run's points, some thousands at a time. Every table has `columns`, whatever the run gains meanwhile.
-void for_each_block(store::Reader& reader, const store::Run& run, std::size_t columns,
-                    const std::function<void(const store::Table&)>& take);
 /// Whether only the daemon has a use for it.
 bool is_private(const store::Column& column);
 
@@ -32,9 +29,9 @@ std::string csv_cell(const store::Cell& cell);
 /// "name (unit)".
 std::string csv_heading(const std::string& name, Dimension dimension);
 
-void write_csv(store::Reader& reader, const store::Run& run, const std::filesystem::path& path);
-void write_nexus(store::Reader& reader, const store::Run& run, const std::filesystem::path& path);
+void write_csv(store::Salvage& stored, const std::filesystem::path& path);
+void write_nexus(store::Salvage& stored, const std::filesystem::path& path);
 /// A folder that `lightbench import` reads.
-void write_captures(store::Reader& reader, const store::Run& run, const std::filesystem::path& folder);
+void write_captures(store::Salvage& stored, const std::filesystem::path& folder);
 
 }  // namespace lightbench::daemon::exchange

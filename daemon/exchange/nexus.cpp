@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
-#include <numeric>
 
+#include "common/listing.hpp"
 #include "daemon/exchange/export.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -80,10 +80,12 @@ void write_cells(const H5::DataSet& set, hsize_t first, const std::vector<store:
     write_at(set, first, {cells.size()}, static_cast<const void*>(pointers.data()));
 }
 
-void add_points(store::Reader& reader, const store::Run& run, const H5::Group& entry) {
-    const std::vector<store::Column> columns = reader.columns(run.id);
+void add_points(store::Salvage& stored, const H5::Group& entry) {
+    const std::vector<store::Column>& columns = stored.columns;
+    std::vector<std::int64_t> points;
     std::vector<bool> has_text(columns.size());
-    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+    stored.for_each_block([&](const store::Table& table) {
+        points.insert(points.end(), table.points.begin(), table.points.end());
         const auto is_text = [](const store::Cell& cell) { return std::holds_alternative<std::string>(cell); };
         for (std::size_t index = 0; index < columns.size(); ++index)
             has_text[index] = has_text[index] || std::ranges::any_of(table.cells[index], is_text);
@@ -91,8 +93,6 @@ void add_points(store::Reader& reader, const store::Run& run, const H5::Group& e
 
     const H5::Group data = add_group(entry, "data", "NXdata");
     const H5::Group asked = add_group(entry, "asked", "NXcollection");
-    std::vector<std::int64_t> points(run.points);
-    std::iota(points.begin(), points.end(), 0);
     add_numbers(data, "point", points);
     std::string signal = "point";
     std::map<std::size_t, H5::DataSet> sets;
@@ -115,28 +115,44 @@ void add_points(store::Reader& reader, const store::Run& run, const H5::Group& e
     }
     label(data, "signal", signal);
     label(data, "axes", "point");
-    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
-        for (const auto& [index, set] : sets)
-            write_cells(set, table.points.front(), table.cells[index], columns[index].dimension);
+    stored.for_each_block([&](const store::Table& table) {
+        const auto first =
+            static_cast<hsize_t>(std::ranges::lower_bound(points, table.points.front()) - points.begin());
+        for (const auto& [index, set] : sets) write_cells(set, first, table.cells[index], columns[index].dimension);
     });
 }
 
-void add_camera(store::Reader& reader, const store::Run& run, const store::CameraEntry& camera,
-                const H5::Group& instrument) {
-    std::vector<store::FrameEntry> entries = reader.frame_entries(run.id, 0, run.points);
-    std::erase_if(entries, [&](const store::FrameEntry& entry) { return entry.camera != camera.name; });
-    const H5::Group detector = add_group(instrument, camera.name, "NXdetector");
+/// Leaves in `entries` those whose frames are sound.
+void add_frames(store::Salvage& stored, const store::CameraEntry& camera, std::vector<store::FrameEntry>& entries,
+                const H5::Group& detector) {
     const auto rows = static_cast<hsize_t>(camera.format.shape.rows);
     const auto columns = static_cast<hsize_t>(camera.format.shape.columns);
-    const H5::DataSet frames =
+    H5::DataSet frames =
         detector.createDataSet("data", PredType::NATIVE_UINT16, space_of({entries.size(), rows, columns}));
     label(frames, "units", "counts");
     label(frames, "interpretation", "image");
-    const store::FrameArray array(reader.folder(), run.id, camera.name, camera.format);
+    std::vector<store::FrameEntry> sound;
+    for (const store::FrameEntry& entry : entries) {
+        const std::optional<RawImage> pixels = stored.pixels(camera, entry);
+        if (!pixels) continue;
+        write_at(frames, sound.size(), {1, rows, columns}, pixels->data());
+        sound.push_back(entry);
+    }
+    if (sound.size() == entries.size()) return;
+    // The dataset's size is fixed, so it is made again, with no room for the frames that are lost.
+    frames.close();
+    detector.unlink("data");
+    entries = std::move(sound);
+    add_frames(stored, camera, entries, detector);
+}
+
+void add_camera(store::Salvage& stored, const store::CameraEntry& camera, const H5::Group& instrument) {
+    const H5::Group detector = add_group(instrument, camera.name, "NXdetector");
+    std::vector<store::FrameEntry> entries = stored.frame_entries(camera);
+    add_frames(stored, camera, entries, detector);
     std::vector<std::int64_t> points;
     std::vector<double> exposures;
     for (const store::FrameEntry& entry : entries) {
-        write_at(frames, points.size(), {1, rows, columns}, array.read(entry).data());
         points.push_back(entry.point);
         exposures.push_back(entry.exposure.si());
     }
@@ -149,29 +165,32 @@ void add_camera(store::Reader& reader, const store::Run& run, const store::Camer
     add_text(detector, "mosaic", std::string(name_of(camera.format.mosaic)));
 }
 
-void add_provenance(store::Reader& reader, const store::Run& run, const H5::Group& entry) {
+void add_provenance(store::Salvage& stored, const H5::Group& entry) {
+    const store::Run& run = stored.run;
     add_text(entry, "title", run.name);
     add_text(entry, "entry_identifier", std::to_string(run.id));
     add_text(entry, "program_name", run.software);
     if (run.started != 0) add_text(entry, "start_time", iso_time(run.started));
     if (run.ended != 0) add_text(entry, "end_time", iso_time(run.ended));
     if (run.is_virtual) add_text(entry, "experiment_description", "Virtual: its figures are simulated");
-    const H5::Group note = add_group(entry, "provenance", "NXnote");
-    add_text(note, "type", "application/json");
-    add_text(note, "data", provenance_of(reader, run));
     const H5::Group kept = add_group(entry, "files", "NXcollection");
-    const FileSet files = reader.files(run.id);
+    FileSet files;
+    stored.faults.attempt([&] { files = stored.reader.files(run.id); });
     for (const auto& [path, bytes] : files.contents()) {
+        if (is_listing(path)) continue;
         const H5::DataSet set = kept.createDataSet(free_name(kept, std::filesystem::path(path).filename()),
                                                    PredType::NATIVE_UINT8, space_of({bytes.size()}));
         set.write(bytes.data(), PredType::NATIVE_UINT8);
         label(set, "path", path);
     }
+    const H5::Group note = add_group(entry, "provenance", "NXnote");
+    add_text(note, "type", "application/json");
+    add_text(note, "data", provenance_of(stored));
 }
 
 }  // namespace
 
-void write_nexus(store::Reader& reader, const store::Run& run, const std::filesystem::path& path) {
+void write_nexus(store::Salvage& stored, const std::filesystem::path& path) {
     // The library's C++ layer is not thread-safe.
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
@@ -180,13 +199,13 @@ void write_nexus(store::Reader& reader, const store::Run& run, const std::filesy
         H5::H5File file(path.string(), H5F_ACC_TRUNC);
         label(file, "NX_class", "NXroot");
         label(file, "default", "entry");
-        label(file, "creator", run.software);
+        label(file, "creator", stored.run.software);
         const H5::Group entry = add_group(file, "entry", "NXentry");
         label(entry, "default", "data");
-        add_provenance(reader, run, entry);
-        add_points(reader, run, entry);
+        add_points(stored, entry);
         const H5::Group instrument = add_group(entry, "instrument", "NXinstrument");
-        for (const store::CameraEntry& camera : reader.cameras(run.id)) add_camera(reader, run, camera, instrument);
+        for (const store::CameraEntry& camera : stored.cameras) add_camera(stored, camera, instrument);
+        add_provenance(stored, entry);
         file.flush(H5F_SCOPE_GLOBAL);
     } catch (const H5::Exception& failure) {
         throw Error(Cause::storage, fmt::format("cannot write {} ({})", path.string(), failure.getDetailMsg()),

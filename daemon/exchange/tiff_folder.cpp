@@ -55,18 +55,47 @@ std::string scene_cells(const store::Cell& cell) {
                        scene.backward ? "backward" : "forward", scene.device_in ? "in" : "out", csv_text(lighting));
 }
 
-void write_camera(store::Reader& reader, const store::Run& run, const store::CameraEntry& camera,
-                  const fs::path& folder) {
-    const std::vector<store::Column> columns = reader.columns(run.id);
-    Setup setup{.camera = camera.name, .sensor = camera.format, .is_virtual = run.is_virtual};
-    const auto is_scene = [](const store::Column& column) { return is_private(column) && column.name == "scene"; };
-    if (std::ranges::any_of(columns, is_scene)) {
-        if (auto [compared, optics] = stored_optics(reader, run); compared == camera.name) {
-            setup.optics = std::move(optics);
-            for (const store::CalibrationEntry& entry : reader.calibrations(run.id))
-                setup.records[entry.record.subject] = reader.with_arrays(entry.record);
+std::string file_of(std::int64_t point) { return fmt::format("frames/{:06}.tif", point); }
+
+/// Writes a file for each point that has sound frames, and returns their mean exposures.
+std::map<std::int64_t, Duration> write_frames(store::Salvage& stored, const store::CameraEntry& camera,
+                                              const fs::path& folder) {
+    std::map<std::int64_t, Duration> exposures;
+    const std::vector<store::FrameEntry> entries = stored.frame_entries(camera);
+    for (auto entry = entries.begin(); entry != entries.end();) {
+        const std::int64_t point = entry->point;
+        std::vector<Frame> frames;
+        for (; entry != entries.end() && entry->point == point; ++entry) {
+            if (auto pixels = stored.pixels(camera, *entry))
+                frames.push_back({std::make_shared<RawImage>(std::move(*pixels)), entry->exposure});
         }
+        if (frames.empty()) continue;
+        write_tiff(folder / file_of(point), frames, camera.format, stored.run, point);
+        for (const Frame& frame : frames) exposures[point] += frame.exposure / static_cast<double>(frames.size());
     }
+    return exposures;
+}
+
+Setup setup_of(store::Salvage& stored, const store::CameraEntry& camera) {
+    Setup setup{.camera = camera.name, .sensor = camera.format, .is_virtual = stored.run.is_virtual};
+    const auto is_scene = [](const store::Column& column) { return is_private(column) && column.name == "scene"; };
+    if (std::ranges::none_of(stored.columns, is_scene) || stored.run.bench_path.empty()) return setup;
+    stored.faults.attempt([&] {
+        auto [compared, optics] = stored_optics(stored.reader, stored.run);
+        if (compared != camera.name) return;
+        calibration::Records records;
+        for (const store::CalibrationEntry& entry : stored.reader.calibrations(stored.run.id))
+            records[entry.record.subject] = stored.reader.with_arrays(entry.record);
+        // All or none, since an import with only some of the calibrations would give other numbers.
+        setup.optics = std::move(optics);
+        setup.records = std::move(records);
+    });
+    return setup;
+}
+
+void write_camera(store::Salvage& stored, const store::CameraEntry& camera, const fs::path& folder) {
+    const std::vector<store::Column>& columns = stored.columns;
+    const Setup setup = setup_of(stored, camera);
     fs::create_directories(folder / "frames");
     write_setup(setup, folder);
 
@@ -81,18 +110,17 @@ void write_camera(store::Reader& reader, const store::Run& run, const store::Cam
         settings.push_back(index);
         text += "," + csv_heading(column.name, column.dimension);
     }
-    for_each_block(reader, run, columns.size(), [&](const store::Table& table) {
+    const std::map<std::int64_t, Duration> exposures = write_frames(stored, camera, folder);
+    stored.for_each_block([&](const store::Table& table) {
         const auto about = [&](std::string_view name, std::size_t row) {
             const auto* cells = table.find(name, Role::about);
             return cells != nullptr ? (*cells)[row] : store::Cell();
         };
         for (std::size_t row = 0; row < table.points.size(); ++row) {
-            const std::vector<Frame> frames = reader.frames(run.id, table.points[row], camera.name);
-            const std::string file = fmt::format("frames/{:06}.tif", table.points[row]);
-            write_tiff(folder / file, frames, camera.format, run, table.points[row]);
-            Duration exposure;
-            for (const Frame& frame : frames) exposure += frame.exposure / static_cast<double>(frames.size());
-            text += fmt::format("\n{},{},{}", file, exposure.si(), csv_cell(about("kind", row)));
+            const auto exposure = exposures.find(table.points[row]);
+            if (exposure == exposures.end()) continue;
+            text += fmt::format("\n{},{},{}", file_of(exposure->first), exposure->second.si(),
+                                csv_cell(about("kind", row)));
             if (setup.optics) text += "," + scene_cells(about("scene", row));
             for (const std::size_t index : settings) text += "," + csv_cell(table.cells[index][row]);
         }
@@ -102,17 +130,17 @@ void write_camera(store::Reader& reader, const store::Run& run, const store::Cam
 
 }  // namespace
 
-void write_captures(store::Reader& reader, const store::Run& run, const fs::path& folder) {
-    const std::vector<store::CameraEntry> cameras = reader.cameras(run.id);
-    if (cameras.empty())
-        throw Error(Cause::bad_input, fmt::format("run {} has no frames", run.id), "Export it as csv or hdf5");
+void write_captures(store::Salvage& stored, const fs::path& folder) {
+    const std::vector<store::CameraEntry>& cameras = stored.cameras;
+    if (cameras.empty() && stored.faults.list().empty())
+        throw Error(Cause::bad_input, fmt::format("run {} has no frames", stored.run.id), "Export it as csv or hdf5");
     std::error_code code;
     if (!fs::create_directory(folder, code))
         throw Error(Cause::storage, "cannot make " + folder.string() + ": " + code.message(), "Choose another place");
     for (const store::CameraEntry& camera : cameras)
-        write_camera(reader, run, camera, cameras.size() == 1 ? folder : folder / camera.name);
-    write_csv(reader, run, folder / "results.csv");
-    write_file(folder / "provenance.json", provenance_of(reader, run));
+        write_camera(stored, camera, cameras.size() == 1 ? folder : folder / camera.name);
+    write_csv(stored, folder / "results.csv");
+    write_file(folder / "provenance.json", provenance_of(stored));
 }
 
 }  // namespace lightbench::daemon::exchange

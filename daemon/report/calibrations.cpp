@@ -13,7 +13,7 @@ Html calibration_section(std::span<const store::CalibrationEntry> entries) {
     std::vector<std::vector<Html>> rows;
     std::set<std::string_view> plotted;
     Html plots;
-    for (const auto& [record, run, time] : entries.last(std::min(entries.size(), most_rows))) {
+    for (const auto& [record, run, time, is_damaged] : entries.last(std::min(entries.size(), most_rows))) {
         const std::string name = to_string(record.subject);
         rows.push_back({std::to_string(record.id), name, record.summary,
                         tag("span class=bar", fmt::format("run {}, {}", run, utc_text(time)))});

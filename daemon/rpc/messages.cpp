@@ -99,9 +99,7 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
                  const std::function<void(v1::Points&)>& take) {
     for (std::int64_t at_once = most_points_a_message; first < end;) {
         const store::Table table = reader.points(run, first, std::min(end, first + at_once));
-        if (std::ssize(table.points) != std::min(end - first, at_once)) {
-            throw Error(Cause::storage, fmt::format("points of run {} are missing", run), "Run 'lightbench verify'");
-        }
+        if (table.points.empty()) return;
         v1::Points message;
         message.set_first(first);
         message.set_count(std::ssize(table.points));

@@ -155,7 +155,8 @@ public:
 
     grpc::Status Delete(Context* context, const v1::RunRequest* request, Empty*) override {
         return reading(context, Right::command, [&](Reader& reader) {
-            const RunView run = view(reader, request->run());
+            RunView run{{.id = request->run(), .status = store::Status::failed}};
+            store::Faults().attempt([&] { run = view(reader, run.id); });
             if (run.under_way())
                 throw Error(Cause::busy, fmt::format("run {} is {}", run.id, name_of(run.status)), "Abort it first");
             daemon_.store.remove(run.id);

@@ -1,10 +1,6 @@
 #include "daemon/store/database.hpp"
 
 #include <fmt/format.h>
-#include <sqlite3.h>
-#include <xxhash.h>
-
-#include <cmath>
 
 namespace lightbench::store {
 namespace {
@@ -62,59 +58,37 @@ CREATE VIEW point_values AS SELECT * FROM (
         WHEN 13 THEN v13 WHEN 14 THEN v14 WHEN 15 THEN v15 END AS value
     FROM columns JOIN points USING (run, page)) WHERE value IS NOT NULL;
 CREATE VIEW results AS SELECT run, point, name, value FROM point_values WHERE role = 'result';
+)sql",
+                                R"sql(
+ALTER TABLE run_records ADD COLUMN row_checksum INTEGER;
+ALTER TABLE columns ADD COLUMN row_checksum INTEGER;
+ALTER TABLE points ADD COLUMN row_checksum INTEGER;
+ALTER TABLE frames ADD COLUMN row_checksum INTEGER;
+ALTER TABLE cameras ADD COLUMN row_checksum INTEGER;
+ALTER TABLE images ADD COLUMN row_checksum INTEGER;
+ALTER TABLE calibrations ADD COLUMN row_checksum INTEGER;
+ALTER TABLE calibration_arrays ADD COLUMN row_checksum INTEGER;
+ALTER TABLE events ADD COLUMN row_checksum INTEGER;
 )sql"};
 
 }  // namespace
 
-void migrate(SQLite::Database& database) {
-    const auto found = static_cast<std::size_t>(database.execAndGet("PRAGMA user_version").getInt());
-    if (found > migrations.size()) {
-        throw Error(
-            Cause::storage,
-            fmt::format("the store has format {}, and this Lightbench knows up to {}", found, migrations.size()),
-            "Upgrade Lightbench", {database.getFilename()});
-    }
-    for (std::size_t version = found; version < migrations.size(); ++version) {
-        SQLite::Transaction transaction(database);
-        database.exec(migrations.at(version));
-        database.exec(fmt::format("PRAGMA user_version = {}", version + 1));
-        transaction.commit();
-    }
+int format_of(SQLite::Database& database, const std::filesystem::path& folder) {
+    const int found = database.execAndGet("PRAGMA user_version").getInt();
+    if (static_cast<std::size_t>(found) <= migrations.size()) return found;
+    throw Error(Cause::storage,
+                fmt::format("the store has format {}, and this Lightbench knows up to {}", found, migrations.size()),
+                "Upgrade Lightbench", {database_path(folder)});
 }
 
-std::uint64_t checksum(std::string_view bytes, std::uint64_t seed) {
-    return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
-}
-
-std::uint64_t checksum(std::int64_t point, std::size_t column, const Cell& cell) {
-    const std::uint64_t seed = static_cast<std::uint64_t>(point) << 16 | column;
-    if (const auto* text = std::get_if<std::string>(&cell)) return checksum(*text, seed);
-    const auto* number = std::get_if<double>(&cell);
-    // SQLite stores a NaN as NULL.
-    if (number == nullptr || std::isnan(*number)) return 0;
-    return checksum({reinterpret_cast<const char*>(number), sizeof *number}, seed);
-}
-
-std::string content_key(std::string_view bytes) {
-    const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
-Error storage_error(const SQLite::Exception& error, const std::filesystem::path& folder) {
-    const Place place{database_path(folder).string()};
-    std::error_code ignored;
-    // A full disk can also show as an I/O error, when the shared-memory file grows.
-    if (error.getErrorCode() == SQLITE_FULL || std::filesystem::space(folder, ignored).available < (64 << 10)) {
-        return {Cause::storage, "the disk is full", "Make room, then try again", place};
-    }
-    if (error.getErrorCode() == SQLITE_BUSY) {
-        return {Cause::storage, "another program has kept the database locked",
-                "Close it, or have it open the file read-only; then try again", place};
-    }
-    if (error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB)
-        return {Cause::storage, std::string("it is damaged (") + error.what() + ")", "Restore it from a backup", place};
-    return {Cause::storage, error.what(), "Check the disk and the folder's permissions, then run 'lightbench verify'",
-            place};
+int migrate(SQLite::Database& database, const std::filesystem::path& folder) {
+    const int found = format_of(database, folder);
+    if (found == std::ssize(migrations)) return found;
+    SQLite::Transaction transaction(database);
+    for (const char* migration : std::span(migrations).subspan(found)) database.exec(migration);
+    database.exec(fmt::format("PRAGMA user_version = {}", migrations.size()));
+    transaction.commit();
+    return found;
 }
 
 }  // namespace lightbench::store

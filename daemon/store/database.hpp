@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 #include "common/error.hpp"
@@ -20,12 +21,16 @@ inline constexpr int busy_timeout_ms = 10'000;
 
 inline std::filesystem::path database_path(const std::filesystem::path& folder) { return folder / "lightbench.sqlite"; }
 
-/// Brings the database to the present format, and refuses a newer one.
-void migrate(SQLite::Database& database);
+/// It is made if there is none.
+std::unique_ptr<SQLite::Database> open_for_writing(const std::filesystem::path& folder);
+/// Also in a folder that is read-only.
+std::unique_ptr<SQLite::Database> open_for_reading(const std::filesystem::path& folder);
 
-std::uint64_t checksum(std::string_view bytes, std::uint64_t seed = 0);
-/// A run's checksum is the sum of these.
-std::uint64_t checksum(std::int64_t point, std::size_t column, const Cell& cell);
+/// Refuses a format that is newer than this program's.
+int format_of(SQLite::Database& database, const std::filesystem::path& folder);
+/// Brings the database to the present format, and returns the one that it had.
+int migrate(SQLite::Database& database, const std::filesystem::path& folder);
+
 /// The name under which a file's bytes are kept.
 std::string content_key(std::string_view bytes);
 
@@ -37,7 +42,9 @@ struct Blob {
     std::string_view bytes;
 };
 
-Error storage_error(const SQLite::Exception& error, const std::filesystem::path& folder);
+Error store_has_gone(const std::filesystem::path& folder);
+/// What is damaged is thrown as `Damaged`.
+[[noreturn]] void throw_storage_error(const SQLite::Exception& error, const std::filesystem::path& folder);
 
 /// Runs `action`, with SQLite's failures as storage errors.
 template <class Action>
@@ -45,7 +52,7 @@ decltype(auto) guarded(const std::filesystem::path& folder, Action action) {
     try {
         return action();
     } catch (const SQLite::Exception& error) {
-        throw storage_error(error, folder);
+        throw_storage_error(error, folder);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <blosc.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,7 +13,8 @@
 
 #include "common/descriptor.hpp"
 #include "common/overwrite.hpp"
-#include "daemon/store/database.hpp"
+#include "daemon/store/checksums.hpp"
+#include "daemon/store/damage.hpp"
 
 namespace lightbench::store {
 namespace {
@@ -56,6 +58,14 @@ void make_durable(const fs::path& path, std::string_view bytes) {
     sync_path(path);
 }
 
+std::string read_if_possible(const fs::path& path) {
+    try {
+        return read_own_file(path);
+    } catch (const Error&) {
+        return {};
+    }
+}
+
 std::string header_for(std::int64_t frames, const SensorFormat& format) {
     const nlohmann::json compressor{
         {"id", "blosc"}, {"cname", "zstd"}, {"clevel", compression_level}, {"shuffle", 1}, {"blocksize", block_size}};
@@ -75,18 +85,28 @@ std::string header_for(std::int64_t frames, const SensorFormat& format) {
 fs::path frames_folder(const fs::path& store, RunId run) { return store / "frames" / std::to_string(run); }
 
 FrameArray::FrameArray(const fs::path& store, RunId run, const std::string& camera, const SensorFormat& format)
-    : folder_(frames_folder(store, run) / camera), format_(format) {}
+    : folder_(frames_folder(store, run) / camera), subject_(fmt::format("run {}, {}", run, camera)), format_(format) {}
 
 fs::path FrameArray::chunk_path(std::int64_t position) const { return folder_ / (std::to_string(position) + ".0.0"); }
 
-void FrameArray::reconcile(std::int64_t frames) const {
+std::int64_t FrameArray::reconcile(std::int64_t frames) const {
+    if (frames > 0 && !fs::exists(folder_)) return frames;
     std::error_code code;
     fs::create_directories(folder_, code);
     errno = code.value();
     if (code) throw os_error(Cause::storage, "cannot make " + folder_.string());
+    std::vector<bool> is_there(frames);
     for (const auto& entry : fs::directory_iterator(folder_)) {
         const std::string name = entry.path().filename();
-        if (name.ends_with(".0.0") && std::strtoll(name.c_str(), nullptr, 10) >= frames) fs::remove(entry.path());
+        if (!name.ends_with(".0.0") || !std::isdigit(static_cast<unsigned char>(name.front()))) continue;
+        if (const auto position = std::strtoll(name.c_str(), nullptr, 10); position < frames) {
+            is_there[position] = entry.file_size(code) > 0 && !code;
+        } else {
+            fs::remove(entry.path());
+        }
+    }
+    for (std::int64_t position = 0; position < frames; ++position) {
+        if (!is_there[position]) Descriptor::open(chunk_path(position), O_WRONLY | O_CREAT);
     }
     const nlohmann::json attributes{{"_ARRAY_DIMENSIONS", {"frame", "y", "x"}},
                                     {"mosaic", name_of(format_.mosaic)},
@@ -95,7 +115,7 @@ void FrameArray::reconcile(std::int64_t frames) const {
     make_durable(folder_ / ".zattrs", attributes.dump());
     make_durable(folder_.parent_path() / ".zgroup", R"({"zarr_format":2})");
     const fs::path header = folder_ / ".zarray";
-    if (fs::exists(header) && read_own_file(header) == header_for(frames, format_)) {
+    if (read_if_possible(header) == header_for(frames, format_)) {
         fs::remove(folder_ / ".zarray.next");
         sync_path(header);
     } else {
@@ -105,6 +125,13 @@ void FrameArray::reconcile(std::int64_t frames) const {
     }
     fs::path level = folder_;
     for (int up = 0; up < 4; ++up, level = level.parent_path()) sync_path(level);
+    return std::ranges::count(is_there, false);
+}
+
+void FrameArray::require_in_place(std::int64_t frames) const {
+    if (fs::exists(frames > 0 ? chunk_path(0) : folder_ / ".zattrs")) return;
+    throw Error(Cause::storage, "the run's frames in " + folder_.string() + " have been deleted or moved",
+                "Put them back and resume, or start a new run");
 }
 
 std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) const {
@@ -153,25 +180,39 @@ void FrameArray::publish_length() const {
 }
 
 std::int64_t FrameArray::published_length() const {
-    const auto header = nlohmann::json::parse(read_own_file(folder_ / ".zarray"), nullptr, false);
-    if (!header.is_object()) throw Error(Cause::storage, "the array's header is damaged", "", {folder_.string()});
-    return header.value("/shape/0"_json_pointer, std::int64_t{-1});
+    const auto header = nlohmann::json::parse(read_if_possible(folder_ / ".zarray"), nullptr, false);
+    return header.is_object() ? header.value("/shape/0"_json_pointer, std::int64_t{0}) : 0;
+}
+
+std::string FrameArray::unchecked_chunk(std::int64_t position) const { return read_if_possible(chunk_path(position)); }
+
+std::string FrameArray::read_chunk(const FrameEntry& entry) const {
+    const fs::path path = chunk_path(entry.position);
+    const auto damaged = [&](const std::string& how) {
+        return Damaged(subject_, fmt::format("the frame of point {} {}", entry.point, how), Damaged::Extent::part,
+                       {path});
+    };
+    std::string chunk;
+    try {
+        chunk = read_own_file(path);
+    } catch (const Error& error) {
+        if (error.cause() != Cause::not_found) throw damaged("is unreadable (" + error.problem() + ")");
+    }
+    if (chunk.empty()) throw damaged("is missing");
+    if (checksum(chunk) != entry.checksum) throw damaged("does not match its checksum");
+    return chunk;
+}
+
+void FrameArray::write_chunk(std::int64_t position, std::string_view chunk) const {
+    write_new(chunk_path(position), chunk);
 }
 
 RawImage FrameArray::read(const FrameEntry& entry) const {
-    const fs::path path = chunk_path(entry.position);
-    const auto damaged = [&](std::string_view how) {
-        return Error(Cause::storage, "the frame of point " + std::to_string(entry.point) + " " + std::string(how),
-                     "Restore it from a backup", {path.string()});
-    };
-    if (!fs::exists(path)) throw damaged("is missing");
-    const std::string chunk = read_own_file(path);
-    if (checksum(chunk) != entry.checksum) throw damaged("does not match its checksum");
+    const std::string chunk = read_chunk(entry);
     RawImage pixels(format_.shape);
     const std::size_t size = pixels.values().size_bytes();
-    if (blosc_decompress_ctx(chunk.data(), pixels.data(), size, 1) != static_cast<int>(size)) {
-        throw damaged("does not decompress");
-    }
+    if (blosc_decompress_ctx(chunk.data(), pixels.data(), size, 1) != static_cast<int>(size))
+        throw Damaged(subject_, fmt::format("the frame of point {} does not decompress", entry.point));
     return pixels;
 }
 

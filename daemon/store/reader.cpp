@@ -5,7 +5,10 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "daemon/store/database.hpp"
+#include "common/listing.hpp"
+#include "common/read_only_store.hpp"
+#include "daemon/store/checksums.hpp"
+#include "daemon/store/damage.hpp"
 
 namespace lightbench::store {
 namespace {
@@ -13,17 +16,16 @@ namespace {
 using Json = nlohmann::json;
 using Row = SQLite::Statement;
 
-const std::string select_runs = R"sql(
-    SELECT run, name, kind, status, cause, message, planned_points, points, virtual, submitted, started, ended, software,
-           plan_path, bench_path, bench, axes, parent, (SELECT json_group_array(tag) FROM tags WHERE run = r.run)
-    FROM run_records r )sql";
-
 template <class Convert, class... Arguments>
 auto collect(Reader& reader, Convert convert, const std::string& sql, const Arguments&... arguments) {
     return guarded(reader.folder(), [&] {
         Row row = query(reader.database(), sql, arguments...);
         std::vector<decltype(convert(row))> result;
-        while (row.executeStep()) result.push_back(convert(row));
+        try {
+            while (row.executeStep()) result.push_back(convert(row));
+        } catch (const Json::exception&) {
+            throw Damaged("the database", "a record in it is not JSON");
+        }
         return result;
     });
 }
@@ -34,23 +36,46 @@ std::int64_t first_integer(const Row& row) { return integer(row, 0); }
 int small(const Row& row, int index) { return row.getColumn(index).getInt(); }
 double real(const Row& row, int index) { return row.getColumn(index).getDouble(); }
 
+/// A query's last column says whether the row matches its checksum.
+bool matches(const Row& row) { return small(row, row.getColumnCount() - 1) != 0; }
+
+void require_match(const Row& row, RunId run, const std::string& what, Damaged::Extent extent = Damaged::Extent::part) {
+    if (!matches(row)) throw Damaged(fmt::format("run {}", run), what + " does not match its checksum", extent);
+}
+
+/// It changes, and so is not under the record's checksum.
+Status to_status(const Row& row) {
+    try {
+        return parse_status(text(row, 3));
+    } catch (const Error&) {
+        throw Damaged(fmt::format("run {}", integer(row, 0)), "its status is unknown", Damaged::Extent::whole_run);
+    }
+}
+
 Run to_run(const Row& row) {
-    Run run{integer(row, 0),      text(row, 1),  text(row, 2),    parse_status(text(row, 3)),
-            text(row, 4),         text(row, 5),  integer(row, 6), integer(row, 7),
-            integer(row, 8) != 0, real(row, 9),  real(row, 10),   real(row, 11),
-            text(row, 12),        text(row, 13), text(row, 14)};
+    require_match(row, integer(row, 0), "its record", Damaged::Extent::whole_run);
+    Run run{integer(row, 0), text(row, 1),    text(row, 2),    to_status(row),       text(row, 4),
+            text(row, 5),    integer(row, 6), integer(row, 7), integer(row, 8) != 0, real(row, 9),
+            real(row, 10),   real(row, 11),   text(row, 12),   text(row, 13),        text(row, 14)};
     Json::parse(text(row, 15)).get_to(run.bench);
     for (const Json& axis : Json::parse(text(row, 16))) run.axes.push_back({axis.at("names"), axis.at("size")});
     run.parent = integer(row, 17);
-    Json::parse(text(row, 18)).get_to(run.tags);
     return run;
 }
 
-Cell to_cell(const SQLite::Column& column) {
-    const int type = column.getType();
-    if (type == SQLite::Null) return {};
-    if (type == SQLite::TEXT) return column.getString();
-    return column.getDouble();
+Run to_listed_run(const Row& row) {
+    try {
+        return to_run(row);
+    } catch (const Damaged& damage) {
+        return {.id = integer(row, 0), .status = Status::failed, .cause = "storage", .message = damage.defect()};
+    }
+}
+
+/// Read apart from the records, so that the loss of their page makes no run unreadable. `verify` reports that.
+void add_tags(Reader& reader, std::vector<Run>& runs) {
+    const auto to_tag = [](const Row& row) { return text(row, 0); };
+    for (Run& run : runs)
+        Faults().attempt([&] { run.tags = collect(reader, to_tag, "SELECT tag FROM tags WHERE run = ?", run.id); });
 }
 
 /// From the columns name, rows, columns, data.
@@ -58,92 +83,109 @@ std::pair<std::string, Image> to_named_image(const Row& row) {
     const Shape shape{small(row, 1), small(row, 2)};
     const SQLite::Column data = row.getColumn(3);
     if (static_cast<std::size_t>(data.getBytes()) != shape.size() * sizeof(float)) {
-        throw Error(Cause::storage, "a stored image has the wrong length", "Run 'lightbench verify'");
+        throw Damaged("", "a stored image has the wrong length");
     }
     Image image(shape);
     if (!image.empty()) std::memcpy(image.data(), data.getBlob(), image.values().size_bytes());
     return {text(row, 0), std::move(image)};
 }
 
+/// From the columns path, key, bytes.
+std::pair<std::string, std::string> to_kept_file(const Row& row) {
+    std::pair file(text(row, 0), text(row, 2));
+    if (content_key(file.second) != text(row, 1)) throw Damaged("", "the kept copy of " + file.first + " has changed");
+    return file;
+}
+
+const std::string select_files = "SELECT path, key, bytes FROM files LEFT JOIN contents USING (key) WHERE run = ? ";
+
+Damaged damaged_calibration(const calibration::Record& record) {
+    return {fmt::format("calibration {}, {}", record.id, to_string(record.subject)),
+            "it does not match its checksum",
+            Damaged::Extent::part,
+            {},
+            "Calibrate again for new runs, or restore the store from a backup"};
+}
+
+CalibrationEntry to_calibration(const Row& row) {
+    CalibrationEntry entry{
+        {.subject = {text(row, 1), text(row, 2)}, .id = integer(row, 0)}, integer(row, 3), real(row, 4), !matches(row)};
+    if (entry.is_damaged) {
+        entry.record.summary = "Damaged: it does not match its checksum";
+        return entry;
+    }
+    Json::parse(text(row, 5)).get_to(entry.record.depends_on);
+    const Json values = Json::parse(text(row, 6));
+    for (const auto& [name, value] : values.items())
+        entry.record.values[name] = value.is_null() ? NAN : value.get<double>();
+    entry.record.summary = text(row, 7);
+    entry.record.plot = text(row, 8);
+    return entry;
+}
+
 }  // namespace
 
-Reader::Reader(std::filesystem::path folder) : folder_(std::move(folder)) {
-    database_ = guarded(folder_, [&] {
-        return std::make_unique<SQLite::Database>(database_path(folder_).string(),
-                                                  SQLite::OPEN_READONLY | SQLite::OPEN_NOMUTEX, busy_timeout_ms);
-    });
-}
+Reader::Reader(const std::filesystem::path& folder)
+    : is_read_only_(stands_in_for_read_only_store(folder)),
+      folder_(is_read_only_ ? std::filesystem::read_symlink(read_only_store_link(folder)) : folder),
+      database_(open_for_reading(folder_)),
+      has_row_checksums_(guarded(folder_, [&] { return format_of(*database_, folder_); }) > 1) {}
 
 Reader::~Reader() = default;
 
+std::string Reader::soundness_in(const CheckedTable& table) const {
+    return has_row_checksums_ ? is_sound(table) : "true";
+}
+
+std::string Reader::select_runs() const {
+    return fmt::format(R"sql(
+        SELECT run, name, kind, {} AS state, cause, message, planned_points, points, virtual, submitted, started, ended,
+               software, plan_path, bench_path, bench, axes, parent, {}
+        FROM run_records r )sql",
+                       is_read_only_ ? "iif(status = 'running', 'interrupted', status)" : "status",
+                       soundness_in(checked::run_records));
+}
+
+std::optional<Run> Reader::find_run(RunId id) {
+    auto found = collect(*this, to_run, select_runs() + "WHERE run = ?", id);
+    add_tags(*this, found);
+    return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
 Run Reader::run(RunId id) {
-    auto found = collect(*this, to_run, select_runs + "WHERE run = ?", id);
-    if (found.empty())
-        throw Error(Cause::not_found, fmt::format("there is no run {}", id), "'lightbench runs' lists them");
-    return std::move(found.front());
+    if (std::optional<Run> found = find_run(id)) return std::move(*found);
+    throw Error(Cause::not_found, fmt::format("there is no run {}", id), "'lightbench runs' lists them");
 }
 
 std::vector<Run> Reader::runs(const Search& search) {
     if (!search.status.empty()) parse_status(search.status);
-    auto found = collect(*this, to_run, select_runs + R"sql(
+    auto found = collect(*this, to_listed_run, select_runs() + R"sql(
         WHERE (?1 = '' OR instr(lower(name), lower(?1))
                OR EXISTS (SELECT 1 FROM tags WHERE run = r.run AND instr(lower(tag), lower(?1)))
                OR EXISTS (SELECT 1 FROM events WHERE run = r.run AND action = 'note' AND instr(lower(detail), lower(?1))))
           AND (?2 = '' OR EXISTS (SELECT 1 FROM tags WHERE run = r.run AND tag = ?2))
-          AND (?3 = '' OR status = ?3)
+          AND (?3 = '' OR state = ?3)
         ORDER BY run DESC LIMIT ?4)sql",
                          search.text, search.tag, search.status, search.newest > 0 ? search.newest : -1);
+    add_tags(*this, found);
     std::ranges::reverse(found);
     return found;
 }
 
 std::vector<Column> Reader::columns(RunId run) {
-    const auto to_column = [](const Row& row) {
+    const auto to_column = [&](const Row& row) {
+        require_match(row, run, "the name or unit of a column", Damaged::Extent::whole_run);
         return Column{text(row, 0), parse_role(text(row, 1)), dimension_of(text(row, 2))};
     };
-    return collect(*this, to_column, "SELECT name, role, unit FROM columns WHERE run = ? ORDER BY page, slot", run);
-}
-
-Table Reader::points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride) {
-    return guarded(folder_, [&] {
-        // An open statement keeps the reads below on one snapshot.
-        Row snapshot = query(*database_, "SELECT 1 FROM run_records WHERE run = ?", run);
-        snapshot.executeStep();
-        Table table{.columns = columns(run)};
-        table.cells.resize(table.columns.size());
-        for (std::size_t start = 0; start < table.columns.size(); start += page_width) {
-            const int width = static_cast<int>(std::min(page_width, table.columns.size() - start));
-            std::string sql = "SELECT point";
-            for (int slot = 0; slot < width; ++slot) sql += fmt::format(", v{}", slot);
-            sql +=
-                " FROM points WHERE run = ? AND page = ? AND point >= ? AND point < ? AND point % ? = 0 ORDER BY point";
-            Row row = query(*database_, sql, run, start / page_width, first, end, stride);
-            // Every point has a row in the first page, but only as many further pages as it needs.
-            for (std::size_t index = 0; row.executeStep(); ++index) {
-                const auto point = integer(row, 0);
-                if (start == 0) table.points.push_back(point);
-                while (index < table.points.size() && table.points[index] < point) ++index;
-                for (int slot = 0; slot < width; ++slot) {
-                    table.cells[start + slot].resize(index);
-                    table.cells[start + slot].push_back(to_cell(row.getColumn(slot + 1)));
-                }
-            }
-        }
-        for (auto& column : table.cells) column.resize(table.points.size());
-        return table;
-    });
-}
-
-std::vector<std::pair<std::int64_t, Cell>> Reader::cells(RunId run, std::string_view name, Role role,
-                                                         std::int64_t first) {
-    return collect(
-        *this, [](const Row& row) { return std::pair(integer(row, 0), to_cell(row.getColumn(1))); },
-        "SELECT point, value FROM point_values WHERE run = ? AND name = ? AND role = ? AND point >= ? ORDER BY point",
-        run, name, name_of(role), first);
+    return collect(*this, to_column,
+                   fmt::format("SELECT name, role, unit, {} FROM columns WHERE run = ? ORDER BY page, slot",
+                               soundness_in(checked::columns)),
+                   run);
 }
 
 std::vector<CameraEntry> Reader::cameras(RunId run) {
-    const auto to_camera = [](const Row& row) {
+    const auto to_camera = [&](const Row& row) {
+        require_match(row, run, "the format of a camera");
         const SensorFormat format{{small(row, 2), small(row, 3)},
                                   parse_mosaic(text(row, 4)),
                                   small(row, 5),
@@ -154,17 +196,22 @@ std::vector<CameraEntry> Reader::cameras(RunId run) {
     };
     return collect(
         *this, to_camera,
-        R"(SELECT camera, frames, rows, columns, mosaic, bits, pitch, top, "left" FROM cameras WHERE run = ?)", run);
+        fmt::format(
+            R"(SELECT camera, frames, rows, columns, mosaic, bits, pitch, top, "left", {} FROM cameras WHERE run = ?)",
+            soundness_in(checked::cameras)),
+        run);
 }
 
 std::vector<FrameEntry> Reader::frame_entries(RunId run, std::int64_t first, std::int64_t end) {
-    const auto to_entry = [](const Row& row) {
+    const auto to_entry = [&](const Row& row) {
+        require_match(row, run, "the exposure or position of a frame");
         return FrameEntry{integer(row, 0), text(row, 1), integer(row, 2), Duration::from_si(real(row, 3)),
                           static_cast<std::uint64_t>(integer(row, 4))};
     };
     return collect(*this, to_entry,
-                   "SELECT point, camera, position, exposure, checksum FROM frames WHERE run = ? AND point >= ? AND "
-                   "point < ? ORDER BY point, camera, position",
+                   fmt::format("SELECT point, camera, position, exposure, checksum, {} FROM frames WHERE run = ? AND "
+                               "point >= ? AND point < ? ORDER BY point, camera, position",
+                               soundness_in(checked::frames)),
                    run, first, end);
 }
 
@@ -177,6 +224,9 @@ std::vector<Frame> Reader::frames(RunId run, std::int64_t point, const std::stri
             if (entry.camera == camera)
                 frames.push_back({std::make_shared<RawImage>(array.read(entry)), entry.exposure});
         }
+        const std::string count = "SELECT count(*) FROM frames WHERE run = ? AND camera = ?";
+        if (frames.empty() && collect(*this, first_integer, count, run, camera).front() < stored.frames)
+            throw Damaged(fmt::format("run {}, {}", run, camera), "rows of its frames are missing");
     }
     return frames;
 }
@@ -196,60 +246,82 @@ std::optional<std::int64_t> Reader::newest_with_images(RunId run, std::int64_t e
 }
 
 NamedImages Reader::images(RunId run, std::int64_t point) {
-    return collect(*this, to_named_image,
-                   "SELECT name, rows, columns, data FROM images WHERE run = ? AND point = ? ORDER BY rowid", run,
-                   point);
+    const auto to_image = [&](const Row& row) {
+        require_match(row, run, fmt::format("an image of point {}", point));
+        return to_named_image(row);
+    };
+    return collect(
+        *this, to_image,
+        fmt::format("SELECT name, rows, columns, data, {} FROM images WHERE run = ? AND point = ? ORDER BY rowid",
+                    soundness_in(checked::images)),
+        run, point);
+}
+
+void Reader::check_images(RunId run, std::int64_t first, std::int64_t end) {
+    const std::string sql = "SELECT point FROM images WHERE run = ? AND point >= ? AND point < ? AND NOT ";
+    if (!collect(*this, first_integer, sql + soundness_in(checked::images), run, first, end).empty())
+        throw Damaged(fmt::format("run {}", run), "an image does not match its checksum");
 }
 
 FileSet Reader::files(RunId run) {
-    auto found = collect(
-        *this, [](const Row& row) { return std::pair(text(row, 0), text(row, 1)); },
-        "SELECT path, bytes FROM files JOIN contents USING (key) WHERE run = ?", run);
-    return FileSet(FileSet::Contents(std::make_move_iterator(found.begin()), std::make_move_iterator(found.end())));
+    auto found = collect(*this, to_kept_file, select_files, run);
+    return with_listings({std::make_move_iterator(found.begin()), std::make_move_iterator(found.end())});
 }
 
-std::string Reader::plan_text(const Run& run) {
-    const auto found = collect(
-        *this, [](const Row& row) { return text(row, 0); },
-        "SELECT bytes FROM files JOIN contents USING (key) WHERE run = ? AND path = ?", run.id, run.plan_path);
-    return found.empty() ? "" : found.front();
+std::string Reader::kept_file(RunId run, const std::string& path) {
+    auto found = collect(*this, to_kept_file, select_files + "AND path = ?", run, path);
+    return found.empty() ? "" : std::move(found.front().second);
 }
 
 std::vector<Event> Reader::events(RunId run, std::int64_t newest) {
+    const auto to_event = [](const Row& row) {
+        require_match(row, integer(row, 0), "a line of the audit trail");
+        return Event{integer(row, 0), text(row, 1), text(row, 2), text(row, 3), real(row, 4)};
+    };
     auto found = collect(
-        *this,
-        [](const Row& row) { return Event{integer(row, 0), text(row, 1), text(row, 2), text(row, 3), real(row, 4)}; },
-        fmt::format("SELECT run, actor, action, detail, time FROM events WHERE {} ORDER BY event DESC LIMIT ?2",
-                    run == 0 ? "?1 = 0" : "run = ?1"),
+        *this, to_event,
+        fmt::format("SELECT run, actor, action, detail, time, {} FROM events WHERE {} ORDER BY event DESC LIMIT ?2",
+                    soundness_in(checked::events), run == 0 ? "?1 = 0" : "run = ?1"),
         run, newest);
     std::ranges::reverse(found);
     return found;
 }
 
 std::vector<CalibrationEntry> Reader::calibrations(RunId used_by) {
-    const auto to_entry = [](const Row& row) {
-        CalibrationEntry entry{{.subject = {text(row, 1), text(row, 2)},
-                                .summary = text(row, 7),
-                                .plot = text(row, 8),
-                                .id = integer(row, 0)},
-                               integer(row, 3),
-                               real(row, 4)};
-        Json::parse(text(row, 5)).get_to(entry.record.depends_on);
-        const Json values = Json::parse(text(row, 6));
-        for (const auto& [name, value] : values.items())
-            entry.record.values[name] = value.is_null() ? NAN : value.get<double>();
-        return entry;
-    };
-    return collect(*this, to_entry, R"sql(
-        SELECT calibration, kind, key, run, time, depends_on, "values", summary, plot FROM calibrations
-        WHERE ?1 = 0 OR calibration IN (SELECT calibration FROM run_calibrations WHERE run = ?1) ORDER BY calibration)sql",
-                   used_by);
+    const std::string used = "FROM run_calibrations WHERE run = ?1";
+    auto found = collect(*this, to_calibration,
+                         fmt::format(R"sql(
+        SELECT calibration, kind, key, run, time, depends_on, "values", summary, plot, {} FROM calibrations
+        WHERE {} ORDER BY calibration)sql",
+                                     soundness_in(checked::calibrations),
+                                     used_by == 0 ? "?1 = 0" : "calibration IN (SELECT calibration " + used + ")"),
+                         used_by);
+    if (used_by == 0) return found;
+    for (const CalibrationEntry& entry : found) {
+        if (entry.is_damaged) throw damaged_calibration(entry.record);
+    }
+    if (collect(*this, first_integer, "SELECT count(*) " + used, used_by).front() > std::ssize(found))
+        throw Damaged(fmt::format("run {}", used_by), "a calibration that it used is missing");
+    return found;
 }
 
 std::shared_ptr<const calibration::Record> Reader::with_arrays(calibration::Record record) {
+    const auto require_sound = [&](const Row& row) {
+        if (!matches(row)) throw damaged_calibration(record);
+        return true;
+    };
+    const auto to_array = [&](const Row& row) {
+        require_sound(row);
+        return to_named_image(row);
+    };
+    collect(*this, require_sound,
+            fmt::format("SELECT {} FROM calibrations WHERE calibration = ?", soundness_in(checked::calibrations)),
+            record.id);
     for (auto& array :
-         collect(*this, to_named_image,
-                 "SELECT name, rows, columns, data FROM calibration_arrays WHERE calibration = ?", record.id)) {
+         collect(*this, to_array,
+                 fmt::format("SELECT name, rows, columns, data, {} FROM calibration_arrays WHERE calibration = ?",
+                             soundness_in(checked::calibration_arrays)),
+                 record.id)) {
         record.arrays.insert(std::move(array));
     }
     return std::make_shared<const calibration::Record>(std::move(record));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -26,6 +27,9 @@ struct CalibrationEntry {
     calibration::Record record;  ///< Without its arrays.
     RunId run = 0;
     Timestamp time = 0;
+    /// It then has no values, and `with_arrays` refuses it. It is listed so that no older record takes its place
+    /// unseen.
+    bool is_damaged = false;
 };
 
 struct CameraEntry {
@@ -34,17 +38,23 @@ struct CameraEntry {
     std::int64_t frames = 0;
 };
 
-/// A read-only connection, for one thread. It never holds up a run.
+struct CheckedTable;
+
+/// A read-only connection, for one thread. It never holds up a run. Whatever it returns has matched its checksum, and
+/// the rest is refused as `Damaged`.
 class Reader {
 public:
-    explicit Reader(std::filesystem::path folder);
+    explicit Reader(const std::filesystem::path& folder);
     ~Reader();
 
     const std::filesystem::path& folder() const { return folder_; }
     SQLite::Database& database() { return *database_; }
+    /// Whether it was opened through a stand-in for a read-only folder, where no run can be going on.
+    bool is_read_only() const { return is_read_only_; }
 
     Run run(RunId id);
-    /// Oldest first.
+    std::optional<Run> find_run(RunId id);
+    /// Oldest first. One whose record is damaged is listed as failed.
     std::vector<Run> runs(const Search& search = {});
     std::vector<Column> columns(RunId run);
     /// The points from `first` to before `end` whose number is a multiple of `stride`.
@@ -61,11 +71,14 @@ public:
     std::optional<std::int64_t> newest_with_images(RunId run, std::int64_t end);
     /// The comparison's images, on the object's grid.
     NamedImages images(RunId run, std::int64_t point);
+    void check_images(RunId run, std::int64_t first, std::int64_t end);
 
-    /// The run's own copy of its plan and bench, and of all that they name.
+    /// The run's own copy of its plan and bench, and of all that they name, with the listings of their folders.
     FileSet files(RunId run);
+    /// Empty if the run has none of that name.
+    std::string kept_file(RunId run, const std::string& path);
     /// Empty for a run that has no plan file.
-    std::string plan_text(const Run& run);
+    std::string plan_text(const Run& run) { return kept_file(run.id, run.plan_path); }
     /// Oldest first; of every run and of none if `run` is 0. At most the `newest`.
     std::vector<Event> events(RunId run, std::int64_t newest = 1000);
 
@@ -74,8 +87,21 @@ public:
     std::shared_ptr<const calibration::Record> with_arrays(calibration::Record record);
 
 private:
+    /// The `row_checksum` of each point of a table. Points that were stored in format 1 may have none.
+    using PointChecksums = std::vector<std::optional<std::int64_t>>;
+
+    /// SQL that is true of a row unless it contradicts its checksum.
+    std::string soundness_in(const CheckedTable& table) const;
+    std::string select_runs() const;
+    Table unchecked_points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride,
+                           PointChecksums& checksums);
+    void check_whole_run(RunId run);
+
+    bool is_read_only_;
     std::filesystem::path folder_;
     std::unique_ptr<SQLite::Database> database_;
+    bool has_row_checksums_ = false;
+    std::map<RunId, bool> matches_run_checksum_;
 };
 
 }  // namespace lightbench::store

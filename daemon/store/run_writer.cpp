@@ -1,6 +1,8 @@
 #include "daemon/store/run_writer.hpp"
 
-#include "daemon/store/database.hpp"
+#include <fmt/format.h>
+
+#include "daemon/store/checksums.hpp"
 
 namespace lightbench::store {
 
@@ -8,11 +10,12 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     : store_(store), run_(run) {
     store.transact([&](SQLite::Database& database) {
         for (const auto& [name, format] : cameras) {
-            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?)", run, name,
+            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL)", run, name,
                   format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
                   format.top, format.left)
                 .exec();
         }
+        add_checksums(database, checked::cameras, fmt::format("run = {}", run));
         checksum_ =
             database.execAndGet("SELECT checksum FROM run_records WHERE run = " + std::to_string(run)).getInt64();
     });
@@ -22,8 +25,8 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     columns_ = reader.columns(run);
     columns_stored_ = columns_.size();
     for (const CameraEntry& camera : reader.cameras(run)) {
-        cameras_.emplace(camera.name,
-                         Camera{FrameArray(store.folder(), run, camera.name, camera.format), camera.frames});
+        cameras_.emplace(camera.name, Camera{FrameArray(store.folder(), run, camera.name, camera.format), camera.frames,
+                                             camera.frames});
     }
 }
 
@@ -40,14 +43,31 @@ FrameEntry RunWriter::place_frame(const std::string& camera, Duration exposure) 
 }
 
 void RunWriter::write_frame(FrameEntry& entry, const RawImage& pixels) const {
-    entry.checksum = cameras_.at(entry.camera).array.write(entry.position, pixels);
+    const FrameArray& array = cameras_.at(entry.camera).array;
+    try {
+        entry.checksum = array.write(entry.position, pixels);
+    } catch (const Error&) {
+        // These name the cause, where the system only says that a file is missing.
+        store_.require_in_place();
+        array.require_in_place(0);
+        throw;
+    }
+}
+
+void RunWriter::require_in_place() const {
+    store_.require_in_place();
+    for (const auto& [name, camera] : cameras_) camera.array.require_in_place(camera.committed);
 }
 
 void RunWriter::insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const {
     SQLite::Statement row(database,
-                          "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+                          "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     std::int64_t number = points_;
     for (const Point& point : points) {
+        std::uint64_t sum = 0;
+        for (std::size_t column = 0; column < point.cells.size(); ++column)
+            sum += store::checksum(number, column, point.cells[column]);
+        checksum += sum;
         for (std::size_t start = 0; start == 0 || start < point.cells.size(); start += page_width) {
             row.reset();
             row.clearBindings();
@@ -59,18 +79,18 @@ void RunWriter::insert(SQLite::Database& database, std::span<const Point> points
                 const int index = static_cast<int>(4 + column - start);
                 if (const auto* value = std::get_if<double>(&cell)) row.bind(index, *value);
                 if (const auto* text = std::get_if<std::string>(&cell)) row.bindNoCopy(index, *text);
-                checksum += store::checksum(number, column, cell);
             }
+            if (start == 0) row.bind(4 + page_width, row_checksum(sum));
             row.exec();
         }
         for (const FrameEntry& frame : point.frames) {
-            query(database, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", run_, number, frame.camera, frame.position,
-                  frame.exposure.si(), frame.checksum)
+            query(database, "INSERT INTO frames VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5))", run_,
+                  number, frame.camera, frame.position, frame.exposure.si(), frame.checksum)
                 .exec();
         }
         for (const auto& [name, image] : point.images) {
-            query(database, "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?)", run_, number, name, image.rows(),
-                  image.columns(), Blob{bytes_of(image)})
+            query(database, "INSERT INTO images VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5, ?6))",
+                  run_, number, name, image.rows(), image.columns(), Blob{bytes_of(image)})
                 .exec();
         }
         ++number;
@@ -78,6 +98,16 @@ void RunWriter::insert(SQLite::Database& database, std::span<const Point> points
 }
 
 std::int64_t RunWriter::commit(std::span<const Point> points) {
+    require_in_place();
+    try {
+        return append(points);
+    } catch (const Error&) {
+        require_in_place();
+        throw;
+    }
+}
+
+std::int64_t RunWriter::append(std::span<const Point> points) {
     std::map<std::string, std::vector<std::int64_t>> new_frames;
     for (const Point& point : points) {
         for (const FrameEntry& frame : point.frames) new_frames[frame.camera].push_back(frame.position);
@@ -96,8 +126,9 @@ std::int64_t RunWriter::commit(std::span<const Point> points) {
     std::uint64_t checksum = checksum_;
     store_.transact([&](SQLite::Database& database) {
         for (std::size_t position = columns_stored_; const Column& column : new_columns) {
-            query(database, "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?)", run_, position / page_width,
-                  position % page_width, column.name, name_of(column.role), si_unit(column.dimension))
+            query(database, "INSERT INTO columns VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5, ?6))",
+                  run_, position / page_width, position % page_width, column.name, name_of(column.role),
+                  si_unit(column.dimension))
                 .exec();
             ++position;
         }
@@ -107,13 +138,21 @@ std::int64_t RunWriter::commit(std::span<const Point> points) {
                   camera)
                 .exec();
         }
-        query(database, "UPDATE run_records SET points = ?, checksum = ? WHERE run = ?", total, checksum, run_).exec();
+        // The count is the first term of the record's checksum, so the others need not be read again.
+        query(database,
+              "UPDATE run_records SET points = ?1, checksum = ?2, "
+              "row_checksum = (row_checksum - checksum_of(points) + checksum_of(?1)) & 0xFFFFFFFF WHERE run = ?3",
+              total, checksum, run_)
+            .exec();
     });
     columns_stored_ += new_columns.size();
     checksum_ = checksum;
     points_ = total;
 
-    for (const auto& entry : new_frames) cameras_.at(entry.first).array.publish_length();
+    for (const auto& [camera, positions] : new_frames) {
+        cameras_.at(camera).committed = positions.back() + 1;
+        cameras_.at(camera).array.publish_length();
+    }
     return total;
 }
 

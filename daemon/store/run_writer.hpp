@@ -22,13 +22,17 @@ public:
     /// Syncs the points' frames, commits their rows, and only then shows the frames to Zarr readers. From one thread.
     /// Returns the number of points that the run now has.
     std::int64_t commit(std::span<const Point> points);
+    /// Refuses a store, or frames, that have been deleted or moved. From the thread that commits.
+    void require_in_place() const;
 
 private:
     struct Camera {
         FrameArray array;
         std::int64_t placed = 0;
+        std::int64_t committed = 0;
     };
 
+    std::int64_t append(std::span<const Point> points);
     void insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const;
 
     Store& store_;

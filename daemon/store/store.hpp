@@ -11,6 +11,7 @@ namespace lightbench::store {
 class Store {
 public:
     /// Makes or migrates the store. Runs that were going on when their daemon died become `interrupted`.
+    /// Through a stand-in for a read-only folder it changes nothing, and refuses every write.
     explicit Store(const std::filesystem::path& folder);
     ~Store();
 
@@ -23,7 +24,7 @@ public:
     RunId create_run(const Run& run, const FileSet::Contents& files, const std::vector<std::int64_t>& calibrations);
     /// It draws on a reserve of disk space, so that a full disk can be recorded.
     void set_status(RunId run, Status status, const std::optional<Error>& why = {});
-    /// Makes the run's Zarr arrays hold its committed frames and no others.
+    /// Makes the run's Zarr arrays hold its committed frames and no others. It fails if any of them is lost.
     void reconcile_frames(RunId run);
     void set_tag(RunId run, const std::string& tag, bool present);
     void remove(RunId run);
@@ -33,10 +34,17 @@ public:
     /// Stores them all or none, and gives each its id.
     void add_calibrations(std::span<calibration::Record> records, RunId run);
 
+    /// Refuses a database that has been deleted, moved or replaced since it was opened. SQLite would go on writing to
+    /// it.
+    void require_in_place() const;
     void transact(const std::function<void(SQLite::Database&)>& action);
 
 private:
+    void interrupt_runs_cut_short();
+
     std::filesystem::path folder_;
+    /// The database and its log, each with its device and inode.
+    std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> open_files_;
     std::mutex mutex_;
     std::unique_ptr<SQLite::Database> database_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/store/reader.hpp"
+#include "daemon/store/salvage.hpp"
 
 namespace lightbench::store {
 
@@ -11,10 +11,16 @@ struct Verdict {
     std::vector<std::string> faults;  ///< The first hundred.
 };
 
-/// Checks the database, and every value, frame and kept file against its checksum. Of one run, or of all if it is 0.
+/// Checks all that the store holds against its checksums. Of one run, or of all if it is 0.
 Verdict verify(Reader& reader, RunId only);
+/// Likewise for all but the frames' files.
+void verify_database(Reader& reader, Faults& faults);
 
-/// Copies the store as it is at this moment, also during a run, into a folder that is new or empty.
+/// Copies the store as it is at this moment, also during a run, into a folder that is new or empty. If the store is
+/// damaged it copies all that is sound, and then fails with a list of the rest.
 void back_up(Reader& reader, const std::filesystem::path& destination);
+
+/// Makes a database in `folder` from the rows of a damaged one that can still be read.
+void rebuild_database(Reader& damaged, const std::filesystem::path& folder, Faults& faults);
 
 }  // namespace lightbench::store

@@ -77,7 +77,4 @@ def test_an_export_replaces_nothing_and_leaves_no_part(stored):
     assert "exists" in stored.refusal("export", "1", "empty", "--format", "csv")
     assert list(stored.folder.glob("empty.*")) == []
     stored.cli("export", "1", "empty")
-    (stored.data / "frames/1/camera/5.0.0").unlink()
-    for name in ("a.h5", "a"):
-        assert "is missing" in stored.refusal("export", "1", name)
-    assert list(stored.folder.glob("a*")) == []
+    assert list(stored.folder.glob("a*")) + list(stored.folder.glob("*.part*")) == []

@@ -103,6 +103,19 @@ def test_a_data_set_in_a_folder_is_sent_whole(lab):
     assert lab.sql("SELECT count(*) FROM files WHERE path LIKE '%/set/%' GROUP BY run") == [(3,), (3,)]
 
 
+def test_part_of_a_data_sets_folder_is_refused(lab):
+    lab.start_daemon(lab.write("bench.yaml", BENCH), "--share-with-group")
+    Image.fromarray(np.eye(4, dtype=np.uint8) * 255).save("eye.png")
+    image, link = Path("eye.png").read_bytes(), Link(lab.data)
+    files = {"/far/plan.yaml": b"sweep: [{dmd.pattern: {images: set}}]\nmeasure: [camera]", "/far/set/a/1.png": image}
+    for wanted, name, content in ("set", "set/", b"a/1.png\nb/1.png\n"), ("set/b/1.png", "set/b/1.png", image):
+        with pytest.raises(FileWanted) as refusal:
+            link.call("Runs.Check", path="/far/plan.yaml", files=files)
+        assert refusal.value.path == f"/far/{wanted}"
+        files[f"/far/{name}"] = content
+    assert link.call("Runs.Check", path="/far/plan.yaml", files=files).points == 2
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
 def test_a_member_of_the_group_works_from_a_private_home(lab):
     service, member = 61_001, 61_002

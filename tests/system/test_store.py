@@ -2,27 +2,19 @@ import contextlib
 import json
 import shutil
 import sqlite3
-import tarfile
 import time
 from pathlib import Path
 
 import pytest
 import zarr
 from benches import emulated_laser, ideal, line, micrometres
+from damage import tamper, unpack
 from lab import Lab, points_in
 from virtual_bench import wait_until
 
-STORES = Path(__file__).parent / "stores"
-
-
-def tamper(lab, statement):
-    with contextlib.closing(sqlite3.connect(lab.data / "lightbench.sqlite")) as database, database:
-        database.execute(statement)
-
 
 def test_a_store_of_format_1_opens_whole_and_resumes(lab):
-    with tarfile.open(STORES / "format-1.tar.gz") as archive:
-        archive.extractall(lab.data)
+    unpack(lab, "format-1")
     assert "2 runs, 5 points and 5 frames match" in lab.cli("verify")
     assert lab.sql("SELECT * FROM runs") == [(1, "first", "completed"), (2, "second", "paused")]
     assert "kept" in lab.cli("runs", "a note")

@@ -1,4 +1,3 @@
-#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +5,7 @@
 #include "clients/cli/actions.hpp"
 #include "clients/cli/output.hpp"
 #include "clients/cli/session.hpp"
+#include "clients/cli/store_session.hpp"
 #include "clients/cli/upload.hpp"
 #include "common/files.hpp"
 #include "common/overwrite.hpp"
@@ -29,13 +29,8 @@ void with_daemon(Options options, const std::function<void(const Session&)>& act
     options.bench.clear();
     options.may_create = true;
     if (fs::exists(options.data)) return action(Session(options));
-    std::string scratch = fs::temp_directory_path() / "lightbench-XXXXXX";
-    if (::mkdtemp(scratch.data()) == nullptr) throw os_error(Cause::storage, "cannot make " + scratch, "Set TMPDIR");
-    const absl::Cleanup removal = [&] {
-        std::error_code ignored;
-        fs::remove_all(scratch, ignored);
-    };
-    options.data = scratch;
+    const ScratchFolder scratch;
+    options.data = scratch.path();
     action(Session(options));
 }
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "clients/cli/session.hpp"
+#include "clients/cli/store_session.hpp"
 #include "clients/cli/upload.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
 
@@ -37,7 +37,7 @@ void export_run(const Options& options, const Arguments& arguments) {
     request.set_run(arguments.run);
     request.set_destination(fs::absolute(arguments.path));
     request.set_format(arguments.format);
-    const Session session(options);
+    const StoreSession session(options);
     try {
         session.call(&Exchange::Export, request);
     } catch (const Error& error) {

@@ -7,6 +7,7 @@
 #include "clients/cli/actions.hpp"
 #include "clients/cli/output.hpp"
 #include "clients/cli/points.hpp"
+#include "clients/cli/store_session.hpp"
 #include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
@@ -89,7 +90,7 @@ void list_runs(const Options& options, const Arguments& arguments) {
     search.set_status(arguments.status);
     search.set_newest(arguments.newest);
     Rows rows{{"RUN", "SUBMITTED", "STATUS", "POINTS", "BENCH", "NAME", "TAGS"}};
-    Session(options).stream(&Store::ListRuns, search, [&](const v1::Run& run) {
+    StoreSession(options).stream(&Store::ListRuns, search, [&](const v1::Run& run) {
         rows.push_back({std::to_string(run.run()), shown_time(run.submitted()), run.status(), points_of(run),
                         run.is_virtual() ? "virtual" : "real", run.name(),
                         fmt::format("{}", fmt::join(run.tags(), ", "))});
@@ -116,7 +117,7 @@ void print_calibrations(const Session& session, std::int64_t run) {
 }
 
 void show(const Options& options, const Arguments& arguments) {
-    const Session session(options);
+    const StoreSession session(options);
     const v1::Run run = session.call(&Store::GetRun, run_request(arguments.run));
     if (options.json)
         return session.stream(&Store::ReadPoints, all_points_of(run.run()),
@@ -145,7 +146,7 @@ void show(const Options& options, const Arguments& arguments) {
 }
 
 void report(const Options& options, const Arguments& arguments) {
-    const Session session(options);
+    const StoreSession session(options);
     std::vector<std::int64_t> runs = arguments.runs;
     if (runs.empty()) {
         v1::Search newest;
@@ -169,11 +170,11 @@ void annotate(const Options& options, const Arguments& arguments, bool as_note) 
         (arguments.remove ? annotation.mutable_remove_tags() : annotation.mutable_add_tags())
             ->Add(arguments.words.begin(), arguments.words.end());
     }
-    Session(options).call(&Store::Annotate, annotation);
+    StoreSession(options).call(&Store::Annotate, annotation);
 }
 
 void verify(const Options& options, const Arguments& arguments) {
-    const v1::Verdict verdict = Session(options).call(&Store::Verify, run_request(arguments.run));
+    const v1::Verdict verdict = StoreSession(options).call(&Store::Verify, run_request(arguments.run));
     if (!verdict.faults().empty())
         throw Error(Cause::storage, fmt::format("the store is damaged:\n{}", fmt::join(verdict.faults(), "\n")));
     fmt::print("{} runs, {} points and {} frames match their checksums.\n", verdict.runs(), verdict.points(),
@@ -183,7 +184,7 @@ void verify(const Options& options, const Arguments& arguments) {
 void back_up(const Options& options, const Arguments& arguments) {
     v1::BackupRequest request;
     request.set_destination(std::filesystem::absolute(arguments.path));
-    const Session session(options);
+    const StoreSession session(options);
     try {
         session.call(&Store::Backup, request);
     } catch (const Error& error) {
@@ -194,11 +195,16 @@ void back_up(const Options& options, const Arguments& arguments) {
 }
 
 void delete_runs(const Options& options, const Arguments& arguments) {
-    const Session session(options);
+    const StoreSession session(options);
     std::vector<std::string> doomed;
     for (const std::int64_t id : arguments.runs) {
-        const v1::Run run = session.call(&Store::GetRun, run_request(id));
-        doomed.push_back(fmt::format("run {}, '{}', and its {} points", id, printable(run.name()), run.points()));
+        try {
+            const v1::Run run = session.call(&Store::GetRun, run_request(id));
+            doomed.push_back(fmt::format("run {}, '{}', and its {} points", id, printable(run.name()), run.points()));
+        } catch (const Error& error) {
+            if (error.cause() != Cause::storage) throw;
+            doomed.push_back(fmt::format("run {}, whose record is damaged", id));
+        }
     }
     if (!arguments.yes)
         throw Error(Cause::bad_input, fmt::format("this would remove {} for good", fmt::join(doomed, "; ")),
@@ -223,9 +229,11 @@ void add_store_commands(const Command& root, Options& options) {
         .optional("--out", given->path,
                   "The file (default: report-RUN.html in the data folder, or here if that is read-only)")
         .does(with(report));
-    root.add("calibrations", "List the calibrations").does([&options] { print_calibrations(Session(options), 0); });
+    root.add("calibrations", "List the calibrations").does([&options] {
+        print_calibrations(StoreSession(options), 0);
+    });
     root.add("log", "Show the audit trail").optional("run", given->run, "Only this run's").does([&options, given] {
-        print_events(Session(options), given->run);
+        print_events(StoreSession(options), given->run);
     });
     root.add("tag", "Tag a run")
         .required("run", given->run, "The run")

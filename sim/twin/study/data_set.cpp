@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <sstream>
 #include <utility>
 
+#include "common/listing.hpp"
 #include "sim/twin/backend/cpu.hpp"
 #include "sim/twin/design_parts.hpp"
 #include "sim/twin/optics/interpolation.hpp"
@@ -42,44 +45,47 @@ void add_file(const File& file, std::optional<int> label, std::vector<Item>& ite
     for (Field& image : read_inputs(file).images) items.push_back({std::move(image), file.path(), label});
 }
 
-/// What is directly in a folder: among the files at hand, as in a run's own copy, and on disk if `files` reads that.
-/// Each path says whether it is a folder. None if `folder` is not one.
-std::map<fs::path, bool> entries_of(const fs::path& folder, const FileSet& files, const Place& cited_at) {
-    std::map<fs::path, bool> entries;
-    const std::string prefix = (folder / "").string();
-    const FileSet::Contents& held = files.contents();
-    for (auto file = held.lower_bound(prefix); file != held.end() && file->first.starts_with(prefix); ++file) {
-        const auto slash = file->first.find('/', prefix.size());
-        entries[file->first.substr(0, slash)] = slash != std::string::npos;
+/// Adds every file below `folder` to `paths`.
+void list_disk(const fs::path& folder, std::set<fs::path>& paths) {
+    for (const auto& entry : fs::directory_iterator(folder)) {
+        if (entry.path().filename().string().starts_with('.')) continue;
+        if (entry.is_directory()) {
+            list_disk(entry, paths);
+        } else {
+            paths.insert(entry);
+        }
+    }
+}
+
+/// The files below a folder: from its listing where `files` were handed over, and otherwise from the disk.
+std::set<fs::path> files_below(const fs::path& folder, const FileSet& files, const Place& cited_at) {
+    std::set<fs::path> paths;
+    if (const auto listing = files.contents().find(listing_path(folder)); listing != files.contents().end()) {
+        std::istringstream lines(listing->second);
+        for (std::string name; std::getline(lines, name);) paths.insert(folder / name);
+        return paths;
     }
     try {
         files.open(folder, cited_at);
     } catch (const FileNotSupplied&) {
-        if (entries.empty()) throw;  // This machine's disk is not the caller's to list.
+        throw;  // This machine's disk is not the caller's to list.
     } catch (const Error&) {
-        if (!fs::is_directory(folder)) {
-            if (entries.empty()) throw;
-            return entries;
-        }
-        for (const auto& entry : fs::directory_iterator(folder)) {
-            if (!entry.path().filename().string().starts_with('.')) entries[entry.path()] = entry.is_directory();
-        }
+        if (!fs::is_directory(folder)) throw;
+        list_disk(folder, paths);
     }
-    return entries;
+    return paths;
 }
 
-void add_folder(const fs::path& folder, std::optional<int> label, const FileSet& files, const Place& cited_at,
-                std::vector<Item>& items) {
-    int classes = 0;
-    for (const auto& [path, is_folder] : entries_of(folder, files, cited_at)) {
-        if (is_folder) {
-            const std::size_t before = items.size();
-            add_folder(path, label.value_or(classes), files, cited_at, items);
-            // An empty folder is no class, so that the labels are the same from a copy of the files alone.
-            if (items.size() > before) ++classes;
-        } else if (names_an_image(path)) {
-            add_file(files.open(path), label, items);
-        }
+/// Each folder directly in `folder` is a class. One with no images is none.
+void add_folder(const fs::path& folder, const FileSet& files, const Place& cited_at, std::vector<Item>& items) {
+    std::map<fs::path, int> classes;
+    for (const fs::path& path : files_below(folder, files, cited_at)) {
+        if (!names_an_image(path)) continue;
+        const fs::path relative = path.lexically_relative(folder);
+        std::optional<int> label;
+        if (relative.has_parent_path())
+            label = classes.try_emplace(*relative.begin(), static_cast<int>(classes.size())).first->second;
+        add_file(files.open(path, cited_at), label, items);
     }
 }
 
@@ -150,8 +156,9 @@ DataSource read_data_source(const yaml::Node& node, std::vector<std::string> oth
 
 DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files, const Place& cited_at) {
     std::vector<Item> items;
-    add_folder(source.images, {}, files, cited_at, items);
-    if (files.contents().contains(source.images)) add_file(files.open(source.images), {}, items);
+    add_folder(source.images, files, cited_at, items);
+    if (!is_listing(source.images) && files.contents().contains(source.images))
+        add_file(files.open(source.images), {}, items);
     if (!source.labels.empty()) attach_labels(files.open(source.labels, cited_at), items);
 
     const auto available = static_cast<int>(items.size());

@@ -13,6 +13,8 @@ from .source import Axis, Camera, Column, RunInfo, Source
 
 #: What the daemon keeps for itself.
 _PRIVATE = ("scene", "reference", "sample")
+_LARGEST_SPARSE_GRID = 2048 * 2048
+_MOST_CELLS_A_POINT = 10
 
 
 class _Frames(xr.backends.BackendArray):  # type: ignore[misc]
@@ -75,8 +77,11 @@ def _ordinary_points(info: RunInfo, axes: list[Axis], kinds: NDArray[Any] | None
     return np.flatnonzero(wanted)
 
 
-def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> NDArray[np.int64]:
-    """The point in each cell, or -1. Values of an axis that the run has not reached are left out."""
+def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> NDArray[np.int64] | None:
+    """The point in each cell, or -1. Values of an axis that the run has not reached are left out.
+
+    None if the grid would be large and nearly empty, as when a shuffled sweep is stopped early.
+    """
     sizes = [axis.size for axis in axes]
     flat = steps[points].astype(np.int64)
     if len(points) >= math.prod(sizes):
@@ -85,7 +90,10 @@ def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> N
         if (grid >= 0).all():
             return grid.reshape(sizes)
     reached = [np.unique(along, return_inverse=True) for along in np.unravel_index(flat, sizes)]
-    grid = np.full([len(values) for values, _ in reached], -1)
+    shape = [len(values) for values, _ in reached]
+    if math.prod(shape) > max(_LARGEST_SPARSE_GRID, _MOST_CELLS_A_POINT * len(points)):
+        return None
+    grid = np.full(shape, -1)
     grid[tuple(positions for _, positions in reached)] = points
     return grid
 
@@ -104,29 +112,26 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     axes = [] if every_point or info.points == 0 else layout.axes
     asked = {column.name: column for column in layout.columns if column.role == "asked"}
     stored = [c for c in layout.columns if c.role == "result" or (c.role == "about" and c.name not in _PRIVATE)]
-    cells = dict(zip(stored, source.read(run, stored, info.points), strict=True))
+    wanted = [*stored, *asked.values()]
+    cells = dict(zip(wanted, source.read(run, wanted, info.points), strict=True))
     about = {column.name: cells[column] for column in stored if column.role == "about"}
     points = np.arange(info.points) if every_point else _ordinary_points(info, axes, about.get("kind"))
 
     coordinates: dict[str, xr.Variable] = {}
-    if axes and len(points):
-        points = _grid(axes, points, about["step"])
+    grid = _grid(axes, points, about["step"]) if axes and len(points) else None
+    if grid is not None:
+        points = grid
         dimensions: list[str] = []
-        samples = []
         for position, axis in enumerate(axes):
             name = axis.names[0] if axis.names else "repeat"
             dimensions.append(f"{name}_{position}" if name in dimensions else name)
-            samples.append(points.max(axis=tuple(other for other in range(len(axes)) if other != position)))
-        swept = [asked[name] for axis in axes for name in axis.names if name in asked]
-        values = dict(zip(swept, source.read_at(run, swept, np.concatenate(samples)), strict=True))
-        ends = np.cumsum(points.shape)
-        for axis, dimension, size, end in zip(axes, dimensions, points.shape, ends, strict=True):
+            samples = points.max(axis=tuple(other for other in range(len(axes)) if other != position))
             for column in (asked[name] for name in axis.names if name in asked):
-                coordinates[column.name] = _variable([dimension], column, values[column][end - size : end])
+                coordinates[column.name] = _variable(dimensions[-1:], column, cells[column][samples])
     else:
         dimensions = ["point"]
-        for column, array in zip(asked.values(), source.read_at(run, list(asked.values()), points), strict=True):
-            variable = _variable(dimensions, column, array)
+        for column in asked.values():
+            variable = _variable(dimensions, column, cells[column][points])
             if every_point:
                 coordinates[f"{column.name}_asked"] = variable
             elif (variable.values != variable.values[:1]).any():
@@ -134,10 +139,10 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     coordinates["point"] = xr.Variable(dimensions, points)
 
     variables: dict[str, xr.Variable] = {}
-    for column, array in cells.items():
+    for column in stored:
         if column[:2] == ("step", "about") and not every_point:
             continue
-        variable = _variable(dimensions, column, _taken(array, points))
+        variable = _variable(dimensions, column, _taken(cells[column], points))
         if column[:2] == ("time", "about"):
             coordinates["time"] = variable
         elif column.name not in coordinates:

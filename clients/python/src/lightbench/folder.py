@@ -15,12 +15,41 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from .errors import NotFound, StorageError
+from . import checksums
+from .errors import BadInput, NotFound, StorageError
 from .source import Axis, Camera, Column, Layout, RunInfo
 
-_FORMAT = 1
+_NEWEST_FORMAT = 2
+#: SQLite takes paths of 512 bytes, and needs 8 of them for the name of its journal.
+_LONGEST_PATH = 504
+#: The columns of each table that its `row_checksum` covers, in order.
+_COVERED = {
+    "run_records": "points, run, name, kind, planned_points, virtual, submitted, software, plan_path, bench_path, "
+    "bench, axes, parent",
+    "columns": "run, page, slot, name, role, unit",
+    "cameras": 'run, camera, rows, columns, mosaic, bits, pitch, top, "left"',
+    "frames": "run, point, camera, position, exposure",
+}
 #: A block's Python objects fit the processor's cache.
 _BLOCK = 4096
+
+
+def _damaged(subject: str, defect: str) -> StorageError:
+    remedy = "Restore it from a backup, or save all that is sound with 'lightbench backup' or 'export'"
+    return StorageError(f"{subject}: {defect}. {remedy}.")
+
+
+def _printable(value: Any) -> Any:
+    """Text is read byte for byte, as its checksum needs. This replaces what is not UTF-8."""
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="surrogateescape").decode(errors="replace")
+    return value
+
+
+def _with_printable_texts(cells: NDArray[Any]) -> NDArray[Any]:
+    if cells.dtype != object or all(_printable(cell) == cell for cell in set(cells.tolist()) if isinstance(cell, str)):
+        return cells
+    return np.array(list(map(_printable, cells)), object)
 
 
 def _packed(cells: list[Any]) -> NDArray[Any]:
@@ -28,7 +57,7 @@ def _packed(cells: list[Any]) -> NDArray[Any]:
         # Several times as fast as NumPy's conversion, which would also turn the text "12" into a number.
         return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
     except struct.error:
-        if str not in set(map(type, cells)):
+        if set(map(type, cells)).isdisjoint((str, bytes)):
             return np.array(cells, float)
         return np.array([np.nan if cell is None else cell for cell in cells], object)
 
@@ -47,116 +76,158 @@ def _fixed_values(database: sqlite3.Connection, terms: list[str], rows: str) -> 
     ends = f"SELECT {', '.join(terms)} {rows} ORDER BY point"
     sample = [*database.execute(f"{ends} LIMIT 16"), *database.execute(f"{ends} DESC LIMIT 16")]
     fixed = {term: cells[0] for term, *cells in zip(terms, *sample, strict=True) if len(set(cells)) == 1}
+    # SQLite takes 0 and -0 for equal, and their checksums differ.
+    fixed = {term: value for term, value in fixed.items() if value != 0 and value == _printable(value)}
     while fixed:
         changed = " OR ".join(f"{term} IS NOT ?" for term in fixed)
         other = database.execute(f"SELECT {', '.join(fixed)} {rows} AND ({changed})", [*fixed.values()]).fetchone()
         if other is None:
             break
-        same = {term: value for (term, value), cell in zip(fixed.items(), other, strict=True) if cell == value}
-        # Text that is not UTF-8 can differ for SQLite alone.
-        fixed = same if len(same) < len(fixed) else {}
+        fixed = {term: value for (term, value), cell in zip(fixed.items(), other, strict=True) if cell == value}
     return fixed
 
 
+def _row_checksum(database: sqlite3.Connection) -> str:
+    """That column's name, or NULL in a store of format 1."""
+    return "row_checksum" if database.execute("PRAGMA user_version").fetchone()[0] > 1 else "NULL"
+
+
+def _require_sound(database: sqlite3.Connection, run: int, *tables: str, condition: str = "true") -> None:
+    for table in tables:
+        query = f"SELECT {_row_checksum(database)}, {_COVERED[table]} FROM {table} WHERE run = ? AND {condition}"
+        if any(stored not in (None, checksums.of_row(values)) for stored, *values in database.execute(query, [run])):
+            raise _damaged(f"run {run}", f"a row of the table '{table}' does not match its checksum")
+
+
+def _read_page(database: sqlite3.Connection, run: int, page: int, terms: list[str], count: int) -> list[NDArray[Any]]:
+    rows = f"FROM points WHERE run = {run:d} AND page = {page}"
+    fixed = _fixed_values(database, terms, rows)
+    varying = [term for term in terms if term not in fixed]
+    cells = _select(database, [*varying, "point"] if page or not varying else varying, rows)
+    found = len(next(iter(cells.values())))
+    arrays = [_packed([fixed[term]]).repeat(found) if term in fixed else cells[term] for term in terms]
+    if found == count:
+        return arrays
+    # Every point has a row in the first page, but only as many further pages as it needs.
+    if page == 0 or not np.isin(cells["point"], np.arange(count)).all():
+        raise _damaged(f"run {run}", "some of its points are missing")
+    filled = [np.full(count, np.nan, array.dtype) for array in arrays]
+    for target, array in zip(filled, arrays, strict=True):
+        target[cells["point"].astype(np.int64)] = array
+    return filled
+
+
+def _check_points(run: int, sums: NDArray[np.uint64], stored: NDArray[Any], total: int) -> None:
+    """Points that were stored in format 1 may have no checksum of their own, and then the run's is used."""
+    unchecked = stored != stored
+    wrong = np.flatnonzero((stored != (sums & np.uint64(checksums.ROW_MASK))) & ~unchecked)
+    if len(wrong):
+        raise _damaged(f"run {run}, point {wrong[0]}", "its values do not match their checksum")
+    if unchecked.any() and int(sums.sum()) != total % 2**64:
+        raise _damaged(f"run {run}", "its values do not match their checksum")
+
+
 class Folder:
+    """Whatever it returns has matched its checksum."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        if not (path / "lightbench.sqlite").is_file():
+        self._file = (path / "lightbench.sqlite").resolve()
+        if not self._file.is_file():
             raise NotFound(f"{path} holds no store. Name the data folder, which has lightbench.sqlite.")
+        if (length := len(os.fsencode(self._file))) > _LONGEST_PATH:
+            raise BadInput(
+                f"the path of the store's database is too long: it has {length} bytes, and SQLite takes "
+                f"{_LONGEST_PATH}. Move the folder to a shorter path."
+            )
         with self._database() as database:
             (found,) = database.execute("PRAGMA user_version").fetchone()
-        if found != _FORMAT:
-            raise StorageError(f"the store has format {found}, and this package reads {_FORMAT}. Upgrade it.")
+        if found > _NEWEST_FORMAT:
+            raise StorageError(f"the store has format {found}, and this package reads {_NEWEST_FORMAT}. Upgrade it.")
+
+    def _options(self) -> str:
+        # SQLite reads a database in WAL mode through two files beside it, which it cannot make in a read-only folder.
+        if os.access(self._file.parent, os.W_OK) and os.access(self._file, os.W_OK):
+            return "mode=ro"
+        if not Path(f"{self._file}-wal").exists():
+            return "immutable=1"
+        return "mode=ro" if Path(f"{self._file}-shm").exists() else "mode=ro&vfs=unix-none"
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        file = self.path / "lightbench.sqlite"
-        # SQLite reads a database in WAL mode through files beside it, which an archive cannot take.
-        archived = not os.access(self.path, os.W_OK) and not Path(f"{file}-wal").exists()
-        address = f"{file.as_uri()}?{'immutable=1' if archived else 'mode=ro'}"
+        options = self._options()
         try:
-            with contextlib.closing(sqlite3.connect(address, uri=True, timeout=10)) as database:
-                database.text_factory = lambda text: text.decode(errors="replace")
+            with contextlib.closing(
+                sqlite3.connect(f"{self._file.as_uri()}?{options}", uri=True, timeout=10)
+            ) as database:
+                database.text_factory = lambda text: text.decode(errors="surrogateescape")
+                if "unix-none" in options:
+                    # With the database to itself, SQLite keeps the log's index in memory.
+                    database.execute("PRAGMA locking_mode = EXCLUSIVE")
                 database.execute("BEGIN")
                 yield database
         except sqlite3.Error as error:
-            raise StorageError(f"{file}: {error}. Run 'lightbench verify'.") from None
+            raise StorageError(f"{self._file}: {error}. Run 'lightbench verify'.") from None
 
-    def _infos(self, condition: str, *arguments: int) -> list[RunInfo]:
+    def _info(self, database: sqlite3.Connection, run: int) -> RunInfo:
         derived = {"is_virtual": "virtual", "tags": "(SELECT json_group_array(tag) FROM tags WHERE run = r.run)"}
         names = [field.name for field in dataclasses.fields(RunInfo)]
         terms = ", ".join(f"coalesce({derived.get(name, name)}, 0)" for name in names)
-        with self._database() as database:
-            rows = database.execute(f"SELECT {terms} FROM run_records r WHERE {condition} ORDER BY run", arguments)
-            records = [dict(zip(names, row, strict=True)) for row in rows]
-        for record in records:
-            record.update({name: json.loads(record[name]) for name in ("tags", "bench")})
-            record["is_virtual"] = bool(record["is_virtual"])
-        return [RunInfo(**record) for record in records]
+        row = database.execute(f"SELECT {terms} FROM run_records r WHERE run = ?", [run]).fetchone()
+        if row is None:
+            raise NotFound(f"there is no run {run} in {self.path}. runs() lists them.")
+        _require_sound(database, run, "run_records")
+        record = dict(zip(names, map(_printable, row), strict=True))
+        record.update({name: json.loads(record[name]) for name in ("tags", "bench")})
+        return RunInfo(**{**record, "is_virtual": bool(record["is_virtual"])})
 
     def runs(self) -> list[RunInfo]:
-        return self._infos("true")
+        with self._database() as database:
+            numbers = database.execute("SELECT run FROM run_records ORDER BY run").fetchall()
+            return [self._info(database, run) for (run,) in numbers]
 
     def info(self, run: int) -> RunInfo:
-        found = self._infos("run = ?", run)
-        if not found:
-            raise NotFound(f"there is no run {run} in {self.path}. runs() lists them.")
-        return found[0]
+        with self._database() as database:
+            return self._info(database, run)
 
     def layout(self, run: int) -> Layout:
         cameras = """SELECT camera, rows, columns, mosaic, bits, pitch, (SELECT max(n) FROM (
             SELECT count(*) n FROM frames WHERE run = ?1 AND camera = c.camera GROUP BY point))
             FROM cameras c WHERE run = ?1 AND frames > 0 ORDER BY camera"""
         with self._database() as database:
+            _require_sound(database, run, "run_records", "columns", "cameras")
             (axes,) = database.execute("SELECT axes FROM run_records WHERE run = ?", [run]).fetchone()
             columns = database.execute("SELECT name, role, unit FROM columns WHERE run = ? ORDER BY page, slot", [run])
             return Layout(
                 [Axis(**axis) for axis in json.loads(axes)],
-                [Column(*row) for row in columns],
+                [Column(*map(_printable, row)) for row in columns],
                 [Camera(*row) for row in database.execute(cameras, [run])],
             )
 
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
-        return self._read(run, columns, np.arange(end), f"point < {end:d}")
-
-    def read_at(self, run: int, columns: Sequence[Column], points: NDArray[np.int64]) -> list[NDArray[Any]]:
-        # Looking a point up costs several times as much as passing over it.
-        if len(points) > max(_BLOCK, points.max(initial=0) // 4):
-            return [array[points] for array in self.read(run, columns, int(points.max()) + 1)]
-        distinct, order = np.unique(points, return_inverse=True)
-        which = f"point IN (SELECT value FROM json_each('{distinct.tolist()}'))"
-        return [array[order] for array in self._read(run, columns, distinct, which)]
-
-    def _read(self, run: int, columns: Sequence[Column], points: NDArray[np.int64], which: str) -> list[NDArray[Any]]:
-        """`which` is the condition that selects `points`."""
-        found: dict[Column, NDArray[Any]] = {}
+        """A checksum covers all the values of a point, so every column is read."""
         with self._database() as database:
-            pages: dict[int, dict[str, Column]] = {}
-            listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ?"
-            for page, slot, *column in database.execute(listing, [run]):
-                if Column(*column) in columns:
-                    pages.setdefault(page, {})[f"v{slot}"] = Column(*column)
-            for page, wanted in pages.items():
-                rows = f"FROM points WHERE run = {run:d} AND page = {page} AND {which}"
-                fixed = _fixed_values(database, list(wanted), rows)
-                terms = [term for term in wanted if term not in fixed]
-                # Every point has a row in the first page, but only as many further pages as it needs.
-                cells = _select(database, [*terms, "point"] if page or not terms else terms, rows)
-                count = len(next(iter(cells.values())))
-                if count != len(points) and page == 0:
-                    raise StorageError(f"points of run {run} are missing. Run 'lightbench verify'.")
-                for term, column in wanted.items():
-                    found[column] = array = _packed([fixed[term]]).repeat(count) if term in fixed else cells[term]
-                    if count != len(points):
-                        found[column] = np.full(len(points), np.nan, array.dtype)
-                        found[column][np.searchsorted(points, cells["point"])] = array
-        return [found[column] for column in columns]
+            count = self._info(database, run).points
+            _require_sound(database, run, "columns")
+            (total,) = database.execute("SELECT checksum FROM run_records WHERE run = ?", [run]).fetchone()
+            listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ? ORDER BY page, slot"
+            stored = database.execute(listing, [run]).fetchall()
+            pages = {0: [_row_checksum(database)]}
+            for page, slot, *_ in stored:
+                pages.setdefault(page, []).append(f"v{slot}")
+            expected, *arrays = (
+                array for page, terms in pages.items() for array in _read_page(database, run, page, terms, count)
+            )
+        _check_points(run, checksums.of_points(arrays, count), expected, total)
+        found = {Column(*map(_printable, row[2:])): array[:end] for row, array in zip(stored, arrays, strict=True)}
+        return [_with_printable_texts(found[column]) for column in columns]
 
     def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]:
         from numcodecs import blosc
 
         query = "SELECT position, checksum FROM frames WHERE run = ? AND point = ? AND camera = ? ORDER BY position"
         with self._database() as database:
+            _require_sound(database, run, "frames", condition=f"point = {point:d}")
             entries = database.execute(query, [run, point, camera.name]).fetchall()
         if not 0 <= index < len(entries):
             raise NotFound(f"point {point} of run {run} has no frame {index} from {camera.name}.")
@@ -164,7 +235,7 @@ class Folder:
         path = self.path / "frames" / str(run) / camera.name / f"{position}.0.0"
         chunk = path.read_bytes() if path.exists() else b""
         if xxhash.xxh3_64_intdigest(chunk) != checksum % 2**64:
-            raise StorageError(f"{path}: the frame of point {point} is missing or damaged. Restore it from a backup.")
+            raise _damaged(str(path), f"the frame of point {point} is missing or damaged")
         pixels = np.empty((camera.rows, camera.columns), np.uint16)
         blosc.decompress(chunk, pixels)
         return pixels

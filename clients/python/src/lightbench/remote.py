@@ -58,9 +58,6 @@ class Remote:
                     parts.append(cells_of(column, points.count))
         return [np.concatenate(blocks[column]) for column in columns]
 
-    def read_at(self, run: int, columns: Sequence[Column], points: NDArray[np.int64]) -> list[NDArray[Any]]:
-        return [array[points] for array in self.read(run, columns, int(points.max(initial=-1)) + 1)]
-
     def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]:
         (pixels,) = from_chunks(
             self._link.stream("Store.ReadFrame", run=run, point=point, camera=camera.name, index=index)

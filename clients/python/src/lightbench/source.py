@@ -70,7 +70,4 @@ class Source(Protocol):
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
         """The points before `end`: floats with NaN for gaps or, where a column has any text, objects."""
 
-    def read_at(self, run: int, columns: Sequence[Column], points: NDArray[np.int64]) -> list[NDArray[Any]]:
-        """Likewise, for some points."""
-
     def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]: ...

@@ -52,15 +52,16 @@ def _images_in(folder: str) -> Iterator[str]:
             yield path
 
 
-def _files_for(wanted: str, named: set[str]) -> set[str]:
-    # The daemon takes what it has of a folder for the whole data set, so a named folder goes with any file in it.
-    folders = [each for each in named if f"{wanted}/".startswith(os.path.join(each, "")) and os.path.isdir(each)]
-    images = {image for folder in folders for image in _images_in(folder)}
-    if wanted in folders:
-        return images
+def _files_for(wanted: str, named: set[str]) -> dict[str, bytes]:
+    if os.path.isdir(wanted):
+        images = list(_images_in(wanted))
+        # The listing tells the daemon that it has the whole folder.
+        listing = "".join(f"{Path(image).relative_to(wanted).as_posix()}\n" for image in images).encode()
+        return {os.path.join(wanted, ""): listing, **{image: _read(image) for image in images}} if images else {}
     # The daemon starts again with each answer, so a table's thousand images go together.
     ending = os.path.splitext(wanted)[1]
-    return {wanted, *images, *(each for each in named if ending and each.endswith(ending) and os.path.isfile(each))}
+    alike = (each for each in named if ending and each.endswith(ending) and os.path.isfile(each))
+    return {each: _read(each) for each in {wanted, *alike}}
 
 
 def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
@@ -83,8 +84,8 @@ def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
             named.update(os.path.join(os.path.dirname(sent), name) for name in _names_in(files[sent], sent == path))
         if wanted in files or wanted not in named:
             raise Denied(f"the daemon asked for {wanted}, which {path} does not name. It was not sent.")
-        more = _files_for(wanted, named) - files.keys()
+        more = {name: content for name, content in _files_for(wanted, named).items() if name not in files}
         if not more:
             raise BadInput(f"{wanted} is a folder, and not a data set. Name a file, or a folder of images.")
-        files.update((each, _read(each)) for each in more)
-        unsearched += more
+        files.update(more)
+        unsearched += (name for name in more if not name.endswith("/"))
