@@ -87,7 +87,16 @@ bool needs_attention(const v1::Run& run) { return cause_named(run.cause()) == Ca
 
 /// Two operator steps in a row may have the same text, and a watcher may miss the running between them.
 auto stage_of(const v1::Run& run) {
-    return std::tuple(run.status(), run.prompt(), run.prompt().empty() ? 0 : run.points());
+    return std::tuple(run.status(), run.message(), run.prompt(), run.prompt().empty() ? 0 : run.points());
+}
+
+std::string how_to_go_on(const v1::Run& run) {
+    // The message of a run whose data is lost has its own advice, since `resume` would refuse it.
+    const bool is_lost = run.cause() == "storage" && run.message().find("start a new run") != std::string::npos;
+    if (is_lost || (run.kind() != "plan" && run.kind() != "adaptive")) return "";
+    if (run.kind() == "adaptive")
+        return fmt::format("A script goes on with it through bench.attach({}).resume()", run.run());
+    return fmt::format("'lightbench resume {}' goes on with it", run.run());
 }
 
 [[noreturn]] void report_stop(const v1::Run& run) {
@@ -95,7 +104,7 @@ auto stage_of(const v1::Run& run) {
         run.message().empty() ? "" : ": " + run.message().substr(0, run.message().find_last_not_of('.') + 1);
     throw Error(cause_named(run.cause()),
                 fmt::format("run {} is {} after {} points{}", run.run(), run.status(), run.points(), why),
-                run.kind() == "calibration" ? "" : fmt::format("'lightbench resume {}' goes on with it", run.run()));
+                how_to_go_on(run));
 }
 
 }  // namespace
@@ -138,13 +147,14 @@ void follow(const Session& session, const Following& following) {
         bar.show(run);
         if (!changed) return;
         keyboard = {};
+        if (run.status() == "queued" && !run.message().empty())
+            fmt::print(stderr, "Run {} is queued: {}.\n", run.run(), printable(run.message()));
         if (run.status() != "paused") return;
         bar.clear();
         if ((interrupted || needs_attention(run)) && run.prompt().empty()) {
             context->TryCancel();
         } else if (run.prompt().empty()) {
-            fmt::print(stderr, "Run {0} is paused, with the light off. 'lightbench resume {0}' goes on with it.\n",
-                       run.run());
+            fmt::print(stderr, "Run {0} is paused, with the light off. {1}.\n", run.run(), how_to_go_on(run));
         } else if (following.confirmed_by == Operator::virtual_one) {
             fmt::print(stderr, "The virtual operator: {}\n", printable(run.prompt()));
             session.call(&v1::Runs::Stub::Confirm, run_request(run.run()));
@@ -157,7 +167,8 @@ void follow(const Session& session, const Following& following) {
     };
     try {
         session.stream(&v1::Runs::Stub::Watch, request, take, context);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (error.cause() == Cause::link_lost) throw Error(error.cause(), error.problem(), how_to_go_on(first));
         if (!(interrupted || needs_attention(run)) || run.status() != "paused") throw;
     }
     if (run.status() != "completed") report_stop(run);

@@ -23,6 +23,8 @@ Caller caller_of(const Context& context) {
     return {client_of(context), [&context] { return context.IsCancelled(); }};
 }
 
+constexpr Duration longest_unexplained_wait = 700_ms;
+
 class RunsService final : public v1::Runs::Service {
 public:
     explicit RunsService(Daemon& daemon) : daemon_(daemon) {}
@@ -54,7 +56,11 @@ public:
             store::Reader reader = daemon_.reader();
             std::int64_t sent = std::max<std::int64_t>(0, request->first_point());
             std::string told;
-            follow(*context, reader, request->run(), [&](const RunView& run) {
+            Duration queued_since = monotonic_now();
+            follow(*context, reader, request->run(), [&](RunView run) {
+                // Every run is queued for a moment, and a resumed one is so before the engine has it.
+                if (run.status != Status::queued || run.active) queued_since = monotonic_now();
+                if (monotonic_now() - queued_since > longest_unexplained_wait) run.message = why_waiting(run.id);
                 v1::Update update;
                 if (!request->without_points()) {
                     read_points(reader, run.id, sent, run.points, [&](v1::Points& points) {
@@ -67,7 +73,7 @@ public:
                 // The count tells apart two operator steps with the same words.
                 const bool counts = request->without_points() || !run.prompt.empty();
                 const std::string state =
-                    fmt::format("{} {} {}", name_of(run.status), run.prompt, counts ? run.points : 0);
+                    fmt::format("{} {} {} {}", name_of(run.status), run.message, run.prompt, counts ? run.points : 0);
                 if (std::exchange(told, state) != state) {
                     *update.mutable_run() = to_message(run);
                     send(*stream, update);
@@ -139,6 +145,11 @@ public:
 
 private:
     Intake& intake() const { return daemon_.station().intake; }
+
+    std::string why_waiting(store::RunId run) const {
+        if (daemon_.has_bench() && daemon_.station().engine.find(run)) return "it waits for the runs ahead of it";
+        return fmt::format("it is held, since the queue was stopped. 'lightbench resume {}' releases it", run);
+    }
 
     grpc::Status submit(Context* context, const v1::Source& source, bool adaptive, v1::Submitted& reply) {
         return answer(context, Right::command, [&] {

@@ -1,6 +1,7 @@
 """Runs that a daemon has in hand."""
 
 import contextlib
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -147,6 +148,8 @@ class LiveRun(Run):
             if not update.HasField("run"):
                 continue
             state = update.run
+            if state.status == "queued" and state.message:
+                logging.getLogger("lightbench").warning("Run %d is queued: %s.", self.number, state.message)
             # Nobody asked for this pause, so nobody is about to end it.
             if state.status == "paused" and state.cause == CalibrationError.cause and not state.prompt:
                 break

@@ -19,6 +19,9 @@ Value: TypeAlias = "str | bool | float | pint.Quantity[Any] | Sequence[str | pin
 
 _SI_UNITS = ("m", "s", "rad", "W", "Hz", "V", "A", "K", "1")
 
+# Pint loads its units at first use, and a second thread would meanwhile find only some of them.
+Quantity(1, "m")
+
 
 @functools.cache
 def _unit(symbol: str) -> Any:
