@@ -190,15 +190,27 @@ Task<Frame> Client::capture(Duration exposure, SensorFormat format, Duration rea
         request.set_value(frame->exposure.si());
         const auto reader = stub.Capture(&context, request);
         FrameBuilder builder(format);
+        bool is_ready = true;
         for (wire::FrameChunk chunk; reader->Read(&chunk);) {
+            is_ready = is_ready && !chunk.not_ready();
+            if (!is_ready) continue;
             if (chunk.has_exposure()) frame->exposure = Duration::from_si(chunk.exposure());
             builder.add(chunk.pixels());
         }
         grpc::Status status = reader->Finish();
-        if (status.ok()) frame->pixels = builder.finish();
+        if (status.ok() && is_ready) frame->pixels = builder.finish();
         return status;
     };
-    co_await run("the capture", exposure + 2 * readout_time, work);
+    const Duration began = monotonic_now();
+    while (true) {
+        co_await run("the capture", exposure + 2 * readout_time, work);
+        if (frame->pixels) break;
+        if (monotonic_now() - began > 600_s) {
+            throw Error(Cause::timeout, address() + " was not ready to capture within ten minutes",
+                        "Check the program that serves it");
+        }
+        co_await sleep_for(10_ms);
+    }
     if (!std::isfinite(frame->exposure.si()) || frame->exposure < 0_s) {
         throw Error(Cause::instrument, "the frame's exposure is not a time", "Have the server give it in seconds");
     }

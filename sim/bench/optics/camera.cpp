@@ -5,6 +5,7 @@
 #include <grpcpp/server_builder.h>
 
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <numeric>
 #include <thread>
@@ -136,7 +137,14 @@ private:
         }
         if (unplugged_) return gone();
         try {
-            const RawImage frame = expose(first, look(), exposure);
+            const Scene last = look();
+            if (in_free_space && !is_rendered_in_time(first, last, *context)) {
+                wire::FrameChunk chunk;
+                chunk.set_not_ready(true);
+                writer->Write(chunk);
+                return grpc::Status::OK;
+            }
+            const RawImage frame = expose(first, last, exposure);
             const auto counts = std::accumulate(frame.values().begin(), frame.values().end(), std::uint64_t{0});
             loop_.exclusively([&] { mean_ = static_cast<double>(counts) / static_cast<double>(frame.size()); });
             send(frame, exposure, *writer);
@@ -154,14 +162,33 @@ private:
         return scene;
     }
 
+    /// A new line through thick reliefs can take longer than a real camera is waited for. The work then goes on after
+    /// the call has ended, and the call that follows finds it done.
+    bool is_rendered_in_time(const Scene& first, const Scene& last, const grpc::ServerContext& context) {
+        const auto start = std::chrono::system_clock::now();
+        const auto limit = start + std::min<std::chrono::system_clock::duration>((context.deadline() - start) / 2,
+                                                                                 std::chrono::seconds(1));
+        const std::scoped_lock lock(preparing_);
+        const auto is_done = [&] { return prepared_.wait_until(limit) == std::future_status::ready; };
+        if (prepared_.valid() && !is_done()) return false;
+        prepared_ = std::async(std::launch::async, [this, first, last] { light_of(first, last); });
+        return is_done();
+    }
+
     /// Whatever changed during the exposure shows as a double image.
-    RawImage expose(const Scene& first, const Scene& last, Duration exposure) {
+    std::vector<Illumination> light_of(const Scene& first, const Scene& last) {
         const std::scoped_lock lock(rendering_);
         std::vector<Illumination> light = path_.illuminate(first);
         if (last != first) {
             std::ranges::move(path_.illuminate(last), std::back_inserter(light));
             for (Illumination& part : light) part.photons /= 2;
         }
+        return light;
+    }
+
+    RawImage expose(const Scene& first, const Scene& last, Duration exposure) {
+        const std::vector<Illumination> light = light_of(first, last);
+        const std::scoped_lock lock(rendering_);
         return sensor_.expose(light, exposure, gain_);
     }
 
@@ -186,6 +213,8 @@ private:
     Path path_;
     Sensor sensor_;
     std::mutex rendering_;
+    std::mutex preparing_;
+    std::future<void> prepared_;  ///< It only fills the light path's cache. What it throws, the exposure throws again.
     std::atomic<bool> hung_ = false;
     std::atomic<bool> unplugged_ = false;
     std::atomic<bool> diffuser_ = false;
