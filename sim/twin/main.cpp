@@ -40,6 +40,16 @@ std::string option_for(std::string key) {
     return "--" + key;
 }
 
+void add_relief(CLI::App& app, std::optional<ReliefOptics>& relief) {
+    const std::vector<std::string> names = relief_names();
+    const auto read = [&relief, names](const std::string& word) {
+        relief = static_cast<ReliefOptics>(std::ranges::find(names, word) - names.begin());
+    };
+    app.add_option_function<std::string>("--relief", read, "How light crosses etched layers, in place of the design's")
+        ->check(CLI::IsMember(names))
+        ->group("Twin");
+}
+
 void add_reporting(CLI::App& app, Reporting& reporting) {
     app.add_option("--out", reporting.out, "A folder for tables and plots");
     app.add_flag("--json", reporting.json, "Print the result as JSON");
@@ -47,6 +57,7 @@ void add_reporting(CLI::App& app, Reporting& reporting) {
 
 void add_study_options(CLI::App& app, EvaluateCommand& command) {
     app.add_option("design", command.design, "The design file")->required();
+    add_relief(app, command.relief);
     app.add_option("--images", command.data.images, "The objects: IDX, NPY, TIFF, or a folder of pictures")->required();
     app.add_option("--first", command.data.first, "The first image to take, from 0");
     app.add_option("--count", command.data.count, "How many to take");
@@ -101,6 +112,7 @@ private:
     void add_simulate() {
         auto& app = add_command("simulate", "Predict the image that a design gives", simulate_);
         app.add_option("design", simulate_.design, "The design file")->required();
+        add_relief(app, simulate_.relief);
         app.add_option("--input", simulate_.input, "One image or a stack: NPY, PNG, TIFF, PGM or IDX")->required();
         app.add_option("--out", simulate_.out, "The NPY file to write")->required();
         add_quantity(app, "--wavelength", simulate_.light.wavelength, "In vacuum, such as 525nm")->required();
@@ -114,6 +126,7 @@ private:
     void add_train() {
         auto& app = add_command("train", "Train a design's layers, or go on from a checkpoint", train_);
         app.add_option("spec", train_.spec, "The training file")->required();
+        add_relief(app, train_.relief);
         app.add_option("--out", train_.out, "The folder for the design, the curves and the checkpoint")->required();
         app.add_option("--stop-after", train_.stop_after, "Take only so many steps now")->check(CLI::PositiveNumber);
     }
@@ -182,6 +195,7 @@ private:
     void add_fit() {
         auto& app = add_command("fit", "Find how a real system differs from its design", fit_);
         app.add_option("design", fit_.design, "The design file")->required();
+        add_relief(app, fit_.relief);
         app.add_option("captures", fit_.captures,
                        "CSV: input, capture, wavelength, bandwidth, direction; and perhaps distance and held_out")
             ->required();

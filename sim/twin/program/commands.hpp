@@ -8,8 +8,14 @@
 
 namespace lightbench::twin {
 
+inline Design with_relief(Design design, std::optional<ReliefOptics> relief) {
+    design.relief_model = relief.value_or(design.relief_model);
+    return design;
+}
+
 struct SimulateCommand {
     std::filesystem::path design;
+    std::optional<ReliefOptics> relief;  ///< In place of the design's, here and in the other commands.
     std::filesystem::path input;
     std::filesystem::path out;
     Light light;
@@ -17,6 +23,7 @@ struct SimulateCommand {
 
 struct TrainCommand {
     std::filesystem::path spec;
+    std::optional<ReliefOptics> relief;
     std::filesystem::path out;
     std::optional<int> stop_after;
 };
@@ -35,6 +42,7 @@ struct Reporting {
 
 struct EvaluateCommand {
     std::filesystem::path design;
+    std::optional<ReliefOptics> relief;
     DataSource data;
     std::string wavelengths;
     Length bandwidth;
@@ -68,6 +76,7 @@ void make_folder(const std::filesystem::path& folder);
 
 struct FitCommand {
     std::filesystem::path design;
+    std::optional<ReliefOptics> relief;
     std::filesystem::path captures;
     std::filesystem::path out;
     Length wavelength_error;

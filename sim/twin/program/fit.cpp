@@ -109,7 +109,7 @@ Captures read_captures(const File& file, const Design& design) {
 }  // namespace
 
 void run(const FitCommand& command, const Twin& twin) {
-    const Design design = recentred(load_design(File::read(command.design)));
+    const Design design = recentred(with_relief(load_design(File::read(command.design)), command.relief));
     const File table = File::read(command.captures);
     Captures read = read_captures(table, design);
     const FitOptions options{.wavelength_error = command.wavelength_error, .free_input = command.free_input};

@@ -7,7 +7,7 @@
 namespace lightbench::twin {
 
 void run(const SimulateCommand& command, const Twin& twin) {
-    const Design design = load_design(File::read(command.design));
+    const Design design = with_relief(load_design(File::read(command.design)), command.relief);
     refuse_overwriting(command.out, {command.input});
     auto inputs = read_inputs(File::read(command.input));
     for (std::size_t index = 0; index < inputs.images.size(); ++index) {

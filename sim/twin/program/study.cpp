@@ -64,7 +64,7 @@ public:
         : command_(command),
           twin_(twin),
           share_(parse_share(command.share)),
-          design_(load_design(files_.open(command.design))),
+          design_(with_relief(load_design(files_.open(command.design)), command.relief)),
           data_(load_data(command.data, design_.input, files_)),
           wavelengths_(parse_wavelengths(command.wavelengths)) {}
 

@@ -63,9 +63,19 @@ void show_test(const Trainer& trainer, const Trainer::TestRecord& test) {
 }  // namespace
 
 void run(const TrainCommand& command, const Twin& twin) {
-    Trainer trainer(load_training_spec(File::read(command.spec)), twin);
-    if (const auto checkpoint = command.out / "checkpoint"; std::filesystem::exists(checkpoint)) {
-        trainer.resume(File::from_bytes(checkpoint, read_own_file(checkpoint)));
+    TrainingSpec spec = load_training_spec(File::read(command.spec));
+    const auto path = command.out / "checkpoint";
+    const auto checkpoint = std::filesystem::exists(path) ? std::optional(read_own_file(path)) : std::nullopt;
+    const std::string thin = checkpoint_heading(spec, ReliefOptics::thin);
+    if (!command.relief && checkpoint && checkpoint->starts_with(thin) &&
+        thin != checkpoint_heading(spec, spec.design.relief_model)) {
+        fmt::print(stderr, "This training began with thin reliefs, and goes on with them.\n");
+        spec.design.relief_model = ReliefOptics::thin;
+    }
+    spec.design = with_relief(std::move(spec.design), command.relief);
+    Trainer trainer(std::move(spec), twin);
+    if (checkpoint) {
+        trainer.resume(File::from_bytes(path, *checkpoint));
     } else if (std::filesystem::exists(command.out / "design.yaml")) {
         throw Error(Cause::bad_input, "training would replace this design", "Train into another folder",
                     {command.out / "design.yaml"});

@@ -207,10 +207,18 @@ std::vector<std::span<std::byte>> Trainer::state() {
     return parts;
 }
 
+std::string checkpoint_heading(const TrainingSpec& spec, ReliefOptics relief) {
+    const bool is_thick = relief != ReliefOptics::thin && !about(Parameter::Kind::etch).places(spec.design).empty();
+    return fmt::format("lightbench checkpoint {:016x} ",
+                       spec.fingerprint + (is_thick ? 1 + static_cast<int>(relief) : 0));
+}
+
 std::string Trainer::checkpoint() {
     std::string body;
     for (const auto part : state()) body.append(reinterpret_cast<const char*>(part.data()), part.size());
-    return fmt::format("lightbench checkpoint {:016x} {:016x}\n", spec_.fingerprint, fingerprint_of<char>(body)) + body;
+    return fmt::format("{}{:016x}\n", checkpoint_heading(spec_, spec_.design.relief_model),
+                       fingerprint_of<char>(body)) +
+           body;
 }
 
 void Trainer::resume(const File& file) {
@@ -219,7 +227,7 @@ void Trainer::resume(const File& file) {
     const std::size_t header_length = expected.find('\n') + 1;
     const std::string_view bytes = file.bytes();
     if (bytes.size() >= header_length && !bytes.starts_with(expected.substr(0, header_length - checksum_length))) {
-        throw Error(Cause::bad_input, "this checkpoint was made from another spec, design or data",
+        throw Error(Cause::bad_input, "this checkpoint was made from another spec, design, data or --relief",
                     "Train into a new folder, or delete the checkpoint to start again", {file.path()});
     }
     if (bytes.size() != expected.size() ||

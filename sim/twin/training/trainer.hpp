@@ -49,4 +49,7 @@ private:
     std::vector<double> test_figures_;
 };
 
+/// How a checkpoint of this spec begins, if it was trained with these reliefs.
+std::string checkpoint_heading(const TrainingSpec& spec, ReliefOptics relief);
+
 }  // namespace lightbench::twin
