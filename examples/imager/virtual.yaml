@@ -43,10 +43,19 @@ light_path:
 
 # What calibration has to find.
 hidden:
-  layer_offsets: [[0 um, 0 um], [1.8 um, -1.1 um]]
-  gaps: [-11 um, 6 um, 17 um]
-  etch: -3 %
+  layer_offsets: [[0 um, 0 um], [2.6 um, -2.1 um]]
+  layer2.rotation: 0.15 deg
+  etch: -4.2 %
+  rounding: 80 nm
+  gaps: [-11 um, 14 um, 17 um]
   object_offset: [-4.2 um, 3.1 um]
+  beam.tilt.x: -0.4 deg
+  beam.tilt.y: 0.3 deg
+  beam.curvature: 12 /m
+  beam.falloff: 2.5 /mm2
+  sensor.cover: 300 um
+  sensor.blur: 0.4 um
+  sensor.background: 5 %
   turned_offset: [1.5 um, 0.8 um]
   sensor_rotation: 0.4 deg
   stage_skew: 0.03 deg
