@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 import yaml
+from benches import thin_imager
 from lab import IMAGER, Lab
 from PIL import Image
 
@@ -24,7 +25,7 @@ def scores(lab, run):
 def original(tmp_path_factory):
     """Runs 1 to 3 calibrate, and 4 compares. Its daemon and its files are gone."""
     lab = Lab(tmp_path_factory.mktemp("original"))
-    examples = shutil.copytree(IMAGER.parent, lab.folder / "examples")
+    examples = thin_imager(lab).parent
     try:
         lab.start_daemon(examples / "imager/bench.yaml")
         for name in ("dark", "colour", "registration"):
@@ -60,7 +61,7 @@ def test_reprocessing_needs_no_bench_and_leaves_the_old_results(original, lab):
     assert scores(lab, 5) == scores(lab, 4) == scores(original, 4)
     assert (lab.record(5, "kind"), lab.record(5, "parent")) == ("reprocess", 4)
 
-    design = shutil.copytree(IMAGER.parent / "designs/imager", lab.folder / "design") / "imager.yaml"
+    design = thin_imager(lab).parent / "designs/imager/imager.yaml"
     design.write_text(design.read_text().replace("109.967 nm", "80 nm"))
     lab.start_daemon()
     with lightbench.connect(lab.data) as bench:
@@ -99,7 +100,7 @@ def old_data(original, folder):
     (folder / "captures.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
     optics = {
         "sensor": {"mosaic": "RGGB", "bits": 12, "pitch": "1.12 um", "padded": True, "black": 63},
-        "design": str(IMAGER.parent / "designs/imager/imager.yaml"),
+        "design": str(thin_imager(original).parent / "designs/imager/imager.yaml"),
         "bandwidth": "5 nm",
         "objects": {name: str(IMAGER / f"objects/{name}.png") for name in ("target", "two")},
         "calibration": {"object": "target"},

@@ -1,5 +1,7 @@
 """Small benches and plans that several tests use."""
 
+import shutil
+
 import yaml
 from lab import IMAGER
 
@@ -38,11 +40,22 @@ def emulated_laser(lab, time_factor=0.01, laser=None, polarizer=None):
     return lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": devices})
 
 
+def thin_imager(lab):
+    """A copy of the example's folder that is quick to render: its reliefs are thin, and its parts only out of place."""
+    for name in ("imager", "designs/imager"):
+        shutil.copytree(IMAGER.parent / name, lab.folder / "examples" / name, dirs_exist_ok=True)
+    design = "examples/designs/imager/imager.yaml"
+    lab.write(design, "relief: thin\n" + (lab.folder / design).read_text())
+    virtual = yaml.safe_load((IMAGER / "virtual.yaml").read_text())
+    virtual["hidden"] = {key: value for key, value in virtual["hidden"].items() if "." not in key and key != "rounding"}
+    return lab.write("examples/imager/virtual.yaml", virtual).parent
+
+
 def emulated_camera(lab, **camera):
     """The imager's instruments, without its optics section."""
     devices = yaml.safe_load((IMAGER / "bench.yaml").read_text())["devices"]
     devices["camera"].update(camera)
-    return lab.write("bench.yaml", {"virtual": str(IMAGER / "virtual.yaml"), "devices": devices})
+    return lab.write("bench.yaml", {"virtual": str(thin_imager(lab) / "virtual.yaml"), "devices": devices})
 
 
 def line(points, measure="meter", **more):

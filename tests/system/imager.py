@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import yaml
+from benches import thin_imager
 from lab import IMAGER
 from virtual_bench import wait_until
 
@@ -30,11 +31,11 @@ HARD = {
 
 
 class Imager:
-    """Change `bench` and `virtual`, and then `start` it."""
+    """Change `bench` and `virtual`, and then `start` it. Unless they are `thick`, its reliefs are thin and quick."""
 
-    def __init__(self, lab, hidden, objects=("target", "two"), wavelengths=("525 nm",)):
+    def __init__(self, lab, hidden, objects=("target", "two"), wavelengths=("525 nm",), thick=False):
         self.lab = lab
-        self.folder = shutil.copytree(IMAGER.parent, lab.folder / "examples") / "imager"
+        self.folder = shutil.copytree(IMAGER.parent, lab.folder / "examples") / "imager" if thick else thin_imager(lab)
         self.bench, self.virtual = (
             yaml.safe_load((IMAGER / f"{name}.yaml").read_text()) for name in ("bench", "virtual")
         )
@@ -85,6 +86,7 @@ def hard_bench(lab, seed):
         {**HARD, "sensor_mirrored": seed % 2 == 1},
         ("target", "two", "four", "nine"),
         ("467.5 nm", "510 nm", "575 nm", "627.5 nm"),
+        thick=True,
     )
     imager.virtual["seed"] = seed
     imager.virtual["instruments"]["slide"]["play"] = "1 um"

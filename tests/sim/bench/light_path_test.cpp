@@ -17,7 +17,16 @@ constexpr int blue = 3;
 constexpr double dark_level = 64;
 
 std::string example(const std::string& path) { return source_folder() / "examples" / path; }
-std::string imager_file() { return example("designs/imager/imager.yaml"); }
+std::string thick_imager_file() { return example("designs/imager/imager.yaml"); }
+
+/// With thin reliefs, which are quick to render.
+std::string imager_file() {
+    static const ScratchFolder folder;
+    twin::Design design = twin::load_design(File::read(thick_imager_file()));
+    design.relief_model = twin::ReliefOptics::thin;
+    twin::save_design(design, folder.path() / "thin.yaml");
+    return folder.path() / "thin.yaml";
+}
 
 /// The imager's bench with the laser on at 30 %, through the real drivers.
 class Imager {
@@ -63,7 +72,9 @@ hidden: {{{}}})",
 
     /// The correlation of the green pixels with the twin's image of `object` through `design`.
     double agreement(const std::string& object, twin::Design design, twin::Offset sensor = {}) {
-        design.output = {{384, 384}, 1.12_um, sensor};
+        design.output.pixels = {384, 384};
+        design.output.pitch = 1.12_um;
+        design.output.offset = sensor;
         const Image whole = twin_.simulate(design, read_image(File::read(example("imager/objects/" + object + ".png"))),
                                            {525_nm, 5_nm});
         Image expected({192, 192});
@@ -111,6 +122,19 @@ TEST(LightPath, TheStagesPickTheObjectAndPlaceTheDevice) {
     EXPECT_NEAR(bench.mean(), 0, 0.1);
 }
 
+TEST(LightPath, HidesAnyTermOfTheFitUnderItsName) {
+    Imager bench("beam.tilt.x: 0.3 deg, layer2.rotation: 0.2 deg, sensor.blur: 0.8 um, sensor.cover: 300 um");
+    bench.rig.run(bench.laser.power().write(1));
+    twin::Design flawed = bench.drawn;
+    flawed.illumination.tilt_x = 0.3_deg;
+    flawed.layer(1).rotation = 0.2_deg;
+    flawed.output.blur = 0.8_um;
+    flawed.output.cover = 300_um;
+    EXPECT_GT(bench.agreement("two", flawed), 0.99);
+    EXPECT_LT(bench.agreement("two", bench.drawn), 0.8);
+    EXPECT_THAT(refusal([] { const Imager negative("sensor.blur: -1 um"); }), ::testing::HasSubstr("negative"));
+}
+
 TEST(LightPath, TellsApartTasksWhoseLayersDifferOnlyInDepth) {
     const ScratchFolder folder;
     twin::Design shallow = twin::load_design(File::read(imager_file()));
@@ -148,6 +172,14 @@ TEST(LightPath, ALaggingSensorShowsEarlierScenes) {
     EXPECT_LT(bench.mean(), 1);
     EXPECT_LT(bench.mean(), 1);
     EXPECT_GT(bench.mean(), 10);
+}
+
+TEST(RemoteCamera, ThickReliefsMayTakeLongerToRenderThanItsTimeout) {
+    Imager bench("", fmt::format("design: {:?}", thick_imager_file()));
+    auto& camera = *bench.rig.connect("{driver: remote-camera, address: virtual:camera, timeout: 1 s}").camera;
+    const Frame frame = bench.rig.run(camera.capture(2_ms));
+    EXPECT_GT(std::ranges::max(frame.pixels->values()), 2 * dark_level);
+    EXPECT_LT(bench.agreement("two", bench.drawn), 0.95) << "the thin design's image";
 }
 
 TEST(RemoteCamera, AHungServerTimesOutWhileTheLoopGoesOn) {
