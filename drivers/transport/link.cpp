@@ -47,13 +47,21 @@ Task<std::string> Link::ask(Request request) {
         if (check) check();
         sent = true;
     };
+    const int urgent = request.priority == Priority::urgent ? 1 : 0;
+    transport_->hurry((waiting_->urgent_unanswered += urgent) > 0);
+    const absl::Cleanup answered = [&] { transport_->hurry((waiting_->urgent_unanswered -= urgent) > 0); };
+    const Duration last_try = monotonic_now() + attempts * protocol_.patience;
     for (int attempt = 0; attempt < allowed && (request.repeatable || !sent);) {
         const auto turn = co_await enter(request.priority);
         if (request.priority == Priority::urgent) co_await reopen_if_unsound();
         if (!open_) throw Error(Cause::link_lost, "the link to " + port_ + " is closed", "Connect again");
-        auto answer = co_await try_once(request, !sent);
-        if (answer) co_return std::move(*answer);
-        if (!overtaken(request.priority)) ++attempt;
+        try {
+            auto answer = co_await try_once(request, !sent);
+            if (answer) co_return std::move(*answer);
+            if (!overtaken(request.priority)) ++attempt;
+        } catch (const WriteDropped&) {
+            if (monotonic_now() > last_try) throw;
+        }
     }
     throw silence(request.what);
 }
@@ -96,6 +104,9 @@ Task<> Link::write(std::string bytes) {
     last_sent_ = monotonic_now();
     try {
         co_await transport_->write(std::move(bytes));
+    } catch (const WriteDropped&) {
+        in_step_ = false;
+        throw;
     } catch (const Error&) {
         open_ = false;
         throw;
@@ -110,6 +121,9 @@ Task<> Link::receive(Duration limit) {
         received_ += bytes;
         // A read that finds bytes does not suspend, so a flood would keep every other instrument off the loop.
         if (bytes.size() >= flood) co_await sleep_for(1_ms);
+    } catch (const WriteDropped&) {
+        // On USBTMC a read begins with a write.
+        throw;
     } catch (const Error&) {
         open_ = false;
         throw;

@@ -61,6 +61,7 @@ private:
     struct Waiting {
         int normal = 0;
         int urgent = 0;
+        int urgent_unanswered = 0;  ///< Also counts the one that has its turn.
     };
 
     Task<Turnstile::Turn> enter(Priority priority);

@@ -4,6 +4,12 @@
 
 namespace lightbench::drivers {
 
+/// A write that the instrument would not take was dropped, for the sake of an urgent request. The link is sound.
+class WriteDropped : public Error {
+public:
+    WriteDropped() : Error(Cause::timeout, "the instrument takes no data", "Switch it off and on") {}
+};
+
 /// Carries bytes to and from an instrument. One task uses it at a time, and may be cancelled at any co_await without a
 /// byte being lost. A broken link throws `Cause::link_lost`.
 class Transport {
@@ -16,6 +22,8 @@ public:
     virtual Task<std::string> read(Duration limit) = 0;
     /// Has a waiting `read` return at once, if it can.
     virtual void wake() {}
+    /// While this is set, a write that stalls throws `WriteDropped`, where the bus has a way to clear it.
+    virtual void hurry(bool /*urgent*/) {}
     /// Has the instrument drop any reply that it owes, where the bus has a device clear.
     virtual Task<> clear() { co_return; }
 };

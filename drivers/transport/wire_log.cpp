@@ -83,6 +83,7 @@ public:
         co_return bytes;
     }
     void wake() override { inner_->wake(); }
+    void hurry(bool urgent) override { inner_->hurry(urgent); }
     Task<> clear() override { return inner_->clear(); }
 
 private:

@@ -35,6 +35,7 @@ struct Mailbox {
     std::string received;
     std::filesystem::path node;  ///< Empty unless the channel is open and sound.
     std::atomic<bool> woken = false;
+    Hurry hurry = false;
 
     void reset(std::filesystem::path to) {
         const std::scoped_lock lock(mutex);
@@ -54,7 +55,7 @@ public:
             mailbox->reset({});
             channel.reset();
             const Attached device = find(wanted);
-            channel = wanted.open(device);
+            channel = wanted.open(device, mailbox->hurry);
             mailbox->reset(device.node());
         });
     }
@@ -69,6 +70,7 @@ public:
     }
 
     void wake() override { mailbox_->woken = true; }
+    void hurry(bool urgent) override { mailbox_->hurry = urgent; }
 
     Task<> clear() override {
         return use([](Channel& channel, Mailbox& mailbox, const Abandoned&) {
@@ -84,6 +86,8 @@ private:
             if (!channel) throw lost();
             try {
                 action(*channel, *mailbox, left);
+            } catch (const WriteDropped&) {
+                throw;
             } catch (const Error&) {
                 mailbox->reset({});
                 throw;

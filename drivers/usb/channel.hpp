@@ -20,7 +20,7 @@ struct Wanted {
     std::string kind;  ///< For messages.
     std::function<bool(const Attached&)> fits;
     std::string which;
-    std::unique_ptr<Channel> (*open)(const Attached& device);
+    std::unique_ptr<Channel> (*open)(const Attached& device, const Hurry& hurry);
 };
 
 /// Finds the device afresh whenever it is opened, and keeps the channel off the loop.

@@ -9,11 +9,13 @@
 #include <span>
 
 #include "common/error.hpp"
+#include "drivers/task.hpp"
 
 namespace lightbench::drivers::usb {
 namespace {
 
 constexpr Duration write_limit = 10_s;
+constexpr Duration longest_stall_in_a_hurry = 40_ms;
 constexpr Duration request_limit = 2_s;
 
 /// To libusb, zero means for ever.
@@ -74,6 +76,16 @@ void Connection::find_endpoints(int interface_class) {
 
 void Connection::write(std::string bytes) const {
     if (transfer(out_, bytes, write_limit) < std::ssize(bytes)) check(LIBUSB_ERROR_TIMEOUT);
+}
+
+bool Connection::try_write(std::string bytes, const Hurry& hurry) const {
+    for (const Duration deadline = monotonic_now() + write_limit; !bytes.empty();) {
+        if (monotonic_now() > deadline) check(LIBUSB_ERROR_TIMEOUT);
+        const int moved = transfer(out_, bytes, longest_stall_in_a_hurry);
+        if (moved == 0 && hurry) return false;
+        bytes.erase(0, moved);
+    }
+    return true;
 }
 
 std::string Connection::read(int most, Duration limit) const {

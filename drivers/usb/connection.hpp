@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,9 @@ struct libusb_device_handle;
 
 namespace lightbench::drivers::usb {
 
+/// True while an urgent request needs the link.
+using Hurry = std::atomic<bool>;
+
 /// A claimed interface of a USB device, through libusb. Every call blocks.
 class Connection {
 public:
@@ -18,6 +22,8 @@ public:
     Connection(Attached device, int interface_class);
 
     void write(std::string bytes) const;
+    /// Gives up, and returns false, if the device takes nothing for a moment while `hurry` is set.
+    bool try_write(std::string bytes, const Hurry& hurry) const;
     /// What one transfer brought within `limit`, which may be nothing.
     std::string read(int most, Duration limit) const;
 

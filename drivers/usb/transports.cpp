@@ -13,7 +13,7 @@ namespace {
 
 class Hid final : public Channel {
 public:
-    explicit Hid(const Attached& device) : usb_(device, hid_class) {
+    Hid(const Attached& device, const Hurry&) : usb_(device, hid_class) {
         // An earlier program may have left a reply unread.
         for (int report = 0; report < 16 && !usb_.read(report_size, 5_ms).empty();) ++report;
     }
@@ -27,7 +27,7 @@ private:
 
 class Usbtmc final : public Channel {
 public:
-    explicit Usbtmc(const Attached& device) : usb_(device, usbtmc_class) {
+    Usbtmc(const Attached& device, const Hurry& hurry) : usb_(device, usbtmc_class), hurry_(hurry) {
         constexpr int offers_remote_enable = 2;
         if ((usb_.ask(interface, get_capabilities, 0, 24)[14] & offers_remote_enable) != 0)
             usb_.ask(interface, remote_enable, 1, 1);
@@ -37,13 +37,14 @@ public:
         withdraw_request();
         for (std::string_view rest = bytes; !rest.empty();) {
             const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
-            usb_.write(usbtmc::message(next_tag(), rest.substr(0, length)));
+            write(usbtmc::message(next_tag(), rest.substr(0, length)));
             rest.remove_prefix(length);
         }
     }
 
     std::string poll(Duration limit) override {
-        if (!std::exchange(requested_, true)) usb_.write(usbtmc::reply_request(next_tag(), longest_piece));
+        if (!requested_) write(usbtmc::reply_request(next_tag(), longest_piece));
+        requested_ = true;
         transfer_ += usb_.read(buffer_size, limit);
         usbtmc::Reply reply = usbtmc::parse_reply(transfer_, tag_, longest_piece);
         if (reply.state != usbtmc::Reply::State::partial) transfer_.clear();
@@ -70,6 +71,13 @@ private:
 
     std::uint8_t next_tag() { return tag_ = tag_ % 255 + 1; }
 
+    /// An instrument that is busy or hung takes no more until it is cleared.
+    void write(std::string transfer) {
+        if (usb_.try_write(std::move(transfer), hurry_)) return;
+        clear();
+        throw WriteDropped();
+    }
+
     /// A request that was not answered would take the next query's reply.
     void withdraw_request() {
         if (!std::exchange(requested_, false)) return;
@@ -92,14 +100,15 @@ private:
     }
 
     Connection usb_;
+    const Hurry& hurry_;
     std::uint8_t tag_ = 0;
     bool requested_ = false;
     std::string transfer_;
 };
 
 template <class Kind>
-std::unique_ptr<Channel> open_as(const Attached& device) {
-    return std::make_unique<Kind>(device);
+std::unique_ptr<Channel> open_as(const Attached& device, const Hurry& hurry) {
+    return std::make_unique<Kind>(device, hurry);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <deque>
 #include <list>
 #include <mutex>
+#include <optional>
 
 #include "common/descriptor.hpp"
 #include "drivers/bytes_codec.hpp"
@@ -54,6 +55,8 @@ struct Node {
     bool owes_short_packet = false;
     int checks_pending = 0;
     bool input_halted = false;
+    bool output_stalled = false;
+    std::optional<Urb> stalled_write;
     std::string rest_of_reply;
 
     static gboolean handle(UMockdevIoctlBase*, UMockdevIoctlClient* client, Node* self) {
@@ -89,6 +92,7 @@ struct Node {
                 finished.pop_front();
                 return 0;
             case USBDEVFS_DISCARDURB:
+                if (stalled_write) return discard_stalled_write();
                 if (waiting.empty()) return EINVAL;
                 waiting.front().fields().status = -ENOENT;
                 finish_waiting(first_packet());
@@ -96,6 +100,13 @@ struct Node {
             default:
                 return ENOTTY;
         }
+    }
+
+    int discard_stalled_write() {
+        stalled_write->fields().status = -ENOENT;
+        stalled_write->fields().actual_length = 0;
+        finished.push_back(*std::exchange(stalled_write, std::nullopt));
+        return 0;
     }
 
     int clear_halt(int endpoint) {
@@ -133,6 +144,10 @@ struct Node {
             return EINVAL;
         } else if ((fields.endpoint & 0x80) != 0) {
             waiting.push_back(urb);
+            return 0;
+        } else if (output_stalled && !hid) {
+            history.emplace_back("stalled write");
+            stalled_write = urb;
             return 0;
         } else {
             EXPECT_EQ(fields.buffer_length % (hid ? 64 : 4), 0);
@@ -179,6 +194,7 @@ struct Node {
             case 5:
                 history.emplace_back("clear");
                 from_emulator.clear();
+                output_stalled = false;
                 std::tie(request_tag, last_tag, checks_pending) = std::tuple(0, 0, 1);
                 return little_endian(1, 1);
             case 6:
@@ -310,6 +326,11 @@ void MockUsb::unplug(const std::string& socket) {
 void MockUsb::halt_inputs() {
     const std::scoped_lock lock(state_->mutex);
     for (Node& node : state_->nodes) node.input_halted = true;
+}
+
+void MockUsb::stall_outputs() {
+    const std::scoped_lock lock(state_->mutex);
+    for (Node& node : state_->nodes) node.output_stalled = true;
 }
 
 std::vector<std::string> MockUsb::history() const {

@@ -29,6 +29,8 @@ public:
     void unplug(const std::string& socket);
     /// Each device halts its input endpoint, until the host clears that.
     void halt_inputs();
+    /// Each USBTMC device takes no more data, until the host clears it.
+    void stall_outputs();
     /// What the devices were asked, such as "abort" or "message *IDN?".
     std::vector<std::string> history() const;
 

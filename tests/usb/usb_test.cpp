@@ -176,6 +176,29 @@ TEST(Usbtmc, GoesDarkWhileAnotherRequestWaitsForALostReply) {
     EXPECT_THAT(bench.bus.history(), IsSupersetOf({"request 160", "clear", "abort", "message *CLS\n"}));
 }
 
+TEST(Usbtmc, GoesDarkThoughAWriteStalls) {
+    enum class Stalled { other_request, cancelled_request, off_itself };
+    for (const Stalled stalled : {Stalled::other_request, Stalled::cancelled_request, Stalled::off_itself}) {
+        UsbBench bench(source);
+        Rig& rig = bench.rig;
+        drivers::LightSource& light = *bench.connect(5_s).source;
+        rig.run(light.power().write(1e-3));
+        rig.run(light.set_lit(true));
+        bench.bus.stall_outputs();
+        std::optional<Job> other;
+        if (stalled != Stalled::off_itself) {
+            other = rig.start(light.lit());
+            rig.until([&] { return bench.bus.history().back() == "stalled write"; });
+        }
+        if (stalled == Stalled::cancelled_request) other->cancel();
+        const Duration asked = monotonic_now();
+        rig.run(light.set_lit(false));
+        EXPECT_LT(rig.events("light_off").at(0).time - asked, under_load(200_ms));
+        if (stalled == Stalled::other_request) rig.run(other->result());
+        EXPECT_DOUBLE_EQ(rig.run(light.power().read()), 1e-3);
+    }
+}
+
 TEST(Usb, ChoosesAmongLikeDevicesOrSaysWhyNot) {
     UsbBench bench(dmd);
     Rig& rig = bench.rig;
