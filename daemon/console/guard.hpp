@@ -6,6 +6,15 @@
 // What keeps other users, and other sites in the same browser, from the console.
 namespace lightbench::daemon::console {
 
+/// While no daemon runs, another user may take the port and serve a page of their own, which can read all that a tab
+/// has stored. So what a tab stores is good for one daemon only.
+struct Secrets {
+    /// Of the link, and of a tab's storage. Each daemon makes its own.
+    std::string token;
+    /// Lets an open page follow to the next daemon. The page keeps it in memory alone, so a reload loses it.
+    std::string restart_key;
+};
+
 /// 256 random bits, in hexadecimal.
 std::string random_secret();
 

@@ -26,15 +26,23 @@ std::string url_of(std::uint16_t port) { return fmt::format("http://127.0.0.1:{}
 Host::Key Host::stored_key() const {
     const fs::path path = key_file();
     Key key;
-    if (!(std::ifstream(path) >> key.port >> key.token) || key.token.size() != random_secret().size()) return {};
+    std::ifstream(path) >> key.port >> key.secrets.token >> key.secrets.restart_key;
+    if (key.port == 0) return {};
+    if (key.secrets.restart_key.size() != random_secret().size()) key.secrets.restart_key = random_secret();
     const bool is_private =
         (fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) == fs::perms::none;
     return is_private ? key : Key();
 }
 
-bool Host::listen(const Key& key) {
+void Host::store_key() const {
+    const auto& [token, restart_key] = serving_.secrets;
+    write_secret_file(key_file(), fmt::format("{} {}\n{}\n", serving_.port, token, restart_key));
+}
+
+bool Host::listen(std::uint16_t port, std::string restart_key) {
+    const Key key{port, {random_secret(), std::move(restart_key)}};
     if (server_ == nullptr) server_ = new WebServer(data_ / "lightbench.sock");
-    if (key.port == 0 || !server_->listen(key.port, key.token)) return false;
+    if (key.port == 0 || !server_->listen(key.port, key.secrets)) return false;
     serving_ = key;
     log_info("the console is at " + url_of(key.port));
     return true;
@@ -44,26 +52,27 @@ Host::Address Host::open(std::uint16_t port) {
     const std::lock_guard lock(mutex_);
     const Key stored = stored_key();
     bool is_open = serving_.port != 0 && (port == 0 || port == serving_.port);
-    if (!is_open && (port == 0 || port == stored.port)) is_open = listen(stored);
-    // A token never moves to another port: whatever has the old one could pass a tab's proof on to us.
+    if (!is_open && (port == 0 || port == stored.port)) is_open = listen(stored.port, stored.secrets.restart_key);
+    // A restart key never moves to another port: whatever has the old one could pass a tab's proof on to us.
     for (int next = port != 0 ? port : first_port; !is_open && next <= (port != 0 ? port : last_port); ++next)
-        is_open = listen({static_cast<std::uint16_t>(next), random_secret()});
+        is_open = listen(static_cast<std::uint16_t>(next), random_secret());
     if (!is_open) {
         throw Error(Cause::busy, fmt::format("cannot listen on port {}", port != 0 ? port : first_port),
                     "Choose one that is free, with --port");
     }
-    write_secret_file(key_file(), fmt::format("{} {}\n", serving_.port, serving_.token));
-    return {url_of(serving_.port), url_of(serving_.port) + "#token=" + serving_.token};
+    store_key();
+    return {url_of(serving_.port), url_of(serving_.port) + "#token=" + serving_.secrets.token};
 }
 
 void Host::reopen() {
     const std::lock_guard lock(mutex_);
     try {
         const Key stored = stored_key();
-        if (stored.port == 0 || serving_.port != 0 || listen(stored)) return;
+        if (stored.port == 0 || serving_.port != 0) return;
+        if (listen(stored.port, stored.secrets.restart_key)) return store_key();
         log_warning(fmt::format("the console's port {} is taken: 'lightbench console' finds another", stored.port));
     } catch (const std::exception& error) {
-        log_warning(std::string("the console stays closed: ") + error.what());
+        log_warning(std::string("the console could not be opened again: ") + error.what());
     }
 }
 

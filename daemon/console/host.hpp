@@ -5,12 +5,14 @@
 #include <mutex>
 #include <string>
 
+#include "daemon/console/guard.hpp"
+
 namespace lightbench::daemon::console {
 
 class WebServer;
 
-/// Opens and closes the console of a data folder. No port is open until somebody asks. The port and the token are kept
-/// in the folder, so that tabs find the next daemon too. Thread-safe, and never destroyed.
+/// Opens and closes the console of a data folder. No port is open until somebody asks. The port and the secrets are
+/// kept in the folder, so that open tabs find the next daemon too. Thread-safe, and never destroyed.
 class Host {
 public:
     struct Address {
@@ -29,12 +31,13 @@ public:
 private:
     struct Key {
         std::uint16_t port = 0;
-        std::string token;
+        Secrets secrets;
     };
 
     std::filesystem::path key_file() const { return data_ / "console" / "key"; }
     Key stored_key() const;
-    bool listen(const Key& key);
+    void store_key() const;
+    bool listen(std::uint16_t port, std::string restart_key);
 
     std::filesystem::path data_;
     std::mutex mutex_;

@@ -40,6 +40,11 @@ constexpr std::size_t largest_proof = 256;
 constexpr std::size_t largest_request = 64 << 20;
 constexpr auto time_to_speak = std::chrono::seconds(10);
 constexpr auto time_to_answer_a_ping = std::chrono::seconds(60);
+/// A page signs a challenge only within 2 s of connecting. So once the daemon has listened for longer than that, no
+/// page can still be connected to whoever had the port before, to sign the daemon's challenges for them.
+constexpr Duration restart_key_counts_after = 2.2_s;
+/// Follows the proof of a page that wants the secrets.
+constexpr std::string_view wish_for_secrets = " secrets";
 constexpr std::uint16_t wrong_token = 4401;  // A close code, which the page knows.
 
 const std::map<std::string, const char*> content_types{{".html", "text/html; charset=utf-8"},
@@ -117,7 +122,8 @@ struct WebServer::State {
 
     Bridge bridge;
     std::map<std::string, fs::path> files;
-    std::string token;
+    Secrets secrets;
+    Duration listening_since;
     int tabs_so_far = 0;
     asio::io_context context{1};
     std::shared_ptr<tcp::acceptor> acceptor;
@@ -151,6 +157,12 @@ Response WebServer::State::respond_to(const Request& request) const {
     if (!names_loopback(request[http::field::host]) || websocket::is_upgrade(request))
         return response_of(http::status::forbidden, "The console answers only to its own pages, on loopback.\n");
     if (request.method() != http::verb::get) return response_of(http::status::method_not_allowed, "Only GET.\n");
+    // The console has no service worker, so the browser is checking on one that another program left at this address.
+    if (request.count("Service-Worker") > 0) {
+        Response response = response_of(http::status::not_found, "The console has no service worker.\n");
+        response.set("Clear-Site-Data", R"("cache", "storage")");
+        return response;
+    }
     const auto found = files.find(std::string(request.target()));
     if (found == files.end()) return response_of(http::status::not_found, "There is no such page.\n");
     return response_of(http::status::ok, std::string(File::read(found->second).bytes()),
@@ -178,13 +190,18 @@ Task<> WebServer::State::converse(std::shared_ptr<Tab> tab, Request request) {
     auto& stream = tab->stream;
     co_await stream.async_accept(request, use_awaitable);
     const std::string challenge = random_secret();
+    const bool restart_key_counts = monotonic_now() - listening_since > restart_key_counts_after;
     co_await stream.async_write(asio::buffer(challenge), use_awaitable);
     beast::flat_buffer buffer;
     stream.read_message_max(largest_proof);
     co_await stream.async_read(buffer, use_awaitable);
-    if (!proves(beast::buffers_to_string(buffer.data()), challenge, token)) {
-        const websocket::close_reason reason(wrong_token);
-        co_await stream.async_close(reason, use_awaitable);
+    std::string proof = beast::buffers_to_string(buffer.data());
+    const bool wants_secrets = proof.ends_with(wish_for_secrets);
+    if (wants_secrets) proof.resize(proof.size() - wish_for_secrets.size());
+    const bool has_restart_key = proves(proof, challenge, secrets.restart_key);
+    if (!proves(proof, challenge, secrets.token) && !(has_restart_key && restart_key_counts)) {
+        const std::uint16_t code = has_restart_key ? websocket::close_code::try_again_later : wrong_token;
+        co_await stream.async_close(websocket::close_reason(code), use_awaitable);
         co_return;
     }
 
@@ -193,7 +210,9 @@ Task<> WebServer::State::converse(std::shared_ptr<Tab> tab, Request request) {
     stream.read_message_max(largest_request);
     stream.auto_fragment(false);
     tab->client = fmt::format("console tab {}", ++tabs_so_far);
-    co_await stream.async_write(asio::buffer(tab->client), use_awaitable);
+    const std::string welcome =
+        wants_secrets ? fmt::format("{}\n{}\n{}", tab->client, secrets.token, secrets.restart_key) : tab->client;
+    co_await stream.async_write(asio::buffer(welcome), use_awaitable);
     stream.binary(true);
     // A tab with too many calls waiting is dropped, which also ends its lease.
     while (tab->calls <= most_calls_of_a_tab) {
@@ -227,7 +246,7 @@ WebServer::WebServer(const fs::path& socket) : state_(std::make_unique<State>(so
 
 WebServer::~WebServer() = default;
 
-bool WebServer::listen(std::uint16_t port, const std::string& token) {
+bool WebServer::listen(std::uint16_t port, const Secrets& secrets) {
     auto files = files_to_serve();
     std::shared_ptr<tcp::acceptor> acceptor;
     try {
@@ -239,7 +258,8 @@ bool WebServer::listen(std::uint16_t port, const std::string& token) {
     state_->on_thread([&] {
         state_->stop_listening();
         state_->files = std::move(files);
-        state_->token = token;
+        state_->secrets = secrets;
+        state_->listening_since = monotonic_now();
         state_->acceptor = acceptor;
         asio::co_spawn(state_->context, state_->accept(acceptor), asio::detached);
     });

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <string>
+
+#include "daemon/console/guard.hpp"
 
 namespace lightbench::daemon::console {
 
@@ -15,8 +16,8 @@ public:
     explicit WebServer(const std::filesystem::path& socket);
     ~WebServer();
 
-    /// Takes the place of any earlier port and token. If the port is taken it returns false, and nothing changes.
-    bool listen(std::uint16_t port, const std::string& token);
+    /// Takes the place of any earlier port and secrets. If the port is taken it returns false, and nothing changes.
+    bool listen(std::uint16_t port, const Secrets& secrets);
     /// Also ends every tab's link.
     void close();
 

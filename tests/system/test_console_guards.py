@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import stat
+import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -114,6 +115,29 @@ def test_a_port_that_was_taken_meanwhile_gets_no_old_token(lab, link):
         wait_until(lambda: "is taken" in lab.log())
         assert "--port" in lab.refusal("console", "--port", urlsplit(link).port)
         assert token_in(open_console(lab)) != token_in(link)
+
+
+def test_a_token_is_void_once_its_daemon_has_gone(lab, link):
+    lab.daemon.kill()
+    lab.daemon.wait()
+    lab.start_daemon(lab.folder / "bench.yaml")
+    assert not Tab(link).name
+    assert Tab(lab.cli("console", "--link").strip()).name
+
+
+def test_the_restart_key_counts_only_once_no_page_can_be_talking_to_another_program(lab, link):
+    restart_key = (lab.data / "console" / "key").read_text().split()[2]
+    lab.daemon.kill()
+    lab.daemon.wait()
+    before_listening = time.monotonic()
+    lab.start_daemon(lab.folder / "bench.yaml")
+    wait_until(lambda: Tab(link, token=restart_key).name)
+    assert time.monotonic() - before_listening > 2
+
+
+def test_a_browser_that_has_a_service_worker_for_the_address_is_told_to_drop_it(link):
+    assert "storage" in fetch(link, "/main.js", **{"Service-Worker": "script"}).getheader("Clear-Site-Data")
+    assert fetch(link, "/main.js").getheader("Clear-Site-Data") is None
 
 
 def test_a_tab_reads_no_file_deletes_nothing_and_survives_bad_requests(lab, link):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from benches import LIT, emulated_laser, ideal, line, micrometres
-from console import Browser, open_console
+from console import Browser, Tab, open_console
 from imager import Imager
 from PIL import Image
 from selenium.webdriver.common.keys import Keys
@@ -248,8 +248,12 @@ def test_it_reconnects_after_the_daemon_restarts(lab, browser):
     lab.daemon.kill()
     browser.shows("does not answer", "#trouble")
     lab.daemon.wait()
+    stored = browser.script("return [...Object.values(sessionStorage), ...Object.values(localStorage)]")
 
     lab.start_daemon(bench)
+    browser.shows("Light off", "#light")
+    assert not any(Tab(browser.driver.current_url, token=each).name for each in stored), "any page could read these"
+    browser.driver.refresh()
     browser.shows("Light off", "#light")
     assert not is_lit(lab)
     browser.set("x.position", "3 um")

@@ -1,6 +1,8 @@
 // The link to the daemon. Every call is one of its gRPC API, in protobuf's JSON mapping.
 
 const wrongToken = 4401;
+// A later challenge could be the daemon's, passed on by a program that had the port before it.
+const longestHandshake = 2000;
 // The daemon drops a tab with over 64 calls waiting. The urgent ones never wait for room.
 const mostCalls = 40;
 const urgent = new Set(['Bench/Stop', 'Bench/Status', 'Bench/Renew', 'Bench/Release']);
@@ -22,6 +24,8 @@ export const link = Object.assign(new EventTarget(), {state: 'connecting', clien
 const waiting = new Map();
 const held = [];
 let socket;
+// It outlasts the daemon, so it is never stored: any page that is later loaded from this address could read it.
+let restartKey;
 let lastId = 0;
 let stops = 0;
 const actions = new Set();
@@ -38,6 +42,7 @@ export function takeToken() {
   const [, token] = location.hash.match(/^#token=(\w+)$/) ?? [];
   if (!token) return;
   sessionStorage.token = token;
+  restartKey = undefined;
   history.replaceState(null, '', '/');
   if (link.state === 'refused') connect();
 }
@@ -45,7 +50,7 @@ export function takeToken() {
 async function proof(challenge) {
   const bytes = (text) => new TextEncoder().encode(text);
   const hmac = {name: 'HMAC', hash: 'SHA-256'};
-  const key = await crypto.subtle.importKey('raw', bytes(sessionStorage.token), hmac, false, ['sign']);
+  const key = await crypto.subtle.importKey('raw', bytes(restartKey ?? sessionStorage.token), hmac, false, ['sign']);
   const digest = new Uint8Array(await crypto.subtle.sign(hmac, key, bytes(challenge)));
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
@@ -70,15 +75,17 @@ export function connect() {
   if (!sessionStorage.token) return become('refused');
   if (link.state === 'refused') become('connecting');
   const own = new WebSocket(`ws://${location.host}/calls`);
+  const began = Date.now();
   socket = own;
   own.binaryType = 'arraybuffer';
   own.onmessage = async (challenge) => {
+    if (restartKey && Date.now() - began > longestHandshake) return own.close();
     own.onmessage = (welcome) => {
       own.onmessage = (answer) => receive(answer.data);
-      link.client = welcome.data;
+      [link.client, sessionStorage.token, restartKey] = welcome.data.split('\n');
       become('up');
     };
-    own.send(await proof(challenge.data));
+    own.send(`${await proof(challenge.data)} secrets`);
   };
   own.onclose = ({code}) => {
     become(code === wrongToken ? 'refused' : 'down');
