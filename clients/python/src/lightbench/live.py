@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, Self, TypeAlias
 
 from .errors import CalibrationError, Cancelled, Denied, LightbenchError, error_for
+from .keyboard import discard_pending_input
 from .link import Link
 from .overwrite import write_result
 from .remote import cells_of
@@ -61,6 +62,8 @@ def _points_in(message: Message) -> Iterator[Point]:
 
 
 def _ask_operator(instruction: str) -> bool:
+    # A key that was pressed earlier must not turn the light back on.
+    discard_pending_input()
     try:
         input(f"\n{instruction}\nPress Enter when that is done. ")
     except EOFError:
