@@ -54,6 +54,8 @@ public:
     /// Returns once the instrument confirms it. Turning off goes ahead of every waiting request on the link.
     virtual Task<> set_lit(bool lit) = 0;
     virtual Task<bool> lit() = 0;
+    /// Has the instrument go dark after `silence` without `lit()` being called. False if it cannot.
+    virtual Task<bool> arm_watchdog(Duration /*silence*/) { co_return false; }
 };
 
 struct Interlock {
@@ -67,8 +69,6 @@ public:
     virtual Setting power() = 0;
     virtual Task<Interlock> interlock() { co_return Interlock(); }
     virtual Task<> reset_interlock() { co_return; }
-    /// Has the instrument go dark after `silence` without `lit()` being called. False if it cannot.
-    virtual Task<bool> arm_watchdog(Duration /*silence*/) { co_return false; }
     /// False for a source that only a shutter makes dark for certain.
     virtual bool goes_dark_on_command() const { return true; }
 };

@@ -87,8 +87,6 @@ Error error_of(const grpc::Status& status, const std::string& what, const std::s
         case grpc::OUT_OF_RANGE:
         case grpc::INVALID_ARGUMENT:
             return {Cause::out_of_range, message};
-        case grpc::UNIMPLEMENTED:
-            return {Cause::instrument, fmt::format("{} does not support {}", address, what), "Add it to the server"};
         default:
             return {Cause::instrument, fmt::format("{} failed: {}", what, message)};
     }
@@ -180,6 +178,9 @@ Task<> Client::run(std::string what, Duration working_time, Work work) const {
         call->status = work(*connection->stub, call->context);
     };
     co_await off_loop(job);
+    if (call->status.error_code() == grpc::UNIMPLEMENTED)
+        throw Unsupported(Cause::instrument, fmt::format("{} does not support {}", address(), what),
+                          "Add it to the server");
     if (!call->status.ok()) throw error_of(call->status, what, endpoint_->address, limit);
 }
 

@@ -8,6 +8,12 @@ namespace lightbench::drivers::remote {
 namespace wire = v1::device;
 using Stub = wire::RemoteDevice::Stub;
 
+/// The server does not implement the call.
+class Unsupported : public Error {
+public:
+    using Error::Error;
+};
+
 /// Calls a device's server, off the loop and with a deadline. Cancelling the task cancels the call.
 class Client {
 public:

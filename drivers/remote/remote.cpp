@@ -73,7 +73,11 @@ public:
         halted_.issue();
         co_await client_.call("halting", &Stub::Halt, name_);
     }
-    Task<> home() override { co_await client_.call("homing", &Stub::Home, name_, unknown_working_time); }
+    Task<> home() override {
+        const auto still_wanted = halted_.watch();
+        co_await client_.call("homing", &Stub::Home, name_, unknown_working_time);
+        still_wanted();
+    }
     Task<bool> homed() override {
         const auto state = co_await read();
         co_return !state.needs_homing();
@@ -214,10 +218,16 @@ private:
         co_await client_.call("resetting the interlock", &Stub::ResetInterlock, wire::Nothing());
     }
     Task<bool> arm_watchdog(Duration silence) override {
-        if (!description_.source->has_watchdog) co_return false;
+        if (description_.source && !description_.source->has_watchdog) co_return false;
         wire::Number seconds;
         seconds.set_value(silence.si());
-        co_await client_.call("arming the watchdog", &Stub::ArmWatchdog, seconds);
+        try {
+            co_await client_.call("arming the watchdog", &Stub::ArmWatchdog, seconds);
+        } catch (const Unsupported&) {
+            // A shutter's description does not say whether it has one.
+            if (description_.source) throw;
+            co_return false;
+        }
         co_return true;
     }
     bool goes_dark_on_command() const override { return !description_.source->needs_shutter; }

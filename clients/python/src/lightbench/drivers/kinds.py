@@ -45,7 +45,7 @@ class Axis(Device, ABC):
 
     @abstractmethod
     def halt(self) -> None:
-        """Called from another thread, to cut a move short."""
+        """Called from another thread, to cut a move short. It is called again until `move` has returned."""
 
     def needs_homing(self) -> bool:
         return False
@@ -93,6 +93,8 @@ class Projector(Device, ABC):
 
 
 class Shutter(Device, ABC):
+    """Its server turns it off when the daemon falls silent, and on the way out."""
+
     @abstractmethod
     def set_lit(self, on: bool) -> None: ...
 
@@ -102,7 +104,7 @@ class Shutter(Device, ABC):
 
 
 class Source(Shutter, ABC):
-    """Its server turns it off when the daemon falls silent, and on the way out."""
+    """A gate of light that also has a power."""
 
     #: A power, or "%".
     unit: str

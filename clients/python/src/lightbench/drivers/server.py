@@ -14,10 +14,10 @@ from typing import Any
 import grpc
 
 from .. import wire
-from ..errors import BadInput, Busy, Denied, OutOfRange
+from ..errors import BadInput, Busy, Cancelled, Denied, OutOfRange
 from ..wire import Message, PathLike
 from .kinds import Device
-from .service import Service, log
+from .service import Service, is_awaited, log
 
 _SERVICE = "lightbench.v1.device.RemoteDevice"
 _SHORTEST_TOKEN = 16
@@ -28,8 +28,11 @@ def _handler(method: Callable[[Message], Message], streams: bool, token: bytes |
         given = dict(context.invocation_metadata()).get("authorization", "")
         if token is not None and not hmac.compare_digest(given.encode(), b"Bearer " + token):
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        is_awaited.set(context.is_active)
         try:
             reply = method(request)
+        except Cancelled as stopped:
+            context.abort(grpc.StatusCode.ABORTED, str(stopped))
         except OutOfRange as refusal:
             context.abort(grpc.StatusCode.OUT_OF_RANGE, str(refusal))
         except Exception as error:

@@ -1,9 +1,11 @@
 """Answers the calls of device.proto for one Python device."""
 
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from .kinds import Axis, Camera, Device, Meter, Projector, Shutter, Source
 
 log = logging.getLogger("lightbench.drivers")
 messages = wire.device
+#: Tells whether the daemon still waits for the call that this thread is answering.
+is_awaited: ContextVar[Callable[[], bool]] = ContextVar("is_awaited", default=lambda: True)
 
 
 def _scale(unit: str) -> tuple[float, str]:
@@ -82,6 +86,8 @@ class Service:
         self._turn = threading.Lock()
         self._offs = 0
         self._halts = 0
+        self._halting = threading.Lock()
+        self._motion_is_wanted: Callable[[], bool] | None = None
         self._has_pattern = False
         self._longest_silence = 0.0
         self._last_heard = time.monotonic()
@@ -91,27 +97,24 @@ class Service:
         return self._description
 
     def Read(self, request: Message) -> Message:
-        with self._turn:
+        with self._in_turn():
             if request.name in self._settings:
                 return messages.Number(value=getattr(self._device, request.name) * self._settings[request.name])
             return messages.Number(value=self._device.power() * self._unit)
 
     def Write(self, request: Message) -> None:
-        with self._turn:
+        with self._in_turn():
             if request.name in self._settings:
                 setattr(self._device, request.name, _rounded(request.value / self._settings[request.name]))
             else:
                 self._device.set_power(_rounded(request.value / self._unit))
 
     def Move(self, request: Message) -> None:
-        halts = self._halts
-        with self._turn:
-            if halts != self._halts:
-                raise Cancelled("the axis was halted")
+        with self._in_motion():
             self._device.move(_rounded(request.value / self._unit))
 
     def ReadAxis(self, request: Message) -> Message:
-        with self._turn:
+        with self._in_turn():
             position = self._device.position() * self._unit
             return messages.AxisState(position=position, needs_homing=self._device.needs_homing())
 
@@ -120,7 +123,7 @@ class Service:
         self._device.halt()
 
     def Home(self, request: Message) -> None:
-        with self._turn:
+        with self._in_motion():
             self._device.home()
 
     def SetLit(self, request: Message) -> None:
@@ -128,7 +131,7 @@ class Service:
         if not request.on:
             return self.turn_off()
         offs = self._offs
-        with self._turn:
+        with self._in_turn():
             try:
                 if offs == self._offs:
                     self._guarding = True
@@ -154,11 +157,11 @@ class Service:
         self._longest_silence = request.value
 
     def ResetInterlock(self, request: Message) -> None:
-        with self._turn:
+        with self._in_turn():
             self._device.reset_interlock()
 
     def Capture(self, request: Message) -> list[Message]:
-        with self._turn:
+        with self._in_turn():
             result = self._device.capture(request.value)
             pixels, exposure = result if isinstance(result, tuple) else (result, None)
             pixels = np.asarray(pixels)
@@ -170,18 +173,18 @@ class Service:
             return [messages.FrameChunk(pixels=chunk, exposure=exposure) for chunk in wire.to_chunks(pixels)]
 
     def Measure(self, request: Message) -> Message:
-        with self._turn:
+        with self._in_turn():
             return messages.Number(value=self._device.measure() * self._unit)
 
     def Show(self, chunks: Iterator[Message]) -> None:
         (pattern,) = wire.from_chunks(chunks)
-        with self._turn:
+        with self._in_turn():
             self._has_pattern = False
             self._device.show(pattern > 0)
             self._has_pattern = True
 
     def ReadProjector(self, request: Message) -> Message:
-        with self._turn:
+        with self._in_turn():
             return messages.Switch(on=self._has_pattern and bool(self._device.is_showing()))
 
     def turn_off(self) -> None:
@@ -203,6 +206,35 @@ class Service:
                 self.turn_off()
             except Exception:
                 log.exception("The light may still be on.")
+        # A halt that came just before the motor started did nothing, and a daemon that has died sends none.
+        with self._halting:
+            try:
+                if self._motion_is_wanted is not None and not self._motion_is_wanted():
+                    self._device.halt()
+            except Exception:
+                log.exception("The axis may still be moving.")
+
+    @contextlib.contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """A call that was cancelled while it waited, as by a stop, is never made."""
+        with self._turn:
+            if not is_awaited.get()():
+                raise Cancelled("the call was cancelled")
+            yield
+
+    @contextlib.contextmanager
+    def _in_motion(self) -> Iterator[None]:
+        halts, awaited = self._halts, is_awaited.get()
+        with self._in_turn():
+            if halts != self._halts:
+                raise Cancelled("the axis was halted")
+            self._motion_is_wanted = lambda: halts == self._halts and awaited()
+            try:
+                yield
+            finally:
+                # With the lock, no halt that was meant for this motion can strike the next.
+                with self._halting:
+                    self._motion_is_wanted = None
 
 
 def _rounded(number: float) -> float:
