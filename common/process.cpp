@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -28,7 +29,11 @@ int spawn(const std::filesystem::path& program, std::vector<std::string> argumen
     ::posix_spawn_file_actions_init(&actions);
     for (const auto& [theirs, ours] : descriptors) ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
     // An inherited serial port or lock would stay open after we had closed it.
-    ::posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+    const int first_unused = std::max(3, descriptors.empty() ? 0 : descriptors.rbegin()->first + 1);
+    for (int number = 3; number < first_unused; ++number) {
+        if (!descriptors.contains(number)) ::posix_spawn_file_actions_addclose(&actions, number);
+    }
+    ::posix_spawn_file_actions_addclosefrom_np(&actions, first_unused);
     posix_spawnattr_t attributes;
     ::posix_spawnattr_init(&attributes);
     sigset_t none;

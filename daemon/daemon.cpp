@@ -1,8 +1,13 @@
 #include "daemon/daemon.hpp"
 
-#include <algorithm>
+#include <absl/cleanup/cleanup.h>
 
+#include "common/bench_registry.hpp"
+#include "daemon/bench/endpoints.hpp"
 #include "daemon/bench/switch_off.hpp"
+#include "daemon/guardian/gate_notes.hpp"
+#include "daemon/guardian/guardian.hpp"
+#include "daemon/guardian/handover.hpp"
 #include "daemon/log.hpp"
 #include "daemon/virtual_bench.hpp"
 
@@ -20,49 +25,66 @@ Task<> darken_connected(const Instruments& instruments) {
     }
 }
 
+/// Holds nothing where the user has no folder to keep the registry in. The bench is of use all the same.
+Descriptor register_if_possible(const BenchFile& file, const std::filesystem::path& data) {
+    try {
+        return register_bench({data, file.root.source().path(), endpoints_of(file.instruments)});
+    } catch (const Error& error) {
+        if (error.cause() == Cause::busy) throw;
+        log_alarm("a 'stop' in another folder will not find this bench: " + error.problem());
+        return {};
+    }
+}
+
 }  // namespace
 
 Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
                  bool attached)
     : bench(file),
       control(bench,
-              [&loop, &store](const std::string& client) {
-                  log_warning("the lease of " + client + " has lapsed, so its light goes off");
-                  loop.work([&store, client] { store.log_if_possible({0, "daemon", "lease lapsed", client}); });
+              [&loop, &store](const std::string& client, const std::string& reason) {
+                  log_warning("the light of " + client + " goes off: " + reason);
+                  loop.work([&store, client, reason] { store.log_if_possible({0, "daemon", reason, client}); });
               }),
       facilities{loop, store, progress, bench, control},
       engine(facilities),
       intake(facilities, engine, twin, !attached) {}
 
-Daemon::Daemon(const DaemonOptions& options)
-    : lock_(options.data, FolderLock::Role::daemon), loop(*new Loop), store(options.data) {
+Daemon::Daemon(const DaemonOptions& options) : lock_(options.data), loop(*new Loop), store(options.data) {
     if (!options.bench.empty()) open_bench(options);
 }
 
 void Daemon::open_bench(const DaemonOptions& options) {
     BenchFile& file = *new BenchFile(options.bench, options.data, loop.executor());
-    // An earlier daemon's guardian may be at the ports.
+    refuse_light_of_other_users(file.instruments);
+    registration_ = register_if_possible(file, store.folder());
+    std::vector<LightNote> left;
     {
-        const FolderLock ports(options.data, FolderLock::Role::guardian);
+        const Handover handover(store.folder());
+        handover.ask_for_ports();
+        left = notes_left_in(store.folder());
+        // Whether or not this bench opens, whatever it has not confirmed off needs a guardian.
+        const absl::Cleanup finally = [&] { guard_notes_left_in(store.folder()); };
+        connect(file, options.attached);
+        settle_own_instruments(loop, file.instruments, left);
     }
+    if (!await_settling(left, 3_s)) log_alarm(alarm_about(left));
+    loop.call([&] { station_->bench.lights.inherit(std::move(left)); });
+}
+
+void Daemon::connect(BenchFile& file, bool attached) {
     virtual_bench_ = hold_virtual_bench(file);
     start_virtual_bench(file);
     try {
         loop.wait(connect_all(file.instruments));
-        station_ = loop.call([&] { return new Station(file, loop, store, progress, twin, options.attached); });
+        station_ = loop.call([&] { return new Station(file, loop, store, progress, twin, attached); });
+        if (std::vector<LightNote> notes = write_notes(station_->bench, store.folder()); !notes.empty())
+            guardian_ = new Guardian(loop, store.folder(), std::move(notes));
     } catch (const Error&) {
         loop.wait(darken_connected(file.instruments));
         throw;
     }
-    Lights& lights = station_->bench.lights;
-    const auto is_real_gate = [](const Parameter& each) {
-        return each.role == Parameter::Role::gate && !each.instrument->is_ideal();
-    };
-    if (std::ranges::any_of(station_->bench.catalog.all(), is_real_gate)) {
-        guardian_ = new Guardian(loop, std::filesystem::absolute(options.bench), store.folder());
-        loop.call([&] { lights.on_change([this](bool may_be_lit) { guardian_->report(may_be_lit); }); });
-    }
-    loop.wait(lights.start());
+    loop.wait(station_->bench.lights.start(guardian_));
 }
 
 Station& Daemon::station() const {
@@ -70,10 +92,10 @@ Station& Daemon::station() const {
     return *station_;
 }
 
-void Daemon::shut_down() {
+void Daemon::shut_down(store::Status status, const Error& why) {
     stopping_ = true;
-    if (station_ != nullptr)
-        station_->engine.stop(store::Status::interrupted, Error(Cause::cancelled, "the daemon was stopped"), true);
+    if (station_ != nullptr) station_->engine.stop(status, why, true);
+    if (guardian_ != nullptr) guardian_->dismiss();
 }
 
 }  // namespace lightbench::daemon

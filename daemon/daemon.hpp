@@ -4,9 +4,10 @@
 
 #include "daemon/engine/intake.hpp"
 #include "daemon/folder_lock.hpp"
-#include "daemon/guardian.hpp"
 
 namespace lightbench::daemon {
+
+class Guardian;
 
 struct DaemonOptions {
     std::filesystem::path data;
@@ -32,8 +33,8 @@ public:
     /// Returns with every instrument connected and dark.
     explicit Daemon(const DaemonOptions& options);
 
-    /// Interrupts the run, and turns the light off. Throws if that is not confirmed.
-    void shut_down();
+    /// Ends the run with `status`, and turns the light off. Throws if that is not confirmed.
+    void shut_down(store::Status status, const Error& why);
     bool stopping() const { return stopping_; }
 
     /// Refuses if there is no bench.
@@ -43,6 +44,7 @@ public:
 
 private:
     void open_bench(const DaemonOptions& options);
+    void connect(BenchFile& file, bool attached);
 
     FolderLock lock_;
 
@@ -53,6 +55,7 @@ public:
     twin::Twin twin;
 
 private:
+    Descriptor registration_;
     Descriptor virtual_bench_;
     Guardian* guardian_ = nullptr;
     Station* station_ = nullptr;

@@ -10,6 +10,8 @@
 #include <future>
 #include <thread>
 
+#include "daemon/loop_thread.hpp"
+
 namespace lightbench::daemon {
 
 namespace asio = boost::asio;
@@ -20,7 +22,10 @@ struct Loop::State {
     asio::executor_work_guard<asio::io_context::executor_type> busy = asio::make_work_guard(context);
     // Two more than there are cores, since some wait for the disk.
     asio::thread_pool workers{std::thread::hardware_concurrency() + 2};
-    std::jthread thread{[this] { context.run(); }};
+    std::jthread thread{[this] {
+        mark_as_loop_thread();
+        context.run();
+    }};
 };
 
 Loop::Loop() : state_(std::make_unique<State>()) {}
@@ -47,6 +52,7 @@ void Loop::work(std::function<void()> action) const {
 }
 
 void Loop::wait(Task<> task) const {
+    assert_off_loop();
     std::promise<void> outcome;
     std::future<void> done = outcome.get_future();
     asio::co_spawn(executor(), std::move(task),

@@ -5,11 +5,15 @@
 
 #include <CLI/CLI.hpp>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 
 #include "daemon/console/host.hpp"
 #include "daemon/exchange/export.hpp"
+#include "daemon/folder_watch.hpp"
+#include "daemon/guardian/extinguisher.hpp"
+#include "daemon/guardian/guardian.hpp"
 #include "daemon/guests.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
@@ -42,6 +46,15 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
     Server& server = *new Server(daemon, console, listen);
     if (!options.attached) console.reopen();
     if (shared) share_with_group(options.data / "lightbench.sock");
+    // With its socket gone nobody could stop the bench, and with the folder gone nothing that it measures is kept.
+    static std::atomic<bool> is_lost = false;
+    std::jthread watch;
+    if (daemon.has_bench()) {
+        watch = watch_for_loss(daemon.store.folder() / "lightbench.sock", [] {
+            is_lost = true;
+            ::kill(::getpid(), SIGTERM);
+        });
+    }
     std::puts("ready");
     std::fflush(stdout);
 
@@ -49,12 +62,21 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
     std::array<pollfd, 2> causes{{{signals.get(), POLLIN, 0}, {options.attached ? STDIN_FILENO : -1, POLLIN, 0}}};
     while (::poll(causes.data(), causes.size(), -1) <= 0) continue;
     if (causes[0].revents == 0) serve_guests(daemon, owner, signals);
+    // The watch is only told to end, since a disk that hangs must not hold up the light.
+    watch.request_stop();
+    if (watch.joinable()) watch.detach();
     const absl::Cleanup finally = [&] {
         server.shut_down();
         daemon.store.close();
     };
-    daemon.shut_down();
-    return 0;
+    if (!is_lost) {
+        daemon.shut_down(store::Status::interrupted, Error(Cause::cancelled, "the daemon was stopped"));
+        return 0;
+    }
+    const Error loss(Cause::storage,
+                     "the data folder " + daemon.store.folder().string() + ", or its socket, was deleted or moved");
+    daemon.shut_down(store::Status::failed, loss);
+    throw Error(loss);
 }
 
 /// What a client has this program do as the client's own user, where the daemon is shared and so writes nothing for it.
@@ -82,6 +104,7 @@ int run(int argc, char** argv) {
     bool shared = false;
     std::string owner;
     bool guarding = false;
+    std::vector<int> notes;
     bool lights_off = false;
     Copying copying;
     app.set_version_flag("--version", std::string(store::Store::software()));
@@ -91,7 +114,8 @@ int run(int argc, char** argv) {
     app.add_flag("--share-with-group", shared, "Let this user's group open the socket too");
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
     app.add_option("--attached", owner)->group("");
-    app.add_flag("--guard", guarding)->needs(bench)->group("");
+    app.add_flag("--guard", guarding)->group("");
+    app.add_option("--note", notes)->group("");
     auto* exporting = app.add_option("--export", copying.run)->group("");
     exporting->needs(app.add_option("--to", copying.destination)->group(""));
     app.add_option("--format", copying.format)->group("");
@@ -105,7 +129,7 @@ int run(int argc, char** argv) {
         if (*exporting || *backing_up) return copy_out(options.data, copying);
         if (!guarding && !lights_off) return serve(options, listen, shared, owner);
         start_log(true);
-        return guarding ? guard(options.bench, options.data) : turn_lights_off(options.bench, options.data);
+        return guarding ? guard(options.data, notes) : turn_lights_off(options.bench, options.data);
     } catch (const std::exception& error) {
         std::fprintf(stderr, "%s\n", error.what());
         return 1;

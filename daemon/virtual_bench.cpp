@@ -12,6 +12,22 @@
 #include "common/text.hpp"
 
 namespace lightbench::daemon {
+namespace {
+
+/// Holds nothing if no virtual bench listens.
+Descriptor connect_to_control(const std::filesystem::path& folder) {
+    if (std::error_code absent; !std::filesystem::exists(folder, absent)) return {};
+    const SocketPath path(folder / "control");
+    sockaddr_un address{.sun_family = AF_UNIX};
+    path.short_path().copy(address.sun_path, sizeof address.sun_path - 1);
+    Descriptor control(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const timeval patience{.tv_sec = 10};
+    ::setsockopt(control.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (::connect(control.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
+    return control;
+}
+
+}  // namespace
 
 void start_virtual_bench(const BenchFile& bench) {
     if (bench.virtual_file.empty()) return;
@@ -26,17 +42,10 @@ void start_virtual_bench(const BenchFile& bench) {
 
 void tell_virtual_operator(const BenchFile& bench, const std::string& selector, const std::string& choice) {
     if (bench.virtual_file.empty()) return;
-    const SocketPath path(bench.context.virtual_folder / "control");
-    sockaddr_un address{.sun_family = AF_UNIX};
-    path.short_path().copy(address.sun_path, sizeof address.sun_path - 1);
-    const Descriptor control(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const timeval patience{.tv_sec = 10};
-    ::setsockopt(control.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const Descriptor control = connect_to_control(bench.context.virtual_folder);
     const std::string line = "operator " + selector + " " + choice + "\n";
-    if (::connect(control.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-        ::send(control.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) {
+    if (!control || ::send(control.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0)
         throw os_error(Cause::link_lost, "cannot reach the virtual bench");
-    }
     const auto reply = nlohmann::json::parse(read_text(control, "\n"), nullptr, false);
     if (!reply.is_object()) throw Error(Cause::timeout, "the virtual bench did not answer");
     if (reply.contains("error"))
@@ -46,9 +55,16 @@ void tell_virtual_operator(const BenchFile& bench, const std::string& selector, 
 Descriptor hold_virtual_bench(const BenchFile& bench) {
     if (bench.virtual_file.empty()) return {};
     std::filesystem::create_directories(bench.context.virtual_folder);
-    Descriptor clients = Descriptor::open(bench.context.virtual_folder / "clients", O_RDWR | O_CREAT);
+    return hold_virtual_bench(bench.context.virtual_folder);
+}
+
+Descriptor hold_virtual_bench(const std::filesystem::path& folder) {
+    if (folder.empty()) return {};
+    Descriptor clients(::open((folder / "clients").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     ::flock(clients.get(), LOCK_SH);
     return clients;
 }
+
+bool virtual_bench_runs(const std::filesystem::path& folder) { return static_cast<bool>(connect_to_control(folder)); }
 
 }  // namespace lightbench::daemon

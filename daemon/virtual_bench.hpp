@@ -14,5 +14,9 @@ void tell_virtual_operator(const BenchFile& bench, const std::string& selector, 
 
 /// The virtual bench stays while the descriptor is open.
 Descriptor hold_virtual_bench(const BenchFile& bench);
+/// Likewise by its folder, which it does not make. It holds nothing if there is none.
+Descriptor hold_virtual_bench(const std::filesystem::path& folder);
+
+bool virtual_bench_runs(const std::filesystem::path& folder);
 
 }  // namespace lightbench::daemon

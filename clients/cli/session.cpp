@@ -46,11 +46,14 @@ Descriptor locked(const fs::path& path, int how, int flags = 0) {
 
 }  // namespace
 
-Session::Session(const Options& options) : client_(client_name()) {
-    if (::access(socket_in(options).c_str(), W_OK) != 0 && errno == EACCES) {
-        throw Error(Cause::denied, options.data.string() + " belongs to another user",
-                    "Run this as that user. For the service, join the group 'lightbench' and log in again");
-    }
+Session::Session() : client_(client_name()) {}
+
+std::unique_ptr<Session> Session::join(const fs::path& data) {
+    std::unique_ptr<Session> session(new Session);
+    return session->join_daemon({.data = data}) ? std::move(session) : nullptr;
+}
+
+Session::Session(const Options& options) : Session() {
     if (join_daemon(options)) return;
     if (options.bench.empty() && !options.may_create && !fs::exists(options.data / "lightbench.sqlite")) {
         throw Error(Cause::not_found, "no daemon serves " + options.data.string() + ", and it holds no store",
@@ -81,6 +84,10 @@ void Session::open_channel(const Options& options) {
 }
 
 bool Session::join_daemon(const Options& options) {
+    if (::access(socket_in(options).c_str(), W_OK) != 0 && errno == EACCES) {
+        throw Error(Cause::denied, options.data.string() + " belongs to another user",
+                    "Run this as that user. For the service, join the group 'lightbench' and log in again");
+    }
     // A daemon that another command started stays for as long as this is held.
     Descriptor guest = locked(options.data, LOCK_SH);
     if (!fs::exists(socket_in(options))) return false;

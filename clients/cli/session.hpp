@@ -17,6 +17,8 @@ namespace lightbench::cli {
 class Session {
 public:
     explicit Session(const Options& options);
+    /// Null if no daemon serves the folder. It starts none.
+    static std::unique_ptr<Session> join(const std::filesystem::path& data);
     ~Session();
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
@@ -49,6 +51,7 @@ public:
     std::shared_ptr<grpc::ClientContext> new_context() const;
 
 private:
+    Session();
     bool join_daemon(const Options& options);
     void start_daemon(const Options& options);
     void open_channel(const Options& options);

@@ -73,7 +73,7 @@ Task<> Actuator::apply(Settings changes) {
         if (parameter->instrument == nullptr) continue;
         if (!parameter->instrument->connected() && change.value != off) co_await parameter->instrument->connect();
         if (parameter->motion.turning_point) co_await refuse_overshoot(*parameter, std::get<double>(change.value));
-        if (parameter->role == Role::gate) {
+        if (lights_.switches(*parameter)) {
             if (change.value == on) to_light.push_back(parameter);
             if (change.value == off) co_await lights_.turn_off(*parameter);
         } else if (keep_out_.involves(parameter)) {

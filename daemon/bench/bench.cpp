@@ -16,11 +16,13 @@ constexpr std::size_t most_devices = 256;
 
 }  // namespace
 
-BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor,
-                     bool only_light)
+BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
-    context.take_over = only_light;
-    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre", "chip"});
+    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre", "chip", "idle_timeout"});
+    if (const auto timeout = root.find("idle_timeout")) {
+        idle_timeout = timeout->as<Duration>();
+        if (idle_timeout <= 0_s) timeout->fail("idle_timeout is not above zero", "Give a time such as 2 h");
+    }
     if (const auto name = root.find("virtual")) {
         // Only its name is taken: the file holds the errors that calibration has to find.
         virtual_file = std::filesystem::absolute(path).parent_path() / name->text();
@@ -35,9 +37,7 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
         root["devices"].fail("the bench has over 256 devices", "Split it", Cause::too_large);
     for (const auto& [name, options] : entries) {
         require_plain_name(name, options);
-        const drivers::DeviceEntry entry{name, options};
-        if (!only_light || drivers::driver_of(entry).gates_light)
-            instruments.push_back(std::make_unique<Instrument>(entry, context));
+        instruments.push_back(std::make_unique<Instrument>(drivers::DeviceEntry{name, options}, context));
     }
 }
 
@@ -106,7 +106,7 @@ Task<Settings> Bench::snapshot() const {
     for (const auto& instrument : instruments()) co_await ensure_link(*instrument, catalog);
     Settings settings;
     for (const Parameter& parameter : catalog.all()) {
-        if (!parameter.read || !parameter.write || parameter.role == Parameter::Role::gate) continue;
+        if (!parameter.read || !parameter.write || lights.switches(parameter)) continue;
         if (parameter.role == Parameter::Role::axis) {
             const bool homed = co_await parameter.motion.homed();
             if (!homed) continue;

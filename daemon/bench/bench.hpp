@@ -10,12 +10,11 @@ struct FibreSetup;
 
 /// A bench file's devices, made but not yet opened.
 struct BenchFile {
-    /// With `only_light`, just those that may be a source or a shutter.
-    BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor,
-              bool only_light = false);
+    BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor);
 
     yaml::Node root;
     std::filesystem::path virtual_file;  ///< Empty on a real bench.
+    Duration idle_timeout = 900_s;       ///< Light that a client holds goes off after this long with no command.
     drivers::Context context;
     Instruments instruments;
 };

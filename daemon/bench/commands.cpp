@@ -49,6 +49,18 @@ Task<> apply_and_settle(Bench& bench, Settings given, calibration::Records recor
     co_await confirm_all(std::move(settings));
 }
 
+/// With no `axes`, every one that is not homed.
+Task<> home(Bench& bench, std::vector<const Parameter*> axes, bool force) {
+    const bool named = !axes.empty();
+    for (const Parameter* axis : axes) co_await ensure_link(*axis->instrument, bench.catalog);
+    for (const Parameter& axis : bench.catalog.all()) {
+        if (named || axis.role != Role::axis) continue;
+        co_await ensure_link(*axis.instrument, bench.catalog);
+        if (!co_await axis.motion.homed()) axes.push_back(&axis);
+    }
+    co_await bench.actuator.home(std::move(axes), force);
+}
+
 Task<> reset(Instrument& source) {
     co_await source.connect();
     co_await source.call(source.parts().source->reset_interlock());
@@ -69,15 +81,15 @@ Task<Value> read_parameter(const Parameter& parameter) {
     co_return co_await (parameter.instrument != nullptr ? read_reconnecting(parameter) : parameter.read());
 }
 
-Task<Settings> set_parameters(Bench& bench, Control& control, std::string client, Settings settings,
+Task<Settings> set_parameters(Bench& bench, Control& control, Asker asker, Settings settings,
                               calibration::Records records) {
-    const auto darkens = [](const Assignment& setting) {
-        return setting.parameter->role == Role::gate && setting.value == off;
+    const auto darkens = [&](const Assignment& setting) {
+        return bench.lights.switches(*setting.parameter) && setting.value == off;
     };
     if (std::ranges::all_of(settings, darkens)) {
         co_await control.turn_off(bench.catalog.expanded(settings));
     } else {
-        co_await control.command(std::move(client), apply_and_settle(bench, settings, std::move(records)));
+        co_await control.command(std::move(asker), apply_and_settle(bench, settings, std::move(records)));
     }
     for (Assignment& setting : settings) {
         if (setting.parameter->read) setting.value = co_await read_steadily(*setting.parameter, setting.value);
@@ -85,7 +97,7 @@ Task<Settings> set_parameters(Bench& bench, Control& control, std::string client
     co_return settings;
 }
 
-Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector<std::string> names, bool force) {
+Task<> home_axes(Bench& bench, Control& control, Asker asker, std::vector<std::string> names, bool force) {
     std::vector<const Parameter*> axes;
     for (const std::string& name : names) {
         const Parameter* named = bench.catalog.find(name);
@@ -97,27 +109,21 @@ Task<> home_axes(Bench& bench, Control& control, std::string client, std::vector
         if (axes.size() == before)
             throw Error(Cause::bad_input, name + " has no axis to home", "Name a stage or one of its axes");
     }
-    for (const Parameter* axis : axes) co_await ensure_link(*axis->instrument, bench.catalog);
-    for (const Parameter& axis : bench.catalog.all()) {
-        if (!names.empty() || axis.role != Role::axis) continue;
-        co_await ensure_link(*axis.instrument, bench.catalog);
-        const bool homed = co_await axis.motion.homed();
-        if (!homed) axes.push_back(&axis);
-    }
-    co_await control.command(std::move(client), bench.actuator.home(std::move(axes), force));
+    co_await control.command(std::move(asker), home(bench, std::move(axes), force));
 }
 
-Task<> reset_interlock(Control& control, std::string client, Instrument& source) {
+Task<> reset_interlock(Control& control, Asker asker, Instrument& source) {
     if (source.parts().source == nullptr)
         throw Error(Cause::bad_input, source.name() + " is not a light source", "Name the laser");
-    co_await control.command(std::move(client), reset(source));
+    co_await control.command(std::move(asker), reset(source));
 }
 
-Task<Frame> snap(Control& control, std::string client, Instrument& camera, int lag) {
+Task<Frame> snap(Control& control, Asker asker, Instrument& camera, int lag) {
     if (camera.parts().camera == nullptr)
         throw Error(Cause::bad_input, camera.name() + " is not a camera", "Name a camera");
+    control.note_reading(asker.client, true);
     const auto frame = std::make_shared<Frame>();
-    co_await control.command(std::move(client), take_frame(camera, lag, frame));
+    co_await control.command(std::move(asker), take_frame(camera, lag, frame));
     co_return *frame;
 }
 

@@ -4,20 +4,32 @@
 
 namespace lightbench::daemon {
 
+/// A client's request to command the bench. Make it as soon as the request arrives, since a stop cancels all that was
+/// asked for before it.
+struct Asker {
+    std::string client;
+    Duration asked = monotonic_now();
+};
+
 /// Who may command the bench: a run, or else one client. It lives on the loop.
 class Control {
 public:
     static constexpr Duration lease_time = 5_s;
 
-    /// `on_lapse` is told of a client whose lease ran out with its light on.
-    Control(Bench& bench, std::function<void(const std::string&)> on_lapse);
+    /// Told of a client whose light is being turned off, with the reason as the audit trail has it.
+    using OnLapse = std::function<void(const std::string& client, const std::string& reason)>;
+
+    Control(Bench& bench, OnLapse on_lapse);
 
     /// Runs a client's command, or refuses it. Light that it leaves on is held by a lease.
-    Task<> command(std::string client, Task<> action);
+    Task<> command(Asker asker, Task<> action);
     /// Turns light off for anyone, unless a run is using it.
     Task<> turn_off(Settings gates);
     bool renew(const std::string& client, bool take);
     Task<> release(std::string client);
+    /// A client that reads the bench is not idle. One whose light went off while it was has its next measurement
+    /// refused, since it would take darkness for a result.
+    void note_reading(const std::string& client, bool is_measurement);
     /// Ends any command and lease, and makes the bench safe. False if the light is not confirmed off.
     Task<bool> revoke(bool even_if_dark);
 
@@ -26,17 +38,18 @@ public:
     /// `client` has the lease that an adaptive run depends on.
     Task<> begin_run(store::RunId run, std::string client);
     void end_run();
-    bool lease_lapsed() const { return monotonic_now() > expiry_; }
+    bool lease_lapsed() const;
 
-    const std::string& holder() const { return holder_; }
-    store::RunId run() const { return run_; }
+    const std::string& holder() const;
+    store::RunId run() const;
 
 private:
     void refuse_during_run() const;
+    bool holder_is_idle() const;
     Task<> watch_lease();
 
     Bench& bench_;
-    std::function<void(const std::string&)> on_lapse_;
+    OnLapse on_lapse_;
     Turnstile one_at_a_time_;
     std::string holder_;
     bool taken_ = false;  ///< The holder asked for control, and so keeps it without light.
@@ -44,7 +57,9 @@ private:
     store::RunId run_ = 0;
     std::optional<Job> command_;
     bool command_began_lit_ = false;
-    int revocations_ = 0;
+    Duration revoked_;        ///< When control was last taken from whoever had it.
+    Duration last_active_;    ///< When the holder last commanded or read the bench.
+    std::string found_idle_;  ///< A client that has not yet heard that its light went off.
 };
 
 }  // namespace lightbench::daemon

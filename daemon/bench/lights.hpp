@@ -1,24 +1,41 @@
 #pragma once
 
+#include "common/light_note.hpp"
 #include "daemon/bench/catalog.hpp"
 
 namespace lightbench::daemon {
 
-/// Every source and shutter. All light goes on and off through here, and stays on only while it is wanted.
+/// Every source and shutter, or on a bench with neither, every filter's RF. All light goes on and off through here, and
+/// stays on only while it is wanted.
 class Lights {
 public:
     /// The instrument's own watchdog, where it has one.
     static constexpr Duration watchdog_time = 2_s;
 
+    /// What turns the light off if the daemon cannot.
+    class Guard {
+    public:
+        enum class State { watching, starting, missing };
+
+        virtual ~Guard() = default;
+        /// Told before light can come on, and after it is known to be off.
+        virtual void report(bool may_be_lit) = 0;
+        virtual State state() const = 0;
+    };
+
     Lights(const Executor& executor, const Catalog& catalog);
 
-    /// Told before light can come on, and after it is known to be off.
-    void on_change(std::function<void(bool may_be_lit)> listener) { listener_ = std::move(listener); }
+    /// Any thread may ask these.
+    bool switches(const Parameter& parameter) const;
+    bool switches(const Instrument& instrument) const;
 
-    /// Starts polling, which feeds the watchdogs and puts out light that nobody wants.
-    Task<> start();
+    /// Turns everything off and starts polling, which feeds the watchdogs and puts out light that nobody wants.
+    /// `guard` is null where every gate is ideal.
+    Task<> start(Guard* guard);
+    /// Light that earlier daemons left counts as not confirmed off until its notes are settled.
+    void inherit(std::vector<LightNote> notes);
 
-    /// Refused with an open interlock, power over the ceiling, or another light that would not go off.
+    /// Refused with an open interlock, power over the ceiling, no guard, or another light that would not go off.
     Task<> turn_on(const Parameter& parameter);
     Task<> turn_off(const Parameter& parameter);
     /// Turns off whatever may be lit, or with `even_if_dark` everything, and repeats until each confirms it.
@@ -26,6 +43,8 @@ public:
     Task<bool> darken(bool even_if_dark = false);
     /// Throws if light that was turned on has gone out.
     Task<> confirm_lit();
+    /// Why light that was wanted has gone out since the last `darken`, unless connecting again may cure it.
+    std::optional<Error> fault() const;
 
     bool any_wanted() const;
     bool may_be_lit() const;
@@ -35,7 +54,7 @@ public:
 private:
     struct Gate {
         const Parameter* parameter;
-        const Parameter* power;  ///< Null for a shutter.
+        const Parameter* power;  ///< Null unless it is a source's.
         bool wanted = false;
         bool dark = false;  ///< Confirmed by the instrument.
         bool lit = false;   ///< Likewise.
@@ -52,12 +71,16 @@ private:
     Task<> poll(Gate& gate);
     Task<> check(Gate& gate);
     Task<> prepare_source(Gate& gate);
+    Task<> await_guard();
+    bool own_may_be_lit() const;
+    bool inherited_may_be_lit() const;
     void changed();
 
     Executor executor_;
     Signal changed_;
     std::deque<Gate> gates_;
-    std::function<void(bool)> listener_;
+    Guard* guard_ = nullptr;
+    std::vector<LightNote> inherited_;
 };
 
 }  // namespace lightbench::daemon

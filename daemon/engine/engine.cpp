@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/loop_thread.hpp"
+
 namespace lightbench::daemon {
 
 void Engine::enqueue(std::shared_ptr<Order> order, bool first) {
@@ -42,6 +44,11 @@ std::vector<store::RunId> Engine::queue() const {
         for (const auto& order : queue_) runs.push_back(order->run);
         return runs;
     });
+}
+
+bool Engine::is_active(store::RunId run) const {
+    assert_on_loop();
+    return active_ && active_->order()->run == run;
 }
 
 Task<> Engine::until_over(store::RunId run) const {

@@ -28,7 +28,7 @@ public:
 private:
     Task<> work_through_queue();
     Task<> until_over(store::RunId run) const;
-    bool is_active(store::RunId run) const { return active_ && active_->order()->run == run; }
+    bool is_active(store::RunId run) const;
 
     Facilities with_;
     Signal idle_;

@@ -5,6 +5,7 @@
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/rig.hpp"
 #include "daemon/log.hpp"
+#include "daemon/loop_thread.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -24,6 +25,7 @@ Execution::Execution(const Facilities& facilities, std::shared_ptr<Order> order)
     : with_(facilities), order_(std::move(order)), changed_(facilities.loop.executor()) {}
 
 void Execution::end(Status status, std::optional<Error> why) {
+    assert_on_loop();
     if (outcome_) return;
     outcome_ = Outcome{status, std::move(why)};
     changed_.notify();
@@ -31,6 +33,7 @@ void Execution::end(Status status, std::optional<Error> why) {
 }
 
 bool Execution::confirm() {
+    assert_on_loop();
     changed_.notify();
     return std::exchange(awaiting_operator_, false);
 }
@@ -114,6 +117,7 @@ Task<> Execution::run() {
         co_await changed_.wait(lease_check_interval);
         if (needs_its_script && with_.control.lease_lapsed())
             end(Status::interrupted, Error(Cause::cancelled, "its script has gone"));
+        if (const auto fault = with_.bench.lights.fault()) end(Status::failed, fault);
     }
 
     const bool dark = co_await with_.bench.actuator.make_safe();
@@ -174,6 +178,7 @@ Task<> Execution::take_points() {
         const auto [index, kind] = plan.interleaving.locate(point);
         Step step;
         if (order_->feed) {
+            if (!order_->procedure) co_await darken_if_script_idles(index);
             const Feed::Request* request = co_await order_->feed->at(index);
             if (request == nullptr) break;
             step = plan.make_step(order_->procedure ? StepKind::calibration : kind, request->settings);
@@ -209,6 +214,15 @@ Task<> Execution::pause_if_drifted(std::int64_t point) {
                                     ? fmt::format("the image has drifted by {:.1f} um since calibration", *metres * 1e6)
                                     : "the check for drift could not find the calibration object";
     end(Status::paused, Error(Cause::calibration, problem, "Realign it and resume, or calibrate again for a new run"));
+}
+
+/// The run stays open, and its next step turns the light on again.
+Task<> Execution::darken_if_script_idles(std::int64_t step) {
+    if (!with_.bench.lights.any_wanted() || co_await order_->feed->comes_within(step, with_.bench.file.idle_timeout))
+        co_return;
+    if (!co_await with_.bench.actuator.make_safe()) throw Error(Cause::link_lost, "its script has fallen idle");
+    taker_->start_afresh(order_->baseline);
+    co_await log({order_->run, "daemon", "idle timeout", order_->client});
 }
 
 Task<> Execution::wait_for_room() {

@@ -43,6 +43,7 @@ private:
     Task<> take_points();
     Task<> take_with_retries(const Step& step);
     Task<> pause_if_drifted(std::int64_t point);
+    Task<> darken_if_script_idles(std::int64_t step);
     Task<> wait_for_room();
     Task<> ask_operator(std::string instruction);
     Task<> log(store::Event event);

@@ -17,6 +17,8 @@ public:
     /// Returns the number of the first step.
     std::int64_t add(std::vector<Request> requests);
     void close();
+    /// Whether `at` could answer for the step within `limit`.
+    Task<bool> comes_within(std::int64_t step, Duration limit) const;
     /// Waits for the step, and forgets those before it. Null once there will be no more.
     Task<const Request*> at(std::int64_t step);
 

@@ -62,10 +62,13 @@ Image to_image(const v1::ArrayChunk& chunk) {
     return image;
 }
 
-Task<> finish_get(const Parameter& parameter, grpc::CallbackServerContext* context, grpc::ServerUnaryReactor* reactor,
-                  v1::Value* reply) {
+Task<> finish_get(Control& control, const Parameter& parameter, grpc::CallbackServerContext* context,
+                  grpc::ServerUnaryReactor* reactor, v1::Value* reply) {
     grpc::Status status;
     try {
+        // A page reads by itself, also when nobody is there.
+        if (!is_relayed(*context))
+            control.note_reading(client_of(*context), parameter.role == Parameter::Role::reading);
         const Value value = co_await read_parameter(parameter);
         *reply = to_message(parameter, value);
     } catch (...) {
@@ -112,7 +115,8 @@ public:
                                   v1::Value* reply) override {
         grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
         const grpc::Status status = answer(context, Right::watch, [&] {
-            daemon_.loop.start(finish_get(bench().catalog.at(request->parameter()), context, reactor, reply));
+            daemon_.loop.start(
+                finish_get(control(), bench().catalog.at(request->parameter()), context, reactor, reply));
         });
         if (!status.ok()) reactor->Finish(status);
         return reactor;
@@ -120,7 +124,8 @@ public:
 
     grpc::Status Set(Context* context, const v1::Settings* request, v1::Settings* reply) override {
         return answer(context, Right::command, [&] {
-            for (const auto& [parameter, value] : set(*context, from_message(bench().catalog, *request))) {
+            const Asker asker{client_of(*context)};
+            for (const auto& [parameter, value] : set(*context, asker, from_message(bench().catalog, *request))) {
                 (*reply->mutable_values())[parameter->name] = to_message(*parameter, value);
             }
         });
@@ -150,14 +155,14 @@ public:
         return answer(context, Right::command, [&] {
             const std::vector<std::string> names(request->names().begin(), request->names().end());
             audited(*context, "home", fmt::format("{}", fmt::join(names, ", ")),
-                    home_axes(bench(), control(), client_of(*context), names, request->force()));
+                    home_axes(bench(), control(), {client_of(*context)}, names, request->force()));
         });
     }
 
     grpc::Status ResetInterlock(Context* context, const v1::DeviceRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
             audited(*context, "reset interlock", request->device(),
-                    reset_interlock(control(), client_of(*context), bench().instrument(request->device())));
+                    reset_interlock(control(), {client_of(*context)}, bench().instrument(request->device())));
         });
     }
 
@@ -166,7 +171,7 @@ public:
         return answer(context, Right::command, [&] {
             Instrument& camera = bench().instrument(request->device());
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
-            const Frame frame = daemon_.loop.wait(snap(control(), client_of(*context), camera, lag));
+            const Frame frame = daemon_.loop.wait(snap(control(), {client_of(*context)}, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
         });
@@ -174,11 +179,12 @@ public:
 
     grpc::Status Show(Context* context, const v1::ShowRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
+            const Asker asker{client_of(*context)};
             const Parameter* pattern =
                 bench().catalog.find(&bench().instrument(request->device()), Parameter::Role::picture);
             if (pattern == nullptr)
                 throw Error(Cause::bad_input, request->device() + " is not a projector", "Name a projector");
-            set(*context, {{pattern, pattern->picture("an image from the client", to_image(request->image()))}});
+            set(*context, asker, {{pattern, pattern->picture("an image from the client", to_image(request->image()))}});
         });
     }
 
@@ -204,7 +210,7 @@ private:
         }
     }
 
-    Settings set(const Context& context, const Settings& settings) {
+    Settings set(const Context& context, const Asker& asker, const Settings& settings) {
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);
@@ -213,8 +219,7 @@ private:
         };
         calibration::Records records =
             std::ranges::any_of(settings, is_selector) ? corrections() : calibration::Records();
-        return audited(context, "set", detail,
-                       set_parameters(bench(), control(), client_of(context), settings, std::move(records)));
+        return audited(context, "set", detail, set_parameters(bench(), control(), asker, settings, std::move(records)));
     }
 
     Daemon& daemon_;

@@ -50,6 +50,10 @@ grpc::Status to_status(grpc::ServerContextBase& context, const std::exception_pt
 
 bool is_local(const grpc::ServerContextBase& context) { return context.peer().starts_with("unix:"); }
 
+bool is_relayed(const grpc::ServerContextBase& context) {
+    return context.client_metadata().contains("lightbench-relayed");
+}
+
 void require_local(const grpc::ServerContextBase& context) {
     if (!is_local(context))
         throw Error(Cause::denied, "this is not offered over the network", "Do it on the daemon's machine");
@@ -74,8 +78,7 @@ std::string client_of(const grpc::ServerContextBase& context) {
 File open_source(const grpc::ServerContextBase& context, const v1::Source& source) {
     FileSet::Contents supplied(source.files().begin(), source.files().end());
     // A plan from a browser has no folder here, and a file of the same name would be the wrong one.
-    const bool is_relayed = context.client_metadata().contains("lightbench-relayed");
-    const bool shares_disk = is_local(context) && !is_relayed && !is_shared_with_group();
+    const bool shares_disk = is_local(context) && !is_relayed(context) && !is_shared_with_group();
     return FileSet(std::move(supplied), shares_disk ? FileSet::Others::on_disk : FileSet::Others::missing)
         .open(source.path());
 }

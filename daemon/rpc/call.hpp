@@ -20,6 +20,8 @@ void authorize(const grpc::ServerContextBase& context, Right right);
 /// Whether the call came through the Unix socket, and so from the daemon's own user or the group that it is shared
 /// with.
 bool is_local(const grpc::ServerContextBase& context);
+/// Whether the console made the call for a page.
+bool is_relayed(const grpc::ServerContextBase& context);
 /// Refuses a call that is not local.
 void require_local(const grpc::ServerContextBase& context);
 /// A path on the daemon's disk, which is closed to the network and to a group.

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "common/bench_registry.hpp"
+#include "daemon/bench/endpoints.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/virtual_bench.hpp"
@@ -148,7 +150,8 @@ private:
             throw Error(Cause::busy, "the daemon has the instruments of " + own, "Stop it, or leave out the file");
         }
         daemon_.store.log_if_possible({0, client, "doctor", request.exercise() ? "exercise" : ""});
-        daemon_.loop.wait(station.control.command(client, examine(&station.bench.file, request.exercise(), diagnosis)));
+        daemon_.loop.wait(
+            station.control.command({client}, examine(&station.bench.file, request.exercise(), diagnosis)));
     }
 
     void diagnose_file(const std::filesystem::path& path, bool exercise,
@@ -156,6 +159,8 @@ private:
         // Its ports belong to the loop, so they are closed there.
         const std::shared_ptr<BenchFile> file(new BenchFile(path, daemon_.store.folder(), daemon_.loop.executor()),
                                               [&](BenchFile* own) { daemon_.loop.call([own] { delete own; }); });
+        refuse_light_of_other_users(file->instruments);
+        refuse_endpoints_in_use(endpoints_of(file->instruments), daemon_.store.folder());
         const Descriptor virtual_bench = hold_virtual_bench(*file);
         start_virtual_bench(*file);
         daemon_.loop.wait(examine(file.get(), exercise, diagnosis));

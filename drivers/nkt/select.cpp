@@ -151,7 +151,8 @@ private:
 
     Task<> set_rf(bool on, std::function<void()> still_wanted) {
         if (!on) still_wanted = nullptr;
-        co_await rf_->write(rf_power_register, static_cast<int>(on), 1, Priority::normal, still_wanted);
+        co_await rf_->write(rf_power_register, static_cast<int>(on), 1, on ? Priority::normal : Priority::urgent,
+                            still_wanted);
         for (const Duration deadline = monotonic_now() + 1_s; monotonic_now() < deadline;) {
             const bool is_on = co_await passing();
             if (is_on == on) co_return;

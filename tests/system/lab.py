@@ -17,8 +17,10 @@ IMAGER = ROOT / "examples" / "imager"
 
 
 class Lab:
-    def __init__(self, folder):
+    def __init__(self, folder, same_user_as=None):
         self.folder = Path(folder)
+        # A `stop` that finds no daemon stops every bench in its user's registry, so each lab has one of its own.
+        self.state = same_user_as.state if same_user_as else self.folder.absolute() / ".state"
         self.data = self.folder / "data"
         self.virtual = VirtualBench(self.data / "virtual")
         self.daemon = None
@@ -32,6 +34,7 @@ class Lab:
 
     def spawn(self, command, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        options["env"] = {**(options.get("env") or os.environ), "XDG_STATE_HOME": str(self.state)}
         self._processes.append(subprocess.Popen([str(word) for word in command], text=True, **options))
         return self._processes[-1]
 
@@ -96,6 +99,10 @@ class Lab:
                 process.kill()
                 for stream in filter(None, (process.stdout, process.stderr)):
                     stream.close()
+        # Otherwise a guardian would go on looking for an instrument that has ended with the test.
+        with contextlib.suppress(OSError):
+            for note in (self.data / "lights").iterdir():
+                os.truncate(note, 0)
         with contextlib.suppress(OSError, ValueError):
             if b"lightbench-virtual" in Path(f"/proc/{self.virtual.pid()}/cmdline").read_bytes():
                 os.kill(self.virtual.pid(), signal.SIGTERM)

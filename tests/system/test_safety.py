@@ -7,10 +7,11 @@ import time
 import pytest
 import yaml
 from benches import LIT, emulated_camera, emulated_laser, ideal, line
+from console import Tab, open_console
 from virtual_bench import wait_until
 
 # The promises are 0.2 s and 3 s. On a quiet machine they hold with no slack.
-SLACK = float(os.environ.get("LIGHTBENCH_DEADLINE_SLACK", "0.6"))
+SLACK = float(os.environ.get("LIGHTBENCH_DEADLINE_SLACK", "0.1"))
 PROMPTLY = 0.2 + SLACK
 EVENTUALLY = 3 + SLACK
 
@@ -24,6 +25,14 @@ def dark_after(lab, moment, limit):
     delay = lab.virtual.events("light_off")[-1]["time"] - moment
     print(f"light off after {delay:.3f} s")
     assert delay < limit
+
+
+def dark_promptly_on(lab, command, client):
+    """The client has connected already, so that the time which a program takes to start is left out."""
+    moment = time.monotonic()
+    client.call("Bench/Stop") if command == "stop" else client.call(f"Runs/{command.title()}", run=1)
+    assert not lit(lab)
+    dark_after(lab, moment, PROMPTLY)
 
 
 def start_lit_run(lab, **more):
@@ -49,10 +58,7 @@ def test_a_completed_run_ends_dark(lab):
 def test_a_command_from_anyone_ends_the_light(lab, command, status):
     lab.start_daemon(emulated_laser(lab))
     start_lit_run(lab)
-    moment = time.monotonic()
-    lab.cli(command)
-    assert not lit(lab)
-    dark_after(lab, moment, PROMPTLY)
+    dark_promptly_on(lab, command, Tab(open_console(lab)))
     assert lab.record(1, "status") == status
 
 
@@ -123,9 +129,8 @@ def test_a_driver_that_blocks_leaves_status_and_abort_answering(lab):
     lab.cli("run", lab.write("plan.yaml", {"set": LIT, "measure": ["camera"]}), "--detach")
     wait_until(lambda: lit(lab))
     assert "ON" in lab.cli("status")
-    moment = time.monotonic()
-    assert "aborted" in lab.cli("abort")
-    dark_after(lab, moment, PROMPTLY)
+    dark_promptly_on(lab, "abort", Tab(open_console(lab)))
+    assert lab.record(1, "status") == "aborted"
 
 
 def test_a_failure_ends_the_light(lab):
@@ -215,13 +220,15 @@ def test_a_command_ends_while_its_guardian_goes_on_trying(lab):
 
 
 def test_off_overtakes_a_request_whose_reply_is_lost(lab):
-    lab.start_daemon(emulated_laser(lab))
+    lab.start_daemon(emulated_laser(lab, laser={"timeout": "5 s"}))
     start_lit_run(lab)
-    lab.virtual.command("drop laser count=3")
-    time.sleep(0.05)
-    moment = time.monotonic()
-    lab.cli("abort")
-    dark_after(lab, moment, PROMPTLY)
+    client = Tab(open_console(lab))
+    lab.virtual.command("drop laser")
+    wait_until(lambda: lab.virtual.state("laser")["faults"] == 1)
+    # A reply has been lost, and its request would wait 5 s for it.
+    assert lit(lab)
+    dark_promptly_on(lab, "abort", client)
+    assert lab.virtual.events("light_off")[-1]["detail"] == "command"
 
 
 def test_an_interlock_fails_the_run_and_is_reset_only_on_request(lab):

@@ -5,6 +5,7 @@
 
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/output.hpp"
+#include "clients/cli/program/stop.hpp"
 #include "clients/cli/session.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 
@@ -46,35 +47,11 @@ void list_devices(const Options& options) {
     print_table(rows);
 }
 
-/// Otherwise the daemon knows nothing of any laser, and must not call it off.
-bool switches_light(const Session& session) {
-    const v1::DeviceList list = session.call(&Bench::ListDevices);
-    return std::ranges::any_of(list.devices(), [](const v1::Device& device) {
-        return std::ranges::count(device.kinds(), "source") + std::ranges::count(device.kinds(), "shutter") > 0;
-    });
-}
-
-void stop(Options options) {
-    std::optional<Session> session;
-    try {
-        session.emplace(options);
-    } catch (const Error& error) {
-        if (error.cause() != Cause::busy) throw;
-        // Whichever bench the folder's daemon has, that is the one to stop.
-        options.bench.clear();
-        session.emplace(options);
-    }
-    session->call(&Bench::Stop);
-    fmt::print("Stopped. {}\n", switches_light(*session)
-                                    ? "The light is off."
-                                    : "This bench has no source or shutter, so turn any light off by hand.");
-}
-
 void show_status(const Options& options) {
     const Session session(options);
     if (session.owns_daemon() && options.bench.empty()) {
         fmt::print("No daemon serves {}.\n", options.data.string());
-        return;
+        return refuse_light_left_in(options.data);
     }
     const v1::BenchStatus status = session.call(&Bench::Status);
     const bool knows_light = !status.bench_path().empty() && switches_light(session);
@@ -87,6 +64,7 @@ void show_status(const Options& options) {
                  {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
                  {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
     if (!status.alarm().empty()) throw Error(Cause::link_lost, status.alarm());
+    refuse_light_left_in(options.data);
 }
 
 void get(const Options& options, const Arguments& arguments) {
@@ -180,9 +158,7 @@ void home(const Options& options, const Arguments& arguments) {
 
 void add_bench_commands(const Command& root, Options& options) {
     const auto given = std::make_shared<Arguments>();
-    root.add("stop", "Turn all light off, halt motion and abort the run. Anyone may, at any time").does([&options] {
-        stop(options);
-    });
+    add_stop(root, options);
     root.add("status", "Show the light, who has control, and the queue").does([&options] { show_status(options); });
     root.add("devices", "List the devices and their parameters").does([&options] { list_devices(options); });
     root.add("get", "Read parameters")

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+
+#include "common/light_note.hpp"
+#include "daemon/bench/instrument.hpp"
+#include "daemon/guardian/handover.hpp"
+#include "daemon/loop.hpp"
+
+namespace lightbench::daemon {
+
+/// Turns off the gates of light notes where there is no daemon to do it, and settles each note that an instrument
+/// confirms. It lends the ports to a daemon that is starting, and then goes on with what that one did not settle.
+class Extinguisher {
+public:
+    /// With `take_over`, the first tries open a port even if another process has locked it.
+    Extinguisher(const std::filesystem::path& data, bool take_over);
+
+    void add(LightNote note);
+    /// Makes the drivers now, so that a fault shows before any light depends on them. It opens no port.
+    void prepare();
+    void settle_all() const;
+    /// Blocks until every note is settled, or for `limit`. Returns whether they all are.
+    bool run(std::optional<Duration> limit = std::nullopt);
+
+private:
+    struct Target {
+        LightNote note;
+        Descriptor virtual_bench;
+        std::shared_ptr<Instrument> prepared;
+        int attempts = 0;
+    };
+
+    std::shared_ptr<Instrument> instrument_of(const LightNote::Gate& gate);
+    bool all_settled() const;
+    Task<> extinguish(Target& target);
+    Task<> try_until(std::function<bool()> must_end);
+
+    Loop loop_;
+    drivers::Context context_;
+    Handover handover_;
+    std::deque<Target> targets_;
+    Duration began_;
+};
+
+/// What `lightbenchd --lights-off` does: it turns off what the last daemon of `data` left, for as long as that takes,
+/// and the sources and shutters that `bench` has now. Returns the exit status.
+int turn_lights_off(const std::filesystem::path& bench, const std::filesystem::path& data);
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,59 @@
+#include "daemon/guardian/gate_notes.hpp"
+
+#include <fmt/format.h>
+
+#include "daemon/bench/endpoints.hpp"
+#include "daemon/bench/switch_off.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+std::string place_of(const yaml::Node& options) { return options.get("port", options.get<std::string>("address", "")); }
+
+bool is_emulated(const yaml::Node& options) { return place_of(options).starts_with("virtual:"); }
+
+}  // namespace
+
+std::string identity_of(const Instrument& instrument) {
+    const drivers::Identity& found = instrument.identity();
+    const yaml::Node& options = instrument.options();
+    const bool by_place = found.serial.empty() || is_emulated(options);
+    return fmt::format("{:?} {:?} {:?}", found.model, found.serial, by_place ? place_of(options) : "");
+}
+
+LightNote::Gate gate_in_file(const std::string& device, const yaml::Node& options,
+                             const std::filesystem::path& virtual_folder) {
+    return {.device = device,
+            .bench_path = options.source().path(),
+            .bench_text = std::string(options.source().bytes()),
+            .virtual_folder = is_emulated(options) ? virtual_folder : ""};
+}
+
+std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::path& data) {
+    std::vector<LightNote> notes;
+    for (const auto& instrument : bench.instruments()) {
+        if (instrument->is_ideal() || !bench.lights.switches(*instrument)) continue;
+        LightNote::Gate gate =
+            gate_in_file(instrument->name(), instrument->options(), bench.file.context.virtual_folder);
+        gate.identity = identity_of(*instrument);
+        if (const auto endpoints = endpoints_of(*instrument); !endpoints.empty()) gate.endpoint = endpoints.front();
+        notes.push_back(LightNote::write(data, gate));
+    }
+    return notes;
+}
+
+void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes) {
+    for (const LightNote& note : notes) {
+        for (const auto& instrument : instruments) {
+            if (note.settled() || note.gate().identity != identity_of(*instrument)) continue;
+            try {
+                loop.wait(switch_off(*instrument));
+                note.settle();
+            } catch (const Error& error) {
+                warn_of_light(error);
+            }
+        }
+    }
+}
+
+}  // namespace lightbench::daemon

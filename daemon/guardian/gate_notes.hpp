@@ -1,0 +1,23 @@
+#pragma once
+
+#include "common/light_note.hpp"
+#include "daemon/bench/bench.hpp"
+#include "daemon/loop.hpp"
+
+// Between a bench's instruments and the light notes that stand for them.
+namespace lightbench::daemon {
+
+/// Of a connected instrument. Its port is part of it only where it has no serial number, since ports change names.
+std::string identity_of(const Instrument& instrument);
+
+/// A device of a bench file, with no identity: whatever answers on its port will do.
+LightNote::Gate gate_in_file(const std::string& device, const yaml::Node& options,
+                             const std::filesystem::path& virtual_folder);
+
+/// A note for each instrument that gates the bench's light, but for ideal ones, which end with the daemon.
+std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::path& data);
+
+/// Turns off the instruments of `notes` that are also on this bench, and settles the notes of those that confirm it.
+void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes);
+
+}  // namespace lightbench::daemon

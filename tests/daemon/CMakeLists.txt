@@ -1,0 +1,1 @@
+lightbench_tests(daemon_tests lightbench_daemon)
