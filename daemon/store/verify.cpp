@@ -85,7 +85,7 @@ private:
         // An array catches up with its rows when a run ends, or when a daemon next opens the folder.
         if (stored.run.status == Status::running || reader_.is_read_only() || camera.frames == 0) return;
         const auto length = FrameArray(reader_.folder(), stored.run.id, camera.name, camera.format).published_length();
-        if (length < camera.frames) {
+        if (length != camera.frames && reader_.run(stored.run.id).points == stored.run.points) {
             stored.faults.add(fmt::format("run {}, {}: its Zarr array shows {} of {} frames", stored.run.id,
                                           camera.name, length, camera.frames));
         }

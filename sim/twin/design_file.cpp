@@ -5,6 +5,7 @@
 
 #include "common/array_file.hpp"
 #include "common/limits.hpp"
+#include "common/overwrite.hpp"
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
 #include "sim/twin/design_parts.hpp"
@@ -284,9 +285,10 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
 void save_design(const Design& design, const std::filesystem::path& path) {
     const std::string stem = path.stem();
     auto files = design_files(design, stem);
-    const auto main_file = files.extract(stem + ".yaml");
-    for (const auto& [name, bytes] : files) write_file(path.parent_path() / name, bytes);
-    write_file(path, main_file.mapped());
+    auto main_file = files.extract(stem + ".yaml");
+    main_file.key() = path.filename();
+    files.insert(std::move(main_file));
+    write_files(path.parent_path(), files);
 }
 
 }  // namespace lightbench::twin

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/overwrite.hpp"
 #include "common/proportion.hpp"
 #include "common/svg_plot.hpp"
 #include "sim/twin/program/study.hpp"
@@ -44,8 +45,7 @@ struct Report {
 
     void deliver(const Reporting& reporting) const {
         fmt::print("{}", reporting.json ? json.dump() + "\n" : text);
-        if (reporting.out.empty()) return;
-        for (const auto& [name, bytes] : files) write_file(reporting.out / name, bytes);
+        if (!reporting.out.empty()) write_files(reporting.out, files);
     }
 };
 

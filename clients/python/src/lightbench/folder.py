@@ -117,14 +117,17 @@ def _read_page(database: sqlite3.Connection, run: int, page: int, terms: list[st
     return filled
 
 
-def _check_points(run: int, sums: NDArray[np.uint64], stored: NDArray[Any], total: int) -> None:
-    """Points that were stored in format 1 may have no checksum of their own, and then the run's is used."""
-    unchecked = stored != stored
-    wrong = np.flatnonzero((stored != (sums & np.uint64(checksums.ROW_MASK))) & ~unchecked)
+def _check_points(database: sqlite3.Connection, run: int, sums: NDArray[np.uint64]) -> None:
+    """The run's checksum is quicker to read than those of its points, which only say where the damage is."""
+    (total,) = database.execute("SELECT checksum FROM run_records WHERE run = ?", [run]).fetchone()
+    if int(sums.sum()) == total % 2**64:
+        return
+    (stored,) = _read_page(database, run, 0, [_row_checksum(database)], len(sums))
+    wrong = np.flatnonzero(stored != sums & np.uint64(checksums.ROW_MASK))
     if len(wrong):
-        raise _damaged(f"run {run}, point {wrong[0]}", "its values do not match their checksum")
-    if unchecked.any() and int(sums.sum()) != total % 2**64:
-        raise _damaged(f"run {run}", "its values do not match their checksum")
+        # Points that were stored in format 1 may have no checksum of their own.
+        where = "" if stored[wrong[0]] != stored[wrong[0]] else f", point {wrong[0]}"
+        raise _damaged(f"run {run}{where}", "its values do not match their checksum")
 
 
 class Folder:
@@ -209,16 +212,13 @@ class Folder:
         with self._database() as database:
             count = self._info(database, run).points
             _require_sound(database, run, "columns")
-            (total,) = database.execute("SELECT checksum FROM run_records WHERE run = ?", [run]).fetchone()
             listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ? ORDER BY page, slot"
             stored = database.execute(listing, [run]).fetchall()
-            pages = {0: [_row_checksum(database)]}
+            pages: dict[int, list[str]] = {}
             for page, slot, *_ in stored:
                 pages.setdefault(page, []).append(f"v{slot}")
-            expected, *arrays = (
-                array for page, terms in pages.items() for array in _read_page(database, run, page, terms, count)
-            )
-        _check_points(run, checksums.of_points(arrays, count), expected, total)
+            arrays = [array for page, terms in pages.items() for array in _read_page(database, run, page, terms, count)]
+            _check_points(database, run, checksums.of_points(arrays, count))
         found = {Column(*map(_printable, row[2:])): array[:end] for row, array in zip(stored, arrays, strict=True)}
         return [_with_printable_texts(found[column]) for column in columns]
 
