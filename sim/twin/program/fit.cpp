@@ -85,10 +85,23 @@ Capture read_capture(const Table& table, const File& file, std::size_t row, cons
     return capture;
 }
 
+/// Other columns are the user's own notes. One that is meant as an optional column must not pass for such a note.
+void refuse_misspelt_columns(const Table& table) {
+    for (const auto& [name, start] : {std::pair("distance", "dist"), {"held_out", "held"}, {"held_out", "hold"}}) {
+        for (const Table::Column& column : table.columns()) {
+            if (table.find_column(name) || !lowered(column.name).starts_with(start)) continue;
+            throw Error(Cause::bad_input, fmt::format("the column '{}' is unknown", column.name),
+                        fmt::format("Name it '{}', or something else if it is only a note", name),
+                        table.header_place());
+        }
+    }
+}
+
 Captures read_captures(const File& file, const Design& design) {
     const Table table =
         Table::read(file, {"input", "capture", "wavelength", "bandwidth", "direction", "distance", "held_out"});
     for (const char* name : {"input", "capture", "wavelength", "bandwidth", "direction"}) table.column(name);
+    refuse_misspelt_columns(table);
     if (table.rows() == 0)
         throw Error(Cause::bad_input, "the table has no captures", "Add a row for each", table.header_place());
     if (table.rows() > most_captures)
@@ -110,16 +123,12 @@ Captures read_captures(const File& file, const Design& design) {
 
 void run(const FitCommand& command, const Twin& twin) {
     const Design design = recentred(with_relief(load_design(File::read(command.design)), command.relief));
-    const File table = File::read(command.captures);
-    Captures read = read_captures(table, design);
+    Captures read = read_captures(File::read(command.captures), design);
     const FitOptions options{.wavelength_error = command.wavelength_error, .free_input = command.free_input};
     const std::filesystem::path folder = std::filesystem::absolute(command.out).parent_path();
     if (!std::filesystem::is_directory(folder))
         throw Error(Cause::not_found, "the folder " + folder.string() + " does not exist", "Make it, or change --out");
-    for (const auto& path : fit_paths(design, read.captures, options, command.out)) {
-        refuse_overwriting(path, {command.design});
-        for (const auto& [input, bytes] : table.set().contents()) refuse_overwriting(path, {input});
-    }
+    for (const auto& path : fit_paths(design, read.captures, options, command.out)) refuse_overwriting(path);
     if (!read.says_what_is_held_out) hold_out(design, read.captures, options);
     const Fit result = fit(design, read.captures, twin, options);
     fmt::print("{}", command.json ? dumped(fit_json(result, read.captures, read.names)) + "\n"

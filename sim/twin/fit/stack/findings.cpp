@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "sim/twin/fit/likeness.hpp"
+#include "sim/twin/fit/stack/rotation.hpp"
+#include "sim/twin/fit/stack/spectrum.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
 #include "sim/twin/fit/summary.hpp"
 
@@ -76,27 +78,37 @@ std::string how_unlike(const Likeness& likeness) {
 
 /// The usual slip in preparing a stack that would explain this capture, as a clause; or nothing.
 std::string likely_slip(const FocalStack& stack, std::size_t index) {
-    const auto explains = [&](const Image& light) {
-        return likeness_of(stack.model.captures[index], stack.targets[index], light).is_alike();
+    StackModel model = stack.model;
+    model.errors = stack.options->start;
+    const Image light = model.light(index, Pose::Zero(), stack.input(index));
+    const auto agreement = [&](const Image& other) { return best_overlay(other, stack.targets[index].levels()).pcc; };
+    const double enough = std::max(0.5, (1 + 2 * agreement(light)) / 3);
+    const auto explains = [&](const Image& other) { return agreement(other) > enough; };
+    const auto mirrored = [](Image image, bool in_x, bool in_y) {
+        if (in_y) std::ranges::reverse(image.values());
+        for (int y = 0; y < image.rows() && in_x != in_y; ++y)
+            std::reverse(image.row(y), image.row(y) + image.columns());
+        return image;
     };
-    const auto mirrored = [](Image light, bool in_x, bool in_y) {
-        if (in_y) std::ranges::reverse(light.values());
-        for (int y = 0; y < light.rows() && in_x != in_y; ++y)
-            std::reverse(light.row(y), light.row(y) + light.columns());
-        return light;
-    };
-    const Image light = stack.model.light(index, Pose::Zero(), stack.input(index));
+
     if (explains(mirrored(light, true, false))) return "; it fits when mirrored in x";
     if (explains(mirrored(light, false, true))) return "; it fits when mirrored in y";
     if (explains(mirrored(light, true, true))) return "; it fits when turned by half a turn";
     const Pose reversed = -2 * stack.model.given_distance(index).si() * Pose::Unit(along_beam);
-    if (stack.model.design.layer_count() == 0 && explains(stack.model.light(index, reversed, stack.input(index))))
+    if (stack.model.design.layer_count() == 0 && explains(model.light(index, reversed, stack.input(index))))
         return "; it fits with the sign of its distance changed, which is the same as the field's conjugate";
     return "; if the input's field is not known, --free input retrieves it";
 }
 
+std::vector<std::size_t> not_held_out(const FocalStack& stack) {
+    std::vector<std::size_t> indices;
+    std::ranges::merge(stack.fitted, stack.set_aside, std::back_inserter(indices));
+    return indices;
+}
+
 std::optional<std::string> verdict(const FocalStack& stack, std::span<const Likeness> all) {
-    for (const auto& [indices, kind] : {std::pair(&stack.fitted, "fitted"), {&stack.held_out, "held-out"}}) {
+    const std::vector<std::size_t> fitted = not_held_out(stack);
+    for (const auto& [indices, kind] : {std::pair(&fitted, "fitted"), {&stack.held_out, "held-out"}}) {
         if (are_most_alike(all, *indices)) continue;
         const std::vector<std::size_t> poor = unlike(all, *indices);
         const std::size_t worst = std::ranges::min(poor, {}, [&](std::size_t index) { return all[index].score.pcc; });
@@ -109,12 +121,6 @@ std::optional<std::string> verdict(const FocalStack& stack, std::span<const Like
                                          : likely_slip(stack, worst));
     }
     return std::nullopt;
-}
-
-std::optional<ErrorTerm> sensor_term(const Design& design, Mounting mounting, ErrorTerm::Kind kind) {
-    const std::vector<ErrorTerm> terms = error_terms(design, mounting);
-    const auto found = std::ranges::find(terms, kind, &ErrorTerm::kind);
-    return found == terms.end() ? std::nullopt : std::optional(*found);
 }
 
 /// The common error of this kind that the stack's model already has.
@@ -143,7 +149,7 @@ std::vector<double> add_distances(const FocalStack& stack, std::span<const Liken
     stack.model.for_each(stack.fitted, [&](std::size_t index) { own[index] = distance_margin(stack, index); });
     const Fit common = fit;
     std::vector<double> margins(captures.size());
-    for (const std::size_t index : stack.fitted) {
+    for (const std::size_t index : not_held_out(stack)) {
         const Capture& capture = captures[index];
         const ErrorTerm term{distance_term_name(index), sensor_gap, std::max(0, stack.model.design.gap_count() - 1)};
         const double error = distance_error(stack, index);
@@ -156,7 +162,7 @@ std::vector<double> add_distances(const FocalStack& stack, std::span<const Liken
         } else if (free && planes < 3) {
             fit.withheld.push_back({term, error, "a free field can fit any two planes; add a third"});
         } else if (!own[index]) {
-            fit.withheld.push_back({term, error, "the light changes too little with distance there"});
+            fit.withheld.push_back({term, error, "no one distance fits the capture clearly better than the others"});
         } else if (!free && std::ranges::any_of(common.withheld, is_its_gap)) {
             fit.withheld.push_back({term, error, "the sensor's gap, from which it counts, is withheld"});
         } else {
@@ -164,10 +170,12 @@ std::vector<double> add_distances(const FocalStack& stack, std::span<const Liken
             // also
             // suits what the model lacks.
             const double inflation = free ? 2 * planes / (planes - 2) : 1;
+            // It also follows the distances so closely that they settle slowly, and a little off.
+            const double unsettled = free ? 3 * std::abs(stack.unsettled[index]) + stack.model.depth(index) / 25 : 0;
             const double by_wavelength = 1.96 * (stack.options->wavelength_error / capture.wavelength) *
                                          (stack.model.given_distance(index).si() + error);
-            margins[index] = std::hypot(inflation * own[index]->si() + 3 * std::abs(stack.unsettled[index]),
-                                        by_wavelength, !free && gap != common.terms.end() ? gap->margin : 0);
+            margins[index] = std::hypot(inflation * own[index]->si() + unsettled, by_wavelength,
+                                        !free && gap != common.terms.end() ? gap->margin : 0);
             fit.terms.push_back({term, error, margins[index]});
         }
     }
@@ -229,6 +237,17 @@ bool explains_fitted(const FocalStack& stack) {
     return are_most_alike(likenesses_of(stack, stack.fitted), stack.fitted);
 }
 
+void set_aside_unsupported(FocalStack& stack) {
+    const std::vector<Likeness> all = likenesses_of(stack, stack.fitted);
+    std::vector<std::optional<Length>> margins(all.size());
+    stack.model.for_each(stack.fitted, [&](std::size_t index) {
+        if (all[index].is_alike()) margins[index] = distance_margin(stack, index);
+    });
+    const auto unsupported = [&](std::size_t index) { return !margins[index]; };
+    std::ranges::copy_if(stack.fitted, std::back_inserter(stack.set_aside), unsupported);
+    std::erase_if(stack.fitted, unsupported);
+}
+
 Fit findings_of(const FocalStack& stack, const FocalStack& as_given, Fit common) {
     const std::span captures = stack.model.captures;
     const bool free = stack.options->free_input;
@@ -254,6 +273,7 @@ Fit findings_of(const FocalStack& stack, const FocalStack& as_given, Fit common)
     if (stack.model.design.layer_count() == 0) {
         for (const Mounting mounting : {Mounting::forward, Mounting::backward, Mounting::turned})
             add_common_pose(stack, mounting, margins, fit);
+        std::ranges::copy(rotations_found(stack), std::back_inserter(fit.terms));
     }
     if (free) {
         const auto field_stands_in = [](const ErrorTerm& term) {

@@ -5,6 +5,7 @@
 #include "common/metrics.hpp"
 #include "sim/twin/fit/stack/findings.hpp"
 #include "sim/twin/fit/stack/retrieval.hpp"
+#include "sim/twin/fit/stack/rotation.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
 
 namespace lightbench::twin {
@@ -76,7 +77,7 @@ bool sample_bands(FocalStack& stack) {
          stack.model.captures[index].bandwidth > Length() && finer.lines < most_lines;) {
         finer.lines = 2 * finer.lines + 1;
         const Image light = finer.light(index, stack.poses[index], stack.input(index));
-        if (pcc(light.values(), stack.light(index).values()).value_or(1) > 0.999) break;
+        if (pcc(light.values(), stack.light(index).values()).value_or(1) > 0.9999) break;
         stack.model.lines = finer.lines;
     }
     return stack.model.lines != before;
@@ -92,9 +93,12 @@ FocalStack placed_in_free_space(const Design& design, std::span<const Capture> c
     sample_bands(stack);
     place_fitted(stack, !options.free_input);
     if (choose_edge_and_grid(stack)) {
+        // Finer fringes need more of the band.
+        sample_bands(stack);
         std::ranges::fill(stack.poses, Pose::Zero());
         place_fitted(stack, !options.free_input);
     }
+    if (!options.free_input && find_rotation(stack)) place_fitted(stack, true);
     return stack;
 }
 
@@ -140,7 +144,7 @@ FocalStack placed_behind_layers(const Design& design, std::span<const Capture> c
         const FocalStack before = stack;
         place_fitted(stack, true);
         if (round == most_rounds || stack.cost(stack.fitted) > 0.9 * before.cost(stack.fitted)) break;
-        place_held_out(stack);
+        place_the_rest(stack);
         const FocalStack placed = stack;
         for (std::size_t index = 0; index < captures.size(); ++index)
             stack.poses[index] -= placed.common_pose(captures[index].mounting);
@@ -174,8 +178,10 @@ Fit fit_focal_stack(const Design& design, std::span<const Capture> captures, con
         }
         retrieve_input(stack, start_is_near);
         if (sample_bands(stack)) retrieve_input(stack, true);
+    } else {
+        set_aside_unsupported(stack);
     }
-    place_held_out(stack);
+    place_the_rest(stack);
     return findings_of(stack, as_given, std::move(common));
 }
 

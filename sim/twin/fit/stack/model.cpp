@@ -15,6 +15,12 @@ Length width_of(Shape pixels, Length pitch) { return std::max(pixels.rows, pixel
 
 }  // namespace
 
+std::optional<ErrorTerm> sensor_term(const Design& design, Mounting mounting, ErrorTerm::Kind kind) {
+    const std::vector<ErrorTerm> terms = error_terms(design, mounting);
+    const auto found = std::ranges::find(terms, kind, &ErrorTerm::kind);
+    return found == terms.end() ? std::nullopt : std::optional(*found);
+}
+
 Image PlaneOptics::forward(const Field& input, Traces* traces) const {
     if (traces != nullptr) traces->resize(lines_.size());
     Image sum;

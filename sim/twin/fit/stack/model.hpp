@@ -11,6 +11,9 @@ namespace lightbench::twin {
 using Pose = Eigen::Vector3d;
 constexpr int along_beam = 2;
 
+/// The term of this kind in this mounting, if the design has it.
+std::optional<ErrorTerm> sensor_term(const Design& design, Mounting mounting, ErrorTerm::Kind kind);
+
 /// The light on one sensor, over its band.
 class PlaneOptics {
 public:

@@ -170,9 +170,11 @@ void place_fitted(FocalStack& stack, bool search) {
     });
 }
 
-void place_held_out(FocalStack& stack) {
+void place_the_rest(FocalStack& stack) {
     stack.between_steps();
-    stack.model.for_each(stack.held_out, [&](std::size_t index) {
+    std::vector<std::size_t> rest = stack.held_out;
+    rest.insert(rest.end(), stack.set_aside.begin(), stack.set_aside.end());
+    stack.model.for_each(rest, [&](std::size_t index) {
         stack.poses[index] = stack.common_pose(stack.model.captures[index].mounting);
         find_shift(stack, index);
         stack.poses[index] = descended(stack, index, stack.poses[index], along_beam).first;

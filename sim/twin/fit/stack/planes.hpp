@@ -17,6 +17,8 @@ struct FocalStack {
     std::vector<Field> inputs;      ///< With the model's margin. There is one for all, or one for each capture.
     std::vector<std::size_t> fitted;
     std::vector<std::size_t> held_out;
+    /// Taken out of `fitted`, since they do not show their distances. They are placed as held-out ones are.
+    std::vector<std::size_t> set_aside;
 
     const Field& input(std::size_t index) const { return inputs[inputs.size() == 1 ? 0 : index]; }
     Image light(std::size_t index) const { return model.light(index, poses[index], input(index)); }
@@ -41,8 +43,8 @@ void find_shift(FocalStack& stack, std::size_t index);
 /// Finds each fitted capture's pose from near where it is. With `search`, it also looks farther afield.
 void place_fitted(FocalStack& stack, bool search);
 
-/// Gives each held-out capture the distance error that the others have in common, and finds its shift.
-void place_held_out(FocalStack& stack);
+/// Gives each capture that is not fitted the distance error that the others have in common, and finds its shift.
+void place_the_rest(FocalStack& stack);
 
 /// Half of the 95 % interval of a capture's distance, for an exact input. None if the capture cannot show it.
 std::optional<Length> distance_margin(const FocalStack& stack, std::size_t index);
