@@ -74,7 +74,8 @@ int serve(const DaemonOptions& options, const std::string& listen, bool shared, 
         return 0;
     }
     const Error loss(Cause::storage,
-                     "the data folder " + daemon.store.folder().string() + ", or its socket, was deleted or moved");
+                     "the data folder " + daemon.store.folder().string() + ", or its socket, was deleted or moved",
+                     "Resume the run if its data is still there, or start a new run");
     daemon.shut_down(store::Status::failed, loss);
     throw Error(loss);
 }

@@ -145,7 +145,7 @@ void Session::check(const grpc::Status& status, const grpc::ClientContext& conte
     if (status.error_code() == grpc::INTERNAL)
         throw Error(Cause::bad_input, "the daemon could not read the request", "Give text and file names in UTF-8");
     throw Error(Cause::link_lost, "the daemon has gone (" + status.error_message() + ")",
-                "A run that it had can go on with 'lightbench resume'");
+                "'lightbench runs' shows what became of its runs");
 }
 
 v1::RunRequest run_request(std::int64_t run) {

@@ -9,6 +9,7 @@ import lightbench
 import numpy as np
 import pytest
 from benches import ideal, line
+from imager import Imager
 from PIL import Image
 from virtual_bench import wait_until
 
@@ -79,3 +80,42 @@ def test_a_huge_shuffled_sweep_that_was_aborted_reads_as_a_list(lab, bench):
     data = run.to_xarray()
     assert dict(data.sizes) == {"point": run.info.points}
     assert np.array_equal(data["x.position"], lab.column(1, "x.position", "asked"))
+
+
+def test_status_names_the_held_runs_and_how_to_release_them(lab, bench):
+    bench.submit(line(2, settle="100 s"))
+    for _ in range(7):
+        bench.submit(line(2))
+    assert " held" not in lab.cli("status")
+    bench.stop()
+    assert "7 runs are held (2, 3, 4, 5, 6, ...). 'lightbench resume 2'" in lab.cli("status")
+    lab.cli("resume", 2)
+    lab.wait_for(8, "completed")
+    assert " held" not in lab.cli("status")
+
+
+@pytest.mark.parametrize("stopped", ["while the axis moves", "while it holds the light"])
+def test_set_fails_if_its_lease_lapsed_while_it_was_suspended(lab, stopped):
+    lab.start_daemon(ideal(lab, x={"move_time": "2 s"}))
+    with lightbench.connect(lab.data) as bench:
+        command = lab.start("set", "x.position", "1 um", "laser.power", "10 %", "laser.emission", "on")
+        if stopped == "while the axis moves":
+            wait_until(lambda: bench.status().controller)
+        else:
+            assert "until you press Ctrl-C" in command.stderr.readline()
+        command.send_signal(signal.SIGSTOP)
+        wait_until(lambda: not bench.status().controller)
+    if stopped == "while it holds the light":
+        command.send_signal(signal.SIGINT)
+    command.send_signal(signal.SIGCONT)
+    assert "its lease lapsed" in command.communicate(timeout=30)[1]
+    assert command.returncode == 1
+
+
+def test_resume_is_not_advised_when_the_daemon_dies_under_a_calibration(lab):
+    Imager(lab, {}).start()
+    command = lab.start("calibrate", "all")
+    wait_until(lambda: lab.record(1, "points"))
+    lab.daemon.kill()
+    errors = command.communicate(timeout=30)[1]
+    assert "the daemon has gone" in errors and "lightbench resume" not in errors

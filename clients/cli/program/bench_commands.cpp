@@ -2,12 +2,14 @@
 
 #include <cmath>
 #include <future>
+#include <span>
 
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/output.hpp"
 #include "clients/cli/program/stop.hpp"
 #include "clients/cli/session.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
+#include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
 namespace {
@@ -47,22 +49,49 @@ void list_devices(const Options& options) {
     print_table(rows);
 }
 
+/// The runs that are queued, and yet will not start by themselves. Empty if there are none.
+std::string held_runs(const Session& session) {
+    constexpr std::size_t most_named = 5;
+    v1::Search search;
+    search.set_status("queued");
+    std::vector<std::int64_t> held;
+    try {
+        session.stream(&v1::Store::Stub::ListRuns, search, [&](const v1::Run& run) { held.push_back(run.run()); });
+    } catch (const Error& error) {
+        // A store that cannot be read must not hide the state of the light.
+        return "unknown, as " + error.problem();
+    }
+    // Asked afterwards, so that a run which has started meanwhile is not taken for held.
+    const v1::BenchStatus status = session.call(&Bench::Status);
+    std::erase_if(held,
+                  [&](std::int64_t run) { return run == status.run() || std::ranges::count(status.queue(), run) > 0; });
+    if (held.empty()) return "";
+    if (held.size() == 1) return fmt::format("run {0} is held. 'lightbench resume {0}' releases it", held.front());
+    return fmt::format("{} runs are held ({}{}). 'lightbench resume {}' releases them, starting with that one",
+                       held.size(), fmt::join(std::span(held).first(std::min(held.size(), most_named)), ", "),
+                       held.size() > most_named ? ", ..." : "", held.front());
+}
+
 void show_status(const Options& options) {
     const Session session(options);
     if (session.owns_daemon() && options.bench.empty()) {
         fmt::print("No daemon serves {}.\n", options.data.string());
+        if (const std::string held = held_runs(session); !held.empty()) print_table({{"queue", held}});
         return refuse_light_left_in(options.data);
     }
     const v1::BenchStatus status = session.call(&Bench::Status);
     const bool knows_light = !status.bench_path().empty() && switches_light(session);
     const char* light = status.light_may_be_on() ? "ON" : "off";
     const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
+    const std::string held = held_runs(session);
+    const std::string queue = fmt::format("{}{}{}", fmt::join(status.queue(), ", "),
+                                          status.queue().empty() || held.empty() ? "" : "; ", held);
     print_table({{"daemon", fmt::format("{}, process {}", status.software(), status.process())},
                  {"bench", or_none(status.bench_path()) + (status.is_virtual() ? " (virtual)" : "")},
                  {"light", knows_light ? light : "unknown"},
                  {"control", or_none(status.controller())},
                  {"run", status.run() == 0 ? "none" : std::to_string(status.run())},
-                 {"queue", or_none(fmt::format("{}", fmt::join(status.queue(), ", ")))}});
+                 {"queue", or_none(queue)}});
     if (!status.alarm().empty()) throw Error(Cause::link_lost, status.alarm());
     refuse_light_left_in(options.data);
 }
@@ -104,45 +133,61 @@ public:
     explicit Holding(const Session& session)
         : session_(session), on_interrupt_([this] {
               try {
+                  const bool was_held = session_.call(&Bench::Renew).held();
                   session_.call(&Bench::Release);
-                  released_.set_value();
+                  released_.set_value(was_held);
               } catch (const Error&) {
                   released_.set_exception(std::current_exception());
               }
           }) {}
 
     /// Renews the lease until Ctrl-C. Returns at once if there is none, since no light was turned on.
-    void keep_light_on() {
-        if (!session_.call(&Bench::Renew).held()) return;
+    void keep_light_on(bool was_turned_on) {
+        const bool held = session_.call(&Bench::Renew).held();
+        if (!held && !was_turned_on) return;
         std::fflush(stdout);
-        fmt::print(stderr, "The light stays on until you press Ctrl-C.\n");
-        std::future<void> released = released_.get_future();
-        while (released.wait_for(std::chrono::seconds(1)) != std::future_status::ready) {
-            if (session_.call(&Bench::Renew).held() ||
-                released.wait_for(std::chrono::milliseconds(200)) == std::future_status::ready)
-                continue;
-            throw Error(Cause::cancelled, "the light was turned off from elsewhere", "'lightbench log' shows by whom");
+        if (held) fmt::print(stderr, "The light stays on until you press Ctrl-C.\n");
+        std::future<bool> released = released_.get_future();
+        const auto is_released = [&](std::chrono::milliseconds patience) {
+            return released.wait_for(patience) == std::future_status::ready;
+        };
+        while (held && !is_released(std::chrono::seconds(1)) && session_.call(&Bench::Renew).held()) continue;
+        // Ctrl-C may have ended the lease a moment ago.
+        if (!is_released(std::chrono::milliseconds(200)) || !released.get()) {
+            throw Error(Cause::cancelled, "the light was turned off from elsewhere, or its lease lapsed",
+                        "'lightbench log' shows which");
         }
-        released.get();
         fmt::print(stderr, "The light is off.\n");
     }
 
 private:
     const Session& session_;
-    std::promise<void> released_;
+    std::promise<bool> released_;  ///< Whether the lease lasted until then.
     OnInterrupt on_interrupt_;
 };
 
+bool turns_light_on(const v1::Settings& settings, const v1::DeviceList& bench) {
+    return std::ranges::any_of(bench.devices(), [&](const v1::Device& device) {
+        const auto is_on = [&](const char* kind, const char* gate) {
+            const auto found = settings.values().find(device.name() + gate);
+            return std::ranges::count(device.kinds(), kind) > 0 && found != settings.values().end() &&
+                   found->second.text() == "on";
+        };
+        return is_on("source", ".emission") || is_on("shutter", ".open");
+    });
+}
+
 void set(const Options& options, const Arguments& arguments) {
     const Session session(options);
-    const v1::Settings settings = parse_settings(arguments.words, session.call(&Bench::ListDevices));
+    const v1::DeviceList bench = session.call(&Bench::ListDevices);
+    const v1::Settings settings = parse_settings(arguments.words, bench);
     const bool held_already = session.call(&Bench::Renew).held();
     Holding holding(session);
     const v1::Settings found = session.call(&Bench::Set, settings);
     for (const auto& [name, value] : std::map<std::string, v1::Value>(found.values().begin(), found.values().end())) {
         fmt::print("{} = {}\n", name, shown(name, value));
     }
-    if (!held_already) holding.keep_light_on();
+    if (!held_already) holding.keep_light_on(turns_light_on(found, bench));
 }
 
 void home(const Options& options, const Arguments& arguments) {
