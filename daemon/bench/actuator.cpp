@@ -19,6 +19,7 @@ Task<> Actuator::write(Assignment change) {
     const bool stays_active = role == Role::passing && change.value == on;
     if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal()))
         active_.insert(change.parameter);
+    change.parameter->last_read = Value();
     co_await change.parameter->write(change.value);
     if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm(change);
     if (!stays_active) active_.erase(change.parameter);

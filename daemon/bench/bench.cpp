@@ -51,6 +51,7 @@ Bench::Bench(BenchFile& connected)
     if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
     if (file.root.find("fibre")) fibre = std::make_shared<FibreSetup>(*this);
     if (file.root.find("chip")) chip = std::make_shared<ChipSetup>(*this);
+    facts = facts_of(file.root);
 }
 
 Instrument& Bench::instrument(std::string_view name) const {
@@ -100,6 +101,12 @@ std::map<std::string, std::string> Bench::identity() const {
     }
     if (chip) facts.merge(chip->conditions());
     return facts;
+}
+
+calibration::Conditions Bench::conditions() const {
+    calibration::Conditions all = chip ? chip->conditions() : optical_path().conditions;
+    all.insert(facts.begin(), facts.end());
+    return all;
 }
 
 Task<Settings> Bench::snapshot() const {

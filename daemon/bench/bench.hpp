@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/bench/actuator.hpp"
+#include "daemon/bench/bench_facts.hpp"
 #include "daemon/bench/optical_path.hpp"
 
 namespace lightbench::daemon {
@@ -28,8 +29,11 @@ struct Bench {
     /// Refuses an unknown name, with the nearest.
     Instrument& instrument(std::string_view name) const;
     const OpticalPath& optical_path() const;
-    /// What must be the same for a run to be resumed. Ports are not part of it, since their names change.
+    /// What must be the same for a run to be resumed, besides the `facts`.
     std::map<std::string, std::string> identity() const;
+
+    /// Those of its optics or its chip, and the `facts`: all on which a record can depend and that no plan can change.
+    calibration::Conditions conditions() const;
 
     /// The present value of everything that can be set and read back, light aside.
     Task<Settings> snapshot() const;
@@ -43,6 +47,7 @@ struct Bench {
     std::optional<OpticalPath> path;
     std::shared_ptr<const FibreSetup> fibre;
     std::shared_ptr<const ChipSetup> chip;
+    BenchFacts facts;
 };
 
 }  // namespace lightbench::daemon

@@ -67,9 +67,9 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
     node.allow_keys(
-        {"design", "camera",    "filter",      "wavelength",   "bandwidth",          "primaries",        "calibration",
-         "stages", "polarizer", "meter",       "spectrometer", "spectrometer_error", "projector",        "diffuser",
-         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error"});
+        {"design", "camera",    "filter",      "wavelength",   "bandwidth",          "primaries",         "calibration",
+         "stages", "polarizer", "meter",       "spectrometer", "spectrometer_error", "projector",         "diffuser",
+         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error", "ignore"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -108,6 +108,9 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
         for (const calibration::Procedure& procedure : calibration::all_procedures()) names.push_back(procedure.name);
         usual_procedures.emplace();
         for (const yaml::Node& item : all->one_or_more()) usual_procedures->push_back(names[item.choice(names)]);
+    }
+    if (const auto names = node.find("ignore")) {
+        for (const yaml::Node& name : names->one_or_more()) ignored.push_back(&catalog.axis(name.text(), name));
     }
     read_aids(node, catalog);
     read_tasks(node, catalog);

@@ -28,6 +28,7 @@ struct OpticalPath {
     const Parameter* projector = nullptr;
     const Parameter* task = nullptr;  ///< The selector, if there is one.
     std::vector<const Parameter*> layer_stages;
+    std::vector<const Parameter*> ignored;  ///< Axes that a plan may move although the twin does not follow them.
     Settings diffuser_settings;
     std::vector<Settings> line_filter_settings;  ///< In the order of the optics' line filters.
 

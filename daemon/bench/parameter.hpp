@@ -91,7 +91,7 @@ struct Parameter {
     drivers::Tolerance tolerance;
     /// What `read` should give now, where that is not just what was written: a filter lists only its lit lines.
     std::function<Value()> should_read;
-    /// The last answer of `read_steadily`. Only the loop touches it.
+    /// The last answer of `read_steadily` since it was written. Only the loop touches it.
     mutable Value last_read;
 
     bool settable() const { return write || role == Role::selector || role == Role::prompt; }
@@ -115,6 +115,11 @@ struct Parameter {
     std::string format(const Value& value) const;
     store::Cell cell(const Value& value) const;
 };
+
+/// Whether writing one also writes the other, as with a filter's wavelengths and amplitudes.
+inline bool are_set_together(const Parameter& one, const Parameter& other) {
+    return &one == &other || (one.should_read && other.should_read && one.instrument == other.instrument);
+}
 
 inline constexpr std::string_view overshoot_remedy =
     "A move backwards passes its target by the device's 'backlash': stay that far away, or lower it";

@@ -68,20 +68,17 @@ Task<> confirm_into(std::shared_ptr<Settings> settings, std::size_t index, Cause
 }  // namespace
 
 Task<Value> read_steadily(const Parameter& parameter, Value expected) {
-    Value value = co_await parameter.read();
-    const bool believed =
-        value == parameter.last_read || (expected != Value() && agrees(parameter, expected, value, {}));
-    if (!believed && parameter.instrument != nullptr && needs_confirming(parameter)) {
-        const Value second = co_await parameter.read();
-        if (second != value) {
-            std::array answers{value, second, co_await parameter.read()};
-            std::ranges::sort(answers, {}, [&](const Value& answer) {
-                return std::pair(numbers_in(answer), parameter.format(answer));
-            });
-            value = answers[1];
-        }
+    if (!needs_confirming(parameter)) co_return co_await parameter.read();
+    std::vector<Value> answers;
+    while (std::ssize(answers) < most_looks) {
+        Value value = co_await parameter.read();
+        const bool is_repeated = value == parameter.last_read || std::ranges::count(answers, value) > 0;
+        if (is_repeated || (expected != Value() && agrees(parameter, expected, value, {})))
+            co_return parameter.last_read = std::move(value);
+        answers.push_back(std::move(value));
     }
-    co_return parameter.last_read = std::move(value);
+    std::ranges::sort(answers, {}, numbers_in);
+    co_return parameter.last_read = std::move(answers[answers.size() / 2]);
 }
 
 bool needs_confirming(const Parameter& parameter) {

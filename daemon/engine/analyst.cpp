@@ -3,10 +3,11 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "calibration/exposure.hpp"
 #include "common/json.hpp"
+#include "daemon/engine/rates.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -18,18 +19,14 @@ using store::Role;
 constexpr std::size_t weight_of_slow_work = 16 << 20;
 constexpr std::size_t most_references = 200'000;
 
-calibration::FrameLevels levels_over(const std::vector<Frame>& frames, const SensorFormat& format) {
-    calibration::FrameLevels all;
-    for (const Frame& frame : frames) {
-        const calibration::FrameLevels levels = calibration::levels_of(*frame.pixels, format);
-        all.mean += levels.mean / static_cast<double>(frames.size());
-        all.peak = std::max(all.peak, levels.peak);
-        all.clipped = std::max(all.clipped, levels.clipped);
-    }
-    return all;
-}
-
 }  // namespace
+
+void add_fault(store::RunWriter& writer, store::Point& point, std::string_view cause) {
+    const std::size_t column = writer.column({"fault", Role::about});
+    const auto* earlier = column < point.cells.size() ? std::get_if<std::string>(&point.cells[column]) : nullptr;
+    point.put(column, earlier != nullptr ? fmt::format("{}{} {}", *earlier, earlier->ends_with('.') ? "" : ";", cause)
+                                         : std::string(cause));
+}
 
 std::string to_text(const View& view) {
     Json lines = Json::array();
@@ -79,8 +76,11 @@ struct Analyst::Errand {
     StepKind kind;
     std::vector<Capture> captures;
     std::optional<View> view;
-    std::map<std::string, std::shared_ptr<Dark>> darks;
+    /// By camera, where the run has had a dark point: its frames, and the level at this point's exposure.
+    std::map<std::string, std::vector<Frame>> darks;
+    std::map<std::string, std::optional<double>> dark_levels;
     std::shared_future<calibration::Signals> reference;
+    bool expects_reference = false;
     std::promise<calibration::Signals> own_signals;
     calibration::Signals signals;
 };
@@ -94,8 +94,7 @@ Analyst::Analyst(store::RunWriter& writer, store::Reader& reader, std::optional<
     }
     for (const store::CameraEntry& camera : reader.cameras(run)) {
         if (last_dark < 0) break;
-        darks_[camera.name] = std::make_shared<Dark>();
-        darks_[camera.name]->frames = reader.frames(run, last_dark, camera.name);
+        remember_dark({camera.name, camera.format, reader.frames(run, last_dark, camera.name)});
     }
     for (const auto& [point, cell] : reader.cells(run, "reference", Role::about)) {
         const Json stored = Json::parse(std::get<std::string>(cell));
@@ -119,17 +118,22 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
             point.frames.push_back(writer_.place_frame(capture.camera, frame.exposure));
             weight += frame.pixels->values().size_bytes();
         }
-        if (kind != StepKind::dark) continue;
-        darks_[capture.camera] = std::make_shared<Dark>();
-        darks_[capture.camera]->frames = capture.frames;
+        if (kind == StepKind::dark) remember_dark(capture);
     }
-    const auto errand = std::make_shared<Errand>(Errand{kind, std::move(captures), std::move(view), darks_});
+    const auto errand = std::make_shared<Errand>(Errand{kind, std::move(captures), std::move(view)});
+    for (const Capture& capture : errand->captures) {
+        if (!darks_.contains(capture.camera)) continue;
+        errand->darks[capture.camera] = darks_.at(capture.camera).latest;
+        if (kind != StepKind::dark) errand->dark_levels[capture.camera] = dark_level_for(point, capture);
+    }
     if (errand->view && !errand->view->scene.device_in) {
         if (references_.size() >= most_references) references_.clear();
         references_[errand->view->lighting] = errand->own_signals.get_future();
     } else if (errand->view && references_.contains(errand->view->lighting)) {
         errand->reference = references_.at(errand->view->lighting);
     }
+
+    errand->expects_reference = !references_.empty() || (comparing_ && comparing_->has_references);
 
     const auto work = [this, errand, analysis](store::Point& result) {
         auto entry = result.frames.begin();
@@ -151,6 +155,24 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
     recorder.add(std::move(point), answering, weight);
 }
 
+void Analyst::remember_dark(const Capture& capture) {
+    if (capture.frames.empty()) return;
+    Darks& darks = darks_[capture.camera];
+    darks.latest = capture.frames;
+    darks.levels.add(capture.frames.front().exposure, levels_over(capture.frames, capture.format).mean);
+}
+
+std::optional<double> Analyst::dark_level_for(const store::Point& point, const Capture& capture) {
+    const Darks& darks = darks_.at(capture.camera);
+    const Duration exposure = capture.frames.front().exposure;
+    if (!calibration::same_exposure(darks.latest.front().exposure, exposure)) {
+        const std::size_t column = writer_.column({dark_level_name(capture.camera), Role::about});
+        if (const auto* level = column < point.cells.size() ? std::get_if<double>(&point.cells[column]) : nullptr)
+            return *level;
+    }
+    return darks.levels.at(exposure);
+}
+
 void Analyst::describe(store::Point& point, const Errand& errand, const Capture& capture) {
     const calibration::FrameLevels levels = levels_over(capture.frames, capture.format);
     const Duration exposure = capture.frames.front().exposure;
@@ -158,11 +180,19 @@ void Analyst::describe(store::Point& point, const Errand& errand, const Capture&
     put(point, capture.camera + ".mean", levels.mean);
     put(point, capture.camera + ".peak", levels.peak);
     put(point, capture.camera + ".clipped", levels.clipped, Dimension::fraction);
-    const auto found = errand.darks.find(capture.camera);
-    if (found == errand.darks.end() || errand.kind == StepKind::dark || exposure == 0_s) return;
-    Dark& dark = *found->second;
-    std::call_once(dark.averaged, [&] { dark.mean = levels_over(dark.frames, capture.format).mean; });
-    put(point, capture.camera + ".rate", (levels.mean - dark.mean) / exposure.si(), Dimension::frequency);
+    const auto found = errand.dark_levels.find(capture.camera);
+    if (found == errand.dark_levels.end() || exposure == 0_s) return;
+    const std::optional<double> dark = found->second;
+    // Scores allow for the dark current by the calibration, so a point that has them lacks little without a rate.
+    if (!dark && errand.view) return;
+    try {
+        if (!dark)
+            throw Error(Cause::bad_input, "no dark frame was exposed for " + to_string(exposure), "Add one before it");
+        put(point, capture.camera + ".rate", rate_of(capture.frames, capture.format, levels, *dark).si(),
+            Dimension::frequency);
+    } catch (const Error& error) {
+        add_fault(writer_, point, error.about("no " + capture.camera + ".rate").what());
+    }
 }
 
 void Analyst::classify(store::Point& point, const Errand& errand) {
@@ -174,14 +204,29 @@ void Analyst::classify(store::Point& point, const Errand& errand) {
     const auto dark = errand.darks.find(comparing_->camera);
     try {
         if (const auto label = classifier.label_of(sample)) put(point, "label", static_cast<double>(*label));
+        if (capture == errand.captures.end() && sample.readings.empty())
+            throw Error(Cause::instrument, "a port has no reading, so there is no answer");
         calibration::Classified classified =
             classifier.classify(sample, capture != errand.captures.end() ? capture->frames : std::span<const Frame>(),
-                                dark != errand.darks.end() ? dark->second->frames : std::span<const Frame>());
+                                dark != errand.darks.end() ? dark->second : std::span<const Frame>());
         for (auto& [name, value] : calibration::results_of(classified)) put(point, std::move(name), value);
         put(point, "classes", fmt::format("{}", fmt::join(classified.classes, ",")), Dimension::number, Role::about);
         std::ranges::move(classified.images, std::back_inserter(point.images));
     } catch (...) {
-        put(point, "fault", to_error(std::current_exception()).what(), Dimension::number, Role::about);
+        add_fault(writer_, point, to_error(std::current_exception()).what());
+    }
+}
+
+void Analyst::explain_gaps(store::Point& point, const Errand& errand, const calibration::Signals& reference) {
+    if (errand.reference.valid() && reference.empty()) {
+        add_fault(writer_, point, "no efficiency: its reference, with the device out, has a fault");
+    } else if (reference.empty() && errand.expects_reference) {
+        add_fault(writer_, point,
+                  "no efficiency: no reference, lit alike with the device out, came before it. Put 'out' first.");
+    }
+    for (const auto& [name, image] : point.images) {
+        if (name == "object" && std::ranges::min(image.values()) == std::ranges::max(image.values()))
+            add_fault(writer_, point, "no PCC with the object: it is uniform");
     }
 }
 
@@ -191,21 +236,22 @@ void Analyst::compare(store::Point& point, Errand& errand, const Capture& captur
     if (errand.kind == StepKind::reference && view.scene.device_in) return;
     const bool checks_drift = errand.kind == StepKind::calibration && view.scene.device_in;
     const auto found = errand.darks.find(capture.camera);
-    const auto dark = found != errand.darks.end() ? found->second->frames : std::span<const Frame>();
+    const auto dark = found != errand.darks.end() ? found->second : std::span<const Frame>();
     const calibration::Comparer& comparer = *comparing_->comparer;
     try {
-        calibration::Comparison comparison =
-            checks_drift ? comparer.drift(view.scene, capture.frames, dark)
-                         : comparer.compare(view.scene, capture.frames, dark,
-                                            errand.reference.valid() ? errand.reference.get() : calibration::Signals());
+        const auto reference = errand.reference.valid() ? errand.reference.get() : calibration::Signals();
+        calibration::Comparison comparison = checks_drift
+                                                 ? comparer.drift(view.scene, capture.frames, dark)
+                                                 : comparer.compare(view.scene, capture.frames, dark, reference);
         for (auto& [name, score] : comparison.scores) {
             const bool is_length = name.starts_with("shift_") || (checks_drift && name != "drift_pcc");
             put(point, std::move(name), score, is_length ? Dimension::length : Dimension::number);
         }
         point.images = std::move(comparison.images);
         errand.signals = std::move(comparison.signals);
+        if (view.scene.device_in && !checks_drift) explain_gaps(point, errand, reference);
     } catch (...) {
-        put(point, "fault", to_error(std::current_exception()).what(), Dimension::number, Role::about);
+        add_fault(writer_, point, to_error(std::current_exception()).what());
     }
     if (checks_drift) return;
     if (view.scene.device_in) {

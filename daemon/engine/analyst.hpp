@@ -4,6 +4,7 @@
 
 #include "calibration/classification.hpp"
 #include "calibration/comparison.hpp"
+#include "calibration/dark_levels.hpp"
 #include "daemon/engine/recorder.hpp"
 #include "daemon/plan/plan.hpp"
 
@@ -15,6 +16,9 @@ struct Capture {
     SensorFormat format;
     std::vector<Frame> frames;
 };
+
+/// Adds to the point's "fault" why one of its values is absent.
+void add_fault(store::RunWriter& writer, store::Point& point, std::string_view cause);
 
 /// What a compared or classified point shows.
 struct View {
@@ -38,6 +42,7 @@ public:
         std::string camera;
         std::shared_ptr<const calibration::Comparer> comparer;
         std::shared_ptr<const calibration::Classifier> classifier;  ///< In its place. It may have no camera.
+        bool has_references = false;  ///< The run takes the device out, so each point should have an efficiency.
     };
 
     /// For a run that has points already, it recalls their dark frames and references.
@@ -48,14 +53,17 @@ public:
                 std::optional<View> view, Duration analysis);
 
 private:
-    struct Dark {
-        std::vector<Frame> frames;
-        std::once_flag averaged;
-        double mean = 0;
+    /// One camera's dark points.
+    struct Darks {
+        std::vector<Frame> latest;
+        calibration::DarkLevels levels;
     };
     struct Errand;
 
+    void remember_dark(const Capture& capture);
+    std::optional<double> dark_level_for(const store::Point& point, const Capture& capture);
     void describe(store::Point& point, const Errand& errand, const Capture& capture);
+    void explain_gaps(store::Point& point, const Errand& errand, const calibration::Signals& reference);
     void compare(store::Point& point, Errand& errand, const Capture& capture);
     void classify(store::Point& point, const Errand& errand);
     void put(store::Point& point, std::string name, store::Cell cell, Dimension dimension = Dimension::number,
@@ -63,7 +71,7 @@ private:
 
     store::RunWriter& writer_;
     std::optional<Comparing> comparing_;
-    std::map<std::string, std::shared_ptr<Dark>> darks_;  ///< The latest, by camera.
+    std::map<std::string, Darks> darks_;
     std::map<std::string, std::shared_future<calibration::Signals>> references_;
 };
 

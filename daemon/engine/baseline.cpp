@@ -56,8 +56,9 @@ Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog&
         if (event.action != "found") continue;
         const Json json = Json::parse(event.detail);
         for (const auto& [name, value] : json.items()) {
-            assign(settings,
-                   {&catalog.at(name), value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
+            const Parameter* parameter = catalog.find(name);
+            if (parameter == nullptr) continue;
+            assign(settings, {parameter, value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
         }
     }
     return settings;

@@ -2,16 +2,62 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "calibration/adjustments.hpp"
 
 namespace lightbench::daemon {
+namespace {
+
+bool has_bench_facts(const calibration::Conditions& conditions) {
+    return std::ranges::any_of(conditions, [](const auto& condition) { return is_bench_fact(condition.first); });
+}
+
+/// Judges records against the bench as it is.
+class Staleness {
+public:
+    Staleness(store::Reader& reader, const calibration::Conditions& now) : reader_(reader), now_(now) {}
+
+    /// What has changed since the record was made; empty if nothing has.
+    std::string of(const store::CalibrationEntry& entry) {
+        const calibration::Record& record = entry.record;
+        for (const auto& [name, then] : record.depends_on) {
+            const auto found = now_.find(name);
+            const std::string present = found == now_.end() ? "" : found->second;
+            if (present != then && !is_bench_fact(name))
+                return fmt::format("{} was '{}' and is '{}'", name, then, present);
+        }
+        const std::string& kind = record.subject.kind;
+        BenchFacts then;
+        try {
+            then = has_bench_facts(record.depends_on) ? record.depends_on : facts_for_record(kept_by(entry.run), kind);
+        } catch (const Error& error) {
+            if (error.cause() != Cause::not_found) return "its run's bench file cannot be read: " + error.problem();
+        }
+        if (then.empty() || !has_bench_facts(now_)) return {};
+        if (!now_by_kind_.contains(kind)) now_by_kind_[kind] = facts_for_record(now_, kind);
+        return change_between(then, now_by_kind_.at(kind));
+    }
+
+private:
+    /// For a record that lists no facts itself: its run has a copy of the bench file.
+    const BenchFacts& kept_by(store::RunId run) {
+        if (!by_run_.contains(run)) by_run_.emplace(run, facts_of_run(reader_, run));
+        return by_run_.at(run);
+    }
+
+    store::Reader& reader_;
+    const calibration::Conditions& now_;
+    std::map<std::string, BenchFacts> now_by_kind_;
+    std::map<store::RunId, BenchFacts> by_run_;
+};
+
+}  // namespace
 
 calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
-    calibration::Conditions conditions =
-        plan.classify ? plan.classify->readout->conditions() : calibration::Conditions();
-    if (plan.classify && !plan.bench.path) return conditions;
+    calibration::Conditions conditions = plan.bench.conditions();
+    if (plan.bench.chip) return conditions;
     const OpticalPath& path = plan.bench.optical_path();
-    conditions.insert(path.conditions.begin(), path.conditions.end());
     const Parameter* gain = plan.bench.catalog.find(path.camera, Parameter::Role::gain);
     if (gain == nullptr) return conditions;
     const Settings fixed = plan.bench.catalog.expanded(plan.fixed);
@@ -25,21 +71,19 @@ calibration::Conditions conditions_for(const Plan& plan, const Settings& present
     return conditions;
 }
 
-std::string staleness(const calibration::Record& record, const calibration::Conditions& now) {
-    for (const auto& [name, then] : record.depends_on) {
-        const auto found = now.find(name);
-        const std::string present = found == now.end() ? "" : found->second;
-        if (present != then) return fmt::format("{} was '{}' and is '{}'", name, then, present);
-    }
-    return {};
+BenchFacts facts_of_run(store::Reader& reader, store::RunId run) {
+    const std::string path = reader.run(run).bench_path;
+    const FileSet files = reader.files(run);
+    return files.contents().contains(path) ? facts_of(yaml::Node::parse(files.open(path))) : BenchFacts();
 }
 
-std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries,
+std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now) {
     std::vector<std::string> states(entries.size());
     std::set<calibration::Subject> covered;
+    Staleness staleness(reader, now);
     for (std::size_t index = entries.size(); index-- > 0;) {
-        const std::string change = staleness(entries[index].record, now);
+        const std::string change = staleness.of(entries[index]);
         if (!change.empty()) {
             states[index] = "stale: " + change;
         } else {
@@ -52,23 +96,24 @@ std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& e
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now, bool for_comparing) {
     calibration::Records records;
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
-    const std::vector<std::string> states = states_of(entries, now);
-    for (std::size_t index = 0; index < entries.size(); ++index) {
-        if (states[index] == "in force" &&
-            (for_comparing || calibration::adjusts_the_bench(entries[index].record.subject)))
-            records[entries[index].record.subject] = reader.with_arrays(entries[index].record);
+    Staleness staleness(reader, now);
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+        const calibration::Subject& subject = entry->record.subject;
+        const bool is_wanted = !records.contains(subject) && (for_comparing || calibration::adjusts_the_bench(subject));
+        if (is_wanted && staleness.of(*entry).empty()) records[subject] = reader.with_arrays(entry->record);
     }
     return records;
 }
 
 calibration::Records records_by_hand(store::Reader& reader, const Bench& bench) {
-    return bench.path ? records_in_force(reader, bench.path->conditions, false) : calibration::Records();
+    return bench.path ? records_in_force(reader, bench.conditions(), false) : calibration::Records();
 }
 
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now) {
     calibration::Records records;
+    Staleness staleness(reader, now);
     for (const store::CalibrationEntry& entry : reader.calibrations(run)) {
-        if (const std::string change = staleness(entry.record, now); !change.empty()) {
+        if (const std::string change = staleness.of(entry); !change.empty()) {
             throw Error(Cause::calibration,
                         fmt::format("the run's calibration {} is stale: {}", to_string(entry.record.subject), change),
                         "Put the bench back as it was, or start a new run");
@@ -84,13 +129,14 @@ void require_all(store::Reader& reader, const calibration::Records& records,
     constexpr std::size_t most_lines = 120;  // A status carries 2,000 bytes.
     std::vector<std::string> problems;
     std::vector<std::string> lines;
+    Staleness staleness(reader, now);
     for (const calibration::Subject& subject : needed) {
         if (records.contains(subject)) continue;
         if (subject.kind == "colour") std::erase(lines.emplace_back(subject.key), ' ');
         if (problems.size() == most_named) continue;
         std::string state = "missing";
         for (const store::CalibrationEntry& entry : reader.calibrations()) {
-            if (entry.record.subject == subject) state = "stale (" + staleness(entry.record, now) + ")";
+            if (entry.record.subject == subject) state = "stale (" + staleness.of(entry) + ")";
         }
         problems.push_back(to_string(subject) + " is " + state);
     }

@@ -9,11 +9,11 @@ namespace lightbench::daemon {
 /// The conditions under which a plan will run, on a bench that has the `present` settings.
 calibration::Conditions conditions_for(const Plan& plan, const Settings& present);
 
-/// What has changed since the record was made; empty if nothing has.
-std::string staleness(const calibration::Record& record, const calibration::Conditions& now);
+/// Those of the bench file that a run kept. Empty if it kept none.
+BenchFacts facts_of_run(store::Reader& reader, store::RunId run);
 
 /// For each entry: "in force", "superseded", or "stale: " and why.
-std::vector<std::string> states_of(const std::vector<store::CalibrationEntry>& entries,
+std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now);
 
 /// Unless `for_comparing`, only those that change how the bench is driven.

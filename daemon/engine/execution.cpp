@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "daemon/bench/loaded_files.hpp"
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/rig.hpp"
 #include "daemon/log.hpp"
@@ -51,6 +52,8 @@ Task<> Execution::set_status(Status status, std::optional<Error> why) {
 }
 
 void Execution::open_store() {
+    // A run may have waited in the queue since it was checked.
+    require_unchanged_files(with_.bench.file.root);
     with_.store.set_status(order_->run, Status::running);
     with_.progress.committed(order_->points_done);
     std::map<std::string, SensorFormat> cameras;
@@ -178,6 +181,8 @@ Task<> Execution::take_points() {
         const auto [index, kind] = plan.interleaving.locate(point);
         Step step;
         if (order_->feed) {
+            // Whoever feeds the run may be waiting for the points so far.
+            if (!order_->feed->has(index) && !taker_->held().empty()) co_await take_with_retries(nullptr);
             if (!order_->procedure) co_await darken_if_script_idles(index);
             const Feed::Request* request = co_await order_->feed->at(index);
             if (request == nullptr) break;
@@ -191,13 +196,16 @@ Task<> Execution::take_points() {
             step.grid_index = plan.sweep.flat_index(at);
         }
         if (recorder_->full()) co_await wait_for_room();
-        co_await take_with_retries(step);
-        if (kind == StepKind::calibration && plan.most_drift) co_await pause_if_drifted(point);
+        co_await take_with_retries(&step);
+        const bool checks_drift = kind == StepKind::calibration && plan.most_drift;
+        if (checks_drift || taker_->held().is_due()) co_await take_with_retries(nullptr);
+        if (checks_drift) co_await pause_if_drifted(point);
         if (monotonic_now() - turn_began > longest_turn) {
             co_await sleep_for(0.001_us);
             turn_began = monotonic_now();
         }
     }
+    if (!outcome_) co_await take_with_retries(nullptr);
 }
 
 Task<> Execution::pause_if_drifted(std::int64_t point) {
@@ -234,21 +242,29 @@ Task<> Execution::wait_for_room() {
     }
 }
 
-Task<> Execution::take_with_retries(const Step& step) {
+Task<> Execution::take_with_retries(const Step* step) {
+    HeldPoints& held = taker_->held();
     for (int retries = 0;; ++retries) {
-        std::string problem;
+        std::optional<Error> failure;
         try {
-            if (retries > 0) co_await connect_all(with_.bench.instruments());
-            co_await taker_->take(step, retries);
+            if (retries > 0) {
+                co_await connect_all(with_.bench.instruments());
+                co_await taker_->retake(retries);
+            }
+            co_await (step != nullptr ? taker_->take(*step, retries) : held.confirm());
             co_return;
         } catch (const Error& error) {
-            if (!is_transient(error) || retries == order_->plan->retries) throw;
-            problem = error.problem();
+            failure = error;
         }
+        const bool is_final = !is_transient(*failure) || retries == order_->plan->retries;
+        if (outcome_ || (is_final && held.empty())) throw Error(*failure);
         co_await with_.bench.actuator.make_safe();
-        log_warning(fmt::format("run {}: trying step {} again: {}", order_->run, step.grid_index, problem));
-        const store::Event event{order_->run, "daemon", "retry", fmt::format("step {}: {}", step.grid_index, problem)};
-        co_await log(event);
+        co_await held.salvage();
+        if (is_final) throw Error(*failure);
+        const std::int64_t index =
+            step != nullptr && held.to_retake.empty() ? step->grid_index : held.to_retake.front().grid_index;
+        log_warning(fmt::format("run {}: trying step {} again: {}", order_->run, index, failure->problem()));
+        co_await log({order_->run, "daemon", "retry", fmt::format("step {}: {}", index, failure->problem())});
         co_await sleep_for(std::min(first_retry_delay * (retries + 1), longest_retry_delay));
         taker_->start_afresh(order_->baseline);
     }

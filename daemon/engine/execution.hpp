@@ -41,7 +41,8 @@ private:
     void start_procedure();
     Task<> acquire(std::shared_ptr<Execution> keep_alive);
     Task<> take_points();
-    Task<> take_with_retries(const Step& step);
+    /// With no step, it confirms the points that are held.
+    Task<> take_with_retries(const Step* step);
     Task<> pause_if_drifted(std::int64_t point);
     Task<> darken_if_script_idles(std::int64_t step);
     Task<> wait_for_room();

@@ -17,6 +17,7 @@ public:
     /// Returns the number of the first step.
     std::int64_t add(std::vector<Request> requests);
     void close();
+    bool has(std::int64_t step) const { return step < first_ + std::ssize(requests_); }
     /// Whether `at` could answer for the step within `limit`.
     Task<bool> comes_within(std::int64_t step, Duration limit) const;
     /// Waits for the step, and forgets those before it. Null once there will be no more.

@@ -46,7 +46,7 @@ void Intake::store_run(Order& order, const std::string& kind, std::int64_t plann
 
 Accepted Intake::submit(const File& plan, const Caller& caller, bool adaptive) {
     const auto order = std::make_shared<Order>(Order{.client = caller.name, .asked = monotonic_now()});
-    order->plan = std::make_shared<Plan>(plan, with_.bench, adaptive);
+    order->plan = read_plan(plan, adaptive);
     Forecast forecast = prepare(*order, adaptive);
     if (adaptive) {
         order->feed = std::make_shared<Feed>(with_.loop.executor(), 0);
@@ -118,7 +118,7 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
         if (plan.interleaving.reference_every > 0)
             scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, whole).settings));
     }
-    if (plan.compare) check_scenes(*order, scenes, with_.bench.path->conditions);
+    if (plan.compare) check_scenes(*order, scenes, with_.bench.conditions());
     if (plan.classify) {
         const auto for_each = [&](const SampleVisitor& visit) { std::ranges::for_each(samples, visit); };
         check_samples(*order, for_each, conditions_for(plan, {}));

@@ -42,6 +42,7 @@ public:
 
 private:
     Settings present() const;
+    std::shared_ptr<Plan> read_plan(const File& file, bool adaptive) const;
     /// These fill in the plan and the order's procedure, which stays empty if there is nothing to do.
     void prepare_fibre(Order& order, Plan& plan) const;
     void prepare_chip(Order& order, Plan& plan, bool only_if_due) const;

@@ -1,6 +1,7 @@
 // Chooses the procedures that a request to calibrate needs, and queues them as a run.
 #include <algorithm>
 
+#include "daemon/bench/loaded_files.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/chip_rig.hpp"
 #include "daemon/engine/intake.hpp"
@@ -38,7 +39,8 @@ std::vector<std::string> calibrations_of(const Bench& bench) {
 }
 
 calibration::Conditions Intake::conditions() const {
-    return with_.bench.chip ? with_.bench.chip->conditions() : conditions_for(plan_for_optics(with_.bench), present());
+    require_unchanged_files(with_.bench.file.root);
+    return with_.bench.chip ? with_.bench.conditions() : conditions_for(plan_for_optics(with_.bench), present());
 }
 
 void Intake::prepare_fibre(Order& order, Plan& plan) const {
@@ -53,8 +55,8 @@ void Intake::prepare_fibre(Order& order, Plan& plan) const {
 void Intake::prepare_chip(Order& order, Plan& plan, bool only_if_due) const {
     const ChipSetup& setup = *with_.bench.chip;
     store::Reader reader(with_.store.folder());
-    if (only_if_due && !is_due(setup.chip, records_in_force(reader, setup.conditions()))) return;
-    with_.loop.wait(connect_all(with_.bench.instruments()));
+    if (only_if_due && !is_due(setup.chip, records_in_force(reader, conditions()))) return;
+    present();  // Refuses a bench that does not answer.
     if (setup.camera != nullptr) plan.detectors = {setup.camera};
     order.procedure = [&bench = with_.bench, &twin = twin_](FeedRig& feed) {
         FeedChipRig rig(feed, bench);
@@ -99,6 +101,7 @@ void Intake::prepare_optics(Order& order, Plan& plan, const std::string& name, s
 
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
     const Bench& bench = with_.bench;
+    require_unchanged_files(bench.file.root);
     const auto plan = std::make_shared<Plan>(bench);
     plan->name = "calibrate " + name;
     const auto order = std::make_shared<Order>(Order{.client = caller.name,

@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "daemon/bench/exposure.hpp"
+#include "daemon/bench/read_back.hpp"
+#include "daemon/engine/rates.hpp"
+#include "daemon/log.hpp"
 #include "daemon/store/database.hpp"
 #include "daemon/virtual_bench.hpp"
 
@@ -14,21 +17,11 @@ namespace {
 
 using Role = Parameter::Role;
 
-/// A parameter that the point did not change is read again when its read-back is this old.
-constexpr Duration read_back_life = 1_s;
-constexpr Length wavelength_tolerance = 1_nm;
+/// A reading that is absent for more points in a row than this has failed for good.
+constexpr int longest_gap = 10;
 constexpr std::array<const char*, 4> kind_names{"measure", "dark", "reference", "calibration"};
 
-/// A filter that was power-cycled forgets its lines, and every later point would carry the wrong label.
-bool has_drifted(const Parameter& parameter, const Value& asked, const Value& found) {
-    if (parameter.role == Role::passing) return asked != found;
-    if (parameter.role != Role::wavelength) return false;
-    const std::vector<double> lines = numbers_in(asked);
-    return std::ranges::any_of(numbers_in(found), [&](double line) {
-        return std::ranges::none_of(lines,
-                                    [&](double other) { return std::abs(line - other) <= wavelength_tolerance.si(); });
-    });
-}
+store::Cell cell_of(double reading) { return std::isnan(reading) ? store::Cell() : reading; }
 
 bool is_part_of(const Parameter* selector, const Parameter* parameter) {
     return selector != nullptr &&
@@ -44,15 +37,13 @@ PointTaker::PointTaker(Bench& bench, const Order& order, store::RunWriter& write
     : bench_(bench),
       plan_(*order.plan),
       writer_(writer),
-      analyst_(analyst),
-      recorder_(recorder),
       ask_(std::move(ask)),
       applied_(bench.catalog.all().size()),
       found_(applied_.size()),
-      found_at_(applied_.size()),
       columns_(applied_.size()),
       time_column_(writer.column({"time", store::Role::about, Dimension::time})),
-      step_column_(writer.column({"step", store::Role::about})) {
+      step_column_(writer.column({"step", store::Role::about})),
+      held_(analyst, recorder, found_) {
     for (Instrument* detector : plan_.detectors) {
         readings_.push_back({.detector = detector, .power = bench.catalog.find(detector, Role::reading)});
     }
@@ -70,8 +61,11 @@ Task<> PointTaker::restore(const Step& step) {
     Settings changes;
     for (const Assignment& setting : to_restore_) {
         if (find_value(step.settings, setting.parameter) != nullptr) continue;
-        const Value present = co_await setting.parameter->read();
-        if (present == setting.value) continue;
+        try {
+            if (co_await read_steadily(*setting.parameter, setting.value) == setting.value) continue;
+        } catch (const drivers::NoReading& unknown) {
+            log_info(unknown.problem() + ", so it is set again");
+        }
         setting.parameter->check(setting.value);
         changes.push_back(setting);
     }
@@ -124,10 +118,16 @@ Task<> PointTaker::detect(Reading& reading, const Step& step) {
     double mean = 0;
     double spread = 0;
     for (int count = 1; count <= step.average; ++count) {
-        const Value value = co_await reading.power->read();
-        const double deviation = std::get<double>(value) - mean;
+        double value = NAN;
+        try {
+            value = std::get<double>(co_await reading.power->read());
+        } catch (const drivers::NoReading& why) {
+            note_absent(*reading.power, why, step);
+        }
+        const double deviation = value - mean;
         mean += deviation / count;
-        spread += deviation * (std::get<double>(value) - mean);
+        spread += deviation * (value - mean);
+        if (std::isnan(mean)) break;
     }
     reading.mean = mean;
     reading.error = std::sqrt(spread / (step.average - 1.0) / step.average);
@@ -143,30 +143,74 @@ Task<> PointTaker::make_visits(Reading& reading, const Step& step) {
     }
 }
 
-Task<> PointTaker::read_back(const Parameter& parameter, bool was_set) {
-    Value value = co_await parameter.read();
-    if (was_set && has_drifted(parameter, applied_[parameter.index], value)) {
-        throw Error(Cause::link_lost,
-                    fmt::format("{} reads {}, but was set to {}", parameter.name, parameter.format(value),
-                                parameter.format(applied_[parameter.index])),
-                    "Check that nothing else is commanding it");
+Task<> PointTaker::read(const Parameter& parameter, const Step& step) {
+    try {
+        found_[parameter.index] = co_await (parameter.write ? read_steadily(parameter) : parameter.read());
+    } catch (const drivers::NoReading& why) {
+        note_absent(parameter, why, step);
+        found_[parameter.index] = Value();
     }
-    found_[parameter.index] = std::move(value);
+}
+
+void PointTaker::note_absent(const Parameter& parameter, const drivers::NoReading& why, const Step& step) {
+    // A procedure cannot go on without the reading that it asked for.
+    if (&parameter == step.reading) throw why;
+    absent_.emplace(&parameter, why);
+}
+
+void PointTaker::refuse_long_gaps() {
+    std::erase_if(gaps_, [&](const auto& gap) { return !absent_.contains(gap.first); });
+    for (const auto& [parameter, why] : absent_) {
+        if (++gaps_[parameter] <= longest_gap) continue;
+        throw why.about(fmt::format("{} has had no value for {} points", parameter->name, longest_gap));
+    }
+}
+
+bool PointTaker::was_written(const Parameter& parameter) const {
+    return std::ranges::any_of(changed_, [&](const Parameter* other) { return are_set_together(parameter, *other); });
+}
+
+/// Dark current grows with the exposure, so a frame needs a dark level taken at its own.
+Task<> PointTaker::measure_dark_levels(const Step& step) {
+    for (Reading& reading : readings_) {
+        if (reading.frames.empty()) continue;
+        const Duration exposure = reading.frames.front().exposure;
+        const SensorFormat format = reading.detector->parts().camera->format();
+        if (step.kind == StepKind::dark) {
+            reading.dark_exposure = exposure;
+            reading.dark_levels = {};
+            reading.dark_levels.add(exposure, levels_over(reading.frames, format).mean);
+        }
+        if (reading.dark_levels.at(exposure)) continue;
+        co_await held_.confirm();
+        Step dark = step;
+        dark.kind = StepKind::dark;
+        make_dark(dark.settings);
+        co_await move(dark.settings);
+        Reading unlit{.detector = reading.detector, .exposure_guess = reading.exposure_guess};
+        co_await detect(unlit, dark);
+        reading.dark_levels.add(exposure, levels_over(unlit.frames, format).mean);
+    }
 }
 
 bool PointTaker::is_visited(const Reading& reading, const Step& step) const {
     return !step.visits.empty() && plan_.classify && reading.detector == &plan_.classify->readout->detector();
 }
 
+Task<> PointTaker::retake(int retries) {
+    for (; !held_.to_retake.empty(); held_.to_retake.pop_front()) co_await take(Step(held_.to_retake.front()), retries);
+}
+
 Task<> PointTaker::take(const Step& step, int retries) {
+    if (held_.would_be_disturbed_by(step.settings, applied_)) co_await held_.confirm();
     const auto is_by_hand = [](const Assignment& setting) { return setting.parameter->instrument == nullptr; };
     if (std::ranges::any_of(step.settings, is_by_hand)) co_await consult_operator(step);
     if (!to_restore_.empty()) co_await restore(step);
     changed_.clear();
+    absent_.clear();
     co_await move(step.settings);
 
     const store::Timestamp time = store::wall_clock();
-    const Duration now = monotonic_now();
     std::vector<Task<>> tasks;
     tasks.reserve(readings_.size());
     for (Reading& reading : readings_) {
@@ -176,25 +220,31 @@ Task<> PointTaker::take(const Step& step, int retries) {
             tasks.push_back(detect(reading, step));
         }
     }
+    for (const Parameter* parameter : plan_.readings) tasks.push_back(read(*parameter, step));
+    if (step.reading != nullptr) tasks.push_back(read(*step.reading, step));
+    if (!tasks.empty()) co_await together(std::move(tasks));
+
+    // After the exposure, so that a read-back also vouches for the time during it.
     bool lit = false;
+    Settings written;
     for (const auto& [parameter, value] : step.settings) {
         lit = lit || (parameter->role == Role::gate && value == on);
-        if (!parameter->read || parameter->role == Role::gate || parameter->role == Role::selector) {
+        if (needs_confirming(*parameter)) {
+            was_written(*parameter) ? written.push_back({parameter, value}) : held_.assume({parameter, value});
+        } else if (!parameter->read || parameter->role == Role::gate || parameter->role == Role::selector) {
             // Gates are confirmed as they switch and after the exposure, and selectors by what they set.
             found_[parameter->index] = value;
-        } else if (std::ranges::count(changed_, parameter) > 0 || now - found_at_[parameter->index] > read_back_life) {
-            found_at_[parameter->index] = now;
-            if (parameter->instrument->is_ideal()) {
-                co_await read_back(*parameter, true);
-            } else {
-                tasks.push_back(read_back(*parameter, true));
-            }
+        } else if (was_written(*parameter)) {
+            found_[parameter->index] = co_await parameter->read();
         }
     }
-    for (const Parameter* parameter : plan_.readings) tasks.push_back(read_back(*parameter, false));
-    if (step.reading != nullptr) tasks.push_back(read_back(*step.reading, false));
-    if (!tasks.empty()) co_await together(std::move(tasks));
+    if (!written.empty()) {
+        for (auto& [parameter, value] : co_await confirm_all(std::move(written), Cause::link_lost))
+            found_[parameter->index] = std::move(value);
+    }
     if (lit) co_await bench_.lights.confirm_lit();
+    if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
+    if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
     hand_on(step, retries, time);
 }
 
@@ -227,6 +277,8 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
     }
     if (retries > 0) point.put(writer_.column({"retries", store::Role::about}), static_cast<double>(retries));
 
+    for (const auto& [parameter, why] : absent_) add_fault(writer_, point, why.about("no " + parameter->name).what());
+
     const Parameter* direction = bench_.path ? bench_.path->direction : nullptr;
     for (const auto& [parameter, value] : step.settings) {
         auto& column = columns_[parameter->index].asked;
@@ -248,6 +300,9 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         if (!step.detects) break;
         const drivers::Parts& parts = reading.detector->parts();
         if (parts.camera != nullptr) {
+            const Duration exposure = reading.frames.front().exposure;
+            if (const auto level = reading.dark_levels.at(exposure); level && exposure != reading.dark_exposure)
+                point.put(writer_.column({dark_level_name(reading.detector->name()), store::Role::about}), *level);
             captures.push_back({reading.detector->name(), parts.camera->format(), std::move(reading.frames)});
             analysis += parts.camera->analysis_time();
             continue;
@@ -255,19 +310,20 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         if (is_visited(reading, step) && view && view->sample) {
             for (std::size_t index = 0; index < step.visits.size(); ++index) {
                 const std::string name = reading.power->name + "@" + step.visits[index].name;
-                point.put(writer_.column({name, store::Role::result, Dimension::power}), reading.visited[index]);
+                point.put(writer_.column({name, store::Role::result, Dimension::power}),
+                          cell_of(reading.visited[index]));
             }
-            view->sample->readings = reading.visited;
+            if (!absent_.contains(reading.power)) view->sample->readings = reading.visited;
             continue;
         }
-        put_result(point, *reading.power, reading.mean);
+        put_result(point, *reading.power, std::isnan(reading.mean) ? Value() : reading.mean);
         if (step.average > 1) {
             point.put(writer_.column({reading.power->name + "_error", store::Role::result, Dimension::power}),
-                      reading.error);
+                      cell_of(reading.error));
         }
         analysis += parts.meter->analysis_time();
     }
-    analyst_.record(recorder_, std::move(point), step.kind, std::move(captures), std::move(view), analysis);
+    held_.add(step, {std::move(point), std::move(captures), std::move(view), analysis});
 }
 
 }  // namespace lightbench::daemon

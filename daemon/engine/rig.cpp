@@ -52,6 +52,8 @@ Feed::Request FeedRig::request_for(const calibration::Shot& shot) const {
 }
 
 void FeedRig::keep(std::vector<calibration::Record> records) {
+    for (calibration::Record& record : records)
+        record.depends_on.merge(facts_for_record(with_.bench.facts, record.subject.kind));
     with_.store.add_calibrations(records, order_->run);
     for (calibration::Record& record : records) {
         auto& kept = order_->records[record.subject];

@@ -81,6 +81,8 @@ struct Plan {
     bool equal_power = false;
     calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.
     std::string calibrated_gain;   ///< Of the optics' camera, as formatted. Empty where any will do.
+    /// Where the axes stood when the twin was registered, for a plan that compares.
+    std::optional<Settings> calibrated_positions;
     int retries = 2;
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;

@@ -64,8 +64,6 @@ public:
         return visits;
     }
 
-    calibration::Conditions conditions() const override { return setup_.conditions(); }
-
 private:
     const std::string& task_in(const Settings& settings) const { return task_chosen(settings, *setup_.task); }
 

@@ -25,8 +25,6 @@ public:
     virtual void align(Settings&, const calibration::Records&) const {}
     /// None where a camera sees every class at once.
     virtual std::vector<Visit> visits(const Settings&, const calibration::Records&) const { return {}; }
-    /// On which its calibrations depend, besides those of the bench's `optics`.
-    virtual calibration::Conditions conditions() const { return {}; }
 };
 
 /// Refuses settings that leave the selector `task` open.

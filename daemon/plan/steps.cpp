@@ -39,6 +39,29 @@ void tell_meters(const Plan& plan, Settings& settings) {
     }
 }
 
+/// The twin knows where a stage is only through the selectors of the optics, so any other stays where it was
+/// calibrated.
+void require_twin_follows(const OpticalPath& path, const Settings& settings, const Settings& calibrated) {
+    for (const auto& [axis, position] : settings) {
+        if (axis->role != Role::axis || axis->dimension == Dimension::angle) continue;
+        const auto sets_it = [&](const Parameter* selector) {
+            const Value* choice = find_value(settings, selector);
+            return choice != nullptr && find_value(selector->option(*choice).settings, axis) != nullptr;
+        };
+        if (std::ranges::count(path.ignored, axis) > 0 ||
+            std::ranges::any_of(std::array{path.object, path.direction, path.device, path.task}, sets_it))
+            continue;
+        const auto* then = std::get_if<double>(find_value(calibrated, axis));
+        const double slack = std::max(axis->tolerance.absolute, 1e-9 * std::abs(std::get<double>(position)));
+        if (then != nullptr && std::abs(*then - std::get<double>(position)) <= slack) continue;
+        throw Error(Cause::calibration,
+                    fmt::format("the twin would not follow {} to {}{}", axis->name, axis->format(position),
+                                then != nullptr ? ": it was calibrated at " + axis->format(*then) : ""),
+                    "Measure the camera without 'compare', or calibrate there. If this axis does not change the image, "
+                    "list it in the bench file's 'optics.ignore'");
+    }
+}
+
 }  // namespace
 
 std::int64_t Interleaving::points_for(std::int64_t steps) const {
@@ -83,6 +106,8 @@ Step Plan::make_step(StepKind kind, Settings settings) const {
         for (const Assignment& change : reference_settings) assign(step.settings, change);
     }
     require_calibrated_gain(step.settings);
+    if (kind == StepKind::measure && calibrated_positions)
+        require_twin_follows(*bench.path, step.settings, *calibrated_positions);
     if (kind == StepKind::measure && compare) {
         const Value* device = find_value(step.settings, bench.path->device);
         if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;

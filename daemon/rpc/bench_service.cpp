@@ -6,6 +6,7 @@
 
 #include "calibration/adjustments.hpp"
 #include "daemon/bench/commands.hpp"
+#include "daemon/bench/loaded_files.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
@@ -60,6 +61,12 @@ Image to_image(const v1::ArrayChunk& chunk) {
     Image image({static_cast<int>(chunk.rows()), static_cast<int>(chunk.columns())});
     std::ranges::transform(chunk.data(), image.data(), [](unsigned char level) { return level; });
     return image;
+}
+
+/// No edit of a file stands in the way of these.
+bool darkens(const Assignment& setting) {
+    const Parameter::Role role = setting.parameter->role;
+    return (role == Parameter::Role::gate || role == Parameter::Role::passing) && setting.value == off;
 }
 
 Task<> finish_get(Control& control, const Parameter& parameter, grpc::CallbackServerContext* context,
@@ -153,6 +160,7 @@ public:
 
     grpc::Status Home(Context* context, const v1::HomeRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
+            require_unchanged_files(bench().file.root);
             const std::vector<std::string> names(request->names().begin(), request->names().end());
             audited(*context, "home", fmt::format("{}", fmt::join(names, ", ")),
                     home_axes(bench(), control(), {client_of(*context)}, names, request->force()));
@@ -169,6 +177,7 @@ public:
     grpc::Status Snap(Context* context, const v1::DeviceRequest* request,
                       grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
+            require_unchanged_files(bench().file.root);
             Instrument& camera = bench().instrument(request->device());
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
             const Frame frame = daemon_.loop.wait(snap(control(), {client_of(*context)}, camera, lag));
@@ -211,6 +220,7 @@ private:
     }
 
     Settings set(const Context& context, const Asker& asker, const Settings& settings) {
+        if (!std::ranges::all_of(settings, darkens)) require_unchanged_files(bench().file.root);
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);

@@ -98,7 +98,7 @@ public:
             std::vector<std::string> states(entries.size());
             if (request->run() == 0 && daemon_.has_bench() &&
                 (daemon_.station().bench.path || daemon_.station().bench.chip)) {
-                states = states_of(entries, daemon_.station().intake.conditions());
+                states = states_of(reader, entries, daemon_.station().intake.conditions());
             }
             for (std::size_t index = 0; index < entries.size(); ++index) {
                 v1::Calibration message = to_message(entries[index]);

@@ -138,11 +138,19 @@ private:
         require_within(parameter->name, value, parameter->range, parameter->dimension);
         const Request manner{.before_sending = still_wanted, .working_time = parameter->time};
         co_await send(parameter->command(value), manner);
-        for (const Duration deadline = monotonic_now() + parameter->time;;) {
-            const double held = co_await read(parameter);
+        const Duration deadline = monotonic_now() + parameter->time;
+        for (int look = 1;; ++look) {
+            // One reply may have a corrupt digit.
+            const bool is_last = look > 2 && monotonic_now() >= deadline;
+            double held = NAN;
+            try {
+                held = co_await read(parameter);
+            } catch (const NoReading&) {
+                if (is_last) throw;
+            }
             if (still_wanted) still_wanted();
             if (std::abs(held - value) <= parameter->widest_miss()) co_return;
-            if (monotonic_now() >= deadline) {
+            if (is_last) {
                 throw Error(
                     Cause::instrument,
                     fmt::format("{} reads {} after being set to {}", parameter->name,

@@ -122,6 +122,7 @@ private:
     std::string read(int command) const {
         if (command == 0x0205) return little_endian(firmware_ << 24, 4) + std::string(12, '\0');
         if (command == 0x0206) return little_endian(model_.type, 1) + "emulated" + std::string(23, '\0');
+        if (command == 0x1A31) return little_endian(entry_count_, 2) + little_endian(0, 4);
         // Real boards are seen to say "sequence aborted" whenever they are stopped.
         const std::map<int, int> bytes{{0x0100, error_},  {0x0201, idle_},
                                        {0x0609, parked_}, {0x1A0A, hardware_status_ | (running_ ? 0 : 0x40)},

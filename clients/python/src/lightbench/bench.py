@@ -151,10 +151,11 @@ class Bench:
         return frame
 
     def show(self, pattern: ArrayLike, projector: str | None = None) -> None:
-        """Shows a black-and-white image of the projector's own size."""
+        """Shows a black-and-white image of the projector's own size. White is True, 1, 255 or 65535."""
         levels = np.asarray(pattern)
         white = levels > 0
-        if not ((levels == 0) | (white & (levels == levels.max(initial=0)))).all():
+        brightest = levels.max(initial=0).item()
+        if brightest not in (0, 1, 255, 65535) or not ((levels == 0) | (levels == brightest)).all():
             raise BadInput("the image has grey levels, which mirrors cannot show. Make it black and white.")
         image = wire.to_chunk(white.view(np.uint8))
         self._command("Bench.Show", device=projector or self._only("projector"), image=image)

@@ -1,0 +1,207 @@
+#include "daemon/bench/bench_facts.hpp"
+
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "common/text.hpp"
+#include "daemon/store/database.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+/// Each covers all that is below it.
+using Patterns = std::vector<std::string>;
+
+Patterns under(const std::string& parent, Patterns keys) {
+    for (std::string& key : keys) key.insert(0, parent + "/");
+    return keys;
+}
+
+Patterns joined(std::initializer_list<Patterns> lists) {
+    Patterns all;
+    for (const Patterns& list : lists) all.insert(all.end(), list.begin(), list.end());
+    return all;
+}
+
+const Patterns harmless = joined({
+    // How an instrument is reached. Which one answers is compared by its serial number.
+    {"/virtual"},
+    under("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
+                         "certificate", "error_queue", "features/Gev*", "features/DeviceLink*"}),
+    // What only refuses or waits.
+    {"/keep_out", "/idle_timeout", "/optics/ignore", "/selectors/*/*/operator"},
+    under("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),
+    under("/devices/*/parameters/*", {"range", "tolerance", "time"}),
+    under("/devices/*/power", {"range", "tolerance", "time"}),
+    {"/devices/*/emission/time", "/devices/*/meter/time"},
+    // Which records are made, and how far a search looks.
+    under("/optics", {"calibration/all", "calibration/wavelengths", "layer_reach"}),
+    under("/fibre", {"reach", "spot"}),
+    // Designs are compared by their digests, which cover the files that they name.
+    {"/optics/design", "/selectors/*/*/design"},
+});
+
+/// A filter's highest amplitude is the one that plans get by default.
+const Patterns never_harmless{"/devices/*/limits/amplitude"};
+
+/// Records name these themselves, so that a change makes only the right ones stale.
+const Patterns named_by_records = joined({under("/devices/*", {"gain", "region", "features"}),
+                                          under("/chip", {"ports", "reference"}),
+                                          {"/optics/primaries"}});
+
+const std::set<std::string> kinds_of_the_sensor{"lag", "dark", "gain", "flat"};
+const std::set<std::string> kinds_of_the_light{"colour", "power", "tuning", "polarizer"};
+const Patterns harmless_to_the_light =
+    under("/optics", {"bandwidth", "sampling", "stages", "wafer", "layers", "projector", "diffuser"});
+const Patterns harmless_to_the_geometry = under(
+    "/optics",
+    {"meter", "spectrometer", "spectrometer_error", "line_filters", "line_filter_error", "polarizer", "diffuser"});
+
+bool matches(const Patterns& patterns, const std::string& path) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+        return ::fnmatch(pattern.c_str(), path.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    });
+}
+
+bool counts(const std::string& path) { return !matches(harmless, path) || matches(never_harmless, path); }
+
+std::string text_or_digest(const yaml::Node& value) {
+    const FileSet::Contents& files = value.source().set().contents();
+    const auto named = files.find(std::filesystem::path(value.source().path()).parent_path() /
+                                  absl::StrReplaceAll(value.text(), {{"\\", "/"}}));
+    return named == files.end() ? value.text()
+                                : "a file with the digest " + store::content_key(named->second).substr(0, 12);
+}
+
+void collect(const yaml::Node& node, const std::string& path, BenchFacts& facts) {
+    if (node.is_null()) return;
+    if (node.is_map()) {
+        for (const auto& [key, value] : node.entries()) collect(value, path + "/" + key, facts);
+    } else if (node.is_list()) {
+        for (int number = 0; const yaml::Node& item : node.items())
+            collect(item, fmt::format("{}/{}", path, ++number), facts);
+    } else if (counts(path)) {
+        facts[path] = text_or_digest(node);
+    }
+}
+
+/// "/devices/stage/" or "/selectors/object/two/" for what lies below those, and otherwise empty.
+std::string owner_of(const std::string& path) {
+    int depth = path.starts_with("/devices/") ? 2 : path.starts_with("/selectors/") ? 3 : 0;
+    std::size_t end = 0;
+    for (; depth > 0 && end != std::string::npos; --depth) end = path.find('/', end + 1);
+    return end == 0 || end == std::string::npos ? "" : path.substr(0, end + 1);
+}
+
+bool has_any_below(const BenchFacts& facts, const std::string& parent) {
+    const auto first = facts.lower_bound(parent);
+    return first != facts.end() && first->first.starts_with(parent);
+}
+
+std::string value_at(const BenchFacts& facts, const std::string& path) {
+    const auto found = facts.find(path);
+    return found == facts.end() ? "" : found->second;
+}
+
+std::optional<double> as_quantity(const std::string& text, Dimension dimension) {
+    try {
+        return parse_si(text, dimension);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// "0.5 mm" is "500um", and "on" is "true".
+bool mean_the_same(const std::string& one, const std::string& other) {
+    if (lowered(one) == lowered(other) || (parse_switch(one) && parse_switch(one) == parse_switch(other))) return true;
+    for (int index = 0; index <= static_cast<int>(Dimension::data); ++index) {
+        const auto first = as_quantity(one, static_cast<Dimension>(index));
+        const auto second = as_quantity(other, static_cast<Dimension>(index));
+        if (first && second) return std::abs(*first - *second) <= 1e-12 * std::abs(*first);
+    }
+    return false;
+}
+
+/// The selectors' choices that put the calibration object and the device in place.
+std::vector<std::string> mounting_in(const BenchFacts& facts) {
+    return {"/selectors/object/" + value_at(facts, "/optics/calibration/object") + "/", "/selectors/direction/",
+            "/selectors/device/in/", "/selectors/device/out/", "/selectors/task/"};
+}
+
+}  // namespace
+
+BenchFacts facts_of(const yaml::Node& bench) {
+    BenchFacts facts;
+    if (bench.find("devices")) collect(bench, "", facts);
+    return facts;
+}
+
+BenchFacts facts_for_record(const BenchFacts& facts, const std::string& kind) {
+    const bool of_sensor = kinds_of_the_sensor.contains(kind);
+    const bool of_light = kinds_of_the_light.contains(kind);
+    const bool has_chip = has_any_below(facts, "/chip/");
+    BenchFacts kept;
+    std::set<std::string> mentioned;
+    const auto mention = [&](const std::string& path, const std::string& value) {
+        mentioned.insert(lowered(value.substr(0, value.find('.'))));
+        for (const std::string& part : std::vector<std::string>(absl::StrSplit(path, '/'))) {
+            if (const auto dot = part.find('.'); dot != std::string::npos)
+                mentioned.insert(lowered(part.substr(0, dot)));
+        }
+    };
+    const auto keep = [&](const std::string& path, const std::string& value) {
+        mention(path, value);
+        if (!matches(named_by_records, path)) kept[path] = value;
+    };
+    const auto for_each_below = [&](const std::string& parent, const auto& visit) {
+        for (auto fact = facts.lower_bound(parent); fact != facts.end() && fact->first.starts_with(parent); ++fact)
+            visit(fact->first, fact->second);
+    };
+
+    for_each_below("/", [&](const std::string& path, const std::string& value) {
+        if (!owner_of(path).empty() || (path.starts_with("/fibre/") && !has_chip)) return;
+        if (of_sensor ? path != "/optics/camera"
+                      : matches(of_light ? harmless_to_the_light : harmless_to_the_geometry, path))
+            return;
+        keep(path, value);
+        // Where it chooses among a selector's choices, that choice counts too.
+        for_each_below(fmt::format("/selectors{}/{}/", path.substr(path.rfind('/')), value),
+                       [&](const std::string& own, const std::string& setting) {
+                           if (path.find("/set/") != std::string::npos || (!of_light && own.ends_with("/image")))
+                               keep(own, setting);
+                       });
+    });
+    // Their positions are among the conditions that records name.
+    for (const std::string& choice : of_sensor || of_light ? std::vector<std::string>() : mounting_in(facts))
+        for_each_below(choice, mention);
+    for_each_below("/devices/", [&](const std::string& path, const std::string& value) {
+        const std::vector<std::string> parts = absl::StrSplit(path, '/');
+        if (mentioned.contains(lowered(parts.at(2))) && !matches(named_by_records, path)) kept[path] = value;
+    });
+    return kept;
+}
+
+std::string change_between(const BenchFacts& then, const BenchFacts& now) {
+    for (const BenchFacts* side : {&then, &now}) {
+        for (const auto& [path, value] : *side) {
+            if (!is_bench_fact(path)) continue;
+            const std::string before = value_at(then, path);
+            const std::string after = value_at(now, path);
+            if (before == after || !counts(path) || mean_the_same(before, after)) continue;
+            const std::string owner = owner_of(path);
+            if (!owner.empty() && !(has_any_below(then, owner) && has_any_below(now, owner))) continue;
+            const auto quoted = [](const std::string& text) { return text.empty() ? "left out" : "'" + text + "'"; };
+            return fmt::format("{} was {} and is {}", absl::StrReplaceAll(path.substr(1), {{"/", "."}}), quoted(before),
+                               quoted(after));
+        }
+    }
+    return {};
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "common/yaml.hpp"
+
+// The one place that says what a calibration record, and a run that is to be resumed, depend on in a bench file.
+// Every key counts, also one that a driver adds tomorrow, unless bench_facts.cpp declares it harmless.
+namespace lightbench::daemon {
+
+/// A bench file's values by path, such as "/devices/stage/count". A value that names a file is a digest of that file.
+/// They stand among a record's other conditions, from which the slash sets them apart.
+using BenchFacts = std::map<std::string, std::string>;
+
+inline bool is_bench_fact(const std::string& name) { return name.starts_with('/'); }
+
+/// All that can change a result.
+BenchFacts facts_of(const yaml::Node& bench);
+/// Those of `facts` that can change a record of this kind.
+BenchFacts facts_for_record(const BenchFacts& facts, const std::string& kind);
+
+/// The first difference, in words; empty if there is none. A device or a selector's choice that only one side has is no
+/// difference: whatever uses it is. Conditions other than bench facts are passed over.
+std::string change_between(const BenchFacts& then, const BenchFacts& now);
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,79 @@
+#include "daemon/engine/held_points.hpp"
+
+#include <algorithm>
+
+#include "daemon/bench/read_back.hpp"
+
+namespace lightbench::daemon {
+namespace {
+
+constexpr Duration longest_wait = 1_s;
+/// Of a run's time, for reading back what it does not change.
+constexpr double share_for_confirming = 0.05;
+constexpr std::size_t most_frame_bytes = 64 << 20;
+
+}  // namespace
+
+void HeldPoints::assume(const Assignment& setting) {
+    if (find_value(assumed_, setting.parameter) == nullptr) assumed_.push_back(setting);
+}
+
+void HeldPoints::add(const Step& step, TakenPoint taken) {
+    if (assumed_.empty()) return hand_on(step.kind, std::move(taken));
+    for (const Capture& capture : taken.captures) {
+        for (const Frame& frame : capture.frames) frame_bytes_ += frame.pixels->values().size_bytes();
+    }
+    points_.emplace_back(step, std::move(taken));
+}
+
+bool HeldPoints::is_due() const { return !empty() && (frame_bytes_ >= most_frame_bytes || monotonic_now() >= due_); }
+
+bool HeldPoints::would_be_disturbed_by(const Settings& next, const std::vector<Value>& applied) const {
+    return !empty() && std::ranges::any_of(next, [&](const Assignment& change) {
+        const Parameter& parameter = *change.parameter;
+        if (applied[parameter.index] == change.value) return false;
+        if (parameter.role == Parameter::Role::prompt) return true;
+        if (parameter.role == Parameter::Role::selector) return !parameter.option(change.value).instruction.empty();
+        return std::ranges::any_of(
+            assumed_, [&](const Assignment& assumed) { return are_set_together(*assumed.parameter, parameter); });
+    });
+}
+
+Task<> HeldPoints::confirm() {
+    const Duration began = monotonic_now();
+    try {
+        for (auto& [parameter, value] : co_await confirm_all(assumed_, Cause::link_lost))
+            found_[parameter->index] = std::move(value);
+    } catch (...) {
+        drop();
+        throw;
+    }
+    const Duration now = monotonic_now();
+    if (!assumed_.empty()) due_ = now + std::min((now - began) / share_for_confirming, longest_wait);
+    for (auto& [step, taken] : points_) hand_on(step.kind, std::move(taken));
+    points_.clear();
+    drop();
+}
+
+Task<> HeldPoints::salvage() {
+    const auto is_connected = [](const Assignment& setting) { return setting.parameter->instrument->connected(); };
+    if (empty() || !std::ranges::all_of(assumed_, is_connected)) co_return drop();
+    try {
+        co_await confirm();
+    } catch (const Error& error) {
+        if (error.cause() == Cause::cancelled) throw;
+    }
+}
+
+void HeldPoints::hand_on(StepKind kind, TakenPoint taken) {
+    analyst_.record(recorder_, std::move(taken.point), kind, std::move(taken.captures), std::move(taken.view),
+                    taken.analysis);
+}
+
+void HeldPoints::drop() {
+    for (; !points_.empty(); points_.pop_back()) to_retake.push_front(std::move(points_.back().first));
+    assumed_.clear();
+    frame_bytes_ = 0;
+}
+
+}  // namespace lightbench::daemon
