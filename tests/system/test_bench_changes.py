@@ -136,7 +136,8 @@ def test_a_record_that_lists_no_keys_is_judged_by_its_runs_bench_file(imager, la
         for number, text in database.execute("SELECT calibration, depends_on FROM calibrations").fetchall():
             named = {name: value for name, value in json.loads(text).items() if not name.startswith("/")}
             database.execute(
-                "UPDATE calibrations SET depends_on = ?, row_checksum = NULL WHERE calibration = ?", (json.dumps(named), number)
+                "UPDATE calibrations SET depends_on = ?, row_checksum = NULL WHERE calibration = ?",
+                (json.dumps(named), number),
             )
     assert stale(imager, lab) == set()
     edit(imager, "optics bandwidth", "20 nm")

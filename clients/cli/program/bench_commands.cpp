@@ -6,6 +6,7 @@
 
 #include "clients/cli/interrupt.hpp"
 #include "clients/cli/output.hpp"
+#include "clients/cli/program/patterns.hpp"
 #include "clients/cli/program/stop.hpp"
 #include "clients/cli/session.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
@@ -180,9 +181,11 @@ bool turns_light_on(const v1::Settings& settings, const v1::DeviceList& bench) {
 void set(const Options& options, const Arguments& arguments) {
     const Session session(options);
     const v1::DeviceList bench = session.call(&Bench::ListDevices);
-    const v1::Settings settings = parse_settings(arguments.words, bench);
+    v1::Settings settings = parse_settings(arguments.words, bench);
+    const std::vector<v1::ShowRequest> patterns = take_patterns(settings, bench);
     const bool held_already = session.call(&Bench::Renew).held();
     Holding holding(session);
+    for (const v1::ShowRequest& pattern : patterns) session.call(&Bench::Show, pattern);
     const v1::Settings found = session.call(&Bench::Set, settings);
     for (const auto& [name, value] : std::map<std::string, v1::Value>(found.values().begin(), found.values().end())) {
         fmt::print("{} = {}\n", name, shown(name, value));
