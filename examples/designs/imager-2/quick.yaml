@@ -1,4 +1,4 @@
-# A short run that reaches the paper's two-layer figures.
+# A short run that reaches the paper's two-layer figures, with `--relief thin`.
 design: flat.yaml
 levels: 16
 data: {images: ../mnist/t10k-images-idx3-ubyte.gz, count: 9000}
