@@ -52,11 +52,17 @@ def run_demo_and_check_its_figures(lab):
 
 @pytest.mark.timeout(900)
 def test_the_demo(lab):
-    assert "would win back" in run_demo_and_check_its_figures(lab)
+    printed = run_demo_and_check_its_figures(lab)
+    assert "moving the stages would win back" in printed
+    assert "only a new wafer would win back" in printed
+    budget = record(lab, "alignment")
+    assert budget["pcc_capture"] == pytest.approx(0.69, abs=0.03)
+    explained = sum(cost for name, cost in budget.items() if name.startswith("cost.") and name.endswith(".pcc"))
+    assert explained == pytest.approx(budget["pcc_design"] - budget["pcc_capture"], rel=0.1)
+    assert budget["pcc_aligned"] - budget["pcc_capture"] == pytest.approx(budget["remedy.stages"], abs=0.015)
     assert "Error budget" in (lab.data / "report.html").read_text()
     assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
     assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
-    assert record(lab, "alignment")["pcc_aligned"] > record(lab, "alignment")["pcc_capture"]
 
 
 def test_registration_finds_the_sensor_and_the_comparison_can_fail(lab):

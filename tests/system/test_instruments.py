@@ -7,6 +7,7 @@ import time
 
 import pytest
 import yaml
+from benches import thin_imager
 from lab import IMAGER, values_of
 from virtual_bench import PROGRAM, emulated, wait_until
 
@@ -164,7 +165,7 @@ def test_a_source_with_no_watchdog_goes_dark_when_the_daemon_is_killed(lab, sour
 
 
 def test_the_demo_passes_on_the_second_bench(lab):
-    lab.cli("demo", "--bench", IMAGER / "bench-whitelase.yaml")
+    lab.cli("demo", "--bench", thin_imager(lab) / "bench-whitelase.yaml")
 
     def mean(score, direction):
         ((value,),) = lab.sql(
