@@ -31,6 +31,11 @@ void empty_folder(const fs::path& folder) {
     fs::create_directories(folder);
 }
 
+bool has_schema(Reader& reader) {
+    return Faults().attempt(
+        [&] { guarded(reader.folder(), [&] { reader.database().exec("SELECT sql FROM sqlite_schema"); }); });
+}
+
 /// Page by page, which is fastest and keeps whatever a user has added, unless that copy proves damaged.
 void copy_database(Reader& reader, const fs::path& draft, Faults& faults) {
     empty_folder(draft);
@@ -43,7 +48,16 @@ void copy_database(Reader& reader, const fs::path& draft, Faults& faults) {
     empty_folder(draft);
     // Only what the rebuilt copy lacks is a loss. The damage may lie in an index, or among the rows of a deleted run.
     faults = {};
-    rebuild_database(reader, draft, faults);
+    if (has_schema(reader)) {
+        rebuild_database(reader, draft, faults);
+    } else {
+        const fs::path pages = draft / "pages";
+        empty_folder(pages);
+        copy_pages(reader, pages);
+        restore_schema(pages);
+        Reader restored(pages);
+        rebuild_database(restored, draft, faults);
+    }
     Reader copy(draft);
     verify_database(copy, faults);
 }

@@ -67,6 +67,9 @@ std::unique_ptr<SQLite::Database> open_for_reading(const fs::path& folder) {
     auto database = open(folder, uri_of(file, options), SQLite::OPEN_READONLY);
     // With the database to itself, SQLite keeps the log's index in memory.
     if (log == Log::without_index) guarded(folder, [&] { database->exec("PRAGMA locking_mode = EXCLUSIVE"); });
+    // SQLite refuses the whole of a file that is cut short, unless it is told to trust the schema.
+    if (!Faults().attempt([&] { guarded(folder, [&] { database->exec("PRAGMA user_version"); }); }))
+        guarded(folder, [&] { database->exec("PRAGMA writable_schema = ON"); });
     return database;
 }
 

@@ -1,6 +1,7 @@
 // Saves the rows of a damaged database. SQLite stops at a lost page, but can seek to the keys beyond it.
 #include <fmt/format.h>
 
+#include <fstream>
 #include <limits>
 
 #include "daemon/store/checksums.hpp"
@@ -135,6 +136,28 @@ void remove_damaged_points(SQLite::Database& database, const std::filesystem::pa
 }
 
 }  // namespace
+
+void restore_schema(const std::filesystem::path& folder) {
+    // From SQLite's file format: the list of free pages is named at byte 32, and the schema's root page begins at 100.
+    // They become an empty list, and a leaf with no rows whose content starts at byte 4096.
+    std::fstream file(database_path(folder), std::ios::in | std::ios::out | std::ios::binary);
+    file.seekp(32).write("\0\0\0\0\0\0\0\0", 8).seekp(100).write("\x0d\0\0\0\0\x10\0\0", 8);
+    file.close();
+    guarded(folder, [&] {
+        // Every store is made by the same statements, so each of its tables has the same root page as in a new one.
+        SQLite::Database model(":memory:", SQLite::OPEN_READWRITE);
+        migrate(model, folder);
+        const auto database = open_for_writing(folder);
+        database->exec("PRAGMA writable_schema = ON; BEGIN");
+        SQLite::Statement insert(*database, "INSERT INTO sqlite_schema VALUES (?, ?, ?, ?, ?)");
+        for (auto row = query(model, "SELECT * FROM sqlite_schema"); row.executeStep(); insert.reset()) {
+            for (int index = 0; index < row.getColumnCount(); ++index)
+                bind_like(insert, index + 1, row.getColumn(index));
+            insert.exec();
+        }
+        database->exec("COMMIT");
+    });
+}
 
 void rebuild_database(Reader& damaged, const std::filesystem::path& folder, Faults& faults) {
     const auto copy = open_for_writing(folder);

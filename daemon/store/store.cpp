@@ -55,8 +55,20 @@ void on_reserve(const fs::path& folder, const std::function<void()>& write) {
 Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
     if (stands_in_for_read_only_store(folder_)) {
         const Reader refuses_what_cannot_be_read(folder_);
+        refusal_.emplace(Cause::storage, "the data folder is read-only",
+                         "Make a copy with 'lightbench backup', and use that");
         return;
     }
+    try {
+        open();
+    } catch (const Damaged& damage) {
+        // It is still read, so that what is sound can be saved.
+        database_.reset();
+        refusal_ = damage;
+    }
+}
+
+void Store::open() {
     database_ = open_for_writing(folder_);
     guarded(folder_, [&] {
         // Where it cannot change the mode, SQLite answers with the old one.
@@ -74,7 +86,6 @@ Store::Store(const fs::path& folder) : folder_(fs::absolute(folder)) {
 }
 
 void Store::interrupt_runs_cut_short() {
-    // A damaged store must open, so that what is sound can be saved.
     Faults ignored;
     Reader reader(folder_);
     std::vector<Run> runs;
@@ -109,9 +120,7 @@ void Store::require_in_place() const {
 
 void Store::transact(const std::function<void(SQLite::Database&)>& action) {
     const std::lock_guard lock(mutex_);
-    if (!database_)
-        throw Error(Cause::storage, "the data folder is read-only",
-                    "Make a copy with 'lightbench backup', and use that");
+    if (refusal_) throw Error(*refusal_);
     guarded(folder_, [&] {
         // Immediate, so that a user's own writing connection makes us wait rather than fail.
         SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);

@@ -11,7 +11,7 @@ namespace lightbench::store {
 class Store {
 public:
     /// Makes or migrates the store. Runs that were going on when their daemon died become `interrupted`.
-    /// Through a stand-in for a read-only folder it changes nothing, and refuses every write.
+    /// A read-only folder, or a database that is too damaged to write to, is left as it is, and every write is refused.
     explicit Store(const std::filesystem::path& folder);
     ~Store();
 
@@ -40,11 +40,13 @@ public:
     void transact(const std::function<void(SQLite::Database&)>& action);
 
 private:
+    void open();
     void interrupt_runs_cut_short();
 
     std::filesystem::path folder_;
     /// The database and its log, each with its device and inode.
     std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> open_files_;
+    std::optional<Error> refusal_;  ///< Why nothing can be written.
     std::mutex mutex_;
     std::unique_ptr<SQLite::Database> database_;
 };

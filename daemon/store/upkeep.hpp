@@ -23,4 +23,7 @@ void back_up(Reader& reader, const std::filesystem::path& destination);
 /// Makes a database in `folder` from the rows of a damaged one that can still be read.
 void rebuild_database(Reader& damaged, const std::filesystem::path& folder, Faults& faults);
 
+/// Gives a copy of a database its list of tables back, where a page of that is lost.
+void restore_schema(const std::filesystem::path& folder);
+
 }  // namespace lightbench::store

@@ -157,6 +157,7 @@ def test_the_loss_of_any_page_spares_what_is_on_the_others(lab):
     fill(lab, line(3, "camera", tags=["kept"]))
     sound = shutil.copytree(lab.data, lab.folder / "sound")
     pages = tamper(lab, "SELECT name, rootpage FROM sqlite_schema WHERE rootpage > 1")
+    pages += [(f"schema-{page}", page) for page, _ in leaves_of(lab, "sqlite_schema")]
     for name, page in pages:
         lose_page(lab, page)
         copy = Lab(lab.folder / name)
@@ -166,6 +167,19 @@ def test_the_loss_of_any_page_spares_what_is_on_the_others(lab):
         assert zarr.open_array(str(copy.data / "frames/1/camera"), mode="r")[:].shape == (3, 64, 48), name
         assert outcome.returncode == 1 or "1 runs, 3 points and 3 frames" in copy.cli("verify"), name
         shutil.copy(sound / "lightbench.sqlite", lab.data)
+
+
+def test_a_database_that_is_cut_short_is_saved_up_to_the_cut(lab):
+    fill(lab, line(3, "camera"), line(1000))
+    path = lab.data / "lightbench.sqlite"
+    path.write_bytes(cut := path.read_bytes()[:-4096])
+    assert "damaged" in lab.refusal("tag", 1, "kept")
+    lab.cli("export", 1, "run.h5")
+    copy, listing = damaged_backup(lab)
+    assert "run 2, points" in listing
+    assert len(copy.column(2, "x.position")) > 900
+    copy.cli("verify", 1)
+    assert path.read_bytes() == cut
 
 
 def test_a_backup_completes_though_a_run_is_deleted_meanwhile(lab):

@@ -73,6 +73,8 @@ def test_a_fit_keeps_its_captures(lab):
     )
     for name in "capture.npy", "object.npy", "layer.png":
         assert_twin_refuses(lab, "fit", "design.yaml", "captures.csv", "--out", name)
+    small_design(lab, "fitted-layer1.png")
+    assert_twin_refuses(lab, "fit", "design.yaml", "captures.csv", "--out", "fitted.yaml")
 
 
 def test_side_outputs_keep_the_inputs_and_none_is_written(lab):

@@ -74,7 +74,10 @@ Design recentred(Design design) {
 std::vector<fs::path> fit_paths(const Design& design, std::span<const Capture> captures, const FitOptions& options,
                                 const fs::path& out) {
     std::vector<fs::path> paths;
-    for (const auto& [mounting, path] : design_paths(captures, out)) paths.push_back(path);
+    for (const auto& [mounting, path] : design_paths(captures, out)) {
+        for (const auto& [name, bytes] : design_files(design, path.stem()))
+            paths.push_back(name == path.stem().string() + ".yaml" ? path : path.parent_path() / name);
+    }
     for (std::size_t index = 0; index < captures.size() && !design.slab; ++index)
         paths.push_back(residual_path(out, index));
     if (options.free_input) paths.push_back(field_path(out));
