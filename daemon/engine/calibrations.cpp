@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "calibration/adjustments.hpp"
+#include "daemon/store/damage.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -52,6 +53,21 @@ private:
     std::map<store::RunId, BenchFacts> by_run_;
 };
 
+/// Without their arrays.
+std::map<calibration::Subject, calibration::Record> newest_that_hold(store::Reader& reader,
+                                                                     const calibration::Conditions& now,
+                                                                     bool for_comparing) {
+    std::map<calibration::Subject, calibration::Record> records;
+    const std::vector<store::CalibrationEntry> entries = reader.calibrations();
+    Staleness staleness(reader, now);
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+        const calibration::Subject& subject = entry->record.subject;
+        const bool is_wanted = !records.contains(subject) && (for_comparing || calibration::adjusts_the_bench(subject));
+        if (is_wanted && staleness.of(*entry).empty()) records[subject] = entry->record;
+    }
+    return records;
+}
+
 }  // namespace
 
 calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
@@ -86,8 +102,10 @@ std::vector<std::string> states_of(store::Reader& reader, const std::vector<stor
         const std::string change = staleness.of(entries[index]);
         if (!change.empty()) {
             states[index] = "stale: " + change;
+        } else if (!covered.insert(entries[index].record.subject).second) {
+            states[index] = "superseded";
         } else {
-            states[index] = covered.insert(entries[index].record.subject).second ? "in force" : "superseded";
+            states[index] = entries[index].is_damaged ? "stale: it is damaged" : "in force";
         }
     }
     return states;
@@ -95,13 +113,15 @@ std::vector<std::string> states_of(store::Reader& reader, const std::vector<stor
 
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now, bool for_comparing) {
     calibration::Records records;
-    const std::vector<store::CalibrationEntry> entries = reader.calibrations();
-    Staleness staleness(reader, now);
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-        const calibration::Subject& subject = entry->record.subject;
-        const bool is_wanted = !records.contains(subject) && (for_comparing || calibration::adjusts_the_bench(subject));
-        if (is_wanted && staleness.of(*entry).empty()) records[subject] = reader.with_arrays(entry->record);
-    }
+    for (const auto& [subject, record] : newest_that_hold(reader, now, for_comparing))
+        records[subject] = reader.with_arrays(record);
+    return records;
+}
+
+calibration::Records sound_records_in_force(store::Reader& reader, const calibration::Conditions& now) {
+    calibration::Records records;
+    for (const auto& [subject, record] : newest_that_hold(reader, now, true))
+        store::Faults().attempt([&] { records.emplace(subject, reader.with_arrays(record)); });
     return records;
 }
 

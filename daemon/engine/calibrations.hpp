@@ -16,9 +16,11 @@ BenchFacts facts_of_run(store::Reader& reader, store::RunId run);
 std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now);
 
-/// Unless `for_comparing`, only those that change how the bench is driven.
+/// Unless `for_comparing`, only those that change how the bench is driven. Refuses one that is damaged.
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now,
                                       bool for_comparing = true);
+/// For calibrating, where one that is damaged counts as missing, and so is made again.
+calibration::Records sound_records_in_force(store::Reader& reader, const calibration::Conditions& now);
 /// Those that correct a command by hand.
 calibration::Records records_by_hand(store::Reader& reader, const Bench& bench);
 /// Those that a run was checked with. Refuses one that has become stale.

@@ -55,7 +55,7 @@ void Intake::prepare_fibre(Order& order, Plan& plan) const {
 void Intake::prepare_chip(Order& order, Plan& plan, bool only_if_due) const {
     const ChipSetup& setup = *with_.bench.chip;
     store::Reader reader(with_.store.folder());
-    if (only_if_due && !is_due(setup.chip, records_in_force(reader, conditions()))) return;
+    if (only_if_due && !is_due(setup.chip, sound_records_in_force(reader, conditions()))) return;
     present();  // Refuses a bench that does not answer.
     if (setup.camera != nullptr) plan.detectors = {setup.camera};
     order.procedure = [&bench = with_.bench, &twin = twin_](FeedRig& feed) {
@@ -75,7 +75,7 @@ void Intake::prepare_optics(Order& order, Plan& plan, const std::string& name, s
 
     store::Reader reader(with_.store.folder());
     const calibration::Conditions now = conditions();
-    order.records = records_in_force(reader, now);
+    order.records = sound_records_in_force(reader, now);
     const calibration::Brief brief{path.optics, now, order.records, std::move(wavelengths), twin_};
     std::vector<const calibration::Procedure*> chosen;
     for (const calibration::Procedure& procedure : calibration::all_procedures()) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "daemon/report/sections.hpp"
+#include "daemon/store/damage.hpp"
 
 namespace lightbench::daemon::report {
 
@@ -15,6 +16,8 @@ Html calibration_section(std::span<const store::CalibrationEntry> entries) {
     Html plots;
     for (const auto& [record, run, time, is_damaged] : entries.last(std::min(entries.size(), most_rows))) {
         const std::string name = to_string(record.subject);
+        if (is_damaged)
+            throw store::Damaged(fmt::format("calibration {}, {}", record.id, name), "it does not match its checksum");
         rows.push_back({std::to_string(record.id), name, record.summary,
                         tag("span class=bar", fmt::format("run {}, {}", run, utc_text(time)))});
         if (!record.plot.empty() && plotted.size() < most_plots && plotted.insert(record.plot).second)

@@ -14,6 +14,7 @@ import xxhash
 import zarr
 from benches import ideal, line, micrometres
 from damage import flip_bit, leaves_of, lose_page, tamper, unpack
+from imager import LIGHT, Imager
 from lab import Lab
 from virtual_bench import wait_until
 
@@ -104,6 +105,31 @@ def test_a_run_does_not_resume_on_a_changed_plan_and_a_new_run_mends_the_copy(la
     assert "the kept copy of" in lab.refusal("resume", 2)
     lab.run(line(2, "camera"))
     lab.cli("verify")
+
+
+def test_calibrations_and_images_have_checksums(lab):
+    imager = Imager(lab, {}).start()
+    imager.calibrate("dark", "colour", "registration")
+    imager.scores()
+    [(run,)] = lab.sql("SELECT max(run) FROM runs")
+    plan = lab.write("plan.yaml", {"set": {**LIGHT, "object": "two"}, "compare": True})
+
+    tamper(lab, "UPDATE images SET data = zeroblob(length(data)) WHERE rowid = (SELECT max(rowid) FROM images)")
+    for command in "verify", "report":
+        assert "image" in lab.refusal(command, run)
+
+    for damage in (
+        "UPDATE calibration_arrays SET data = zeroblob(length(data)) "
+        "WHERE calibration = (SELECT max(calibration) FROM calibrations WHERE kind = 'dark')",
+        """UPDATE calibrations SET "values" = '{}'
+        WHERE calibration = (SELECT max(calibration) FROM calibrations WHERE kind = 'dark')""",
+    ):
+        tamper(lab, damage)
+        for command in ("verify",), ("check", plan), ("reprocess", run), ("export", run, lab.folder / "tiff"):
+            assert "dark: it does not match its checksum" in lab.refusal(*command)
+        shutil.rmtree(lab.folder / "tiff")
+        imager.calibrate("dark")
+        lab.cli("check", plan)
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-1])])
