@@ -64,7 +64,13 @@ void Daemon::open_bench(const DaemonOptions& options) {
         handover.ask_for_ports();
         left = notes_left_in(store.folder());
         // Whether or not this bench opens, whatever it has not confirmed off needs a guardian.
-        const absl::Cleanup finally = [&] { guard_notes_left_in(store.folder()); };
+        const absl::Cleanup finally = [&] {
+            try {
+                guard_notes_left_in(store.folder());
+            } catch (const Error& error) {
+                log_alarm(error.what());
+            }
+        };
         connect(file, options.attached);
         settle_own_instruments(loop, file.instruments, left);
     }

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "clients/cli/stop_mark.hpp"
 #include "common/files.hpp"
 #include "common/limits.hpp"
 #include "common/process.hpp"
@@ -61,9 +62,12 @@ Session::Session(const Options& options) : Session() {
     }
     // Of commands that start together, the first starts the daemon and the rest join it.
     std::error_code ignored;
+    const auto last_stop = fs::last_write_time(stop_mark_in(options.data), ignored);
     fs::create_directories(options.data, ignored);
     const Descriptor turn = locked(options.data / "lock", LOCK_EX, O_CREAT);
     if (!join_daemon(options)) start_daemon(options);
+    if (!options.bench.empty() && fs::last_write_time(stop_mark_in(options.data), ignored) != last_stop)
+        throw Error(Cause::cancelled, "the command was stopped while its daemon was starting");
 }
 
 Session::~Session() {

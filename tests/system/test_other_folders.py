@@ -24,9 +24,9 @@ def other(lab):
     made.close()
 
 
-def bench_on(lab, port):
+def bench_on(lab, port, **keys):
     devices = {
-        "shutter": {"driver": "thorlabs-sc10", "port": port},
+        "shutter": {"driver": "thorlabs-sc10", "port": port, **keys},
         "x": {"driver": "ideal-axis"},
         "meter": {"driver": "ideal-meter"},
     }
@@ -62,6 +62,18 @@ def test_a_stop_leaves_the_benches_that_it_does_not_mean(lab, other, shutter):
     stranger = Lab(lab.folder / "stranger")
     assert "no other bench" in stranger.refusal("stop")
     assert shutter.state()["lit"]
+
+
+@pytest.mark.parametrize("typed_in", ["its folder", "another folder"])
+def test_a_stop_catches_a_command_whose_daemon_is_still_connecting(lab, other, shutter, typed_in):
+    bench = bench_on(lab, shutter.port, timeout="10 s")
+    shutter.command("delay instrument time=3s")
+    command = lab.start("run", lab.write("plan.yaml", line(2, set={"shutter.open": "on"})), "--bench", bench)
+    wait_until(lambda: shutter.state()["faults"])
+    (lab if typed_in == "its folder" else other).cli("stop")
+    assert "stopped" in command.communicate(timeout=30)[1]
+    assert lab.sql("SELECT run FROM runs") == []
+    lab.run(line(2), "--bench", bench)
 
 
 @pytest.mark.parametrize("loss", ["deleted", "moved", "socket deleted"])

@@ -8,7 +8,9 @@
 #include <future>
 #include <map>
 
+#include "clients/cli/stop_mark.hpp"
 #include "common/bench_registry.hpp"
+#include "common/files.hpp"
 #include "common/light_note.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 
@@ -41,14 +43,21 @@ Outcome put_out_light_left_in(const fs::path& data) {
     return "Its daemon had gone. The light is off.";
 }
 
-Outcome stop_folder(const fs::path& data) {
-    const Outcome outcome = stop_daemon_of(data);
-    return outcome ? outcome : put_out_light_left_in(data);
-}
-
 bool is_same_file(const fs::path& one, const fs::path& other) {
     std::error_code absent;
     return fs::equivalent(one, other, absent);
+}
+
+Outcome stop_folder(const fs::path& data) {
+    if (Outcome outcome = stop_daemon_of(data)) return outcome;
+    const bool is_starting = std::ranges::any_of(registered_benches(), [&](const RegisteredBench& bench) {
+        return bench.is_served && is_same_file(bench.data, data);
+    });
+    if (!is_starting) return put_out_light_left_in(data);
+    write_file(stop_mark_in(data), "");
+    // It may have begun to serve just before the mark was written.
+    if (Outcome outcome = stop_daemon_of(data)) return outcome;
+    return put_out_light_left_in(data).value_or("Its daemon is starting or ending, and no waiting command will go on.");
 }
 
 /// For a folder with no daemon. The benches are stopped side by side, so that one which hangs holds up no other.
