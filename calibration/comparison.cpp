@@ -26,6 +26,33 @@ struct Channels {
     std::vector<Image> on_field;
 };
 
+/// The pixels of the field that can be scored: those of which the frame holds at least half.
+class Coverage {
+public:
+    explicit Coverage(const FieldMap& map) : shares_(map.coverage()) {}
+
+    const Image& shares() const { return shares_; }
+
+    /// Of an image that was resampled from the frame: the mean over the part of each pixel that is there.
+    Image evened(Image image) const {
+        std::ranges::transform(image.values(), shares_.values(), image.data(),
+                               [](float value, float share) { return share >= least ? value / share : 0; });
+        return image;
+    }
+
+    std::vector<float> scored(const Image& image) const {
+        std::vector<float> values;
+        for (std::size_t index = 0; index < image.size(); ++index) {
+            if (shares_.data()[index] >= least) values.push_back(image.data()[index]);
+        }
+        return values;
+    }
+
+private:
+    static constexpr float least = 0.5;
+    Image shares_;
+};
+
 /// How the frames of one scene are reduced.
 struct Reduction {
     FieldMap map;
@@ -67,11 +94,13 @@ struct Scorer {
         if (value && std::isfinite(*value)) comparison.scores.emplace_back(name + suffix, *value);
     }
 
-    void add_pair(const std::string& names, const Image& image, const Image& target) const {
+    void add_pair(const std::string& names, const Image& image, const Image& target, const Coverage& coverage) const {
         if (image.shape() != target.shape()) return;
-        add("pcc_" + names, pcc(image.values(), target.values()));
-        add("nmse_" + names, nmse(image.values(), target.values()));
-        add("psnr_" + names, psnr(image.values(), target.values()));
+        const std::vector<float> values = coverage.scored(image);
+        const std::vector<float> wanted = coverage.scored(target);
+        add("pcc_" + names, pcc(values, wanted));
+        add("nmse_" + names, nmse(values, wanted));
+        add("psnr_" + names, psnr(values, wanted));
     }
 };
 
@@ -87,19 +116,18 @@ struct Comparer::State {
     Optics optics;
     Records records;
     twin::Twin& twin;
-    std::array<twin::Design, 3> designs{design_for(optics, records, View::forward),
-                                        design_for(optics, records, View::backward),
-                                        design_for(optics, records, View::device_out)};
-    Cache<std::tuple<std::string, Length, View, bool>, Image> predictions{cached_bytes};
+    Cache<std::tuple<std::string, Length, View, std::optional<Length>, bool>, Image> predictions{cached_bytes};
+
+    FieldMap map_for(const Scene& scene) const {
+        return {optics.sensor, optics.design.output, placement_for(records, scene)};
+    }
 
     Reduction reduction_for(const Scene& scene) const {
         if (scene.lines.empty()) throw Error(Cause::bad_input, "no line is lit", "Set a wavelength");
         std::vector<Length> lines = wavelengths_of(scene);
         std::vector<Planes> responses = responses_to(lines, optics.sensor.mosaic, records);
         ColourMatrix matrix = unmixing_matrix(responses, lines);
-        const Placement placement = Placement::from(require(records, registration_subject(view_of(scene))));
-        return {FieldMap(optics.sensor, optics.design.output, placement), optics.sensor.mosaic, std::move(lines),
-                std::move(responses), std::move(matrix)};
+        return {map_for(scene), optics.sensor.mosaic, std::move(lines), std::move(responses), std::move(matrix)};
     }
 
     Corrected corrected(const Reduction& reduction, std::span<const Frame> frames, std::span<const Frame> dark) const {
@@ -109,13 +137,31 @@ struct Comparer::State {
     }
 
     /// On the sensor's pixels; with no map, on the field's.
-    std::shared_ptr<const Image> predict(const std::string& object, Length line, View view, const FieldMap* map) {
-        twin::Design design = designs.at(static_cast<std::size_t>(view));
-        if (map != nullptr) design.output = map->sensor_plane();
-        return predictions.get({object, line, view, map != nullptr}, design.output.pixels.size() * sizeof(float), [&] {
-            const Image light = twin.simulate(design, object_named(optics, object), light_at(optics, records, line));
+    std::shared_ptr<const Image> predict(const Scene& scene, Length line, const FieldMap* map) {
+        const twin::OutputPlane& grid = map != nullptr ? map->sensor_plane() : optics.design.output;
+        const std::tuple key{scene.object, line, view_of(scene), scene.distance, map != nullptr};
+        return predictions.get(key, grid.pixels.size() * sizeof(float), [&] {
+            twin::Design design = design_for(optics, records, scene);
+            // The cover glass, the blur and the background stay as they were fitted.
+            design.output.pixels = grid.pixels;
+            design.output.pitch = grid.pitch;
+            design.output.offset = grid.offset;
+            design.output.rotation = grid.rotation;
+            const Field amplitude = amplitude_for(optics, records, scene.object);
+            const Image light =
+                twin.simulate_amplitudes(design, {&amplitude, 1}, light_at(optics, records, line)).front();
             return map != nullptr ? map->orientation().as_framed(light) : light;
         });
+    }
+
+    /// The twin's mean light with the device out, in as much of the field as a reference holds.
+    double bare_light(Scene scene, Length line) {
+        scene.device_in = scene.backward = false;
+        Image light = *predict(scene, line, nullptr);
+        const Record* registration = find(records, registration_subject(View::device_out));
+        if (registration != nullptr && Placement::is_in(*registration))
+            std::ranges::transform(light.values(), map_for(scene).coverage().values(), light.data(), std::multiplies());
+        return mean_of(light);
     }
 
     /// The twin's frame through the capture's own reduction, for unit incident intensity in each line.
@@ -123,7 +169,7 @@ struct Comparer::State {
         Image mosaic(reduction.map.window().shape);
         std::vector<double> brightness;
         for (std::size_t line = 0; line < signals.size(); ++line) {
-            const auto light = predict(scene.object, reduction.lines[line], view_of(scene), &reduction.map);
+            const auto light = predict(scene, reduction.lines[line], &reduction.map);
             const double mean = mean_of(*light);
             if (!(mean > 0)) {
                 throw Error(Cause::out_of_range,
@@ -142,12 +188,12 @@ struct Comparer::State {
     }
 
     /// What the capture scores against objects that it is not of: the PCC that means nothing.
-    std::optional<double> baseline(const Image& capture, const std::string& object) const {
+    std::optional<double> baseline(const Image& capture, const std::string& object, const Coverage& coverage) const {
         double sum = 0;
         std::size_t count = 0;
         for (const auto& [name, other] : optics.objects) {
             if (name == object || name == optics.calibration_object || other.shape() != capture.shape()) continue;
-            const auto score = pcc(capture.values(), other.values());
+            const auto score = pcc(coverage.scored(capture), coverage.scored(other));
             sum += score.value_or(0);
             if (score && ++count == most_other_objects) break;
         }
@@ -202,7 +248,7 @@ void Comparer::check(const Scene& scene) const {
                     "Compare another object");
     }
     require(state_->records, {"dark", ""});
-    state_->reduction_for(scene).map.require_whole();
+    state_->reduction_for(scene).map.require_most();
 }
 
 Signals Comparer::signals(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const {
@@ -234,7 +280,7 @@ Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, 
     check(scene);
     const Reduction reduction = state_->reduction_for(scene);
     const Corrected corrected = state_->corrected(reduction, frames, dark);
-    Channels capture = reduction.apply(corrected.rates, reduction.matrix);
+    const Channels capture = reduction.apply(corrected.rates, reduction.matrix);
     Comparison comparison{.signals = signals_of(capture, corrected, reduction)};
     const std::size_t lines = reduction.lines.size();
     for (std::size_t line = 0; line < lines; ++line) {
@@ -243,26 +289,31 @@ Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, 
     if (!scene.device_in) return comparison;
 
     const Image& object = object_named(state_->optics, scene.object);
-    Channels twin = state_->predicted(scene, reduction, comparison.signals);
+    const Channels twin = state_->predicted(scene, reduction, comparison.signals);
     comparison.scores.emplace_back("clipped", corrected.clipped);
+    const Coverage coverage(reduction.map);
+    if (reduction.map.overhang() > 0) comparison.scores.emplace_back("field_in_frame", mean_of(coverage.shares()));
     comparison.images.emplace_back("object", object);
     for (std::size_t line = 0; line < lines; ++line) {
         const Scorer scorer = scorer_for(comparison, reduction.lines, line);
-        scorer.add_pair("capture_object", capture.on_field[line], object);
-        scorer.add_pair("twin_object", twin.on_field[line], object);
-        scorer.add_pair("capture_twin", capture.on_field[line], twin.on_field[line]);
+        Image seen = coverage.evened(capture.on_field[line]);
+        Image predicted = coverage.evened(twin.on_field[line]);
+        scorer.add_pair("capture_object", seen, object, coverage);
+        scorer.add_pair("twin_object", predicted, object, coverage);
+        scorer.add_pair("capture_twin", seen, predicted, coverage);
         scorer.add("pcc_capture_twin_sensor", pcc(capture.on_sensor[line].values(), twin.on_sensor[line].values()));
-        if (const auto shift = shift_between(capture.on_field[line], twin.on_field[line])) {
+        if (const auto shift = shift_between(seen, predicted)) {
             scorer.add("shift_x", (*shift)[0] * state_->optics.design.output.pitch.si());
             scorer.add("shift_y", (*shift)[1] * state_->optics.design.output.pitch.si());
         }
-        scorer.add("pcc_capture_others", state_->baseline(capture.on_field[line], scene.object));
+        scorer.add("pcc_capture_others", state_->baseline(seen, scene.object, coverage));
         if (reference.size() == lines) scorer.add("efficiency_capture", comparison.signals[line] / reference[line]);
-        const auto bare = state_->predict(scene.object, reduction.lines[line], View::device_out, nullptr);
-        scorer.add("efficiency_twin", mean_of(twin.on_field[line]) / mean_of(*bare));
+        if (state_->optics.design.layer_count() > 0)
+            scorer.add("efficiency_twin",
+                       mean_of(twin.on_field[line]) / state_->bare_light(scene, reduction.lines[line]));
         state_->add_leak(scorer, reduction, corrected.rates);
-        comparison.images.emplace_back("capture" + scorer.suffix, std::move(capture.on_field[line]));
-        comparison.images.emplace_back("twin" + scorer.suffix, std::move(twin.on_field[line]));
+        comparison.images.emplace_back("capture" + scorer.suffix, std::move(seen));
+        comparison.images.emplace_back("twin" + scorer.suffix, std::move(predicted));
     }
     return comparison;
 }

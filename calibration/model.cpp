@@ -1,9 +1,46 @@
 #include "calibration/model.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "calibration/fit_record.hpp"
 #include "calibration/reduction/colour.hpp"
 #include "common/overwrite.hpp"
+#include "sim/twin/fit/stack/wider_beam.hpp"
 
 namespace lightbench::calibration {
+namespace {
+
+std::optional<Length> found_for_plane(const Records& records, const Scene& scene, std::string_view part) {
+    const Record* fitted = find(records, {"twin", ""});
+    if (fitted == nullptr || !scene.distance) return std::nullopt;
+    const auto found = fitted->values.find(plane_value_name(scene, part));
+    return found == fitted->values.end() ? std::nullopt : std::optional(Length::from_si(found->second));
+}
+
+int margin_in(const Records& records) {
+    const Record* fitted = find(records, {"twin", ""});
+    return fitted != nullptr && fitted->values.contains(input_margin)
+               ? static_cast<int>(fitted->values.at(input_margin))
+               : 0;
+}
+
+Field amplitude_in_frame(const Optics& optics, const Records& records, const std::string& object) {
+    const Record* fitted = find(records, {"twin", ""});
+    if (fitted != nullptr && fitted->arrays.contains(field_array_name(object, "real"))) {
+        const Image& real = fitted->arrays.at(field_array_name(object, "real"));
+        Field field(real.shape());
+        std::ranges::transform(real.values(), fitted->arrays.at(field_array_name(object, "imaginary")).values(),
+                               field.data(), [](float x, float y) { return std::complex(x, y); });
+        return field;
+    }
+    const auto given = optics.fields.find(object);
+    return given != optics.fields.end() ? twin::amplitude_of(optics.design.input, given->second)
+                                        : twin::amplitude_of(optics.design.input, object_named(optics, object));
+}
+
+}  // namespace
 
 twin::Mounting mounting_of(View view) {
     return view == View::backward ? twin::Mounting::turned : twin::Mounting::forward;
@@ -23,8 +60,36 @@ twin::Errors fitted_errors(const Optics& optics, const Records& records) {
 }
 
 twin::Design design_for(const Optics& optics, const Records& records, View view) {
-    const twin::Design design = twin::with_errors(optics.design, fitted_errors(optics, records), mounting_of(view));
-    return view == View::device_out ? twin::without_device(design) : design;
+    return design_for(optics, records,
+                      Scene{.backward = view == View::backward, .device_in = view != View::device_out});
+}
+
+twin::Design design_for(const Optics& optics, const Records& records, const Scene& scene) {
+    const auto at = [](twin::Design design, std::optional<Length> distance) {
+        return distance ? twin::at_distance(std::move(design), *distance, twin::Direction::forward) : design;
+    };
+    const twin::Design fitted = twin::with_errors(at(optics.design, scene.distance), fitted_errors(optics, records),
+                                                  mounting_of(view_of(scene)));
+    twin::Design design = at(fitted, found_for_plane(records, scene, "distance"));
+    design.input.pixels.rows += 2 * margin_in(records);
+    design.input.pixels.columns += 2 * margin_in(records);
+    return scene.device_in ? design : twin::without_device(design);
+}
+
+Placement placement_for(const Records& records, const Scene& scene) {
+    Placement placement = Placement::from(require(records, registration_subject(view_of(scene))));
+    placement.offset.x += found_for_plane(records, scene, "x").value_or(Length());
+    placement.offset.y += found_for_plane(records, scene, "y").value_or(Length());
+    return placement;
+}
+
+std::string plane_value_name(const Scene& scene, std::string_view part) {
+    return fmt::format("plane.{}@{}, {}, {}, {}", part, scene.object, listed(wavelengths_of(scene)),
+                       name_of(view_of(scene)), to_string(scene.distance.value()));
+}
+
+std::string field_array_name(const std::string& object, std::string_view part) {
+    return fmt::format("field.{}@{}", part, object);
 }
 
 void save_fitted_design(const File& design, const twin::Errors& values, const std::filesystem::path& path) {
@@ -51,6 +116,10 @@ const Image& object_named(const Optics& optics, const std::string& name) {
     names.reserve(optics.objects.size());
     for (const auto& [known, image] : optics.objects) names.push_back(known);
     throw Error(Cause::not_found, "the bench has no object '" + name + "'", suggest(name, names));
+}
+
+Field amplitude_for(const Optics& optics, const Records& records, const std::string& object) {
+    return twin::continued(amplitude_in_frame(optics, records, object), margin_in(records));
 }
 
 std::vector<Length> wavelengths_of(const Scene& scene) {

@@ -13,6 +13,17 @@ twin::Errors fitted_errors(const Optics& optics, const Records& records);
 /// The optical system in the bench's coordinates, as it was fitted and as it is mounted for `view`.
 twin::Design design_for(const Optics& optics, const Records& records, View view);
 
+/// Likewise, with the sensor at the scene's distance or where the fit found that plane.
+twin::Design design_for(const Optics& optics, const Records& records, const Scene& scene);
+
+/// Where the sensor lies for `scene`, by the registration of its view.
+Placement placement_for(const Records& records, const Scene& scene);
+
+/// The name under which a record `twin` keeps the "distance", "x" or "y" of one plane of a focal stack.
+std::string plane_value_name(const Scene& scene, std::string_view part);
+/// Likewise, the "real" or "imaginary" part of the field that the fit retrieved for an object.
+std::string field_array_name(const std::string& object, std::string_view part);
+
 /// Writes `design` with the forward errors among the `values` of a record `twin`.
 void save_fitted_design(const File& design, const twin::Errors& values, const std::filesystem::path& path);
 
@@ -21,6 +32,9 @@ twin::Light light_at(const Optics& optics, const Records& records, Length line);
 
 /// Refuses a name that the bench does not have, with the nearest.
 const Image& object_named(const Optics& optics, const std::string& name);
+
+/// The complex amplitude that leaves the object: as the fit retrieved it, or else as it was given.
+Field amplitude_for(const Optics& optics, const Records& records, const std::string& object);
 
 std::vector<Length> wavelengths_of(const Scene& scene);
 

@@ -74,19 +74,22 @@ Shot even_shot(const Brief& brief) {
             .diffuser = brief.optics.has_diffuser};
 }
 
-Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot) {
-    const Corrector corrector(brief.optics.sensor, brief.records);
-    Corrected corrected = corrector.correct(rig.measure(shot));
-    refuse_clipping(corrected);
+void require_light(const Corrected& corrected, const Scene& scene) {
     // In blocks, since the light may fill only a small part of the frame.
     cv::Mat blocks;
     cv::blur(mat_of(corrected.rates), blocks, {16, 16});
     double brightest = 0;
     cv::minMaxLoc(blocks, nullptr, &brightest);
     if (brightest < 10 * corrected.faintest) {
-        throw unsound("no light reaches the sensor at " + listed(wavelengths_of(shot.scene)),
+        throw unsound("no light reaches the sensor at " + listed(wavelengths_of(scene)),
                       "Check the source's power, the polarizer and the calibration object");
     }
+}
+
+Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot) {
+    Corrected corrected = Corrector(brief.optics.sensor, brief.records).correct(rig.measure(shot));
+    refuse_clipping(corrected);
+    require_light(corrected, shot.scene);
     return corrected;
 }
 

@@ -53,6 +53,9 @@ Shot shot_for_reading(const Brief& brief, Length line, Fraction amplitude = 100_
 /// A dark shot or a rest takes a diffuser on a stage of its own out again.
 Shot even_shot(const Brief& brief);
 
+/// Refuses a frame of `scene` that holds no light.
+void require_light(const Corrected& corrected, const Scene& scene);
+
 /// Takes the shot and corrects it. Refuses one that clips, or that holds no light.
 Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot);
 

@@ -72,10 +72,10 @@ Sight sight_of_task(const Brief& brief, Rig& rig, const TaskOptics& task,
 Located locate_task(const Brief& brief, const TaskOptics& task, const Sight& sight,
                     std::optional<Orientation> orientation) {
     const Optics& optics = brief.optics;
-    return locate(
-        {sight.corrected.rates, optics.sensor, sight.response, task.design,
-         object_named(optics, optics.calibration_object), light_at(optics, brief.records, middle_line(brief))},
-        brief.twin, orientation);
+    return locate({sight.corrected.rates, optics.sensor, sight.response, task.design,
+                   twin::amplitude_of(task.design.input, object_named(optics, optics.calibration_object)),
+                   light_at(optics, brief.records, middle_line(brief))},
+                  brief.twin, orientation);
 }
 
 Record regions_record(const Brief& brief, const TaskOptics& task, const Located& located) {

@@ -3,6 +3,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "calibration/model.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "common/metrics.hpp"
@@ -15,15 +18,28 @@ namespace {
 constexpr double least_agreement = 0.7;
 
 /// An object that looks the same in a mirror cannot show whether the sensor is mirrored.
-void require_asymmetry(const Optics& optics) {
-    const Image& object = object_named(optics, optics.calibration_object);
+void require_asymmetry(const Optics& optics, const std::string& name) {
+    const Image& object = object_named(optics, name);
     for (const Orientation& orientation : all_orientations().subspan<1>()) {
         const Image turned = orientation.upright(object);
         if (turned.shape() != object.shape() || pcc(turned.values(), object.values()).value_or(1) < 0.9) continue;
-        throw unsound("the calibration object '" + optics.calibration_object + "' looks the same mirrored or turned",
+        throw unsound("the calibration object '" + name + "' looks the same mirrored or turned",
                       "Use an asymmetric one, such as the letter F");
     }
 }
+
+void require_resemblance(const Sight& sight, const Located& located) {
+    if (located.pcc_on_field >= least_agreement) return;
+    throw unsound(
+        fmt::format(
+            "the {} capture of '{}' does not resemble the twin's prediction anywhere on the sensor (PCC {:.2f})",
+            name_of(view_of(sight.scene)), sight.scene.object, located.pcc_on_field),
+        "Check the object, the design and how the device is mounted; 'lightbench calibrate twin' copes with larger "
+        "errors");
+}
+
+/// " ± 0.012", or nothing for an error that is not known.
+std::string plus_minus(double error) { return std::isfinite(error) ? fmt::format(" ± {:.3f}", error) : ""; }
 
 std::vector<Subject> subjects(const Brief& brief) {
     std::vector<Subject> subjects;
@@ -34,12 +50,13 @@ std::vector<Subject> subjects(const Brief& brief) {
 
 std::vector<Record> run(const Brief& brief, Rig& rig) {
     std::vector<Record> records;
-    std::optional<Orientation> orientation;
+    std::optional<Located> first;
     for (const View view : views_of(brief.optics)) {
         const Sight sight =
             take_sight(brief, rig, {.scene = scene_in(view, brief.optics.calibration_object, middle_line(brief))});
-        const Located located = locate_in(brief, sight, orientation);
-        orientation = located.placement.orientation;
+        const Located located =
+            first ? register_beside(brief, sight, *first) : register_sight(brief, sight, std::nullopt);
+        if (!first) first = located;
         records.push_back(registration_record(brief, view, located));
     }
     return records;
@@ -64,30 +81,56 @@ Sight take_sight(const Brief& brief, Rig& rig, const Shot& shot) {
     return {shot.scene, measure_light(brief, rig, shot), response};
 }
 
-Located locate_in(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation) {
+Located best_match(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation,
+                   std::optional<KnownRotation> rotation) {
     const Optics& optics = brief.optics;
-    if (!orientation) require_asymmetry(optics);
-    const View view = view_of(sight.scene);
-    const twin::Design design = design_for(optics, brief.records, view);
-    Located located =
-        locate({sight.corrected.rates, optics.sensor, sight.response, design, object_named(optics, sight.scene.object),
-                light_at(optics, brief.records, sight.scene.lines.front().wavelength)},
-               brief.twin, orientation);
-    if (located.pcc_on_field >= least_agreement) return located;
+    return locate({sight.corrected.rates, optics.sensor, sight.response, design_for(optics, brief.records, sight.scene),
+                   amplitude_for(optics, brief.records, sight.scene.object),
+                   light_at(optics, brief.records, sight.scene.lines.front().wavelength), rotation},
+                  brief.twin, orientation);
+}
+
+Located locate_in(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation) {
+    if (!orientation) require_asymmetry(brief.optics, sight.scene.object);
+    Located located = best_match(brief, sight, orientation);
+    require_resemblance(sight, located);
+    return located;
+}
+
+void require_sound(const Brief& brief, const Sight& sight, const Located& located) {
+    require_resemblance(sight, located);
+    const twin::OutputPlane& field = brief.optics.design.output;
+    const Length error = error_at_edge(located, field);
+    const Length most = std::max(field.pitch / 8, brief.optics.sensor.pitch / 2);
+    if (error <= most) return;
     throw unsound(
-        fmt::format(
-            "the {} capture of '{}' does not resemble the twin's prediction anywhere on the sensor (PCC {:.2f})",
-            name_of(view), sight.scene.object, located.pcc_on_field),
-        "Check the object, the design and how the device is mounted; 'lightbench calibrate twin' copes with larger "
-        "errors");
+        fmt::format("the {} capture of '{}' shares too little detail with the twin: it places the field's edge "
+                    "to ± {:.2f} um, where scores need {:.2f}",
+                    name_of(view_of(sight.scene)), sight.scene.object, error / 1_um, most / 1_um),
+        "Run 'lightbench calibrate twin', which fits the bench's errors and registers too");
+}
+
+Located register_sight(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation) {
+    Located located = locate_in(brief, sight, orientation);
+    require_sound(brief, sight, located);
+    return located;
+}
+
+Located register_beside(const Brief& brief, const Sight& sight, const Located& other) {
+    Located located = best_match(brief, sight, other.placement.orientation,
+                                 KnownRotation{other.placement.rotation, other.rotation_error});
+    require_sound(brief, sight, located);
+    return located;
 }
 
 twin::Capture as_capture(const Brief& brief, const Sight& sight, const Placement& near) {
     const Optics& optics = brief.optics;
-    // A fifth wider than the field, so that it still holds the light if the field is some way off.
+    // A fifth wider than the field, so that it still holds the light if the field is some way off. The light of a focal
+    // stack has no such bounds, so there the field alone says which pixels count.
+    const bool is_plane = sight.scene.distance && optics.design.layer_count() == 0;
     twin::OutputPlane roomy = optics.design.output;
-    roomy.pitch = roomy.pitch * 1.2;
-    const FieldMap map(optics.sensor, roomy, near);
+    roomy.pitch = roomy.pitch * (is_plane ? 1 : 1.2);
+    const FieldMap map(optics.sensor, roomy, near, is_plane ? FieldMap::Margin::none : FieldMap::Margin::for_mosaic);
     Image response(optics.sensor.shape);
     add_as_sensed(Image(response.shape(), 1), sight.response, 1, optics.sensor.mosaic, response);
     mat_of(response).setTo(0, mat_of(sight.corrected.unusable));
@@ -95,30 +138,36 @@ twin::Capture as_capture(const Brief& brief, const Sight& sight, const Placement
         return near.orientation.upright(image_of(mat_of(image)(rectangle(map.window()))));
     };
     const twin::Light light = light_at(optics, brief.records, sight.scene.lines.front().wavelength);
-    return {twin::amplitude_of(optics.design.input, object_named(optics, sight.scene.object)),
-            light.wavelength,
-            light.bandwidth,
-            mounting_of(view_of(sight.scene)),
-            upright_part(sight.corrected.rates),
-            upright_part(response),
-            map.sensor_plane()};
+    return {.amplitude = amplitude_for(optics, brief.records, sight.scene.object),
+            .wavelength = light.wavelength,
+            .bandwidth = light.bandwidth,
+            .mounting = mounting_of(view_of(sight.scene)),
+            .image = upright_part(sight.corrected.rates),
+            .response = upright_part(response),
+            .sensor = map.sensor_plane(),
+            .distance = sight.scene.distance};
 }
 
 Record registration_record(const Brief& brief, View view, const Located& located) {
     Record record = new_record(brief, registration_subject(view),
                                {"camera.serial", "camera.region", "design", "mounting", "filter.serial"});
-    FieldMap(brief.optics.sensor, brief.optics.design.output, located.placement).require_whole();
+    const FieldMap map(brief.optics.sensor, brief.optics.design.output, located.placement);
+    map.require_most();
     const Placement& placement = located.placement;
     placement.store_in(record);
     record.values.insert({{"offset_x_error", located.offset_error.x.si()},
                           {"offset_y_error", located.offset_error.y.si()},
                           {"rotation_error", located.rotation_error.si()},
                           {"pcc_sensor", located.pcc_on_sensor}});
+    std::erase_if(record.values, [](const auto& entry) { return !std::isfinite(entry.second); });
     record.summary = fmt::format(
-        "sensor at ({:.2f}, {:.2f}) ± {:.3f} um, turned {:.2f}°{}; PCC with the twin {:.3f} at sensor resolution",
+        "sensor at ({:.2f}, {:.2f}){} um, turned {:.3f}{}°{}; PCC with the twin {:.3f} at sensor resolution",
         placement.offset.x / 1_um, placement.offset.y / 1_um,
-        std::max(located.offset_error.x, located.offset_error.y) / 1_um, placement.rotation / 1_deg,
-        placement.orientation.mirrored() ? ", mirrored" : "", located.pcc_on_sensor);
+        plus_minus(std::max(located.offset_error.x, located.offset_error.y) / 1_um), placement.rotation / 1_deg,
+        plus_minus(located.rotation_error / 1_deg), placement.orientation.mirrored() ? ", mirrored" : "",
+        located.pcc_on_sensor);
+    if (map.overhang() > 0)
+        record.summary += fmt::format("; the field reaches {} pixels beyond the frame", map.overhang());
     Plot plot{"Registration, " + name_of(view) + ": the brightest row",
               "Sensor pixel",
               "Intensity, incident = 1",

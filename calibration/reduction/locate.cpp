@@ -12,8 +12,13 @@ namespace {
 
 /// The twin is computed once, this much finer than the sensor, and then moved by interpolation.
 constexpr int oversampling = 2;
+/// OpenCV interpolates in steps of 1/32 of a fine pixel, so no place is known better than this, in sensor pixels.
+constexpr double finest_step = 1.0 / (32 * oversampling);
 constexpr int spare_pixels = 12;
-constexpr int tile = 32;
+/// The errors come from leaving out, in turn, each of this many by this many parts of the field.
+constexpr int tiles_across = 4;
+/// Below this correlation between their gradients, what a frame and the twin share at one scale may be chance.
+constexpr double least_coherence = 0.25;
 
 /// Square roots, since they give shot noise one size everywhere, and keep bright speckles from ruling the match.
 cv::Mat_<float> softened(const cv::Mat& image, double blur) {
@@ -21,6 +26,92 @@ cv::Mat_<float> softened(const cv::Mat& image, double blur) {
     if (blur > 0) cv::GaussianBlur(image, result, {}, blur);
     cv::sqrt(cv::max(result, 0), result);
     return result;
+}
+
+/// How much of the twin's detail a capture has.
+struct Likeness {
+    double coherence = 0;  ///< The correlation between their gradients.
+    double contrast = 0;   ///< The slope of the capture's gradients against the twin's.
+};
+
+Likeness likeness_of(const cv::Mat& capture, const cv::Mat& twin) {
+    double shared = 0;
+    double of_capture = 0;
+    double of_twin = 0;
+    for (const int along_x : {0, 1}) {
+        cv::Mat seen;
+        cv::Mat predicted;
+        cv::Sobel(capture, seen, CV_32F, along_x, 1 - along_x, 1);
+        cv::Sobel(twin, predicted, CV_32F, along_x, 1 - along_x, 1);
+        shared += seen.dot(predicted);
+        of_capture += seen.dot(seen);
+        of_twin += predicted.dot(predicted);
+    }
+    return shared > 0 ? Likeness{shared / std::sqrt(of_capture * of_twin), shared / of_twin} : Likeness();
+}
+
+/// The even light that, added to the twin, makes it most like the capture.
+double background_of(const cv::Mat& capture, const cv::Mat& twin, double blur) {
+    cv::Mat seen;
+    cv::Mat predicted;
+    cv::GaussianBlur(capture, seen, {}, blur);
+    cv::GaussianBlur(twin, predicted, {}, blur);
+    const double mean = cv::mean(predicted)[0];
+    predicted -= mean;
+    const double slope = seen.dot(predicted) / predicted.dot(predicted);
+    return slope > 0 ? std::clamp(cv::mean(seen)[0] / slope - mean, 0.0, 10 * mean) : 0;
+}
+
+/// A step in x, y and rotation towards the best match.
+struct Step {
+    cv::Vec3d change;
+    cv::Vec3d errors;
+    double coherence = 0;
+};
+
+/// `predict` gives the twin's image at a place. Unless `may_turn`, the rotation stays.
+template <class Predict>
+Step step_towards(const cv::Mat_<float>& capture, const cv::Vec3d& at, Predict predict, bool may_turn) {
+    using Vector = cv::Vec<double, 5>;
+    using Matrix = cv::Matx<double, 5, 5>;
+    constexpr double probe = 0.25;
+    const auto slope = [&](const cv::Vec3d& change) {
+        return cv::Mat_<float>((predict(at + change) - predict(at - change)) / (2 * probe));
+    };
+    const std::array<cv::Mat_<float>, 4> columns{slope({probe, 0, 0}), slope({0, probe, 0}),
+                                                 may_turn ? slope({0, 0, probe}) : cv::Mat_<float>(capture.size(), 0),
+                                                 predict(at)};
+    std::vector<std::pair<Matrix, Vector>> tiles(tiles_across * tiles_across);
+    for (int y = 0; y < capture.rows; ++y) {
+        for (int x = 0; x < capture.cols; ++x) {
+            const Vector row(columns[0](y, x), columns[1](y, x), columns[2](y, x), columns[3](y, x), 1);
+            auto& [normal, right] =
+                tiles[y * tiles_across / capture.rows * tiles_across + x * tiles_across / capture.cols];
+            normal += row * row.t();
+            right += row * capture(y, x);
+        }
+    }
+    Matrix normal;
+    Vector right;
+    for (const auto& part : tiles) {
+        normal += part.first;
+        right += part.second;
+    }
+    const Vector solution = normal.solve(right, cv::DECOMP_SVD);
+    // A model that is wrong errs alike in neighbouring pixels, so whole parts of the field are left out.
+    Vector variance;
+    for (const auto& part : tiles) {
+        const Vector change = (normal - part.first).solve(right - part.second, cv::DECOMP_SVD) - solution;
+        variance += change.mul(change);
+    }
+    // Detail that only the twin has steepens its slopes but holds nothing in place. Dividing by the brightness, as
+    // plain least squares would, then makes both the step and its errors far too small.
+    const auto [coherence, contrast] = likeness_of(capture, columns[3]);
+    const double brightness = std::max(solution[3], 1e-30);
+    return {cv::Vec3d(solution[0], solution[1], solution[2]) / std::clamp(contrast, brightness / 4, brightness),
+            cv::Vec3d(std::sqrt(variance[0]), std::sqrt(variance[1]), std::sqrt(variance[2])) /
+                std::clamp(contrast, brightness / 1000, brightness),
+            coherence};
 }
 
 class Matcher {
@@ -36,7 +127,8 @@ public:
                                 oversampling * (field_.columns + 2 * spare_pixels)};
         design.output.pitch = pitch() / oversampling;
         // Each value becomes the mean over a sensor pixel that is centred half a fine pixel before it.
-        cv::blur(mat_of(twin.simulate(design, sighting.object, sighting.light)), fine_, {oversampling, oversampling});
+        cv::blur(mat_of(twin.simulate_amplitudes(design, {&sighting.amplitude, 1}, sighting.light).front()), fine_,
+                 {oversampling, oversampling});
     }
 
     /// The best match among coarse copies of the two images.
@@ -50,13 +142,15 @@ public:
         };
         const Shape shape{field_.rows / binning * binning, field_.columns / binning * binning};
         const int border = std::max(shape.rows, shape.columns) / binning / 2;
+        const std::vector<Angle> rotations = sighting_.rotation ? std::vector{sighting_.rotation->value}
+                                                                : std::vector{0_deg, -4_deg, 4_deg, -8_deg, 8_deg};
         Placement best;
         double best_score = -2;
         for (const Orientation& orientation : orientations) {
             const Image upright = orientation.upright(grey_);
             cv::Mat frame;
             cv::copyMakeBorder(binned(mat_of(upright)), frame, border, border, border, border, cv::BORDER_REPLICATE);
-            for (const Angle rotation : {0_deg, -4_deg, 4_deg, -8_deg, 8_deg}) {
+            for (const Angle rotation : rotations) {
                 cv::Mat scores;
                 cv::matchTemplate(frame, binned(light_on({shape, pitch(), {}, rotation})), scores,
                                   cv::TM_CCOEFF_NORMED);
@@ -73,43 +167,57 @@ public:
         return best;
     }
 
-    /// Gauss-Newton steps on offset, rotation, brightness and background, from blurred images to sharp ones.
-    Located refine(const Placement& start) const {
-        Located located{start};
-        for (const double blur : {4.0, 1.5, 0.0}) {
-            const Placement anchor = located.placement;
-            const FieldMap map = map_for(anchor);
-            const cv::Mat_<float> capture = softened(captured(map), blur);
-            // A step of 1 in each parameter moves the field's edge by about a pixel.
-            const Angle turn = 2_rad / std::max(field_.rows, field_.columns);
-            const auto predict = [&](const cv::Vec3d& step) {
-                twin::OutputPlane plane = map.sensor_plane();
-                const twin::Offset lever =
-                    turned({plane.offset.x - anchor.offset.x, plane.offset.y - anchor.offset.y}, step[2] * turn);
-                plane.offset = {anchor.offset.x + step[0] * pitch() + lever.x,
-                                anchor.offset.y + step[1] * pitch() + lever.y};
-                plane.rotation += step[2] * turn;
-                return softened(predicted(plane, anchor.orientation), blur);
-            };
-            cv::Vec3d at;
-            cv::Vec3d errors;
-            for (int iteration = 0; iteration < 8; ++iteration) {
-                const cv::Vec3d step = solve_step(capture, at, predict, errors);
-                at += step / std::max(1.0, cv::norm(step) / (1 + blur));
-                if (cv::norm(step) < 0.01 + blur / 20) break;
-            }
-            located = {{{anchor.offset.x + at[0] * pitch(), anchor.offset.y + at[1] * pitch()},
-                        anchor.rotation + at[2] * turn,
-                        anchor.orientation},
-                       {errors[0] * pitch(), errors[1] * pitch()},
-                       errors[2] * turn};
+    /// From blurred images to sharp ones, for as long as the sharper ones place the sensor better.
+    Located refine(const Placement& start, bool may_turn) const {
+        const double coarsest = std::max(4.0, std::min(field_.rows, field_.columns) / 32.0);
+        Located best = refine_at(coarsest, start, may_turn).first;
+        for (double blur = coarsest; blur > 0;) {
+            blur = blur > 2 ? blur / 2.7 : 0;
+            const auto [finer, coherence] = refine_at(blur, best.placement, may_turn);
+            if (coherence >= least_coherence &&
+                error_at_edge(finer, sighting_.design.output) < 1.5 * error_at_edge(best, sighting_.design.output))
+                best = finer;
         }
-        score(located);
-        return located;
+        score(best);
+        return best;
     }
 
 private:
     Length pitch() const { return sighting_.sensor.pitch; }
+
+    /// Gauss-Newton steps on offset, rotation and brightness. Returns the coherence at that scale too.
+    std::pair<Located, double> refine_at(double blur, const Placement& anchor, bool may_turn) const {
+        const FieldMap map = map_for(anchor);
+        const cv::Mat_<float> capture = softened(captured(map), blur);
+        const double background =
+            background_of(captured(map), predicted(map.sensor_plane(), anchor.orientation), std::max(blur, 4.0));
+        // A step of 1 in each parameter moves the field's edge by about a pixel.
+        const Angle turn = 2_rad / std::max(field_.rows, field_.columns);
+        const auto predict = [&](const cv::Vec3d& step) {
+            twin::OutputPlane plane = map.sensor_plane();
+            const twin::Offset lever =
+                turned({plane.offset.x - anchor.offset.x, plane.offset.y - anchor.offset.y}, step[2] * turn);
+            plane.offset = {anchor.offset.x + step[0] * pitch() + lever.x,
+                            anchor.offset.y + step[1] * pitch() + lever.y};
+            plane.rotation += step[2] * turn;
+            return softened(predicted(plane, anchor.orientation) + background, blur);
+        };
+        cv::Vec3d at;
+        Step step;
+        for (int iteration = 0; iteration < 8; ++iteration) {
+            step = step_towards(capture, at, predict, may_turn);
+            at += step.change / std::max(1.0, cv::norm(step.change) / (1 + blur));
+            if (cv::norm(step.change) < 0.01 + blur / 50) break;
+        }
+        // Where the steps have not come to rest, the last one says how far they may still go.
+        const auto error = [&](int index) { return std::hypot(step.errors[index], step.change[index], finest_step); };
+        return {{{{anchor.offset.x + at[0] * pitch(), anchor.offset.y + at[1] * pitch()},
+                  anchor.rotation + at[2] * turn,
+                  anchor.orientation},
+                 {error(0) * pitch(), error(1) * pitch()},
+                 error(2) * turn},
+                step.coherence};
+    }
 
     /// In the field's own coordinates, as the fine image is.
     FieldMap map_for(const Placement& placement) const {
@@ -140,46 +248,6 @@ private:
         return mat_of(channels_of(mosaic, sighting_.sensor.mosaic, matrix_).front()).clone();
     }
 
-    template <class Predict>
-    static cv::Vec3d solve_step(const cv::Mat_<float>& capture, const cv::Vec3d& at, Predict predict,
-                                cv::Vec3d& errors) {
-        using Vector = cv::Vec<double, 5>;
-        using Matrix = cv::Matx<double, 5, 5>;
-        constexpr double probe = 0.25;
-        std::vector<cv::Mat_<float>> columns;
-        for (const cv::Vec3d& change : {cv::Vec3d(probe, 0, 0), {0, probe, 0}, {0, 0, probe}}) {
-            columns.emplace_back((predict(at + change) - predict(at - change)) / (2 * probe));
-        }
-        columns.push_back(predict(at));
-        const int tiles_across = capture.cols / tile + 1;
-        std::vector<std::pair<Matrix, Vector>> tiles(tiles_across * (capture.rows / tile + 1));
-        for (int y = 0; y < capture.rows; ++y) {
-            for (int x = 0; x < capture.cols; ++x) {
-                const Vector row(columns[0](y, x), columns[1](y, x), columns[2](y, x), columns[3](y, x), 1);
-                auto& [normal, right] = tiles[y / tile * tiles_across + x / tile];
-                normal += row * row.t();
-                right += row * capture(y, x);
-            }
-        }
-        Matrix normal;
-        Vector right;
-        for (const auto& part : tiles) {
-            normal += part.first;
-            right += part.second;
-        }
-        const Matrix inverse = normal.inv(cv::DECOMP_SVD);
-        const Vector solution = inverse * right;
-        // From the scatter among tiles, because a model that is wrong errs alike in neighbouring pixels.
-        Vector variance;
-        for (const auto& part : tiles) {
-            const Vector pull = inverse * (part.second - part.first * solution);
-            variance += pull.mul(pull);
-        }
-        const double brightness = std::max(solution[3], 1e-30);
-        errors = cv::Vec3d(std::sqrt(variance[0]), std::sqrt(variance[1]), std::sqrt(variance[2])) / brightness;
-        return cv::Vec3d(solution[0], solution[1], solution[2]) / brightness;
-    }
-
     void score(Located& located) const {
         const FieldMap map = map_for(located.placement);
         const Image capture = image_of(captured(map));
@@ -205,10 +273,30 @@ private:
 
 }  // namespace
 
+Length error_at_edge(const Located& located, const twin::OutputPlane& field) {
+    const Length radius = std::max(field.pixels.rows, field.pixels.columns) * field.pitch / 2;
+    return Length::from_si(std::hypot(std::max(located.offset_error.x, located.offset_error.y).si(),
+                                      located.rotation_error.si() * radius.si()));
+}
+
 Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation) {
     const Matcher matcher(sighting, twin);
-    return matcher.refine(
-        matcher.search(orientation ? std::span<const Orientation>(&*orientation, 1) : all_orientations()));
+    const Placement start =
+        matcher.search(orientation ? std::span<const Orientation>(&*orientation, 1) : all_orientations());
+    const std::optional<KnownRotation>& known = sighting.rotation;
+    if (!known) return matcher.refine(start, true);
+    if (known->error > Angle()) {
+        Located own = matcher.refine(start, true);
+        const Angle apart = abs(own.placement.rotation - known->value);
+        if (own.rotation_error < 2 * known->error || apart > 4 * own.rotation_error) {
+            // A turned layer turns the image too, so a rotation is no surer than the two views agree.
+            own.rotation_error = std::max(own.rotation_error, apart / 2);
+            return own;
+        }
+    }
+    Located held = matcher.refine(start, false);
+    held.rotation_error = known->error;
+    return held;
 }
 
 std::optional<std::array<double, 2>> shift_between(const Image& image, const Image& target) {

@@ -18,18 +18,28 @@ struct Located {
     std::vector<float> twin_profile;
 };
 
+/// The standard error in the place of a pixel at the edge of `field`.
+Length error_at_edge(const Located& located, const twin::OutputPlane& field);
+
+/// The sensor's rotation, as another view has shown it.
+struct KnownRotation {
+    Angle value;
+    Angle error;  ///< With none, the rotation is not sought at all.
+};
+
 /// A frame under one line, and what the twin needs to predict it.
 struct Sighting {
     const Image& rates;
     const SensorFormat& sensor;
     Planes response;
     const twin::Design& design;
-    const Image& object;
+    Field amplitude;
     twin::Light light;
+    std::optional<KnownRotation> rotation;  ///< It stands in where this frame shows the rotation less well.
 };
 
-/// Finds where the sensor lies, by matching the frame to the twin at sensor resolution. It searches the whole frame,
-/// rotations of up to 10 degrees and, unless `orientation` is given, every mirror and quarter turn.
+/// Finds where the sensor lies, by matching the frame to the twin in the finest detail that the two share. It searches
+/// the whole frame, rotations of up to 10 degrees and, unless `orientation` is given, every mirror and quarter turn.
 Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation);
 
 /// How far `image` lies from `target` in x and y, in pixels, where that is well under one. It shows drift.

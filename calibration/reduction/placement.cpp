@@ -55,7 +55,13 @@ std::span<const Orientation, 8> all_orientations() {
     return all;
 }
 
+bool Placement::is_in(const Record& registration) { return registration.values.contains("offset_x"); }
+
 Placement Placement::from(const Record& registration) {
+    if (!is_in(registration)) {
+        throw Error(Cause::calibration, "the " + to_string(registration.subject) + " was " + registration.summary,
+                    "Run 'lightbench fit' on this run, and then 'lightbench reprocess'");
+    }
     const auto& values = registration.values;
     return {{Length::from_si(values.at("offset_x")), Length::from_si(values.at("offset_y"))},
             Angle::from_si(values.at("rotation")),
@@ -71,7 +77,8 @@ void Placement::store_in(Record& registration) const {
     registration.values["transposed"] = orientation.transposed;
 }
 
-FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement)
+FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement,
+                   Margin margin)
     : sensor_(sensor), field_(field), placement_(placement) {
     // The map keeps angles, so projecting onto the frame's axes inverts it.
     const Point origin = in_field({0, 0});
@@ -85,9 +92,13 @@ FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, c
         if (!(std::min(centre + half, pixels - centre + half) > 4)) {
             throw Error(Cause::calibration, "the field lies outside the frame", "Centre the sensor");
         }
-        constexpr int margin = 2;  // For interpolating the colour planes.
-        const int first = std::max(0, static_cast<int>(centre - half) - margin) & ~1;
-        return std::pair(first, std::min(pixels, static_cast<int>(centre + half) + 1 + margin) - first);
+        if (margin == Margin::none) {
+            const int first = std::max(0, static_cast<int>(std::lround(centre - half)));
+            return std::pair(first, std::min<int>(pixels, std::lround(centre - half) + std::lround(2 * half)) - first);
+        }
+        constexpr int spare = 2;
+        const int first = std::max(0, static_cast<int>(centre - half) - spare) & ~1;
+        return std::pair(first, std::min(pixels, static_cast<int>(centre + half) + 1 + spare) - first);
     };
     const auto [left, columns] = extent_along({1, 0}, sensor.shape.columns);
     const auto [top, rows] = extent_along({0, 1}, sensor.shape.rows);
@@ -95,16 +106,27 @@ FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, c
 
     const Point centre = in_field({left + columns / 2.0, top + rows / 2.0});
     const twin::Offset from_field = turned({Length::from_si(centre.x), Length::from_si(centre.y)}, field.rotation);
-    sensor_plane_ = {placement.orientation.transposed ? Shape{columns, rows} : window_.shape,
-                     sensor.pitch,
-                     {field.offset.x + from_field.x, field.offset.y + from_field.y},
-                     field.rotation + placement.rotation};
+    sensor_plane_ = field;
+    sensor_plane_.pixels = placement.orientation.transposed ? Shape{columns, rows} : window_.shape;
+    sensor_plane_.pitch = sensor.pitch;
+    sensor_plane_.offset = {field.offset.x + from_field.x, field.offset.y + from_field.y};
+    sensor_plane_.rotation += placement.rotation;
+}
+
+int FieldMap::overhang() const { return beyond_frame_ <= 0.5 ? 0 : static_cast<int>(std::ceil(beyond_frame_)); }
+
+Image FieldMap::coverage() const {
+    return overhang() == 0 ? Image(field_.pixels, 1) : resample(Image(window_.shape, 1));
+}
+
+void FieldMap::require_most() const {
+    constexpr double least_share = 0.9;
+    if (cv::mean(mat_of(coverage()))[0] < least_share) require_whole();
 }
 
 void FieldMap::require_whole() const {
-    if (beyond_frame_ <= 0.5) return;
-    throw Error(Cause::calibration,
-                fmt::format("the field reaches {:.0f} pixels beyond the frame", std::ceil(beyond_frame_)),
+    if (overhang() == 0) return;
+    throw Error(Cause::calibration, fmt::format("the field reaches {} pixels beyond the frame", overhang()),
                 "Centre the sensor, or read out a larger region");
 }
 

@@ -10,6 +10,8 @@ twin::Offset turned(const twin::Offset& offset, Angle angle);
 
 /// The three ways in which the sensor sees the object. Each has a registration of its own.
 enum class View { forward, backward, device_out };
+/// The device-out view comes first: it shows the sensor's orientation whatever the device does.
+inline constexpr std::array all_views{View::device_out, View::forward, View::backward};
 
 View view_of(const Scene& scene);
 std::string name_of(View view);
@@ -35,17 +37,31 @@ struct Placement {
     Angle rotation;       ///< Of the upright frame, as in `twin::OutputPlane`.
     Orientation orientation;
 
+    /// Refuses a registration that found none, with its cause.
     static Placement from(const Record& registration);
+    static bool is_in(const Record& registration);
     void store_in(Record& registration) const;
 };
 
 /// Joins the sensor's pixels to the field's.
 class FieldMap {
 public:
-    FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement);
+    enum class Margin {
+        for_mosaic,  ///< The window starts on a whole colour tile, and has room for interpolating the planes.
+        none,
+    };
+
+    FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement,
+             Margin margin = Margin::for_mosaic);
 
     /// Refuses a field that the frame does not hold whole.
     void require_whole() const;
+    /// Refuses a field of which the frame holds too little to score.
+    void require_most() const;
+    /// How far the field reaches beyond the frame, in whole pixels.
+    int overhang() const;
+    /// The share of each of the field's pixels that the frame holds.
+    Image coverage() const;
 
     /// The part of the frame that holds the field.
     const Window& window() const { return window_; }
@@ -53,7 +69,7 @@ public:
     const twin::OutputPlane& sensor_plane() const { return sensor_plane_; }
     const Orientation& orientation() const { return placement_.orientation; }
 
-    /// The mean of `window_image` over each pixel of the field, weighted by area.
+    /// The mean of `window_image` over each pixel of the field, weighted by area. Beyond the frame it counts as 0.
     Image resample(const Image& window_image) const;
 
 private:

@@ -11,6 +11,17 @@ namespace lightbench::daemon {
 
 namespace {
 
+constexpr std::string_view thick_mark = " with thick reliefs";
+
+bool has_thick_relief(const twin::Design& design) {
+    const auto is_etched = [](const auto& entry) {
+        const auto* layer = std::get_if<twin::Layer>(&entry);
+        return layer != nullptr && layer->kind == twin::Layer::Kind::levels;
+    };
+    return design.relief_model != twin::ReliefOptics::thin && !design.slab &&
+           std::ranges::any_of(design.stack, is_etched);
+}
+
 /// Each choice of the selector `task`, or else the bench itself, whose design has regions.
 std::vector<calibration::TaskOptics> tasks_in(const yaml::Node& bench) {
     const yaml::Node optics = bench["optics"];
@@ -77,9 +88,32 @@ Image read_object(const yaml::Node& node, Shape grid) {
 }
 
 std::string digest_of(const twin::Design& design) {
+    // The model stands beside the hash, and not in it. So a digest that does not name one is that of thin reliefs.
+    twin::Design drawing = design;
+    if (drawing.relief_model == twin::ReliefOptics::thin) drawing.relief_model = twin::Design().relief_model;
     std::string bytes;
-    for (const auto& file : twin::design_files(design, "design")) bytes += file.second;
-    return store::content_key(bytes).substr(0, 12);
+    for (const auto& file : twin::design_files(drawing, "design")) bytes += file.second;
+    return store::content_key(bytes).substr(0, 12).append(has_thick_relief(design) ? thick_mark : "");
+}
+
+twin::ReliefOptics relief_model_in(const calibration::Conditions& conditions) {
+    const auto is_thick = [](const auto& entry) { return entry.second.find(thick_mark) != std::string::npos; };
+    return std::ranges::any_of(conditions, is_thick) ? twin::ReliefOptics::thick : twin::ReliefOptics::thin;
+}
+
+calibration::Conditions under(twin::ReliefOptics model, calibration::Conditions conditions) {
+    for (auto& [name, value] : conditions) {
+        const std::size_t mark = value.find(thick_mark);
+        if (model == twin::ReliefOptics::thin && mark != std::string::npos) value.erase(mark, thick_mark.size());
+    }
+    return conditions;
+}
+
+calibration::Optics under(twin::ReliefOptics model, calibration::Optics optics) {
+    if (model == twin::ReliefOptics::thick) return optics;
+    if (has_thick_relief(optics.design)) optics.design.relief_model = model;
+    for (calibration::TaskOptics& task : optics.tasks) task.design.relief_model = model;
+    return optics;
 }
 
 }  // namespace lightbench::daemon

@@ -31,11 +31,12 @@ void add_fault(store::RunWriter& writer, store::Point& point, std::string_view c
 std::string to_text(const View& view) {
     Json lines = Json::array();
     for (const SpectralLine& line : view.scene.lines) lines.push_back({line.wavelength.si(), line.amplitude.si()});
-    const Json json{{"object", view.scene.object},
-                    {"lines", lines},
-                    {"backward", view.scene.backward},
-                    {"device_in", view.scene.device_in},
-                    {"lighting", view.lighting}};
+    Json json{{"object", view.scene.object},
+              {"lines", lines},
+              {"backward", view.scene.backward},
+              {"device_in", view.scene.device_in},
+              {"lighting", view.lighting}};
+    if (view.scene.distance) json["distance"] = view.scene.distance->si();
     return dumped(json);
 }
 
@@ -45,6 +46,7 @@ View parse_view(const std::string& text) {
               json.at("lighting")};
     for (const Json& line : json.at("lines"))
         view.scene.lines.push_back({Length::from_si(line.at(0)), Fraction::from_si(line.at(1))});
+    if (json.contains("distance")) view.scene.distance = Length::from_si(json.at("distance"));
     return view;
 }
 

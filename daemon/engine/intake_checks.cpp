@@ -5,6 +5,7 @@
 
 #include "calibration/chip/chip.hpp"
 #include "daemon/bench/loaded_files.hpp"
+#include "daemon/bench/optics_file.hpp"
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/intake.hpp"
@@ -18,7 +19,7 @@ Error other_bench(const store::Run& run, const std::string& change) {
 }
 
 void require_same_bench(store::Reader& reader, const store::Run& run, const Bench& bench) {
-    const auto now = bench.identity();
+    const auto now = under(relief_model_in(run.bench), bench.identity());
     for (const auto& [name, then] : run.bench) {
         const auto found = now.find(name);
         if (name.ends_with(".firmware") || (found != now.end() && found->second == then)) continue;
@@ -128,12 +129,14 @@ std::shared_ptr<Plan> Intake::read_plan(const File& file, bool adaptive) const {
 
 void Intake::start_comparing(Order& order) const {
     const OpticalPath& path = with_.bench.optical_path();
-    order.comparing = {path.camera->name(), std::make_shared<calibration::Comparer>(path.optics, order.records, twin_),
-                       nullptr, takes_references(*order.plan)};
+    order.comparing = {
+        path.camera->name(),
+        std::make_shared<calibration::Comparer>(under(order.relief_model, path.optics), order.records, twin_), nullptr,
+        takes_references(*order.plan)};
 }
 
 void Intake::start_classifying(Order& order) const {
-    ClassifierSource source{with_.bench.file.root};
+    ClassifierSource source{.bench = with_.bench.file.root, .relief_model = order.relief_model};
     const Instrument& detector = order.plan->classify.value().readout->detector();
     if (detector.parts().camera != nullptr) source.cameras[detector.name()] = detector.parts().camera->format();
 
@@ -219,9 +222,11 @@ std::shared_ptr<Order> Intake::restore(const store::Run& run, const std::string&
     require_same_choices(run, *plan);
     const auto order = std::make_shared<Order>(
         Order{run.id, client, plan, run.points, stored_baseline(reader, run.id, with_.bench.catalog)});
+    order->relief_model = relief_model_in(run.bench);
     const Settings settings = present();
     if (with_.bench.path || plan->classify) {
-        const calibration::Conditions now = conditions_for(*plan, order->baseline.empty() ? settings : order->baseline);
+        const calibration::Conditions now =
+            under(order->relief_model, conditions_for(*plan, order->baseline.empty() ? settings : order->baseline));
         adopt(reader, *order, records_of_run(reader, run.id, now), now);
     }
     if (adaptive) {

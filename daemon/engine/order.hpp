@@ -16,6 +16,8 @@ struct Order {
     /// The bench as the run first found it. Empty until then.
     Settings baseline;
     calibration::Records records;
+    /// A run that began with thin reliefs goes on with them, whatever its design's default has become.
+    twin::ReliefOptics relief_model = twin::ReliefOptics::thick;
     std::optional<Analyst::Comparing> comparing;
 
     Duration asked;              ///< When its client asked, on the monotonic clock.

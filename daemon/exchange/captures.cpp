@@ -7,7 +7,9 @@
 
 #include "calibration/model.hpp"
 #include "calibration/procedure.hpp"
-#include "common/array_file.hpp"
+#include "calibration/procedures/fitting.hpp"
+#include "calibration/stored_captures.hpp"
+#include "daemon/exchange/records_file.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -62,19 +64,24 @@ void check_layout(const Stack<float>& stack, const SensorFormat& sensor) {
 /// Answers a procedure with the captures that come nearest to what it asks for.
 class FolderRig final : public calibration::Rig {
 public:
-    FolderRig(const std::vector<CaptureRow>& rows, const Setup& setup) : rows_(rows), setup_(setup) {}
+    FolderRig(const std::vector<CaptureRow>& rows, FrameReader& frames)
+        : rows_(rows), frames_(frames), setup_(frames.setup()) {}
 
     std::vector<Frame> measure(const calibration::Shot& shot) override {
         if (shot.scene.lines.empty()) return dark(shot.exposure.value_or(1_s));
-        if (const CaptureRow* row = find(shot.scene)) return read_frames(*row, setup_);
-        std::vector<std::string> lines;
-        lines.reserve(shot.scene.lines.size());
-        for (const SpectralLine& line : shot.scene.lines) lines.push_back(to_string(line.wavelength));
-        const char* view = shot.scene.backward ? "backward" : "forward";
-        throw Error(Cause::calibration,
-                    fmt::format("calibrating needs a capture of '{}' at {}, {}", shot.scene.object,
-                                fmt::join(lines, ", "), shot.scene.device_in ? view : "with the device out"),
-                    "Add one to the table", {rows_.front().place.file});
+        if (const CaptureRow* row = find(shot.scene)) return frames_.read(*row);
+        throw lacking(shot.scene);
+    }
+
+    Error lacking(const calibration::Scene& scene) const {
+        const char* view = scene.backward ? "backward" : "forward";
+        return {Cause::calibration,
+                fmt::format("calibrating needs a capture{} at {}, {}",
+                            scene.object.empty() ? "" : " of '" + scene.object + "'",
+                            calibration::listed(calibration::wavelengths_of(scene)),
+                            scene.device_in ? view : "with the device out"),
+                "Add one to the table",
+                {rows_.front().place.file}};
     }
 
     double read(const calibration::Shot&, const std::string& parameter) override {
@@ -83,18 +90,19 @@ public:
     void rest(const std::string&) override {}
     void check_running() override {}
 
+    /// A scene with no object takes any.
     const CaptureRow* find(const calibration::Scene& scene) const {
         const auto found = std::ranges::find_if(rows_, [&](const CaptureRow& row) {
             if (!row.point.view) return false;
             const calibration::Scene& own = row.point.view->scene;
-            return own.object == scene.object && own.device_in == scene.device_in && own.backward == scene.backward &&
-                   std::ranges::is_permutation(own.lines, scene.lines);
+            return (scene.object.empty() || own.object == scene.object) && own.device_in == scene.device_in &&
+                   own.backward == scene.backward && std::ranges::is_permutation(own.lines, scene.lines);
         });
         return found == rows_.end() ? nullptr : &*found;
     }
 
 private:
-    std::vector<Frame> dark(Duration wanted) const {
+    std::vector<Frame> dark(Duration wanted) {
         std::vector<const CaptureRow*> darks;
         for (const CaptureRow& row : rows_) {
             if (row.point.kind == StepKind::dark) darks.push_back(&row);
@@ -103,7 +111,7 @@ private:
         std::vector<Frame> frames;
         for (const CaptureRow* row : darks) {
             if (row->exposure != darks.front()->exposure || frames.size() >= most_dark_frames) break;
-            std::ranges::move(read_frames(*row, setup_), std::back_inserter(frames));
+            std::ranges::move(frames_.read(*row), std::back_inserter(frames));
         }
         if (frames.empty() && !setup_.black) {
             throw Error(Cause::calibration, "there is no dark capture",
@@ -118,53 +126,85 @@ private:
     }
 
     const std::vector<CaptureRow>& rows_;
+    FrameReader& frames_;
     const Setup& setup_;
 };
 
+std::vector<calibration::StoredCapture> captures_in(const std::vector<CaptureRow>& rows, FrameReader& frames) {
+    std::vector<calibration::StoredCapture> captures;
+    const CaptureRow* dark = nullptr;
+    for (const CaptureRow& row : rows) {
+        if (row.point.kind == StepKind::dark) dark = &row;
+        if (!row.point.view) continue;
+        captures.push_back({row.point.view->scene, row.file.filename(), row.held_out,
+                            [&frames, &row] { return frames.read(row); },
+                            [&frames, dark] { return dark != nullptr ? frames.read(*dark) : std::vector<Frame>(); }});
+    }
+    return captures;
+}
+
+/// Finds the dark level and the colours, and refuses a table that lacks a view of its calibration object.
+void calibrate_sensor(calibration::Brief& brief, std::span<const calibration::StoredCapture> captures, FolderRig& rig) {
+    calibration::Optics& optics = brief.optics;
+    std::set<Length> lines;
+    for (const calibration::StoredCapture& capture : captures) {
+        optics.can_take_out = optics.can_take_out || !capture.scene.device_in;
+        for (const SpectralLine& line : capture.scene.lines) lines.insert(line.wavelength);
+    }
+    brief.wavelengths.assign(lines.begin(), lines.end());
+    if (rig.find(calibration::calibration_scene(brief, optics.primaries, true)) == nullptr) optics.primaries.clear();
+    for (const calibration::Procedure* procedure : {&calibration::dark_procedure, &calibration::colour_procedure}) {
+        for (const calibration::Record& record : procedure->run(brief, rig)) calibration::put(brief, record);
+    }
+    if (optics.calibration_object.empty()) return;
+    for (const auto view : calibration::all_views) {
+        const auto candidates = calibration::candidates_for(optics, captures, view);
+        const auto is_target = [&](const auto* capture) { return capture->scene.object == optics.calibration_object; };
+        if (!candidates.empty() && std::ranges::none_of(candidates, is_target))
+            throw rig.lacking(calibration::scene_in(view, optics.calibration_object, calibration::middle_line(brief)));
+    }
+}
+
 }  // namespace
 
-std::vector<Frame> read_frames(const CaptureRow& row, const Setup& setup) {
-    const Stack<float> stack = read_images(FileSet().open(row.file, row.place));
+std::vector<Frame> FrameReader::read(const CaptureRow& row) {
+    if (row.file != path_) pages_ = read_images(FileSet().open(row.file, row.place));
+    path_ = row.file;
     std::vector<Frame> frames;
     try {
-        check_layout(stack, setup.sensor);
-        for (const Image& image : stack.images)
-            frames.push_back({std::make_shared<RawImage>(to_raw(image, setup)), row.exposure});
+        check_layout(pages_, setup_.sensor);
+        if (row.page >= pages_.images.size()) {
+            throw Error(Cause::bad_input, fmt::format("it has no page {}", *row.page + 1),
+                        fmt::format("Its pages count from 1 to {}", pages_.images.size()));
+        }
+        const std::span<const Image> all = pages_.images;
+        for (const Image& image : row.page ? all.subspan(*row.page, 1) : all)
+            frames.push_back({std::make_shared<RawImage>(to_raw(image, setup_)), row.exposure});
     } catch (const Error& error) {
         throw error.about(row.file.filename().string()).at(row.place);
     }
     return frames;
 }
 
-calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, const Setup& setup, twin::Twin& twin) {
-    calibration::Brief brief{.optics = setup.optics.value(), .twin = twin};
-    calibration::Optics& optics = brief.optics;
-    std::set<Length> lines;
-    for (const CaptureRow& row : rows) {
-        if (!row.point.view) continue;
-        const calibration::Scene& scene = row.point.view->scene;
-        optics.can_turn = optics.can_turn || scene.backward;
-        optics.can_take_out = optics.can_take_out || !scene.device_in;
-        for (const SpectralLine& line : scene.lines) lines.insert(line.wavelength);
+calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, FrameReader& frames, twin::Twin& twin) {
+    const Setup& setup = frames.setup();
+    calibration::Brief brief{.optics = setup.optics.value(), .records = setup.records, .twin = twin};
+    const std::vector<calibration::StoredCapture> captures = captures_in(rows, frames);
+    if (captures.empty()) return brief.records;
+    if (brief.records.empty()) {
+        FolderRig rig(rows, frames);
+        calibrate_sensor(brief, captures, rig);
+    } else {
+        try {
+            require_same_counts(brief.records, captures.front().frames(), captures.front().dark());
+        } catch (const Error& error) {
+            throw error.about(captures.front().name).at({rows.front().place.file});
+        }
     }
-    if (lines.empty()) return {};
-    FolderRig rig(rows, setup);
-    calibration::Scene primaries{.object = optics.calibration_object, .device_in = !optics.can_take_out};
-    for (const Length line : optics.primaries) primaries.lines.push_back({line});
-    if (rig.find(primaries) == nullptr) optics.primaries.clear();
-
-    for (const char* name : {"dark", "colour", "registration"}) {
-        brief.wavelengths.assign(lines.begin(), lines.end());
-        // Any one line serves to register.
-        for (const Length line : lines) {
-            if (name == std::string_view("registration") && rig.find({optics.calibration_object, {{line}}}) != nullptr)
-                brief.wavelengths = {line};
-        }
-        const auto procedure = std::ranges::find(calibration::all_procedures(), name, &calibration::Procedure::name);
-        for (calibration::Record& record : procedure->run(brief, rig)) {
-            const calibration::Subject subject = record.subject;
-            brief.records[subject] = std::make_shared<calibration::Record>(std::move(record));
-        }
+    const auto is_registration = [](const auto& entry) { return entry.first.kind == "registration"; };
+    if (std::ranges::none_of(brief.records, is_registration)) {
+        for (const calibration::Record& record : calibration::register_captures(brief, captures))
+            calibration::put(brief, record);
     }
     return brief.records;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/array_file.hpp"
 #include "daemon/exchange/derived_run.hpp"
 #include "daemon/exchange/setup.hpp"
 
@@ -10,13 +11,27 @@ struct CaptureRow {
     Place place;
     std::filesystem::path file;
     Duration exposure;
+    std::optional<std::size_t> page;  ///< Counted from 0. With none, the pages of the file are averaged.
+    std::optional<bool> held_out;
     RawPoint point;  ///< Without its frames.
 };
 
-/// The pages of a file are the frames that its point averages.
-std::vector<Frame> read_frames(const CaptureRow& row, const Setup& setup);
+/// Reads the rows' frames. It keeps the last file, since the planes of a stack are pages of one.
+class FrameReader {
+public:
+    explicit FrameReader(Setup setup) : setup_(std::move(setup)) {}
 
-/// Runs the bench's own procedures, on the dark captures and those of the calibration object.
-calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, const Setup& setup, twin::Twin& twin);
+    const Setup& setup() const { return setup_; }
+    std::vector<Frame> read(const CaptureRow& row);
+
+private:
+    Setup setup_;
+    std::filesystem::path path_;
+    Stack<float> pages_;
+};
+
+/// The folder's own calibrations, checked against its frames. Where it has none, the bench's procedures run on the
+/// dark captures and those of the calibration object.
+calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, FrameReader& frames, twin::Twin& twin);
 
 }  // namespace lightbench::daemon::exchange

@@ -31,11 +31,27 @@ DerivedRun plan_import(const std::filesystem::path& path, const std::string& nam
 
 /// `reader` must outlive the result.
 DerivedRun plan_reprocessing(store::Reader& reader, store::RunId parent, const std::optional<File>& design,
-                             bool same_calibration);
+                             bool same_calibration, twin::Twin& twin);
 
-/// Stores the run, and tells of it as it grows. If that throws, or a point does, the run stops there.
-void compute(DerivedRun derived, store::Store& store, const Loop& loop, twin::Twin& twin, const std::string& client,
-             const std::function<void(const store::Run&)>& tell);
+/// Who asked for a run, and how to tell them of it as it grows.
+struct Requester {
+    std::string client;
+    std::function<void(const store::Run&)> tell;
+};
+
+/// Stores the run and computes it. If telling throws, or a point does, the run stops there.
+void compute(const DerivedRun& derived, store::Store& store, const Loop& loop, twin::Twin& twin,
+             const Requester& requester);
+
+/// It calls its argument now and then, which throws once the run is to stop. It may return a warning for the run.
+using Work = std::function<std::optional<Error>(const std::function<void()>&)>;
+
+/// Does the work of a stored run that needs no bench, and gives the run its status however that ends.
+void conduct(store::Store& store, store::RunId run, const Requester& requester, const Work& work);
+
+/// Stores records as made and used by `run`.
+void keep_records(store::Store& store, store::RunId run, std::vector<calibration::Record> records,
+                  const calibration::Conditions& depends_on);
 
 /// Reads the column "kind".
 StepKind kind_named(std::string_view name);

@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
 
 #include "calibration/model.hpp"
 #include "common/array_file.hpp"
@@ -17,8 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 using store::Role;
 
-const std::vector<std::string> known_columns{"file",       "exposure",  "kind",   "object",
-                                             "wavelength", "direction", "device", "lighting"};
+const std::vector<std::string> known_columns{"file",   "exposure", "kind",     "object",   "wavelength", "direction",
+                                             "device", "lighting", "distance", "held_out", "page"};
 
 /// The number in a cell such as "45 deg" or "7", if that is all that it holds.
 std::optional<std::pair<double, Dimension>> quantity_in(const std::string& text) {
@@ -85,8 +88,16 @@ public:
             return value;
         };
         for (const std::size_t column : settings_) lighting += csv_cell(put_setting(column)) + ",";
+        capture.page = page_of(row);
+        if (capture.page) point.cells.push_back({{"page", Role::about}, static_cast<double>(*capture.page + 1)});
         if (setup.optics && kind != "dark") {
             const calibration::Scene scene = scene_of(row, *setup.optics, kind == "reference");
+            if (scene.distance) {
+                put("distance", scene.distance->si(), Dimension::length);
+                lighting += to_string(*scene.distance);
+            }
+            capture.held_out = held_out(row);
+            if (capture.held_out) put("held_out", *capture.held_out ? "yes" : "no");
             std::vector<std::string> lines;
             lines.reserve(scene.lines.size());
             for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
@@ -101,7 +112,7 @@ public:
             if (!scene.device_in) kind = "reference";
             if (scene.object == setup.optics->calibration_object) kind = "calibration";
         } else {
-            for (const char* name : {"object", "wavelength", "direction", "device"}) {
+            for (const char* name : {"object", "wavelength", "direction", "device", "distance", "held_out"}) {
                 const auto column = setup.optics ? std::nullopt : table_.find_column(name);
                 if (column) put_setting(*column);
             }
@@ -116,6 +127,29 @@ public:
 private:
     std::string text(std::size_t row, std::size_t column) const {
         return std::string(without_formula_guard(table_.text(row, column)));
+    }
+
+    /// None where the table lacks the column, or this row leaves it empty.
+    std::optional<std::size_t> filled(std::size_t row, std::string_view name) const {
+        const auto column = table_.find_column(name);
+        return column && !table_.text(row, *column).empty() ? column : std::nullopt;
+    }
+
+    std::optional<std::size_t> page_of(std::size_t row) const {
+        const auto column = filled(row, "page");
+        if (!column) return std::nullopt;
+        const double page = parse_number(table_.spelt_out(row, *column)).value_or(0);
+        if (page >= 1 && page < 1e9 && page == std::floor(page)) return static_cast<std::size_t>(page) - 1;
+        throw Error(Cause::bad_input, "there is no page '" + text(row, *column) + "'", "Pages count from 1",
+                    table_.place(row));
+    }
+
+    std::optional<bool> held_out(std::size_t row) const {
+        const auto column = filled(row, "held_out");
+        if (!column) return std::nullopt;
+        if (const auto answer = parse_switch(text(row, *column))) return answer;
+        throw Error(Cause::bad_input, "held_out cannot be '" + text(row, *column) + "'", "Write yes or no",
+                    table_.place(row));
     }
 
     /// Read as a mere setting, a `direction` under another name would have every capture scored as forward.
@@ -181,7 +215,12 @@ private:
     }
 
     calibration::Scene scene_of(std::size_t row, const calibration::Optics& optics, bool is_reference) const {
-        calibration::Scene scene{.object = text(row, table_.column("object"))};
+        const bool has_one_object = optics.objects.size() == 1 && !table_.find_column("object");
+        calibration::Scene scene{.object = has_one_object ? optics.objects.begin()->first
+                                                          : text(row, table_.column("object"))};
+        // Zero needs no unit.
+        if (const auto distance = filled(row, "distance"))
+            scene.distance = text(row, *distance) == "0" ? Length() : table_.as<Length>(row, *distance);
         const std::string device =
             is_reference ? word(row, "device", {"out", "in"}) : word(row, "device", {"in", "out"});
         scene.device_in = device == "in";
@@ -209,10 +248,26 @@ private:
     std::map<std::size_t, std::optional<Dimension>> dimensions_;
 };
 
-void check_scenes(const std::vector<CaptureRow>& rows, const calibration::Comparer& comparer) {
+/// Without a page, each row would average the planes of a whole stack.
+void refuse_averaging_planes(const std::vector<CaptureRow>& rows) {
+    std::map<fs::path, Length> distances;
     for (const CaptureRow& row : rows) {
+        const auto distance = row.point.view && !row.page ? row.point.view->scene.distance : std::nullopt;
+        if (!distance || distances.try_emplace(row.file, *distance).first->second == *distance) continue;
+        throw Error(Cause::bad_input, row.file.filename().string() + " is listed at two distances",
+                    "For a stack, add the column 'page', which counts from 1", row.place);
+    }
+}
+
+/// The captures of a view whose registration was refused are kept all the same.
+void check_scenes(const std::vector<CaptureRow>& rows, const DerivedRun& derived, twin::Twin& twin) {
+    const calibration::Comparer comparer(derived.optics.value(), derived.records, twin);
+    for (const CaptureRow& row : rows) {
+        if (!row.point.view || row.point.kind == StepKind::calibration) continue;
+        const calibration::Scene& scene = row.point.view->scene;
+        const calibration::Record* registration = find(derived.records, registration_subject(view_of(scene)));
         try {
-            if (row.point.view && row.point.kind != StepKind::calibration) comparer.check(row.point.view->scene);
+            if (registration == nullptr || calibration::Placement::is_in(*registration)) comparer.check(scene);
         } catch (const Error& error) {
             throw error.at(row.place);
         }
@@ -234,6 +289,7 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
     std::vector<CaptureRow> rows;
     rows.reserve(table.rows());
     for (std::size_t row = 0; row < table.rows(); ++row) rows.push_back(table.read(row, setup));
+    refuse_averaging_planes(rows);
 
     DerivedRun derived{.run = {.name = name.empty() ? fs::canonical(folder).filename().string() : name,
                                .kind = "import",
@@ -246,14 +302,15 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
                        .cameras = {{setup.camera, setup.sensor}},
                        .compared_camera = setup.camera,
                        .optics = setup.optics};
-    if (setup.optics) {
-        derived.run.bench["design"] = digest_of(setup.optics->design);
-        derived.records = setup.records.empty() ? calibrate_from(rows, setup, twin) : setup.records;
-        check_scenes(rows, calibration::Comparer(*setup.optics, derived.records, twin));
+    const auto frames = std::make_shared<FrameReader>(std::move(setup));
+    if (derived.optics) {
+        derived.run.bench["design"] = digest_of(derived.optics->design);
+        derived.records = calibrate_from(rows, *frames, twin);
+        check_scenes(rows, derived, twin);
     }
-    derived.point = [rows = std::move(rows), setup = std::move(setup)](std::int64_t index) {
+    derived.point = [rows = std::move(rows), frames](std::int64_t index) {
         RawPoint point = rows[index].point;
-        point.captures.push_back({setup.camera, setup.sensor, read_frames(rows[index], setup)});
+        point.captures.push_back({frames->setup().camera, frames->setup().sensor, frames->read(rows[index])});
         return point;
     };
     return derived;

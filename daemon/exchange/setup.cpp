@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
-#include "common/array_file.hpp"
 #include "common/json.hpp"
+#include "common/npy_bytes.hpp"
 #include "daemon/bench/optics_file.hpp"
+#include "daemon/exchange/records_file.hpp"
+#include "sim/twin/twin.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -14,58 +16,39 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-void write_image(const fs::path& path, const Image& image) {
-    write_npy(path, image.values(),
-              {static_cast<std::size_t>(image.rows()), static_cast<std::size_t>(image.columns())});
+/// None for an object that is a picture, or that the design does not take as a complex field.
+std::optional<Field> read_field(const yaml::Node& node, const twin::InputPlane& input) {
+    if (input.encodes != twin::Encoding::field) return std::nullopt;
+    auto stack = node.blame([&] { return read_fields(node.file()); });
+    if (stack.full_scale != 1) return std::nullopt;
+    if (stack.images.size() != 1) node.fail(node.text() + " is a stack", "Give each object a file of its own");
+    return node.blame([&] { return twin::amplitude_of(input, std::move(stack.images.front())); });
 }
 
-void write_records(const calibration::Records& records, const fs::path& folder) {
-    fs::create_directory(folder);
-    Json list = Json::array();
-    int count = 0;
-    for (const auto& [subject, record] : records) {
-        std::map<std::string, std::string> arrays;
-        for (const auto& [name, array] : record->arrays)
-            write_image(folder / (arrays[name] = fmt::format("{}.npy", ++count)), array);
-        list.push_back({{"kind", subject.kind},
-                        {"key", subject.key},
-                        {"values", record->values},
-                        {"arrays", arrays},
-                        {"summary", record->summary}});
-    }
-    write_file(folder / "records.json", dumped(list, 2));
-}
-
-calibration::Records read_records(const File& file) {
-    calibration::Records records;
-    try {
-        for (const Json& entry : Json::parse(file.bytes())) {
-            calibration::Record record{.subject = {entry.at("kind"), entry.at("key")}, .summary = entry.at("summary")};
-            for (const auto& [name, value] : entry.at("values").items())
-                record.values[name] = value.is_null() ? NAN : value.get<double>();
-            for (const auto& [name, path] : entry.at("arrays").items()) {
-                // Read apart from the set, since the store keeps them as calibrations.
-                record.arrays[name] =
-                    read_image(File::read(fs::path(file.path()).parent_path() / path.get<std::string>()));
-            }
-            const calibration::Subject subject = record.subject;
-            records[subject] = std::make_shared<calibration::Record>(std::move(record));
-        }
-    } catch (const Json::exception& failure) {
-        throw Error(Cause::bad_input, fmt::format("these are not calibrations ({})", failure.what()),
-                    "Use the file as 'lightbench export' wrote it", {file.path()});
-    }
-    return records;
+/// Its intensity, as a share of the peak.
+Image picture_of(const Field& field) {
+    Image image(field.shape());
+    std::ranges::transform(field.values(), image.data(), [](std::complex<float> value) { return std::norm(value); });
+    const float peak = std::ranges::max(image.values());
+    for (float& value : image.values()) value = peak > 0 ? value / peak : 0;
+    return image;
 }
 
 calibration::Optics optics_in(const yaml::Node& root) {
     calibration::Optics optics = read_optics(root);
     std::vector<std::string> names;
-    for (const auto& [name, image] : root["objects"].entries()) {
-        optics.objects[name] = read_object(image, optics.design.input.pixels);
+    for (const auto& [name, file] : root["objects"].entries()) {
+        if (std::optional<Field> field = read_field(file, optics.design.input)) {
+            optics.objects[name] = picture_of(*field);
+            optics.fields[name] = std::move(*field);
+        } else {
+            optics.objects[name] = read_object(file, optics.design.input.pixels);
+        }
         names.push_back(name);
     }
-    optics.calibration_object = names[root["calibration"].allow_keys({"object", "records"})["object"].choice(names)];
+    const auto calibration = root.find("calibration");
+    if (const auto object = calibration ? calibration->allow_keys({"object", "records"}).find("object") : std::nullopt)
+        optics.calibration_object = names[object->choice(names)];
     return optics;
 }
 
@@ -97,7 +80,9 @@ Setup read_setup(const File& file, Shape frames) {
     if (!root.find("design") && !root.find("objects")) return setup;
     setup.optics = optics_in(root);
     setup.optics->sensor = setup.sensor;
-    if (const auto records = root["calibration"].find("records")) setup.records = read_records(records->file());
+    const auto calibration = root.find("calibration");
+    if (const auto records = calibration ? calibration->find("records") : std::nullopt)
+        setup.records = read_records(records->file(), setup.sensor, *setup.optics);
     return setup;
 }
 
@@ -111,17 +96,27 @@ void write_setup(const Setup& setup, const fs::path& folder) {
         for (const Length line : optics->primaries) primaries.push_back(to_string(line));
         text += fmt::format("design: design.yaml\nbandwidth: {}\nprimaries: [{}]\n", to_string(optics->bandwidth),
                             fmt::join(primaries, ", "));
-        text += fmt::format("calibration: {{object: {}, records: calibrations/records.json}}\nobjects:\n",
-                            dumped(Json(optics->calibration_object)));
-        write_records(setup.records, folder / "calibrations");
+        const std::string& target = optics->calibration_object;
+        text += fmt::format("calibration: {{{}records: calibrations/records.json}}\nobjects:\n",
+                            target.empty() ? "" : "object: " + dumped(Json(target)) + ", ");
+        write_records(setup.records, setup.sensor, optics->design, folder / "calibrations");
         fs::create_directory(folder / "objects");
         for (int count = 0; const auto& [name, image] : optics->objects) {
             const std::string path = fmt::format("objects/{}.npy", ++count);
-            write_image(folder / path, image);
+            const auto field = optics->fields.find(name);
+            write_file(folder / path, field != optics->fields.end() ? encode_npy(field->second) : encode_npy(image));
             text += fmt::format("  {}: {}\n", dumped(Json(name)), path);
         }
     }
     write_file(folder / "optics.yaml", text);
+}
+
+twin::Design with_field_of(const twin::Design& own, twin::Design other) {
+    other.output.pixels = own.output.pixels;
+    other.output.pitch = own.output.pitch;
+    other.output.offset = own.output.offset;
+    other.output.rotation = own.output.rotation;
+    return other;
 }
 
 std::pair<std::string, calibration::Optics> stored_optics(store::Reader& reader, const store::Run& run) {
@@ -129,12 +124,15 @@ std::pair<std::string, calibration::Optics> stored_optics(store::Reader& reader,
     const yaml::Node root = yaml::Node::parse(files.open(run.bench_path));
     const bool imported = root.find("sensor").has_value();
     calibration::Optics optics = imported ? optics_in(root) : optics_of_bench(root);
-    if (run.bench.contains(other_design)) optics.design = twin::load_design(files.open(run.bench.at(other_design)));
+    if (run.bench.contains(other_design)) {
+        twin::Design other = twin::load_design(files.open(run.bench.at(other_design)));
+        optics.design = run.bench.contains(own_field) ? with_field_of(optics.design, std::move(other)) : other;
+    }
     const std::string camera = imported ? camera_in(root) : root["optics"]["camera"].text();
     for (const store::CameraEntry& entry : reader.cameras(run.id)) {
         if (entry.name == camera) optics.sensor = entry.format;
     }
-    return {camera, std::move(optics)};
+    return {camera, under(relief_model_in(run.bench), std::move(optics))};
 }
 
 }  // namespace lightbench::daemon::exchange

@@ -22,6 +22,11 @@ void write_setup(const Setup& setup, const std::filesystem::path& folder);
 
 /// The key in a run's `bench` for a design file that stands in for the bench's own.
 inline constexpr const char* other_design = "design.file";
+/// Likewise, where that design's output only describes the sensor, so that the field stays the bench's own.
+inline constexpr const char* own_field = "design.output";
+
+/// `other`, with the grid and the place of the output of `own`.
+twin::Design with_field_of(const twin::Design& own, twin::Design other);
 
 /// The optics that a run was compared under, from its own copies of the files, and the camera that they apply to.
 std::pair<std::string, calibration::Optics> stored_optics(store::Reader& reader, const store::Run& run);

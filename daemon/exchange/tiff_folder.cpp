@@ -99,6 +99,12 @@ void write_camera(store::Salvage& stored, const store::CameraEntry& camera, cons
     fs::create_directories(folder / "frames");
     write_setup(setup, folder);
 
+    const auto has_distance = [](const auto& entry) {
+        return parse_view(std::get<std::string>(entry.second)).scene.distance.has_value();
+    };
+    const auto is_distance = [](const store::Column& column) { return column.name == "distance"; };
+    const bool is_stack = setup.optics && std::ranges::any_of(columns, is_distance) &&
+                          std::ranges::any_of(stored.reader.cells(stored.run.id, "scene", Role::about), has_distance);
     const std::vector<std::string> of_the_scene{"object", "wavelength", "direction", "device", "lighting"};
     std::string text = "file,exposure (s),kind";
     if (setup.optics) text += fmt::format(",{}", fmt::join(of_the_scene, ","));
@@ -108,7 +114,9 @@ void write_camera(store::Salvage& stored, const store::CameraEntry& camera, cons
         if (column.role != Role::asked || (setup.optics && std::ranges::count(of_the_scene, column.name) > 0)) continue;
         if (column.name == camera.name + ".exposure") continue;  // The table has it as exposed.
         settings.push_back(index);
-        text += "," + csv_heading(column.name, column.dimension);
+        // A mere setting must not pass for a column of a focal stack.
+        const bool is_taken = column.name == "page" || (setup.optics && !is_stack && is_distance(column));
+        text += "," + csv_heading(is_taken ? column.name + "_asked" : column.name, column.dimension);
     }
     const std::map<std::int64_t, Duration> exposures = write_frames(stored, camera, folder);
     stored.for_each_block([&](const store::Table& table) {

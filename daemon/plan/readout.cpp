@@ -44,7 +44,7 @@ std::shared_ptr<const Readout> readout_of(const Bench& bench) {
 std::shared_ptr<const calibration::Classifier> classifier_of(const ClassifierSource& source,
                                                              const calibration::Records& records, twin::Twin& twin) {
     if (source.bench.find("chip")) return classifier_of_ports(source, records, twin);
-    calibration::Optics optics = optics_of_bench(source.bench);
+    calibration::Optics optics = under(source.relief_model, optics_of_bench(source.bench));
     for (const auto& [name, format] : source.cameras) {
         if (lowered(name) == lowered(source.bench["optics"]["camera"].text())) optics.sensor = format;
     }

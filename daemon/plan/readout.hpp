@@ -38,6 +38,8 @@ struct ClassifierSource {
     yaml::Node bench;
     std::map<std::string, SensorFormat> cameras;
     std::optional<twin::Design> design;  ///< Stands in for every task's own.
+    twin::ReliefOptics relief_model =
+        twin::ReliefOptics::thick;  ///< If thin, so are the reliefs of the bench's designs.
 };
 
 std::shared_ptr<const calibration::Classifier> classifier_of(const ClassifierSource& source,

@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "calibration/budget.hpp"
+#include "calibration/fit_record.hpp"
+#include "daemon/report/fit_findings.hpp"
 #include "daemon/report/sections.hpp"
 
 namespace lightbench::daemon::report {
@@ -20,25 +22,6 @@ double value_or_nan(const Values& values, const std::string& name) {
 Html signed_text(double value, int digits, const char* unit) {
     const double rounded = std::round(value * std::pow(10, digits)) / std::pow(10, digits);
     return std::isfinite(value) ? fmt::format("{:+.{}f}{}", rounded + 0.0, digits, unit) : "\u2013";
-}
-
-Html errors_table(const Values& values) {
-    const auto cell = [&](const std::string& name) -> Html {
-        if (!values.contains(name + "_error")) return {};
-        return twin::error_text(values.at(name), 1.96 * values.at(name + "_error"),
-                                name.ends_with("etch") ? Dimension::fraction : Dimension::length);
-    };
-    Rows device;
-    Rows mounting;
-    for (const auto& [name, value] : values) {
-        if (!values.contains(name + "_error")) continue;
-        if (name.starts_with("layer") || name.starts_with("gap")) device.push_back({name, cell(name)});
-        if (!name.starts_with("forward.")) continue;
-        const std::string part = name.substr(name.find('.') + 1);
-        mounting.push_back({part, cell(name), cell("backward." + part)});
-    }
-    return tag("div", tag("h3", "The device") + table("numbers", {"Error", "Fitted"}, device)) +
-           tag("div", tag("h3", "Its mounting") + table("numbers", {"Error", "Forward", "Backward"}, mounting));
 }
 
 Html budget_table(const Values& values) {
@@ -85,16 +68,10 @@ Html best_move(const Values& values) {
                        calibration::label_of_group(key), fmt::join(moves, ", "));
 }
 
-}  // namespace
-
-Html fit_section(std::span<const store::CalibrationEntry> entries) {
-    const auto newest_first = std::views::reverse(entries);
-    const auto found = std::ranges::find_if(newest_first, [](const store::CalibrationEntry& entry) {
-        return entry.record.subject.kind == "twin" || entry.record.subject.kind == "alignment";
-    });
-    if (found == newest_first.end()) return {};
-    const calibration::Record& record = found->record;
+Html verdict_of(const calibration::Record& record) {
     const Values& values = record.values;
+    if (!values.contains("held_out_pcc"))
+        return record.summary.substr(0, record.summary.find(calibration::note_mark)) + ".";
     Html verdict = fmt::format(
         "On objects and lines that the fit did not see, capture and twin agree with a PCC of {:.3f}, and {:.3f} at "
         "sensor resolution. ",
@@ -103,13 +80,34 @@ Html fit_section(std::span<const store::CalibrationEntry> entries) {
         verdict += fmt::format("Before any move, {}. ", fmt::join(clauses, "; "));
     verdict += best_move(values);
     if (record.subject.kind == "alignment") verdict += " Alignment then " + record.summary + ".";
-    return tag("section",
-               tag("h2 id=fit", "Fit and error budget") + tag("p", verdict) +
-                   tag("div class=beside", budget_table(values) + errors_table(values)) +
-                   tag("p class=note",
-                       fmt::format("From calibration record {}. Errors are the real value less the design's, with 95 % "
-                                   "intervals, and count from the first layer.",
-                                   record.id)));
+    return verdict;
+}
+
+}  // namespace
+
+Html fit_section(store::Reader& reader, std::span<const store::CalibrationEntry> entries) {
+    const auto newest_first = std::views::reverse(entries);
+    const auto found = std::ranges::find_if(newest_first, [](const store::CalibrationEntry& entry) {
+        const std::string& kind = entry.record.subject.kind;
+        return kind == "twin" || kind == "alignment" || kind == calibration::unexplained_kind;
+    });
+    if (found == newest_first.end()) return {};
+    const auto record = reader.with_arrays(found->record);
+    if (record->subject.kind == calibration::unexplained_kind) {
+        return tag("section", tag("h2 id=fit", "The fit") +
+                                  tag("p class='notice bad'", "No errors are given, because " + record->summary + ".") +
+                                  residual_gallery(*record));
+    }
+    const bool has_budget = record->values.contains("pcc_design");
+    return tag(
+        "section",
+        tag("h2 id=fit", has_budget ? "Fit and error budget" : "The fit") + tag("p", verdict_of(*record)) +
+            tag("div class=beside", (has_budget ? budget_table(record->values) : Html()) + error_tables(*record)) +
+            tag("p class=note",
+                fmt::format("From calibration record {}. Errors are the real value less the design's, with 95 % "
+                            "intervals, and count from the first layer.",
+                            record->id)) +
+            fit_notes(*record) + residual_gallery(*record));
 }
 
 }  // namespace lightbench::daemon::report

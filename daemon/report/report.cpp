@@ -60,6 +60,14 @@ Html faults_of(const RunData& data) {
                    tag("ul", causes));
 }
 
+Html overhang_of(const RunData& data) {
+    const Variable* share = data.find("field_in_frame");
+    if (share == nullptr || statistics_of(share->values).count == 0) return {};
+    return tag("p class=note", fmt::format("The field reaches beyond the frame. The scores are of the {:.1f} % of it "
+                                           "that the frame holds.",
+                                           100 * statistics_of(share->values).least));
+}
+
 Html values_of(const RunData& data) {
     Rows rows;
     for (const Variable& variable : data.variables) {
@@ -98,10 +106,13 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 Html section_of(store::Reader& reader, const RunData& data, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
                 notes_of(reader, data.run.id) + faults_of(data);
-    const bool compared = !data.lines.empty() || has_classified(data);
-    body += has_classified(data) ? port_spectra(data) + port_losses(data) + classification_section(reader, data)
-            : compared           ? comparison_gallery(reader, data) + score_curves(data)
-                                 : reading_plots(data) + frame_gallery(reader, data);
+    const bool is_fit = data.run.kind == "fit";
+    const bool compared = !data.lines.empty() || has_classified(data) || is_fit;
+    body += overhang_of(data);
+    body += is_fit                 ? fitted_captures(data)
+            : has_classified(data) ? port_spectra(data) + port_losses(data) + classification_section(reader, data)
+            : compared             ? comparison_gallery(reader, data) + score_curves(data)
+                                   : reading_plots(data) + frame_gallery(reader, data);
     if (const Html values = values_of(data); !values.empty())
         body += tag(compared ? "details" : "details open", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));
@@ -120,17 +131,48 @@ Html summary_of(const Rows& scores) {
                        "that of the same object with the device out."));
 }
 
+/// The runs, each followed by the fit that its scores rest on, or else by the newest fit of its captures.
+std::vector<std::int64_t> with_their_fits(store::Reader& reader, std::span<const std::int64_t> asked) {
+    std::vector<store::Run> fits = reader.runs({.status = "completed"});
+    std::erase_if(fits, [](const store::Run& run) { return run.kind != "fit"; });
+    std::vector<std::int64_t> runs;
+    for (const std::int64_t id : asked) {
+        runs.push_back(id);
+        const std::vector<store::CalibrationEntry> used = reader.calibrations(id);
+        const auto newest = std::find_if(fits.rbegin(), fits.rend(), [&](const store::Run& fit) {
+            return fit.parent == id || std::ranges::count(used, fit.id, &store::CalibrationEntry::run) > 0;
+        });
+        if (newest != fits.rend() && std::ranges::count(asked, newest->id) + std::ranges::count(runs, newest->id) == 0)
+            runs.push_back(newest->id);
+    }
+    return runs;
+}
+
+/// Says so where a run's scores are older than the fit that the report shows.
+Html fit_pending(store::Reader& reader, const store::Run& run, std::span<const std::int64_t> runs) {
+    const auto is_its_fit = [&](std::int64_t id) {
+        const store::Run other = reader.run(id);
+        return other.kind == "fit" && other.parent == run.id && other.status == store::Status::completed;
+    };
+    if (std::ranges::none_of(runs, is_its_fit)) return {};
+    return tag("p class=note", fmt::format("The scores of run {0} are from before its fit. 'lightbench reprocess {0}' "
+                                           "computes them with the fitted twin.",
+                                           run.id));
+}
+
 }  // namespace
 
-std::string render_report(store::Reader& reader, std::span<const std::int64_t> runs) {
-    if (runs.empty()) throw Error(Cause::not_found, "there is no run to report on", "Run a plan first");
-    if (runs.size() > most_runs) throw Error(Cause::too_large, "a report holds up to 100 runs", "Name fewer");
+std::string render_report(store::Reader& reader, std::span<const std::int64_t> asked) {
+    if (asked.empty()) throw Error(Cause::not_found, "there is no run to report on", "Run a plan first");
+    if (asked.size() > most_runs) throw Error(Cause::too_large, "a report holds up to 100 runs", "Name fewer");
+    const std::vector<std::int64_t> runs = with_their_fits(reader, asked);
     std::map<std::int64_t, store::CalibrationEntry> records;
     for (store::CalibrationEntry& entry : reader.calibrations()) {
         if (std::ranges::count(runs, entry.run) > 0) records.emplace(entry.record.id, std::move(entry));
     }
     Html sections;
     Html contents;
+    Html pending;
     Rows scores;
     Rows accuracies;
     std::vector<std::int64_t> simulated;
@@ -140,6 +182,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
         for (const store::CalibrationEntry& entry : used) records.emplace(entry.record.id, entry);
         sections += section_of(reader, data, used);
         contents += link_to(data.run);
+        pending += fit_pending(reader, data.run, runs);
         Html name = link_to(data.run);
         const bool classified = has_classified(data);
         for (std::vector<Html>& row : classified ? accuracy_rows(data) : score_rows(data)) {
@@ -153,7 +196,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
     for (auto& [id, entry] : records) entries.push_back(std::move(entry));
 
     const std::string title =
-        runs.size() == 1 ? title_of(reader.run(runs.front())) : fmt::format("{} runs", runs.size());
+        asked.size() == 1 ? title_of(reader.run(asked.front())) : fmt::format("{} runs", asked.size());
     Html header = tag("h1", "Lightbench report");
     if (!simulated.empty()) {
         const std::string which =
@@ -163,13 +206,13 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> r
         header += tag("p class='notice simulated'",
                       tag("b", "Simulated. ") + which + " comes from virtual instruments, and is not a measurement.");
     }
-    const Html fit = fit_section(entries);
-    if (!fit.empty()) contents += tag("a href=#fit", "Fit and error budget");
+    const Html fit = fit_section(reader, entries);
+    if (!fit.empty()) contents += tag("a href=#fit", "The fit");
     if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
     if (runs.size() > 1) header += tag("nav", contents);
     const Html head = Html::trusted(std::string(page_head)) + tag("title", "Lightbench: " + title);
-    const Html body = tag("header", header) + tag("main", accuracy_summary(accuracies) + summary_of(scores) + fit +
-                                                              sections + calibration_section(entries));
+    const Html body = tag("header", header) + tag("main", accuracy_summary(accuracies) + summary_of(scores) + pending +
+                                                              fit + sections + calibration_section(entries));
     return "<!doctype html>\n" + tag("html lang=en", tag("head", head) + tag("body", body)).markup() + "\n";
 }
 

@@ -38,8 +38,11 @@ Html frame_gallery(store::Reader& reader, const RunData& data);
 /// Each reading against the sweep, as curves or a map.
 Html reading_plots(const RunData& data);
 
-/// The fitted errors and what each costs, from the newest record `twin`.
-Html fit_section(std::span<const store::CalibrationEntry> entries);
+/// Of a run that fitted the twin: each capture's score and, in a focal stack, its distance.
+Html fitted_captures(const RunData& data);
+
+/// The fitted errors, what each costs and what is left over, from the newest record of a fit.
+Html fit_section(store::Reader& reader, std::span<const store::CalibrationEntry> entries);
 
 Html calibration_section(std::span<const store::CalibrationEntry> entries);
 

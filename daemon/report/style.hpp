@@ -47,6 +47,9 @@ figcaption { font-size: .85rem; }
 .figures { display: flex; gap: 8px; }
 .frames { display: flex; flex-wrap: wrap; gap: 12px; margin-top: 1rem; }
 .frames figure, .frames img { display: block; width: 190px; image-rendering: pixelated; }
+.residuals { display: flex; flex-wrap: wrap; gap: 1rem 2rem; margin-top: .5rem; }
+.residuals figure { max-width: 368px; }
+.residuals .figures img { width: 180px; min-width: 0; image-rendering: pixelated; outline: 1px solid #d5d9df; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 370px), 1fr)); gap: 1rem .75rem;
          margin-top: 1.25rem; }
 .plots > svg, .plot { width: 100%; height: auto; }

@@ -102,9 +102,10 @@ public:
     grpc::Status Budget(Context* context, const v1::BudgetRequest* request, v1::Markup* reply) override {
         return answer(context, Right::watch, [&] {
             const Seat seat;
-            for (const store::CalibrationEntry& entry : daemon_.reader().calibrations()) {
+            store::Reader reader = daemon_.reader();
+            for (const store::CalibrationEntry& entry : reader.calibrations()) {
                 if (entry.record.id == request->calibration())
-                    reply->set_html(as_utf8(report::fit_section({&entry, 1}).markup()));
+                    reply->set_html(as_utf8(report::fit_section(reader, {&entry, 1}).markup()));
             }
             if (reply->html().empty())
                 throw Error(Cause::not_found,

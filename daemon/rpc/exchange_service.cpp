@@ -1,5 +1,6 @@
 #include "daemon/exchange/derived_run.hpp"
 #include "daemon/exchange/export.hpp"
+#include "daemon/exchange/fit_run.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
@@ -26,6 +27,22 @@ void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) 
         entry.set_bits(camera.format.bits);
         entry.set_pitch(camera.format.pitch.si());
         entry.set_most_frames_a_point(reader.most_frames_a_point(run.id, camera.name));
+    }
+}
+
+void send_outcome(grpc::ServerWriter<v1::FitProgress>& stream, const exchange::FitOutcome& outcome) {
+    constexpr std::size_t part_bytes = 1 << 20;
+    v1::FitProgress summary;
+    summary.set_json(outcome.json);
+    summary.set_text(outcome.text);
+    send(stream, summary);
+    for (const auto& [name, bytes] : outcome.files) {
+        for (std::size_t start = 0; start < bytes.size(); start += part_bytes) {
+            v1::FitProgress part;
+            part.set_file_name(name);
+            part.set_file_part(bytes.substr(start, part_bytes));
+            send(stream, part);
+        }
     }
 }
 
@@ -62,18 +79,40 @@ public:
             std::optional<File> design;
             if (request->has_design()) design = open_source(*context, request->design());
             store::Reader reader = daemon_.reader();
-            compute(*context, exchange::plan_reprocessing(reader, request->run(), design, request->same_calibration()),
-                    *stream);
+            compute(
+                *context,
+                exchange::plan_reprocessing(reader, request->run(), design, request->same_calibration(), daemon_.twin),
+                *stream);
+        });
+    }
+
+    grpc::Status Fit(Context* context, const v1::FitRequest* request,
+                     grpc::ServerWriter<v1::FitProgress>* stream) override {
+        return answer(context, Right::command, [&] {
+            exchange::FitRequest fit{request->run(), request->free_input(), {}, request->design_stem()};
+            if (!request->wavelength_error().empty()) fit.wavelength_error = parse<Length>(request->wavelength_error());
+            if (fit.wavelength_error.value_or(0_nm) < 0_nm)
+                throw Error(Cause::bad_input, "the wavelengths' error is negative", "Give a standard error");
+            const auto tell = [&](const store::Run& run) {
+                v1::FitProgress progress;
+                *progress.mutable_run() = announced(run);
+                send(*stream, progress);
+            };
+            exchange::fit_run(fit, daemon_.store, daemon_.twin, {client_of(*context), tell},
+                              [&](const exchange::FitOutcome& outcome) { send_outcome(*stream, outcome); });
         });
     }
 
 private:
-    void compute(const Context& context, exchange::DerivedRun derived, grpc::ServerWriter<v1::Run>& stream) {
-        exchange::compute(std::move(derived), daemon_.store, daemon_.loop, daemon_.twin, client_of(context),
-                          [&](const store::Run& run) {
-                              daemon_.progress.touched(run.id);
-                              send(stream, to_message(daemon_.progress.view(run)));
-                          });
+    /// Tells the run's watchers that it has changed.
+    v1::Run announced(const store::Run& run) {
+        daemon_.progress.touched(run.id);
+        return to_message(daemon_.progress.view(run));
+    }
+
+    void compute(const Context& context, const exchange::DerivedRun& derived, grpc::ServerWriter<v1::Run>& stream) {
+        exchange::compute(derived, daemon_.store, daemon_.loop, daemon_.twin,
+                          {client_of(context), [&](const store::Run& run) { send(stream, announced(run)); }});
     }
 
     Daemon& daemon_;

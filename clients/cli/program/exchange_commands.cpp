@@ -3,7 +3,10 @@
 
 #include "clients/cli/store_session.hpp"
 #include "clients/cli/upload.hpp"
+#include "common/files.hpp"
+#include "common/overwrite.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
+#include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
 namespace {
@@ -17,6 +20,8 @@ struct Arguments {
     std::string format;
     std::string name;
     bool same_calibration = false;
+    std::string free;
+    std::string wavelength_error;
 };
 
 template <class Method, class Request>
@@ -27,6 +32,7 @@ void compute(const Session& session, const Options& options, Method method, cons
         if (on_terminal) fmt::print(stderr, "run {}  {} of {}\r", run.run(), run.points(), run.planned_points());
         last = run;
     });
+    if (!last.message().empty()) fmt::print(stderr, "Some captures have no scores: {}\n", last.message());
     if (options.json) return fmt::print("{{\"run\": {}, \"points\": {}}}\n", last.run(), last.points());
     fmt::print("run {0} is completed, with {1} points. 'lightbench report {0}' shows them.\n", last.run(),
                last.points());
@@ -70,6 +76,43 @@ void reprocess(const Options& options, const Arguments& arguments) {
     });
 }
 
+void fit(const Options& options, const Arguments& arguments) {
+    if (!arguments.free.empty() && arguments.free != "input")
+        throw Error(Cause::bad_input, "'" + arguments.free + "' cannot be set free", "Write --free input");
+    const fs::path& out = arguments.path;
+    if (!out.empty() && !fs::is_directory(fs::absolute(out).parent_path())) {
+        throw Error(Cause::not_found, "the folder " + out.parent_path().string() + " does not exist",
+                    "Make it, or change --out");
+    }
+    v1::FitRequest request;
+    request.set_run(arguments.run);
+    request.set_free_input(!arguments.free.empty());
+    request.set_design_stem(out.stem());
+    request.set_wavelength_error(arguments.wavelength_error);
+    const Session session(options);
+    if (!out.empty()) {
+        // The fit reads the run's own copies, but the originals are its inputs all the same.
+        const v1::Run source = session.call(&v1::Store::Stub::GetRun, run_request(arguments.run));
+        note_input_with_named_files(source.bench_path());
+        note_input(source.plan_path());
+        refuse_overwriting(out);
+    }
+    std::int64_t run = 0;
+    FileSet::Contents files;
+    session.stream(&Exchange::Fit, request, [&](const v1::FitProgress& progress) {
+        if (progress.has_run()) run = progress.run().run();
+        if (!progress.json().empty()) fmt::print("{}", options.json ? progress.json() + "\n" : progress.text());
+        if (progress.file_name().empty()) return;
+        const bool is_design = progress.file_name() == request.design_stem() + ".yaml";
+        files[is_design ? out.filename().string() : progress.file_name()] += progress.file_part();
+    });
+    write_files(out.parent_path(), files);
+    if (options.json) return;
+    for (const auto& [name, bytes] : files) fmt::print("Wrote {}.\n", (out.parent_path() / name).string());
+    fmt::print("The fit is run {0}: 'lightbench report {0}' shows it, and 'lightbench reprocess {1}' scores with it.\n",
+               run, arguments.run);
+}
+
 }  // namespace
 
 void add_exchange_commands(const Command& root, Options& options) {
@@ -84,6 +127,12 @@ void add_exchange_commands(const Command& root, Options& options) {
         .required("folder", given->path, "The folder with captures.csv and optics.yaml, or the table itself")
         .optional("--name", given->name, "The run's name (default: the folder's)")
         .does(with(import_captures));
+    root.add("fit", "Fit the twin to a run's captures, as a new run")
+        .required("run", given->run, "The run")
+        .optional("--out", given->path, "Write the fitted design to this file")
+        .optional("--free", given->free, "With 'input': refine the complex field at the input plane too")
+        .optional("--wavelength-error", given->wavelength_error, "The wavelengths' standard error, such as 0.1nm")
+        .does(with(fit));
     root.add("reprocess", "Compute a run's results again, as a new run")
         .required("run", given->run, "The run")
         .optional("--design", given->path, "Compare with this design instead")

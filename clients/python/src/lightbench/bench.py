@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import re
 import warnings
@@ -225,6 +226,11 @@ class Bench:
             return self._computed("Exchange.Reprocess", run=run, design=source, same_calibration=same_calibration)
 
         return call(None) if design is None else upload.send(design, call)
+
+    def fit(self, run: int, *, free_input: bool = False) -> dict[str, Any]:
+        """Fits the twin to a run's captures, and returns what `lightbench fit --json` prints."""
+        news = list(self._link.stream("Exchange.Fit", run=run, free_input=free_input))
+        return dict(json.loads(next(each.json for each in news if each.json)))
 
     def import_captures(self, path: PathLike, name: str = "") -> LiveRun:
         """As `lightbench import`, on the daemon's own machine."""
