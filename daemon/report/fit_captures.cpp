@@ -6,6 +6,7 @@
 
 #include "common/svg_plot.hpp"
 #include "daemon/report/sections.hpp"
+#include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -56,10 +57,12 @@ Html fitted_captures(const RunData& data) {
         cells = {text_at(data, "capture", row), text_at(data, "held_out", row) == "yes" ? "held out" : "fitted",
                  fmt::format("{:.3f}", data.value("pcc_before", row)), fmt::format("{:.3f}", data.value("pcc", row))};
         if (!is_stack) continue;
-        const bool has_margin = std::isfinite(data.value("distance_margin", row));
-        const std::string margin = fmt::format(" ± {:.2g} um", data.value("distance_margin", row) * 1e6);
-        cells.insert(cells.end(),
-                     {given->text(given->values[row]), text_at(data, "distance", row) + (has_margin ? margin : "")});
+        const double found = data.value("distance", row);
+        const double margin = data.value("distance_margin", row);
+        cells.emplace_back(given->text(given->values[row]));
+        cells.emplace_back(std::isfinite(margin)  ? twin::error_text(found, margin, Dimension::length)
+                           : std::isfinite(found) ? "taken as " + text_at(data, "distance", row)
+                                                  : "\u2013");
     }
     return table("numbers", header, rows) +
            tag("p class=note",
