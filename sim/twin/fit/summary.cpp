@@ -20,7 +20,7 @@ std::string distance_text(const Fit& fit, const Capture& capture, std::size_t in
     if (fit.unexplained || !distance) return {};
     if (const auto margin = distance_margin(fit, index))
         return "  at " + error_text(distance->si(), margin->si(), Dimension::length);
-    return capture.distance ? "  taken to be at " + to_string(*distance) : "";
+    return capture.distance ? fmt::format("  taken to be at {:.5g} um", *distance / 1_um) : "";
 }
 
 }  // namespace

@@ -42,7 +42,10 @@ std::optional<std::size_t> filled_column(const Table& table, std::size_t row, st
 std::optional<Length> length_in(const Table& table, std::size_t row, std::string_view name) {
     const auto column = filled_column(table, row, name);
     if (!column) return std::nullopt;
-    return table.text(row, *column) == "0" ? Length() : table.as<Length>(row, *column);
+    const std::string_view text = table.text(row, *column);
+    const bool is_zero =
+        text.find('0') != std::string_view::npos && text.find_first_not_of("0.,eE+-") == std::string_view::npos;
+    return is_zero ? Length() : table.as<Length>(row, *column);
 }
 
 bool is_held_out(const Table& table, std::size_t row) {

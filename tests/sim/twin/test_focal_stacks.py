@@ -84,7 +84,7 @@ class Stack:
         for index, (capture, distance) in enumerate(zip(captures, distances, strict=True)):
             np.save(folder / f"z{index}.npy", capture.astype(np.float32))
             held = "" if held_out is None else "yes" if index in held_out else "no"
-            lines.append(f"field.npy,z{index}.npy,{nm} nm,{band} nm,forward,{distance} um,{held}")
+            lines.append(f"field.npy,z{index}.npy,{nm} nm,{f'{band} nm' if band else 0.0},forward,{distance} um,{held}")
         (folder / "stack.csv").write_text("\n".join(lines))
 
     def run(self, *options):
@@ -346,10 +346,11 @@ def test_predicts_measured_holograms_from_the_others(tmp_path, flat):
 
 
 @measured
-def test_predicts_a_measured_focus_from_five_planes(tmp_path):
+@pytest.mark.parametrize("size", [96, 256])
+def test_predicts_a_measured_focus_from_five_planes(tmp_path, size):
     with Image.open(DATA / "psf/stack.tif") as pages:
-        captures = [np.array(page)[80:176, 83:179] for page in ImageSequence.Iterator(pages)]
+        captures = [middle(np.roll(page, -3, axis=1), size) for page in ImageSequence.Iterator(pages)]
     held_out = [plane for plane in range(25) if plane % 5 != 2]
-    ideal = focus(96, 0.13, 0.85, wavelength=0.52)
+    ideal = focus(size, 0.13, 0.85, wavelength=0.52)
     stack = Stack(tmp_path, ideal, captures, 0.3 * np.arange(-12, 13), held_out, pitch=0.13, nm=520)
     assert stack.fit("--free", "input").pcc[stack.held_out].mean() >= 0.96

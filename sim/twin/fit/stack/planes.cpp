@@ -187,7 +187,7 @@ std::optional<Length> distance_margin(const FocalStack& stack, std::size_t index
     const Target& target = stack.targets[index];
     double margin = target.margin(light, stack.model.jacobian(index, pose, stack.input(index), light, 3));
     // The twin's own small errors can mimic this much.
-    margin = std::hypot(margin, stack.model.depth(index) / 200);
+    margin = std::hypot(margin, stack.model.depth(index) / 70);
 
     // A focus at the input plane looks much the same from its other side, and the distance given may not say which.
     const double found = stack.model.given_distance(index).si() + pose[along_beam];

@@ -38,12 +38,13 @@ public:
 
     bool empty() const { return pairs_.empty(); }
 
-    VectorXcf newton_step(VectorXcf gradient) const {
+    /// `shaped` is the estimate that it starts from, up to a factor.
+    VectorXcf newton_step(VectorXcf gradient, const std::function<VectorXcf(const VectorXcf&)>& shaped) const {
         std::vector<float> shares;
         for (const auto& [step, change] : pairs_)
             gradient -= shares.emplace_back(dot(step, gradient) / dot(step, change)) * change;
         const auto& [last_step, last_change] = pairs_.front();
-        gradient *= dot(last_step, last_change) / last_change.squaredNorm();
+        gradient = shaped(gradient) * (dot(last_step, last_change) / dot(last_change, shaped(last_change)));
         for (std::size_t pair = pairs_.size(); pair-- > 0;) {
             const auto& [step, change] = pairs_[pair];
             gradient += (shares[pair] - dot(change, gradient) / dot(step, change)) * step;
@@ -80,6 +81,23 @@ Field travelling_part(const Field& field, const StackModel& model) {
     Field result(field.shape());
     for (int y = 0; y < result.rows(); ++y) std::copy_n(padded.row(y), result.columns(), result.row(y));
     return result;
+}
+
+/// How freely each pixel of a field may change: less where it is dark all round. Otherwise the dark surround of a focus
+/// would fill with light that fits only noise.
+Eigen::ArrayXf freedom_of(const Field& field) {
+    constexpr int reach = 3;
+    constexpr float least = 0.01F;
+    const Eigen::ArrayXXf light = vector_of(field).cwiseAbs2().reshaped(field.columns(), field.rows());
+    Eigen::ArrayXXf around(light.rows(), light.cols());
+    for (int y = 0; y < field.rows(); ++y) {
+        for (int x = 0; x < field.columns(); ++x) {
+            around(x, y) = light(Eigen::seq(std::max(0, x - reach), std::min(field.columns() - 1, x + reach)),
+                                 Eigen::seq(std::max(0, y - reach), std::min(field.rows() - 1, y + reach)))
+                               .mean();
+        }
+    }
+    return (around.reshaped() / (light.mean() + 1e-30F)).min(1).max(least);
 }
 
 /// The cost of the fitted captures as a function of the input, with their poses near where they are.
@@ -175,11 +193,14 @@ private:
 double improve(FocalStack& stack, Objective objective, Curvature& curvature, int steps) {
     Objective::Point point = objective.at(vector_of(stack.input(0)));
 
+    const Eigen::ArrayXf freedom = freedom_of(stack.input(0));
+    const auto shaped = [&](const VectorXcf& gradient) {
+        return vector_of(travelling_part(field_of(gradient.array() * freedom, stack.input(0).shape()), stack.model));
+    };
     for (int taken = 0; taken < steps && point.gradient.squaredNorm() > 0; ++taken) {
         // The first step is the one that would remove half of the cost, were that a parabola.
-        VectorXcf step = curvature.empty()
-                             ? -static_cast<float>(point.cost) / point.gradient.squaredNorm() * point.gradient
-                             : curvature.newton_step(point.gradient);
+        VectorXcf step = curvature.empty() ? shaped(point.gradient) : curvature.newton_step(point.gradient, shaped);
+        if (curvature.empty()) step *= -static_cast<float>(point.cost) / dot(point.gradient, step);
         Objective::Point next = objective.at(point.input + step);
         for (int cuts = 0; cuts < 4 && !(next.cost < point.cost); ++cuts)
             next = objective.at(point.input + (step /= 4));
