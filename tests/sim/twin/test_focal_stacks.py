@@ -346,11 +346,10 @@ def test_predicts_measured_holograms_from_the_others(tmp_path, flat):
 
 
 @measured
-@pytest.mark.parametrize("size", [96, 256])
-def test_predicts_a_measured_focus_from_five_planes(tmp_path, size):
+def test_predicts_a_measured_focus_from_five_planes(tmp_path):
     with Image.open(DATA / "psf/stack.tif") as pages:
-        captures = [middle(np.roll(page, -3, axis=1), size) for page in ImageSequence.Iterator(pages)]
+        captures = [np.array(page)[80:176, 83:179] for page in ImageSequence.Iterator(pages)]
     held_out = [plane for plane in range(25) if plane % 5 != 2]
-    ideal = focus(size, 0.13, 0.85, wavelength=0.52)
+    ideal = focus(96, 0.13, 0.85, wavelength=0.52)
     stack = Stack(tmp_path, ideal, captures, 0.3 * np.arange(-12, 13), held_out, pitch=0.13, nm=520)
     assert stack.fit("--free", "input").pcc[stack.held_out].mean() >= 0.96

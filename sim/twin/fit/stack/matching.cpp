@@ -15,6 +15,10 @@ using Eigen::VectorXd;
 /// Stands for read noise, which rules the dark parts. It is a share of the mean level.
 constexpr float pedestal = 0.3F;
 
+/// The brightness, and a background with a level, two slopes and a bowl. Were it even, a free field would make up the
+/// rest of it out of speckle.
+constexpr int level_columns = 5;
+
 Eigen::Map<const ArrayXf> values_of(const Image& image) { return {image.data(), std::ssize(image.values())}; }
 
 Image image_of(const ArrayXf& values, Shape shape) {
@@ -107,11 +111,16 @@ Image Target::levels() const {
 }
 
 MatrixXf Target::columns_of(const Image& light, std::span<const Image> jacobian) const {
-    MatrixXf columns(levels_.size(), 2 + std::ssize(jacobian));
+    MatrixXf columns(levels_.size(), level_columns + std::ssize(jacobian));
     columns.col(0) = response_ * (values_of(light) - values_of(light).mean());
     columns.col(1) = response_;
+    const ArrayXf x = ArrayXf::LinSpaced(shape_.columns, -1, 1).replicate(shape_.rows, 1);
+    const ArrayXf y = ArrayXf::LinSpaced(shape_.rows, -1, 1).transpose().replicate(shape_.columns, 1).reshaped();
+    columns.col(2) = response_ * x;
+    columns.col(3) = response_ * y;
+    columns.col(4) = response_ * (x.square() + y.square() - 2.0F / 3);
     for (int part = 0; part < std::ssize(jacobian); ++part)
-        columns.col(2 + part) = response_ * values_of(jacobian[part]);
+        columns.col(level_columns + part) = response_ * values_of(jacobian[part]);
     return columns;
 }
 
@@ -135,7 +144,7 @@ Match Target::match(const Image& light, std::span<const Image> jacobian, double 
     const ArrayXf weights = slope_of_root(levels_);
     const Normal first(columns, weights, weights * levels_);
     VectorXd penalty = damping * first.matrix.diagonal();
-    penalty.head(2).setZero();
+    penalty.head(level_columns).setZero();
     const MatrixXd prior = penalty.asDiagonal();
     VectorXd shares = solved(first.matrix + prior, first.right);
     Match match;
