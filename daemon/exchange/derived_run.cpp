@@ -34,6 +34,10 @@ void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Read
     if (derived.optics) {
         comparing = {derived.compared_camera,
                      std::make_shared<calibration::Comparer>(*derived.optics, derived.records, twin)};
+        comparing->has_references =
+            derived.run.parent != 0
+                ? !reader.cells(derived.run.parent, "reference", store::Role::about).empty()
+                : derived.records.contains(calibration::registration_subject(calibration::View::device_out));
     }
     if (derived.classifier) {
         comparing = {.camera = derived.compared_camera,

@@ -89,6 +89,9 @@ void take_newest(store::Reader& reader, const store::Run& run, calibration::Reco
     const calibration::Records own = records_used_by(reader, run.id);
     calibration::Conditions then;
     for (const auto& [subject, record] : own) then.insert(record->depends_on.begin(), record->depends_on.end());
+    // Each record lists only its own share of the bench file.
+    std::erase_if(then, [](const auto& condition) { return is_bench_fact(condition.first); });
+    then.merge(facts_of_run(reader, run.id));
     // Records that were made for one run's frames are no news from the bench.
     for (const char* name : {"import", "reprocess", frames_key}) then.erase(name);
     if (run.bench.contains("design")) then["design"] = run.bench.at("design");

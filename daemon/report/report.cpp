@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "daemon/report/sections.hpp"
@@ -41,23 +42,36 @@ Html facts_of(const RunData& data) {
     return html;
 }
 
-Html faults_of(const RunData& data) {
+Html notice_of(const RunData& data, const Variable& fault, const std::vector<std::size_t>& rows,
+               std::string_view what) {
     constexpr std::size_t most_causes = 5;
+    if (rows.empty()) return {};
+    Html causes;
+    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), most_causes)))
+        causes += tag("li", fmt::format("Point {}: {}", data.points[row], fault.text(fault.values[row])));
+    return tag("div class='notice bad'", fmt::format("{} of {} points {}{}", rows.size(), data.points.size(), what,
+                                                     rows.size() > most_causes ? ". The first are:" : ":") +
+                                             tag("ul", causes));
+}
+
+Html faults_of(const RunData& data) {
     const Variable* fault = data.find("fault", store::Role::about);
     if (fault == nullptr || !fault->is_text()) return {};
-    const std::size_t count = statistics_of(fault->values).count;
-    Html causes;
-    for (std::size_t row = 0, listed = 0; row < data.points.size() && listed < most_causes; ++row) {
+    const bool is_scored = has_classified(data) || data.find("scene", store::Role::about) != nullptr;
+    std::vector<std::size_t> unscored;
+    std::vector<std::size_t> incomplete;
+    for (std::size_t row = 0; row < data.points.size(); ++row) {
         if (std::isnan(fault->values[row])) continue;
-        causes += tag("li", fmt::format("Point {}: {}", data.points[row], fault->text(fault->values[row])));
-        ++listed;
+        const bool has_scores = std::ranges::any_of(data.variables, [&](const Variable& variable) {
+            const std::string& name = variable.column.name;
+            return (name == "signal" || name.starts_with("signal@")) && !std::isnan(variable.values[row]);
+        });
+        (is_scored && !has_scores ? unscored : incomplete).push_back(row);
     }
-    if (count == 0) return {};
-    return tag("div class='notice bad'",
-               fmt::format("{} of {} points have no scores, and {}{}", count, data.points.size(),
-                           has_classified(data) ? "count as wrong" : "are left out of the figures",
-                           count > most_causes ? ". The first are:" : ":") +
-                   tag("ul", causes));
+    return notice_of(data, *fault, unscored,
+                     has_classified(data) ? "have no scores, and count as wrong"
+                                          : "have no scores, and are left out of the figures") +
+           notice_of(data, *fault, incomplete, "lack a value");
 }
 
 Html overhang_of(const RunData& data) {

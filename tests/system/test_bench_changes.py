@@ -179,3 +179,19 @@ def test_a_missing_efficiency_has_its_cause(imager):
     assert early["values"]["pcc_capture_twin"] > 0.9
     assert "efficiency_capture" in late["values"]
     assert "fault" not in late
+    imager.lab.cli("reprocess", early["run"])
+    assert "no efficiency" in imager.lab.column(early["run"] + 1, "fault", "about")[0]
+    imager.lab.cli("report", early["run"], "--out", imager.lab.folder / "report.html")
+    assert "1 of 2 points lack a value" in (imager.lab.folder / "report.html").read_text()
+
+
+def test_reprocessing_takes_a_newer_record_only_from_the_same_bench(imager):
+    lab = imager.lab
+    plan = {"set": {**LIGHT, "object": "two", "device": "in", "focus.position": "12 mm"}, "compare": True}
+    run = lab.run(plan, *attached(imager))[0]["run"]
+    lab.cli("calibrate", "tuning", *attached(imager))
+    edit(imager, "devices aotf crystal", 1)
+    lab.cli("calibrate", "tuning", *attached(imager))
+    lab.cli("reprocess", run)
+    query = "SELECT c.run FROM run_calibrations r JOIN calibrations c USING (calibration) WHERE r.run = ? AND kind = ?"
+    assert lab.sql(query, run + 3, "tuning") == [(run + 1,)]
