@@ -288,8 +288,11 @@ Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<O
     if (known->error > Angle()) {
         Located own = matcher.refine(start, true);
         const Angle apart = abs(own.placement.rotation - known->value);
-        if (own.rotation_error < 2 * known->error || apart > 4 * own.rotation_error) {
-            // A turned layer turns the image too, so a rotation is no surer than the two views agree.
+        const bool differs = apart > 4 * own.rotation_error;
+        // A device's errors can turn its image by some tenths of a degree, so only a close match is believed over
+        // the other view, and it is no surer than the two agree.
+        const bool is_close = own.pcc_on_sensor >= 0.9;
+        if (is_close ? differs || own.rotation_error < 2 * known->error : differs && apart > 1_deg) {
             own.rotation_error = std::max(own.rotation_error, apart / 2);
             return own;
         }

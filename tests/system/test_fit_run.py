@@ -122,6 +122,14 @@ def test_a_cover_glass_blur_and_stray_light_do_not_mislead_the_registration(lab,
         assert abs(found[name] - truth) < min(within, 3 * found[f"{name}_error"]), name
 
 
+def test_a_misaligned_device_does_not_turn_the_sensor(lab):
+    flaws = {"layer2.x": 3.5, "layer2.y": -3, "gap2": 15, "sensor.rotation": -0.6}
+    lab.cli("import", small_device.write_captures(lab.folder / "raw", flaws))
+    found = record(lab, "registration", "forward")
+    assert found["pcc_sensor"] < 0.7
+    assert abs(found["rotation"] - math.radians(-0.6)) < min(math.radians(0.1), 3 * found["rotation_error"])
+
+
 def test_a_refused_registration_keeps_the_frames_for_a_fit(lab):
     folder = small_device.write_captures(lab.folder / "raw", {"layer2.x": 3.5, "layer2.y": -3, "sensor.gap": 15})
     design = yaml.safe_load((folder / "design.yaml").read_text())

@@ -9,6 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import tifffile
 import yaml
 from lab import points_in
 
@@ -78,6 +79,14 @@ def test_exports_of_a_thin_run_import_as_thin(old):
         old.cli("import", old.folder / folder)
         assert not is_thick(old, run)
         assert scores(old, run) == pytest.approx(scores(old, 3), rel=1e-4)
+
+
+def test_an_export_that_names_no_sensor_is_refused_once_shifted_to_16_bits(old):
+    folder = old.folder / "exported"
+    for path in (folder / "frames").iterdir():
+        tifffile.imwrite(path, tifffile.imread(path) << 4)
+    old.write(folder / "optics.yaml", (folder / "optics.yaml").read_text().replace("bits: 12", "bits: 16"))
+    assert "steps of 16" in old.refusal("import", folder)
 
 
 def test_a_run_of_a_bench_is_fitted_without_touching_the_benchs_calibrations(old):
