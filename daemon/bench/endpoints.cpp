@@ -60,7 +60,8 @@ std::vector<std::string> resolved(const std::string& address) {
     boost::asio::io_context context;
     boost::system::error_code unknown;
     std::vector<std::string> endpoints;
-    for (const auto& found : tcp::resolver(context).resolve(host, address.substr(colon + 1), {}, unknown))
+    for (const auto& found :
+         tcp::resolver(context).resolve(host, address.substr(colon + 1), tcp::resolver::numeric_service, unknown))
         endpoints.push_back(text_of(found.endpoint()));
     return endpoints.empty() ? std::vector{address} : endpoints;
 }

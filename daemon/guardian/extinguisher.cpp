@@ -99,6 +99,7 @@ Task<> Extinguisher::extinguish(Target& target) {
 
 Task<> Extinguisher::try_until(std::function<bool()> must_end) {
     std::vector<Job> jobs;
+    jobs.reserve(targets_.size());
     for (Target& target : targets_) jobs.emplace_back(loop_.executor(), extinguish(target));
     while (!std::ranges::all_of(jobs, &Job::done) && !must_end()) co_await sleep_for(10_ms);
     for (const Job& job : jobs) job.cancel();
