@@ -23,6 +23,7 @@ bool can_be_fitted(const Design& design, const Parameter& parameter) {
     // A chip is drawn in one step, so its gaps and offsets are exact. Fitted, they would only mimic its phase noise.
     if (design.slab) return kind == thickness;
     if (kind == cell_phase || design.stack.empty()) return false;
+    if (kind == falloff && design.gap_count() == 0) return false;
     if (kind == inner_gap || kind == object_gap || kind == sensor_gap) return stands_for_its_row(design, parameter);
     // With no layer to be the origin, the object is, and a tilt only moves the image.
     return design.layer_count() > 0 || (kind != object_x && kind != object_y && kind != tilt_x && kind != tilt_y);
@@ -60,7 +61,10 @@ Design with_errors(Design design, const Errors& errors, Mounting mounting) {
     return mounting == Mounting::turned ? turned_round(design) : design;
 }
 
-std::string error_text(double value, double margin, Dimension dimension) {
+namespace {
+
+/// `value` in a unit and to as many digits as suit `margin`, and that unit.
+std::pair<std::string, std::string_view> to_the_margin(double value, double margin, Dimension dimension) {
     const auto [size, unit] = dimension == Dimension::fraction    ? std::pair(0.01, " %")
                               : dimension == Dimension::angle     ? std::pair((1_deg).si(), "°")
                               : dimension == Dimension::curvature ? std::pair(1.0, " /m")
@@ -68,8 +72,19 @@ std::string error_text(double value, double margin, Dimension dimension) {
                               : margin > 0 && margin < 2e-9       ? std::pair(1e-9, " nm")
                                                                   : std::pair(1e-6, " um");
     const int digits =
-        margin > 0 ? static_cast<int>(std::clamp(1 - std::floor(std::log10(margin / size) - 0.4), 0.0, 4.0)) : 2;
-    return fmt::format("{0:+.{2}f} ± {1:.{2}f}{3}", value / size, margin / size, std::max(0, digits - 1), unit);
+        margin > 0 ? static_cast<int>(std::clamp(1 - std::floor(std::log10(margin / size) - 0.4), 0.0, 5.0)) : 2;
+    return {fmt::format("{:+.{}f}", value / size, std::max(0, digits - 1)), unit};
+}
+
+}  // namespace
+
+std::string margin_text(double margin, Dimension dimension) {
+    const auto [number, unit] = to_the_margin(margin, margin, dimension);
+    return fmt::format("± {}{}", number.substr(1), unit);
+}
+
+std::string error_text(double value, double margin, Dimension dimension) {
+    return to_the_margin(value, margin, dimension).first + " " + margin_text(margin, dimension);
 }
 
 }  // namespace lightbench::twin

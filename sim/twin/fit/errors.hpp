@@ -49,5 +49,7 @@ Design with_errors(Design design, const Errors& errors, Mounting mounting);
 
 /// "2.13 ± 0.04 um", where `margin` is half of an interval.
 std::string error_text(double value, double margin, Dimension dimension);
+/// "± 0.04 um".
+std::string margin_text(double margin, Dimension dimension);
 
 }  // namespace lightbench::twin

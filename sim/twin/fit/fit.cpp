@@ -3,17 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "sim/twin/fit/descent.hpp"
+#include "sim/twin/fit/intervals.hpp"
 #include "sim/twin/fit/likeness.hpp"
+#include "sim/twin/fit/noise.hpp"
 #include "sim/twin/fit/stack/focal_stack.hpp"
-#include "sim/twin/parallel.hpp"
 
 namespace lightbench::twin {
 namespace {
-
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
 
 constexpr double good_agreement = 0.97;
 
@@ -33,78 +32,170 @@ std::vector<std::size_t> choose(std::span<const Capture> captures, std::size_t m
     return chosen;
 }
 
-/// Student's t for a 95 % interval, to 1 %.
-double student_95(double freedom) {
-    return freedom < 1.5 ? 12.7 : 1.96 + 2.37 / freedom + 2.8 / (freedom * freedom) + 3.6 / std::pow(freedom, 3);
+/// How alike neighbouring pixels are in a small change of the image: the median over the terms.
+double speckle_correlation(const Problem& problem, const Stage& stage, const State& state) {
+    const Shape shape = binned_shape(problem.captures()[stage.captures.front()].image.shape(), stage.binning);
+    std::vector<double> correlations;
+    for (const auto& column : state.jacobian.front().colwise()) {
+        if (!column.isZero(0)) correlations.push_back(neighbour_correlation({column.data(), shape.size()}, shape));
+    }
+    std::ranges::sort(correlations);
+    return correlations.empty() ? 1 : correlations[correlations.size() / 2];
 }
 
-/// Margins come from how far parts of the data disagree, not from the noise alone: what the model lacks matters more.
-void add_terms(const Problem& problem, const State& state, Fit& fit) {
-    constexpr int bands = 8;
-    const auto count = state.unknowns.size();
-    const MatrixXd whole = normal_matrix(state.slopes);
-    const MatrixXd prior = state.prior_weight() * MatrixXd::Identity(count, count);
-    const MatrixXd normal = whole.topLeftCorner(count, count) + prior;
-    const MatrixXd inverse = inverse_of(normal);
-    const double captures = static_cast<double>(state.slopes.size());
-    VectorXd by_band = VectorXd::Zero(count);
-    for (int band = 0; band < bands; ++band) {
-        // The same band of every capture goes together, since a fault such as uneven light is in them all.
-        VectorXd pull = VectorXd::Zero(count);
-        for (std::size_t index = 0; index < state.slopes.size(); ++index) {
-            const auto size = state.residuals[index].size();
-            pull += pull_of(state.slopes[index], state.residuals[index], size * band / bands,
-                            size * (band + 1) / bands - size * band / bands);
+/// Also gives the residual over the noise.
+std::pair<CaptureScore, double> score_of(const Capture& capture, const Image& sensed, double speckle) {
+    // A capture that is mostly noise could be made to agree with anything.
+    constexpr double most_noise = 0.6;
+    Residual residual = residual_of(capture, sensed, speckle);
+    CaptureScore score{.pcc = correlation(capture, sensed)};
+    score.pcc_without_noise = std::min(1.0, score.pcc / std::sqrt(1 - std::min(residual.noise_share, most_noise)));
+    score.residual = std::move(residual.in_noise);
+    return {std::move(score), residual.over_noise};
+}
+
+/// Where the search has come to, and how well the quick model then agrees with the captures that it used.
+struct Candidate {
+    State state;
+    std::map<std::size_t, double> pccs;  ///< By capture, allowing for noise.
+
+    double worst() const { return std::ranges::min(pccs | std::views::values); }
+    double mean() const {
+        double sum = 0;
+        for (const auto& [index, pcc] : pccs) sum += pcc;
+        return sum / static_cast<double>(pccs.size());
+    }
+};
+
+/// Coarse bins see where the light goes, over a wide range of errors; fine ones see the speckle, which pins them down.
+Candidate search(const Problem& problem, int finest, bool careful, const std::optional<Errors>& start,
+                 std::span<const Errors> guesses) {
+    constexpr int coarsest_bins = 20;
+    const auto captures = problem.captures();
+    const Shape shape = captures.front().image.shape();
+    const int coarsest =
+        std::max(2, std::max(shape.rows, shape.columns) / (careful ? coarsest_bins / 2 : coarsest_bins));
+    const std::vector<std::size_t> chosen = choose(captures, careful ? 4 : 2);
+    State state{start ? problem.unknowns().values_for(*start)
+                      : best_guess(problem, {coarsest, choose(captures, 2)}, guesses)};
+    for (int binning = coarsest; binning > finest; binning = (binning + 1) * 2 / 5) {
+        const bool sees_speckle = careful || binning * problem.pixel() < 6 * problem.detail();
+        const Stage stage{binning, chosen, sees_speckle ? Stage::Detail::speckle : Stage::Detail::outline};
+        descend(problem, stage, 6, state);
+        if (borrow_pose(problem, stage, state)) descend(problem, stage, 6, state);
+        const bool is_last = (binning + 1) * 2 / 5 <= finest;
+        for (int hops = 0; is_last && hops < 4 && hop_in_focus(problem, stage, state); ++hops)
+            descend(problem, stage, 6, state);
+    }
+    const Stage last{finest, chosen, Stage::Detail::pixels};
+    descend(problem, last, 6, state);
+    Candidate candidate{state};
+    const Errors errors = problem.unknowns().errors_at(state.values);
+    const double speckle = speckle_correlation(problem, last, state);
+    for (const std::size_t index : chosen)
+        candidate.pccs[index] = score_of(captures[index], problem.predict_quickly(captures[index], errors), speckle)
+                                    .first.pcc_without_noise;
+    return candidate;
+}
+
+/// An object that is far out of focus looks much the same from the other side of the focus. Where such a mounting
+/// fits only fairly, this is the other side.
+std::optional<Errors> refocused(const Problem& problem, const Candidate& candidate, double good) {
+    const Unknowns& unknowns = problem.unknowns();
+    const Errors found = unknowns.errors_at(candidate.state.values);
+    Errors errors = found;
+    for (int index = 0; index < unknowns.count(); ++index) {
+        const ErrorTerm& term = unknowns.term(index);
+        if (term.kind != ErrorTerm::Kind::object_gap || std::abs(found.at(term.name)) < unknowns.unit(index) / 2)
+            continue;
+        for (const auto& [capture, pcc] : candidate.pccs) {
+            if (term.acts_on(problem.captures()[capture].mounting) && pcc < good)
+                errors[term.name] = -found.at(term.name);
         }
-        by_band += (inverse * pull).cwiseAbs2() * bands / (bands - 1.0);
     }
-    VectorXd by_capture = VectorXd::Zero(count);
-    for (std::size_t index = 0; index < state.slopes.size() && captures > 2; ++index) {
-        by_capture += (inverse * pull_of(state.slopes[index], state.residuals[index], 0, state.residuals[index].size()))
-                          .cwiseAbs2() *
-                      captures / (captures - 1);
-    }
-    const VectorXd from_prior = (inverse * prior).rowwise().squaredNorm();
-    const VectorXd from_wavelength = (inverse * whole.col(count).head(count)).cwiseAbs2();
-    const Errors errors = problem.errors_at(state.unknowns);
-    for (int index = 0; index < count; ++index) {
-        const double scatter = std::max(student_95(bands - 1) * std::sqrt(by_band[index]),
-                                        student_95(std::max(2.0, captures - 1)) * std::sqrt(by_capture[index]));
-        const double margin = std::hypot(scatter, 1.96 * std::sqrt(from_prior[index] + from_wavelength[index]),
-                                         problem.resolution(index));
-        const ErrorTerm& term = problem.terms()[index];
-        fit.terms.push_back({term, errors.at(term.name), margin * problem.units()[index]});
-        if (margin > 0.5) fit.ambiguities.push_back("the captures say little about " + term.name);
-        for (int other = 0; other < index; ++other) {
-            const double tie = inverse(index, other) / std::sqrt(inverse(index, index) * inverse(other, other));
-            if (std::abs(tie) < 0.98) continue;
-            fit.ambiguities.push_back(fmt::format("{} and {} can hardly be told apart (correlation {:.3f})",
-                                                  problem.terms()[other].name, term.name, tie));
+    return errors != found ? std::optional(errors) : std::nullopt;
+}
+
+/// A tilt moves the light on every plane at once, so it is the likeliest to lie beyond a descent's reach.
+std::vector<Errors> with_tilts(const Unknowns& unknowns, std::span<const Errors> guesses) {
+    std::vector<Errors> all(guesses.begin(), guesses.end());
+    for (int y = -3; y <= 3; ++y) {
+        for (int x = -3; x <= 3; ++x) {
+            Errors guess;
+            for (int index = 0; index < unknowns.count(); ++index) {
+                const ErrorTerm& term = unknowns.term(index);
+                if (term.kind == ErrorTerm::Kind::tilt_x) guess[term.name] = 0.6 * x * unknowns.unit(index);
+                if (term.kind == ErrorTerm::Kind::tilt_y) guess[term.name] = 0.6 * y * unknowns.unit(index);
+            }
+            if (!guess.empty()) all.push_back(std::move(guess));
         }
     }
-    if (from_wavelength.maxCoeff() == 0)
+    return all;
+}
+
+Candidate best_candidate(const Problem& problem, int finest, std::span<const Errors> guesses) {
+    // The quick model has the reliefs as they were at the start, so it cannot agree fully.
+    constexpr double good = 0.93;
+    Candidate best = search(problem, finest, false, std::nullopt, guesses);
+    const auto keep_better = [&](Candidate other) {
+        if (other.mean() > best.mean()) best = std::move(other);
+    };
+    if (const auto start = refocused(problem, best, good)) keep_better(search(problem, finest, false, start, {}));
+    if (best.worst() < good && best.mean() > 0.3)
+        keep_better(search(problem, finest, true, std::nullopt, with_tilts(problem.unknowns(), guesses)));
+    return best;
+}
+
+/// The errors with a held-out capture's own sideways shift, since a stage or the beam may have drifted.
+Errors with_own_shift(const Design& design, const Capture& capture, const Twin& twin, Errors errors, int finest) {
+    const auto is_shift = [](const ErrorTerm& term) {
+        return term.kind == ErrorTerm::Kind::sensor_x || term.kind == ErrorTerm::Kind::sensor_y;
+    };
+    const FitOptions options;
+    const Problem problem(design, {&capture, 1}, twin, options, {design, {&capture, 1}, errors, is_shift});
+    const Stage fine{finest, {0}, Stage::Detail::pixels};
+    State state{Eigen::VectorXd::Zero(problem.unknowns().count())};
+    if (state.values.size() == 0) return errors;
+    const double unshifted = cost_of(problem.residuals(state.values, fine));
+    descend(problem, {4 * finest, {0}, Stage::Detail::speckle}, 3, state);
+    descend(problem, fine, 3, state);
+    return cost_of(state.residuals) < 0.9 * unshifted ? problem.unknowns().errors_at(state.values) : errors;
+}
+
+/// Scores every capture, each with its `errors`, and gives the terms their intervals.
+Fit conclude(Problem& problem, const Stage& stage, const State& state, std::span<const Errors> errors) {
+    const auto captures = problem.captures();
+    const double speckle = speckle_correlation(problem, stage, state);
+    Fit fit;
+    std::vector<double> over_noise;
+    for (std::size_t index = 0; index < captures.size(); ++index) {
+        auto [score, ratio] = score_of(captures[index], problem.predict(captures[index], errors[index]), speckle);
+        fit.scores.push_back(std::move(score));
+        over_noise.push_back(ratio);
+    }
+    std::vector<double> fitted;
+    fitted.reserve(stage.captures.size());
+    for (const std::size_t index : stage.captures) fitted.push_back(over_noise[index]);
+    add_terms(problem, stage, state, fitted, fit);
+    if (const double worst = std::ranges::max(over_noise); worst > 1.5) {
+        fit.ambiguities.push_back(
+            fmt::format("the residual is up to {:.1f} times the captures' noise, so the bench has something that the "
+                        "twin lacks, and the intervals are wider for it",
+                        worst));
+    }
+    if (problem.uses_slices())
         fit.ambiguities.emplace_back(
-            "the wavelengths are taken as exact: an error in them looks like the same share of every gap");
-}
-
-void add_scores(const Problem& problem, std::span<const Capture> captures, const Errors& start, Fit& fit) {
-    const Errors errors = fit.errors();
-    fit.scores.resize(captures.size());
-    parallel_jobs(static_cast<int>(captures.size()), [&](int index) {
-        const Capture& capture = captures[index];
-        Errors all = start;
-        for (const auto& [name, value] : errors) all[name] = value;
-        const Image after = problem.predict(capture, all);
-        const double plain = correlation(capture, after, 0);
-        fit.scores[index] = {correlation(capture, problem.predict(capture, {}), 0), plain,
-                             std::max(plain, correlation(capture, after, 1))};
-    });
+            "the fit and its scores take each capture through the reliefs, as 'relief: slices' does");
+    problem.use_slices(false);
+    for (std::size_t index = 0; index < captures.size(); ++index)
+        fit.scores[index].pcc_before = correlation(captures[index], problem.predict(captures[index], {}));
+    return fit;
 }
 
 /// Why the model does not explain images, if it does not.
-void judge_images(const Problem& problem, std::span<const Capture> captures, Fit& fit) {
+void judge_images(const Problem& problem, Fit& fit) {
     // Pixels that are too large to show speckle look much alike for any device.
-    const double least = problem.pixel() > 4 * problem.detail() ? good_agreement : 0.9;
+    const double least = problem.pixel() > 4 * problem.detail() ? good_agreement : 0.85;
     const auto worst = std::ranges::min_element(fit.scores, {}, &CaptureScore::pcc_without_noise);
     if (worst->pcc_without_noise >= least) return;
     const auto poor =
@@ -112,51 +203,26 @@ void judge_images(const Problem& problem, std::span<const Capture> captures, Fit
     fit.unexplained = fmt::format(
         "the model does not explain the captures: at the best fit, {} of {} have a PCC with the twin under {}, the "
         "worst being capture {} with {:.2f}",
-        poor, captures.size(), least, worst - fit.scores.begin() + 1, worst->pcc);
-}
-
-double worst_pcc(const Fit& fit) {
-    return std::ranges::min(fit.scores, {}, &CaptureScore::pcc_without_noise).pcc_without_noise;
-}
-
-double mean_pcc(const Fit& fit) {
-    double sum = 0;
-    for (const CaptureScore& score : fit.scores) sum += score.pcc;
-    return sum / static_cast<double>(fit.scores.size());
-}
-
-/// An object that is far out of focus looks much the same from the other side of the focus. Where such a mounting
-/// fits only fairly, this is the other side.
-std::optional<Errors> refocused(const Problem& problem, std::span<const Capture> captures, const Fit& fit) {
-    Errors errors = fit.errors();
-    for (std::size_t index = 0; index < fit.terms.size(); ++index) {
-        const auto& [term, value, margin] = fit.terms[index];
-        if (term.kind != ErrorTerm::Kind::object_gap || std::abs(value) < problem.units()[static_cast<int>(index)] / 2)
-            continue;
-        for (std::size_t capture = 0; capture < captures.size(); ++capture) {
-            if (term.acts_on(captures[capture].mounting) && fit.scores[capture].pcc_without_noise < good_agreement)
-                errors[term.name] = -value;
-        }
-    }
-    return errors != fit.errors() ? std::optional(errors) : std::nullopt;
+        poor, fit.scores.size(), least, worst - fit.scores.begin() + 1, worst->pcc);
 }
 
 /// A few ports cannot be binned, and one capture of them says little: so all are fitted, and judged, together.
-Fit fit_ports(const Problem& problem, std::span<const Capture> captures, const FitOptions& options) {
-    const Stage stage{1, choose(captures, captures.size()), true, true};
+Fit fit_ports(Problem& problem, const FitOptions& options) {
+    const auto captures = problem.captures();
+    const Unknowns& unknowns = problem.unknowns();
+    const Stage stage{1, choose(captures, captures.size()), Stage::Detail::exact};
     std::vector<Errors> guesses = options.guesses;
-    for (int step = -8; step <= 8; ++step)
-        guesses.push_back({{problem.terms()[0].name, problem.units()[0] * step / 4}});
+    for (int step = -8; step <= 8; ++step) guesses.push_back({{unknowns.term(0).name, unknowns.unit(0) * step / 4}});
     State state{best_guess(problem, stage, guesses)};
     descend(problem, stage, 20, state);
-    Fit result;
-    add_terms(problem, state, result);
-    add_scores(problem, captures, options.start, result);
-    if (mean_pcc(result) < good_agreement) {
+    Fit result = conclude(problem, stage, state, std::vector(captures.size(), unknowns.errors_at(state.values)));
+    double mean = 0;
+    for (const CaptureScore& score : result.scores) mean += score.pcc / static_cast<double>(captures.size());
+    if (mean < good_agreement) {
         result.unexplained = fmt::format(
             "the model does not explain the captures: at the best fit, their mean PCC with the twin is {:.2f}, under "
             "{}",
-            mean_pcc(result), good_agreement);
+            mean, good_agreement);
     }
     return result;
 }
@@ -176,7 +242,6 @@ Fit fit(const Design& design, std::span<const Capture> captures, const Twin& twi
 
 Fit fit_common_terms(const Design& design, std::span<const Capture> captures, const Twin& twin,
                      const FitOptions& options) {
-    constexpr int coarsest_bins = 20;
     constexpr std::size_t most_features = 500'000;
     if (choose(captures, 1).empty())
         throw Error(Cause::bad_input, "there is no capture to fit", "Give at least one that is not held out");
@@ -184,50 +249,34 @@ Fit fit_common_terms(const Design& design, std::span<const Capture> captures, co
         throw Error(Cause::bad_input, "each capture's brightness is free, so under three ports say nothing",
                     "Fit a design with more ports");
     }
-    const Problem problem(design, captures, twin, options);
-    if (problem.terms().empty())
+    const auto is_free = [&](const ErrorTerm& term) {
+        return !options.device_is_known || about(term.kind).owner == ErrorKind::Owner::mounting;
+    };
+    Problem problem(design, captures, twin, options, {design, captures, options.start, is_free});
+    if (problem.unknowns().count() == 0)
         throw Error(Cause::bad_input, "the design has nothing to fit",
                     design.slab ? "Give its slab a thickness" : "Give it a gap or a layer");
-    if (design.slab) return fit_ports(problem, captures, options);
-    const Shape shape = captures.front().image.shape();
+    if (design.slab) return fit_ports(problem, options);
     int finest = 1;
-    while (binned_shape(shape, finest).size() > most_features) ++finest;
+    while (binned_shape(captures.front().image.shape(), finest).size() > most_features) ++finest;
 
-    // Coarse bins see where the light goes, over a wide range of errors; fine ones see the speckle, which pins them
-    // down.
-    const auto attempt = [&](bool careful, const std::optional<Errors>& start) {
-        State state;
-        const int coarsest =
-            std::max(2, std::max(shape.rows, shape.columns) / (careful ? coarsest_bins / 2 : coarsest_bins));
-        state.unknowns = start ? problem.unknowns_for(*start)
-                               : best_guess(problem, {coarsest, choose(captures, 2)}, options.guesses);
-        for (int binning = coarsest; binning > finest; binning = (binning + 1) * 2 / 5) {
-            const bool sees_speckle = binning * problem.pixel() < 6 * problem.detail();
-            const Stage stage{binning, choose(captures, careful ? 4 : 2), careful || sees_speckle};
-            descend(problem, stage, 6, state);
-            if (borrow_pose(problem, stage, state)) descend(problem, stage, 6, state);
-            const bool is_last = (binning + 1) * 2 / 5 <= finest;
-            for (int hops = 0; is_last && hops < 4 && hop_in_focus(problem, captures, stage, state); ++hops)
-                descend(problem, stage, 6, state);
-        }
-        descend(problem, {finest, choose(captures, 8), true, true}, 5, state);
-        Fit result;
-        add_terms(problem, state, result);
-        add_scores(problem, captures, options.start, result);
-        judge_images(problem, captures, result);
-        return result;
-    };
-    Fit best = attempt(false, std::nullopt);
-    const auto keep_better = [&](Fit other) {
-        if (mean_pcc(other) > mean_pcc(best)) best = std::move(other);
-    };
-    if (const auto start = refocused(problem, captures, best)) keep_better(attempt(false, start));
-    if (worst_pcc(best) < good_agreement && mean_pcc(best) > 0.3) keep_better(attempt(true, std::nullopt));
-    if (worst_pcc(best) < good_agreement) {
-        best.ambiguities.push_back(fmt::format(
-            "the agreement is only fair (PCC {:.2f}), so the errors may lie outside their intervals", worst_pcc(best)));
+    Candidate found = best_candidate(problem, finest, options.guesses);
+    Stage stage{finest, {}, Stage::Detail::exact};
+    for (const auto& [index, pcc] : found.pccs) stage.captures.push_back(index);
+    // The last descent is slow, and cannot rescue a search that found nothing.
+    const bool is_hopeless = found.mean() < 0.6;
+    if (!is_hopeless) {
+        stage.captures = choose(captures, 8);
+        refine(problem, stage, found.state);
     }
-    return best;
+    std::vector errors(captures.size(), problem.unknowns().errors_at(found.state.values));
+    for (std::size_t index = 0; index < captures.size() && !is_hopeless; ++index) {
+        if (captures[index].held_out)
+            errors[index] = with_own_shift(design, captures[index], twin, errors[index], finest);
+    }
+    Fit result = conclude(problem, stage, found.state, errors);
+    judge_images(problem, result);
+    return result;
 }
 
 }  // namespace lightbench::twin

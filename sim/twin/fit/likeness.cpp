@@ -45,21 +45,6 @@ Image rows_binned_and_transposed(const Image& image, int binning) {
     return result;
 }
 
-double lagged_product(const Image& first, const Image& second, int lag) {
-    double sum = 0;
-    for (int y = 0; y < first.rows(); ++y) {
-        for (int x = 0; x < first.columns(); ++x) {
-            if (x >= lag)
-                sum += static_cast<double>(first(y, x)) * second(y, x - lag) +
-                       static_cast<double>(first(y, x - lag)) * second(y, x);
-            if (y >= lag)
-                sum += static_cast<double>(first(y, x)) * second(y - lag, x) +
-                       static_cast<double>(first(y - lag, x)) * second(y, x);
-        }
-    }
-    return sum;
-}
-
 }  // namespace
 
 Image as_sensed(Image light, const Capture& capture) {
@@ -99,13 +84,8 @@ std::vector<float> features_of(const Image& image, const Capture& capture, int b
     return bins;
 }
 
-double correlation(const Capture& capture, const Image& sensed, int lag) {
-    const Image seen = evened(capture.image, capture);
-    const Image predicted = evened(sensed, capture);
-    const double own = lagged_product(seen, seen, lag);
-    const double other = lagged_product(predicted, predicted, lag);
-    return own > 0 && other > 0 ? std::clamp(lagged_product(seen, predicted, lag) / std::sqrt(own * other), -1.0, 1.0)
-                                : 0;
+double correlation(const Capture& capture, const Image& sensed) {
+    return pcc(evened(capture.image, capture).values(), evened(sensed, capture).values()).value_or(0);
 }
 
 }  // namespace lightbench::twin

@@ -15,7 +15,7 @@ std::vector<float> features_of(const Image& image, const Capture& capture, int b
 
 Shape binned_shape(Shape shape, int binning);
 
-/// The PCC of a capture and `sensed`. With a `lag`, each product is of pixels so far apart, which share no noise.
-double correlation(const Capture& capture, const Image& sensed, int lag);
+/// The PCC of a capture and `sensed`, in which a mosaic itself does not count as agreement.
+double correlation(const Capture& capture, const Image& sensed);
 
 }  // namespace lightbench::twin

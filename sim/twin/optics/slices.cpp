@@ -38,6 +38,14 @@ int side_for(Shape cells, int margin) {
     return 32 * static_cast<int>(fast_length(std::min(whole, std::max(256, 5 * margin)) / 8.0) / 4);
 }
 
+/// How much of the height at `distance` past an edge comes from before it.
+double share_before(double distance, double rounding, double spacing) {
+    double across = std::erfc(std::abs(distance) / rounding / std::numbers::sqrt2) / 2;
+    // A rounding much finer than the samples would fall between them. Those next to the edge follow it down evenly.
+    if (std::abs(distance) < spacing) across = std::max(across, std::min(rounding / spacing, 1 / 3.0) / 5);
+    return distance > 0 ? across : 1 - across;
+}
+
 /// The height at each sample, as a blend of the features near it. Past the layer's edge its last feature goes on.
 Band<float> blend_of_features(int features, int per_feature, double rounding, int first, int count) {
     Band<float> band{features};
@@ -46,13 +54,13 @@ Band<float> blend_of_features(int features, int per_feature, double rounding, in
         const auto feature_at = [&](double at) {
             return std::clamp(static_cast<int>(std::floor(at)), 0, features - 1);
         };
-        const int from = feature_at(position - 4.5 * rounding);
-        const int to = feature_at(position + 4.5 * rounding);
+        const double reach = rounding > 0 ? std::max(4.5 * rounding, 1.0 / per_feature) : 0;
+        const int from = feature_at(position - reach);
+        const int to = feature_at(position + reach);
         band.rows.push_back({from, to - from + 1, static_cast<int>(band.weights.size())});
         double below = 0;
         for (int feature = from; feature <= to; ++feature) {
-            const double above =
-                feature == to ? 1 : std::erfc((position - feature - 1) / rounding / std::numbers::sqrt2) / 2;
+            const double above = feature == to ? 1 : share_before(position - feature - 1, rounding, 1.0 / per_feature);
             band.weights.push_back(static_cast<float>(above - below));
             below = above;
         }
@@ -337,6 +345,8 @@ void Slices::tabulate(Length wavelength) {
     }
 
     const int half = side_ / 2;
+    // A thin relief's samples turn flat as its rounding vanishes, so that it ends as flat features.
+    const double flatness = is_thin ? std::exp(-6 * std::pow(layer_.rounding / layer_.pitch * plan_.samples, 2)) : 0;
     const double below = is_thin ? 0 : plan_.depth / 2;
     const double above = plan_.slices * plan_.slice_depth - below;
     entry_ = cells_forward_.allocate();
@@ -352,9 +362,9 @@ void Slices::tabulate(Length wavelength) {
             const auto air_side = across(-above, air, ky, kx);
             const auto glass_side = across(-below, glass, ky, kx);
             entry_.row(y)[x] = (from_air_ ? air_side : glass_side) * 4.0 / to_centres / flat(half);
-            // A thin relief's samples are flat too, so that a vanishing rounding gives flat features.
-            exit_.row(y)[x] =
-                (from_air_ ? glass_side : air_side) * to_centres * (is_thin ? flat(side_) : 1) / (flat(half) * samples);
+
+            exit_.row(y)[x] = (from_air_ ? glass_side : air_side) * to_centres * std::lerp(1.0, flat(side_), flatness) /
+                              (flat(half) * samples);
         }
     }
 }

@@ -101,7 +101,10 @@ const std::array<ErrorKind, static_cast<int>(rotation) + 1> table{{
          const auto alone = [&](int layer) { return d.stands_alone(layer); };
          return once_if(!d.slab && std::ranges::any_of(etched_layers(d), alone));
      },
-     [](const Design& d, int) { return d.layer(etched_layers(d).front()).pitch.si() / 7; },
+     [](const Design& d, int) {
+         const Layer& layer = d.layer(etched_layers(d).front());
+         return std::min(layer.pitch / 6, abs(layer.step)).si();
+     },
      [](Design& d, int, double change) {
          for (const int layer : etched_layers(d)) {
              if (d.stands_alone(layer)) add_down_to_zero(d.layer(layer).rounding, change);

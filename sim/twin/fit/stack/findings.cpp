@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sim/twin/fit/intervals.hpp"
 #include "sim/twin/fit/likeness.hpp"
 #include "sim/twin/fit/stack/rotation.hpp"
 #include "sim/twin/fit/stack/spectrum.hpp"
@@ -33,7 +34,7 @@ double pcc_with(const Capture& capture, Image light, const Match& match, const T
     // Under a mosaic the background has the mosaic's pattern.
     const double background = match.brightness > 0 ? (match.background - target.zero_level()) / match.brightness : 0;
     for (float& value : light.values()) value += static_cast<float>(background);
-    return correlation(capture, as_sensed(std::move(light), capture), 0);
+    return correlation(capture, as_sensed(std::move(light), capture));
 }
 
 Likeness likeness_of(const Capture& capture, const Target& target, const Image& light) {
@@ -203,9 +204,10 @@ void add_common_pose(const FocalStack& stack, Mounting mounting, std::span<const
             continue;
         }
         const double freedom = count - 1;
-        const double student_95 = 1.96 + 2.37 / freedom + 4.6 / (freedom * freedom);
+
         const double floor = part == along_beam ? own_margins / count : stack.model.design.output.pitch.si() / 20;
-        fit.terms.push_back({*term, value, std::hypot(student_95 * std::sqrt(squares[part] / freedom / count), floor)});
+        fit.terms.push_back(
+            {*term, value, std::hypot(student_95(freedom) * std::sqrt(squares[part] / freedom / count), floor)});
     }
 }
 
@@ -262,7 +264,7 @@ Fit findings_of(const FocalStack& stack, const FocalStack& as_given, Fit common)
     stack.model.for_each(indices, [&](std::size_t index) {
         CaptureScore& score = fit.scores[index] = all[index].score;
         const Image before = as_drawn.light(index, Pose::Zero(), as_given.input(index));
-        score.pcc_before = correlation(captures[index], as_sensed(before, captures[index]), 0);
+        score.pcc_before = correlation(captures[index], as_sensed(before, captures[index]));
         score.distance = stack.model.given_distance(index) + Length::from_si(distance_error(stack, index));
     });
     if (free && fit.unexplained) fit = {.scores = std::move(fit.scores)};
