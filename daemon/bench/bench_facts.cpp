@@ -82,7 +82,7 @@ std::string text_or_digest(const yaml::Node& value) {
 void collect(const yaml::Node& node, const std::string& path, BenchFacts& facts) {
     if (node.is_null()) return;
     if (node.is_map()) {
-        for (const auto& [key, value] : node.entries()) collect(value, path + "/" + key, facts);
+        for (const auto& [key, value] : node.entries()) collect(value, fmt::format("{}/{}", path, key), facts);
     } else if (node.is_list()) {
         for (int number = 0; const yaml::Node& item : node.items())
             collect(item, fmt::format("{}/{}", path, ++number), facts);

@@ -109,6 +109,7 @@ Task<Settings> confirm_all(Settings settings, Cause otherwise) {
     std::erase_if(settings, [](const Assignment& setting) { return !needs_confirming(*setting.parameter); });
     const auto found = std::make_shared<Settings>(std::move(settings));
     std::vector<Task<>> tasks;
+    tasks.reserve(found->size());
     for (std::size_t index = 0; index < found->size(); ++index) tasks.push_back(confirm_into(found, index, otherwise));
     co_await together(std::move(tasks));
     co_return std::move(*found);

@@ -27,7 +27,8 @@ void refuse_clashing_names(const yaml::Node& bench, const Catalog& catalog) {
     const bool has_scores = bench.find("optics") || bench.find("chip");
     std::set<std::string> taken = about_a_point;
     const auto claim = [&](const std::string& name, const yaml::Node& owner) {
-        if (taken.insert(name).second && !(has_scores && name.find('.') == std::string::npos && is_score(name))) return;
+        const bool hides_a_score = has_scores && name.find('.') == std::string::npos && is_score(name);
+        if (taken.insert(name).second && !hides_a_score) return;
         owner.fail("the name '" + name + "' already stands for another of a run's values", "Choose another name");
     };
     for (const Parameter& parameter : catalog.all()) {

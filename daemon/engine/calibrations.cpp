@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "calibration/adjustments.hpp"
 #include "daemon/store/damage.hpp"
@@ -60,10 +61,10 @@ std::map<calibration::Subject, calibration::Record> newest_that_hold(store::Read
     std::map<calibration::Subject, calibration::Record> records;
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
     Staleness staleness(reader, now);
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-        const calibration::Subject& subject = entry->record.subject;
+    for (const store::CalibrationEntry& entry : std::views::reverse(entries)) {
+        const calibration::Subject& subject = entry.record.subject;
         const bool is_wanted = !records.contains(subject) && (for_comparing || calibration::adjusts_the_bench(subject));
-        if (is_wanted && staleness.of(*entry).empty()) records[subject] = entry->record;
+        if (is_wanted && staleness.of(entry).empty()) records[subject] = entry.record;
     }
     return records;
 }

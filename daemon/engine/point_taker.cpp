@@ -154,7 +154,7 @@ Task<> PointTaker::read(const Parameter& parameter, const Step& step) {
 
 void PointTaker::note_absent(const Parameter& parameter, const drivers::NoReading& why, const Step& step) {
     // A procedure cannot go on without the reading that it asked for.
-    if (&parameter == step.reading) throw why;
+    if (&parameter == step.reading) throw Error(why);
     absent_.emplace(&parameter, why);
 }
 
