@@ -93,18 +93,26 @@ Setup setup_of(store::Salvage& stored, const store::CameraEntry& camera) {
     return setup;
 }
 
+bool has_scene_with_distance(store::Salvage& stored) {
+    const auto has_distance = [](const store::Cell& cell) {
+        const auto* text = std::get_if<std::string>(&cell);
+        return text != nullptr && parse_view(*text).scene.distance;
+    };
+    bool found = false;
+    stored.for_each_block([&](const store::Table& table) {
+        found = found || std::ranges::any_of(*table.find("scene", Role::about), has_distance);
+    });
+    return found;
+}
+
 void write_camera(store::Salvage& stored, const store::CameraEntry& camera, const fs::path& folder) {
     const std::vector<store::Column>& columns = stored.columns;
     const Setup setup = setup_of(stored, camera);
     fs::create_directories(folder / "frames");
     write_setup(setup, folder);
 
-    const auto has_distance = [](const auto& entry) {
-        return parse_view(std::get<std::string>(entry.second)).scene.distance.has_value();
-    };
     const auto is_distance = [](const store::Column& column) { return column.name == "distance"; };
-    const bool is_stack = setup.optics && std::ranges::any_of(columns, is_distance) &&
-                          std::ranges::any_of(stored.reader.cells(stored.run.id, "scene", Role::about), has_distance);
+    const bool is_stack = setup.optics && std::ranges::any_of(columns, is_distance) && has_scene_with_distance(stored);
     const std::vector<std::string> of_the_scene{"object", "wavelength", "direction", "device", "lighting"};
     std::string text = "file,exposure (s),kind";
     if (setup.optics) text += fmt::format(",{}", fmt::join(of_the_scene, ","));

@@ -112,6 +112,18 @@ def test_calibrations_and_images_have_checksums(lab):
     imager.calibrate("dark", "colour", "registration")
     imager.scores()
     [(run,)] = lab.sql("SELECT max(run) FROM runs")
+
+    # The migration from format 1 gives the checksums that a new store has.
+    lab.daemon.terminate()
+    lab.daemon.wait()
+    tables = [name for (name,) in lab.sql("SELECT name FROM sqlite_schema WHERE sql LIKE '%row_checksum%'")]
+    checksums = [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables]
+    for table in tables:
+        tamper(lab, f"ALTER TABLE {table} DROP COLUMN row_checksum")
+    tamper(lab, "PRAGMA user_version = 1")
+    imager.start()
+    assert [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables] == checksums
+
     plan = lab.write("plan.yaml", {"set": {**LIGHT, "object": "two"}, "compare": True})
 
     tamper(lab, "UPDATE images SET data = zeroblob(length(data)) WHERE rowid = (SELECT max(rowid) FROM images)")
