@@ -45,8 +45,10 @@ def test_a_fit_finds_the_flaws_and_keeps_them_in_the_store(fitted):
     errors = {name.removeprefix("forward."): term["value"] for name, term in fitted.fit["errors"].items()}
     assert errors["gap2"] == pytest.approx(6e-6, abs=2e-6)
     assert math.degrees(errors["sensor.rotation"]) == pytest.approx(0.4, abs=0.05)
-    # This shallow device hardly tells these from a tilt of the beam, so their intervals are wide.
-    for name in ("layer2.x", "layer2.y", "forward.sensor.x", "forward.sensor.y"):
+    # This shallow device hardly tells these from a tilt of the beam, so their intervals are wide or they are withheld.
+    sideways = {"layer2.x", "layer2.y", "forward.sensor.x", "forward.sensor.y"} - set(fitted.fit["withheld"])
+    assert len(sideways) >= 2
+    for name in sideways:
         term = fitted.fit["errors"][name]
         assert abs(term["value"] * 1e6 - FLAWS[name.removeprefix("forward.")]) < term["margin"] * 1e6 < 1.5, name
     assert [each["capture"] for each in fitted.fit["captures"] if each["held_out"]] == ["F-525-in.png", "J-525-in.png"]
@@ -56,7 +58,7 @@ def test_a_fit_finds_the_flaws_and_keeps_them_in_the_store(fitted):
     ]
     assert fitted.column(2, "pcc") == [each["pcc"] for each in fitted.fit["captures"]]
     assert min(fitted.column(2, "pcc")) > 0.99
-    assert record(fitted, "twin")["layer2.x"] == errors["layer2.x"]
+    assert record(fitted, "twin")["gap2"] == errors["gap2"]
     fitted.cli("verify")
 
 
@@ -98,9 +100,10 @@ def test_the_report_of_any_of_the_runs_shows_the_fit(fitted):
     for run in (1, 2, run_of(fitted.cli("reprocess", 1, "--json"))):
         fitted.cli("report", run)
         page = (fitted.data / f"report-{run}.html").read_text()
-        assert re.search(r"layer2\.x</td><td>\+1\.\d+ ± ", page)
+        assert re.search(r"gap2</td><td>\+[56]\.\d+ ± ", page)
         assert page.count('alt="residual"') == len(fitted.fit["captures"])
         assert ("from before its fit" in page) == (run == 1)
+        assert "trade against each other" in page
         for name, why in fitted.fit["withheld"].items():
             assert f"<td>{name}</td><td>{re.split('[<>&]', why.replace(chr(39), '&'))[0]}" in page
 
