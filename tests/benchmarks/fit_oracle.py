@@ -38,6 +38,7 @@ def misalign(design, random):
 def fit(seed, folder):
     random = np.random.default_rng(seed)
     design = yaml.safe_load((folder / "imager.yaml").read_text())
+    design["relief"] = "thin"
     design["output"] = {"pixels": [340, 340], "pitch": "1.12 um"}
     (folder / "drawn.yaml").write_text(yaml.safe_dump(design))
     truth = misalign(design, random)

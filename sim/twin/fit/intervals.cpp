@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "sim/twin/fit/likeness.hpp"
 
@@ -16,9 +17,14 @@ using Eigen::VectorXd;
 using enum ErrorTerm::Kind;
 
 /// A flaw that the model lacks shows partly in the residual, and partly passes for the model's own terms. The interval
-/// allows for this much of the latter for each unit of the former, along any one term. A flaw that leaves a large
-/// `share` of each capture unexplained may have led the descent astray too.
-double mimicry(double share) { return 0.25 + 2 * share; }
+/// allows for this much of the latter for each unit of the former, which covers the flaws of the tests' rough bench. A
+/// flaw that leaves a large `share` of each capture unexplained may have led the descent astray too.
+double mimicry(const ErrorTerm& term, double share) {
+    // Few flaws move all the speckle one way, while many change its contrast.
+    constexpr std::array sideways{layer_x, layer_y, tilt_x, tilt_y, object_x, object_y, sensor_x, sensor_y};
+    const bool is_turn = term.kind == layer_rotation || term.kind == rotation;
+    return (std::ranges::count(sideways, term.kind) > 0 ? 0.12 : is_turn ? 0.18 : 0.26) + 2 * share;
+}
 
 /// A term is withheld where its margin is over this share of the size that it plausibly has.
 constexpr double widest_margin = 0.25;
@@ -143,22 +149,22 @@ void add_terms(const Problem& problem, const Stage& stage, const State& state, s
         unexplained += state.residuals[index].cast<double>().squaredNorm() * (1 - std::pow(over_noise[index], -2));
         values += static_cast<double>(state.residuals[index].size());
     }
-    const VectorXd by_residual =
-        (inverse.diagonal() *
-         (std::pow(mimicry(unexplained / static_cast<double>(over_noise.size())), 2) * unexplained +
-          4 * whole.cost / values))
-            .cwiseSqrt();
-    const VectorXd scatter = by_tile.cwiseMax(by_capture).cwiseMax(by_line).cwiseMax(by_object).cwiseMax(by_residual);
+    const double share = unexplained / static_cast<double>(over_noise.size());
+    const double noise = whole.cost / values;
+    const VectorXd by_parts = by_tile.cwiseMax(by_capture).cwiseMax(by_line).cwiseMax(by_object);
     const VectorXd from_prior = prior * inverse.rowwise().norm();
     const VectorXd from_wavelength = inverse * whole.matrix.col(count).head(count);
 
     const auto ties = ties_of(inverse);
     for (int index = 0; index < count; ++index) {
-        const double reach = std::hypot(scatter[index], 1.96 * std::hypot(from_prior[index], from_wavelength[index]),
-                                        problem.resolution(index));
+        const ErrorTerm& term = unknowns.term(index);
+        const double by_residual =
+            std::sqrt(inverse(index, index) * (std::pow(mimicry(term, share), 2) * unexplained + 4 * noise));
+        const double reach =
+            std::hypot(std::max(by_parts[index], by_residual),
+                       1.96 * std::hypot(from_prior[index], from_wavelength[index]), problem.resolution(index));
         const auto error_at = [&](double change) { return unknowns.error_at(index, state.values[index] + change); };
         const double margin = std::max(error_at(reach) - error_at(0), error_at(0) - error_at(-reach));
-        const ErrorTerm& term = unknowns.term(index);
         if (reach <= widest_margin) {
             fit.terms.push_back({term, error_at(0), margin});
             continue;

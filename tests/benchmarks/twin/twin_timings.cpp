@@ -32,7 +32,9 @@ int main(int count, char** arguments) {
         fmt::print(stderr, "usage: twin_timings DESIGN.yaml IMAGES.npy WAVELENGTH cpu|cuda BATCH\n");
         return 2;
     }
-    const Design design = load_design(File::read(arguments[1]));
+    const Design thick = load_design(File::read(arguments[1]));
+    Design design = thick;
+    design.relief_model = ReliefOptics::thin;  // As the peer's are.
     std::vector<Field> inputs;
     const auto images = read_images(File::read(arguments[2])).images;
     inputs.reserve(images.size());
@@ -77,9 +79,13 @@ int main(int count, char** arguments) {
         moved.output.offset.x = index * 0.1_um;
         twin.simulate(moved, images[0], light);
     });
+    const double thick_single =
+        median_milliseconds(repeats, [&](int index) { twin.simulate(thick, images[index % stack_size], light); });
+    const double thick_line = median_milliseconds(
+        3, [&](int index) { twin.simulate(thick, images[0], {light.wavelength + (index + 1) * 1_nm}); });
     fmt::print(R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "training": {}, )"
-               R"("new_wavelength": {}, "new_offset": {}}})"
+               R"("new_wavelength": {}, "new_offset": {}, "thick_single": {}, "thick_line": {}}})"
                "\n",
                twin.processor_name(), single, stack / stack_size, gradient, training / jobs / batch, new_wavelength,
-               new_offset);
+               new_offset, thick_single, thick_line);
 }

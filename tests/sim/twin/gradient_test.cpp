@@ -48,7 +48,8 @@ void expect_gradients(const Design& design, Direction direction) {
     const auto by_relief = propagator.relief_gradients();
 
     for (int layer = 0; layer < design.layer_count(); ++layer) {
-        const Image change = uphill(by_relief[layer], 7);
+        Image change = uphill(by_relief[layer], 7);
+        change(0, 0) = change(0, 1) = 0;
         const double slope = slope_of(
             [&](double step) {
                 Design changed = design;
@@ -84,6 +85,35 @@ TEST(Gradient, ThroughPlanesThatTouchAndARotatedSensor) {
     design.stack.insert(design.stack.begin(), phase_layer(noise({12, 12}, 3, 4), 3_um));
     design.output.rotation = 7_deg;
     expect_gradients(design, Direction::forward);
+}
+
+/// Its heights stay within their slices as the test moves them, since the derivative has a kink between slices.
+Design with_thick_relief(Design design, int index) {
+    Image levels = noise({40, 44}, 6, 9);
+    for (float& level : levels.values()) level = std::floor(level) + 0.5F;
+    // These set where the slices lie, and the test leaves them alone.
+    levels(0, 0) = 0;
+    levels(0, 1) = 6;
+    design.layer(index) = etched_layer(levels, 1_um);
+    design.relief_model = ReliefOptics::thick;
+    return design;
+}
+
+TEST(Gradient, ThroughThickReliefs) {
+    const Design design = with_thick_relief(small_design(), 0);
+    expect_gradients(design, Direction::forward);
+    expect_gradients(design, Direction::backward);
+    Design touching = design;
+    touching.stack.erase(touching.stack.begin());
+    expect_gradients(touching, Direction::forward);
+}
+
+TEST(Gradient, ThroughARealBenchsTerms) {
+    for (Design design : {small_design(), with_thick_relief(small_design(), 0)}) {
+        for (const Parameter& parameter : parameters_of(design))
+            parameter.apply(design, about(parameter.kind).usual_size(design, parameter.index) / 2);
+        expect_gradients(design, Direction::forward);
+    }
 }
 
 TEST(Gradient, ThroughPlanesOfVeryDifferentSampling) {

@@ -4,6 +4,13 @@
 namespace lightbench::twin {
 namespace {
 
+/// The oracle's reliefs are thin.
+Design thin_design(const File& file) {
+    Design design = load_design(file);
+    design.relief_model = ReliefOptics::thin;
+    return design;
+}
+
 void expect_cases(const std::filesystem::path& path, std::size_t count) {
     const Twin twin;
     const File file = File::read(path);
@@ -14,7 +21,7 @@ void expect_cases(const std::filesystem::path& path, std::size_t count) {
         const bool backward = table.text(row, table.column("direction")) == "backward";
         const Light light{
             table.as<Length>(row, table.column("wavelength")), {}, backward ? Direction::backward : Direction::forward};
-        const Image image = twin.simulate(load_design(named("design")), read_fields(named("input")).images[0], light);
+        const Image image = twin.simulate(thin_design(named("design")), read_fields(named("input")).images[0], light);
         EXPECT_LT(relative_error(image, read_image(named("expected"))),
                   table.si(row, table.column("tolerance"), Dimension::number))
             << named("expected").path();
@@ -27,7 +34,7 @@ TEST(Reference, UnusualGeometriesAgreeWithTheOracle) { expect_cases(cases_folder
 
 TEST(Reference, BandAgreesWithNineOracleWavelengthsAtSensorResolution) {
     const Twin twin;
-    const Design design = load_design(File::read(cases_folder() / "misaligned.yaml"));
+    const Design design = thin_design(File::read(cases_folder() / "misaligned.yaml"));
     const Image letter = read_image(File::read(cases_folder() / "letter_f.npy"));
     const Image expected = read_image(File::read(cases_folder() / "misaligned_467.5_band_backward.npy"));
     EXPECT_LT(relative_error(twin.simulate(design, letter, {467.5_nm, 5_nm, Direction::backward}), expected), 0.02);

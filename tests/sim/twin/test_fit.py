@@ -26,6 +26,7 @@ def design(layers="12", shift=(0, 0), gaps=(200, 300, 200), etch=1, source=(0, 0
     )
     return {
         "kind": "free-space",
+        "relief": "thin",
         "input": {"pixels": [10, 10], "pitch": "9 um", "encodes": "intensity", "offset": offset(source)},
         "stack": [
             {"gap": f"{gaps[0]} um"},

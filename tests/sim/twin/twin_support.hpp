@@ -54,12 +54,14 @@ inline Layer etched_layer(Image levels, Length pitch, Offset offset = {}) {
     return {Layer::Kind::levels, Relief(std::move(levels)), pitch, offset, 110_nm, Material::named("fused-silica")};
 }
 
-/// Two rough layers, with nothing symmetric about them.
+/// Two thin, rough layers, with nothing symmetric about them.
 inline Design small_design() {
-    return {{{8, 10}, 4_um, {1_um, -2_um}, Encoding::amplitude},
-            {Gap{120_um}, etched_layer(noise({24, 20}, 6, 1), 2_um), Gap{200_um, Material::named("fused-silica")},
-             phase_layer(noise({18, 22}, 3, 2), 2.2_um, {3_um, 1_um}), Gap{90_um}},
-            {{20, 24}, 2_um, {-1_um, 0.5_um}}};
+    Design design{{{8, 10}, 4_um, {1_um, -2_um}, Encoding::amplitude},
+                  {Gap{120_um}, etched_layer(noise({24, 20}, 6, 1), 2_um), Gap{200_um, Material::named("fused-silica")},
+                   phase_layer(noise({18, 22}, 3, 2), 2.2_um, {3_um, 1_um}), Gap{90_um}},
+                  {{20, 24}, 2_um, {-1_um, 0.5_um}}};
+    design.relief_model = ReliefOptics::thin;
+    return design;
 }
 
 inline Layer geometric_layer(Image phases, Length pitch, Fraction conversion) {

@@ -1,0 +1,96 @@
+"""The twin and its fit against rough.py, a second model with thick reliefs and a real bench's flaws."""
+
+import json
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+PROGRAM = Path(__file__).resolve().parents[3] / "build/bin/lightbench-twin"
+rough = runpy.run_path(str(Path(__file__).with_name("rough.py")))
+# The bench is a quarter as wide as the imager's, so angles are four times as hard to find.
+LIMITS = {
+    "layer2.x": 0.3e-6,
+    "layer2.y": 0.3e-6,
+    "layer2.rotation": np.radians(0.08),
+    "gap2": 2e-6,
+    "layer1.etch": 0.01,
+    "layer2.etch": 0.01,
+    "beam.tilt.x": np.radians(0.12),
+    "beam.tilt.y": np.radians(0.12),
+}
+
+
+@pytest.fixture(scope="module")
+def design(tmp_path_factory):
+    path = rough["small_imager"](tmp_path_factory.mktemp("imager"))
+    content = yaml.safe_load(path.read_text())
+    path.write_text(yaml.safe_dump({**content, "output": {"pixels": [88, 88], "pitch": "1.12 um"}}))
+    return path
+
+
+def pcc(one, other):
+    return np.corrcoef(one.ravel(), other.ravel())[0, 1]
+
+
+@pytest.mark.parametrize("nm", [467.5, 525, 627.5])
+def test_thick_reliefs_agree_with_the_slices_and_thin_ones_do_not(design, tmp_path, nm):
+    picture = rough["objects"]()["hook"]
+    np.save(tmp_path / "hook.npy", picture)
+    expected = rough["Bench"](design, {}).image(picture, nm / 1000)
+
+    def simulated(*options):
+        command = [PROGRAM, "simulate", design, "--input", "hook.npy", "--wavelength", f"{nm}nm", "--out", "out.npy"]
+        subprocess.run([*command, *options], cwd=tmp_path, check=True)
+        return np.load(tmp_path / "out.npy")
+
+    thick = simulated()
+    assert pcc(thick, expected) > 0.98
+    assert thick.sum() == pytest.approx(expected.sum(), rel=0.04)
+    assert pcc(simulated("--relief", "slices"), expected) > 0.999
+    assert pcc(simulated("--relief", "thin"), expected) < 0.95
+
+
+def fitted(design, folder, flaws, thick=True, **options):
+    rough["Bench"](design, flaws, thick).write_case(folder, 1, **options)
+    command = [PROGRAM, "fit", "nominal.yaml", "captures.csv", "--out", "fitted.yaml", "--json"]
+    result = json.loads(subprocess.check_output([*command, *([] if thick else ["--relief", "thin"])], cwd=folder))
+    for key in ("errors", "withheld"):
+        result[key] = {name.removeprefix("forward."): value for name, value in result[key].items()}
+    return result, json.loads((folder / "truth.json").read_text())
+
+
+def missed(result, truth):
+    return [name for name, term in result["errors"].items() if abs(term["value"] - truth[name]) > term["margin"]]
+
+
+def test_finds_all_of_a_real_benchs_flaws(design, tmp_path):
+    result, truth = fitted(design, tmp_path, rough["draw"](1, 0.25))
+    assert {*result["errors"], *result["withheld"]} == set(truth)
+    assert missed(result, truth) == []
+    for name, limit in LIMITS.items():
+        assert result["errors"][name]["value"] == pytest.approx(truth[name], abs=limit / 4), name
+        assert result["errors"][name]["margin"] < 2 * limit, name
+    assert result["captures"][-1]["held_out"]
+    assert result["captures"][-1]["pcc"] > 0.99
+    assert any("layer2.x" in note and "beam.tilt.x" in note and "separate" in note for note in result["ambiguities"])
+
+
+def test_flaws_that_it_lacks_widen_or_withhold_the_terms(design, tmp_path):
+    unmodelled = {name: rough["UNMODELLED"][name] for name in ("beam.astigmatism", "etch.bowl", "sensor.vignetting")}
+    result, truth = fitted(design, tmp_path, {**rough["draw"](3, 0.25), **unmodelled})
+    assert not set(missed(result, truth)) & set(LIMITS)
+    assert "gap2" in result["errors"]
+    assert "trades against" in result["withheld"]["layer2.x"]
+    assert any("times the captures' noise" in note for note in result["ambiguities"])
+
+
+def test_noise_alone_is_not_taken_for_a_flaw(design, tmp_path):
+    result, truth = fitted(design, tmp_path, rough["draw"](2, 0.25), thick=False, electrons=150)
+    assert result["captures"][0]["pcc"] < 0.97
+    assert not any("times the captures' noise" in note for note in result["ambiguities"])
+    assert not set(missed(result, truth)) & set(LIMITS)
+    assert set(LIMITS) <= set(result["errors"])
