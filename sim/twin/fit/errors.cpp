@@ -18,11 +18,13 @@ bool stands_for_its_row(const Design& design, const Parameter& gap) {
     return entry == design.stack.begin() || std::holds_alternative<Layer>(*std::prev(entry));
 }
 
-bool can_be_fitted(const Design& design, const Parameter& parameter) {
+bool can_be_fitted(const Design& design, const Parameter& parameter, Mounting mounting) {
     const auto kind = parameter.kind;
     // A chip is drawn in one step, so its gaps and offsets are exact. Fitted, they would only mimic its phase noise.
     if (design.slab) return kind == thickness;
     if (kind == cell_phase || design.stack.empty()) return false;
+    const auto& before_sensor = mounting == Mounting::backward ? design.stack.front() : design.stack.back();
+    if (kind == cover || kind == blur || kind == rotation) return std::holds_alternative<Gap>(before_sensor);
     if (kind == falloff && design.gap_count() == 0) return false;
     if (kind == inner_gap || kind == object_gap || kind == sensor_gap) return stands_for_its_row(design, parameter);
     // With no layer to be the origin, the object is, and a tilt only moves the image.
@@ -37,8 +39,14 @@ Direction direction_of(Mounting mounting) {
 
 std::vector<ErrorTerm> error_terms(const Design& design, Mounting mounting) {
     std::vector<ErrorTerm> terms;
-    for (const Parameter& parameter : parameters_of(design)) {
-        if (!can_be_fitted(design, parameter)) continue;
+    // Going backward, the sensor lies beyond the first gap, whether or not there is a last.
+    Design padded = design;
+    const bool pads = mounting == Mounting::backward && !design.slab && !design.stack.empty() &&
+                      std::holds_alternative<Layer>(design.stack.back());
+    if (pads) padded.stack.emplace_back(Gap());
+    for (const Parameter& parameter : parameters_of(padded)) {
+        if (pads && parameter.kind == sensor_gap) continue;
+        if (!can_be_fitted(design, parameter, mounting)) continue;
         ErrorTerm term{parameter.name(), parameter.kind, parameter.index};
         if (term.kind == object_gap || term.kind == sensor_gap) {
             if (mounting == Mounting::backward && design.layer_count() > 0)

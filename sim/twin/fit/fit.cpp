@@ -146,6 +146,21 @@ Candidate best_candidate(const Problem& problem, int finest, std::span<const Err
     return best;
 }
 
+/// Rounded edges need every etched layer sampled finely. That is out of proportion where features are wide or many.
+bool can_afford_rounding(Design design, std::span<const Capture> captures) {
+    constexpr std::size_t most_cells = 12'000'000;
+    const Length bluest = std::ranges::min_element(captures, {}, &Capture::wavelength)->wavelength;
+    std::size_t cells = 0;
+    for (int index = 0; index < design.layer_count(); ++index) {
+        Layer& layer = design.layer(index);
+        layer.rounding = layer.pitch;
+        const ReliefPlan plan = plan_relief(layer, bluest, ReliefOptics::thin);
+        if (plan.samples > 0 && layer.pitch > 8 * bluest) return false;
+        if (plan.samples > 0) cells += plan.cells(layer.relief.shape()).size();
+    }
+    return cells <= most_cells;
+}
+
 /// The errors with a held-out capture's own sideways shift, since a stage or the beam may have drifted.
 Errors with_own_shift(const Design& design, const Capture& capture, const Twin& twin, Errors errors, int finest) {
     const auto is_shift = [](const ErrorTerm& term) {
@@ -250,7 +265,11 @@ Fit fit_common_terms(const Design& design, std::span<const Capture> captures, co
                     "Fit a design with more ports");
     }
     const auto is_free = [&](const ErrorTerm& term) {
-        return !options.device_is_known || about(term.kind).owner == ErrorKind::Owner::mounting;
+        using enum ErrorTerm::Kind;
+        if (term.kind == rounding && !can_afford_rounding(design, captures)) return false;
+        // A tilt cannot be told from the device's offsets, so it is known if they are.
+        const bool is_tilt = term.kind == tilt_x || term.kind == tilt_y;
+        return !options.device_is_known || (about(term.kind).owner == ErrorKind::Owner::mounting && !is_tilt);
     };
     Problem problem(design, captures, twin, options, {design, captures, options.start, is_free});
     if (problem.unknowns().count() == 0)
@@ -275,6 +294,11 @@ Fit fit_common_terms(const Design& design, std::span<const Capture> captures, co
             errors[index] = with_own_shift(design, captures[index], twin, errors[index], finest);
     }
     Fit result = conclude(problem, stage, found.state, errors);
+    if (const auto given = std::ranges::count(captures, false, &Capture::held_out);
+        !is_hopeless && given > std::ssize(stage.captures))
+        result.ambiguities.push_back(
+            fmt::format("{} of the {} captures that are not held out were fitted, and the rest only scored",
+                        stage.captures.size(), given));
     judge_images(problem, result);
     return result;
 }

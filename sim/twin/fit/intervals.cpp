@@ -67,9 +67,15 @@ VectorXd disagreement(std::span<const Part> parts, const MatrixXd& normal, Alike
     }
     VectorXd squares = VectorXd::Zero(count);
     if (groups.size() < 2) return squares;
+    VectorXd total = VectorXd::Zero(count);
+    for (const Part& group : groups) total += group.equations.gradient.head(count);
+    // The descent stops a little short of the minimum, which is no disagreement.
+    const VectorXd shortfall = inverse_of(normal) * total;
     for (const Part& group : groups) {
-        const MatrixXd rest = normal - group.equations.matrix.topLeftCorner(count, count);
-        squares += (inverse_of(rest) * group.equations.gradient.head(count)).cwiseAbs2();
+        const MatrixXd own = group.equations.matrix.topLeftCorner(count, count);
+        // A tenth of the group stays, since it may be all that there is of some terms.
+        const VectorXd move = inverse_of(normal - 0.9 * own) * (group.equations.gradient.head(count) - own * shortfall);
+        squares += move.cwiseAbs2();
     }
     const auto freedom = static_cast<double>(groups.size() - 1);
     // Two or three groups are weak evidence, which the other margins back up.
@@ -160,8 +166,11 @@ void add_terms(const Problem& problem, const Stage& stage, const State& state, s
         const ErrorTerm& term = unknowns.term(index);
         const double by_residual =
             std::sqrt(inverse(index, index) * (std::pow(mimicry(term, share), 2) * unexplained + 4 * noise));
+        // The samples of a relief do not resolve a very slight rounding, which may therefore be none.
+        const double amount = state.values[index] - unknowns.lowest()[index];
+        const double unresolved = term.kind == rounding && amount < 0.2 ? amount : 0;
         const double reach =
-            std::hypot(std::max(by_parts[index], by_residual),
+            std::hypot(std::max({by_parts[index], by_residual, unresolved}),
                        1.96 * std::hypot(from_prior[index], from_wavelength[index]), problem.resolution(index));
         const auto error_at = [&](double change) { return unknowns.error_at(index, state.values[index] + change); };
         const double margin = std::max(error_at(reach) - error_at(0), error_at(0) - error_at(-reach));

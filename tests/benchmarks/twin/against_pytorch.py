@@ -76,7 +76,7 @@ def error(image):
 def cold_start(programs, processor, out):
     """Seconds and megabytes. A small launcher in between keeps this process's own memory out of the peak."""
     command = [programs / "lightbench-twin", "simulate", IMAGER / "imager.yaml", "--input", CASES / "letter_f.npy"]
-    command += ["--wavelength", "525nm", "--processor", processor, "--out", out]
+    command += ["--wavelength", "525nm", "--relief", "thin", "--processor", processor, "--out", out]
     launcher = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); subprocess.run(sys.argv[1:], check=True);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)"
@@ -128,6 +128,8 @@ def main():
         print(f"{name:28}{ours[key]:9.3f}{theirs:9.3f}{theirs / ours[key]:7.1f}")
     print(f"{'at a new wavelength':28}{ours['new_wavelength']:9.3f}")
     print(f"{'at a new sensor offset':28}{ours['new_offset']:9.3f}")
+    print(f"{'thick reliefs':28}{ours['thick_single']:9.3f}")
+    print(f"{'the same, at a new line':28}{ours['thick_line']:9.3f}")
     print(f"{'error against the oracle':28}{our_error:>9}{their_error:>9}")
     print(f"cold start: {seconds:.2f} s, {megabytes:.0f} MB")
 
