@@ -43,7 +43,8 @@ class Records:
         for command, report in self._reported:
             return Broken("a reported point is not in any store", f"{command} printed {report}")
         for store in self.world.stores:
-            if store.exists and not store.readable and any(store.ledger.values()):
+            # After a crash, a reader needs room for the index of the log.
+            if store.exists and not store.readable and any(store.ledger.values()) and not self.world.disk.full:
                 return Broken("a store cannot be read", store.folder.name)
             for run, points in store.ledger.items():
                 has = store.runs[run].points if run in store.runs else 0

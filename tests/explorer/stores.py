@@ -27,7 +27,7 @@ class Point:
 
     @property
     def time(self):
-        return on_monotonic_clock(self.about["time"])
+        return on_monotonic_clock(self.about.get("time", 0))
 
 
 @dataclass(frozen=True)
