@@ -226,6 +226,9 @@ class LabFiles:
     def texts(self, name, start, end):
         return [version["text"] for version in self._between(name, start, end)]
 
+    def is_unedited_since(self, start):
+        return all(len(self._between(name, start, math.inf)) == 1 for name in ("bench.yaml", "design.yaml"))
+
     def rules(self, start, end=math.inf):
         """Those of each version of the bench file that was on disk between two moments."""
         return [BENCH_EDITS[version["edit"]] for version in self._between("bench.yaml", start, end)]

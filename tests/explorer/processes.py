@@ -18,6 +18,7 @@ class Process:
     words: list
     born_after: float
     frozen: bool = False
+    asked_to_end: bool = False
 
     @property
     def role(self):
@@ -127,6 +128,7 @@ class Processes:
             os.kill(process.pid, how)
         if how in (signal.SIGSTOP, signal.SIGCONT):
             process.frozen = how == signal.SIGSTOP
+        process.asked_to_end |= how == signal.SIGTERM
         if how == signal.SIGKILL:
             await_end(process.pid, 60)
 

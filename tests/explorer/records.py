@@ -85,11 +85,11 @@ class Records:
         for number, point in points.items():
             if number < first or "fault" in point.about:
                 continue
-            start = point.time - CLOCKS_DIFFER_BY
+            start, stored = point.time - CLOCKS_DIFFER_BY, store.ledger[run.number].get(number, point).seen
             end = (points[number + 1].time if number + 1 in points else time.monotonic()) + CLOCKS_DIFFER_BY
             for name, value in point.results.items():
                 is_average = name == "camera.mean" and len(point.frames) > 1
-                if not is_average and (problem := self.values.contradiction(name, value, start, end)):
+                if not is_average and (problem := self.values.contradiction(name, value, start, end, stored=stored)):
                     raise Broken(
                         f"a stored {name} is wrong and unmarked", f"point {number} of run {run.number}: {problem}"
                     )

@@ -12,8 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 from remedies import remedy_for
 from world import DATA, SERVE
 
-MOST_RULES = 50
-FEWEST_VERBS = 7
+MOST_RULES = 25
+FEWEST_VERBS = 8
 MOST_FAULTS = 2
 
 MOVES = (
@@ -33,7 +33,7 @@ MOVES = (
 )
 QUESTIONS = ("status", "status", "devices", "doctor", "check short.yaml", "watch --json")
 READINGS = ("stage.x", "stage.z", "object", "rotator.angle", "meter.power", "meter.wavelength")
-STEERING = ("stop", "stop", "stop", "pause", "abort", "confirm")
+SOME_RUN = ("NEWEST", "NEWEST", "OLDEST")
 HOMING = ("home", "home stage", "home rotator", "home --force", "home stage --force")
 STORE_COMMANDS = (
     "runs",
@@ -47,8 +47,7 @@ STORE_COMMANDS = (
     f"report {{run}} --out {DATA}/frames/{{run}}/camera/0.0.0",
     "export {run} {new}.csv",
     "export {run} {new}.h5",
-    "export {run} captures",
-    "import captures",
+    "export {run} {new}; import {new}",
     "reprocess {run}",
     "backup {new}",
     "delete {run} --yes",
@@ -56,7 +55,14 @@ STORE_COMMANDS = (
     "note {run} seen",
 )
 LINK_FAULTS = ("drop {}", "drop {} count=5", "corrupt {}", "corrupt {} count=3", "deaf {} count=2", "split {} count=3")
-LINK_FAULTS += ("nul {}", "delay {} time=700ms", "mute {}", "deaf {} chance=100%", "drop {} chance=20%")
+LINK_FAULTS += (
+    "nul {}",
+    "delay {} time=700ms",
+    "mute {}",
+    "deaf {} chance=100%",
+    "drop {} chance=20%",
+    "corrupt {} chance=10%",
+)
 AT_ANY_BENCH = (
     "set stage jammed on",
     "set stage x_jog 0.3mm",
@@ -106,6 +112,8 @@ EDITS = [
 ]
 SIGNALS = ("kill daemon", "kill daemon", "terminate daemon", "freeze daemon", "kill guardian", "freeze guardian")
 SIGNALS += ("kill client", "interrupt client", "freeze client")
+REACTIONS = ("lightbench status", "lightbench stop", "lightbench runs", SERVE, SERVE + " --lights-off")
+CHORES = {"cycle stage": "home --force", "cycle rotator": "home rotator", "laser interlock": "reset-interlock laser"}
 FOLDER_MISHAPS = ("moved", "deleted", "loses-frame", "loses-frames", "flips-bit")
 
 
@@ -122,8 +130,8 @@ class Lab(RuleBasedStateMachine):
         self.kind = lab_files.KINDS[self.name]
         self.steps = []
         self.remedies = []
-        self.is_served = self.is_busy = False
-        self.runs = 0
+        self.chores = []
+        self.is_served = self.is_busy = self.has_runs = False
 
     def one_of(self, choices):
         return self.dice.choice(list(choices))
@@ -139,112 +147,142 @@ class Lab(RuleBasedStateMachine):
         self.steps.append(step + (" &" if may_hurry and self.chance(0.25) else ""))
 
     def type(self, command, needs_bench=True, may_hurry=True):
-        with_bench = needs_bench and self.chance(0.15 if self.is_served else 0.8)
-        if "disk/" in command or not self.chance(0.3 if command == "stop" else 0.08):
+        with_bench = needs_bench and self.chance(0.15 if self.is_served else 0.95)
+        if "disk/" in command or not self.chance(0.3 if command == "stop" else 0.06):
             return self.add(f"lightbench {command}" + " --bench bench.yaml" * with_bench, may_hurry)
         words = [f"../lab/{word}" if word.endswith(".yaml") else word for word in command.split()]
-        words += ["--bench", "../lab/bench.yaml"] * with_bench + ["--data", f"../lab/{DATA}"] * self.chance(0.4)
+        is_same_folder = self.chance(0.5)
+        words += ["--bench", "../lab/bench.yaml"] * (with_bench or (needs_bench and not is_same_folder))
+        words += ["--data", f"../lab/{DATA}"] * is_same_folder
         self.add(f"elsewhere lightbench {' '.join(words)}", may_hurry)
 
     def light(self):
         return " ".join(f"{name}={value.replace(' ', '')}" for name, value in self.kind.light.items())
 
+    def tidy_up(self):
+        """What a person does before starting work, on most days. Without it, most commands would only be refused."""
+        if self.chance(0.25):
+            return
+        while self.remedies:
+            self.add(self.remedies.pop())
+        if self.is_served or self.chance(0.75):
+            self.start_daemon()
+        while self.chores:
+            self.type(self.chores.pop(), may_hurry=False)
+
     def get_going(self):
         """Most mishaps matter only on a bench that is at work."""
-        if self.is_busy or self.chance(0.4):
-            return
-        if not self.is_served and self.chance(0.7):
-            self.start_daemon()
-        self.start_run() if self.chance(0.7) else self.turn_light_on()
+        if not self.is_busy and self.chance(0.7):
+            self.start_run() if self.chance(0.7) else self.turn_light_on()
+
+    def mishap(self, step):
+        """It is often followed by a second one, or by what a person would try next."""
+        self.get_going()
+        self.add(step)
+        self.chores += [chore for cause, chore in CHORES.items() if cause in step and chore not in self.chores]
+        if self.chance(0.3):
+            self.wait()
+        if self.chance(0.25) and "daemon" not in step:
+            self.add(step := self.one_of(SIGNALS[:4]))
+        if "daemon" in step or step in ("disk moved", "disk deleted"):
+            self.is_served = self.is_busy = False
+        self.is_busy &= self.chance(0.5)
+        if self.chance(0.3):
+            self.add(self.one_of(REACTIONS))
 
     def an_instrument(self):
         gates = [gate.instrument for gate in self.kind.gates]
         cabled = ["stage", "meter", *(name for name in self.kind.emulators if name in self.kind.devices)]
         return self.one_of(gates if self.chance(0.5) else cabled)
 
-    def some_run(self):
-        return max(self.runs - self.one_of((0, 0, 1, 2)), 1)
-
     @precondition(lambda self: not self.is_served)
     @rule()
     def start_daemon(self):
-        self.add(SERVE, may_hurry=False)
+        self.add("serve", may_hurry=False)
         self.is_served = True
 
     @rule()
     def start_run(self):
+        self.tidy_up()
         plan = self.one_of(["long", *lab_files.plans(self.kind)])
-        self.type(
-            f"run {plan}.yaml " + ("--detach" if self.is_served and self.chance(0.2) else "--json"), may_hurry=False
-        )
-        self.runs += 1
-        self.is_busy = plan != "short"
+        how = "--detach" if self.is_served and self.chance(0.2) else "--json"
+        self.type(f"run {plan}.yaml {how}", may_hurry=False)
+        self.has_runs, self.is_busy = True, plan != "short"
 
     @rule()
     def use_bench_by_hand(self):
-        if self.is_busy and self.chance(0.7):
-            self.type(self.one_of(("pause", "abort", "stop")))
+        if self.is_busy and self.chance(0.8):
+            self.type("stop", needs_bench=False)
             self.is_busy = False
+        if self.chance(0.5):
+            self.tidy_up()
         level = f"{self.kind.level}={self.kind.amount(self.one_of((0.25, 0.6))).replace(' ', '')}"
-        others = ("reset-interlock laser", "calibrate dark", f"set {level}", "set laser.emission=on")
+        gate = "aotf.output" if self.name == "aotf" else "laser.emission"
+        others = ("reset-interlock laser", "calibrate dark", f"set {level}", f"set {gate}=on", f"set {gate}=off")
         choices = self.one_of((MOVES, MOVES, HOMING, others))
         self.type("set " * (choices is MOVES) + self.one_of(choices))
+        if self.steps[-1].endswith("&") and self.chance(0.6):
+            self.add(self.one_of(("lightbench stop", *SIGNALS)))
 
     @precondition(lambda self: not self.is_busy)
     @rule()
     def turn_light_on(self):
+        self.tidy_up()
         self.type(f"set {self.light()}", may_hurry=False)
         self.is_busy = True
 
+    @precondition(lambda self: self.is_busy)
     @rule()
     def steer(self):
-        command = self.one_of((*STEERING, *[f"resume {self.some_run()} --json"] * 3))
-        self.type(command, needs_bench=command.startswith("resume"))
-        self.is_busy = command.startswith("resume") or (self.is_busy and command == "confirm")
+        self.type(command := self.one_of(("stop", "stop", "pause", "abort", "confirm")), needs_bench=False)
+        self.is_busy = command == "confirm"
+
+    @precondition(lambda self: self.has_runs and not self.is_busy)
+    @rule()
+    def resume(self):
+        self.tidy_up()
+        self.type(f"resume {self.one_of(SOME_RUN)} --json", may_hurry=False)
+        self.is_busy = True
 
     @rule()
     def ask(self):
         command = self.one_of(QUESTIONS) if self.chance(0.5) else f"get {self.one_of((*READINGS, self.kind.level))}"
         self.type(command, needs_bench=command != "status")
 
-    @precondition(lambda self: self.runs)
+    @precondition(lambda self: self.has_runs)
     @rule()
     def use_store(self):
-        command = self.one_of(STORE_COMMANDS).format(run=self.some_run(), new=f"out-{len(self.steps)}")
-        self.type(command, needs_bench=False)
+        commands = self.one_of(STORE_COMMANDS).format(run=self.one_of(SOME_RUN), new=f"out-{len(self.steps)}")
+        for command in commands.split("; "):
+            self.type(command, needs_bench=False)
 
     @rule()
     def signal_process(self):
-        self.get_going()
-        self.add(step := self.one_of(SIGNALS))
-        self.is_served &= not step.endswith("daemon")
-        self.is_busy &= step.endswith("guardian")
-        if step.endswith("daemon") and self.chance(0.2):
-            self.add(SERVE.replace("lightbenchd", "lightbenchd --lights-off"))
+        self.mishap(self.one_of(SIGNALS))
 
     @rule()
     def pull_cable(self):
-        self.get_going()
-        self.add(f"virtual unplug {self.an_instrument()}")
+        self.mishap(f"virtual unplug {self.an_instrument()}")
 
     @rule()
     def disturb_link(self):
-        self.get_going()
-        self.add("virtual " + self.one_of(LINK_FAULTS).format(self.an_instrument()))
+        self.mishap("virtual " + self.one_of(LINK_FAULTS).format(self.an_instrument()))
 
     @rule()
     def touch_instrument(self):
-        self.get_going()
-        self.add("virtual " + self.one_of((*AT_ANY_BENCH, *AT_BENCH[self.name])))
+        self.mishap("virtual " + self.one_of((*AT_ANY_BENCH, *AT_BENCH[self.name])))
 
     @rule()
     def edit_file(self):
-        self.add(self.one_of(EDITS))
+        self.mishap(self.one_of(EDITS))
+        if self.chance(0.4):
+            self.type(f"run {self.one_of(('short', 'crossing'))}.yaml --json", may_hurry=False)
 
     @rule()
     def misuse_folder(self):
-        self.get_going()
-        self.add("disk " + self.one_of(FOLDER_MISHAPS + ("full", "read-only") * 2 * self.has_disk))
+        self.mishap("disk " + self.one_of(FOLDER_MISHAPS + ("full", "read-only") * 2 * self.has_disk))
+        if self.has_runs and self.chance(0.5):
+            self.use_store()
 
     @precondition(lambda self: self.remedies)
     @rule()

@@ -24,6 +24,7 @@ class Point:
     results: dict = field(default_factory=dict)
     about: dict = field(default_factory=dict)
     frames: list = field(default_factory=list)
+    seen: float = field(default_factory=time.monotonic)
 
     @property
     def time(self):

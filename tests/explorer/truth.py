@@ -1,6 +1,7 @@
 """What the instruments really did: a virtual bench of the explorer's own, and its trace."""
 
 import bisect
+import itertools
 import json
 import subprocess
 import time
@@ -72,6 +73,11 @@ class Truth:
         first = max(bisect.bisect(samples, start, key=lambda sample: sample.time) - 1, 0)
         last = max(bisect.bisect(samples, end, key=lambda sample: sample.time), 1)
         return [sample.state for sample in samples[first : last + is_moving(samples[last - 1].state)]]
+
+    def left_by_hand(self, instrument, start, end):
+        """The states in which a hand left it between two moments."""
+        pairs = itertools.pairwise(self.between(instrument, start, end))
+        return [after for before, after in pairs if before.get("touches") != after.get("touches")]
 
     def changed(self, instrument, counter, start, end):
         """Whether a hand ("touches") or a fault of its link ("faults") struck it between two moments."""

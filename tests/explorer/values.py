@@ -7,6 +7,7 @@ from lab_files import OBJECTS
 from safety import counted
 from truth import is_moving
 
+READINGS = ("meter.power", "camera.mean")
 TURN = 2 * math.pi
 
 
@@ -41,12 +42,17 @@ class Values:
             "dmd.pattern": ("dmd", lambda state: bool(state["running"] and not state["parked"]), None),
         }
 
-    def contradiction(self, name, value, start, end, slack=0.0):
-        """No value if it held at some moment between the two, or if the emulators do not know it."""
+    def contradiction(self, name, value, start, end, slack=0.0, stored=-math.inf):
+        """No value if it held at some moment between the two, or if the emulators do not know it.
+
+        Nor can a program see a setting that a hand changed, and changed back before the point was `stored`.
+        """
         if name not in self._meanings:
             return None
         instrument, meaning, tolerance = self._meanings[name]
         states = self.truth.between(instrument, start, end)
+        if name not in READINGS and stored > end:
+            states += self.truth.left_by_hand(instrument, end, stored)
         true = [meaning(state) for state in states]
         if name == "meter.power" and self.truth.changed(instrument, "faults", start, end):
             # Its link has no checksum, and a reading has no request to be compared with.

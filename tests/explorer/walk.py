@@ -94,55 +94,54 @@ class Walk:
             time.sleep(pause)
         return False
 
-    def recover(self):
-        """A run survives a crash: on a bench with nothing wrong, one that was cut short goes on."""
+    def _end_programs(self):
         world = self.world
-        world.look()
-        store = world.store_at(world.data)
-        if not store or not store.is_sound or world.faults:
-            return
-        gone = self.records.deleted_runs()
-        runs = [
-            run
-            for run in store.runs.values()
-            if run.kind == "plan"
-            and run.number not in gone
-            and (run.status == "interrupted" or (run.status == "running" and not world.processes.having("daemon")))
-            and all(
-                world.files.originals.get(name, text.decode()) == text.decode()
-                for name, text in store.kept_files(run.number).items()
-                if name.endswith(".yaml")
-            )
-        ]
-        if not runs:
-            return
         for process in (*world.processes.having("client"), *world.processes.having("daemon")):
             world.processes.signal(process, signal.SIGTERM)
         if not self._eventually(lambda: not world.processes.having("daemon")):
             raise Broken("a daemon does not end", "it was sent SIGTERM")
 
-        def has_ended_or(condition):
-            return lambda command: (
-                self._eventually(lambda: command.status is not None or condition(command)) and not command.status
-            )
+    def _resumable_runs(self, store):
+        """Those that were cut short, and whose files had not been edited."""
+        originals = self.world.files.originals.items()
+        return [
+            run.number
+            for run in store.runs.values()
+            if run.kind == "plan" and run.status != "completed" and run.number not in self.records.deleted_runs()
+            if (kept := store.kept_files(run.number))
+            and all(kept[name].decode() == text for name, text in originals if name in kept)
+        ]
 
-        kind = "a run cannot be resumed"
-        self._insist(kind, SERVE.split(), world.lab, has_ended_or(lambda command: command.output()))
-        if world.kind.gates[0].has_watchdog:
-            self._insist(kind, ["lightbench", "reset-interlock", "laser"], world.lab, self._succeeds)
-        self._insist(kind, ["lightbench", "home", "stage", "rotator", "--force"], world.lab, self._succeeds)
-        run = runs[-1].number
-        if store.runs[run].status != "completed":
-            goes_on = has_ended_or(lambda command: command.output() or "Operator" in command.errors())
-            self._insist(kind, ["lightbench", "resume", str(run), "--json"], world.lab, goes_on)
+    def recover(self):
+        """A run survives a crash: on a bench with nothing wrong any more, one that was cut short goes on."""
+        world = self.world
+        world.look()
+        store = world.store_at(world.data)
+        if not store or not store.is_sound or world.faults or not (runs := self._resumable_runs(store)):
+            return
+
+        def insist(line, has_begun=lambda command: False):
+            def works(command):
+                return self._eventually(lambda: command.status is not None or has_begun(command)) and not command.status
+
+            self._insist("a run cannot be resumed", line.split(), world.lab, works)
+
+        daemons = world.processes.having("daemon")
+        is_fit = len(daemons) == len(world.stores) == 1 and daemons[0].words[1:] == SERVE.split()[1:]
+        if not (is_fit and world.files.is_unedited_since(daemons[0].born_after) and world.is_ready(daemons[0])):
+            self._end_programs()
+            insist(SERVE, lambda command: command.output())
+        insist("lightbench stop")
+        if "shutter" in world.kind.devices:
+            insist("lightbench reset-interlock laser")
+        insist("lightbench home stage rotator --force")
+        if store.runs[runs[-1]].status != "completed":
+            insist(f"lightbench resume {runs[-1]} --json", lambda each: each.output() or "Operator" in each.errors())
 
     def finish(self):
         """Once everyone has gone home, the bench is dark and the store holds all that it ever did."""
         self.world.thaw()
-        for process in (*self.world.processes.having("client"), *self.world.processes.having("daemon")):
-            self.world.processes.signal(process, signal.SIGTERM)
-        if not self._eventually(lambda: not self.world.processes.having("daemon")):
-            raise Broken("a daemon does not end", "it was sent SIGTERM")
+        self._end_programs()
         self.check()
         self.records.judge(finally_=True)
 

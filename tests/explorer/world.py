@@ -43,7 +43,7 @@ class World:
         self.before_typing = lambda name: None
         self.finished = []  # Commands whose outcome has not been judged.
         # What the steps have done that no software can make up for.
-        self.faults = set()  # Each is the step that would mend it.
+        self.faults = set()  # The steps that have not been mended.
         self.lit_by_hand = set()
         self.guardian_killed = False
         self.last_upset = -math.inf  # When a process was last signalled or frozen, or the disk misused.
@@ -59,8 +59,8 @@ class World:
 
     @property
     def cut_off(self):
-        """The instruments that may not obey."""
-        remedies = (step.split() for step in self.faults)
+        """The instruments that may not obey. A laser can be turned off without hearing from it."""
+        remedies = (remedy_for(fault).split() for fault in self.faults if fault != "virtual mute laser")
         return {words[2] for words in remedies if {"replug", "heal", "stuck"} & set(words)}
 
     def store_at(self, folder):
@@ -94,11 +94,11 @@ class World:
             observer()
 
     def take(self, step):
-        words = step.split()
+        words = [self._run_number(word) if word in ("NEWEST", "OLDEST") else word for word in step.split()]
         hurried = words[-1] == "&"
         verb, *rest = words[: len(words) - hurried]
-        self.faults.discard(step := " ".join([verb, *rest]))
-        self.faults |= {remedy_for(step)} - {None}
+        step = " ".join([verb, *rest])
+        self.faults = {fault for fault in (*self.faults, step) if remedy_for(fault) not in (None, step)}
         if verb in ("lightbench", "lightbenchd"):
             self.type([verb, *rest], self.lab, hurried)
         elif verb == "elsewhere":
@@ -107,7 +107,24 @@ class World:
             self.signal(SIGNALS[verb], *rest)
         else:
             actions = {"virtual": self.virtual, "edit": self.files.edit, "disk": self.misuse_disk, "thaw": self.thaw}
-            {**actions, "wait": lambda seconds: time.sleep(float(seconds))}[verb](*rest)
+            {**actions, "serve": self.serve, "wait": lambda seconds: time.sleep(float(seconds))}[verb](*rest)
+
+    def _run_number(self, which):
+        store = self.store_at(self.data)
+        return str((max if which == "NEWEST" else min)(store.runs if store else (), default=1))
+
+    def is_ready(self, daemon):
+        """Whether one that `serve` started has begun to serve, and has not been asked to end."""
+        started = any(command.process.pid == daemon.pid and command.output() for command in self.commands)
+        return started and not daemon.asked_to_end
+
+    def serve(self):
+        """Unless a daemon of its own is running, ends the commands that may have started one, and starts it."""
+        self.look()
+        if not any(daemon.words[1:] == SERVE.split()[1:] for daemon in self.processes.having("daemon")):
+            for client in self.processes.having("client"):
+                self.processes.signal(client, signal.SIGTERM)
+            self.type(SERVE.split(), self.lab)
 
     def type(self, words, folder, hurried=False):
         """Returns once the command has ended, or has shown that it is at work and will go on."""
