@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include "drivers/transport/port.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -16,6 +18,25 @@ Task<> try_to_connect(Instrument& instrument, std::shared_ptr<Failures> failures
     } catch (const Error& error) {
         failures->push_back(error.at(instrument.options().place()));
     }
+}
+
+/// A source whose replies are lost may still obey, and each attempt to connect keeps its watchdog from firing.
+Task<drivers::Identity> connect_or_turn_off(drivers::Device& device) {
+    std::exception_ptr silence;
+    try {
+        co_return co_await device.connect();
+    } catch (const Error& error) {
+        // Only a device on a link knows its parts before it has answered.
+        const bool is_linked = dynamic_cast<drivers::LinkedDevice*>(&device) != nullptr;
+        if (error.cause() != Cause::timeout || !is_linked || device.parts().source == nullptr) throw;
+        silence = std::current_exception();
+    }
+    try {
+        co_await device.parts().source->set_lit(false);
+    } catch (const Error& error) {
+        if (error.cause() == Cause::cancelled) throw;
+    }
+    std::rethrow_exception(silence);
 }
 
 }  // namespace
@@ -43,7 +64,7 @@ Task<> Instrument::connect() {
     if (connected_) co_return;
     drivers::Identity found;
     try {
-        found = co_await call(device_->connect());
+        found = co_await call(connect_or_turn_off(*device_));
     } catch (const Error& error) {
         // A device that is plugged in again appears a moment before udev lets anyone open it.
         if (known_ && error.cause() == Cause::denied) throw Error(Cause::link_lost, error.problem(), error.remedy());

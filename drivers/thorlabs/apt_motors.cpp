@@ -74,6 +74,8 @@ public:
     }
 
     Task<> home(std::function<void()> still_wanted) {
+        // The controller may have been switched off and on while its link stayed up.
+        if (!co_await homed()) co_await prepare();
         const double longest = (stage_.rotary ? 360 : stage_.travel.high) + 2 * stage_.homing_offset;
         co_await drive({Id::home, 0, 2_s * (longest / stage_.homing_speed) + 10_s}, std::move(still_wanted));
     }
