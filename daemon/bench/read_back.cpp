@@ -115,11 +115,18 @@ Task<Settings> confirm_all(Settings settings, Cause otherwise) {
     co_return std::move(*found);
 }
 
+Task<> require_homed(const Parameter& parameter) {
+    if (parameter.role != Role::axis || co_await parameter.motion.homed()) co_return;
+    throw drivers::NoReading(parameter.name + " is not homed, so its position is not known", "Run 'lightbench home'");
+}
+
 Task<Value> read_reconnecting(const Parameter& parameter) {
     for (bool may_retry = parameter.instrument->connected();; may_retry = false) {
         co_await parameter.instrument->connect();
         try {
-            co_return co_await parameter.read();
+            Value value = co_await (parameter.write ? read_steadily(parameter) : parameter.read());
+            co_await require_homed(parameter);
+            co_return value;
         } catch (const Error& error) {
             if (!may_retry || error.cause() != Cause::link_lost) throw;
         }

@@ -19,7 +19,11 @@ Task<Value> confirm(Assignment setting, Cause otherwise = Cause::instrument);
 /// Confirms those of `settings` that need it, side by side, and returns their read-backs.
 Task<Settings> confirm_all(Settings settings, Cause otherwise = Cause::instrument);
 
-/// Reads a parameter of an instrument. If the link turns out to have been lost since its last use, it connects again.
+/// Throws `NoReading` for an axis that is not homed: its counter began at zero wherever it stood when it was powered.
+Task<> require_homed(const Parameter& parameter);
+
+/// Reads a parameter for a user: steadily, and only from a homed axis. If the link turns out to have been lost since
+/// its last use, it connects again.
 Task<Value> read_reconnecting(const Parameter& parameter);
 /// Connects an instrument, and afresh if it was plugged in again since its last use, which only a query shows.
 Task<> ensure_link(Instrument& instrument, const Catalog& catalog);

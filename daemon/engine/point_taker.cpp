@@ -146,6 +146,7 @@ Task<> PointTaker::make_visits(Reading& reading, const Step& step) {
 Task<> PointTaker::read(const Parameter& parameter, const Step& step) {
     try {
         found_[parameter.index] = co_await (parameter.write ? read_steadily(parameter) : parameter.read());
+        co_await require_homed(parameter);
     } catch (const drivers::NoReading& why) {
         note_absent(parameter, why, step);
         found_[parameter.index] = Value();

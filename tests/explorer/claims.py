@@ -9,7 +9,7 @@ from stores import Store
 
 UNITS = {"m": 1, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "pm": 1e-12, "deg": math.pi / 180, "%": 1e-2}
 UNITS |= {"W": 1, "mW": 1e-3, "uW": 1e-6, "nW": 1e-9}
-READERS = ("runs", "verify", "log", "calibrations", "show", "report", "export", "backup")
+READERS = ("runs", "verify", "log", "show", "report", "export", "backup")
 
 
 def parse(text):

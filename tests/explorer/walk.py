@@ -1,6 +1,7 @@
 """Takes steps in a new lab, and checks the promises after each."""
 
 import contextlib
+import re
 import shutil
 import signal
 import tempfile
@@ -35,6 +36,7 @@ class Settings:
 class Walk:
     def __init__(self, world):
         self.world = world
+        self._taken = []
         self.wishes = Wishes(world)
         self.safety = Safety(world, self.wishes)
         values = Values(world)
@@ -45,6 +47,7 @@ class Walk:
 
     def take(self, step):
         """After a step that ends in `&`, the next follows before the bench has settled."""
+        self._taken.append(step)
         self.recover() if step == "recover" else self.world.take(step)
         self.check(settle=not step.endswith("&"))
 
@@ -120,9 +123,16 @@ class Walk:
         if not store or not store.is_sound or world.faults or not (runs := self._resumable_runs(store)):
             return
 
-        def insist(line, has_begun=lambda command: False):
+        def goes_on(command):
+            # A run goes back to where it found the stage, and rightly refuses if a hand had put that out of bounds.
+            was_jogged = any("_jog" in step for step in self._taken)
+            is_refused = was_jogged and re.search("past its limits|keep-out zone", command.errors())
+            return command.output() or "Operator" in command.errors() or is_refused
+
+        def insist(line, is_done=lambda command: False):
             def works(command):
-                return self._eventually(lambda: command.status is not None or has_begun(command)) and not command.status
+                self._eventually(lambda: command.status is not None or is_done(command))
+                return command.status == 0 or is_done(command)
 
             self._insist("a run cannot be resumed", line.split(), world.lab, works)
 
@@ -136,7 +146,7 @@ class Walk:
             insist("lightbench reset-interlock laser")
         insist("lightbench home stage rotator --force")
         if store.runs[runs[-1]].status != "completed":
-            insist(f"lightbench resume {runs[-1]} --json", lambda each: each.output() or "Operator" in each.errors())
+            insist(f"lightbench resume {runs[-1]} --json", goes_on)
 
     def finish(self):
         """Once everyone has gone home, the bench is dark and the store holds all that it ever did."""

@@ -48,3 +48,26 @@ def test_a_motor_homes_after_a_power_cycle_that_its_link_outlasts(lab, stage, ax
     assert lab.virtual.state("stage")[axis] == 0
     lab.cli("set", f"stage.{axis}", amount)
     assert lab.virtual.state("stage")[axis] == pytest.approx(si, rel=1e-4)
+
+
+def test_an_axis_that_is_not_homed_has_no_position(lab):
+    selectors = {"direction": {"forward": {"set": {"table.angle": "0 deg"}}}}
+    serve(lab, "table", {"driver": "thorlabs-k10cr1"}, {"homed": True}, selectors=selectors)
+    lab.cli("set", "table.angle", "180 deg")
+    lab.virtual.command("cycle table")
+    for name in ("table.angle", "direction"):
+        assert "table.angle is not homed" in lab.refusal("get", name)
+    (point,) = lab.run({"measure": ["meter", "table.angle"]})
+    assert "table.angle" not in point["values"]
+    assert "not homed" in point["fault"]
+    lab.cli("home")
+    assert lab.cli("get", "direction") == "forward\n"
+
+
+def test_get_does_not_pass_on_a_corrupt_position(lab):
+    serve(lab, "stage", {"driver": "thorlabs-kdc101", "stage": "Z825"}, {"homed": True})
+    lab.cli("set", "stage.position", "1 mm")
+    true = lab.cli("get", "stage.position")
+    for _ in range(12):
+        lab.virtual.command("corrupt stage")
+        assert lab.cli("get", "stage.position") == true
