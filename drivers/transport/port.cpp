@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "common/overwrite.hpp"
 #include "drivers/text_codec.hpp"
 #include "drivers/transport/usb_ports.hpp"
@@ -100,7 +102,16 @@ std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Proto
 }
 
 Task<Identity> LinkedDevice::connect() {
-    const Identity identity = co_await identify();
+    // Most links have no checksum, and one wrong letter would make it another instrument from then on.
+    constexpr int most_answers = 8;
+    Identity identity = co_await identify();
+    for (int answers = 1;; ++answers) {
+        if (answers == most_answers)
+            throw Error(Cause::link_lost, "it gives another identity each time", "Check the cable");
+        const Identity before = std::exchange(identity, co_await identify());
+        if (identity.model == before.model && identity.serial == before.serial && identity.firmware == before.firmware)
+            break;
+    }
     if (!serial_.empty() && identity.serial != serial_) {
         throw Error(Cause::instrument,
                     fmt::format("the {} on this port has serial number \"{}\", not \"{}\"", identity.model,

@@ -155,4 +155,5 @@ class Claims:
         writes_to_store = any(word.startswith("disk/") for word in command.words[2:])
         has_runs = bool(counts) and set(runs) <= counts.keys()
         is_crowded = world.disk.full or world.processes.having(frozen=True)
-        return has_runs and store.is_sound and not writes_to_store and not is_crowded
+        needs_frames = command.verb == "export" and "." not in command.words[3]
+        return has_runs and store.is_sound and not (writes_to_store or is_crowded or needs_frames)

@@ -8,6 +8,7 @@ A walk that breaks a promise is shortened and printed. Save it as a file, and `-
 import argparse
 import contextlib
 import json
+import math
 import os
 import queue
 import resource
@@ -29,6 +30,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, default=1000, help="at least this many, in whole walks")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="begin no walk after this long")
     parser.add_argument("--walkers", type=int, default=8, help="how many walks are taken side by side")
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="the folder with lightbench and lightbenchd")
     parser.add_argument("--patience", type=float, default=25, help="seconds for which light may stay on unheld")
@@ -130,11 +132,16 @@ def main():
         return print("\n\n".join("\n".join(steps) for steps in walks))
     count, kinds_shown = min(arguments.walkers, len(walks)), set()
     with contextlib.closing(Walkers(count, in_namespaces)) as walkers, ThreadPoolExecutor(count) as threads:
-        outcomes = list(threads.map(lambda steps: explore(steps, walkers, arguments, kinds_shown), walks))
+
+        def take(steps):
+            is_late = time.monotonic() - began > arguments.minutes * 60
+            return None if is_late else explore(steps, walkers, arguments, kinds_shown)
+
+        outcomes = list(filter(None, threads.map(take, walks)))
     broken = sum(bool(outcome.kind) for outcome in outcomes)
     cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(
-        f"# {sum(outcome.steps_taken for outcome in outcomes)} steps in {len(walks)} walks, of which {broken} broke a "
+        f"# {sum(outcome.steps_taken for outcome in outcomes)} steps in {len(outcomes)} walks, of which {broken} broke a "
         f"promise; {time.monotonic() - began:.0f} s, and {cpu:.0f} s of CPU"
     )
     return 1 if broken else 0

@@ -1,6 +1,7 @@
 """What the instruments really did: a virtual bench of the explorer's own, and its trace."""
 
 import bisect
+import contextlib
 import itertools
 import json
 import subprocess
@@ -58,6 +59,12 @@ class Truth:
             self.command("hidden")
         self.read()
         return time.monotonic()
+
+    def time_starved(self):
+        """The seconds for which the emulators have had work and no processor. Real instruments never do that."""
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/{self.process.pid}/schedstat") as figures:
+            return int(figures.read().split()[1]) / 1e9
+        return 0.0
 
     def take_changes(self):
         """Each is an instrument's name, and its samples before and after."""

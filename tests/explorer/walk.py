@@ -21,6 +21,7 @@ from world import SERVE, World, pauses
 
 # A busy machine can make any one command time out.
 TRIES = 3
+SHORTEST_TIMEOUT = 0.05  # Of any driver, in seconds.
 
 
 @dataclass(frozen=True)
@@ -79,15 +80,21 @@ class Walk:
         return command.process.poll() == 0
 
     def _insist(self, kind, words, folder, works):
+        """Returns whether it worked. It may not have, if the machine was too busy for the emulators to answer."""
+        truth, is_conclusive = self.world.truth, True
         for _ in range(TRIES):
+            starved, began = truth.time_starved(), time.monotonic()
             command = self.world.type(words, folder)
-            worked = works(command)
+            if works(command):
+                return True
+            starved = truth.time_starved() - starved
+            is_conclusive &= starved < max(SHORTEST_TIMEOUT, 0.02 * (time.monotonic() - began))
             self.world.look()
-            if worked:
-                return
             with contextlib.suppress(ValueError):
                 self.world.finished.remove(command)
-        raise Broken(kind, f"{command} says: {command.errors().strip()[-300:]}")
+        if is_conclusive:
+            raise Broken(kind, f"{command} says: {command.errors().strip()[-300:]}")
+        return False
 
     def _eventually(self, condition):
         for pause in pauses(self.world.settings.patience * 3):
@@ -134,18 +141,19 @@ class Walk:
                 self._eventually(lambda: command.status is not None or is_done(command))
                 return command.status == 0 or is_done(command)
 
-            self._insist("a run cannot be resumed", line.split(), world.lab, works)
+            return self._insist("a run cannot be resumed", line.split(), world.lab, works)
 
+        # Faults that are still waiting for a message to strike.
+        for instrument in world.truth.ports:
+            world.truth.command(f"heal {instrument}")
         daemons = world.processes.having("daemon")
         is_fit = len(daemons) == len(world.stores) == 1 and daemons[0].words[1:] == SERVE.split()[1:]
         if not (is_fit and world.files.is_unedited_since(daemons[0].born_after) and world.is_ready(daemons[0])):
             self._end_programs()
-            insist(SERVE, lambda command: command.output())
-        insist("lightbench stop")
-        if "shutter" in world.kind.devices:
-            insist("lightbench reset-interlock laser")
-        insist("lightbench home stage rotator --force")
-        if store.runs[runs[-1]].status != "completed":
+            if not insist(SERVE, lambda command: command.output()):
+                return
+        chores = ["stop", *["reset-interlock laser"] * ("shutter" in world.kind.devices), "home stage rotator --force"]
+        if all(insist(f"lightbench {chore}") for chore in chores) and store.runs[runs[-1]].status != "completed":
             insist(f"lightbench resume {runs[-1]} --json", goes_on)
 
     def finish(self):

@@ -71,3 +71,13 @@ def test_get_does_not_pass_on_a_corrupt_position(lab):
     for _ in range(12):
         lab.virtual.command("corrupt stage")
         assert lab.cli("get", "stage.position") == true
+
+
+def test_a_corrupt_identity_is_not_recorded(lab):
+    for run in range(1, 6):
+        daemon = serve(lab, "laser", DIODE)
+        lab.run(line(1))
+        assert lab.record(run, "bench") == lab.record(1, "bench")
+        daemon.terminate()
+        daemon.wait()
+        lab.virtual.command("corrupt laser")
