@@ -140,10 +140,8 @@ def main():
         outcomes = list(filter(None, threads.map(take, walks)))
     broken = sum(bool(outcome.kind) for outcome in outcomes)
     cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(
-        f"# {sum(outcome.steps_taken for outcome in outcomes)} steps in {len(outcomes)} walks, of which {broken} broke a "
-        f"promise; {time.monotonic() - began:.0f} s, and {cpu:.0f} s of CPU"
-    )
+    taken = f"{sum(outcome.steps_taken for outcome in outcomes)} steps in {len(outcomes)} walks"
+    print(f"# {taken}, of which {broken} broke a promise; {time.monotonic() - began:.0f} s, and {cpu:.0f} s of CPU")
     return 1 if broken else 0
 
 

@@ -217,8 +217,10 @@ class Lab(RuleBasedStateMachine):
         if self.chance(0.5):
             self.tidy_up()
         level = f"{self.kind.level}={self.kind.amount(self.one_of((0.25, 0.6))).replace(' ', '')}"
-        gate = "aotf.output" if self.name == "aotf" else "laser.emission"
-        others = ("reset-interlock laser", "calibrate dark", f"set {level}", f"set {gate}=on", f"set {gate}=off")
+        on, off = ("laser.emission=on", "laser.emission=off")
+        if self.name == "aotf":
+            on, off = ("aotf.wavelength=525nm", "aotf.output=off")
+        others = ("reset-interlock laser", "calibrate dark", f"set {level}", f"set {on}", f"set {off}")
         choices = self.one_of((MOVES, MOVES, HOMING, others))
         self.type("set " * (choices is MOVES) + self.one_of(choices))
         if self.steps[-1].endswith("&") and self.chance(0.6):
