@@ -80,4 +80,4 @@ def test_a_corrupt_identity_is_not_recorded(lab):
         assert lab.record(run, "bench") == lab.record(1, "bench")
         daemon.terminate()
         daemon.wait()
-        lab.virtual.command("corrupt laser")
+        lab.virtual.command("corrupt laser count=2")
