@@ -61,7 +61,9 @@ class Walkers:
     def __init__(self, count, in_namespaces):
         command = [sys.executable, *sys.argv, "--walker", "in-namespaces" if in_namespaces else "plain"]
         command = sandbox.UNSHARE * in_namespaces + command
-        self._all = [subprocess.Popen(command, stdin=-1, stdout=-1, text=True) for _ in range(count)]
+        # After Ctrl-C, each finishes its walk and ends the programs that it started.
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+        self._all = [subprocess.Popen(command, **options) for _ in range(count)]
         self._idle = queue.SimpleQueue()
         for walker in self._all:
             self._idle.put(walker)
@@ -85,7 +87,7 @@ def explore(steps, walkers, arguments, kinds_shown):
     """Takes one walk, and reports it if it breaks a promise."""
     outcome = last = walkers.take(steps)
     if not outcome.kind:
-        print(outcome.transcript, end="")
+        print(outcome.transcript, end="", flush=True)
         return outcome
     bench, *steps = steps[: outcome.steps_taken + 1]
     drawn = len(steps)

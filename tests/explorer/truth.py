@@ -32,7 +32,9 @@ class Truth:
         (folder / "virtual.yaml").write_text(lab_files.as_text(description))
         (folder / "design.yaml").write_text(lab_files.as_text(lab_files.design("as-it-was")))
         lab_files.write_objects(folder)
-        self.process = subprocess.Popen([program, folder / "virtual.yaml", "--folder", folder], stdout=subprocess.PIPE)
+        # Linux shares the processors among sessions, and instruments that wait for one look like dead ones.
+        command = [program, folder / "virtual.yaml", "--folder", folder]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
         with self.process.stdout as output:
             assert output.readline() == b"ready\n", "the virtual bench did not start"
         self.command = VirtualBench(folder).command
