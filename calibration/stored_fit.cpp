@@ -37,13 +37,18 @@ std::vector<std::size_t> choose(std::span<const StoredCapture> captures) {
         const Scene& first = captures[group.front()].scene;
         const std::size_t most =
             (first.distance ? most_planes : most_images) / std::max<std::size_t>(1, first.lines.size());
-        if (group.size() > most) {
-            std::set<std::string> seen;
-            std::erase_if(group,
-                          [&](std::size_t index) { return !seen.insert(to_string(captures[index].scene)).second; });
+        // Those that the user holds out are the test, so they are sampled apart from the rest.
+        const auto tests =
+            std::ranges::stable_partition(group, [&](std::size_t index) { return captures[index].held_out != true; });
+        for (std::vector part : {std::vector(group.begin(), tests.begin()), std::vector(tests.begin(), tests.end())}) {
+            if (part.size() > most) {
+                std::set<std::string> seen;
+                std::erase_if(part,
+                              [&](std::size_t index) { return !seen.insert(to_string(captures[index].scene)).second; });
+            }
+            const std::size_t count = std::min(part.size(), most);
+            for (std::size_t place = 0; place < count; ++place) chosen.push_back(part[place * part.size() / count]);
         }
-        const std::size_t count = std::min(group.size(), most);
-        for (std::size_t place = 0; place < count; ++place) chosen.push_back(group[place * group.size() / count]);
     }
     std::ranges::sort(chosen);
     return chosen;

@@ -13,6 +13,19 @@
 namespace lightbench::calibration {
 namespace {
 
+/// The notes in `summary` that start with a term which `fit` left as it was.
+std::string notes_on_the_rest(const std::string& summary, const twin::Fit& fit, const twin::Errors& all) {
+    std::string kept;
+    for (std::size_t at = summary.find(note_mark); at != std::string::npos;) {
+        const std::size_t next = summary.find(note_mark, at + 1);
+        const std::size_t start = at + note_mark.size();
+        const std::string term = summary.substr(start, summary.find_first_of(" ,", start) - start);
+        if (all.contains(term) && !fit.errors().contains(term)) kept += summary.substr(at, next - at);
+        at = next;
+    }
+    return kept;
+}
+
 /// Fits from captures of the calibration object, starting from the record `twin` in `brief`, which holds the stages'
 /// trims. Returns the registrations, and last the new record `twin`.
 std::vector<Record> fit_bench(Brief brief, Rig& rig, bool device_is_known) {
@@ -58,8 +71,10 @@ std::vector<Record> fit_bench(Brief brief, Rig& rig, bool device_is_known) {
             view == View::device_out ? locate_in(brief, overview, rough.placement.orientation) : bench.sensor.at(view);
         put(brief, records.emplace_back(registration_record(brief, view, located)));
     }
+    // What was said of the device still holds, since it was not fitted again.
+    const std::string earlier = device_is_known ? notes_on_the_rest(record.summary, bench.fit, options.start) : "";
     appraise(brief, rig, record);
-    record.summary += bench.notes();
+    record.summary += earlier + bench.notes();
     records.push_back(std::move(record));
     return records;
 }

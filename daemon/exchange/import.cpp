@@ -13,6 +13,7 @@
 #include "daemon/bench/optics_file.hpp"
 #include "daemon/exchange/captures.hpp"
 #include "daemon/exchange/export.hpp"
+#include "sim/twin/fit/capture_columns.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -75,6 +76,7 @@ public:
         CaptureRow capture{table_.place(row), file(row), table_.as<Duration>(row, table_.column("exposure"))};
         if (capture.exposure < 0_s || (capture.exposure == 0_s && setup.optics))
             throw Error(Cause::bad_input, "the exposure is not positive", "Give the camera's own", capture.place);
+        if (setup.optics) twin::refuse_misspelt_columns(table_);
         RawPoint& point = capture.point;
         const auto put = [&](const std::string& name, const store::Cell& cell,
                              Dimension dimension = Dimension::number) {
@@ -96,7 +98,7 @@ public:
                 put("distance", scene.distance->si(), Dimension::length);
                 lighting += to_string(*scene.distance);
             }
-            capture.held_out = held_out(row);
+            capture.held_out = twin::held_out_in(table_, row);
             if (capture.held_out) put("held_out", *capture.held_out ? "yes" : "no");
             std::vector<std::string> lines;
             lines.reserve(scene.lines.size());
@@ -141,14 +143,6 @@ private:
         const double page = parse_number(table_.spelt_out(row, *column)).value_or(0);
         if (page >= 1 && page < 1e9 && page == std::floor(page)) return static_cast<std::size_t>(page) - 1;
         throw Error(Cause::bad_input, "there is no page '" + text(row, *column) + "'", "Pages count from 1",
-                    table_.place(row));
-    }
-
-    std::optional<bool> held_out(std::size_t row) const {
-        const auto column = filled(row, "held_out");
-        if (!column) return std::nullopt;
-        if (const auto answer = parse_switch(text(row, *column))) return answer;
-        throw Error(Cause::bad_input, "held_out cannot be '" + text(row, *column) + "'", "Write yes or no",
                     table_.place(row));
     }
 
@@ -218,9 +212,7 @@ private:
         const bool has_one_object = optics.objects.size() == 1 && !table_.find_column("object");
         calibration::Scene scene{.object = has_one_object ? optics.objects.begin()->first
                                                           : text(row, table_.column("object"))};
-        // Zero needs no unit.
-        if (const auto distance = filled(row, "distance"))
-            scene.distance = text(row, *distance) == "0" ? Length() : table_.as<Length>(row, *distance);
+        scene.distance = twin::length_in(table_, row, "distance");
         const std::string device =
             is_reference ? word(row, "device", {"out", "in"}) : word(row, "device", {"in", "out"});
         scene.device_in = device == "in";

@@ -10,6 +10,7 @@
 #include "common/overwrite.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
+#include "sim/twin/fit/capture_columns.hpp"
 #include "sim/twin/fit/fit_files.hpp"
 #include "sim/twin/fit/holding_out.hpp"
 #include "sim/twin/fit/summary.hpp"
@@ -32,34 +33,11 @@ File file_in(const Table& table, const File& beside, std::size_t row, const std:
     return beside.sibling(path, table.place(row));
 }
 
-/// None where the table lacks the column, or this row leaves it empty.
-std::optional<std::size_t> filled_column(const Table& table, std::size_t row, std::string_view name) {
-    const auto column = table.find_column(name);
-    return column && !table.text(row, *column).empty() ? column : std::nullopt;
-}
-
-/// Zero needs no unit.
-std::optional<Length> length_in(const Table& table, std::size_t row, std::string_view name) {
-    const auto column = filled_column(table, row, name);
-    if (!column) return std::nullopt;
-    const std::string_view text = table.text(row, *column);
-    const bool is_zero =
-        text.find('0') != std::string_view::npos && text.find_first_not_of("0.,eE+-") == std::string_view::npos;
-    return is_zero ? Length() : table.as<Length>(row, *column);
-}
-
-bool is_held_out(const Table& table, std::size_t row) {
-    const auto column = filled_column(table, row, "held_out");
-    if (!column) return false;
-    if (const auto answer = parse_switch(table.text(row, *column))) return *answer;
-    throw Error(Cause::bad_input, fmt::format("held_out is '{}'", table.text(row, *column)), "Write yes or no");
-}
-
 Capture read_capture(const Table& table, const File& file, std::size_t row, const Design& design) {
     Capture capture{.wavelength = table.as<Length>(row, table.column("wavelength"))};
     capture.bandwidth = length_in(table, row, "bandwidth").value_or(Length());
     capture.distance = length_in(table, row, "distance");
-    capture.held_out = is_held_out(table, row);
+    capture.held_out = held_out_in(table, row).value_or(false);
     if (capture.wavelength <= Length() || capture.bandwidth < Length() || capture.bandwidth > capture.wavelength) {
         throw Error(Cause::bad_input, "the wavelength or the bandwidth is impossible",
                     "Write them as in '525 nm' and '5 nm'");
@@ -86,18 +64,6 @@ Capture read_capture(const Table& table, const File& file, std::size_t row, cons
         throw Error(Cause::bad_input, "the capture is blank", "Remove the row");
     }
     return capture;
-}
-
-/// Other columns are the user's own notes. One that is meant as an optional column must not pass for such a note.
-void refuse_misspelt_columns(const Table& table) {
-    for (const auto& [name, start] : {std::pair("distance", "dist"), {"held_out", "held"}, {"held_out", "hold"}}) {
-        for (const Table::Column& column : table.columns()) {
-            if (table.find_column(name) || !lowered(column.name).starts_with(start)) continue;
-            throw Error(Cause::bad_input, fmt::format("the column '{}' is unknown", column.name),
-                        fmt::format("Name it '{}', or something else if it is only a note", name),
-                        table.header_place());
-        }
-    }
 }
 
 Captures read_captures(const File& file, const Design& design) {
