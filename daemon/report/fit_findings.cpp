@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <cstdlib>
 #include <map>
 #include <tuple>
 
@@ -23,7 +24,8 @@ std::optional<twin::Parameter> parameter_named(const std::string& name) {
     using enum twin::Parameter::Kind;
     if (name == "object.gap" || name == "sensor.gap") return twin::Parameter{name[0] == 'o' ? object_gap : sensor_gap};
     const std::size_t digits = name.find_first_of("123456789");
-    const int index = digits == std::string::npos ? 0 : std::atoi(name.c_str() + digits) - 1;
+    const int index =
+        digits == std::string::npos ? 0 : static_cast<int>(std::strtol(name.c_str() + digits, nullptr, 10) - 1);
     for (const twin::ErrorKind& kind : twin::error_kinds()) {
         if (twin::Parameter{kind.kind, index}.name() == name) return twin::Parameter{kind.kind, index};
     }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/array_file.hpp"
+#include "common/npy_bytes.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -54,11 +55,6 @@ std::string residual_picture(const Image& residual) {
     return encode_png(indices, palette);
 }
 
-void write_field(const fs::path& path, const Field& field) {
-    write_file(path, {npy_header({std::size_t(field.rows()), std::size_t(field.columns())}, "c8"),
-                      {reinterpret_cast<const char*>(field.data()), field.values().size_bytes()}});
-}
-
 }  // namespace
 
 Design recentred(Design design) {
@@ -93,7 +89,7 @@ std::string write_fit(const Design& design, const Fit& fit, std::span<const Capt
         text += fmt::format("Wrote {}, for {} light.\n", path.string(), name_of(direction_of(mounting)));
     }
     if (fit.input) {
-        write_field(field_path(out), *fit.input);
+        write_file(field_path(out), encode_npy(*fit.input));
         text += fmt::format("Wrote {}, the field at the input plane.\n", field_path(out).string());
     }
     bool pictured = false;
