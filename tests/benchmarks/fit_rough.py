@@ -1,14 +1,16 @@
 """Fits the example imager to captures of tests/sim/twin/rough.py, with all its flaws.
 
-usage: fit_rough.py FIRST_SEED LAST_SEED [UNMODELLED_FLAW ...]
+usage: fit_rough.py FIRST_SEED LAST_SEED [raw] [UNMODELLED_FLAW ...]
+
+With `raw`, the captures are Bayer frames that go through `lightbench import` and `lightbench fit`.
 """
 
 import json
-import resource
 import runpy
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +30,15 @@ KEY_TERMS = [
 ]
 
 
-def report(folder):
+def report(folder, raw):
     """Prints each key term's error and margin, in micrometres, degrees or per cent."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    start = time.monotonic()
     command = [ROOT / "build/bin/lightbench-twin", "fit", "nominal.yaml", "captures.csv", "--out", "fit.yaml", "--json"]
+    if raw:
+        subprocess.run([ROOT / "build/bin/lightbench", "import", "captures.csv"], cwd=folder, check=True)
+        command = [ROOT / "build/bin/lightbench", "fit", "1", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=folder))
-    seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    seconds = time.monotonic() - start
     truth = json.loads((folder / "truth.json").read_text())
     terms = {name.removeprefix("forward."): term for name, term in result["errors"].items()}
     for name in KEY_TERMS:
@@ -45,14 +50,15 @@ def report(folder):
         )
     held = sum(abs(term["value"] - truth[name]) <= term["margin"] for name, term in terms.items())
     held_out = result["captures"][-1]["pcc"]
-    print(f"  {held} of {len(terms)} intervals hold; held out {held_out:.4f}; {seconds:.0f} s of CPU", flush=True)
+    print(f"  {held} of {len(terms)} intervals hold; held out {held_out:.4f}; {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
-    unmodelled = {name: rough["UNMODELLED"][name] for name in sys.argv[3:]}
+    unmodelled = {name: rough["UNMODELLED"][name] for name in sys.argv[3:] if name != "raw"}
+    raw = "raw" in sys.argv
     for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
         print(f"seed {seed}")
         with tempfile.TemporaryDirectory() as scratch:
             bench = rough["Bench"](ROOT / "examples/designs/imager/imager.yaml", {**rough["draw"](seed), **unmodelled})
-            bench.write_case(Path(scratch), seed)
-            report(Path(scratch))
+            (bench.write_raw if raw else bench.write_case)(Path(scratch), seed)
+            report(Path(scratch), raw)

@@ -118,10 +118,13 @@ bool follow_jacobian(const Problem& problem, const Stage& stage, State& state) {
     return false;
 }
 
-/// What would be left of one capture's cost, were it fitted by itself.
+/// What would be left of the cost of one capture through the device, were it fitted by itself.
 double least_cost(const Problem& problem, const Stage& stage, const State& state) {
-    const Stage first{stage.binning, {stage.captures.front()}, stage.detail};
-    const State alone{state.values, problem.residuals(state.values, first), {state.jacobian.front()}};
+    const auto through = std::ranges::min_element(
+        stage.captures, {}, [&](std::size_t index) { return problem.captures()[index].device_out; });
+    const Stage one{stage.binning, {*through}, stage.detail};
+    const State alone{
+        state.values, problem.residuals(state.values, one), {state.jacobian[through - stage.captures.begin()]}};
     const double prior = alone.prior_weight(stage);
     return cost_of(alone.residuals) + prior * state.values.squaredNorm() - best_step(problem, alone, prior).gain;
 }

@@ -83,16 +83,18 @@ VectorXd disagreement(std::span<const Part> parts, const MatrixXd& normal, Alike
 }
 
 /// The capture that would tell these terms apart.
-std::string_view remedy_for(const Unknowns& unknowns, std::span<const int> tied) {
+std::string remedy_for(const Problem& problem, std::span<const int> tied) {
+    const Unknowns& unknowns = problem.unknowns();
     const auto has = [&](auto... kinds) {
         return std::ranges::any_of(tied, [&](int index) { return ((unknowns.term(index).kind == kinds) || ...); });
     };
-    if (has(tilt_x, tilt_y)) return "a capture with the device out, or with the sensor further away";
     if (has(etch, rounding, thickness)) return "a capture at a wavelength far from these";
-    if (has(falloff, background)) return "a capture of an object that fills the field, with the device out";
-    if (has(cover, curvature, inner_gap, object_gap, sensor_gap))
-        return "a capture with the device out, or turned round";
-    return "a capture with the device out, or on finer pixels";
+    if (has(falloff, background)) return "a capture of an object that fills the field";
+    const bool has_bare = std::ranges::any_of(problem.captures(), &Capture::device_out);
+    return std::string(has_bare ? "a capture " : "a capture with the device out, or ") +
+           (has(tilt_x, tilt_y, cover, curvature, inner_gap, object_gap, sensor_gap)
+                ? "at another distance from the device"
+                : "on finer pixels");
 }
 
 /// Groups of unknowns that are linked by close correlations.
@@ -186,7 +188,7 @@ void add_terms(const Problem& problem, const Stage& stage, const State& state, s
     }
     for (const std::vector<int>& tied : ties) {
         fit.ambiguities.push_back(fmt::format("{} trade against each other: {} would separate them",
-                                              names_of(unknowns, tied), remedy_for(unknowns, tied)));
+                                              names_of(unknowns, tied), remedy_for(problem, tied)));
     }
     if (from_wavelength.isZero(0))
         fit.ambiguities.emplace_back(

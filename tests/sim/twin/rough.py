@@ -183,11 +183,13 @@ class Bench:
         )
         return along_x * along_y[:, None]
 
-    def image(self, picture, wavelength):
+    def image(self, picture, wavelength, device_in=True):
         f, glass = self.flaws, index("fused-silica", wavelength)
         rows, columns = (cells(self.x, 28, self.pitch, f[f"object.{axis}"]) for axis in "yx")
         field = turn((rows @ np.sqrt(picture) @ columns.T).astype("c8"), f["object.rotation"]) * self.beam(wavelength)
         gaps = np.add(self.gaps, [f["object.gap"], f["gap2"], f["sensor.gap"]])
+        if not device_in:
+            return self.sensed(propagate(field, gaps.sum(), wavelength, f["sensor.cover"]))
         field = cross(propagate(field, gaps[0], wavelength), *self.reliefs[0], wavelength, glass, True, self.thick)
         field = shift(propagate(field, gaps[1], wavelength / glass), -f["layer2.x"], -f["layer2.y"])
         field = cross(turn(field, -f["layer2.rotation"]), *self.reliefs[1], wavelength, glass, False, self.thick)
@@ -223,6 +225,30 @@ class Bench:
             np.save(out / f"{name}-{nm}.npy", np.rint(counts).astype("i2"))
             rows.append(f"{name}.png,{name}-{nm}.npy,{nm} nm,0 nm,forward")
         (out / "captures.csv").write_text("\n".join(rows) + "\n")
+
+    def write_raw(self, out, seed):
+        """Bayer frames with the device out and in, with captures.csv and optics.yaml for import."""
+        random, pictures = np.random.default_rng(seed), objects()
+        rows = ["file,exposure (ms),object,wavelength (nm),device"]
+        for device, shots in (("out", [("target", 525), *SHOTS]), ("in", SHOTS)):
+            for name, nm in shots:
+                Image.fromarray((pictures[name] * 255).astype("u1")).save(out / f"{name}.png")
+                light, file = self.image(pictures[name], nm / 1e3, device == "in"), f"{name}-{nm}-{device}.png"
+                peaks, widths = np.array([[615, 533], [535, 458]]), np.array([[95, 105], [105, 85]])
+                tile = 0.03 + 0.62 * np.exp(-2.77 * ((nm - peaks) / widths) ** 2)
+                electrons = light * 6000 / light.max() * np.tile(tile, (self.pixels // 2,) * 2)
+                counts = (random.poisson(electrons) + random.normal(0, 3, light.shape)) / 2 + 64
+                Image.fromarray(np.rint(counts).astype("u2")).save(out / file)
+                rows.append(f"{file},{60 / light.max():.5f},{name},{nm},{device}")
+        (out / "captures.csv").write_text("\n".join(rows) + "\n")
+        optics = {
+            "sensor": {"mosaic": "RGGB", "bits": 12, "pitch": f"{PIXEL} um", "black": 64},
+            "design": str(self.path),
+            "objects": {name: f"{name}.png" for name in pictures},
+            "calibration": {"object": "target"},
+        }
+        (out / "optics.yaml").write_text(yaml.safe_dump(optics))
+        (out / "truth.json").write_text(json.dumps(in_si(self.flaws), indent=1))
 
 
 def objects():
