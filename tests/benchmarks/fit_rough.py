@@ -35,7 +35,7 @@ def report(folder, raw):
     start = time.monotonic()
     command = [ROOT / "build/bin/lightbench-twin", "fit", "nominal.yaml", "captures.csv", "--out", "fit.yaml", "--json"]
     if raw:
-        subprocess.run([ROOT / "build/bin/lightbench", "import", "captures.csv"], cwd=folder, check=True)
+        subprocess.run([ROOT / "build/bin/lightbench", "import", "."], cwd=folder, check=True)
         command = [ROOT / "build/bin/lightbench", "fit", "1", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=folder))
     seconds = time.monotonic() - start

@@ -98,8 +98,9 @@ def test_noise_alone_is_not_taken_for_a_flaw(design, tmp_path):
 
 def test_raw_frames_give_the_etch_without_the_quick_models_bias(lab):
     flaws = rough["draw"](1, 0.25)
-    rough["Bench"](rough["small_imager"](lab.folder), flaws).write_raw(lab.folder, 1)
-    lab.cli("import", lab.folder / "captures.csv")
+    (raw := lab.folder / "raw").mkdir()
+    rough["Bench"](rough["small_imager"](lab.folder), flaws).write_raw(raw, 1)
+    lab.cli("import", raw)
     result = json.loads(lab.cli("fit", 1, "--json"))
     assert any("relief: slices" in note for note in result["ambiguities"])
     for name in ("layer1.etch", "layer2.etch"):
