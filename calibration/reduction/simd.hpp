@@ -1,7 +1,8 @@
 #pragma once
 
 /// Compiles a function once for each width of vector; the loader picks the widest that the processor has.
-#if defined(__x86_64__) && !defined(__clang__)
+/// Clang clones no template.
+#ifdef __x86_64__
 #define LIGHTBENCH_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define LIGHTBENCH_VECTORISED

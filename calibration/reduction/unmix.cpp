@@ -99,8 +99,8 @@ template <class TermsAt>
 /// Mixes the middle of the first three `rows`. It fills the fourth from `next` meanwhile, so that reading from memory
 /// overlaps writing to it.
 template <class T>
-LIGHTBENCH_VECTORISED void mix_pixels(const std::array<float*, 4> rows, const Source<T> next, int columns,
-                                      std::span<const Terms> weights, float* result) {
+[[gnu::always_inline]] inline void mix_pixels(const std::array<float*, 4> rows, const Source<T> next, int columns,
+                                              std::span<const Terms> weights, float* result) {
     mix_row(columns, weights, result, [&](int x, bool whole) __attribute__((always_inline)) {
         if (whole) store(next.from(x), rows[3] + x);
         const float* above = rows[0] + x;
@@ -113,8 +113,8 @@ LIGHTBENCH_VECTORISED void mix_pixels(const std::array<float*, 4> rows, const So
 }
 
 template <class T>
-LIGHTBENCH_VECTORISED void mix_cells(const Source<T> upper, const Source<T> lower, int cells,
-                                     std::span<const Terms> weights, float* result) {
+[[gnu::always_inline]] inline void mix_cells(const Source<T> upper, const Source<T> lower, int cells,
+                                             std::span<const Terms> weights, float* result) {
     mix_row(cells, weights, result, [&](int x, bool whole) __attribute__((always_inline)) {
         Terms ends{};
         if (whole) {
@@ -154,8 +154,9 @@ std::vector<Terms> weights_for(const ColourMatrix& matrix, Mosaic mosaic, Sampli
 
 /// Only a few rows exist at a time, and they stay in the cache: memory is read once and written once.
 template <class T>
-void unmix_rows(const Array2<T>& frame, const Correction& correction, Mosaic mosaic, const ColourMatrix& matrix,
-                Sampling sampling, const cv::Range& range, float* result) {
+[[gnu::always_inline]] inline void unmix_any_rows(const Array2<T>& frame, const Correction& correction, Mosaic mosaic,
+                                                  const ColourMatrix& matrix, Sampling sampling, const cv::Range& range,
+                                                  float* result) {
     const int columns = unmixed_shape(frame.shape(), sampling).columns;
     const std::vector<float> black(frame.columns(), correction.black);
     const std::vector<float> ones(frame.columns(), 1);
@@ -178,6 +179,18 @@ void unmix_rows(const Array2<T>& frame, const Correction& correction, Mosaic mos
         mix_pixels(rows, source(y + 2), columns, weights[y % 2], target(y));
         std::ranges::rotate(rows, rows.begin() + 1);
     }
+}
+
+LIGHTBENCH_VECTORISED void unmix_rows(const RawImage& frame, const Correction& correction, Mosaic mosaic,
+                                      const ColourMatrix& matrix, Sampling sampling, const cv::Range& range,
+                                      float* result) {
+    unmix_any_rows(frame, correction, mosaic, matrix, sampling, range, result);
+}
+
+LIGHTBENCH_VECTORISED void unmix_rows(const Image& frame, const Correction& correction, Mosaic mosaic,
+                                      const ColourMatrix& matrix, Sampling sampling, const cv::Range& range,
+                                      float* result) {
+    unmix_any_rows(frame, correction, mosaic, matrix, sampling, range, result);
 }
 
 template <class T>
