@@ -13,11 +13,12 @@ READERS = ("runs", "verify", "log", "show", "report", "export", "backup")
 
 
 def parse(text):
-    """A value in SI units or a word, and half of the last digit that is shown."""
-    match = re.fullmatch(r"(-?\d+(?:\.(\d+))?(?:e[-+]?\d+)?) ?(\S+)", text)
-    if not match or match[3] not in UNITS:
+    """A value in SI units or a word, and how far rounding may have moved it."""
+    match = re.fullmatch(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?(\S+)", text)
+    if not match or match[2] not in UNITS:
         return text, 0
-    return float(match[1]) * UNITS[match[3]], abs(float(match[1])) * UNITS[match[3]] * 1e-3
+    value = float(match[1]) * UNITS[match[2]]
+    return value, abs(value) * 1e-3
 
 
 class Claims:
