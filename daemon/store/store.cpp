@@ -11,6 +11,7 @@
 #include "common/listing.hpp"
 #include "common/overwrite.hpp"
 #include "common/read_only_store.hpp"
+#include "daemon/log.hpp"
 #include "daemon/store/checksums.hpp"
 #include "daemon/store/salvage.hpp"
 #include "daemon/store/upgrade.hpp"
@@ -77,12 +78,17 @@ void Store::open() {
         // A long read lets the log grow, and without a limit it would keep that size.
         database_->exec("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864");
     });
-    int old_format = 0;
-    on_reserve(folder_, [&] { old_format = guarded(folder_, [&] { return migrate(*database_, folder_); }); });
+    on_reserve(folder_, [&] { guarded(folder_, [&] { migrate(*database_, folder_); }); });
     const std::string file = link_target(database_path(folder_));
     for (const std::string& path : {file, file + "-wal"}) open_files_[path] = inode_of(path);
     interrupt_runs_cut_short();
-    if (old_format == 1) add_missing_checksums(*this);
+    try {
+        add_missing_checksums(*this);
+    } catch (const Error& error) {
+        // The store must open on a full disk too, so that a run can be deleted.
+        if (error.cause() != Cause::storage) throw;
+        daemon::log_alarm("the store's upgrade is not finished, and no run starts until it is: " + error.problem());
+    }
 }
 
 void Store::interrupt_runs_cut_short() {
@@ -173,6 +179,7 @@ RunId Store::create_run(const Run& run, const FileSet::Contents& files, const st
 void Store::set_status(RunId run, Status status, const std::optional<Error>& why) {
     if (status == Status::running) {
         require_in_place();
+        add_missing_checksums(*this);
         ::posix_fallocate(Descriptor::open(reserve_path(folder_), O_WRONLY | O_CREAT).get(), 0, reserve_size);
     }
     const std::string message = why ? why->what() : "";

@@ -19,9 +19,23 @@ void add_to_points(SQLite::Database& database, RunId run, const Table& table) {
     }
 }
 
+/// False where damage hides the answer.
+bool holds(Reader& reader, const std::string& condition) {
+    bool answer = false;
+    Faults().attempt([&] {
+        answer = guarded(reader.folder(),
+                         [&] { return reader.database().execAndGet("SELECT (" + condition + ")").getInt() != 0; });
+    });
+    return answer;
+}
+
 }  // namespace
 
 void add_missing_checksums(Store& store) {
+    Reader reader(store.folder());
+    if (!holds(reader, "SELECT 1 FROM run_records WHERE row_checksum IS NULL") &&
+        !holds(reader, "SELECT row_checksum IS NULL FROM events ORDER BY event LIMIT 1"))
+        return;
     Faults ignored;
     const auto add_to = [&](std::initializer_list<CheckedTable> tables, const std::string& condition) {
         ignored.attempt([&] {
@@ -30,20 +44,18 @@ void add_missing_checksums(Store& store) {
             });
         });
     };
-    try {
-        add_to({checked::calibration_arrays, checked::calibrations}, "true");
-        add_to({checked::run_records, checked::columns, checked::cameras, checked::events}, "true");
-        Reader reader(store.folder());
-        for (const RunId run : readable_runs(reader, ignored)) {
-            add_to({checked::frames, checked::images}, fmt::format("run = {}", run));
-            Salvage(reader, run, ignored).for_each_block([&](const Table& table) {
-                ignored.attempt(
-                    [&] { store.transact([&](SQLite::Database& database) { add_to_points(database, run, table); }); });
-            });
-        }
-    } catch (const Error& error) {
-        // The store must open on a full disk too, so that a run can be deleted.
-        if (error.cause() != Cause::storage) throw;
+    add_to({checked::calibration_arrays, checked::calibrations}, "true");
+    add_to({checked::columns, checked::cameras, checked::events}, "true");
+    for (const RunId run : readable_runs(reader, ignored)) {
+        const std::string of_run = fmt::format("run = {}", run);
+        if (!holds(reader, "SELECT row_checksum IS NULL FROM run_records WHERE " + of_run)) continue;
+        add_to({checked::frames, checked::images}, of_run);
+        Salvage(reader, run, ignored).for_each_block([&](const Table& table) {
+            ignored.attempt(
+                [&] { store.transact([&](SQLite::Database& database) { add_to_points(database, run, table); }); });
+        });
+        // Last, since it marks the run as done.
+        add_to({checked::run_records}, of_run);
     }
 }
 

@@ -5,7 +5,8 @@
 namespace lightbench::store {
 
 /// Gives checksums to the rows that a store of format 1 brought with it. A run that is damaged already gets none for
-/// its points, and neither does what is left when the disk fills; readers check those against the run's own checksum.
+/// its points, which readers check against the run's own checksum. It throws if the disk fills, and the next call goes
+/// on from there.
 void add_missing_checksums(Store& store);
 
 }  // namespace lightbench::store

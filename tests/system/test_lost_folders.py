@@ -174,3 +174,16 @@ def test_a_path_that_is_too_long_for_sqlite_is_named_as_the_cause(lab):
     lab.data = deep.parent.parent / ("?#%" + "e" * (486 - len(str(deep.parent.parent)) - 4))
     lab.run(line(2), "--bench", bench)
     lab.cli("verify")
+
+
+@pytest.mark.parametrize("runs_done", [0, 1])
+def test_a_migration_that_was_cut_short_goes_on(lab, runs_done):
+    unpack(lab, "format-1")
+    lab.cli("runs")
+    tables = ["run_records", "points", "frames"]
+    whole = [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables]
+    assert (None,) not in whole[0] + whole[1] + whole[2]
+    for table in tables:
+        tamper(lab, f"UPDATE {table} SET row_checksum = NULL WHERE run > ?", runs_done)
+    lab.cli("runs")
+    assert [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables] == whole
