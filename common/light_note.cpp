@@ -131,8 +131,6 @@ int start_guardian(const fs::path& data, std::span<const LightNote> notes, const
 void guard_notes_left_in(const fs::path& data) {
     std::vector<LightNote> unguarded;
     for (LightNote& note : notes_left_in(data)) {
-        // A daemon of another folder has taken the instrument over since, and may be using its light.
-        if (bench_that_drives(note.gate().endpoint, data)) note.settle();
         const bool can_settle = (::fcntl(note.descriptor(), F_GETFL) & O_ACCMODE) == O_RDWR;
         if (can_settle && !note.settled() && ::flock(note.descriptor(), LOCK_EX | LOCK_NB) == 0)
             unguarded.push_back(std::move(note));

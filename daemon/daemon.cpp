@@ -73,6 +73,7 @@ void Daemon::open_bench(const DaemonOptions& options) {
         };
         connect(file, options.attached);
         settle_own_instruments(loop, file.instruments, left);
+        settle_instruments_taken_over(loop, file.instruments);
     }
     if (!await_settling(left, 3_s)) log_alarm(alarm_about(left));
     loop.call([&] { station_->bench.lights.inherit(std::move(left)); });
@@ -101,7 +102,7 @@ Station& Daemon::station() const {
 void Daemon::shut_down(store::Status status, const Error& why) {
     stopping_ = true;
     if (station_ != nullptr) station_->engine.stop(status, why, true);
-    if (guardian_ != nullptr) guardian_->dismiss();
+    if (guardian_ != nullptr) loop.call([&] { guardian_->dismiss(); });
 }
 
 }  // namespace lightbench::daemon

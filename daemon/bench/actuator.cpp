@@ -1,5 +1,8 @@
 #include "daemon/bench/actuator.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "daemon/bench/read_back.hpp"
@@ -12,7 +15,17 @@ using Role = Parameter::Role;
 
 Task<> store_outcome(Task<bool> task, std::shared_ptr<bool> outcome) { *outcome = co_await std::move(task); }
 
+Task<> halt(const Parameter& axis, bool reconnect) {
+    if (reconnect && !axis.instrument->connected()) co_await axis.instrument->connect();
+    co_await axis.motion.halt();
+}
+
 }  // namespace
+
+void Actuator::note_at_rest(const Parameter& parameter) {
+    active_.erase(&parameter);
+    unhalted_.erase(&parameter);
+}
 
 Task<> Actuator::write(Assignment change) {
     const Role role = change.parameter->role;
@@ -22,7 +35,7 @@ Task<> Actuator::write(Assignment change) {
     change.parameter->last_read = Value();
     co_await change.parameter->write(change.value);
     if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm(change);
-    if (!stays_active) active_.erase(change.parameter);
+    if (!stays_active) note_at_rest(*change.parameter);
 }
 
 Task<> Actuator::refuse_overshoot(const Parameter& axis, double target) {
@@ -120,7 +133,7 @@ Task<> Actuator::home_one(const Parameter& axis) {
     co_await axis.instrument->connect();
     active_.insert(&axis);
     co_await axis.motion.home();
-    active_.erase(&axis);
+    note_at_rest(axis);
     if (!co_await axis.motion.homed())
         throw Error(Cause::instrument, axis.name + " is still not homed", "Check that it is free to move");
 }
@@ -138,14 +151,24 @@ Task<> Actuator::home(std::vector<const Parameter*> axes, bool force) {
     co_await together(std::move(free_axes));
 }
 
-Task<> Actuator::undo(const Parameter& parameter) {
+Task<> Actuator::undo(const Parameter& parameter, bool reconnect) {
     try {
-        Task<> stopping = parameter.role == Role::axis ? parameter.motion.halt() : parameter.write(off);
+        Task<> stopping = parameter.role == Role::axis ? halt(parameter, reconnect) : parameter.write(off);
         co_await within(2_s, parameter.name, std::move(stopping));
-        active_.erase(&parameter);
+        note_at_rest(parameter);
     } catch (const Error& error) {
         log_warning("could not stop " + parameter.name + ": " + error.problem());
+        if (parameter.role == Role::axis && active_.contains(&parameter)) unhalted_[&parameter] = error.problem();
     }
+}
+
+std::string Actuator::alarm() const {
+    if (unhalted_.empty()) return {};
+    std::vector<std::string> troubles;
+    troubles.reserve(unhalted_.size());
+    for (const auto& [axis, cause] : unhalted_)
+        troubles.push_back(fmt::format("{} did not confirm its halt ({})", axis->name, cause));
+    return fmt::format("AN AXIS MAY STILL BE MOVING: stop it by hand. {}", fmt::join(troubles, "; "));
 }
 
 Task<bool> Actuator::make_safe(bool even_if_dark) {
@@ -154,7 +177,7 @@ Task<bool> Actuator::make_safe(bool even_if_dark) {
     std::vector<Task<>> second;
     first.push_back(store_outcome(lights_.darken(even_if_dark), dark));
     for (const Parameter* parameter : active_)
-        (parameter->role == Role::axis ? first : second).push_back(undo(*parameter));
+        (parameter->role == Role::axis ? first : second).push_back(undo(*parameter, even_if_dark));
     co_await together(std::move(first));
     // Behind light that is confirmed off, a filter stays as it was set, for the next run or command.
     const bool has_gate = std::ranges::count(catalog_.all(), Role::gate, &Parameter::role) > 0;

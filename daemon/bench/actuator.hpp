@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <set>
+#include <string>
 
 #include "daemon/bench/keep_out.hpp"
 #include "daemon/bench/lights.hpp"
@@ -21,6 +23,8 @@ public:
     /// Turns the light off and halts what was moving. False if the light is not confirmed off.
     /// Only then, or on a bench with no source or shutter, do the filters go off too.
     Task<bool> make_safe(bool even_if_dark = false);
+    /// Names the axes that were told to halt and have not confirmed it; empty if there are none.
+    std::string alarm() const;
 
     /// Of the axes that keep-out zones involve.
     Task<Positions> guarded_positions() const;
@@ -32,13 +36,16 @@ private:
     Task<> write(Assignment change);
     Task<> home_one(const Parameter& axis);
     Task<> refuse_risky_homing(const Parameter& axis) const;
-    Task<> undo(const Parameter& parameter);
+    Task<> undo(const Parameter& parameter, bool reconnect);
+    void note_at_rest(const Parameter& parameter);
 
     const Catalog& catalog_;
     const KeepOut& keep_out_;
     Lights& lights_;
     /// Axes that may be moving, and filters that may be passing light.
     std::set<const Parameter*> active_;
+    /// Those of the axes whose halt failed, each with the cause.
+    std::map<const Parameter*, std::string> unhalted_;
 };
 
 }  // namespace lightbench::daemon

@@ -83,10 +83,7 @@ Task<Value> read_parameter(const Parameter& parameter) {
 
 Task<Settings> set_parameters(Bench& bench, Control& control, Asker asker, Settings settings,
                               calibration::Records records) {
-    const auto darkens = [&](const Assignment& setting) {
-        return bench.lights.switches(*setting.parameter) && setting.value == off;
-    };
-    if (std::ranges::all_of(settings, darkens)) {
+    if (std::ranges::all_of(settings, [&](const Assignment& each) { return bench.lights.darkens(each); })) {
         co_await control.turn_off(bench.catalog.expanded(settings));
     } else {
         co_await control.command(std::move(asker), apply_and_settle(bench, settings, std::move(records)));

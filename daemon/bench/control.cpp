@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "daemon/loop_thread.hpp"
 
 namespace lightbench::daemon {
@@ -109,11 +112,16 @@ void Control::note_reading(const std::string& client, bool is_measurement) {
 
 Task<bool> Control::revoke(bool even_if_dark) {
     assert_on_loop();
-    revoked_ = monotonic_now();
+    revoked_ = std::max(revoked_, monotonic_now());
     if (command_) command_->cancel();
     if (run_ == 0) holder_.clear();
     taken_ = false;
     co_return co_await bench_.actuator.make_safe(even_if_dark);
+}
+
+void Control::close() {
+    assert_on_loop();
+    revoked_ = Duration::from_si(INFINITY);
 }
 
 Task<> Control::begin_run(store::RunId run, std::string client) {

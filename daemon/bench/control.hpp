@@ -32,6 +32,8 @@ public:
     void note_reading(const std::string& client, bool is_measurement);
     /// Ends any command and lease, and makes the bench safe. False if the light is not confirmed off.
     Task<bool> revoke(bool even_if_dark);
+    /// Refuses every command from now on, for a daemon that is ending.
+    void close();
 
     /// Refuses a run from one client while another has control by hand.
     void admit(const std::string& client) const;
@@ -57,7 +59,7 @@ private:
     store::RunId run_ = 0;
     std::optional<Job> command_;
     bool command_began_lit_ = false;
-    Duration revoked_;        ///< When control was last taken from whoever had it.
+    Duration revoked_;        ///< When control was last taken from whoever had it. Infinite once closed.
     Duration last_active_;    ///< When the holder last commanded or read the bench.
     std::string found_idle_;  ///< A client that has not yet heard that its light went off.
 };

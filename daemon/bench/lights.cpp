@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "daemon/bench/read_back.hpp"
 #include "daemon/log.hpp"
@@ -38,6 +39,8 @@ Task<> refuse_over_ceiling(const Parameter& power, double slack, std::string rem
 
 /// Whether the bench file allows the source less than it can give.
 bool has_ceiling(const Parameter& power) {
+    // This driver has no range but the one that the bench file declares.
+    if (power.instrument->driver().name == "scpi-source") return true;
     return power.range.high < power.instrument->parts().source->power().range.high;
 }
 
@@ -78,6 +81,8 @@ bool Lights::switches(const Parameter& parameter) const {
 bool Lights::switches(const Instrument& instrument) const {
     return std::ranges::any_of(gates_, [&](const Gate& gate) { return gate.parameter->instrument == &instrument; });
 }
+
+bool Lights::darkens(const Assignment& setting) const { return switches(*setting.parameter) && setting.value == off; }
 
 Task<> Lights::start(Guard* guard) {
     guard_ = guard;
@@ -179,6 +184,7 @@ Task<> Lights::repeat_off(Gate& gate) {
     gate.trouble.clear();
     gate.extinguishing = false;
     gate.dark = true;
+    gate.stray_until = std::min(gate.stray_until, monotonic_now());
     changed();
 }
 
@@ -204,6 +210,7 @@ Task<> Lights::check(Gate& gate) {
     if (commands != gate.commands) co_return;
     if (state == on && !gate.wanted) {
         log_warning(gate.parameter->name + " was found on with nothing holding it, and is being turned off");
+        gate.stray_until = Duration::from_si(INFINITY);
         gate.dark = false;
         changed();
         extinguish(gate);
@@ -242,6 +249,16 @@ Task<> Lights::confirm_lit() {
     for (Gate& gate : gates_) {
         if (gate.wanted) co_await check(gate);
         if (gate.lost) throw Error(*gate.lost);
+    }
+}
+
+Task<> Lights::confirm_dark(Duration since) {
+    for (Gate& gate : gates_) {
+        if (gate.wanted) continue;
+        co_await check(gate);
+        if (gate.stray_until <= since) continue;
+        throw Error(Cause::link_lost, gate.parameter->name + " was on during a reading that needs it off",
+                    "Check that nothing else is commanding it");
     }
 }
 

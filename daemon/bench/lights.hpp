@@ -28,6 +28,7 @@ public:
     /// Any thread may ask these.
     bool switches(const Parameter& parameter) const;
     bool switches(const Instrument& instrument) const;
+    bool darkens(const Assignment& setting) const;
 
     /// Turns everything off and starts polling, which feeds the watchdogs and puts out light that nobody wants.
     /// `guard` is null where every gate is ideal.
@@ -43,6 +44,8 @@ public:
     Task<bool> darken(bool even_if_dark = false);
     /// Throws if light that was turned on has gone out.
     Task<> confirm_lit();
+    /// Throws, as a fault that is worth another try, if light that nobody wants has been on at any time after `since`.
+    Task<> confirm_dark(Duration since);
     /// Why light that was wanted has gone out since the last `darken`, unless connecting again may cure it.
     std::optional<Error> fault() const;
 
@@ -62,6 +65,7 @@ private:
         int commands = 0;  ///< Tells a poll that its answer is out of date.
         std::optional<Error> lost;
         std::string trouble;
+        Duration stray_until;  ///< When light that nobody wanted was last confirmed off. Infinite while it is on.
     };
 
     Gate& gate_of(const Parameter& parameter);

@@ -76,6 +76,7 @@ bool Engine::confirm(store::RunId run) {
 void Engine::stop(store::Status status, const Error& why, bool for_good) {
     const store::RunId run = with_.loop.call([&] {
         closed_ = closed_ || for_good;
+        if (for_good) with_.control.close();
         stopped_ = monotonic_now();
         queue_.clear();
         if (active_) active_->end(status, why);
@@ -83,7 +84,12 @@ void Engine::stop(store::Status status, const Error& why, bool for_good) {
     });
     const bool dark = with_.loop.wait(with_.control.revoke(!for_good));
     with_.loop.wait(until_over(run));
-    if (!dark) throw Error(Cause::link_lost, with_.loop.call([&] { return with_.bench.lights.alarm(); }));
+    const std::string motion = with_.loop.call([&] { return with_.bench.actuator.alarm(); });
+    if (!dark) {
+        const std::string light = with_.loop.call([&] { return with_.bench.lights.alarm(); });
+        throw Error(Cause::link_lost, motion.empty() ? light : light + ". " + motion);
+    }
+    if (!motion.empty()) throw Error(Cause::instrument, motion);
 }
 
 }  // namespace lightbench::daemon

@@ -100,14 +100,13 @@ void Intake::prepare_optics(Order& order, Plan& plan, const std::string& name, s
 }
 
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
+    const Duration asked = monotonic_now();
     const Bench& bench = with_.bench;
     require_unchanged_files(bench.file.root);
     const auto plan = std::make_shared<Plan>(bench);
     plan->name = "calibrate " + name;
-    const auto order = std::make_shared<Order>(Order{.client = caller.name,
-                                                     .plan = plan,
-                                                     .asked = monotonic_now(),
-                                                     .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
+    const auto order = std::make_shared<Order>(Order{
+        .client = caller.name, .plan = plan, .asked = asked, .feed = std::make_shared<Feed>(with_.loop.executor(), 0)});
 
     const std::vector<std::string> names = calibrations_of(bench);
     if (name == "fibre") {

@@ -189,7 +189,9 @@ Task<> PointTaker::measure_dark_levels(const Step& step) {
         make_dark(dark.settings);
         co_await move(dark.settings);
         Reading unlit{.detector = reading.detector, .exposure_guess = reading.exposure_guess};
+        const Duration began = monotonic_now();
         co_await detect(unlit, dark);
+        co_await bench_.lights.confirm_dark(began);
         reading.dark_levels.add(exposure, levels_over(unlit.frames, format).mean);
     }
 }
@@ -212,6 +214,7 @@ Task<> PointTaker::take(const Step& step, int retries) {
     co_await move(step.settings);
 
     const store::Timestamp time = store::wall_clock();
+    const Duration began = monotonic_now();
     std::vector<Task<>> tasks;
     tasks.reserve(readings_.size());
     for (Reading& reading : readings_) {
@@ -244,6 +247,9 @@ Task<> PointTaker::take(const Step& step, int retries) {
             found_[parameter->index] = std::move(value);
     }
     if (lit) co_await bench_.lights.confirm_lit();
+    const auto darkens = [&](const Assignment& setting) { return bench_.lights.darkens(setting); };
+    if (step.detects && (step.kind == StepKind::dark || std::ranges::any_of(step.settings, darkens)))
+        co_await bench_.lights.confirm_dark(began);
     if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
     if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
     hand_on(step, retries, time);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "common/bench_registry.hpp"
 #include "daemon/bench/endpoints.hpp"
 #include "daemon/bench/switch_off.hpp"
 
@@ -12,13 +15,29 @@ std::string place_of(const yaml::Node& options) { return options.get("port", opt
 
 bool is_emulated(const yaml::Node& options) { return place_of(options).starts_with("virtual:"); }
 
+std::string model_and_serial(const Instrument& instrument) {
+    return fmt::format("{:?} {:?}", instrument.identity().model, instrument.identity().serial);
+}
+
+void settle_once_off(const Loop& loop, Instrument& instrument, const LightNote& note) {
+    const drivers::Parts& parts = instrument.parts();
+    // A driver that knows of no light confirms nothing.
+    if (note.settled() || (parts.source == nullptr && parts.shutter == nullptr && parts.filter == nullptr)) return;
+    try {
+        loop.wait(switch_off(instrument));
+        note.settle();
+    } catch (const Error& error) {
+        warn_of_light(error);
+    }
+}
+
 }  // namespace
 
 std::string identity_of(const Instrument& instrument) {
     const drivers::Identity& found = instrument.identity();
     const yaml::Node& options = instrument.options();
     const bool by_place = found.serial.empty() || is_emulated(options);
-    return fmt::format("{:?} {:?} {:?}", found.model, found.serial, by_place ? place_of(options) : "");
+    return fmt::format("{} {:?}", model_and_serial(instrument), by_place ? place_of(options) : "");
 }
 
 LightNote::Gate gate_in_file(const std::string& device, const yaml::Node& options,
@@ -45,12 +64,19 @@ std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::pa
 void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes) {
     for (const LightNote& note : notes) {
         for (const auto& instrument : instruments) {
-            if (note.settled() || note.gate().identity != identity_of(*instrument)) continue;
-            try {
-                loop.wait(switch_off(*instrument));
-                note.settle();
-            } catch (const Error& error) {
-                warn_of_light(error);
+            if (note.gate().identity == identity_of(*instrument)) settle_once_off(loop, *instrument, note);
+        }
+    }
+}
+
+void settle_instruments_taken_over(const Loop& loop, const Instruments& instruments) {
+    for (const RegisteredBench& bench : registered_benches()) {
+        for (const LightNote& note : notes_left_in(bench.data)) {
+            for (const auto& instrument : instruments) {
+                // Not the whole identity, as two bench files may spell one address differently.
+                if (note.gate().identity.starts_with(model_and_serial(*instrument)) &&
+                    std::ranges::count(endpoints_of(*instrument), note.gate().endpoint) > 0)
+                    settle_once_off(loop, *instrument, note);
             }
         }
     }

@@ -20,4 +20,8 @@ std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::pa
 /// Turns off the instruments of `notes` that are also on this bench, and settles the notes of those that confirm it.
 void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes);
 
+/// Likewise for the notes that any of this user's data folders has of these instruments, at the same network address.
+/// A guardian of such a note would otherwise put out light that this daemon is using.
+void settle_instruments_taken_over(const Loop& loop, const Instruments& instruments);
+
 }  // namespace lightbench::daemon

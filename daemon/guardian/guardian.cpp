@@ -77,6 +77,8 @@ Guardian::State Guardian::state() const {
 }
 
 void Guardian::dismiss() const {
+    assert_on_loop();
+    if (may_be_lit_) return;
     for (const LightNote& note : notes_) note.settle();
 }
 

@@ -16,7 +16,7 @@ public:
 
     void report(bool may_be_lit) override;
     State state() const override;
-    /// For a daemon that ends with its light confirmed off. Any thread may call it.
+    /// For a daemon that ends. Unless the last beat was dark, the notes stay for the guardian to act on.
     void dismiss() const;
 
 private:

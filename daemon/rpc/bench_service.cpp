@@ -18,7 +18,7 @@ namespace {
 using Context = grpc::ServerContext;
 using Empty = google::protobuf::Empty;
 
-void describe(const Instrument& instrument, v1::Device& device) {
+void describe(const Instrument& instrument, const Lights& lights, v1::Device& device) {
     const drivers::Parts& parts = instrument.parts();
     device.set_name(instrument.name());
     device.set_driver(instrument.driver().name);
@@ -32,7 +32,8 @@ void describe(const Instrument& instrument, v1::Device& device) {
                                         {"axis", !parts.axes.empty()},
                                         {"camera", parts.camera != nullptr},
                                         {"meter", parts.meter != nullptr},
-                                        {"projector", parts.projector != nullptr}}) {
+                                        {"projector", parts.projector != nullptr},
+                                        {"gate", lights.switches(instrument)}}) {
         if (present) device.add_kinds(kind);
     }
     Shape shape;
@@ -61,12 +62,6 @@ Image to_image(const v1::ArrayChunk& chunk) {
     Image image({static_cast<int>(chunk.rows()), static_cast<int>(chunk.columns())});
     std::ranges::transform(chunk.data(), image.data(), [](unsigned char level) { return level; });
     return image;
-}
-
-/// No edit of a file stands in the way of these.
-bool darkens(const Assignment& setting) {
-    const Parameter::Role role = setting.parameter->role;
-    return (role == Parameter::Role::gate || role == Parameter::Role::passing) && setting.value == off;
 }
 
 Task<> finish_get(Control& control, const Parameter& parameter, grpc::CallbackServerContext* context,
@@ -110,7 +105,8 @@ public:
     grpc::Status ListDevices(Context* context, const Empty*, v1::DeviceList* reply) override {
         return answer(context, Right::watch, [&] {
             daemon_.loop.call([&] {
-                for (const auto& instrument : bench().instruments()) describe(*instrument, *reply->add_devices());
+                for (const auto& instrument : bench().instruments())
+                    describe(*instrument, bench().lights, *reply->add_devices());
             });
             for (const Parameter& parameter : bench().catalog.all()) {
                 if (parameter.role != Parameter::Role::prompt) describe(parameter, *reply->add_parameters());
@@ -160,10 +156,11 @@ public:
 
     grpc::Status Home(Context* context, const v1::HomeRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
+            const Asker asker{client_of(*context)};
             require_unchanged_files(bench().file.root);
             const std::vector<std::string> names(request->names().begin(), request->names().end());
             audited(*context, "home", fmt::format("{}", fmt::join(names, ", ")),
-                    home_axes(bench(), control(), {client_of(*context)}, names, request->force()));
+                    home_axes(bench(), control(), asker, names, request->force()));
         });
     }
 
@@ -177,10 +174,11 @@ public:
     grpc::Status Snap(Context* context, const v1::DeviceRequest* request,
                       grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
+            const Asker asker{client_of(*context)};
             require_unchanged_files(bench().file.root);
             Instrument& camera = bench().instrument(request->device());
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
-            const Frame frame = daemon_.loop.wait(snap(control(), {client_of(*context)}, camera, lag));
+            const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
         });
@@ -220,7 +218,12 @@ private:
     }
 
     Settings set(const Context& context, const Asker& asker, const Settings& settings) {
-        if (!std::ranges::all_of(settings, darkens)) require_unchanged_files(bench().file.root);
+        // No edit of a file stands in the way of turning off light, or a filter behind it.
+        const auto is_harmless = [&](const Assignment& each) {
+            return bench().lights.darkens(each) ||
+                   (each.parameter->role == Parameter::Role::passing && each.value == off);
+        };
+        if (!std::ranges::all_of(settings, is_harmless)) require_unchanged_files(bench().file.root);
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);

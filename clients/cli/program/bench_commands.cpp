@@ -169,12 +169,13 @@ private:
 
 bool turns_light_on(const v1::Settings& settings, const v1::DeviceList& bench) {
     return std::ranges::any_of(bench.devices(), [&](const v1::Device& device) {
+        if (std::ranges::count(device.kinds(), "gate") == 0) return false;
         const auto is_on = [&](const char* kind, const char* gate) {
             const auto found = settings.values().find(device.name() + gate);
             return std::ranges::count(device.kinds(), kind) > 0 && found != settings.values().end() &&
                    found->second.text() == "on";
         };
-        return is_on("source", ".emission") || is_on("shutter", ".open");
+        return is_on("source", ".emission") || is_on("shutter", ".open") || is_on("filter", ".output");
     });
 }
 

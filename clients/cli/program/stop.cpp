@@ -127,9 +127,8 @@ void stop(const Options& options, bool off_by_hand) {
 
 bool switches_light(const Session& session) {
     const v1::DeviceList list = session.call(&Bench::ListDevices);
-    return std::ranges::any_of(list.devices(), [](const v1::Device& device) {
-        return std::ranges::count(device.kinds(), "source") + std::ranges::count(device.kinds(), "shutter") > 0;
-    });
+    return std::ranges::any_of(list.devices(),
+                               [](const v1::Device& device) { return std::ranges::count(device.kinds(), "gate") > 0; });
 }
 
 void refuse_light_left_in(const fs::path& data) {

@@ -25,7 +25,7 @@ export const holdsControl = () => bench.status?.run === 0 && bench.status.contro
 
 /** Otherwise the daemon knows nothing of any laser, and must not call it off. */
 export const switchesLight = () =>
-  bench.devices.some(({kinds}) => kinds.includes('source') || kinds.includes('shutter'));
+  bench.devices.some(({kinds}) => kinds.includes('gate'));
 
 /** Why this tab cannot command the bench now; empty if it can. */
 export function obstacle() {

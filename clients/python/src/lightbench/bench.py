@@ -17,13 +17,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import upload, wire
-from .errors import BadInput, Busy, Denied, LinkLost, NotFound
+from .errors import BadInput, Busy, Cancelled, Denied, LinkLost, NotFound
 from .folder import Folder
 from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
 from .overwrite import read_input
 from .remote import Remote, record_of
-from .session import Session, join_as_guest, start_daemon, turn_to_start
+from .session import Session, join_as_guest, last_stop, start_daemon, turn_to_start
 from .source import RunInfo, Source
 from .upload import Document
 from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
@@ -293,6 +293,16 @@ def _join_daemon(data: Path, bench: Path | None) -> Bench | None:
         return Bench(link, Folder(data), Session(link, None, guest.pop_all()))
 
 
+def _start_or_join_daemon(data: Path, bench: Path) -> Bench:
+    with turn_to_start(data):
+        if joined := _join_daemon(data, bench):
+            return joined
+        name = client_name()
+        daemon = start_daemon(data, bench, name)
+    link = Link(data, name=name)
+    return Bench(link, Folder(data), Session(link, daemon))
+
+
 def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
     needs = {data: os.R_OK | os.X_OK, data / "lightbench.sock": os.W_OK}
     if any(os.path.exists(path) and not os.access(path, mode) for path, mode in needs.items()):
@@ -303,13 +313,12 @@ def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
         raise LinkLost(
             f"no daemon serves {data}. Start lightbenchd, give bench=FILE to start one, or read with lightbench.open()."
         )
-    with turn_to_start(data):
-        if joined := _join_daemon(data, bench):
-            return joined
-        name = client_name()
-        daemon = start_daemon(data, bench, name)
-    link = Link(data, name=name)
-    return Bench(link, Folder(data), Session(link, daemon))
+    stop_before = last_stop(data)
+    connected = _start_or_join_daemon(data, bench)
+    if last_stop(data) != stop_before:
+        connected.close()
+        raise Cancelled("the script was stopped while its daemon was starting.")
+    return connected
 
 
 def connect(

@@ -75,6 +75,14 @@ def turn_to_start(data: Path) -> contextlib.ExitStack:
     return _locked(data / "lock", exclusive=True, flags=os.O_CREAT)
 
 
+def last_stop(data: Path) -> int | None:
+    """A daemon that is still connecting takes no calls, so `lightbench stop` writes a file. This is its time."""
+    try:
+        return (data / "stopped").stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
 def export_as_this_user(data: Path, run: int, destination: Path, format: str) -> None:
     """For a daemon that is shared with a group, and so writes no file for its callers."""
     job = ["--export", str(run), "--to", str(destination), "--format", format]
