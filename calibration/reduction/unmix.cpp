@@ -181,6 +181,8 @@ template <class T>
     }
 }
 
+}  // namespace
+
 LIGHTBENCH_VECTORISED void unmix_rows(const RawImage& frame, const Correction& correction, Mosaic mosaic,
                                       const ColourMatrix& matrix, Sampling sampling, const cv::Range& range,
                                       float* result) {
@@ -192,6 +194,8 @@ LIGHTBENCH_VECTORISED void unmix_rows(const Image& frame, const Correction& corr
                                       float* result) {
     unmix_any_rows(frame, correction, mosaic, matrix, sampling, range, result);
 }
+
+namespace {
 
 template <class T>
 void unmix_frame(const Array2<T>& frame, const Correction& correction, Mosaic mosaic, const ColourMatrix& matrix,
