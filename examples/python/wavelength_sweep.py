@@ -1,15 +1,15 @@
-"""Compares one object with the twin at three wavelengths. Usage: wavelength_sweep.py DATA"""
+"""Compares one object with the twin at three wavelengths. Usage: wavelength_sweep.py DATA [BENCH]"""
 
 import sys
 from pathlib import Path
 
 import lightbench
 
-BENCH = Path(__file__).parent.parent / "imager" / "bench.yaml"
+BENCH = sys.argv[2] if len(sys.argv) > 2 else Path(__file__).parent.parent / "imager" / "bench.yaml"
 LINES = lightbench.Quantity([490, 550, 600], "nm")
 
 with lightbench.connect(sys.argv[1], bench=BENCH) as bench:
-    for procedure in ("dark", "colour", "registration"):
+    for procedure in ("dark", "colour", "twin"):
         bench.calibrate(procedure, LINES)
     run = bench.run(
         {

@@ -6,13 +6,14 @@ import sys
 
 import lightbench
 import pytest
+from benches import thin_imager
 from lab import ROOT
 
 EXAMPLES = ROOT / "examples" / "python"
 
 
-def example(lab, name):
-    process = lab.spawn([sys.executable, EXAMPLES / f"{name}.py", lab.data])
+def example(lab, name, *more):
+    process = lab.spawn([sys.executable, EXAMPLES / f"{name}.py", lab.data, *more])
     output, errors = process.communicate(timeout=250)
     assert process.returncode == 0, errors
     return output
@@ -23,7 +24,7 @@ def test_each_has_a_test():
 
 
 def test_wavelength_sweep(lab):
-    example(lab, "wavelength_sweep")
+    example(lab, "wavelength_sweep", thin_imager(lab) / "bench.yaml")
     agreement = lightbench.open(lab.data).run(4).to_xarray()["pcc_capture_twin"]
     assert agreement.sizes == {"aotf.wavelength": 3}
     assert (agreement > 0.9).all()

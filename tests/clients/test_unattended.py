@@ -116,7 +116,7 @@ def test_nothing_starts_after_a_stop_that_came_after_it(lab, serve, command):
         lab.cli("stop")
         stage.free.set()
         outcome = waiting.exception(20)
-        bench.get("stage.position")
+        bench.get("stage.gain")
         time.sleep(0.1)
         assert stage.begun == []
         assert isinstance(outcome, lightbench.Cancelled)

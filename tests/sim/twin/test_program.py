@@ -207,7 +207,7 @@ def test_bad_spec_is_refused_before_anything_is_written(tmp_path, changes, cause
 
 def test_evaluate_agrees_with_the_oracles_images(tmp_path):
     design, letter = ROOT / "examples/designs/imager/imager.yaml", CASES / "letter_f.npy"
-    options = ["--images", letter, "--wavelengths", "467.5nm,525nm", "--json", "--out", "report"]
+    options = ["--images", letter, "--wavelengths", "467.5nm,525nm", "--relief", "thin", "--json", "--out", "report"]
     figures = json.loads(run(tmp_path, "evaluate", design, *options))["wavelengths"][1]
     for direction in "forward", "backward":
         image, target = np.load(CASES / f"imager_525_{direction}.npy").ravel(), np.load(letter).ravel()
