@@ -126,6 +126,7 @@ Estimate dark_noise_of(const Step& step) {
         divisions.push_back({noise_in(step.dark_difference(one)), noise_in(step.dark_difference(other))});
     // Noise that a whole row shares does not average out along it.
     std::vector<double> by_row;
+    by_row.reserve(step.dark_difference.rows);
     const double mean = cv::mean(step.dark_difference)[0];
     for (int row = 0; row < step.dark_difference.rows; ++row)
         by_row.push_back(cv::norm(step.dark_difference.row(row) - mean, cv::NORM_L2SQR) /

@@ -46,7 +46,7 @@ def test_another_folder_settles_a_note_only_by_confirming_off(lab, answers):
     (lab.folder / "other").mkdir()
     other = Lab(lab.folder / "other", same_user_as=lab)
     with emulated("thorlabs-sc10", lab.folder, "--tcp", "--time-factor", "0.01") as shutter, contextlib.closing(other):
-        device = {"driver": "thorlabs-sc10", "port": shutter.port, "timeout": "20 s"}
+        device = {"driver": "thorlabs-sc10", "port": shutter.port, "timeout": "8 s"}
         bench = lab.write("bench.yaml", {"devices": {"shutter": device}})
         lab.start_daemon(bench)
         lab.start("set", "shutter.open", "on")
@@ -60,7 +60,7 @@ def test_another_folder_settles_a_note_only_by_confirming_off(lab, answers):
         shutter.command("mute instrument")
         connecting = other.spawn([PROGRAMS / "lightbenchd", "--data", other.data, "--bench", bench])
         wait_until(lambda: any(str(other.data).encode() in entry.read_bytes() for entry in lab.state.glob("*/*/*")))
-        assert ALARM in lab.refusal("status")
+        assert ALARM in lab.refusal("stop")
         connecting.kill()
         shutter.command("heal instrument")
         wait_until(lambda: not shutter.state()["lit"], patience=40)

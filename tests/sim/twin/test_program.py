@@ -73,6 +73,7 @@ def test_simulate_keeps_a_stack_a_stack_and_scales_pictures(tmp_path):
     Image.fromarray(np.uint8(255 * letter)).save(tmp_path / "letter.png")
     expected = np.load(CASES / "misaligned_550_backward.npy")
     options = [CASES / "misaligned.yaml", "--wavelength", "0.55 µm", "--backward", "--out", "out.npy"]
+    options += ["--relief", "thin"]
     for name, wanted in ("stack.npy", np.array([expected, expected / 2])), ("letter.png", expected):
         run(tmp_path, "simulate", *options, "--input", name)
         out = np.load(tmp_path / "out.npy")
