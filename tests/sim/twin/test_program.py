@@ -18,6 +18,7 @@ CASES = Path(__file__).parent / "cases"
 LAYER = {"flat": [48, 48], "pitch": "1.5 um", "step": "110 nm", "material": "fused-silica"}
 PLANE = {"pixels": [8, 8], "pitch": "8 um"}
 SMALL = {
+    "relief": "thin",
     "input": {**PLANE, "encodes": "intensity"},
     "stack": [{"gap": "200 um"}, {"layer": LAYER}, {"gap": "300 um"}, {"layer": LAYER}, {"gap": "200 um"}],
     "output": PLANE,
