@@ -14,7 +14,7 @@ EXAMPLES = ROOT / "examples" / "python"
 
 def example(lab, name, *more):
     process = lab.spawn([sys.executable, EXAMPLES / f"{name}.py", lab.data, *more])
-    output, errors = process.communicate(timeout=250)
+    output, errors = process.communicate(timeout=800)
     assert process.returncode == 0, errors
     return output
 

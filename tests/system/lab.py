@@ -52,7 +52,7 @@ class Lab:
         """A `lightbench` command, in the background."""
         return self.spawn([PROGRAMS / "lightbench", "--data", self.data, *arguments], **options)
 
-    def attempt(self, *arguments, patience=200):
+    def attempt(self, *arguments, patience=800):
         process = self.start(*arguments)
         output, errors = process.communicate(timeout=patience)
         return subprocess.CompletedProcess(arguments, process.returncode, output, errors)

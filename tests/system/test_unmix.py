@@ -143,4 +143,4 @@ def test_bad_files_are_refused_with_the_cause(tmp_path):
 @pytest.mark.skipif("LIGHTBENCH_TEST_DATA" not in os.environ, reason="LIGHTBENCH_TEST_DATA is not set")
 def test_clipping_below_full_scale_is_flagged_in_a_real_frame(tmp_path):
     path = Path(os.environ["LIGHTBENCH_TEST_DATA"]) / "raw_bayer/openisp_chart_rggb_768x768.pgm"
-    assert "21 % of the pixels clip" in unmix(tmp_path, path)[1]
+    assert "21.2 % of the pixels clip" in unmix(tmp_path, path)[1]

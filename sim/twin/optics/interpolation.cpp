@@ -62,7 +62,7 @@ void add_integral(const Grid& grid, double start, double end, double scale, cons
 /// Moves each row so that it is read `slope` samples further on than the row before. `to` may be `from`.
 template <class T>
 void shear(const Buffer<T>& from, const Buffer<T>& to, double slope) {
-    constexpr int parts = sizeof(T) / sizeof(float);
+    constexpr int parts = std::is_same_v<T, Complex> ? 2 : 1;
     const int width = from.columns;
     parallel_ranges(from.rows, width, [&](int begin, int end) {
         std::vector<T> moved(width + 2 * Grid::taps);

@@ -122,6 +122,7 @@ TrainingSpec load_training_spec(const File& file) {
     if (const auto errors = root.find("errors")) {
         std::vector<std::string> names;
         const auto keys = range_keys();
+        names.reserve(keys.size());
         for (const auto& [name, dimension] : keys) names.push_back(name);
         for (const auto& [name, range] : errors->allow_keys(names).entries())
             spec.errors[name] = range.si(keys.at(name));
