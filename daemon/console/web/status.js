@@ -24,8 +24,7 @@ let described = false;
 export const holdsControl = () => bench.status?.run === 0 && bench.status.controller === link.client;
 
 /** Otherwise the daemon knows nothing of any laser, and must not call it off. */
-export const switchesLight = () =>
-  bench.devices.some(({kinds}) => kinds.includes('gate'));
+export const switchesLight = () => bench.devices.some(({kinds}) => kinds.includes('gate'));
 
 /** Why this tab cannot command the bench now; empty if it can. */
 export function obstacle() {
