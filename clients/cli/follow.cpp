@@ -168,8 +168,11 @@ void follow(const Session& session, const Following& following) {
     try {
         session.stream(&v1::Runs::Stub::Watch, request, take, context);
     } catch (const Error& error) {
-        if (error.cause() == Cause::link_lost) throw Error(error.cause(), error.problem(), how_to_go_on(first));
-        if (!(interrupted || needs_attention(run)) || run.status() != "paused") throw;
+        // Our own cancelling of a paused run's stream looks like a lost link.
+        const bool is_own = (interrupted || needs_attention(run)) && run.status() == "paused";
+        if (!is_own && error.cause() == Cause::link_lost)
+            throw Error(error.cause(), error.problem(), how_to_go_on(first));
+        if (!is_own) throw;
     }
     if (run.status() != "completed") report_stop(run);
 }
