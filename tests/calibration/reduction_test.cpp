@@ -68,6 +68,7 @@ TEST(Exposure, SettlesFromAnyStartDespiteHotPixelsAndALowCeiling) {
     for (const double brightness : {3e3, 2e5, 3e7}) {
         for (const int ceiling : {4095, 2700}) {
             TestRig rig;
+            rig.true_design.relief_model = twin::ReliefOptics::thin;
             rig.brightness = brightness;
             rig.ceiling = ceiling;
             for (int index = 0; index < 12; ++index) rig.hot_pixels.emplace_back(2, 10 * index + index % 2);

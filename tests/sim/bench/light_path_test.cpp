@@ -22,9 +22,11 @@ std::string thick_imager_file() { return example("designs/imager/imager.yaml"); 
 /// With thin reliefs, which are quick to render.
 std::string imager_file() {
     static const ScratchFolder folder;
-    twin::Design design = twin::load_design(File::read(thick_imager_file()));
-    design.relief_model = twin::ReliefOptics::thin;
-    twin::save_design(design, folder.path() / "thin.yaml");
+    if (!std::filesystem::exists(folder.path() / "thin.yaml")) {
+        twin::Design design = twin::load_design(File::read(thick_imager_file()));
+        design.relief_model = twin::ReliefOptics::thin;
+        twin::save_design(design, folder.path() / "thin.yaml");
+    }
     return folder.path() / "thin.yaml";
 }
 
