@@ -22,7 +22,7 @@ constexpr std::size_t most_references = 200'000;
 }  // namespace
 
 void add_fault(store::RunWriter& writer, store::Point& point, std::string_view cause) {
-    const std::size_t column = writer.column({"fault", Role::about});
+    const std::size_t column = writer.columns().position({"fault", Role::about});
     const auto* earlier = column < point.cells.size() ? std::get_if<std::string>(&point.cells[column]) : nullptr;
     point.put(column, earlier != nullptr ? fmt::format("{}{} {}", *earlier, earlier->ends_with('.') ? "" : ";", cause)
                                          : std::string(cause));
@@ -75,7 +75,7 @@ calibration::Sample parse_sample(const std::string& text, Image input) {
 
 /// What a worker needs to complete one point.
 struct Analyst::Errand {
-    StepKind kind;
+    PointKind kind;
     std::vector<Capture> captures;
     std::optional<View> view;
     /// By camera, where the run has had a dark point: its frames, and the level at this point's exposure.
@@ -107,10 +107,10 @@ Analyst::Analyst(store::RunWriter& writer, store::Reader& reader, std::optional<
 }
 
 void Analyst::put(store::Point& point, std::string name, store::Cell cell, Dimension dimension, Role role) {
-    point.put(writer_.column({std::move(name), role, dimension}), std::move(cell));
+    point.put(writer_.columns().position({std::move(name), role, dimension}), std::move(cell));
 }
 
-void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std::vector<Capture> captures,
+void Analyst::record(Recorder& recorder, store::Point point, PointKind kind, std::vector<Capture> captures,
                      std::optional<View> view, Duration analysis) {
     if (captures.empty() && !view && analysis == 0_s) return recorder.add(std::move(point));
     const bool runs_twin = view && (!view->sample || view->sample->with_twin);
@@ -120,13 +120,13 @@ void Analyst::record(Recorder& recorder, store::Point point, StepKind kind, std:
             point.frames.push_back(writer_.place_frame(capture.camera, frame.exposure));
             weight += frame.pixels->values().size_bytes();
         }
-        if (kind == StepKind::dark) remember_dark(capture);
+        if (kind == PointKind::dark) remember_dark(capture);
     }
     const auto errand = std::make_shared<Errand>(Errand{kind, std::move(captures), std::move(view)});
     for (const Capture& capture : errand->captures) {
         if (!darks_.contains(capture.camera)) continue;
         errand->darks[capture.camera] = darks_.at(capture.camera).latest;
-        if (kind != StepKind::dark) errand->dark_levels[capture.camera] = dark_level_for(point, capture);
+        if (kind != PointKind::dark) errand->dark_levels[capture.camera] = dark_level_for(point, capture);
     }
     if (errand->view && !errand->view->scene.device_in) {
         if (references_.size() >= most_references) references_.clear();
@@ -168,7 +168,7 @@ std::optional<double> Analyst::dark_level_for(const store::Point& point, const C
     const Darks& darks = darks_.at(capture.camera);
     const Duration exposure = capture.frames.front().exposure;
     if (!calibration::same_exposure(darks.latest.front().exposure, exposure)) {
-        const std::size_t column = writer_.column({dark_level_name(capture.camera), Role::about});
+        const std::size_t column = writer_.columns().position({dark_level_name(capture.camera), Role::about});
         if (const auto* level = column < point.cells.size() ? std::get_if<double>(&point.cells[column]) : nullptr)
             return *level;
     }
@@ -235,8 +235,8 @@ void Analyst::explain_gaps(store::Point& point, const Errand& errand, const cali
 void Analyst::compare(store::Point& point, Errand& errand, const Capture& capture) {
     const View& view = *errand.view;
     put(point, "scene", to_text(view), Dimension::number, Role::about);
-    if (errand.kind == StepKind::reference && view.scene.device_in) return;
-    const bool checks_drift = errand.kind == StepKind::calibration && view.scene.device_in;
+    if (errand.kind == PointKind::reference && view.scene.device_in) return;
+    const bool checks_drift = errand.kind == PointKind::calibration && view.scene.device_in;
     const auto found = errand.darks.find(capture.camera);
     const auto dark = found != errand.darks.end() ? found->second : std::span<const Frame>();
     const calibration::Comparer& comparer = *comparing_->comparer;

@@ -10,13 +10,6 @@
 
 namespace lightbench::daemon {
 
-/// One camera's frames of one point.
-struct Capture {
-    std::string camera;
-    SensorFormat format;
-    std::vector<Frame> frames;
-};
-
 /// Adds to the point's "fault" why one of its values is absent.
 void add_fault(store::RunWriter& writer, store::Point& point, std::string_view cause);
 
@@ -49,7 +42,7 @@ public:
     Analyst(store::RunWriter& writer, store::Reader& reader, std::optional<Comparing> comparing);
 
     /// Call it for each point in order. `analysis` is time for which the work is to occupy its worker.
-    void record(Recorder& recorder, store::Point point, StepKind kind, std::vector<Capture> captures,
+    void record(Recorder& recorder, store::Point point, PointKind kind, std::vector<Capture> captures,
                 std::optional<View> view, Duration analysis);
 
 private:

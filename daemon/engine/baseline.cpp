@@ -31,7 +31,7 @@ void remove(Settings& settings, const Parameter* parameter) {
 
 bool implies(const Plan& plan, const Settings& settings, const Assignment& setting) {
     try {
-        const Step step = plan.make_step(StepKind::measure, settings);
+        const Step step = plan.make_step(PointKind::measure, settings);
         const Value* value = find_value(step.settings, setting.parameter);
         return value != nullptr && *value == setting.value;
     } catch (const Error&) {

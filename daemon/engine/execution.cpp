@@ -186,7 +186,7 @@ Task<> Execution::take_points() {
             if (!order_->procedure) co_await darken_if_script_idles(index);
             const Feed::Request* request = co_await order_->feed->at(index);
             if (request == nullptr) break;
-            step = plan.make_step(order_->procedure ? StepKind::calibration : kind, request->settings);
+            step = plan.make_step(order_->procedure ? PointKind::calibration : kind, request->settings);
             for (const auto& change : request->changes) change(step);
             step.grid_index = index;
         } else {
@@ -197,7 +197,7 @@ Task<> Execution::take_points() {
         }
         if (recorder_->full()) co_await wait_for_room();
         co_await take_with_retries(&step);
-        const bool checks_drift = kind == StepKind::calibration && plan.most_drift;
+        const bool checks_drift = kind == PointKind::calibration && plan.most_drift;
         if (checks_drift || taker_->held().is_due()) co_await take_with_retries(nullptr);
         if (checks_drift) co_await pause_if_drifted(point);
         if (monotonic_now() - turn_began > longest_turn) {

@@ -65,7 +65,7 @@ Task<> HeldPoints::salvage() {
     }
 }
 
-void HeldPoints::hand_on(StepKind kind, TakenPoint taken) {
+void HeldPoints::hand_on(PointKind kind, TakenPoint taken) {
     analyst_.record(recorder_, std::move(taken.point), kind, std::move(taken.captures), std::move(taken.view),
                     taken.analysis);
 }

@@ -43,7 +43,7 @@ public:
     std::deque<Step> to_retake;
 
 private:
-    void hand_on(StepKind kind, TakenPoint taken);
+    void hand_on(PointKind kind, TakenPoint taken);
     void drop();
 
     Analyst& analyst_;

@@ -111,12 +111,12 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
         Settings whole = settings;
         plan.add_amplitudes(whole);
         requests.push_back({whole});
-        const Step step = plan.make_step(StepKind::measure, whole);
+        const Step step = plan.make_step(PointKind::measure, whole);
         if (plan.classify) samples.push_back(plan.sample_of(step));
         if (!plan.compare) continue;
         scenes.push_back(with_.bench.path->scene(step.settings));
         if (plan.interleaving.reference_every > 0)
-            scenes.push_back(with_.bench.path->scene(plan.make_step(StepKind::reference, whole).settings));
+            scenes.push_back(with_.bench.path->scene(plan.make_step(PointKind::reference, whole).settings));
     }
     if (plan.compare) check_scenes(*order, scenes, with_.bench.conditions());
     if (plan.classify) {

@@ -41,8 +41,8 @@ PointTaker::PointTaker(Bench& bench, const Order& order, store::RunWriter& write
       applied_(bench.catalog.all().size()),
       found_(applied_.size()),
       columns_(applied_.size()),
-      time_column_(writer.column({"time", store::Role::about, Dimension::time})),
-      step_column_(writer.column({"step", store::Role::about})),
+      time_column_(writer.columns().position({"time", store::Role::about, Dimension::time})),
+      step_column_(writer.columns().position({"step", store::Role::about})),
       held_(analyst, recorder, found_) {
     for (Instrument* detector : plan_.detectors) {
         readings_.push_back({.detector = detector, .power = bench.catalog.find(detector, Role::reading)});
@@ -112,7 +112,7 @@ Task<> PointTaker::detect(Reading& reading, const Step& step) {
     if (reading.detector->parts().camera != nullptr) {
         const int lag = bench_.path && reading.detector == bench_.path->camera ? step.lag : 0;
         reading.frames =
-            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != StepKind::dark, lag);
+            co_await expose(*reading.detector, step.average, reading.exposure_guess, step.kind != PointKind::dark, lag);
         co_return;
     }
     double mean = 0;
@@ -177,7 +177,7 @@ Task<> PointTaker::measure_dark_levels(const Step& step) {
         if (reading.frames.empty()) continue;
         const Duration exposure = reading.frames.front().exposure;
         const SensorFormat format = reading.detector->parts().camera->format();
-        if (step.kind == StepKind::dark) {
+        if (step.kind == PointKind::dark) {
             reading.dark_exposure = exposure;
             reading.dark_levels = {};
             reading.dark_levels.add(exposure, levels_over(reading.frames, format).mean);
@@ -185,7 +185,7 @@ Task<> PointTaker::measure_dark_levels(const Step& step) {
         if (reading.dark_levels.at(exposure)) continue;
         co_await held_.confirm();
         Step dark = step;
-        dark.kind = StepKind::dark;
+        dark.kind = PointKind::dark;
         make_dark(dark.settings);
         co_await move(dark.settings);
         Reading unlit{.detector = reading.detector, .exposure_guess = reading.exposure_guess};
@@ -248,7 +248,7 @@ Task<> PointTaker::take(const Step& step, int retries) {
     }
     if (lit) co_await bench_.lights.confirm_lit();
     const auto darkens = [&](const Assignment& setting) { return bench_.lights.darkens(setting); };
-    if (step.detects && (step.kind == StepKind::dark || std::ranges::any_of(step.settings, darkens)))
+    if (step.detects && (step.kind == PointKind::dark || std::ranges::any_of(step.settings, darkens)))
         co_await bench_.lights.confirm_dark(began);
     if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
     if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
@@ -257,7 +257,7 @@ Task<> PointTaker::take(const Step& step, int retries) {
 
 void PointTaker::put_result(store::Point& point, const Parameter& parameter, const Value& value) {
     auto& column = columns_[parameter.index].result;
-    if (!column) column = writer_.column({parameter.name, store::Role::result, parameter.dimension});
+    if (!column) column = writer_.columns().position({parameter.name, store::Role::result, parameter.dimension});
     point.put(*column, parameter.cell(value));
 }
 
@@ -279,19 +279,21 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
     point.cells.reserve(2 + 2 * step.settings.size() + readings_.size());
     point.put(time_column_, time);
     point.put(step_column_, static_cast<double>(step.grid_index));
-    if (step.kind != StepKind::measure) {
-        point.put(writer_.column({"kind", store::Role::about}), kind_names.at(static_cast<std::size_t>(step.kind)));
+    if (step.kind != PointKind::measure) {
+        point.put(writer_.columns().position({"kind", store::Role::about}),
+                  kind_names.at(static_cast<std::size_t>(step.kind)));
     }
-    if (retries > 0) point.put(writer_.column({"retries", store::Role::about}), static_cast<double>(retries));
+    if (retries > 0)
+        point.put(writer_.columns().position({"retries", store::Role::about}), static_cast<double>(retries));
 
     for (const auto& [parameter, why] : absent_) add_fault(writer_, point, why.about("no " + parameter->name).what());
 
     const Parameter* direction = bench_.path ? bench_.path->direction : nullptr;
     for (const auto& [parameter, value] : step.settings) {
         auto& column = columns_[parameter->index].asked;
-        if (!column) column = writer_.column({parameter->name, store::Role::asked, parameter->dimension});
+        if (!column) column = writer_.columns().position({parameter->name, store::Role::asked, parameter->dimension});
         point.put(*column, parameter->cell(value));
-        if (parameter == direction && step.kind != StepKind::measure) continue;
+        if (parameter == direction && step.kind != PointKind::measure) continue;
         put_result(point, *parameter, found_[parameter->index]);
     }
     for (const Parameter* parameter : plan_.readings) put_result(point, *parameter, found_[parameter->index]);
@@ -299,8 +301,8 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
     if (step.reading != nullptr) put_result(point, *step.reading, found_[step.reading->index]);
 
     std::optional<View> view;
-    if (plan_.compare && step.kind != StepKind::dark) view = view_of(step);
-    if (plan_.classify && step.kind == StepKind::measure) view = View{.sample = plan_.sample_of(step)};
+    if (plan_.compare && step.kind != PointKind::dark) view = view_of(step);
+    if (plan_.classify && step.kind == PointKind::measure) view = View{.sample = plan_.sample_of(step)};
     std::vector<Capture> captures;
     Duration analysis;
     for (Reading& reading : readings_) {
@@ -309,7 +311,8 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         if (parts.camera != nullptr) {
             const Duration exposure = reading.frames.front().exposure;
             if (const auto level = reading.dark_levels.at(exposure); level && exposure != reading.dark_exposure)
-                point.put(writer_.column({dark_level_name(reading.detector->name()), store::Role::about}), *level);
+                point.put(writer_.columns().position({dark_level_name(reading.detector->name()), store::Role::about}),
+                          *level);
             captures.push_back({reading.detector->name(), parts.camera->format(), std::move(reading.frames)});
             analysis += parts.camera->analysis_time();
             continue;
@@ -317,7 +320,7 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         if (is_visited(reading, step) && view && view->sample) {
             for (std::size_t index = 0; index < step.visits.size(); ++index) {
                 const std::string name = reading.power->name + "@" + step.visits[index].name;
-                point.put(writer_.column({name, store::Role::result, Dimension::power}),
+                point.put(writer_.columns().position({name, store::Role::result, Dimension::power}),
                           cell_of(reading.visited[index]));
             }
             if (!absent_.contains(reading.power)) view->sample->readings = reading.visited;
@@ -325,8 +328,9 @@ void PointTaker::hand_on(const Step& step, int retries, store::Timestamp time) {
         }
         put_result(point, *reading.power, std::isnan(reading.mean) ? Value() : reading.mean);
         if (step.average > 1) {
-            point.put(writer_.column({reading.power->name + "_error", store::Role::result, Dimension::power}),
-                      cell_of(reading.error));
+            point.put(
+                writer_.columns().position({reading.power->name + "_error", store::Role::result, Dimension::power}),
+                cell_of(reading.error));
         }
         analysis += parts.meter->analysis_time();
     }

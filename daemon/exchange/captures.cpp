@@ -105,7 +105,7 @@ private:
     std::vector<Frame> dark(Duration wanted) {
         std::vector<const CaptureRow*> darks;
         for (const CaptureRow& row : rows_) {
-            if (row.point.kind == StepKind::dark) darks.push_back(&row);
+            if (row.point.kind == PointKind::dark) darks.push_back(&row);
         }
         std::ranges::stable_sort(darks, {}, [&](const CaptureRow* row) { return abs(row->exposure - wanted); });
         std::vector<Frame> frames;
@@ -134,7 +134,7 @@ std::vector<calibration::StoredCapture> captures_in(const std::vector<CaptureRow
     std::vector<calibration::StoredCapture> captures;
     const CaptureRow* dark = nullptr;
     for (const CaptureRow& row : rows) {
-        if (row.point.kind == StepKind::dark) dark = &row;
+        if (row.point.kind == PointKind::dark) dark = &row;
         if (!row.point.view) continue;
         captures.push_back({row.point.view->scene, row.file.filename(), row.held_out,
                             [&frames, &row] { return frames.read(row); },

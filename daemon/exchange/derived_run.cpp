@@ -49,7 +49,7 @@ void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Read
     for (std::int64_t index = 0; index < derived.run.planned_points && !failed; ++index) {
         RawPoint raw = derived.point(index);
         store::Point point;
-        for (auto& [column, cell] : raw.cells) point.put(writer.column(column), std::move(cell));
+        for (auto& [column, cell] : raw.cells) point.put(writer.columns().position(column), std::move(cell));
         analyst.record(recorder, std::move(point), raw.kind, std::move(raw.captures), std::move(raw.view), 0_s);
         now_and_then();
         while (recorder.full() && !failed) std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -70,12 +70,6 @@ std::optional<Error> refusal_in(const calibration::Records& records) {
 }
 
 }  // namespace
-
-StepKind kind_named(std::string_view name) {
-    if (name == "dark") return StepKind::dark;
-    if (name == "reference") return StepKind::reference;
-    return name == "calibration" ? StepKind::calibration : StepKind::measure;
-}
 
 void keep_records(store::Store& store, store::RunId run, std::vector<calibration::Record> records,
                   const calibration::Conditions& depends_on) {

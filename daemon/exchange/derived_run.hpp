@@ -7,7 +7,7 @@ namespace lightbench::daemon::exchange {
 /// A point whose frames exist already, before any result is computed from them.
 struct RawPoint {
     std::vector<std::pair<store::Column, store::Cell>> cells;
-    StepKind kind = StepKind::measure;
+    PointKind kind = PointKind::measure;
     std::vector<Capture> captures;
     std::optional<View> view;
 };
@@ -52,8 +52,5 @@ void conduct(store::Store& store, store::RunId run, const Requester& requester, 
 /// Stores records as made and used by `run`.
 void keep_records(store::Store& store, store::RunId run, std::vector<calibration::Record> records,
                   const calibration::Conditions& depends_on);
-
-/// Reads the column "kind".
-StepKind kind_named(std::string_view name);
 
 }  // namespace lightbench::daemon::exchange

@@ -23,7 +23,7 @@ void add_points(store::RunWriter& writer, store::Reader& reader, store::RunId pa
     std::vector<store::Point> points(stored.captures.size());
     for (std::size_t index = 0; index < points.size(); ++index) {
         const auto put = [&](const store::Column& column, store::Cell cell) {
-            points[index].put(writer.column(column), std::move(cell));
+            points[index].put(writer.columns().position(column), std::move(cell));
         };
         const std::int64_t source = offered.points[stored.sources[index]];
         const store::Table row = reader.points(parent, source, source + 1);

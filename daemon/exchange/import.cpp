@@ -122,7 +122,7 @@ public:
         point.kind = kind_named(kind);
         point.cells.push_back({{"step", Role::about}, static_cast<double>(row)});
         point.cells.push_back({{"file", Role::about}, text(row, table_.column("file"))});
-        if (point.kind != StepKind::measure) point.cells.push_back({{"kind", Role::about}, kind});
+        if (point.kind != PointKind::measure) point.cells.push_back({{"kind", Role::about}, kind});
         return capture;
     }
 
@@ -255,7 +255,7 @@ void refuse_averaging_planes(const std::vector<CaptureRow>& rows) {
 void check_scenes(const std::vector<CaptureRow>& rows, const DerivedRun& derived, twin::Twin& twin) {
     const calibration::Comparer comparer(derived.optics.value(), derived.records, twin);
     for (const CaptureRow& row : rows) {
-        if (!row.point.view || row.point.kind == StepKind::calibration) continue;
+        if (!row.point.view || row.point.kind == PointKind::calibration) continue;
         const calibration::Scene& scene = row.point.view->scene;
         const calibration::Record* registration = find(derived.records, registration_subject(view_of(scene)));
         try {

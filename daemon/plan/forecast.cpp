@@ -161,9 +161,9 @@ private:
             worker_time += part.analysis_time();
             longest = std::max(longest, waited(each) * count);
         }
-        if (plan_.classify && plan_.classify->with_twin && step.kind == StepKind::measure)
+        if (plan_.classify && plan_.classify->with_twin && step.kind == PointKind::measure)
             worker_time += time_a_classified_twin;
-        if (plan_.compare && step.kind == StepKind::measure) {
+        if (plan_.compare && step.kind == PointKind::measure) {
             const auto lines = static_cast<double>(plan_.bench.path->scene(step.settings).lines.size());
             worker_time += time_a_compared_line * lines;
             bytes += 4 * (1 + 2 * lines) * static_cast<double>(plan_.bench.path->optics.design.input.pixels.size());
@@ -267,9 +267,9 @@ std::vector<calibration::Scene> scenes_of(const Plan& plan) {
     const std::string too_many = "the plan compares over 100,000 settings of the lines";
     std::vector<calibration::Scene> scenes;
     for_each_combination(plan, matters, most_scenes, too_many, [&](const Settings& settings) {
-        scenes.push_back(path.scene(plan.make_step(StepKind::measure, settings).settings));
+        scenes.push_back(path.scene(plan.make_step(PointKind::measure, settings).settings));
         if (plan.interleaving.reference_every == 0) return;
-        scenes.push_back(path.scene(plan.make_step(StepKind::reference, settings).settings));
+        scenes.push_back(path.scene(plan.make_step(PointKind::reference, settings).settings));
     });
     return scenes;
 }
@@ -280,7 +280,7 @@ void for_each_sample(const Plan& plan, const std::function<void(const calibratio
     };
     const std::string too_many = "the plan classifies over a million different inputs";
     for_each_combination(plan, matters, most_samples, too_many, [&](const Settings& settings) {
-        visit(plan.sample_of(plan.make_step(StepKind::measure, settings)));
+        visit(plan.sample_of(plan.make_step(PointKind::measure, settings)));
     });
 }
 

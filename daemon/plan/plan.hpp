@@ -1,16 +1,15 @@
 #pragma once
 
+#include "daemon/analysis/observation.hpp"
 #include "daemon/bench/bench.hpp"
 #include "daemon/plan/readout.hpp"
 #include "daemon/plan/sweep.hpp"
 
 namespace lightbench::daemon {
 
-enum class StepKind { measure, dark, reference, calibration };
-
 /// All that one point needs.
 struct Step {
-    StepKind kind = StepKind::measure;
+    PointKind kind = PointKind::measure;
     std::int64_t grid_index = 0;
     Settings settings;    ///< Expanded.
     bool detects = true;  ///< False where a procedure wants only `reading`.
@@ -30,7 +29,7 @@ struct Interleaving {
     /// The number of points that the first `steps` steps take.
     std::int64_t points_for(std::int64_t steps) const;
     /// The step that a point belongs to, and its part in it.
-    std::pair<std::int64_t, StepKind> locate(std::int64_t point) const;
+    std::pair<std::int64_t, PointKind> locate(std::int64_t point) const;
 };
 
 struct Classifying {
@@ -49,7 +48,7 @@ struct Plan {
     /// The sweep's settings at `at`, with the fixed ones, not yet expanded.
     Settings settings_at(const Sweep::Coordinates& at) const;
     /// Expands `settings`, and changes them as `kind` needs.
-    Step make_step(StepKind kind, Settings settings) const;
+    Step make_step(PointKind kind, Settings settings) const;
     /// Adds the highest amplitude for each filter that `settings` tune and give none, so that what an earlier run left
     /// in it does not decide the brightness.
     void add_amplitudes(Settings& settings) const;

@@ -69,20 +69,20 @@ std::int64_t Interleaving::points_for(std::int64_t steps) const {
            count_before(steps, reference_every);
 }
 
-std::pair<std::int64_t, StepKind> Interleaving::locate(std::int64_t point) const {
-    if (dark_every == 0 && drift_every == 0 && reference_every == 0) return {point, StepKind::measure};
+std::pair<std::int64_t, PointKind> Interleaving::locate(std::int64_t point) const {
+    if (dark_every == 0 && drift_every == 0 && reference_every == 0) return {point, PointKind::measure};
     std::int64_t step = 0;
     for (std::int64_t beyond = point + 1; beyond - step > 1;) {
         const std::int64_t middle = std::midpoint(step, beyond);
         (points_for(middle) <= point ? step : beyond) = middle;
     }
     std::int64_t next = points_for(step);
-    for (const auto& [every, kind] : {std::pair(dark_every, StepKind::dark),
-                                      {drift_every, StepKind::calibration},
-                                      {reference_every, StepKind::reference}}) {
+    for (const auto& [every, kind] : {std::pair(dark_every, PointKind::dark),
+                                      {drift_every, PointKind::calibration},
+                                      {reference_every, PointKind::reference}}) {
         if (every != 0 && step % every == 0 && next++ == point) return {step, kind};
     }
-    return {step, StepKind::measure};
+    return {step, PointKind::measure};
 }
 
 Settings Plan::settings_at(const Sweep::Coordinates& at) const {
@@ -93,28 +93,28 @@ Settings Plan::settings_at(const Sweep::Coordinates& at) const {
     return settings;
 }
 
-Step Plan::make_step(StepKind kind, Settings settings) const {
-    if (kind == StepKind::calibration && interleaving.drift_every > 0) {
+Step Plan::make_step(PointKind kind, Settings settings) const {
+    if (kind == PointKind::calibration && interleaving.drift_every > 0) {
         const OpticalPath& path = *bench.path;
         assign(settings, {path.object, path.optics.calibration_object});
         if (path.device != nullptr) assign(settings, {path.device, "in"});
     }
     Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
 
-    if (kind == StepKind::dark) make_dark(step.settings);
-    if (kind == StepKind::reference) {
+    if (kind == PointKind::dark) make_dark(step.settings);
+    if (kind == PointKind::reference) {
         for (const Assignment& change : reference_settings) assign(step.settings, change);
     }
     require_calibrated_gain(step.settings);
-    if (kind == StepKind::measure && calibrated_positions)
+    if (kind == PointKind::measure && calibrated_positions)
         require_twin_follows(*bench.path, step.settings, *calibrated_positions);
-    if (kind == StepKind::measure && compare) {
+    if (kind == PointKind::measure && compare) {
         const Value* device = find_value(step.settings, bench.path->device);
-        if (device != nullptr && *device == Value("out")) step.kind = StepKind::reference;
+        if (device != nullptr && *device == Value("out")) step.kind = PointKind::reference;
     }
     if (classify) classify->readout->align(step.settings, records);
     tell_meters(*this, step.settings);
-    if (classify && kind == StepKind::measure) step.visits = classify->readout->visits(step.settings, records);
+    if (classify && kind == PointKind::measure) step.visits = classify->readout->visits(step.settings, records);
     if (!bench.path || (records.empty() && !equal_power)) return step;
     bench.path->add_trim(step.settings, records);
     step.lag = calibration::frame_lag(records);

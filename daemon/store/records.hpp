@@ -2,13 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "common/array.hpp"
-#include "common/units.hpp"
+#include "common/array_axis.hpp"
 
 /// What the store holds. docs/store.md has the format.
 namespace lightbench::store {
@@ -32,7 +33,7 @@ struct SweepAxis {
 struct Run {
     RunId id = 0;
     std::string name;
-    std::string kind;  ///< "plan", "adaptive", "calibration", "import" or "reprocess".
+    std::string kind;  ///< "plan", "adaptive", "calibration", "import", "fit" or "reprocess".
     Status status = Status::queued;
     std::string cause;  ///< Why it stopped short, as `name_of(Cause)`.
     std::string message;
@@ -66,9 +67,13 @@ struct Column {
     std::string name;
     Role role = Role::result;
     Dimension dimension = Dimension::number;
+    bool derived = false;                   ///< An analysis computed it, so `reprocess` does so again.
+    std::shared_ptr<const ArrayAxis> axis;  ///< Set where each of its cells is an `Array`.
 };
 
-using Cell = std::variant<std::monostate, double, std::string>;
+/// A spectrum or a trace, along its column's axis. NaN where a value is absent.
+using Array = std::shared_ptr<const std::vector<double>>;
+using Cell = std::variant<std::monostate, double, std::string, Array>;
 
 /// Some of a run's points, by column.
 struct Table {

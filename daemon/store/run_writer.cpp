@@ -22,20 +22,11 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     store.reconcile_frames(run);
     Reader reader(store.folder());
     points_ = points_at_start_ = reader.run(run).points;
-    columns_ = reader.columns(run);
-    columns_stored_ = columns_.size();
+    for (const Column& column : reader.columns(run)) columns_stored_ = columns_.position(column) + 1;
     for (const CameraEntry& camera : reader.cameras(run)) {
         cameras_.emplace(camera.name, Camera{FrameArray(store.folder(), run, camera.name, camera.format), camera.frames,
                                              camera.frames});
     }
-}
-
-std::size_t RunWriter::column(const Column& column) {
-    const std::lock_guard lock(columns_mutex_);
-    const auto same = [&](const Column& other) { return other.role == column.role && other.name == column.name; };
-    const auto position = static_cast<std::size_t>(std::ranges::find_if(columns_, same) - columns_.begin());
-    if (position == columns_.size()) columns_.push_back(column);
-    return position;
 }
 
 FrameEntry RunWriter::place_frame(const std::string& camera, Duration exposure) {
@@ -117,11 +108,7 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
         cameras_.at(camera).array.sync(positions);
     }
 
-    std::vector<Column> new_columns;
-    {
-        const std::lock_guard lock(columns_mutex_);
-        new_columns.assign(columns_.begin() + static_cast<std::ptrdiff_t>(columns_stored_), columns_.end());
-    }
+    const std::vector<Column> new_columns = columns_.from(columns_stored_);
     const std::int64_t total = points_ + std::ssize(points);
     std::uint64_t checksum = checksum_;
     store_.transact([&](SQLite::Database& database) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/store/columns.hpp"
 #include "daemon/store/store.hpp"
 
 namespace lightbench::store {
@@ -13,8 +14,8 @@ public:
     RunId run() const { return run_; }
     std::int64_t points_at_start() const { return points_at_start_; }
 
-    /// The position of a column, which is added if it is new. Thread-safe.
-    std::size_t column(const Column& column);
+    /// Those that are added to it are stored with the next points.
+    Columns& columns() { return columns_; }
     /// Takes the next place in the camera's array. Call it in the order of the points, from one thread.
     FrameEntry place_frame(const std::string& camera, Duration exposure);
     /// Compresses and writes the frame, and fills in its checksum. Thread-safe.
@@ -42,9 +43,8 @@ private:
     std::uint64_t checksum_ = 0;
     std::map<std::string, Camera> cameras_;
 
-    std::mutex columns_mutex_;
-    std::vector<Column> columns_;
-    std::size_t columns_stored_;
+    Columns columns_;
+    std::size_t columns_stored_ = 0;
 };
 
 }  // namespace lightbench::store
