@@ -6,25 +6,9 @@
 #include <string>
 #include <string_view>
 
-namespace lightbench {
+#include "common/dimension.hpp"
 
-/// `number` is a plain count or score; `fraction` is written as a percentage. `curvature` is per length, and `falloff`
-/// per area.
-enum class Dimension {
-    number,
-    fraction,
-    length,
-    time,
-    angle,
-    power,
-    frequency,
-    voltage,
-    current,
-    temperature,
-    data,
-    curvature,
-    falloff
-};
+namespace lightbench {
 
 /// A number whose dimension is checked when compiling. It holds SI units.
 template <Dimension D>
@@ -93,6 +77,18 @@ std::optional<double> parse_number(std::string_view text);
 /// Reads "525 nm", "0.5mm", "12 µm" or "15°" into SI units. A bare number is refused unless `expected` is `number`.
 double parse_si(std::string_view text, Dimension expected);
 
+/// Likewise for a step or a tolerance: "2 °C" is 2 K, and dBm is refused.
+double parse_difference(std::string_view text, Dimension expected);
+
+/// A number in SI units whose dimension is known only when running.
+struct AnyQuantity {
+    double si = 0;
+    Dimension dimension;
+};
+
+/// A number with any known unit or with none, and nothing else; or no value.
+std::optional<AnyQuantity> parse_quantity(std::string_view text);
+
 template <class Q>
 Q parse(std::string_view text) {
     return Q::from_si(parse_si(text, Q::dimension));
@@ -109,8 +105,29 @@ std::string to_string(Quantity<D> quantity) {
     return format_si(quantity.si(), D);
 }
 
-/// "m", "s", "rad", ...; "1" for a fraction, and empty for a plain number.
-std::string_view si_unit(Dimension dimension);
+/// "m", "rad", "V/W", "counts/s", ...; "1" for a fraction, and empty for a plain number.
+std::string si_unit(Dimension dimension);
+
+/// For messages: "a length", "a quantity in V/W".
+std::string noun_for(Dimension dimension);
+
+/// A unit that numbers come in, such as an instrument's: `Unit::named("dBm").to_si(-30)` is 1e-6.
+struct Unit {
+    Dimension dimension;
+    int power_of_ten = 0;    ///< Apart from `factor`, so that a prefix adds no rounding.
+    long double factor = 1;  ///< With `power_of_ten`, its size in SI units; or for a level, the size of 0 dB.
+    long double zero = 0;    ///< Where its scale starts, in SI units: 273.15 for °C.
+    bool is_level = false;   ///< In decibels over a power, as dBm is.
+
+    /// Reads "mV", "°C", "dBm", "W/nm", "mW/cm2", "V/sqrt(Hz)" and the like. Refuses a unit that is unknown.
+    static Unit named(std::string_view name);
+
+    double to_si(double value) const;
+    /// A level of no power is minus infinity.
+    double from_si(double si) const;
+    /// For a step or a tolerance, which does not depend on where the scale starts. Refuses a level.
+    double difference_to_si(double difference) const;
+};
 
 /// The dimension that `unit` measures, SI or not; refuses a unit that is unknown.
 Dimension dimension_of(std::string_view unit);

@@ -87,13 +87,24 @@ std::size_t Node::choice(const std::vector<std::string>& words) const {
     return found - words.begin();
 }
 
-double Node::si(Dimension dimension) const {
-    const std::string& written = text();
+namespace {
+
+template <class Parse>
+double quantity_in(const Node& node, const std::string& key, Dimension dimension, Parse parse) {
+    const std::string& written = node.text();
     try {
-        return parse_si(written, dimension);
+        return parse(written, dimension);
     } catch (const Error& error) {
-        throw error.about(data_->key).at(place());
+        throw error.about(key).at(node.place());
     }
+}
+
+}  // namespace
+
+double Node::si(Dimension dimension) const { return quantity_in(*this, data_->key, dimension, parse_si); }
+
+double Node::difference(Dimension dimension) const {
+    return quantity_in(*this, data_->key, dimension, parse_difference);
 }
 
 std::int64_t Node::integer(std::int64_t least, std::int64_t most) const {

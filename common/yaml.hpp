@@ -41,6 +41,8 @@ public:
     /// The position of this word among `words`, in any letter case.
     std::size_t choice(const std::vector<std::string>& words) const;
     double si(Dimension dimension) const;
+    /// For a step or a tolerance, where "2 °C" is 2 K.
+    double difference(Dimension dimension) const;
     std::int64_t integer(std::int64_t least, std::int64_t most) const;
     /// The file that this value names, relative to the file that it stands in.
     File file() const;

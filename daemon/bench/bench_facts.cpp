@@ -109,23 +109,13 @@ std::string value_at(const BenchFacts& facts, const std::string& path) {
     return found == facts.end() ? "" : found->second;
 }
 
-std::optional<double> as_quantity(const std::string& text, Dimension dimension) {
-    try {
-        return parse_si(text, dimension);
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
 /// "0.5 mm" is "500um", and "on" is "true".
 bool mean_the_same(const std::string& one, const std::string& other) {
     if (lowered(one) == lowered(other) || (parse_switch(one) && parse_switch(one) == parse_switch(other))) return true;
-    for (int index = 0; index <= static_cast<int>(Dimension::data); ++index) {
-        const auto first = as_quantity(one, static_cast<Dimension>(index));
-        const auto second = as_quantity(other, static_cast<Dimension>(index));
-        if (first && second) return std::abs(*first - *second) <= 1e-12 * std::abs(*first);
-    }
-    return false;
+    const auto first = parse_quantity(one);
+    const auto second = parse_quantity(other);
+    return first && second && first->dimension == second->dimension &&
+           std::abs(first->si - second->si) <= 1e-12 * std::abs(first->si);
 }
 
 /// The selectors' choices that put the calibration object and the device in place.

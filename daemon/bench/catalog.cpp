@@ -72,7 +72,7 @@ std::vector<Choice> repeated(const std::vector<Choice>& choices, const Parameter
 
     const std::int64_t points = range["points"].integer(1, most_choices / std::ssize(choices));
     const double first = range["from"].si(axis.dimension);
-    const double step = range["step"].si(axis.dimension);
+    const double step = range["step"].difference(axis.dimension);
     std::vector<Choice> all;
     for (const auto& [name, option] : choices) {
         for (std::int64_t index = 0; index < points; ++index) {

@@ -214,7 +214,7 @@ void apply_entry(std::vector<Parameter>& parameters, const yaml::Node& options) 
     };
     for_each_in("limits", narrow);
     for_each_in("tolerance", [](Parameter& parameter, const yaml::Node& node) {
-        parameter.tolerance = {node.si(parameter.dimension)};
+        parameter.tolerance = {node.difference(parameter.dimension)};
         if (parameter.tolerance.absolute < 0) node.fail("the tolerance is negative", "Give zero or more");
     });
 }

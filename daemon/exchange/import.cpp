@@ -24,18 +24,6 @@ using store::Role;
 const std::vector<std::string> known_columns{"file",   "exposure", "kind",     "object",   "wavelength", "direction",
                                              "device", "lighting", "distance", "held_out", "page"};
 
-/// The number in a cell such as "45 deg" or "7", if that is all that it holds.
-std::optional<std::pair<double, Dimension>> quantity_in(const std::string& text) {
-    const auto unit = std::min(text.find_last_of("0123456789. ") + 1, text.size());
-    if (unit == 0) return std::nullopt;
-    try {
-        const Dimension dimension = dimension_of(std::string_view(text).substr(unit));
-        return std::pair(parse_si(text, dimension), dimension);
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
 bool is_foreign(const std::string& unit) {
     try {
         dimension_of(unit);
@@ -159,7 +147,7 @@ private:
         }
     }
 
-    /// A unit that is not among ours, such as dB, stays in the name.
+    /// A unit that is not among ours, such as sccm, stays in the name.
     std::string name_of(std::size_t column) const {
         const auto& [name, unit] = table_.columns()[column];
         return std::string(without_formula_guard(name)) + (foreign_.contains(column) ? " (" + unit + ")" : "");
@@ -171,9 +159,9 @@ private:
         if (!unit.empty()) return foreign_.contains(column) ? Dimension::number : dimension_of(unit);
         std::optional<Dimension> common;
         for (std::size_t row = 0; row < rows(); ++row) {
-            const auto quantity = quantity_in(table_.spelt_out(row, column));
-            if (quantity && common.value_or(quantity->second) != quantity->second) return std::nullopt;
-            if (quantity) common = quantity->second;
+            const auto quantity = parse_quantity(table_.spelt_out(row, column));
+            if (quantity && common.value_or(quantity->dimension) != quantity->dimension) return std::nullopt;
+            if (quantity) common = quantity->dimension;
         }
         return common;
     }
@@ -190,8 +178,8 @@ private:
                 spelt.ends_with(" " + unit) ? parse_number(spelt.substr(0, spelt.size() - unit.size())) : std::nullopt;
             if (number) return *number;
         }
-        const auto quantity = quantity_in(spelt);
-        if (quantity && quantity->second == dimension) return quantity->first;
+        const auto quantity = parse_quantity(spelt);
+        if (quantity && quantity->dimension == dimension) return quantity->si;
         // Under a unit, a word such as "auto" or a list of lines is text, but a number that is miswritten is refused.
         const bool is_numeric = given.find_first_of("0123456789+-.(") == 0 && given.find(", ") == std::string::npos;
         if (is_numeric && !unit.empty() && !foreign_.contains(column)) return table_.si(row, column, *dimension);

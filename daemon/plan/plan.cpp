@@ -114,7 +114,7 @@ void Plan::parse_timing(const yaml::Node& root) {
     if (!node) return;
     for (const auto& [key, distance] : node->entries()) {
         const Parameter& axis = bench.catalog.axis(key, distance);
-        if (const double length = distance.si(axis.dimension); length != 0) approach[&axis] = length;
+        if (const double length = distance.difference(axis.dimension); length != 0) approach[&axis] = length;
     }
 }
 

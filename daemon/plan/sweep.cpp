@@ -128,7 +128,7 @@ void Series::parse_range(const yaml::Node& node) {
         node.fail("logarithmic spacing needs 'points', and ends on the same side of zero", "Change the range");
     }
     if (step) {
-        const double stride = step->si(parameter_->dimension);
+        const double stride = step->difference(parameter_->dimension);
         if (stride == 0 || (stride < 0 && last_ > first_))
             step->fail("this step never reaches the end", "Give a step above zero");
         const double strides = std::abs((last_ - first_) / stride);

@@ -19,14 +19,14 @@ struct Declaration {
     std::string write;  ///< Empty if it can only be read.
     bool is_switch = false;
     Dimension dimension = Dimension::number;
-    double unit = 1;  ///< The instrument's, in SI units.
+    Unit unit{};  ///< The instrument's.
     Range<double> range = unbounded;
     std::optional<double> tolerance;
     Duration time;
 
     double widest_miss() const { return tolerance.value_or(1e-3 * (range.high - range.low)); }
     std::string command(double value) const {
-        return std::string(write).replace(write.find(slot), slot.size(), fmt::format("{:.12g}", value / unit));
+        return std::string(write).replace(write.find(slot), slot.size(), fmt::format("{:.12g}", unit.from_si(value)));
     }
 };
 
@@ -51,11 +51,11 @@ Declaration declared(const std::string& name, const yaml::Node& node, bool is_sw
     made.time = std::max(node.get("time", 0_s), 0_s);
     if (const auto unit = node.find("unit")) {
         if (made.is_switch) unit->fail("a switch has no unit", "Remove it");
-        made.dimension = unit->blame([&] { return dimension_of(unit->text()); });
-        if (unit->text() != "1") made.unit = parse_si("1 " + unit->text(), made.dimension);
+        made.unit = unit->blame([&] { return Unit::named(unit->text()); });
+        made.dimension = made.unit.dimension;
     }
     if (made.is_switch) made.range = {0, 1};
-    if (const auto tolerance = node.find("tolerance")) made.tolerance = std::abs(tolerance->si(made.dimension));
+    if (const auto tolerance = node.find("tolerance")) made.tolerance = std::abs(tolerance->difference(made.dimension));
     const auto write = node.find("write");
     if (!write) return made;
     made.write = line_of(*write, false);
@@ -131,7 +131,7 @@ private:
             co_return on ? 1 : 0;
         }
         const double value = co_await number(parameter->read, parameter->time);
-        co_return value * parameter->unit;
+        co_return parameter->unit.to_si(value);
     }
 
     Task<> write(const Declaration* parameter, double value, std::function<void()> still_wanted = {}) const {
