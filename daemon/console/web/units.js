@@ -2,21 +2,36 @@
 
 export const degree = Math.PI / 180;
 
-const prefixed = (unit, ...prefixes) =>
-  prefixes.map((prefix) => [prefix + unit, 1000 ** (['p', 'n', 'µ', 'm', '', 'k', 'M', 'G', 'T'].indexOf(prefix) - 4)]);
+const prefixes = ['f', 'p', 'n', 'µ', 'm', '', 'k', 'M', 'G', 'T'];
 
+/** `unit` with each prefix from `first` to `last`, and their sizes, where `unit` itself has `size`. */
+const prefixed = (unit, first, last, size = 1) =>
+  prefixes
+    .map((prefix, index) => [prefix + unit, size * 1000 ** (index - prefixes.indexOf(''))])
+    .slice(prefixes.indexOf(first), prefixes.indexOf(last) + 1);
+
+// By SI unit, as in common/units.cpp. Any other is shown as it is stored.
 const units = {
-  m: prefixed('m', 'n', 'µ', 'm', ''),
-  s: prefixed('s', 'n', 'µ', 'm', ''),
-  W: prefixed('W', 'p', 'n', 'µ', 'm', ''),
-  V: prefixed('V', 'µ', 'm', ''),
-  A: prefixed('A', 'n', 'µ', 'm', ''),
-  Hz: prefixed('Hz', '', 'k', 'M', 'G', 'T'),
-  B: prefixed('B', '', 'k', 'M', 'G', 'T'),
+  m: prefixed('m', 'n', ''),
+  s: prefixed('s', 'f', ''),
+  W: prefixed('W', 'p', ''),
+  V: prefixed('V', 'n', ''),
+  A: prefixed('A', 'p', ''),
+  Hz: prefixed('Hz', '', 'T'),
+  B: prefixed('B', '', 'T'),
+  J: prefixed('J', 'f', ''),
+  Pa: prefixed('Pa', '', 'M'),
+  ohm: prefixed('Ω', '', 'G'),
+  'm/s': prefixed('m/s', 'µ', ''),
+  'W/m': prefixed('W/nm', 'p', '', 1e9),
+  'W/m2': prefixed('W/cm²', 'n', '', 1e4),
+  m2: prefixed('m²', 'µ', '').map(([symbol, size]) => [symbol, size ** 2]),
+  '/m2': [['/mm²', 1e6]],
   rad: [['deg', degree]],
+  'rad/s': [['deg/s', degree]],
   1: [['%', 0.01]],
 };
-const usual = {m: 1e-6, s: 1e-3, W: 1e-3};
+const usual = {m: 1e-6, s: 1e-3, W: 1e-3, J: 1e-6, m2: 1e-6, 'm/s': 1e-3, 'W/m': 1e6, 'W/m2': 10};
 
 /** The symbol and size of the unit in which people would read `value`, whose SI unit is `unit`. */
 export function unitFor(value, unit) {

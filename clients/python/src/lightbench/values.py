@@ -3,6 +3,7 @@
 import functools
 import numbers
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -17,35 +18,65 @@ Quantity: Any = pint.Quantity
 #: Text such as "5 um" or "on", a pint quantity, a bool for a switch, several lines, or a plain parameter's number.
 Value: TypeAlias = "str | bool | float | pint.Quantity[Any] | Sequence[str | pint.Quantity[Any]]"
 
-_SI_UNITS = ("m", "s", "rad", "W", "Hz", "V", "A", "K", "1")
+#: A quantity that is in none of these is sent in base units, which the daemon reads too.
+_SI_UNITS = ("m", "s", "rad", "W", "Hz", "V", "A", "K", "1", "B", "counts", "counts/s", "/m", "/m2", "J", "Pa", "ohm")
+_SI_UNITS += ("V/W", "A/W", "W/m", "W/m2", "N", "T", "m/s", "rad/s")
+_BASE_UNITS = {"kilogram": "kg", "meter": "m", "second": "s", "ampere": "A", "kelvin": "K", "mole": "mol"}
+_BASE_UNITS |= {"candela": "cd", "radian": "rad", "count": "counts", "bit": "B"}
+#: Where pint spells a unit otherwise, or lacks it.
+_IN_PINT = {
+    r"^(1|a\.u\.|arb\.u\.|OD)$": "",
+    r"^/": "1/",
+    r"%RH|%": "percent",
+    r"^ppb$": "nanometer/meter",
+    r"[°º]C|℃": "degC",
+    r"[°º]F": "degF",
+    r"[°º]": "deg",
+    r"Ohm|\u2126": "ohm",
+    r"Torr": "torr",
+    r"(?:sqrt|√)\(?(\w+)\)?": r"\1**0.5",
+    r"(?<=[A-Za-z])(-?\d)": r"**\1",
+}
 
 # Pint loads its units at first use, and a second thread would meanwhile find only some of them.
 Quantity(1, "m")
 
 
 @functools.cache
-def _unit(symbol: str) -> Any:
-    return pint.get_application_registry().Unit("" if symbol == "1" else symbol)  # type: ignore[no-untyped-call]
+def unit_named(symbol: str) -> Any:
+    """Pint's unit for one that is spelt as in a bench file, such as "/m2" or "V/sqrt(Hz)"."""
+    for spelling, replacement in _IN_PINT.items():
+        symbol = re.sub(spelling, replacement, symbol)
+    return pint.get_application_registry().Unit(symbol)  # type: ignore[no-untyped-call]
+
+
+def _base_powers(unit: Any) -> dict[str, float]:
+    # Base units keep an angle, a count and a fraction apart, though pint gives none of them a dimension.
+    return dict(Quantity(1, unit).to_base_units().to_tuple()[1])
 
 
 @functools.cache
 def _si_symbol(unit: str) -> str:
-    # Base units keep an angle apart from a fraction, though pint gives neither a dimension.
-    base = Quantity(1, unit).to_base_units().units
+    if unit == "decibel":
+        return "dB"
+    powers = _base_powers(unit)
     for symbol in _SI_UNITS:
-        if Quantity(1, _unit(symbol)).to_base_units().units == base:
+        if _base_powers(unit_named(symbol)) == powers:
             return symbol
-    raise BadInput(f"no parameter is measured in {unit}. Check the quantity's unit.")
+    if not powers.keys() <= _BASE_UNITS.keys():
+        raise BadInput(f"no parameter is measured in {unit}. Check the quantity's unit.")
+    return "*".join(_BASE_UNITS[name] + (f"^{power:g}" if power != 1 else "") for name, power in powers.items())
 
 
 def in_si(quantity: Any) -> tuple[Any, str]:
-    """The magnitude, and the unit as the API spells it."""
+    """The magnitude, and a unit that the API reads. Decibels stay decibels, while dBm become watts."""
     symbol = _si_symbol(format(quantity.units, "D"))
-    return quantity.m_as("" if symbol == "1" else symbol), symbol
+    return quantity.m_as(unit_named(symbol)), symbol
 
 
 def quantity_of(number: float, unit: str) -> Any:
-    return Quantity(number, _unit(unit)) if unit else number
+    """A plain number where there is no unit, or where pint cannot compute with it, as with dB/m."""
+    return Quantity(number, unit_named(unit)) if unit and ("dB" not in unit or unit == "dB") else number
 
 
 def spelt_out(value: Any) -> Any:
