@@ -25,6 +25,8 @@ std::string random_secret() {
     return in_hexadecimal(bytes);
 }
 
+std::string fresh_host() { return random_secret().substr(0, 16) + ".lightbench.localhost"; }
+
 bool proves(std::string_view proof, std::string_view challenge, std::string_view token) {
     Digest digest{};
     if (HMAC(EVP_sha256(), token.data(), static_cast<int>(token.size()),
@@ -38,7 +40,7 @@ bool proves(std::string_view proof, std::string_view challenge, std::string_view
 bool names_loopback(std::string_view host) {
     const std::size_t colon = host.find_last_not_of("0123456789");
     if (colon != std::string_view::npos && host[colon] == ':') host = host.substr(0, colon);
-    return host == "127.0.0.1" || host == "localhost" || host == "[::1]";
+    return host == "127.0.0.1" || host == "localhost" || host == "[::1]" || host.ends_with(".lightbench.localhost");
 }
 
 }  // namespace lightbench::daemon::console

@@ -6,14 +6,20 @@
 // What keeps other users, and other sites in the same browser, from the console.
 namespace lightbench::daemon::console {
 
-/// While no daemon runs, another user may take the port and serve a page of their own, which can read all that a tab
-/// has stored. So what a tab stores is good for one daemon only.
+/// While no daemon runs, another user may take the port and serve a page of their own. That page can read all that a
+/// tab has stored, and leave a service worker or a cached script for later visits. So each daemon has its own token,
+/// and an origin of its own that no earlier page can have guessed.
 struct Secrets {
-    /// Of the link, and of a tab's storage. Each daemon makes its own.
+    /// Of the link, and of a tab's storage.
     std::string token;
     /// Lets an open page follow to the next daemon. The page keeps it in memory alone, so a reload loses it.
     std::string restart_key;
+    /// The name in the link, and the only one under which a page stores the token.
+    std::string host;
 };
+
+/// A random name under `localhost`, which browsers take for loopback without asking a name server.
+std::string fresh_host();
 
 /// 256 random bits, in hexadecimal.
 std::string random_secret();

@@ -18,8 +18,6 @@ namespace fs = std::filesystem;
 constexpr std::uint16_t first_port = 7430;
 constexpr std::uint16_t last_port = 7529;
 
-std::string url_of(std::uint16_t port) { return fmt::format("http://127.0.0.1:{}/", port); }
-
 }  // namespace
 
 /// Empty if there is none, or if others could have read it.
@@ -35,16 +33,18 @@ Host::Key Host::stored_key() const {
 }
 
 void Host::store_key() const {
-    const auto& [token, restart_key] = serving_.secrets;
-    write_secret_file(key_file(), fmt::format("{} {}\n{}\n", serving_.port, token, restart_key));
+    const Secrets& secrets = serving_.secrets;
+    write_secret_file(key_file(), fmt::format("{} {}\n{}\n", serving_.port, secrets.token, secrets.restart_key));
 }
 
+std::string Host::url() const { return fmt::format("http://{}:{}/", serving_.secrets.host, serving_.port); }
+
 bool Host::listen(std::uint16_t port, std::string restart_key) {
-    const Key key{port, {random_secret(), std::move(restart_key)}};
+    const Key key{port, {random_secret(), std::move(restart_key), fresh_host()}};
     if (server_ == nullptr) server_ = new WebServer(data_ / "lightbench.sock");
     if (key.port == 0 || !server_->listen(key.port, key.secrets)) return false;
     serving_ = key;
-    log_info("the console is at " + url_of(key.port));
+    log_info("the console is at " + url());
     return true;
 }
 
@@ -61,7 +61,7 @@ Host::Address Host::open(std::uint16_t port) {
                     "Choose one that is free, with --port");
     }
     store_key();
-    return {url_of(serving_.port), url_of(serving_.port) + "#token=" + serving_.secrets.token};
+    return {url(), url() + "#token=" + serving_.secrets.token};
 }
 
 void Host::reopen() {

@@ -37,6 +37,7 @@ private:
     std::filesystem::path key_file() const { return data_ / "console" / "key"; }
     Key stored_key() const;
     void store_key() const;
+    std::string url() const;
     bool listen(std::uint16_t port, std::string restart_key);
 
     std::filesystem::path data_;

@@ -32,6 +32,7 @@ namespace websocket = beast::websocket;
 using asio::use_awaitable;
 using asio::ip::tcp;
 using Request = http::request<http::empty_body>;
+using Acceptors = std::vector<std::shared_ptr<tcp::acceptor>>;
 using Response = http::response<http::string_body>;
 
 constexpr std::size_t most_connections = 128;
@@ -81,6 +82,22 @@ Response response_of(http::status status, std::string body, const char* type = "
     return response;
 }
 
+/// A browser tries both loopback addresses for a name under `localhost`, so neither may be left to another program.
+/// Empty if the port is taken on either.
+Acceptors listen_on_loopback(asio::io_context& context, std::uint16_t port) {
+    Acceptors acceptors;
+    try {
+        for (const asio::ip::address& address :
+             {asio::ip::address(asio::ip::address_v4::loopback()), asio::ip::address(asio::ip::address_v6::loopback())})
+            acceptors.push_back(std::make_shared<tcp::acceptor>(context, tcp::endpoint(address, port)));
+    } catch (const boost::system::system_error& error) {
+        const bool has_no_ipv6 = error.code() == boost::system::errc::address_family_not_supported ||
+                                 error.code() == boost::system::errc::address_not_available;
+        if (!has_no_ipv6) return {};
+    }
+    return acceptors;
+}
+
 /// One connection; after the proof, one tab. All but `client` and `has_gone` belong to the server's thread.
 struct Tab {
     explicit Tab(tcp::socket socket) : stream(std::move(socket)) {}
@@ -126,7 +143,7 @@ struct WebServer::State {
     Duration listening_since;
     int tabs_so_far = 0;
     asio::io_context context{1};
-    std::shared_ptr<tcp::acceptor> acceptor;
+    Acceptors acceptors;
     std::set<std::shared_ptr<Tab>> tabs;
     asio::executor_work_guard<asio::io_context::executor_type> busy = asio::make_work_guard(context);
     std::jthread thread{[this] { context.run(); }};
@@ -157,12 +174,6 @@ Response WebServer::State::respond_to(const Request& request) const {
     if (!names_loopback(request[http::field::host]) || websocket::is_upgrade(request))
         return response_of(http::status::forbidden, "The console answers only to its own pages, on loopback.\n");
     if (request.method() != http::verb::get) return response_of(http::status::method_not_allowed, "Only GET.\n");
-    // The console has no service worker, so the browser is checking on one that another program left at this address.
-    if (request.count("Service-Worker") > 0) {
-        Response response = response_of(http::status::not_found, "The console has no service worker.\n");
-        response.set("Clear-Site-Data", R"("cache", "storage")");
-        return response;
-    }
     const auto found = files.find(std::string(request.target()));
     if (found == files.end()) return response_of(http::status::not_found, "There is no such page.\n");
     return response_of(http::status::ok, std::string(File::read(found->second).bytes()),
@@ -211,7 +222,8 @@ Task<> WebServer::State::converse(std::shared_ptr<Tab> tab, Request request) {
     stream.auto_fragment(false);
     tab->client = fmt::format("console tab {}", ++tabs_so_far);
     const std::string welcome =
-        wants_secrets ? fmt::format("{}\n{}\n{}", tab->client, secrets.token, secrets.restart_key) : tab->client;
+        wants_secrets ? fmt::format("{}\n{}\n{}\n{}", tab->client, secrets.token, secrets.restart_key, secrets.host)
+                      : tab->client;
     co_await stream.async_write(asio::buffer(welcome), use_awaitable);
     stream.binary(true);
     // A tab with too many calls waiting is dropped, which also ends its lease.
@@ -237,8 +249,8 @@ void WebServer::State::start_call(const std::shared_ptr<Tab>& tab, std::string r
 }
 
 void WebServer::State::stop_listening() {
-    if (acceptor) acceptor->close();
-    acceptor.reset();
+    for (const auto& acceptor : acceptors) acceptor->close();
+    acceptors.clear();
     for (const auto& tab : tabs) tab->stream.next_layer().close();
 }
 
@@ -248,20 +260,16 @@ WebServer::~WebServer() = default;
 
 bool WebServer::listen(std::uint16_t port, const Secrets& secrets) {
     auto files = files_to_serve();
-    std::shared_ptr<tcp::acceptor> acceptor;
-    try {
-        acceptor =
-            std::make_shared<tcp::acceptor>(state_->context, tcp::endpoint(asio::ip::address_v4::loopback(), port));
-    } catch (const boost::system::system_error&) {
-        return false;
-    }
+    const Acceptors acceptors = listen_on_loopback(state_->context, port);
+    if (acceptors.empty()) return false;
     state_->on_thread([&] {
         state_->stop_listening();
         state_->files = std::move(files);
         state_->secrets = secrets;
         state_->listening_since = monotonic_now();
-        state_->acceptor = acceptor;
-        asio::co_spawn(state_->context, state_->accept(acceptor), asio::detached);
+        state_->acceptors = acceptors;
+        for (const auto& acceptor : acceptors)
+            asio::co_spawn(state_->context, state_->accept(acceptor), asio::detached);
     });
     return true;
 }

@@ -28,6 +28,11 @@ def token_in(link):
     return link.partition("#token=")[2]
 
 
+def address_of(link):
+    """Browsers know that the link's name means loopback, but the system's resolver may not."""
+    return f"127.0.0.1:{urlsplit(link).port}"
+
+
 class Browser:
     def __init__(self, width=1440, height=900):
         options = webdriver.ChromeOptions()
@@ -35,7 +40,7 @@ class Browser:
         # CI runs as root, where Chromium has no sandbox. No name resolves, as in a lab with no internet.
         for option in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-gpu", "no-proxy-server"):
             options.add_argument(f"--{option}")
-        options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost")
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         self.driver = webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver"))
         self.resize(width, height)
@@ -132,7 +137,7 @@ class Tab:
     """Speaks as the page does, with no browser."""
 
     def __init__(self, link, token=None, **handshake):
-        address = urlsplit(link).netloc
+        address = address_of(link)
         handshake = {"origin": f"http://{address}", "http_no_proxy": ["*"], **handshake}
         self.socket = websocket.create_connection(f"ws://{address}/calls", timeout=60, **handshake)
         challenge = self.socket.recv().encode()

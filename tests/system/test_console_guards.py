@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 import websocket
 from benches import LIT, emulated_laser, ideal, line
-from console import Refused, Tab, free_port, open_console, token_in
+from console import Refused, Tab, address_of, free_port, open_console, token_in
 from virtual_bench import wait_until
 
 
@@ -24,7 +24,7 @@ def link(lab):
 
 
 def fetch(link, target="/", method="GET", **headers):
-    connection = http.client.HTTPConnection(urlsplit(link).netloc, timeout=30)
+    connection = http.client.HTTPConnection(address_of(link), timeout=30)
     connection.request(method, target, headers=headers)
     return connection.getresponse()
 
@@ -37,11 +37,17 @@ def listeners(process):
     return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own]
 
 
+def has_ipv6():
+    addresses = Path("/proc/net/if_inet6")
+    return addresses.exists() and "0" * 31 + "1" in addresses.read_text()
+
+
 def test_no_port_is_open_until_asked_and_then_only_on_loopback(lab):
     lab.start_daemon(ideal(lab))
     assert listeners(lab.daemon) == []
     link = open_console(lab)
-    assert listeners(lab.daemon) == [f"0100007F:{urlsplit(link).port:04X}"]
+    loopback = ["0100007F", *["0" * 24 + "01000000"] * has_ipv6()]
+    assert listeners(lab.daemon) == [f"{address}:{urlsplit(link).port:04X}" for address in loopback]
     assert lab.cli("console", "--link").strip() == link
 
     tab = Tab(link)
@@ -54,7 +60,13 @@ def test_no_port_is_open_until_asked_and_then_only_on_loopback(lab):
 
 def test_another_site_is_turned_away(link):
     port = urlsplit(link).port
-    for host in (f"example.test:{port}", "127.0.0.1.example.test", f"localhost.:{port}", ""):
+    for host in (
+        f"example.test:{port}",
+        "127.0.0.1.example.test",
+        f"localhost.:{port}",
+        "a.lightbench.localhost.test",
+        "",
+    ):
         assert fetch(link, Host=host).status == 403
     others = ["http://example.test", "null", f"http://127.0.0.1:{port + 1}", f"https://127.0.0.1:{port}"]
     handshakes = [{"origin": origin} for origin in others]
@@ -75,7 +87,7 @@ def test_another_site_is_turned_away(link):
 
 def test_only_a_fresh_proof_of_the_token_is_let_in(lab, link):
     assert not Tab(link, token="0" * 64).name
-    address = urlsplit(link).netloc
+    address = address_of(link)
     command = "1 Bench/Set\n" + json.dumps({"values": {"x.position": {"text": "5 um"}}})
     for answer in (token_in(link), Tab(link).proof, "", command):
         connection = websocket.create_connection(f"ws://{address}/calls", timeout=30, http_no_proxy=["*"])
@@ -135,9 +147,11 @@ def test_the_restart_key_counts_only_once_no_page_can_be_talking_to_another_prog
     assert time.monotonic() - before_listening > 2
 
 
-def test_a_browser_that_has_a_service_worker_for_the_address_is_told_to_drop_it(link):
-    assert "storage" in fetch(link, "/main.js", **{"Service-Worker": "script"}).getheader("Clear-Site-Data")
-    assert fetch(link, "/main.js").getheader("Clear-Site-Data") is None
+@pytest.mark.skipif(not has_ipv6(), reason="loopback has no IPv6 address")
+def test_a_port_that_is_taken_on_ipv6_alone_is_not_used(lab):
+    lab.start_daemon(ideal(lab))
+    with socket.create_server(("::1", 0), family=socket.AF_INET6) as taken:
+        assert "cannot listen" in lab.refusal("console", "--port", taken.getsockname()[1])
 
 
 def test_a_tab_reads_no_file_deletes_nothing_and_survives_bad_requests(lab, link):

@@ -1,13 +1,17 @@
 """The console in headless Chromium, on a real daemon."""
 
 import base64
+import contextlib
+import http.server
 import signal
+import threading
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import yaml
 from benches import LIT, emulated_laser, ideal, line, micrometres
-from console import Browser, Tab, open_console
+from console import Browser, Tab, open_console, token_in
 from imager import Imager
 from PIL import Image
 from selenium.webdriver.common.keys import Keys
@@ -264,6 +268,60 @@ def test_it_reconnects_after_the_daemon_restarts(lab, browser):
     lab.start_daemon()
     browser.shows("There is no bench", "main")
     browser.shows("Light unknown", "#light")
+
+
+@contextlib.contextmanager
+def other_program_on(port):
+    """Its page leaves a service worker, which answers every later visit to that address by itself."""
+    worker = """addEventListener('activate', (event) => event.waitUntil(clients.claim()));
+        addEventListener('fetch', (event) => event.respondWith(
+            new Response('<body>From the worker', {headers: {'Content-Type': 'text/html'}})));"""
+    page = "<body>Another page<script>navigator.serviceWorker.register('/worker.js')</script>"
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            kind, body = ("text/javascript", worker) if self.path == "/worker.js" else ("text/html", page)
+            self.send_response(200)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_a_service_worker_left_between_two_daemons_sees_no_later_token(lab, browser):
+    lab.start_daemon(ideal(lab))
+    old = open_console(lab).partition("#")[0]
+    browser.open(lab.cli("console", "--link").strip()).write_plan("# A draft, 100 % unsaved & µ")
+    browser.script("document.querySelector('#theme').click()")
+    tab = browser.driver.current_window_handle
+    lab.daemon.kill()
+    lab.daemon.wait()
+    with other_program_on(urlsplit(old).port):
+        browser.driver.switch_to.new_window()
+        browser.driver.get(old)
+        browser.until(lambda: browser.script("return navigator.serviceWorker.controller !== null"))
+
+    lab.start_daemon(lab.folder / "bench.yaml")
+    link = lab.cli("console", "--link").strip()
+    browser.open(link).shows("Ideal devices", "header")
+    assert browser.script("return navigator.serviceWorker.controller") is None
+    browser.driver.close()
+
+    browser.driver.switch_to.window(tab)
+    browser.until(lambda: browser.driver.current_url == link.partition("#")[0] + "#/runs/new")
+    assert browser.until(lambda: browser.find("textarea")).get_property("value") == "# A draft, 100 % unsaved & µ"
+    assert browser.script("return document.documentElement.dataset.theme") == "light"
+    browser.script("document.querySelector('#theme').click()")
+    browser.driver.get(old)
+    browser.shows("From the worker")
+    stored = browser.script("return JSON.stringify([sessionStorage, localStorage, document.cookie])")
+    assert "A draft" in stored and token_in(link) not in stored
 
 
 def test_the_private_page_opens_it_and_a_tab_without_the_token_sees_nothing(lab, browser):

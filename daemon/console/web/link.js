@@ -3,6 +3,8 @@
 const wrongToken = 4401;
 // A later challenge could be the daemon's, passed on by a program that had the port before it.
 const longestHandshake = 2000;
+// Firefox refuses an address of a megabyte.
+const longestAddress = 1e6;
 // The daemon drops a tab with over 64 calls waiting. The urgent ones never wait for room.
 const mostCalls = 40;
 const urgent = new Set(['Bench/Stop', 'Bench/Status', 'Bench/Renew', 'Bench/Release']);
@@ -37,14 +39,26 @@ function become(state) {
   link.dispatchEvent(new Event('change'));
 }
 
-/** Moves a token from the address bar into this tab's storage. */
+/** Moves a token, and whatever `moveTo` sent along, from the address bar into this tab's storage. */
 export function takeToken() {
-  const [, token] = location.hash.match(/^#token=(\w+)$/) ?? [];
+  const [, token, carried] = location.hash.match(/^#token=(\w+)(?:&carried=(.*))?$/) ?? [];
   if (!token) return;
-  sessionStorage.token = token;
+  const {page = '', ...stored} = JSON.parse(decodeURIComponent(carried ?? '{}'));
+  Object.assign(sessionStorage, stored, {token});
   restartKey = undefined;
-  history.replaceState(null, '', '/');
+  history.replaceState(null, '', `/${page}`);
   if (link.state === 'refused') connect();
+}
+
+/**
+ * Follows to a new daemon's own address. Whoever had the port in between may have left a service worker for this one,
+ * so the new token is never stored here.
+ */
+function moveTo(host, token) {
+  const encoded = (stored) => encodeURIComponent(JSON.stringify({...stored, page: location.hash, token: undefined}));
+  const all = encoded(sessionStorage);
+  const carried = all.length < longestAddress ? all : encoded({});
+  location.replace(`http://${host}:${location.port}/#token=${token}&carried=${carried}`);
 }
 
 async function proof(challenge) {
@@ -82,7 +96,10 @@ export function connect() {
     if (restartKey && Date.now() - began > longestHandshake) return own.close();
     own.onmessage = (welcome) => {
       own.onmessage = (answer) => receive(answer.data);
-      [link.client, sessionStorage.token, restartKey] = welcome.data.split('\n');
+      const [client, token, key, host] = welcome.data.split('\n');
+      if (!/^\w+\.lightbench\.localhost$/.test(host)) return own.close();
+      if (host !== location.hostname) return moveTo(host, token);
+      [link.client, sessionStorage.token, restartKey] = [client, token, key];
       become('up');
     };
     own.send(`${await proof(challenge.data)} secrets`);

@@ -52,9 +52,13 @@ function showPage() {
   scrollTo(0, 0);
 }
 
-document.documentElement.dataset.theme = localStorage.theme ?? 'dark';
+// Unlike storage, a cookie can be shared by the addresses of all daemons.
+const look = document.documentElement.dataset;
+look.theme = document.cookie.includes('theme=light') ? 'light' : 'dark';
 document.querySelector('#theme').onclick = () => {
-  document.documentElement.dataset.theme = localStorage.theme = localStorage.theme === 'light' ? 'dark' : 'light';
+  look.theme = look.theme === 'light' ? 'dark' : 'light';
+  // biome-ignore lint/suspicious/noDocumentCookie: Firefox ESR has no Cookie Store.
+  document.cookie = `theme=${look.theme}; domain=lightbench.localhost; max-age=31536000; samesite=strict`;
   showPage();
 };
 
