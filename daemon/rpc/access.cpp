@@ -23,11 +23,6 @@ const std::string make_access = "Run 'lightbench access' for this data folder";
 fs::path access_folder;
 std::atomic<bool> shared_with_group = false;
 
-bool is_loopback(const std::string& address) {
-    const std::string host = address.substr(0, address.rfind(':'));
-    return host == "localhost" || host == "127.0.0.1" || host == "[::1]";
-}
-
 std::string read_secret(const fs::path& path) {
     if (!fs::exists(path)) throw Error(Cause::not_found, "there is no " + path.string(), make_access);
     if ((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none)
@@ -78,21 +73,15 @@ void check_network_access(const std::string& address, const fs::path& data) {
         throw Error(Cause::bad_input, "'" + address + "' is not an address", "Write HOST:PORT, such as 0.0.0.0:7420");
     }
     read_secret(data / "access" / "token");
-    if (!is_loopback(address)) read_secret(data / "access" / "key.pem");
+    read_secret(data / "access" / "key.pem");
 }
 
-std::shared_ptr<grpc::ServerCredentials> open_to_network(const std::string& address, const fs::path& data) {
+std::shared_ptr<grpc::ServerCredentials> open_to_network(const fs::path& data) {
     access_folder = data / "access";
-    std::shared_ptr<grpc::ServerCredentials> credentials;
-    if (is_loopback(address)) {
-        // Plain TCP on the wire; unlike insecure credentials, these take a doorkeeper.
-        credentials = grpc::experimental::LocalServerCredentials(LOCAL_TCP);
-    } else {
-        grpc::SslServerCredentialsOptions options;
-        options.pem_key_cert_pairs.push_back({read_secret(access_folder / "key.pem"),
-                                              std::string(File::read(access_folder / "certificate.pem").bytes())});
-        credentials = grpc::SslServerCredentials(options);
-    }
+    grpc::SslServerCredentialsOptions options;
+    options.pem_key_cert_pairs.push_back(
+        {read_secret(access_folder / "key.pem"), std::string(File::read(access_folder / "certificate.pem").bytes())});
+    auto credentials = grpc::SslServerCredentials(options);
     credentials->SetAuthMetadataProcessor(std::make_shared<Doorkeeper>());
     return credentials;
 }

@@ -51,7 +51,7 @@ Server::Server(Daemon& daemon, console::Host& console, const std::string& listen
     if (!listen.empty()) {
         // Otherwise two daemons could share a port, and a client would reach either bench.
         builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-        builder.AddListeningPort(listen, open_to_network(listen, daemon.store.folder()));
+        builder.AddListeningPort(listen, open_to_network(daemon.store.folder()));
     }
     for (const auto& service : services_) builder.RegisterService(service.get());
     const mode_t usual = ::umask(0177);

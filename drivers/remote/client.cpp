@@ -36,8 +36,6 @@ struct Call {
 constexpr std::size_t chunk_size = 1 << 20;
 const std::string start_server = "Start the program that serves the device, and check the address";
 
-bool is_loopback(const std::string& host) { return host == "localhost" || host == "127.0.0.1" || host == "[::1]"; }
-
 Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) {
     const yaml::Node address = options["address"];
     Client::Endpoint endpoint{.address = address.text(), .patience = 5_s};
@@ -66,9 +64,12 @@ Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) 
     }
     if (const auto certificate = options.find("certificate")) {
         endpoint.certificate = certificate->file().bytes();
-    } else if (!is_loopback(endpoint.address.substr(0, colon))) {
-        address.fail("a device on another machine needs TLS", "Add 'certificate: FILE', the server's certificate");
+    } else if (const auto beside = token_path.parent_path() / "certificate.pem"; std::filesystem::exists(beside)) {
+        endpoint.certificate = token->blame([&] { return std::string(File::read(beside).bytes()); });
     }
+    // Also on loopback, where another user could take the port and be sent the token.
+    if (endpoint.certificate.empty())
+        address.fail("a device on TCP needs TLS", "Add 'certificate: FILE', the server's certificate");
     return endpoint;
 }
 

@@ -111,14 +111,17 @@ def test_light_that_comes_on_while_an_off_returns_is_still_guarded():
     assert not shutter.lit
 
 
-def test_over_tls_with_a_token(lab):
+@pytest.mark.parametrize(
+    ("host", "more"), [("127.0.0.1", {}), ("127.0.0.2", {"certificate": "data/access/certificate.pem"})]
+)
+def test_over_tls_with_a_token(lab, host, more):
     lab.cli("access", "--host", "127.0.0.2")
-    with socket.create_server(("127.0.0.2", 0)) as probe:
-        address = f"127.0.0.2:{probe.getsockname()[1]}"
+    with socket.create_server((host, 0)) as probe:
+        address = f"{host}:{probe.getsockname()[1]}"
     serve(lab, "Meter", address, lab.data / "access")
 
     def bench_with(token):
-        files = {"token_file": f"data/access/{token}", "certificate": "data/access/certificate.pem"}
+        files = {"token_file": f"data/access/{token}", **more}
         return lab.write("bench.yaml", {"devices": {"meter": {"driver": "remote-meter", "address": address, **files}}})
 
     assert "refuses the token" in lab.refusal("--bench", bench_with("watch-token"), "get", "meter.power")

@@ -1,9 +1,10 @@
-"""Tokens and TLS. Any address but localhost, 127.0.0.1 and [::1] gets TLS, so 127.0.0.2 stands for the network."""
+"""Tokens and TLS. 127.0.0.2 stands for the network."""
 
 import json
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import lightbench
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from benches import ideal, line
-from lab import PROGRAMS
+from lab import PROGRAMS, Lab
 from lightbench import upload, wire
 from lightbench.link import FileWanted, Link
 from PIL import Image
@@ -33,7 +34,7 @@ class Network:
             self.address = f"{host}:{probe.getsockname()[1]}"
         lab.start_daemon(bench or ideal(lab), "--listen", self.address)
         self.access = lab.data / "access"
-        self.certificate = self.access / "certificate.pem" if host == "127.0.0.2" else None
+        self.certificate = self.access / "certificate.pem"
 
     def token(self, name):
         return (self.access / name).read_text().strip()
@@ -53,7 +54,7 @@ def test_no_token_a_wrong_one_or_a_read_only_one_changes_nothing(lab, host):
     assert {"Bench", "Checkup", "Exchange", "Runs", "Store", "Twin"} <= set(wire.SERVICES)
     good = network.token("token")
     for token in (None, "", "f" * 64, good[:-1], good + "0", network.token("watch-token")):
-        link = Link(network.address, token, network.certificate and network.certificate.read_bytes())
+        link = Link(network.address, token, network.certificate.read_bytes())
         for service in wire.SERVICES:
             for name, shape, request, _ in wire.methods(f"lightbench.v1.{service}"):
                 if token == network.token("watch-token") and name in ONLY_READ.get(service, ()):
@@ -70,7 +71,8 @@ def test_no_token_a_wrong_one_or_a_read_only_one_changes_nothing(lab, host):
 
 def test_health_and_reflection_need_a_token_and_replacing_it_shuts_the_old_out(lab):
     network = Network(lab, "127.0.0.1")
-    with grpc.insecure_channel(network.address, [("grpc.enable_http_proxy", 0)]) as channel:
+    credentials = grpc.ssl_channel_credentials(network.certificate.read_bytes())
+    with grpc.secure_channel(network.address, credentials, [("grpc.enable_http_proxy", 0)]) as channel:
         health = channel.unary_unary("/grpc.health.v1.Health/Check")
         reflection = channel.stream_unary("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo")
         for call in (lambda **more: health(b"", **more), lambda **more: reflection(iter([b"\x3a\x00"]), **more)):
@@ -95,7 +97,7 @@ def test_tls_is_required_and_the_disk_is_closed(lab):
             }
         },
     )
-    network = Network(lab, "127.0.0.2", bench_file)
+    network = Network(lab, "127.0.0.1", bench_file)
     with pytest.raises(lightbench.BadInput, match="needs TLS"):
         lightbench.connect(network.address, token=network.token("token"))
     with (
@@ -121,6 +123,37 @@ def test_tls_is_required_and_the_disk_is_closed(lab):
         with pytest.raises(lightbench.Denied, match="not offered over the network"):
             list((link.stream if shape == "unary_stream" else link.call)(f"Checkup.{name}"))
     link.close()
+
+
+@pytest.mark.parametrize("with_tls", [False, True])
+def test_another_program_on_the_port_is_sent_no_token(lab, with_tls):
+    lab.cli("access")
+    other = Lab(lab.folder / "other")
+    other.cli("access")
+    heard = []
+
+    class Listener(grpc.GenericRpcHandler):
+        def service(self, call):
+            heard.append(call.invocation_metadata)
+
+    server = grpc.server(ThreadPoolExecutor(1), [Listener()])
+    if with_tls:
+        pair = [(other.data / "access" / name).read_bytes() for name in ("key.pem", "certificate.pem")]
+        port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
+    else:
+        port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    address, access = f"127.0.0.1:{port}", lab.data / "access"
+    try:
+        for certificate in (None, access / "certificate.pem"):
+            with pytest.raises(lightbench.LinkLost if certificate else lightbench.BadInput):
+                lightbench.connect(address, token=(access / "token").read_text(), certificate=certificate)
+        meter = {"driver": "remote-meter", "address": address, "token_file": "data/access/token"}
+        bench = lab.write("bench.yaml", {"devices": {"meter": meter}})
+        assert "cannot be reached" in lab.refusal("get", "meter.power", "--bench", bench)
+    finally:
+        server.stop(0)
+    assert heard == []
 
 
 def test_only_files_that_the_plan_names_are_uploaded(lab):

@@ -36,16 +36,14 @@ public:
         axis.set_unit("m");
         axis.mutable_travel()->set_high(0.01);
         grpc::ServerBuilder builder;
-        builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port).RegisterService(this);
+        builder.AddListeningPort(address, grpc::InsecureServerCredentials()).RegisterService(this);
         server_ = builder.BuildAndStart();
     }
     ~Server() override { server_->Shutdown(std::chrono::system_clock::now()); }
 
     wire::Description description;
     v1::ArrayChunk frame;
-    std::string token;
     std::string shown;
-    int port = 0;
     std::atomic<bool> lit = false;
     std::atomic<bool> obeys = true;
     std::atomic<bool> holds_on_back = false;
@@ -54,11 +52,7 @@ public:
     std::atomic<double> position = 0;
 
 private:
-    Status Describe(ServerContext* context, const wire::Nothing*, wire::Description* reply) override {
-        const auto given = context->client_metadata().find("authorization");
-        if (!token.empty() && (given == context->client_metadata().end() || given->second != "Bearer " + token)) {
-            return {grpc::UNAUTHENTICATED, ""};
-        }
+    Status Describe(ServerContext*, const wire::Nothing*, wire::Description* reply) override {
         *reply = description;
         return Status::OK;
     }
@@ -207,18 +201,12 @@ TEST_F(Remote, LightNeedsADriverThatTheGuardianWatches) {
                 HasSubstr("serves no shutter"));
 }
 
-TEST_F(Remote, TcpNeedsATokenAndBeyondLoopbackACertificate) {
-    server.emplace("127.0.0.1:0");
-    server->token = "secret";
-    const std::string entry = "{driver: remote-source, address: 127.0.0.1:" + std::to_string(server->port);
+TEST_F(Remote, TcpNeedsATokenAndACertificateEvenOnLoopback) {
+    // Making a device does no I/O, so nothing is sent to this port.
+    const std::string entry = "{driver: remote-source, address: 127.0.0.1:5000";
     EXPECT_THAT(refusal([&] { rig.make(entry + "}"); }), HasSubstr("needs a token"));
-    std::ofstream(rig.folder() / "token") << "wrong\n";
-    EXPECT_EQ(rig.failure(rig.make(entry + ", token_file: token}").connect()).cause(), Cause::denied);
     std::ofstream(rig.folder() / "token") << "secret\r\n";
-    EXPECT_NE(rig.connect(entry + ", token_file: token}").source, nullptr);
-    // Making a device does no I/O, so this name is never looked up.
-    EXPECT_THAT(refusal([&] { rig.make("{driver: remote-source, address: camera.invalid:5000, token_file: token}"); }),
-                HasSubstr("needs TLS"));
+    EXPECT_THAT(refusal([&] { rig.make(entry + ", token_file: token}"); }), HasSubstr("needs TLS"));
 }
 
 }  // namespace

@@ -71,10 +71,8 @@ class Link:
             self._channel = grpc.secure_channel(
                 f"dns:///{target}", grpc.ssl_channel_credentials(certificate), _NETWORK_OPTIONS
             )
-        elif wire.is_loopback(target):
-            self._channel = grpc.insecure_channel(f"dns:///{target}", _NETWORK_OPTIONS)
         else:
-            raise BadInput(f"{target} is on another machine, so it needs TLS. Give its certificate=FILE.")
+            raise BadInput(f"{target} needs TLS. Give certificate=FILE, the certificate.pem beside its token.")
         if token is not None:
             if not (token.isascii() and token.isprintable()):
                 raise BadInput("this is not a token. Give the text in the file that 'lightbench access' made.")

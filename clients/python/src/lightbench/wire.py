@@ -19,7 +19,6 @@ Message: TypeAlias = Any
 PathLike: TypeAlias = str | os.PathLike[str]
 
 PIECE = 1 << 20
-LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 _pool = descriptor_pool.DescriptorPool()
 _descriptors = resources.files("lightbench").joinpath("api.binpb").read_bytes()
@@ -89,7 +88,3 @@ def socket_address(path: Path, owner: object) -> str:
     # At exit the owner may still have to say goodbye.
     weakref.finalize(owner, os.close, folder).atexit = False
     return f"unix:/proc/self/fd/{folder}/{path.name}"
-
-
-def is_loopback(address: str) -> bool:
-    return address.rpartition(":")[0] in LOOPBACK

@@ -66,11 +66,8 @@ def _listen_on_tcp(server: Any, address: str, access: Path | None) -> bytes:
     token = (access / "token").read_bytes().strip()
     if len(token) < _SHORTEST_TOKEN:
         raise BadInput(f"{access / 'token'} is too short to be a secret. Make it with 'lightbench access'.")
-    if wire.is_loopback(address):
-        server.add_insecure_port(address)
-    else:
-        pair = (access / "key.pem").read_bytes(), (access / "certificate.pem").read_bytes()
-        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    pair = (access / "key.pem").read_bytes(), (access / "certificate.pem").read_bytes()
+    server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
     return token
 
 
