@@ -27,6 +27,12 @@ Descriptor connect_to_control(const std::filesystem::path& folder) {
     return control;
 }
 
+/// No object if the virtual bench does not answer.
+nlohmann::json reply_to(const std::string& line, const Descriptor& control) {
+    if (::send(control.get(), (line + '\n').data(), line.size() + 1, MSG_NOSIGNAL) < 0) return {};
+    return nlohmann::json::parse(read_text(control, "\n"), nullptr, false);
+}
+
 }  // namespace
 
 void start_virtual_bench(const BenchFile& bench) {
@@ -43,13 +49,17 @@ void start_virtual_bench(const BenchFile& bench) {
 void tell_virtual_operator(const BenchFile& bench, const std::string& selector, const std::string& choice) {
     if (bench.virtual_file.empty()) return;
     const Descriptor control = connect_to_control(bench.context.virtual_folder);
-    const std::string line = "operator " + selector + " " + choice + "\n";
-    if (!control || ::send(control.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0)
-        throw os_error(Cause::link_lost, "cannot reach the virtual bench");
-    const auto reply = nlohmann::json::parse(read_text(control, "\n"), nullptr, false);
+    if (!control) throw os_error(Cause::link_lost, "cannot reach the virtual bench");
+    const auto reply = reply_to("operator " + selector + " " + choice, control);
     if (!reply.is_object()) throw Error(Cause::timeout, "the virtual bench did not answer");
     if (reply.contains("error"))
         throw Error(Cause::instrument, "the virtual bench cannot follow: " + reply["error"].get<std::string>());
+}
+
+std::optional<std::string> changed_file_of_virtual_bench(const BenchFile& bench) {
+    if (bench.virtual_file.empty()) return std::nullopt;
+    const auto reply = reply_to("changed", connect_to_control(bench.context.virtual_folder));
+    return reply.contains("file") ? std::optional(reply["file"].get<std::string>()) : std::nullopt;
 }
 
 Descriptor hold_virtual_bench(const BenchFile& bench) {

@@ -1,42 +1,16 @@
 #include "daemon/bench/loaded_files.hpp"
 
-#include <algorithm>
+#include "common/changed_files.hpp"
+#include "daemon/virtual_bench.hpp"
 
 namespace lightbench::daemon {
-namespace {
 
-bool are_alike(const yaml::Node& one, const yaml::Node& other) {
-    if (one.is_null() || other.is_null()) return one.is_null() && other.is_null();
-    if (one.is_scalar() && other.is_scalar()) return one.text() == other.text();
-    if (one.is_list() && other.is_list()) return std::ranges::equal(one.items(), other.items(), are_alike);
-    return one.is_map() && other.is_map() &&
-           std::ranges::equal(one.entries(), other.entries(), [](const auto& first, const auto& second) {
-               return first.first == second.first && are_alike(first.second, second.second);
-           });
-}
-
-bool has_changed(const File& loaded) {
-    // One that has been moved away says nothing new, and every run keeps the copy that was loaded.
-    if (std::error_code unreachable; !std::filesystem::exists(loaded.path(), unreachable)) return false;
-    try {
-        const File present = File::read(loaded.path());
-        if (present.bytes() == loaded.bytes()) return false;
-        const bool is_yaml = loaded.path().ends_with(".yaml") || loaded.path().ends_with(".yml");
-        return !is_yaml || !are_alike(yaml::Node::parse(loaded), yaml::Node::parse(present));
-    } catch (const Error&) {
-        return true;
-    }
-}
-
-}  // namespace
-
-void require_unchanged_files(const yaml::Node& bench) {
-    const FileSet& files = bench.source().set();
-    for (const auto& [path, bytes] : files.contents()) {
-        if (!has_changed(files.open(path))) continue;
-        throw Error(Cause::bad_input, path + " has changed since the daemon loaded it",
-                    "Restart the daemon to use it, or put it back as it was");
-    }
+void require_unchanged_files(const BenchFile& bench) {
+    auto path = first_changed(bench.root.source().set());
+    if (!path) path = changed_file_of_virtual_bench(bench);
+    if (!path) return;
+    throw Error(Cause::bad_input, *path + " has changed since the daemon loaded it",
+                "Restart the daemon to use it, or put it back as it was");
 }
 
 }  // namespace lightbench::daemon

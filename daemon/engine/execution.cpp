@@ -53,7 +53,7 @@ Task<> Execution::set_status(Status status, std::optional<Error> why) {
 
 void Execution::open_store() {
     // A run may have waited in the queue since it was checked.
-    require_unchanged_files(with_.bench.file.root);
+    require_unchanged_files(with_.bench.file);
     with_.store.set_status(order_->run, Status::running);
     with_.progress.committed(order_->points_done);
     std::map<std::string, SensorFormat> cameras;

@@ -39,7 +39,7 @@ std::vector<std::string> calibrations_of(const Bench& bench) {
 }
 
 calibration::Conditions Intake::conditions() const {
-    require_unchanged_files(with_.bench.file.root);
+    require_unchanged_files(with_.bench.file);
     return with_.bench.chip ? with_.bench.conditions() : conditions_for(plan_for_optics(with_.bench), present());
 }
 
@@ -102,7 +102,7 @@ void Intake::prepare_optics(Order& order, Plan& plan, const std::string& name, s
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
     const Duration asked = monotonic_now();
     const Bench& bench = with_.bench;
-    require_unchanged_files(bench.file.root);
+    require_unchanged_files(bench.file);
     const auto plan = std::make_shared<Plan>(bench);
     plan->name = "calibrate " + name;
     const auto order = std::make_shared<Order>(Order{

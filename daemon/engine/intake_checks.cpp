@@ -123,7 +123,7 @@ Settings Intake::present() const {
 }
 
 std::shared_ptr<Plan> Intake::read_plan(const File& file, bool adaptive) const {
-    require_unchanged_files(with_.bench.file.root);
+    require_unchanged_files(with_.bench.file);
     return std::make_shared<Plan>(file, with_.bench, adaptive);
 }
 

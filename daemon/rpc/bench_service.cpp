@@ -157,7 +157,7 @@ public:
     grpc::Status Home(Context* context, const v1::HomeRequest* request, Empty*) override {
         return answer(context, Right::command, [&] {
             const Asker asker{client_of(*context)};
-            require_unchanged_files(bench().file.root);
+            require_unchanged_files(bench().file);
             const std::vector<std::string> names(request->names().begin(), request->names().end());
             audited(*context, "home", fmt::format("{}", fmt::join(names, ", ")),
                     home_axes(bench(), control(), asker, names, request->force()));
@@ -175,7 +175,7 @@ public:
                       grpc::ServerWriter<v1::ArrayChunk>* stream) override {
         return answer(context, Right::command, [&] {
             const Asker asker{client_of(*context)};
-            require_unchanged_files(bench().file.root);
+            require_unchanged_files(bench().file);
             Instrument& camera = bench().instrument(request->device());
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
             const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
@@ -223,7 +223,7 @@ private:
             return bench().lights.darkens(each) ||
                    (each.parameter->role == Parameter::Role::passing && each.value == off);
         };
-        if (!std::ranges::all_of(settings, is_harmless)) require_unchanged_files(bench().file.root);
+        if (!std::ranges::all_of(settings, is_harmless)) require_unchanged_files(bench().file);
         std::string detail;
         for (const auto& [parameter, value] : settings)
             detail += (detail.empty() ? "" : "; ") + parameter->name + " = " + parameter->format(value);

@@ -11,6 +11,8 @@
 #include <csignal>
 #include <thread>
 
+#include "common/changed_files.hpp"
+#include "common/json.hpp"
 #include "common/overwrite.hpp"
 #include "sim/bench/bench.hpp"
 #include "sim/bench/control_socket.hpp"
@@ -89,6 +91,10 @@ public:
 private:
     std::string answer(const std::string& line) {
         last_used_ = now();
+        if (line == "changed") {
+            const auto path = first_changed(file_.set());
+            return path ? dumped(nlohmann::json{{"file", *path}}) : "{}";
+        }
         if (line == "quit") loop_.stop();
         return line == "quit" || line == "identify" ? identity() : bench_.command(line);
     }

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 
 import pytest
-from benches import LIT, ideal, line
+from benches import LIT, emulated_laser, ideal, line
 from imager import LIGHT, Imager
 from lab import Lab, values_of
 from virtual_bench import wait_until
@@ -30,6 +30,20 @@ def test_a_daemon_refuses_to_go_on_with_an_old_ceiling(lab):
     lab.cli("stop")
     ideal(lab, meter={"exposure": "5 ms"})
     lab.cli("resume", 2)
+
+
+def test_an_edit_of_the_virtual_bench_is_noticed_too(lab):
+    bench = emulated_laser(lab)
+    lab.start_daemon(bench)
+    virtual = lab.folder / "virtual.yaml"
+    virtual.write_text("# Only a comment.\n" + virtual.read_text())
+    lab.run(line(2))
+    emulated_laser(lab, polarizer={"homed": False})
+    for command in (["run", lab.folder / "plan.yaml"], ["set", "polarizer.angle=3deg"]):
+        assert "virtual.yaml has changed since the daemon loaded it" in lab.refusal(*command)
+    lab.daemon.terminate()
+    lab.daemon.wait()
+    assert "not homed" in lab.refusal("set", "polarizer.angle=3deg", "--bench", bench)
 
 
 @pytest.mark.parametrize("name", ["time", "point", "kind", "fault", "step", "camera", "repeat"])
