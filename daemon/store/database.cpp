@@ -81,14 +81,13 @@ int format_of(SQLite::Database& database, const std::filesystem::path& folder) {
                 "Upgrade Lightbench", {database_path(folder)});
 }
 
-int migrate(SQLite::Database& database, const std::filesystem::path& folder) {
+void migrate(SQLite::Database& database, const std::filesystem::path& folder) {
     const int found = format_of(database, folder);
-    if (found == std::ssize(migrations)) return found;
+    if (found == std::ssize(migrations)) return;
     SQLite::Transaction transaction(database);
     for (const char* migration : std::span(migrations).subspan(found)) database.exec(migration);
     database.exec(fmt::format("PRAGMA user_version = {}", migrations.size()));
     transaction.commit();
-    return found;
 }
 
 }  // namespace lightbench::store

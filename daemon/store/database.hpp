@@ -28,8 +28,8 @@ std::unique_ptr<SQLite::Database> open_for_reading(const std::filesystem::path& 
 
 /// Refuses a format that is newer than this program's.
 int format_of(SQLite::Database& database, const std::filesystem::path& folder);
-/// Brings the database to the present format, and returns the one that it had.
-int migrate(SQLite::Database& database, const std::filesystem::path& folder);
+/// Brings the database to the present format.
+void migrate(SQLite::Database& database, const std::filesystem::path& folder);
 
 /// The name under which a file's bytes are kept.
 std::string content_key(std::string_view bytes);
