@@ -115,12 +115,15 @@ std::vector<LightNote> notes_left_in(const fs::path& data) {
     return notes;
 }
 
-int start_guardian(const fs::path& data, std::span<const LightNote> notes, const Descriptor& line) {
+int start_guardian(const fs::path& data, std::span<const LightNote> notes, const Descriptor& line,
+                   std::span<const LightNote> movers) {
     std::vector<std::string> arguments{"--guard", "--data", fs::absolute(data)};
     std::map<int, int> descriptors;
-    for (const LightNote& note : notes) {
-        arguments.push_back(fmt::format("--note={}", note.descriptor()));
-        descriptors[note.descriptor()] = note.descriptor();
+    for (const auto& [option, group] : {std::pair("--note", notes), {"--mover", movers}}) {
+        for (const LightNote& note : group) {
+            arguments.push_back(fmt::format("{}={}", option, note.descriptor()));
+            descriptors[note.descriptor()] = note.descriptor();
+        }
     }
     const Descriptor nowhere = Descriptor::open("/dev/null", O_RDWR);
     descriptors[STDIN_FILENO] = descriptors[STDOUT_FILENO] = line ? line.get() : nowhere.get();

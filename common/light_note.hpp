@@ -51,8 +51,9 @@ private:
 std::vector<LightNote> notes_left_in(const std::filesystem::path& data);
 
 /// Starts a guardian for `notes`, and returns its process. `line` carries the daemon's heartbeat; without one, the
-/// guardian turns the light off at once.
-int start_guardian(const std::filesystem::path& data, std::span<const LightNote> notes, const Descriptor& line);
+/// guardian turns the light off at once. The notes of `movers` stand for instruments whose axes it is to halt.
+int start_guardian(const std::filesystem::path& data, std::span<const LightNote> notes, const Descriptor& line,
+                   std::span<const LightNote> movers = {});
 
 /// Starts a guardian for those of the notes left in `data` that have none.
 void guard_notes_left_in(const std::filesystem::path& data);

@@ -51,7 +51,11 @@ Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progres
       intake(facilities, engine, twin, !attached) {}
 
 Daemon::Daemon(const DaemonOptions& options) : lock_(options.data), loop(*new Loop), store(options.data) {
-    if (!options.bench.empty()) open_bench(options);
+    if (options.bench.empty()) {
+        guard_notes_left_in(store.folder());
+    } else {
+        open_bench(options);
+    }
 }
 
 void Daemon::open_bench(const DaemonOptions& options) {
@@ -82,16 +86,20 @@ void Daemon::open_bench(const DaemonOptions& options) {
 void Daemon::connect(BenchFile& file, bool attached) {
     virtual_bench_ = hold_virtual_bench(file);
     start_virtual_bench(file);
+    bool has_gates = false;
     try {
         loop.wait(connect_all(file.instruments));
         station_ = loop.call([&] { return new Station(file, loop, store, progress, twin, attached); });
-        if (std::vector<LightNote> notes = write_notes(station_->bench, store.folder()); !notes.empty())
-            guardian_ = new Guardian(loop, store.folder(), std::move(notes));
+        std::vector<LightNote> notes = write_notes(station_->bench, store.folder());
+        std::vector<LightNote> movers = notes_of_movers(station_->bench);
+        has_gates = !notes.empty();
+        if (has_gates || !movers.empty())
+            guardian_ = new Guardian(loop, store.folder(), std::move(notes), std::move(movers));
     } catch (const Error&) {
         loop.wait(darken_connected(file.instruments));
         throw;
     }
-    loop.wait(station_->bench.lights.start(guardian_));
+    loop.wait(station_->bench.lights.start(has_gates ? guardian_ : nullptr));
 }
 
 Station& Daemon::station() const {

@@ -106,6 +106,7 @@ int run(int argc, char** argv) {
     std::string owner;
     bool guarding = false;
     std::vector<int> notes;
+    std::vector<int> movers;
     bool lights_off = false;
     Copying copying;
     app.set_version_flag("--version", std::string(store::Store::software()));
@@ -117,6 +118,7 @@ int run(int argc, char** argv) {
     app.add_option("--attached", owner)->group("");
     app.add_flag("--guard", guarding)->group("");
     app.add_option("--note", notes)->group("");
+    app.add_option("--mover", movers)->group("");
     auto* exporting = app.add_option("--export", copying.run)->group("");
     exporting->needs(app.add_option("--to", copying.destination)->group(""));
     app.add_option("--format", copying.format)->group("");
@@ -130,7 +132,7 @@ int run(int argc, char** argv) {
         if (*exporting || *backing_up) return copy_out(options.data, copying);
         if (!guarding && !lights_off) return serve(options, listen, shared, owner);
         start_log(true);
-        return guarding ? guard(options.data, notes) : turn_lights_off(options.bench, options.data);
+        return guarding ? guard(options.data, notes, movers) : turn_lights_off(options.bench, options.data);
     } catch (const std::exception& error) {
         std::fprintf(stderr, "%s\n", error.what());
         return 1;

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "clients/cli/program/command.hpp"
+#include "clients/cli/program/stop.hpp"
 #include "common/error.hpp"
 
 namespace lightbench::cli {
@@ -58,6 +59,10 @@ int run(int argc, char** argv) {
     for (const auto add : {add_demo, add_init, add_run_commands, add_bench_commands, add_checkup_commands,
                            add_store_commands, add_exchange_commands, add_console, add_access, add_unmix})
         add(root, options);
+    app.parse_complete_callback([&] {
+        // `stop` sees to that itself, and waits for nothing before it reaches a live daemon.
+        if (!app.got_subcommand("stop")) put_out_unattended_light(options.data);
+    });
     try {
         CLI11_PARSE(app, argc, argv);
     } catch (const std::exception& error) {

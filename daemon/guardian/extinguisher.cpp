@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/bench_registry.hpp"
 #include "daemon/bench/switch_off.hpp"
 #include "daemon/folder_lock.hpp"
 #include "daemon/guardian/gate_notes.hpp"
@@ -20,8 +21,22 @@ constexpr int attempts_between_warnings = 1200;
 /// A daemon that is restarted at once must not get in the way of the first tries.
 constexpr Duration head_start = 1_s;
 constexpr Duration longest_loan = 30_s;
+constexpr Duration time_to_halt = 3_s;
 
 yaml::Node devices_in(const File& bench) { return yaml::Node::parse(bench)["devices"]; }
+
+/// An emulated instrument ends with its process.
+bool has_ended(const LightNote::Gate& gate) {
+    return !gate.virtual_folder.empty() && !virtual_bench_runs(gate.virtual_folder);
+}
+
+Task<> halt_axes(std::shared_ptr<Instrument> instrument) {
+    co_await instrument->connect();
+    std::vector<Task<>> halts;
+    for (const drivers::NamedAxis& named : instrument->parts().axes)
+        halts.push_back(instrument->call(std::visit([](auto* axis) { return axis->halt(); }, named.axis)));
+    co_await together(std::move(halts));
+}
 
 /// The sources and shutters that a bench file has now, but for the devices of `known`.
 bool turn_off_as_written(const std::filesystem::path& path, const std::filesystem::path& data,
@@ -43,7 +58,7 @@ bool turn_off_as_written(const std::filesystem::path& path, const std::filesyste
 }  // namespace
 
 Extinguisher::Extinguisher(const std::filesystem::path& data, bool take_over)
-    : context_{.executor = loop_.executor(), .take_over = take_over}, handover_(data) {
+    : context_{.executor = loop_.executor(), .take_over = take_over}, data_(data), handover_(data) {
     handover_.hold_ports();
 }
 
@@ -51,6 +66,8 @@ void Extinguisher::add(LightNote note) {
     Descriptor virtual_bench = hold_virtual_bench(note.gate().virtual_folder);
     targets_.push_back({std::move(note), std::move(virtual_bench)});
 }
+
+void Extinguisher::add_mover(LightNote note) { movers_.push_back(std::move(note)); }
 
 std::shared_ptr<Instrument> Extinguisher::instrument_of(const LightNote::Gate& gate) {
     const FileSet files({{gate.bench_path, gate.bench_text}}, FileSet::Others::on_disk);
@@ -76,8 +93,7 @@ Task<> Extinguisher::extinguish(Target& target) {
     const LightNote::Gate& gate = target.note.gate();
     for (std::shared_ptr<Instrument> instrument = std::move(target.prepared); !target.note.settled();) {
         try {
-            // An emulated instrument ends with its process.
-            if (!gate.virtual_folder.empty() && !virtual_bench_runs(gate.virtual_folder)) break;
+            if (has_ended(gate)) break;
             if (!instrument) instrument = instrument_of(gate);
             co_await instrument->connect();
             co_await switch_off(*instrument);
@@ -97,10 +113,36 @@ Task<> Extinguisher::extinguish(Target& target) {
     co_await off_loop([&target] { target.note.settle(); });
 }
 
+bool Extinguisher::is_served() const {
+    return !handover_.daemon_is_starting() && std::ranges::any_of(registered_benches(), [&](const auto& bench) {
+        std::error_code absent;
+        return bench.is_served && std::filesystem::equivalent(bench.data, data_, absent);
+    });
+}
+
+Task<> Extinguisher::halt(LightNote mover) {
+    const LightNote::Gate& entry = mover.gate();
+    if (mover.settled() || has_ended(entry)) co_return;
+    std::string trouble;
+    for (const Duration end = monotonic_now() + time_to_halt; monotonic_now() < end;) {
+        try {
+            // A guardian that was itself frozen can wake to find the next daemon at work.
+            if (!is_served()) co_return co_await within(time_to_halt, entry.device, halt_axes(instrument_of(entry)));
+        } catch (const Error& error) {
+            trouble = error.problem();
+        }
+        co_await sleep_for(quick_interval);
+    }
+    if (!trouble.empty()) log_alarm("AN AXIS MAY STILL BE MOVING: stop it by hand. " + trouble);
+}
+
 Task<> Extinguisher::try_until(std::function<bool()> must_end) {
     std::vector<Job> jobs;
     jobs.reserve(targets_.size());
     for (Target& target : targets_) jobs.emplace_back(loop_.executor(), extinguish(target));
+    std::vector<Job> halts;
+    for (LightNote& mover : std::exchange(movers_, {})) halts.emplace_back(loop_.executor(), halt(std::move(mover)));
+    for (const Job& job : halts) co_await job.wait(2 * time_to_halt + 1_s);
     while (!std::ranges::all_of(jobs, &Job::done) && !must_end()) co_await sleep_for(10_ms);
     for (const Job& job : jobs) job.cancel();
     for (const Job& job : jobs) co_await job.wait(1_s);

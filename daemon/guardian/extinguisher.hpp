@@ -18,8 +18,11 @@ public:
     Extinguisher(const std::filesystem::path& data, bool take_over);
 
     void add(LightNote note);
+    /// Its axes are halted beside the first tries, and never later: by then a move could be the next daemon's.
+    void add_mover(LightNote note);
     /// Makes the drivers now, so that a fault shows before any light depends on them. It opens no port.
     void prepare();
+    /// The gates' notes, for a daemon that went in the dark.
     void settle_all() const;
     /// Blocks until every note is settled, or for `limit`. Returns whether they all are.
     bool run(std::optional<Duration> limit = std::nullopt);
@@ -34,13 +37,17 @@ private:
 
     std::shared_ptr<Instrument> instrument_of(const LightNote::Gate& gate);
     bool all_settled() const;
+    bool is_served() const;
     Task<> extinguish(Target& target);
+    Task<> halt(LightNote mover);
     Task<> try_until(std::function<bool()> must_end);
 
     Loop loop_;
     drivers::Context context_;
+    std::filesystem::path data_;
     Handover handover_;
     std::deque<Target> targets_;
+    std::vector<LightNote> movers_;
     Duration began_;
 };
 

@@ -61,6 +61,16 @@ std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::pa
     return notes;
 }
 
+std::vector<LightNote> notes_of_movers(const Bench& bench) {
+    std::vector<LightNote> notes;
+    for (const auto& instrument : bench.instruments()) {
+        if (instrument->is_ideal() || instrument->parts().axes.empty()) continue;
+        notes.push_back(LightNote::in_memory(
+            gate_in_file(instrument->name(), instrument->options(), bench.file.context.virtual_folder)));
+    }
+    return notes;
+}
+
 void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes) {
     for (const LightNote& note : notes) {
         for (const auto& instrument : instruments) {

@@ -17,6 +17,9 @@ LightNote::Gate gate_in_file(const std::string& device, const yaml::Node& option
 /// A note for each instrument that gates the bench's light, but for ideal ones, which end with the daemon.
 std::vector<LightNote> write_notes(const Bench& bench, const std::filesystem::path& data);
 
+/// A note for each instrument that has axes. They are kept in memory, since a move ends by itself.
+std::vector<LightNote> notes_of_movers(const Bench& bench);
+
 /// Turns off the instruments of `notes` that are also on this bench, and settles the notes of those that confirm it.
 void settle_own_instruments(const Loop& loop, const Instruments& instruments, std::span<const LightNote> notes);
 

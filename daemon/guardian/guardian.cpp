@@ -51,8 +51,9 @@ bool outlive(int daemon) {
 
 }  // namespace
 
-Guardian::Guardian(const Loop& loop, std::filesystem::path data, std::vector<LightNote> notes)
-    : data_(std::move(data)), notes_(std::move(notes)) {
+Guardian::Guardian(const Loop& loop, std::filesystem::path data, std::vector<LightNote> notes,
+                   std::vector<LightNote> movers)
+    : data_(std::move(data)), notes_(std::move(notes)), movers_(std::move(movers)) {
     start_process();
     ::send(line_.get(), &dark_beat, 1, MSG_NOSIGNAL);
     if (read_text(line_, "\n").empty()) throw Error(Cause::internal, "the guardian did not start", "See the log");
@@ -61,7 +62,7 @@ Guardian::Guardian(const Loop& loop, std::filesystem::path data, std::vector<Lig
 
 void Guardian::start_process() {
     auto [ours, theirs] = socket_pair();
-    process_ = start_guardian(data_, notes_, theirs);
+    process_ = start_guardian(data_, notes_, theirs, movers_);
     line_ = std::move(ours);
 }
 
@@ -78,6 +79,7 @@ Guardian::State Guardian::state() const {
 
 void Guardian::dismiss() const {
     assert_on_loop();
+    for (const LightNote& mover : movers_) mover.settle();
     if (may_be_lit_) return;
     for (const LightNote& note : notes_) note.settle();
 }
@@ -121,7 +123,7 @@ Task<> Guardian::beat() {
     }
 }
 
-int guard(const std::filesystem::path& data, const std::vector<int>& notes) {
+int guard(const std::filesystem::path& data, const std::vector<int>& notes, const std::vector<int>& movers) {
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
     const bool has_daemon = ::isfdtype(STDIN_FILENO, S_IFSOCK) == 1;
     const Descriptor daemon(static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0)));
@@ -130,12 +132,12 @@ int guard(const std::filesystem::path& data, const std::vector<int>& notes) {
     for (const int descriptor : notes) {
         if (auto note = LightNote::read(Descriptor(descriptor))) extinguisher.add(std::move(*note));
     }
+    for (const int descriptor : movers) {
+        if (auto note = LightNote::read(Descriptor(descriptor))) extinguisher.add_mover(std::move(*note));
+    }
     if (has_daemon) {
         extinguisher.prepare();
-        if (!outlive(daemon.get())) {
-            extinguisher.settle_all();
-            return 0;
-        }
+        if (!outlive(daemon.get())) extinguisher.settle_all();
     }
     return extinguisher.run() ? 0 : 1;
 }

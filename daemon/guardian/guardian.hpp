@@ -7,16 +7,18 @@
 
 namespace lightbench::daemon {
 
-/// The daemon's end of the guardian: a small process that turns the light off if the daemon dies or freezes.
+/// The daemon's end of the guardian: a small process that turns the light off if the daemon dies or freezes,
+/// and then halts its axes.
 /// The heartbeat comes from the loop, so it stops if the loop does. A guardian that dies or freezes is replaced.
 class Guardian final : public Lights::Guard {
 public:
-    /// Returns once the guardian is watching the gates of `notes`.
-    Guardian(const Loop& loop, std::filesystem::path data, std::vector<LightNote> notes);
+    /// Returns once the guardian is watching the gates of `notes`, and the axes of `movers`.
+    Guardian(const Loop& loop, std::filesystem::path data, std::vector<LightNote> notes, std::vector<LightNote> movers);
 
     void report(bool may_be_lit) override;
     State state() const override;
-    /// For a daemon that ends. Unless the last beat was dark, the notes stay for the guardian to act on.
+    /// For a daemon that ends with its axes halted. Unless the last beat was dark, the gates' notes stay for the
+    /// guardian to act on.
     void dismiss() const;
 
 private:
@@ -27,6 +29,7 @@ private:
 
     std::filesystem::path data_;
     std::vector<LightNote> notes_;
+    std::vector<LightNote> movers_;
     Descriptor line_;
     int process_ = 0;
     bool may_be_lit_ = false;
@@ -37,8 +40,8 @@ private:
     int beats_since_start_ = 0;
 };
 
-/// The guardian's own life. `notes` are inherited descriptors. If standard input is a socket, the daemon's heartbeat
-/// is on it; otherwise the daemon has gone already. Returns the exit status.
-int guard(const std::filesystem::path& data, const std::vector<int>& notes);
+/// The guardian's own life. `notes` and `movers` are inherited descriptors. If standard input is a socket, the daemon's
+/// heartbeat is on it; otherwise the daemon has gone already. Returns the exit status.
+int guard(const std::filesystem::path& data, const std::vector<int>& notes, const std::vector<int>& movers);
 
 }  // namespace lightbench::daemon

@@ -13,6 +13,7 @@ import lightbench
 import pytest
 from benches import LIT, emulated_laser, ideal, line
 from lightbench import drivers
+from test_guardian import SHUTTER, bench_with, crash, is_open, start_run
 from virtual_bench import wait_until
 
 
@@ -243,3 +244,13 @@ def test_only_enter_after_the_prompt_confirms_a_step(lab, bench, keyboard):
     finally:
         os.close(keys)
         os.close(stdin)
+
+
+def test_connecting_puts_out_light_that_a_daemon_and_its_guardian_left(lab):
+    lab.start_daemon(bench_with(lab, shutter=SHUTTER))
+    start_run(lab)
+    crash(lab, with_guardian=True)
+    assert is_open(lab)
+    with pytest.raises(lightbench.LinkLost, match="no daemon serves"):
+        lightbench.connect(lab.data)
+    assert not is_open(lab)

@@ -46,6 +46,7 @@ class World:
         self.faults = set()  # The steps that have not been mended.
         self.lit_by_hand = set()
         self.guardian_killed = False
+        self.disk_misused = False  # So the light notes may be lost.
         self.last_upset = -math.inf  # When a process was last signalled or frozen, or the disk misused.
         self.last_frozen = -math.inf
         if kind == "aotf":
@@ -131,6 +132,8 @@ class World:
         environment = {**self.environment, **({"LIGHTBENCH_DATA": DATA} if folder == self.lab else {})}
         name = f"command-{len(self.commands) + 1}"
         self.before_typing(name)
+        self.processes.look()
+        finds_notes = words[0] == "lightbench" and not self.disk_misused and not self.processes.having("daemon")
         command = Command(name, words, self.settings.programs, folder, environment, self.logs)
         self.commands.append(command)
         runs_before, may_queue = len(self.runs()), any(run.may_act for run in self.runs())
@@ -150,6 +153,8 @@ class World:
                 self.look()
                 if any(run.status == "queued" for run in self.runs()[runs_before:]):
                     break
+        if finds_notes and command.process.poll() in (0, 1):
+            self.guardian_killed = False
         return command
 
     def signal(self, how, role):
@@ -177,6 +182,7 @@ class World:
 
     def misuse_disk(self, how):
         self.look()
+        self.disk_misused = True
         store = self.store_at(self.data)
         if how in ("full", "roomy"):
             self.disk.set_full(how == "full")

@@ -164,6 +164,43 @@ def test_stop_turns_off_what_a_daemon_and_its_guardian_left_but_not_from_a_copy(
     assert not is_open(lab)
 
 
+@pytest.mark.parametrize("how", ["status", "runs", "from another folder", "a daemon with no bench"])
+def test_whatever_finds_light_that_both_have_left_gets_it_turned_off(lab, bench, how):
+    crash(lab, with_guardian=True)
+    assert is_open(lab)
+    if how == "from another folder":
+        Lab(lab.folder / "other", same_user_as=lab).cli("access")
+    elif how == "a daemon with no bench":
+        lab.start_daemon()
+    else:
+        lab.cli(how)
+    wait_until(lambda: not is_open(lab), patience=3)
+
+
+@pytest.mark.parametrize(("model", "axis", "far"), [("k10cr1", "angle", "170 deg"), ("bsc203", "y", "3.9 mm")])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_guardian_halts_a_killed_daemons_move(lab, model, axis, far, restarts):
+    driver = f"thorlabs-{model}"
+    keys = {"stage": "NanoMax-300"} if model == "bsc203" else {}
+    lab.write("virtual.yaml", {"time_factor": 20, "instruments": {"stage": {"emulate": driver, "homed": True, **keys}}})
+    stage = {"driver": driver, "port": "virtual:stage", **keys}
+    bench = lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": {"stage": stage}})
+
+    def is_moving():
+        return any(value for key, value in lab.virtual.state("stage").items() if key.endswith("moving"))
+
+    lab.start_daemon(bench)
+    lab.start("set", f"stage.{axis}", far)
+    wait_until(is_moving)
+    crash(lab)
+    if restarts:
+        lab.start_daemon(bench)
+    wait_until(lambda: not is_moving(), patience=3)
+    assert lab.virtual.state("stage")["angle" if model == "k10cr1" else axis] < (1 if model == "k10cr1" else 2e-3)
+    wait_until(lambda: len(guardians_of(lab)) == restarts)
+    lab.cli("status")
+
+
 def test_a_frozen_guardian_is_replaced(lab, bench):
     (frozen,) = guardians_of(lab)
     os.kill(frozen, signal.SIGSTOP)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <set>
 
 #include "clients/cli/stop_mark.hpp"
 #include "common/bench_registry.hpp"
@@ -134,6 +135,15 @@ bool switches_light(const Session& session) {
 void refuse_light_left_in(const fs::path& data) {
     const std::vector<LightNote> notes = notes_left_in(data);
     if (!await_settling(notes, 3_s)) throw Error(Cause::link_lost, alarm_about(notes));
+}
+
+void put_out_unattended_light(const fs::path& data) {
+    std::set<fs::path> folders{data};
+    for (const RegisteredBench& bench : registered_benches()) {
+        if (!is_same_file(bench.data, data)) folders.insert(bench.data);
+    }
+    for (const fs::path& folder : folders) guard_notes_left_in(folder);
+    await_settling(notes_left_in(data), 1_s);
 }
 
 void add_stop(const Command& root, Options& options) {

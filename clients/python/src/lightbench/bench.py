@@ -23,7 +23,7 @@ from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
 from .overwrite import read_input
 from .remote import Remote, record_of
-from .session import Session, join_as_guest, last_stop, start_daemon, turn_to_start
+from .session import Session, join_as_guest, last_stop, put_out_light_left_in, start_daemon, turn_to_start
 from .source import RunInfo, Source
 from .upload import Document
 from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
@@ -310,6 +310,7 @@ def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
     if joined := _join_daemon(data, bench):
         return joined
     if bench is None:
+        put_out_light_left_in(data)
         raise LinkLost(
             f"no daemon serves {data}. Start lightbenchd, give bench=FILE to start one, or read with lightbench.open()."
         )
@@ -324,7 +325,7 @@ def _connect_to_folder(data: Path, bench: Path | None) -> Bench:
 def connect(
     target: PathLike, *, token: str | None = None, certificate: PathLike | None = None, bench: PathLike | None = None
 ) -> Bench:
-    """Connects to the daemon of a data folder, or to "HOST:PORT" with a token and, beyond loopback, its certificate.
+    """Connects to the daemon of a data folder, or to "HOST:PORT" with a token and its certificate.
 
     If no daemon serves the folder, `bench` starts one on that bench file, for as long as the connection lasts.
     """

@@ -21,6 +21,15 @@ def program(name: str) -> str:
     return found
 
 
+def put_out_light_left_in(data: Path) -> None:
+    """For a folder with no daemon. Raises the alarm if light that an earlier one left does not go off."""
+    if not any(data.glob("lights/*")):
+        return
+    outcome = subprocess.run([program("lightbench"), "--data", data, "status"], capture_output=True, text=True)
+    if outcome.returncode != 0:
+        raise LinkLost(outcome.stderr.strip())
+
+
 def start_daemon(data: Path, bench: Path, owner: str) -> subprocess.Popen[bytes]:
     """It stops when its standard input closes, and so also when this process dies."""
     command = [program("lightbenchd"), "--attached", owner, "--data", str(data), "--bench", str(bench)]
