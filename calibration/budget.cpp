@@ -8,6 +8,7 @@
 #include "calibration/procedures/procedures.hpp"
 #include "common/error.hpp"
 #include "common/metrics.hpp"
+#include "common/parabola.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::calibration {
@@ -109,10 +110,7 @@ twin::Errors best_place(const std::vector<twin::ErrorTerm>& terms, twin::Errors 
             errors[term.name] = steps * step;
             return judge(errors).pcc;
         };
-        const int uphill = at(1) > at(-1) ? 1 : -1;
-        int best = 0;
-        while (std::abs(best) < most_steps && at(best + uphill) > at(best)) best += uphill;
-        const double top = best + std::clamp(top_of(at(best - 1), at(best), at(best + 1)), -0.5, 0.5);
+        const double top = climb_to_top(at, most_steps);
         // A gain too small to measure is not worth leaving the design's place for.
         const bool is_better = at(top) > at(0) + 5e-4;
         errors[term.name] = is_better ? top * step : 0;

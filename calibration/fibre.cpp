@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "calibration/procedures/procedures.hpp"
+#include "common/parabola.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
@@ -110,7 +111,7 @@ private:
             probe[axis] = std::clamp(place[axis] + (index - 1) * step, fibre_.axes[axis].low, fibre_.axes[axis].high);
             logarithms[index] = std::log(std::max(read(probe) - background_, 1e-30));
         }
-        return step * std::clamp(top_of(logarithms[0], logarithms[1], logarithms[2]), -1.0, 1.0);
+        return step * std::clamp(Parabola{logarithms[0], logarithms[1], logarithms[2]}.top(), -1.0, 1.0);
     }
 
     const Fibre& fibre_;

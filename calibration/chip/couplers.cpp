@@ -6,6 +6,7 @@
 
 #include "calibration/chip/chip.hpp"
 #include "calibration/procedures/procedures.hpp"
+#include "calibration/reduction/centroid.hpp"
 #include "calibration/reduction/pixels.hpp"
 
 namespace lightbench::calibration {
@@ -16,11 +17,6 @@ constexpr double margin_in_spots = 4;
 constexpr Length probe = 4_um;
 constexpr Length close_enough = 0.3_um;
 constexpr int most_moves = 3;
-
-cv::Vec2d centroid_of(const cv::Mat& weights) {
-    const cv::Moments moments = cv::moments(weights);
-    return {moments.m10 / moments.m00, moments.m01 / moments.m00};
-}
 
 /// The camera's view of one structure, at one exposure.
 class View {

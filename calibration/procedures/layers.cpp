@@ -10,6 +10,7 @@
 #include "calibration/reduction/matching.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/unmix.hpp"
+#include "common/parabola.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
@@ -179,10 +180,7 @@ private:
             return scores.at(steps);
         };
         for (const int steps : {-1, 0, 1}) at(steps);
-        int top = 0;
-        const int uphill = at(1) > at(-1) ? 1 : -1;
-        while (std::abs(top) < most_strides && at(top + uphill) > at(top)) top += uphill;
-        const double times = top + std::clamp(top_of(at(top - 1), at(top), at(top + 1)), -0.5, 0.5);
+        const double times = climb_to_top(at, most_strides);
         at_ = moved(at_, stride, times);
         return std::abs(times);
     }
@@ -203,7 +201,8 @@ private:
             std::vector<double> tops;
             tops.reserve(sides.size());
             for (const auto& [below, above] : sides)
-                tops.push_back(std::clamp(top_of(resemblance.of(below), middle, resemblance.of(above)), -2.0, 2.0));
+                tops.push_back(
+                    std::clamp(Parabola{resemblance.of(below), middle, resemblance.of(above)}.top(), -2.0, 2.0));
             return tops;
         };
         const Image whole = prediction(placement.rotation);

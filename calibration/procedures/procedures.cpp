@@ -104,10 +104,6 @@ double measure_rate(const Brief& brief, Rig& rig, Shot& shot) {
     return cv::mean(mat_of(corrected.rates))[0];
 }
 
-double top_of(double below, double middle, double above) {
-    return (above - below) / (2 * std::max(2 * middle - below - above, 1e-9));
-}
-
 float median_of(std::span<const float> values) {
     std::vector<float> sorted(values.begin(), values.end());
     const auto middle = sorted.begin() + std::ssize(sorted) / 2;

@@ -62,9 +62,6 @@ Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot);
 /// The mean rate over the frame, however faint. A set exposure is halved for as long as the frame clips.
 double measure_rate(const Brief& brief, Rig& rig, Shot& shot);
 
-/// Where the parabola through three values a step apart is highest, in steps from the middle one.
-double top_of(double below, double middle, double above);
-
 float median_of(std::span<const float> values);
 
 }  // namespace lightbench::calibration

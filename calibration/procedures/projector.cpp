@@ -4,19 +4,19 @@
 #include <opencv2/imgproc.hpp>
 
 #include "calibration/procedures/procedures.hpp"
+#include "calibration/reduction/centroid.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
 namespace {
 
-cv::Point2d centroid_of(const Image& rates) {
+cv::Point2d centre_of_light(const Image& rates) {
     cv::Mat smooth;
     cv::GaussianBlur(mat_of(rates), smooth, {}, 2);
     double peak = 0;
     cv::minMaxLoc(smooth, nullptr, &peak);
-    const cv::Moments moments = cv::moments(cv::Mat(cv::max(smooth - peak / 4, 0)));
-    return {moments.m10 / moments.m00, moments.m01 / moments.m00};
+    return centroid_of(cv::max(smooth - peak / 4, 0));
 }
 
 std::vector<Record> run(const Brief& brief, Rig& rig) {
@@ -39,7 +39,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         const auto pattern = std::make_shared<Array2<std::uint8_t>>(mirrors);
         mat_of (*pattern)(cv::Rect(corner, cv::Size(reach, reach))) = 1;
         shot.pattern = pattern;
-        const cv::Point2d centre = centroid_of(measure_light(brief, rig, shot).rates);
+        const cv::Point2d centre = centre_of_light(measure_light(brief, rig, shot).rates);
         rows.push_back({1, corner.x + (reach - mirrors.columns) / 2.0, corner.y + (reach - mirrors.rows) / 2.0});
         seen[0].push_back(centre.x);
         seen[1].push_back(centre.y);

@@ -3,6 +3,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "calibration/reduction/pixels.hpp"
+#include "common/parabola.hpp"
 
 namespace lightbench::calibration {
 namespace {
@@ -28,8 +29,8 @@ double peak_of(const cv::Mat_<float>& scores) {
     const cv::Rect inside({}, scores.size());
     for (const cv::Point step : {cv::Point(1, 0), {0, 1}}) {
         if (!inside.contains(at - step) || !inside.contains(at + step)) continue;
-        const double curvature = 2 * best - scores(at - step) - scores(at + step);
-        if (curvature > 0) peak += std::pow(scores(at + step) - scores(at - step), 2) / (8 * curvature);
+        const Parabola parabola{scores(at - step), best, scores(at + step)};
+        peak += parabola.at(parabola.top()) - best;
     }
     return peak;
 }

@@ -3,6 +3,8 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 
+#include "common/parabola.hpp"
+
 namespace lightbench::twin {
 
 using Eigen::MatrixXd;
@@ -185,9 +187,9 @@ bool hop_in_focus(const Problem& problem, const Stage& stage, State& state) {
         std::pair<double, double> best{std::min({costs[reach], costs.front(), costs.back()}), 0};
         if (best.first < costs[reach]) best.second = costs.front() < costs.back() ? -reach : reach;
         for (int index = 1; index < 2 * reach; ++index) {
-            const double bend = costs[index - 1] - 2 * costs[index] + costs[index + 1];
-            if (index == reach || costs[index] > std::min(costs[index - 1], costs[index + 1]) || bend <= 0) continue;
-            const double bottom = index - reach + (costs[index - 1] - costs[index + 1]) / (2 * bend);
+            const Parabola gain{-costs[index - 1], -costs[index], -costs[index + 1]};
+            if (index == reach || gain.middle < std::max(gain.below, gain.above) || gain.bend() <= 0) continue;
+            const double bottom = index - reach + gain.top();
             best = std::min(best, {cost_at(bottom), bottom});
         }
         if (best.first > 0.97 * costs[reach]) continue;
