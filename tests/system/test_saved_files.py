@@ -21,9 +21,9 @@ def imported(lab, table, frame=RAW, sensor="", command="cli"):
 
 
 def test_the_settings_of_an_import_keep_their_meaning(lab):
-    imported(lab, "FILE;EXPOSURE (MS);Turn (DEG);gain (dB);sample;gap\na;1;90;6,5;1A;2 mm\na;1;0;auto;2B;5 um\n")
+    imported(lab, "FILE;EXPOSURE (MS);Turn (DEG);flow (sccm);sample;gap\na;1;90;6,5;1A;2 mm\na;1;0;auto;2B;5 um\n")
     assert lab.column(1, "Turn") == [np.pi / 2, 0]
-    assert lab.column(1, "gain (dB)") == [6.5, "auto"]
+    assert lab.column(1, "flow (sccm)") == [6.5, "auto"]
     assert lab.column(1, "sample") == ["1A", "2B"]
     assert lab.column(1, "gap") == [2e-3, 5e-6]
 

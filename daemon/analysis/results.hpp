@@ -1,0 +1,11 @@
+#pragma once
+
+#include "daemon/analysis/layout.hpp"
+
+namespace lightbench::daemon {
+
+/// The analyses that a `results` map asks for, in its order. Each one's outputs are added to `layout`, so that later
+/// ones can use them. Whatever cannot be computed is refused at its line.
+Analyses read_results(const yaml::Node& results, RunLayout& layout);
+
+}  // namespace lightbench::daemon
