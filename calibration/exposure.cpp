@@ -1,6 +1,8 @@
 #include "calibration/exposure.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 #include <opencv2/imgproc.hpp>
 
@@ -108,6 +110,21 @@ FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format) {
     levels.mean /= static_cast<double>(pixels.size());
     levels.clipped /= static_cast<double>(pixels.size());
     return levels;
+}
+
+FrameLevels levels_of(const Pixels& pixels, const SensorFormat& format) {
+    const Image* floats = pixels.floats();
+    if (floats == nullptr) return levels_of(*pixels, format);
+    double sum = 0;
+    double count = 0;
+    float peak = -std::numeric_limits<float>::infinity();
+    for (const float value : floats->values()) {
+        if (!std::isfinite(value)) continue;
+        sum += value;
+        ++count;
+        peak = std::max(peak, value);
+    }
+    return {sum / count, count > 0 ? peak : NAN, 1 - count / static_cast<double>(floats->size())};
 }
 
 std::optional<Duration> better_exposure(const Frame& frame, const SensorFormat& format) {

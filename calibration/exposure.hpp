@@ -18,6 +18,9 @@ struct FrameLevels {
 
 /// Quick: it runs on every frame that is stored.
 FrameLevels levels_of(const RawImage& pixels, const SensorFormat& format);
+/// Of floats, those that are not finite count as clipped, and the mean and peak are of the others; NaN if there are
+/// none.
+FrameLevels levels_of(const Pixels& pixels, const SensorFormat& format);
 
 /// The exposure to try next, or no value if this frame is well exposed. A few hot pixels do not sway it.
 std::optional<Duration> better_exposure(const Frame& frame, const SensorFormat& format);

@@ -17,8 +17,21 @@ const std::vector<std::string> mosaic_names{"RGGB", "GRBG", "GBRG", "BGGR", "mon
 std::string_view name_of(Mosaic mosaic) { return mosaic_names.at(static_cast<std::size_t>(mosaic)); }
 
 std::string describe(const SensorFormat& format) {
-    return fmt::format("{} x {} from row {}, column {}, {}, {} bits", format.shape.rows, format.shape.columns,
-                       format.top, format.left, name_of(format.mosaic), format.bits);
+    std::string values = format.floats ? "floats" : fmt::format("{} bits", format.bits);
+    if (format.floats && format.floats != Dimension::number) values += fmt::format(" in {}", si_unit(*format.floats));
+    return fmt::format("{} x {} from row {}, column {}, {}, {}", format.shape.rows, format.shape.columns, format.top,
+                       format.left, name_of(format.mosaic), values);
+}
+
+const Image* Pixels::floats() const {
+    const auto* values = std::get_if<std::shared_ptr<const Image>>(&values_);
+    return values != nullptr ? values->get() : nullptr;
+}
+
+const RawImage& Pixels::operator*() const {
+    if (const auto* counts = std::get_if<std::shared_ptr<const RawImage>>(&values_)) return **counts;
+    throw Error(Cause::bad_input, "this needs a sensor's counts, and the frame holds floats",
+                "Use a camera that gives raw frames");
 }
 
 Mosaic parse_mosaic(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <variant>
 
+#include "common/array_axis.hpp"
 #include "common/sensor.hpp"
 #include "drivers/task.hpp"
 
@@ -88,6 +89,10 @@ public:
     /// RF power. Off is dark enough for a dark frame, but never counts as safe.
     virtual Task<> set_passing(bool passing) = 0;
     virtual Task<bool> passing() = 0;
+    /// False where every line has its full amplitude, as in a monochromator.
+    virtual bool can_dim() const { return true; }
+    /// False where it always passes. Then `set_passing` is never called.
+    virtual bool can_block() const { return true; }
 };
 
 template <class Q>
@@ -115,7 +120,7 @@ struct NamedAxis {
     std::variant<Axis<Length>*, Axis<Angle>*, Axis<Voltage>*> axis;
 };
 
-/// What cameras and meters share.
+/// What cameras, meters and array detectors share.
 class Detector {
 public:
     virtual ~Detector() = default;
@@ -135,10 +140,54 @@ public:
     virtual Task<Frame> capture(Duration exposure) = 0;
 };
 
-class PowerMeter : public Detector {
+/// One of the things that a meter or an array detector measures, such as a lock-in's "x" or a spectrometer's "counts".
+struct Channel {
+    std::string name;
+    Dimension dimension = Dimension::number;
+};
+
+/// A channel that is named after what it measures: "voltage", "temperature", "power" and so on.
+Channel channel_of(Dimension dimension);
+
+class Meter : public Detector {
 public:
-    /// A reading that began after this call. Over range is a `NoReading`.
+    /// One or more.
+    virtual std::vector<Channel> channels() const = 0;
+    /// One measurement that began after this call: a number for each channel, in SI units, or NaN where that has none
+    /// this time. Where none has, as when the meter is over range, it is a `NoReading`.
+    virtual Task<std::vector<double>> read_channels() = 0;
+};
+
+/// A meter whose one channel is "power".
+class PowerMeter : public Meter {
+public:
     virtual Task<Power> measure() = 0;
+
+    std::vector<Channel> channels() const final;
+    Task<std::vector<double>> read_channels() final;
+};
+
+inline constexpr int longest_array = 1 << 20;
+
+/// What an array detector gives, the same from `connect` on.
+struct ArrayFormat {
+    ArrayAxis axis;
+    std::vector<Channel> channels;  ///< One or more.
+    /// No value where there is no exposure to set, as on a scope.
+    std::optional<Range<Duration>> exposures;
+    Duration usual_exposure;  ///< Asked for when nobody has set one.
+};
+
+/// For each channel, a number in SI units at each place on the axis: infinite where the detector is saturated, and NaN
+/// where it has none.
+using Traces = std::vector<std::vector<double>>;
+
+/// A spectrometer, a scope, or anything else that gives values along an axis of its own.
+class ArrayDetector : public Detector {
+public:
+    virtual const ArrayFormat& array_format() const = 0;
+    /// A measurement that began after this call. `exposure` is zero where there is none to set.
+    virtual Task<Traces> acquire(Duration exposure) = 0;
 };
 
 using Pattern = Array2<std::uint8_t>;  ///< 0 is dark, anything else bright.
@@ -159,7 +208,8 @@ struct Parts {
     LightGate* shutter = nullptr;
     TunableFilter* filter = nullptr;
     Camera* camera = nullptr;
-    PowerMeter* meter = nullptr;
+    Meter* meter = nullptr;
+    ArrayDetector* array = nullptr;  ///< Never beside a camera, since a device has one exposure.
     Projector* projector = nullptr;
     std::vector<NamedAxis> axes;
     std::vector<Setting> settings;

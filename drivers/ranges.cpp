@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace lightbench::drivers {
@@ -11,6 +12,12 @@ void require_within(std::string_view what, double value, Range<double> range, Di
     if (std::isfinite(value) && value >= range.low - rounding && value <= range.high + rounding) return;
     throw Error(Cause::out_of_range, fmt::format("{} cannot be {}", what, format_si(value, dimension)),
                 fmt::format("Choose from {} to {}", format_si(range.low, dimension), format_si(range.high, dimension)));
+}
+
+void require_plain_name(std::string_view name) {
+    const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    if (!name.empty() && std::ranges::all_of(name, plain)) return;
+    throw Error(Cause::bad_input, fmt::format("\"{}\" cannot name a parameter", name), "Use letters, digits and _");
 }
 
 std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines) {

@@ -21,6 +21,9 @@ Q read_within(std::string_view what, const yaml::Node& node, Range<Q> range) {
     return value;
 }
 
+/// Refuses a parameter's name that could not stand in a plan or a formula.
+void require_plain_name(std::string_view name);
+
 /// Refuses more lines than the filter has, and any that it cannot give. Returns those that are not dark.
 std::vector<SpectralLine> lines_to_light(const TunableFilter& filter, std::vector<SpectralLine> lines);
 

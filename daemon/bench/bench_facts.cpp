@@ -39,7 +39,7 @@ const Patterns harmless = joined({
     under("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),
     under("/devices/*/parameters/*", {"range", "tolerance", "time"}),
     under("/devices/*/power", {"range", "tolerance", "time"}),
-    {"/devices/*/emission/time", "/devices/*/meter/time"},
+    {"/devices/*/emission/time", "/devices/*/meter/time", "/devices/*/meter/*/time"},
     // Which records are made, and how far a search looks.
     under("/optics", {"calibration/all", "calibration/wavelengths", "layer_reach"}),
     under("/fibre", {"reach", "spot"}),

@@ -37,7 +37,18 @@ Parameter switch_parameter(std::string name, Role role) {
 Role role_of(const drivers::Setting& setting, const drivers::Parts& parts) {
     if (parts.camera != nullptr && setting.name == "gain") return Role::gain;
     const bool tunes = setting.name == "wavelength" && setting.dimension == Dimension::length && setting.write;
-    return parts.meter != nullptr && tunes ? Role::meter_wavelength : Role::plain;
+    const bool reads_watts = parts.meter != nullptr && std::ranges::count(parts.meter->channels(), Dimension::power,
+                                                                          &drivers::Channel::dimension) > 0;
+    return reads_watts && tunes ? Role::meter_wavelength : Role::plain;
+}
+
+/// For a setting whose driver cannot know.
+drivers::Tolerance usual_tolerance(const drivers::Setting& setting) {
+    const double span = setting.range.high - setting.range.low;
+    const double step = std::isfinite(span) ? span / 1000 : 0;
+    // A hundredth of room temperature would be 3 K.
+    if (setting.dimension == Dimension::temperature) return {std::max(step, 0.1)};
+    return {step, 0.01};
 }
 
 Parameter from_setting(Instrument& instrument, const drivers::Setting& setting, Role role) {
@@ -45,8 +56,7 @@ Parameter from_setting(Instrument& instrument, const drivers::Setting& setting, 
         setting.is_switch
             ? switch_parameter(setting.name, role)
             : Parameter{.name = setting.name, .role = role, .dimension = setting.dimension, .range = setting.range};
-    const double span = setting.range.high - setting.range.low;
-    parameter.tolerance = setting.tolerance.value_or(drivers::Tolerance{std::isfinite(span) ? span / 1000 : 0, 0.01});
+    parameter.tolerance = setting.tolerance.value_or(usual_tolerance(setting));
     if (setting.read) {
         parameter.read = [&instrument, setting] {
             return setting.is_switch ? as_value(instrument, is_nonzero(setting.read()))
@@ -158,7 +168,8 @@ void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, driv
     instrument.amplitudes = {1};
     // A tunable laser has its power and its emission instead.
     if (instrument.parts().source != nullptr) return;
-    add("amplitude", Role::amplitude, Dimension::fraction, {0, 1}, (0.5_percent).si());
+    if (filter.can_dim()) add("amplitude", Role::amplitude, Dimension::fraction, {0, 1}, (0.5_percent).si());
+    if (!filter.can_block()) return;
     Parameter& output = parameters.emplace_back(switch_parameter("output", Role::passing));
     output.read = [&] { return as_value(instrument, filter.passing()); };
     output.write = [&](const Value& value) { return instrument.call(filter.set_passing(value == on)); };
@@ -169,7 +180,7 @@ Parameter from_camera(Instrument& instrument, const drivers::Camera& camera) {
             .role = Role::exposure,
             .dimension = Dimension::time,
             .range = {camera.exposure_range().low.si(), camera.exposure_range().high.si()},
-            .choices = {"auto"},
+            .choices = camera.format().floats ? std::vector<std::string>() : std::vector<std::string>{"auto"},
             .read = [&] { return known(instrument.exposure ? Value(instrument.exposure->si()) : Value("auto")); },
             .write =
                 [&](const Value& value) {
@@ -177,6 +188,19 @@ Parameter from_camera(Instrument& instrument, const drivers::Camera& camera) {
                     instrument.exposure = time != nullptr ? std::optional(Duration::from_si(*time)) : std::nullopt;
                     return nothing();
                 }};
+}
+
+Task<Value> read_channel(Instrument& instrument, std::size_t channel) {
+    const double value = (co_await instrument.call(instrument.parts().meter->read_channels()))[channel];
+    if (std::isnan(value)) throw drivers::NoReading(instrument.name() + ": it has no value");
+    co_return value;
+}
+
+void add_meter(std::vector<Parameter>& parameters, Instrument& instrument, const drivers::Meter& meter) {
+    for (std::size_t index = 0; const auto& [name, dimension] : meter.channels()) {
+        const auto read = [&instrument, channel = index++] { return read_channel(instrument, channel); };
+        parameters.push_back({.name = name, .role = Role::reading, .dimension = dimension, .read = read});
+    }
 }
 
 void narrow(Parameter& parameter, const yaml::Node& limits) {
@@ -235,11 +259,7 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
             std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));
     }
     if (parts.camera != nullptr) parameters.push_back(from_camera(instrument, *parts.camera));
-    if (parts.meter != nullptr) {
-        parameters.push_back({.name = "power", .role = Role::reading, .dimension = Dimension::power, .read = [&] {
-                                  return as_value(instrument, parts.meter->measure());
-                              }});
-    }
+    if (parts.meter != nullptr) add_meter(parameters, instrument, *parts.meter);
     const auto field = ProjectorField::of(instrument);
     if (parts.projector != nullptr) {
         const auto show = [&, field](const Value& value) {

@@ -18,7 +18,7 @@ Task<> switch_off(Instrument& instrument) {
     }
     if (failure) std::rethrow_exception(failure);
     drivers::TunableFilter* filter = instrument.parts().filter;
-    if (filter == nullptr || gates[0] != nullptr || gates[1] != nullptr) co_return;
+    if (filter == nullptr || !filter->can_block() || gates[0] != nullptr || gates[1] != nullptr) co_return;
     co_await instrument.call(filter->set_passing(false));
     if (co_await instrument.call(filter->passing()))
         throw Error(Cause::instrument, instrument.name() + ": RF stays on");

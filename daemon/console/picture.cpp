@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "calibration/reduction/simd.hpp"
@@ -64,6 +65,23 @@ Binned binned(const RawImage& pixels, Mosaic mosaic, Region region, int side, co
             if (ceilings != nullptr) result.clipped(row, column) = *std::max_element(&marks[x], &marks[end - 1] + 1);
         }
     }
+    return result;
+}
+
+Quantized quantized(const Image& floats) {
+    constexpr std::uint16_t full_scale = 0xFFFF;
+    double low = std::numeric_limits<double>::infinity();
+    double high = -low;
+    for (const double value : floats.values()) {
+        if (!std::isfinite(value)) continue;
+        low = std::min(low, value);
+        high = std::max(high, value);
+    }
+    Quantized result{RawImage(floats.shape()), low <= high ? low : 0, low < high ? (high - low) / (full_scale - 1) : 0};
+    const double scale = low < high ? 1 / result.step : 0;
+    std::ranges::transform(floats.values(), result.counts.data(), [&](double value) {
+        return std::isfinite(value) ? static_cast<std::uint16_t>((value - low) * scale) : full_scale;
+    });
     return result;
 }
 

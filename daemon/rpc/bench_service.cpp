@@ -32,6 +32,7 @@ void describe(const Instrument& instrument, const Lights& lights, v1::Device& de
                                         {"axis", !parts.axes.empty()},
                                         {"camera", parts.camera != nullptr},
                                         {"meter", parts.meter != nullptr},
+                                        {"array", parts.array != nullptr},
                                         {"projector", parts.projector != nullptr},
                                         {"gate", lights.switches(instrument)}}) {
         if (present) device.add_kinds(kind);
@@ -41,6 +42,14 @@ void describe(const Instrument& instrument, const Lights& lights, v1::Device& de
     if (parts.projector != nullptr) shape = parts.projector->shape();
     device.set_rows(shape.rows);
     device.set_columns(shape.columns);
+    if (parts.camera != nullptr) {
+        if (const auto floats = parts.camera->format().floats) device.set_float_unit(si_unit(*floats));
+    }
+    const auto add = [&](const std::vector<drivers::Channel>& channels) {
+        for (const drivers::Channel& channel : channels) device.add_channels(instrument.name() + "." + channel.name);
+    };
+    if (parts.meter != nullptr) add(parts.meter->channels());
+    if (parts.array != nullptr) add(parts.array->array_format().channels);
 }
 
 void describe(const Parameter& parameter, v1::Parameter& message) {
@@ -180,7 +189,8 @@ public:
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
             const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
-            send_array(*stream, frame.pixels->shape(), "uint16", std::as_bytes(frame.pixels->values()));
+            send_array(*stream, frame.pixels.shape(), frame.pixels.floats() != nullptr ? "float32" : "uint16",
+                       frame.pixels.visit([](const auto& pixels) { return std::as_bytes(pixels.values()); }));
         });
     }
 

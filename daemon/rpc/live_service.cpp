@@ -29,9 +29,19 @@ void describe(const Frame& frame, const SensorFormat& format, const v1::ViewRequ
     const console::Region region{
         pixels(request.top()), pixels(request.left()), {pixels(request.rows()), pixels(request.columns())}};
     const int side = pixels(request.side() == 0 ? longest_side : std::min(request.side(), longest_side));
-    const calibration::FrameLevels levels = calibration::levels_of(*frame.pixels, format);
+    calibration::FrameLevels levels = calibration::levels_of(frame.pixels, format);
+    const int bits = format.floats ? 16 : format.bits;
+    console::Quantized floats;
+    if (format.floats) {
+        floats = console::quantized(*frame.pixels.floats());
+        levels.ceilings.fill((1 << bits) - 1);
+        reply.mutable_floats()->set_zero(floats.zero);
+        reply.mutable_floats()->set_step(floats.step);
+        reply.mutable_floats()->set_unit(si_unit(*format.floats));
+    }
+    const RawImage& counts = format.floats ? floats.counts : *frame.pixels;
     const console::Binned picture =
-        console::binned(*frame.pixels, format.mosaic, region, side, levels.clipped > 0 ? &levels.ceilings : nullptr);
+        console::binned(counts, format.mosaic, region, side, levels.clipped > 0 ? &levels.ceilings : nullptr);
     reply.set_top(picture.top);
     reply.set_left(picture.left);
     reply.set_bin(picture.bin);
@@ -42,8 +52,8 @@ void describe(const Frame& frame, const SensorFormat& format, const v1::ViewRequ
     reply.set_mean(levels.mean);
     reply.set_peak(levels.peak);
     reply.set_clipped_share(levels.clipped);
-    for (const std::uint32_t count : console::histogram_of(*frame.pixels, format.bits)) reply.add_histogram(count);
-    reply.set_full_scale((1U << format.bits) - 1);
+    for (const std::uint32_t count : console::histogram_of(counts, bits)) reply.add_histogram(count);
+    reply.set_full_scale((1U << bits) - 1);
     reply.set_exposure(frame.exposure.si());
     reply.set_pitch(format.pitch.si());
 }

@@ -93,16 +93,39 @@ Task<std::string> halting_of(Axis<Q>* axis) {
     co_return "confirmed";
 }
 
-Task<double> watts_of(PowerMeter* meter) {
-    const Power power = co_await meter->measure();
-    co_return power.si();
+Task<double> measurement_of(Meter* meter, std::size_t channel) {
+    const double value = (co_await meter->read_channels()).at(channel);
+    if (std::isnan(value)) throw NoReading("it has no value");
+    co_return value;
+}
+
+/// Of those that are finite.
+template <class Values>
+std::string span_of(const Values& values, Dimension dimension) {
+    std::vector<double> sound(values.begin(), values.end());
+    const auto others = std::erase_if(sound, [](double value) { return !std::isfinite(value); });
+    if (sound.empty()) throw NoReading("every value is saturated or absent", "Lower the signal, and check the sensor");
+    const auto [low, high] = std::ranges::minmax(sound);
+    return fmt::format("from {} to {}{}", format_si(low, dimension), format_si(high, dimension),
+                       others > 0 ? fmt::format(" ({} saturated or absent)", others) : "");
 }
 
 Task<std::string> frame_of(Camera* camera) {
     const Frame frame = co_await camera->capture(camera->usual_exposure());
-    const auto [low, high] = std::ranges::minmax(frame.pixels->values());
-    co_return fmt::format("{} x {} pixels from {} to {}, in {}", frame.pixels->rows(), frame.pixels->columns(), low,
-                          high, to_string(frame.exposure));
+    const Dimension dimension = camera->format().floats.value_or(Dimension::number);
+    co_return fmt::format("{} x {} pixels {}, in {}", frame.pixels.shape().rows, frame.pixels.shape().columns,
+                          frame.pixels.visit([&](const auto& pixels) { return span_of(pixels.values(), dimension); }),
+                          to_string(frame.exposure));
+}
+
+Task<std::string> traces_of(ArrayDetector* detector) {
+    const ArrayFormat& format = detector->array_format();
+    const Traces traces = co_await detector->acquire(format.usual_exposure);
+    std::string text = fmt::format("{} values of {} {}", format.axis.values.size(), format.axis.name,
+                                   span_of(format.axis.values, format.axis.dimension));
+    for (std::size_t index = 0; const auto& [name, dimension] : format.channels)
+        text += fmt::format("; {} {}", name, span_of(traces[index++], dimension));
+    co_return text;
 }
 
 Task<std::string> identity_of(Device* device) {
@@ -180,8 +203,13 @@ private:
             co_await check("reading " + named.name, std::visit(reading, named.axis));
             co_await check("halting " + named.name, std::move(halting));
         }
-        const std::function<Task<double>()> measure = [meter = parts.meter] { return watts_of(meter); };
-        if (parts.meter != nullptr) co_await check("measuring", steadiness_of(measure, Dimension::power));
+        const std::vector<Channel> channels = parts.meter != nullptr ? parts.meter->channels() : std::vector<Channel>();
+        for (std::size_t index = 0; index < channels.size(); ++index) {
+            const auto measure = [meter = parts.meter, index] { return measurement_of(meter, index); };
+            co_await check(channels.size() == 1 ? "measuring" : "measuring " + channels[index].name,
+                           steadiness_of(measure, channels[index].dimension));
+        }
+        if (parts.array != nullptr) co_await check("capturing", traces_of(parts.array));
         if (parts.camera != nullptr) co_await check("capturing", frame_of(parts.camera));
         co_await check("reconnecting", identity_of(patient_.device));
     }

@@ -1,6 +1,7 @@
 #include "drivers/ideal/ideal.hpp"
 
 #include <algorithm>
+#include <array>
 #include <random>
 
 #include "drivers/camera/view.hpp"
@@ -61,26 +62,89 @@ private:
     Q position_;
 };
 
-class IdealMeter final : public IdealDevice, PowerMeter {
+class IdealMeter final : public IdealDevice, Meter {
 public:
     explicit IdealMeter(const yaml::Node& options)
-        : exposure_(wait_of(options, "exposure")),
-          analysis_(wait_of(options, "analysis")),
-          reading_(options.get("reading", 1_mW)) {}
+        : exposure_(wait_of(options, "exposure")), analysis_(wait_of(options, "analysis")) {
+        const auto reading = options.find("reading");
+        if (reading && reading->is_map() && !reading->entries().empty()) {
+            for (const auto& [name, node] : reading->entries()) {
+                node.blame([&] { require_plain_name(name); });
+                add(quantity_of(node));
+                channels_.back().name = name;
+            }
+        } else {
+            add(reading ? quantity_of(*reading) : AnyQuantity{(1_mW).si(), Dimension::power});
+        }
+    }
 
     Parts parts() override { return {.meter = this}; }
 
 private:
+    static AnyQuantity quantity_of(const yaml::Node& node) {
+        const auto quantity = parse_quantity(node.text());
+        if (!quantity) node.fail("\"" + node.text() + "\" is not a quantity", "Give one such as 1 mW or 2 V");
+        return *quantity;
+    }
+    void add(AnyQuantity reading) {
+        channels_.push_back(channel_of(reading.dimension));
+        readings_.push_back(reading.si);
+    }
+
     Duration readout_time() const override { return exposure_; }
     Duration analysis_time() const override { return analysis_; }
-    Task<Power> measure() override {
+    std::vector<Channel> channels() const override { return channels_; }
+    Task<std::vector<double>> read_channels() override {
         co_await sleep_for(exposure_);
-        co_return reading_;
+        co_return readings_;
     }
 
     Duration exposure_;
     Duration analysis_;
-    Power reading_;
+    std::vector<Channel> channels_;
+    std::vector<double> readings_;
+};
+
+/// It cycles through a few spectra of one broad line, with shot noise, whatever the exposure.
+class IdealSpectrometer final : public IdealDevice, ArrayDetector {
+public:
+    explicit IdealSpectrometer(const yaml::Node& options)
+        : format_{{"wavelength", Dimension::length},
+                  {channel_of(Dimension::counts)},
+                  Range<Duration>{0_s, 3600_s},
+                  wait_of(options, "exposure")},
+          analysis_(wait_of(options, "analysis")) {
+        Range<Length> band{400_nm, 900_nm};
+        if (const auto ends = options.find("wavelengths")) {
+            band = {ends->items(2)[0].as<Length>(), ends->items(2)[1].as<Length>()};
+            if (band.low <= 0_nm || band.low >= band.high)
+                ends->fail("this is not a band of wavelengths", "Give the shortest, and then the longest");
+        }
+        const int pixels = integer_of(options, "pixels", 2, longest_array, 2048);
+        std::mt19937_64 random(1);
+        for (int pixel = 0; pixel < pixels; ++pixel) {
+            const double share = pixel / (pixels - 1.0);
+            format_.axis.values.push_back(std::lerp(band.low.si(), band.high.si(), share));
+            std::poisson_distribution<int> counts(1000 + 30'000 * std::exp(-12.5 * std::pow(share - 0.5, 2)));
+            for (std::vector<double>& spectrum : spectra_) spectrum.push_back(counts(random));
+        }
+    }
+
+    Parts parts() override { return {.array = this}; }
+
+private:
+    const ArrayFormat& array_format() const override { return format_; }
+    Duration readout_time() const override { return {}; }
+    Duration analysis_time() const override { return analysis_; }
+    Task<Traces> acquire(Duration exposure) override {
+        co_await sleep_for(exposure);
+        co_return Traces(1, spectra_.at(taken_++ % spectra_.size()));
+    }
+
+    ArrayFormat format_;
+    Duration analysis_;
+    std::array<std::vector<double>, 3> spectra_;
+    std::size_t taken_ = 0;
 };
 
 using Frames = std::vector<std::shared_ptr<const RawImage>>;
@@ -249,6 +313,10 @@ std::unique_ptr<Device> make_meter(const DeviceEntry& entry, Context&) {
 
 std::unique_ptr<Device> make_camera(const DeviceEntry& entry, Context&) {
     return std::make_unique<IdealCamera>(entry.allow_keys({"pixels", "bits", "exposure", "analysis"}));
+}
+
+std::unique_ptr<Device> make_spectrometer(const DeviceEntry& entry, Context&) {
+    return std::make_unique<IdealSpectrometer>(entry.allow_keys({"pixels", "wavelengths", "exposure", "analysis"}));
 }
 
 std::unique_ptr<Device> make_source(const DeviceEntry& entry, Context&) {

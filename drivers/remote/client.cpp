@@ -15,6 +15,7 @@ namespace lightbench::drivers::remote {
 
 struct Client::Endpoint {
     std::string address;
+    std::string device;
     std::filesystem::path socket;  ///< Empty for TCP.
     std::string token;
     std::string certificate;
@@ -34,11 +35,23 @@ struct Call {
 };
 
 constexpr std::size_t chunk_size = 1 << 20;
+/// A long trace comes in one message.
+constexpr int largest_reply = 1 << 27;
 const std::string start_server = "Start the program that serves the device, and check the address";
+
+/// As gRPC's metadata must be.
+bool is_one_word(const std::string& text) {
+    return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
+}
 
 Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) {
     const yaml::Node address = options["address"];
     Client::Endpoint endpoint{.address = address.text(), .patience = 5_s};
+    if (const auto device = options.find("device")) {
+        endpoint.device = device->text();
+        if (!is_one_word(endpoint.device))
+            device->fail("this is not a device's name", "Give the one that its server has");
+    }
     if (const auto timeout = options.find("timeout"))
         endpoint.patience = read_within<Duration>("the timeout", *timeout, {10_ms, 3600_s});
     if (const auto path = virtual_path(address, context)) {
@@ -59,7 +72,7 @@ Client::Endpoint endpoint_of(const yaml::Node& options, const Context& context) 
     // Read apart from the bench's own files, of which every run keeps a copy.
     const auto token_path = std::filesystem::path(options.source().path()).parent_path() / token->text();
     endpoint.token = token->blame([&] { return std::string(trimmed(File::read(token_path).bytes())); });
-    if (endpoint.token.empty() || !std::ranges::all_of(endpoint.token, [](char c) { return c > ' ' && c <= '~'; })) {
+    if (!is_one_word(endpoint.token)) {
         token->fail("the file does not hold a token", "It must hold one word of ASCII");
     }
     if (const auto certificate = options.find("certificate")) {
@@ -96,27 +109,28 @@ Error error_of(const grpc::Status& status, const std::string& what, const std::s
 /// Gathers the chunks of a frame, and refuses one that is not as the camera was described.
 class FrameBuilder {
 public:
-    explicit FrameBuilder(const SensorFormat& format)
-        : format_(format), pixels_(std::make_shared<RawImage>(format.shape)) {}
+    explicit FrameBuilder(const SensorFormat& format) : format_(format) {}
 
     void add(const v1::ArrayChunk& chunk) {
         if (width_ == 0) begin(chunk);
         const std::string& data = chunk.data();
-        if (data.size() > pixels_->size() * width_ - filled_) throw bad("has more data than its shape holds");
-        if (width_ == 2) {
-            std::ranges::copy(data, reinterpret_cast<char*>(pixels_->data()) + filled_);
+        if (data.size() > format_.shape.size() * width_ - filled_) throw bad("has more data than its shape holds");
+        if (width_ == 1) {
+            std::copy_n(reinterpret_cast<const std::uint8_t*>(data.data()), data.size(), counts_->data() + filled_);
         } else {
-            std::copy_n(reinterpret_cast<const std::uint8_t*>(data.data()), data.size(), pixels_->data() + filled_);
+            void* start = floats_ ? static_cast<void*>(floats_->data()) : counts_->data();
+            std::ranges::copy(data, static_cast<char*>(start) + filled_);
         }
         filled_ += data.size();
     }
 
-    std::shared_ptr<const RawImage> finish() const {
-        if (width_ == 0 || filled_ != pixels_->size() * width_) throw bad("is incomplete");
+    Pixels finish() const {
+        if (width_ == 0 || filled_ != format_.shape.size() * width_) throw bad("is incomplete");
+        if (floats_) return floats_;
         std::uint16_t used = 0;
-        for (const std::uint16_t value : pixels_->values()) used |= value;
+        for (const std::uint16_t value : counts_->values()) used |= value;
         if (used >> format_.bits != 0) throw bad(fmt::format("has values of more than {} bits", format_.bits));
-        return pixels_;
+        return counts_;
     }
 
 private:
@@ -125,8 +139,15 @@ private:
             throw bad(fmt::format("has {} x {} pixels, not {} x {}", chunk.rows(), chunk.columns(), format_.shape.rows,
                                   format_.shape.columns));
         }
+        if (format_.floats) {
+            if (chunk.dtype() != "float32") throw bad("is " + chunk.dtype() + ", not float32");
+            floats_ = std::make_shared<Image>(format_.shape);
+            width_ = sizeof(float);
+            return;
+        }
         if (chunk.dtype() != "uint8" && chunk.dtype() != "uint16")
             throw bad("is " + chunk.dtype() + ", not uint8 or uint16");
+        counts_ = std::make_shared<RawImage>(format_.shape);
         width_ = chunk.dtype() == "uint8" ? 1 : 2;
     }
     static Error bad(const std::string& how) {
@@ -134,8 +155,9 @@ private:
     }
 
     SensorFormat format_;
-    std::shared_ptr<RawImage> pixels_;
-    std::size_t width_ = 0;
+    std::shared_ptr<RawImage> counts_;
+    std::shared_ptr<Image> floats_;
+    std::size_t width_ = 0;  ///< The bytes of a pixel, as it is sent.
     std::size_t filled_ = 0;
 };
 
@@ -149,6 +171,8 @@ Client::Client(const DeviceEntry& entry, const Context& context)
 
 const std::string& Client::address() const { return endpoint_->address; }
 
+const std::string& Client::device() const { return endpoint_->device; }
+
 void Client::reconnect() {
     auto connection = std::make_shared<Connection>();
     std::string target = "dns:///" + endpoint_->address;
@@ -161,6 +185,7 @@ void Client::reconnect() {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetMaxReceiveMessageSize(largest_reply);
     if (!endpoint_->socket.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
     const auto credentials = endpoint_->certificate.empty() ? grpc::InsecureChannelCredentials()
                                                             : grpc::SslCredentials({endpoint_->certificate, "", ""});
@@ -174,6 +199,7 @@ Task<> Client::run(std::string what, Duration working_time, Work work) const {
     call->context.set_deadline(std::chrono::system_clock::now() +
                                std::chrono::microseconds(std::llround(limit / 1_us)));
     if (!endpoint_->token.empty()) call->context.AddMetadata("authorization", "Bearer " + endpoint_->token);
+    if (!device().empty()) call->context.AddMetadata("lightbench-device", device());
     const absl::Cleanup cancel_on_exit = [call] { call->context.TryCancel(); };
     const std::function<void()> job = [call, connection = connection_, work = std::move(work)] {
         call->status = work(*connection->stub, call->context);

@@ -37,6 +37,8 @@ public:
     Task<> show(std::shared_ptr<const Pattern> pattern) const;
 
     const std::string& address() const;
+    /// Which of the server's devices it calls. Empty where the server has one.
+    const std::string& device() const;
 
     struct Endpoint;
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 
 #include "drivers/camera/view.hpp"
+#include "drivers/ranges.hpp"
 #include "lightbench/v1/device.pb.h"
 
 namespace lightbench::drivers::remote {
@@ -35,10 +37,10 @@ double not_negative(double value, const std::string& what) {
 }
 
 Dimension si_dimension(const std::string& unit) {
-    if (unit.empty()) return Dimension::number;
-    const Dimension dimension = unit == "1" ? Dimension::fraction : dimension_of(unit);
-    if (si_unit(dimension) != unit) throw misdescribed("a value in " + unit + ", which is not an SI unit");
-    return dimension;
+    const Unit named = Unit::named(unit);
+    if (named.to_si(0) != 0 || std::abs(named.to_si(1) - 1) > 1e-12)
+        throw misdescribed("a value in " + unit + ", which is not an SI unit");
+    return named.dimension;
 }
 
 Shape shape_of(std::uint32_t rows, std::uint32_t columns) {
@@ -58,20 +60,56 @@ Description::Source source_of(const wire::Source& source) {
 
 Description::Filter filter_of(const wire::Filter& filter) {
     return {typed<Length>(range_of(filter.has_wavelength(), filter.wavelength(), {0, unbounded.high})),
-            static_cast<int>(std::clamp(filter.most_lines(), 1U, 1024U))};
+            static_cast<int>(std::clamp(filter.most_lines(), 1U, 1024U)), !filter.cannot_dim(), !filter.cannot_block()};
 }
 
 Description::Camera camera_of(const wire::Camera& given) {
-    if (given.bits() < 1 || given.bits() > 16) throw misdescribed(fmt::format("{} bits a pixel", given.bits()));
+    if (given.has_float_unit() ? given.bits() != 0 : given.bits() < 1 || given.bits() > 16)
+        throw misdescribed(fmt::format("{} bits a pixel", given.bits()));
     if (!Range<double>{1e-8, 1e-2}.contains(given.pitch())) throw misdescribed("a pixel pitch that is not in metres");
     if (std::max(given.top(), given.left()) > camera::longest_side)
         throw misdescribed(fmt::format("a frame from row {}, column {}", given.top(), given.left()));
-    const SensorFormat format{
+    SensorFormat format{
         shape_of(given.rows(), given.columns()), given.mosaic().empty() ? Mosaic::mono : parse_mosaic(given.mosaic()),
         static_cast<int>(given.bits()),          Length::from_si(given.pitch()),
         static_cast<int>(given.top()),           static_cast<int>(given.left())};
+    if (given.has_float_unit()) format.floats = si_dimension(given.float_unit());
     return {format, typed<Duration>(range_of(given.has_exposure(), given.exposure(), {0, 3600})),
             1_s * not_negative(given.readout_time(), "a readout time")};
+}
+
+Channel channel_in(const wire::Channel& given) {
+    Channel channel = channel_of(si_dimension(given.unit()));
+    if (!given.name().empty()) channel.name = given.name();
+    require_plain_name(channel.name);
+    return channel;
+}
+
+template <class Detector>
+std::vector<Channel> channels_of(const Detector& given) {
+    std::vector<Channel> channels;
+    for (const wire::Channel& channel : given.channels()) channels.push_back(channel_in(channel));
+    return channels;
+}
+
+Description::Array array_of(const wire::ArrayDetector& given) {
+    const auto [name, dimension] = channel_in(given.axis());
+    ArrayFormat format{{name, dimension, {given.places().begin(), given.places().end()}}, channels_of(given)};
+    const std::vector<double>& places = format.axis.values;
+    if (format.channels.empty()) throw misdescribed("an array detector with no channel");
+    if (places.empty() || places.size() > longest_array)
+        throw misdescribed(fmt::format("a {} axis of {} values", name, places.size()));
+    const auto keeps_to = [&](auto order) {
+        return std::ranges::adjacent_find(places, std::not_fn(order)) == places.end();
+    };
+    if (!std::isfinite(places.front() - places.back()) || !(keeps_to(std::less()) || keeps_to(std::greater())))
+        throw misdescribed(fmt::format("a {} axis that does not rise or fall throughout", name));
+    if (given.has_exposure()) {
+        format.exposures = typed<Duration>(range_of(true, given.exposure()));
+        not_negative(given.exposure().low(), "an exposure");
+        format.usual_exposure = std::clamp(10_ms, format.exposures->low, format.exposures->high);
+    }
+    return {format, 1_s * not_negative(given.readout_time(), "a readout time")};
 }
 
 Description::Axis axis_of(const wire::Axis& axis) {
@@ -93,19 +131,29 @@ Description::Value value_of(const wire::Setting& given) {
 
 bool Description::has(const std::string& kind) const {
     const std::map<std::string, bool> parts{
-        {"axis", !axes.empty()},           {"camera", camera.has_value()},     {"filter", filter.has_value()},
-        {"meter", meter_time.has_value()}, {"projector", mirrors.has_value()}, {"shutter", has_shutter},
-        {"source", source.has_value()}};
+        {"axis", !axes.empty()},
+        {"camera", camera.has_value()},
+        {"device", true},
+        {"filter", filter.has_value()},
+        {"meter", meter.has_value()},
+        {"projector", mirrors.has_value()},
+        {"shutter", has_shutter},
+        {"source", source.has_value()},
+        {"spectrometer", array && array->format.axis.dimension == Dimension::length},
+        {"trace", array.has_value()}};
     return parts.at(kind);
 }
 
 Description read_description(const wire::Description& given) {
     if (given.has_source() && given.has_shutter()) throw misdescribed("both a source and a shutter");
+    if (given.has_camera() && given.has_array()) throw misdescribed("both a camera and an array detector");
     Description read{.has_shutter = given.has_shutter()};
     if (given.has_source()) read.source = source_of(given.source());
     if (given.has_filter()) read.filter = filter_of(given.filter());
     if (given.has_camera()) read.camera = camera_of(given.camera());
-    if (given.has_meter()) read.meter_time = 1_s * not_negative(given.meter().readout_time(), "a readout time");
+    if (given.has_meter())
+        read.meter = {channels_of(given.meter()), 1_s * not_negative(given.meter().readout_time(), "a readout time")};
+    if (given.has_array()) read.array = array_of(given.array());
     if (given.has_projector()) read.mirrors = shape_of(given.projector().rows(), given.projector().columns());
     read.projector_reports_state = given.projector().reports_state();
     for (const wire::Axis& axis : given.axes()) read.axes.push_back(axis_of(axis));

@@ -18,10 +18,20 @@ struct Description {
     struct Filter {
         Range<Length> wavelengths;
         int most_lines;
+        bool can_dim;
+        bool can_block;
     };
     struct Camera {
         SensorFormat format;
         Range<Duration> exposures;
+        Duration readout_time;
+    };
+    struct Meter {
+        std::vector<Channel> channels;  ///< None where the server has only Measure, which gives watts.
+        Duration readout_time;
+    };
+    struct Array {
+        ArrayFormat format;
         Duration readout_time;
     };
     struct Axis {
@@ -39,7 +49,8 @@ struct Description {
     bool has_shutter = false;
     std::optional<Filter> filter;
     std::optional<Camera> camera;
-    std::optional<Duration> meter_time;  ///< Of one reading, if it has a meter.
+    std::optional<Meter> meter;
+    std::optional<Array> array;
     std::optional<Shape> mirrors;
     bool projector_reports_state = false;
     std::vector<Axis> axes;

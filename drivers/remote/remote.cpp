@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "drivers/countermand.hpp"
 #include "drivers/pattern.hpp"
@@ -93,19 +94,65 @@ private:
     Countermand halted_;
 };
 
-class RemoteMeter final : public PowerMeter {
-public:
-    RemoteMeter(const Client& client, Duration readout_time) : client_(client), readout_time_(readout_time) {}
+void require_count(const wire::Numbers& reply, std::size_t count) {
+    if (std::cmp_equal(reply.values_size(), count)) return;
+    throw Error(Cause::instrument, fmt::format("the measurement has {} values, not {}", reply.values_size(), count),
+                "Have the server send what it describes");
+}
 
-    Duration readout_time() const override { return readout_time_; }
-    Task<Power> measure() override {
-        const auto reply = co_await client_.call("the reading", &Stub::Measure, wire::Nothing(), 2 * readout_time_);
-        co_return Power::from_si(finite(reply.value(), "the meter"));
+class RemoteMeter final : public Meter {
+public:
+    RemoteMeter(const Client& client, const Description::Meter& meter) : client_(client), meter_(meter) {}
+
+    Duration readout_time() const override { return meter_.readout_time; }
+    std::vector<Channel> channels() const override {
+        return meter_.channels.empty() ? std::vector{channel_of(Dimension::power)} : meter_.channels;
+    }
+    Task<std::vector<double>> read_channels() override {
+        std::vector<double> values;
+        if (meter_.channels.empty()) {
+            values = {
+                (co_await client_.call("the reading", &Stub::Measure, wire::Nothing(), 2 * readout_time())).value()};
+        } else {
+            const auto reply =
+                co_await client_.call("the reading", &Stub::MeasureChannels, wire::Nothing(), 2 * readout_time());
+            require_count(reply, meter_.channels.size());
+            values.assign(reply.values().begin(), reply.values().end());
+        }
+        const auto is_absent = [](double value) { return !std::isfinite(value); };
+        if (std::ranges::all_of(values, is_absent)) throw NoReading(fmt::format("the meter reads {}", values.front()));
+        std::ranges::replace_if(values, is_absent, NAN);
+        co_return values;
     }
 
 private:
     const Client& client_;
-    Duration readout_time_;
+    const Description::Meter& meter_;
+};
+
+class RemoteArray final : public ArrayDetector {
+public:
+    RemoteArray(const Client& client, const Description::Array& array) : client_(client), array_(array) {}
+
+    Duration readout_time() const override { return array_.readout_time; }
+    const ArrayFormat& array_format() const override { return array_.format; }
+    Task<Traces> acquire(Duration exposure) override {
+        const ArrayFormat& format = array_.format;
+        if (format.exposures) require_within("the exposure", exposure, *format.exposures);
+        wire::Number seconds;
+        seconds.set_value(exposure.si());
+        const auto reply = co_await client_.call("the capture", &Stub::Acquire, seconds, exposure + 2 * readout_time());
+        require_count(reply, format.channels.size() * format.axis.values.size());
+        const auto length = std::ssize(format.axis.values);
+        Traces traces;
+        for (auto first = reply.values().begin(); first != reply.values().end(); first += length)
+            traces.emplace_back(first, first + length);
+        co_return traces;
+    }
+
+private:
+    const Client& client_;
+    const Description::Array& array_;
 };
 
 class RemoteDevice final : public Device, LightSource, TunableFilter, Camera, Projector {
@@ -116,6 +163,9 @@ public:
     Task<Identity> connect() override {
         client_.reconnect();
         const auto described = co_await client_.call("describing itself", &Stub::Describe, wire::Nothing());
+        const std::string& name = client_.device();
+        if (described.name() != name)
+            throw Error(Cause::instrument, client_.address() + " serves no device '" + name + "'", "Check 'device'");
         if (!parts_) {
             description_ = read_description(described);
             require_fitting_driver();
@@ -125,7 +175,9 @@ public:
             throw Error(Cause::instrument, client_.address() + " now describes a different device",
                         "Serve the same one, or restart the daemon");
         }
-        const Identity identity{described.model(), described.serial(), described.firmware()};
+        // The name tells two like devices of one server apart, as in the notes on light that may be on.
+        const Identity identity{described.model() + (name.empty() ? "" : " (" + name + ")"), described.serial(),
+                                described.firmware()};
         co_return identity;
     }
     Parts parts() override { return *parts_; }
@@ -148,7 +200,8 @@ private:
         if (description_.filter) parts.filter = this;
         if (description_.camera) parts.camera = this;
         if (description_.mirrors) parts.projector = this;
-        if (description_.meter_time) parts.meter = &meter_.emplace(client_, *description_.meter_time);
+        if (description_.meter) parts.meter = &meter_.emplace(client_, *description_.meter);
+        if (description_.array) parts.array = &array_.emplace(client_, *description_.array);
         for (const Description::Axis& axis : description_.axes) parts.axes.push_back(make_axis(axis));
         for (const auto& [setting, writable] : description_.values) parts.settings.push_back(served(setting, writable));
         return parts;
@@ -235,6 +288,8 @@ private:
     Range<Length> wavelength_range() const override { return description_.filter->wavelengths; }
     Length wavelength_tolerance() const override { return 1_nm; }
     int most_lines() const override { return description_.filter->most_lines; }
+    bool can_dim() const override { return description_.filter->can_dim; }
+    bool can_block() const override { return description_.filter->can_block; }
     Task<wire::FilterState> filter() const {
         return client_.call("reading the filter", &Stub::ReadFilter, wire::Nothing());
     }
@@ -293,6 +348,7 @@ private:
     std::string first_described_;
     std::optional<Parts> parts_;
     std::optional<RemoteMeter> meter_;
+    std::optional<RemoteArray> array_;
     std::vector<std::shared_ptr<void>> axes_;
     Countermand turned_off_;
     bool wanted_lit_ = false;
@@ -301,7 +357,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Device> make_device(const DeviceEntry& entry, Context& context) {
-    entry.allow_keys({"address", "token_file", "certificate", "timeout"});
+    entry.allow_keys({"address", "device", "token_file", "certificate", "timeout"});
     return std::make_unique<RemoteDevice>(entry, context);
 }
 

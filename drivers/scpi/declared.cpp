@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "drivers/ranges.hpp"
 #include "drivers/scpi/instrument.hpp"
 #include "drivers/scpi/scpi.hpp"
 #include "drivers/scpi/scpi_codec.hpp"
@@ -43,9 +44,7 @@ std::string line_of(const yaml::Node& node, bool is_query) {
 
 Declaration declared(const std::string& name, const yaml::Node& node, bool is_switch = false) {
     node.allow_keys({"read", "write", "unit", "range", "tolerance", "switch", "time"});
-    const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    if (name.empty() || !std::ranges::all_of(name, plain))
-        node.fail("\"" + name + "\" cannot name a parameter", "Use letters, digits and _");
+    node.blame([&] { require_plain_name(name); });
     Declaration made{
         .name = name, .read = line_of(node["read"], true), .is_switch = is_switch || node.get("switch", false)};
     made.time = std::max(node.get("time", 0_s), 0_s);
@@ -68,7 +67,20 @@ Declaration declared(const std::string& name, const yaml::Node& node, bool is_sw
     return made;
 }
 
-class Declared final : public Instrument, LightSource, PowerMeter {
+/// One that is named after its unit, or several by name.
+std::vector<Declaration> declared_channels(const yaml::Node& meter) {
+    std::vector<Declaration> channels;
+    if (meter.entries().empty() || !meter.entries().front().second.is_map()) {
+        channels.push_back(declared("reading", meter));
+        if (!meter.find("unit")) meter.fail("a meter needs a unit", "Give one such as 'unit: W'");
+        channels.back().name = channel_of(channels.back().dimension).name;
+        return channels;
+    }
+    for (const auto& [name, node] : meter.entries()) channels.push_back(declared(name, node));
+    return channels;
+}
+
+class Declared final : public Instrument, LightSource, Meter {
 public:
     Declared(const DeviceEntry& entry, Context& context, bool is_source)
         : Instrument(entry, context, entry.options.get<std::string>("model", "")),
@@ -80,11 +92,7 @@ public:
         if (const auto parameters = options.find("parameters")) {
             for (const auto& [name, node] : parameters->entries()) parameters_.push_back(declared(name, node));
         }
-        if (const auto meter = options.find("meter")) {
-            meter_ = declared("reading", *meter);
-            if (meter_->dimension != Dimension::power)
-                meter->fail("a meter reads a power", "Give 'unit: W', or declare a parameter");
-        }
+        if (const auto meter = options.find("meter")) channels_ = declared_channels(*meter);
         if (!is_source) return;
         emission_ = declared("emission", options["emission"], true);
         power_ = declared("power", options["power"]);
@@ -98,7 +106,7 @@ public:
     Parts parts() override {
         Parts parts;
         if (emission_) parts.source = this;
-        if (meter_) parts.meter = this;
+        if (!channels_.empty()) parts.meter = this;
         for (const Declaration& parameter : parameters_) parts.settings.push_back(setting_of(parameter));
         return parts;
     }
@@ -175,13 +183,33 @@ private:
     Task<bool> lit() override { return console().query(emission_->read, boolean); }
     Setting power() override { return setting_of(*power_); }
 
-    Duration readout_time() const override { return meter_->time; }
-    Task<Power> measure() override { co_return Power::from_si(co_await read(&*meter_)); }
+    Duration readout_time() const override {
+        Duration time;
+        for (const Declaration& channel : channels_) time += channel.time;
+        return time;
+    }
+    std::vector<Channel> channels() const override {
+        std::vector<Channel> channels;
+        channels.reserve(channels_.size());
+        for (const Declaration& channel : channels_) channels.push_back({channel.name, channel.dimension});
+        return channels;
+    }
+    Task<std::vector<double>> read_channels() override {
+        std::vector<double> values(channels_.size(), NAN);
+        for (std::size_t index = 0, absent = 0; index < values.size(); ++index) {
+            try {
+                values[index] = co_await read(&channels_[index]);
+            } catch (const NoReading&) {
+                if (++absent == values.size()) throw;
+            }
+        }
+        co_return values;
+    }
 
     bool has_error_queue_;
     std::vector<std::string> setup_;
     std::vector<Declaration> parameters_;
-    std::optional<Declaration> meter_;
+    std::vector<Declaration> channels_;
     std::optional<Declaration> emission_;
     std::optional<Declaration> power_;
     Countermand turned_off_;

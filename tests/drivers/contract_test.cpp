@@ -42,7 +42,7 @@ Task<> read_something(Parts parts) {
     if (parts.source != nullptr) co_await parts.source->power().read();
     if (parts.shutter != nullptr) co_await parts.shutter->lit();
     if (parts.filter != nullptr) co_await parts.filter->passing();
-    if (parts.meter != nullptr) co_await parts.meter->measure();
+    if (parts.meter != nullptr) co_await parts.meter->read_channels();
     if (parts.projector != nullptr) co_await parts.settings.front().read();
     if (parts.axes.empty()) co_return;
     if (auto* linear = std::get_if<0>(&parts.axes[0].axis)) co_await (*linear)->position();
@@ -247,7 +247,7 @@ INSTANTIATE_TEST_SUITE_P(Contract, Meter, ValuesIn(specimens(Specimen::meter)), 
 TEST_P(Meter, FailsOverRangeAndRecovers) {
     const Parts parts = connect();
     rig.control("set it incident 3W");
-    EXPECT_THAT(rig.failure(parts.meter->measure()).what(), HasSubstr("over range"));
+    EXPECT_THAT(rig.failure(parts.meter->read_channels()).what(), HasSubstr("over range"));
     exercise(rig, parts, 0);
 }
 

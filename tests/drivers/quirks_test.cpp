@@ -162,7 +162,7 @@ TEST(Gpib, TwoInstrumentsShareABusAndOffIsNotHeldUp) {
   it: {emulate: ando-aq4321, behind: bus, gpib: 24}
   meter: {emulate: newport-1830c, behind: bus, gpib: 4, incident: 20 uW})");
     LightSource& laser = *rig.connect("{driver: ando-aq4321, port: virtual:bus, gpib: 24}").source;
-    PowerMeter& meter = *rig.connect("{driver: newport-1830c, port: virtual:bus, gpib: 4}").meter;
+    auto& meter = dynamic_cast<PowerMeter&>(*rig.connect("{driver: newport-1830c, port: virtual:bus, gpib: 4}").meter);
     // The laser stays silent for 3 s from here.
     const Job on = rig.start(laser.set_lit(true));
     rig.until([&] { return rig.state("lit") == 1; });
@@ -196,7 +196,7 @@ TEST(Ando, RepeatsAnOffThatDidNotTakeAndGoesDarkToBlock) {
 
 TEST(Newport, GivesOnlyAReadingThatBeganAfterTheCall) {
     Rig rig("{time_factor: 0.3, instruments: {it: {emulate: newport-1830c}}}");
-    PowerMeter& meter = *rig.connect("{driver: newport-1830c, port: virtual:it}").meter;
+    auto& meter = dynamic_cast<PowerMeter&>(*rig.connect("{driver: newport-1830c, port: virtual:it}").meter);
     for (const int microwatts : {10, 20, 30}) {
         rig.control("set it incident " + std::to_string(microwatts) + "uW");
         EXPECT_NEAR(rig.run(meter.measure()) / 0.001_mW, microwatts, 1e-6);

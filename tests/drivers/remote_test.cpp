@@ -128,7 +128,7 @@ TEST_F(Remote, GoesDarkPastAHungCallAndReadsThatBack) {
     EXPECT_TRUE(rig.run(parts.source->arm_watchdog(2_s)));
     EXPECT_EQ(server->watchdog, 2);
     rig.run(parts.source->set_lit(true));
-    const Job reading = rig.start(parts.meter->measure());
+    const Job reading = rig.start(parts.meter->read_channels());
     rig.until([&] { return server->measuring.load(); });
     server->obeys = false;
     EXPECT_THAT(rig.failure(parts.source->set_lit(false)).what(), HasSubstr("did not go off"));

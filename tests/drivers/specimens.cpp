@@ -120,7 +120,7 @@ void exercise(Rig& rig, const drivers::Parts& parts, int step) {
     }
     if (parts.meter != nullptr) {
         rig.control(fmt::format("set it incident {}mW", share_at(step)));
-        ASSERT_NEAR(rig.run(parts.meter->measure()) / 1_mW, share_at(step), 1e-4) << step;
+        ASSERT_NEAR(Power::from_si(rig.run(parts.meter->read_channels()).at(0)) / 1_mW, share_at(step), 1e-4) << step;
     }
 }
 

@@ -55,6 +55,8 @@ class Device:
     kinds: list[str]
     rows: int
     columns: int
+    #: What a meter or an array detector measures, such as "lockin.x".
+    channels: list[str]
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,8 @@ class Bench:
         """Turns all light off, halts motion and aborts the run."""
         self._link.call("Bench.Stop")
 
-    def snap(self, camera: str | None = None) -> NDArray[np.uint16]:
-        """One raw frame, which is not stored. The name may be left out where there is one camera."""
+    def snap(self, camera: str | None = None) -> NDArray[Any]:
+        """One raw frame, or one of floats in SI units, which is not stored. The name is optional with one camera."""
         (frame,) = wire.from_chunks(self._link.stream("Bench.Snap", device=camera or self._only("camera")))
         return frame
 

@@ -2,7 +2,7 @@
 import {h, isTyping, labelled, setOptions, tell, write} from '../dom.js';
 import {call, repeat, sleep} from '../link.js';
 import {count, duration, quantity, rounded} from '../units.js';
-import {histogram, profiles} from './graphs.js';
+import {histogram, levelValue, profiles} from './graphs.js';
 import {Viewer} from './viewer.js';
 
 const shortestFrameTime = 1000 / 30;
@@ -40,11 +40,15 @@ export function cameraCards(signal, camera, chooser, onPicture) {
     graphedAt = performance.now();
     for (const graph of graphs) graph.show(picture, viewer.cross);
     write(figures.exposure.value, quantity(picture.exposure, 's', 3));
-    write(figures.peak.value, `${picture.peak} of ${picture.full_scale}`);
+    const {floats, peak} = picture;
+    write(figures.peak.value, floats ? quantity(peak, floats.unit) : `${peak} of ${picture.full_scale}`);
     const clipped = Math.round(picture.clipped_share * camera.rows * camera.columns);
     write(figures.clipped.value, clipped > 0 ? `▨ ${count(clipped)} px` : 'none');
     figures.clipped.element.classList.toggle('warns', clipped > 0);
-    write(figures.shown.value, viewer.range.join(' to '));
+    write(
+      figures.shown.value,
+      viewer.range.map(floats ? (level) => quantity(levelValue(level, floats), floats.unit, 3) : String).join(' to '),
+    );
     const rate = ((arrivals.length - 1) * 1000) / (arrivals.at(-1) - arrivals[0]);
     write(figures.rate.value, picture.run ? `from run ${picture.run}` : rate > 0 ? `${rounded(rate, 2)} fps` : '–');
   }

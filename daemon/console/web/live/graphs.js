@@ -3,25 +3,26 @@ import {axis, curveStyle, newChart, themed} from '../charts.js';
 import {h, write} from '../dom.js';
 import {quantity} from '../units.js';
 
+/** What a level of a picture stands for: counts, unless the picture has a scale of `floats`. */
+export const levelValue = (level, floats) => (floats ? floats.zero + level * floats.step : level);
+
 export function histogram(signal) {
   const {box, chart} = newChart(signal, 'Histogram of counts', {
     x: axis('', {min: 0, ticks: {maxTicksLimit: 6}}),
     y: axis('', {min: 0, display: false}),
   });
   const style = {...curveStyle(0), stepped: true, fill: 'origin', backgroundColor: themed('wash'), borderWidth: 1};
+  const note = h('span.note', 'counts, log scale');
   return {
-    element: h(
-      'section.card.histogram',
-      h('div.heading', h('h2', 'Histogram'), h('span.note', 'counts, log scale')),
-      box,
-    ),
-    show({histogram: steps, full_scale: full}) {
+    element: h('section.card.histogram', h('div.heading', h('h2', 'Histogram'), note), box),
+    show({histogram: steps, full_scale: full, floats}) {
+      if (floats) write(note, `${floats.unit || 'values'}, log scale`);
       const data = [...steps, steps.at(-1)].map((pixels, step) => ({
-        x: (step * full) / steps.length,
+        x: levelValue((step * full) / steps.length, floats),
         y: Math.log1p(pixels),
       }));
       chart.data.datasets = [{...style, data}];
-      chart.options.scales.x.max = full;
+      Object.assign(chart.options.scales.x, {min: levelValue(0, floats), max: levelValue(full, floats)});
       chart.update();
     },
   };
@@ -53,7 +54,7 @@ export function profiles(signal) {
       h('div.heading', h('h2', 'Profile'), h('span.note', 'pixels from the cross'), keys),
       box,
     ),
-    show({levels, clipped, top, left, bin, rows, columns, pitch}, cross) {
+    show({levels, clipped, top, left, bin, rows, columns, pitch, floats}, cross) {
       const [row, column] = [Math.floor((cross.y - top) / bin), Math.floor((cross.x - left) / bin)];
       const inView = row >= 0 && row < rows && column >= 0 && column < columns;
       const lines = [
@@ -61,7 +62,7 @@ export function profiles(signal) {
         {name: 'y', start: top - cross.y, places: Array.from({length: rows}, (_, y) => y * columns + column)},
       ];
       chart.data.datasets = lines.map(({name, start, places}, index) => {
-        const along = inView ? places.map((place) => levels[place]) : [];
+        const along = inView ? places.map((place) => levelValue(levels[place], floats)) : [];
         const width = places.some((place) => clipped[place]) ? NaN : halfWidth(along) * bin * pitch;
         write(keys[index], width > 0 ? `${name}: FWHM ${quantity(width, 'm', 3)}` : name);
         return {...styles[index], data: along.map((y, place) => ({x: start + (place + 0.5) * bin, y}))};

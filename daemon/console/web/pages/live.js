@@ -13,10 +13,13 @@ const scoreSources = [
   {name: 'pcc_capture_twin', label: 'PCC with the twin', text: (pcc) => pcc.toFixed(3)},
   {name: 'pcc_capture_object', label: 'PCC with the object', text: (pcc) => pcc.toFixed(3)},
 ];
-const frameSources = [
+const countSources = [
   {name: 'mean', label: 'Mean counts', text: (counts) => counts.toFixed(1)},
   {name: 'peak', label: 'Peak counts', text: (counts) => counts.toFixed(0)},
 ];
+const sourceIn = (unit, name, label = name) => ({name, label, unit, text: (value) => steady(value, unit)});
+const sourcesOf = ({float_unit: unit}) =>
+  unit === undefined ? countSources : [sourceIn(unit, 'mean', 'Mean'), sourceIn(unit, 'peak', 'Peak')];
 
 const ofKind = (kind) => bench.devices.filter(({kinds}) => kinds.includes(kind));
 
@@ -37,7 +40,9 @@ function cameraChooser(cameras, chosen) {
 export function livePage(signal) {
   if (!bench.present) return noBench();
   const cameras = ofKind('camera');
-  const meters = ofKind('meter').map(({name}) => `${name}.power`);
+  const channels = ofKind('meter').flatMap((meter) => meter.channels);
+  const readings = bench.parameters.filter(({name}) => channels.includes(name));
+  const meters = readings.map(({name}) => name);
   if (cameras.length + meters.length === 0) {
     return empty(
       'There is nothing to watch',
@@ -50,11 +55,12 @@ export function livePage(signal) {
   const camera = named(sessionStorage.camera) ?? named(bench.optics.camera) ?? cameras[0];
   const compares = camera && camera.name === bench.optics.camera;
 
+  const frameSources = camera ? sourcesOf(camera) : [];
   const gauge = gaugeCard(signal, [
     ...(compares && comparesByHand() ? scoreSources : []),
-    ...(camera ? frameSources : []),
+    ...frameSources,
     ...(compares && !comparesByHand() ? scoreSources.slice(0, 1) : []),
-    ...meters.map((name) => ({name, label: name, unit: 'W', text: (power) => steady(power, 'W')})),
+    ...readings.map(({name, unit}) => sourceIn(unit, name)),
   ]);
   const view =
     camera &&

@@ -1,6 +1,19 @@
 """Drivers in Python: subclass a kind of device, and `serve` it to the daemon."""
 
-from .kinds import Axis, Camera, Device, Meter, Projector, Setting, Shutter, Source
+from .kinds import Axis, Camera, Device, Filter, Meter, Projector, Setting, Shutter, Source, Spectrometer, Trace
 from .server import serve
 
-__all__ = ["Axis", "Camera", "Device", "Meter", "Projector", "Setting", "Shutter", "Source", "serve"]
+__all__ = [
+    "Axis",
+    "Camera",
+    "Device",
+    "Filter",
+    "Meter",
+    "Projector",
+    "Setting",
+    "Shutter",
+    "Source",
+    "Spectrometer",
+    "Trace",
+    "serve",
+]

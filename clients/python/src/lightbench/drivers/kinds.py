@@ -1,11 +1,12 @@
 """The kinds of device. A method returns once the instrument has done the thing, and raises if it could not."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,10 @@ class Axis(Device, ABC):
 class Camera(Device, ABC):
     #: Rows and columns.
     shape: tuple[int, int]
-    #: Values lie in the low bits.
-    bits: int
+    #: Counts lie in the low bits. Leave it out where the frames are floats.
+    bits: int | None = None
+    #: Of frames of floats, if they have one.
+    unit: str
     #: Such as "3.45 um".
     pitch: str
     #: "RGGB", "GRBG", "GBRG", "BGGR" or "mono", named from the frame's top-left pixel.
@@ -69,16 +72,82 @@ class Camera(Device, ABC):
 
     @abstractmethod
     def capture(self, seconds: float) -> NDArray[Any] | tuple[NDArray[Any], float]:
-        """A raw frame of integers, exposed after this call began. Add the true exposure if the camera rounds it."""
+        """A frame that was exposed after this call began. Add the true exposure if the camera rounds it."""
+
+
+class Filter(Device):
+    """A tunable filter or a monochromator. Its wavelengths are in nm.
+
+    One that passes several lines, or can dim them, has `set_lines` and `lines` in place of the first two methods.
+    """
+
+    wavelength_limits: tuple[float, float]
+    most_lines: int = 1
+
+    def set_wavelength(self, wavelength: float) -> None:
+        raise NotImplementedError("a filter needs set_wavelength or set_lines")
+
+    def wavelength(self) -> float:
+        raise NotImplementedError("a filter needs wavelength or lines")
+
+    def set_lines(self, lines: Sequence[tuple[float, float]]) -> None:
+        """Each is a wavelength, and an amplitude from 0 to 1. Every other line goes dark."""
+        ((wavelength, _),) = lines
+        self.set_wavelength(wavelength)
+
+    def lines(self) -> Sequence[tuple[float, float]]:
+        return [(self.wavelength(), 1)]
+
+    def set_passing(self, on: bool) -> None:
+        """With `is_passing`, for a filter that can block the beam. Its server blocks it on the way out."""
+        raise NotImplementedError("this filter cannot block the beam")
+
+    def is_passing(self) -> bool:
+        return True
 
 
 class Meter(Device, ABC):
+    #: Any unit, such as "V", "°C", "dBm" or "counts/s". The reading is named after it.
     unit: str = "W"
+    #: In place of `unit`: each reading's name and unit, such as {"x": "V", "y": "V"}.
+    channels: Mapping[str, str] | None = None
     readout_time: str = "0 s"
 
     @abstractmethod
-    def measure(self) -> float:
-        """A reading that began after this call did, or NaN if there is none this time."""
+    def measure(self) -> float | Sequence[float] | Mapping[str, float]:
+        """A reading that began after this call did, or NaN if there is none this time. One for each channel."""
+
+
+class _ArrayDetector(Device):
+    unit: str
+    #: In place of `unit`: each array's name and unit.
+    channels: Mapping[str, str] | None = None
+    #: Values that reach this level, or either of two, are marked as saturated.
+    saturation: float | tuple[float, float] | None = None
+    #: What a capture takes beyond its exposure.
+    readout_time: str = "0 s"
+
+
+class Spectrometer(_ArrayDetector, ABC):
+    #: In nm, one for each value of a spectrum.
+    wavelengths: ArrayLike
+    unit: str = "counts"
+    exposure_limits: tuple[str, str] = ("10 us", "60 s")
+
+    @abstractmethod
+    def capture(self, seconds: float) -> ArrayLike | Mapping[str, ArrayLike]:
+        """A spectrum that was exposed after this call began, with NaN where a pixel has no value."""
+
+
+class Trace(_ArrayDetector, ABC):
+    """A scope, or anything else that gives values along an axis of its own."""
+
+    #: Its name, its values and their unit, such as ("time", np.arange(1000), "us").
+    axis: tuple[str, ArrayLike, str]
+
+    @abstractmethod
+    def capture(self) -> ArrayLike | Mapping[str, ArrayLike]:
+        """A trace that began after this call did. One for each channel."""
 
 
 class Projector(Device, ABC):

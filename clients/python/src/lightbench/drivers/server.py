@@ -1,12 +1,13 @@
-"""Serves a device over gRPC."""
+"""Serves devices over gRPC."""
 
 import contextlib
 import hmac
 import os
+import re
 import signal
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -23,20 +24,25 @@ _SERVICE = "lightbench.v1.device.RemoteDevice"
 _SHORTEST_TOKEN = 16
 
 
-def _handler(method: Callable[[Message], Message], streams: bool, token: bytes | None) -> Callable[..., Any]:
+def _handler(services: Mapping[str, Service], method: str, streams: bool, token: bytes | None) -> Callable[..., Any]:
     def handle(request: Message, context: Any) -> Message:
-        given = dict(context.invocation_metadata()).get("authorization", "")
+        metadata = dict(context.invocation_metadata())
+        given = metadata.get("authorization", "")
         if token is not None and not hmac.compare_digest(given.encode(), b"Bearer " + token):
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        service = services.get(metadata.get("lightbench-device", ""))
+        if service is None:
+            remedy = "Remove 'device'" if "" in services else f"Give 'device' as one of {', '.join(services)}"
+            context.abort(grpc.StatusCode.NOT_FOUND, f"the entry names no device of this server. {remedy}")
         is_awaited.set(context.is_active)
         try:
-            reply = method(request)
+            reply = getattr(service, method)(request)
         except Cancelled as stopped:
             context.abort(grpc.StatusCode.ABORTED, str(stopped))
         except OutOfRange as refusal:
             context.abort(grpc.StatusCode.OUT_OF_RANGE, str(refusal))
         except Exception as error:
-            log.exception("%s failed.", method.__name__)
+            log.exception("%s failed.", method)
             # The daemon tries a point again after a lost link.
             lost = isinstance(error, ConnectionError | TimeoutError)
             code = grpc.StatusCode.UNAVAILABLE if lost else grpc.StatusCode.INTERNAL
@@ -85,13 +91,58 @@ def _stopped_by_signals(stop: threading.Event) -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def serve(device: Device, address: str, *, access: PathLike | None = None, stop: threading.Event | None = None) -> None:
+def _services_of(devices: Device | Mapping[str, Device]) -> dict[str, Service]:
+    if not isinstance(devices, Mapping):
+        return {"": Service(devices)}
+    if not devices or not all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in devices):
+        raise BadInput(f"{list(devices)} cannot name devices. Give one or more names, of letters, digits, _ and -.")
+    if len(set(map(id, devices.values()))) < len(devices):
+        raise BadInput("one device is given two names. Serve it once.")
+    return {name: Service(device, name) for name, device in devices.items()}
+
+
+def _watch(service: Service, stop: threading.Event) -> None:
+    while not stop.wait(0.05):
+        service.watch()
+
+
+def _close(services: Mapping[str, Service]) -> None:
+    """Side by side, so that a device that hangs or fails keeps no other's light on."""
+    failures: list[Exception] = []
+
+    def close(service: Service) -> None:
+        try:
+            service.close()
+        except Exception as failure:
+            log.exception("The light may still be on.")
+            failures.append(failure)
+
+    # Not an executor, which takes no work once the main thread has ended.
+    first, *others = services.values()
+    threads = [threading.Thread(target=close, args=(service,)) for service in others]
+    for thread in threads:
+        thread.start()
+    close(first)
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]
+
+
+def serve(
+    device: Device | Mapping[str, Device],
+    address: str,
+    *,
+    access: PathLike | None = None,
+    stop: threading.Event | None = None,
+) -> None:
     """Serves on "unix:PATH" or "HOST:PORT" until Ctrl-C, SIGTERM or `stop`, and then turns any light off.
 
+    Of several devices by name, each entry of the bench file chooses one with `device: NAME`.
     TCP needs `access`, a folder that `lightbench access` made. It prints "ready" once the daemon can connect.
     """
-    service = Service(device)
-    server = grpc.server(ThreadPoolExecutor(32), options=[("grpc.so_reuseport", 0)])
+    services = _services_of(device)
+    server = grpc.server(ThreadPoolExecutor(32 * len(services)), options=[("grpc.so_reuseport", 0)])
     token = None
     if address.startswith("unix:"):
         _listen_on_socket(server, Path(address.removeprefix("unix:")).absolute())
@@ -99,22 +150,26 @@ def serve(device: Device, address: str, *, access: PathLike | None = None, stop:
         token = _listen_on_tcp(server, address, None if access is None else Path(access))
     handlers = {
         name: getattr(grpc, f"{shape}_rpc_method_handler")(
-            _handler(getattr(service, name), shape.endswith("stream"), token),
+            _handler(services, name, shape.endswith("stream"), token),
             request.FromString,
             reply.SerializeToString,
         )
         for name, shape, request, reply in wire.methods(_SERVICE)
-        if hasattr(service, name)
+        if hasattr(Service, name)
     }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
     stop = stop or threading.Event()
+    ended = threading.Event()
     with _stopped_by_signals(stop), contextlib.suppress(KeyboardInterrupt):
         try:
             server.start()
+            for service in services.values():
+                threading.Thread(target=_watch, args=(service, ended), daemon=True).start()
             print("ready", flush=True)
-            while not stop.wait(0.05):
-                service.watch()
+            while not stop.wait(0.05):  # Windows delivers no Ctrl-C to an endless wait.
+                pass
         finally:
             stopped = server.stop(None)
-            service.turn_off()
+            ended.set()
+            _close(services)
             stopped.wait(1)

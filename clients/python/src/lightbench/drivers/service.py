@@ -9,12 +9,15 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import wire
-from ..errors import BadInput, Cancelled
-from ..values import Quantity, in_si
+from ..errors import Cancelled
 from ..wire import Message
-from .kinds import Axis, Camera, Device, Meter, Projector, Shutter, Source
+from .channels import Channels
+from .description import NANOMETRES, axis_of, can_block, describe
+from .kinds import Meter, Shutter, Source, Spectrometer, Trace
+from .units import Unit
 
 log = logging.getLogger("lightbench.drivers")
 messages = wire.device
@@ -22,67 +25,19 @@ messages = wire.device
 is_awaited: ContextVar[Callable[[], bool]] = ContextVar("is_awaited", default=lambda: True)
 
 
-def _scale(unit: str) -> tuple[float, str]:
-    """The size of a unit in SI units, and the symbol of those."""
-    if not unit:
-        return 1, ""
-    if in_si(Quantity(0, unit))[0] != 0:
-        raise BadInput(f"{unit} does not start at zero. Use the SI unit.")
-    return in_si(Quantity(1.0, unit))
-
-
-def _si(text: str, unit: str) -> float:
-    number, found = in_si(Quantity(text))
-    if found != unit:
-        raise BadInput(f"{text!r} is not in {unit}. Write it with its unit.")
-    return float(number)
-
-
-def _range(limits: tuple[float, float] | None, scale: float) -> Message:
-    return None if limits is None else messages.Range(low=limits[0] * scale, high=limits[1] * scale)
-
-
-def _describe(device: Device) -> Message:
-    description = messages.Description(
-        model=device.model or type(device).__name__, serial=device.serial, firmware=device.firmware
-    )
-    for setting in device.settings:
-        scale, unit = _scale(setting.unit)
-        limits = _range(setting.limits, scale)
-        description.settings.add(name=setting.name, unit=unit, range=limits, writable=setting.writable)
-    scale, unit = _scale(getattr(device, "unit", ""))
-    if isinstance(device, Axis):
-        name = {"rad": "angle", "V": "voltage"}.get(unit, "position")
-        description.axes.add(name=name, unit=unit, travel=_range(device.travel, scale), speed=device.speed * scale)
-    if isinstance(device, Camera):
-        camera = description.camera
-        (camera.rows, camera.columns), camera.bits, camera.mosaic = device.shape, device.bits, device.mosaic
-        camera.pitch, camera.readout_time = _si(device.pitch, "m"), _si(device.readout_time, "s")
-        camera.exposure.low, camera.exposure.high = (_si(limit, "s") for limit in device.exposure_limits)
-    if isinstance(device, Meter):
-        if unit != "W":
-            raise BadInput(f"a meter reads a power, and {device.unit} is none. Serve other readings as settings.")
-        description.meter.readout_time = _si(device.readout_time, "s")
-    if isinstance(device, Projector):
-        description.projector.rows, description.projector.columns = device.shape
-        description.projector.reports_state = True
-    if isinstance(device, Source):
-        limits = _range(device.power_limits, scale)
-        facts = {"power_unit": unit, "power": limits, "needs_shutter": device.needs_shutter, "has_watchdog": True}
-        description.source.CopyFrom(messages.Source(**facts))
-    elif isinstance(device, Shutter):
-        description.shutter.SetInParent()
-    return description
-
-
 class Service:
     """Its methods have the names of the calls. One that returns None replies with Nothing."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: Any, name: str = "") -> None:
         self._device = device
-        self._description = _describe(device)
-        self._unit = _scale(getattr(device, "unit", ""))[0]
-        self._settings = {setting.name: _scale(setting.unit)[0] for setting in device.settings}
+        self._description = describe(device, name)
+        self._unit = Unit(getattr(device, "unit", ""))
+        self._settings = {setting.name: Unit(setting.unit) for setting in device.settings}
+        if isinstance(device, Meter | Spectrometer | Trace):
+            self._channels = Channels(device)
+        if isinstance(device, Spectrometer | Trace):
+            self._axis_unit = Unit(axis_of(device)[2])
+            self._places = self._axis_unit.floats(axis_of(device)[1])
         self._turn = threading.Lock()
         self._offs = 0
         self._halts = 0
@@ -99,23 +54,23 @@ class Service:
     def Read(self, request: Message) -> Message:
         with self._in_turn():
             if request.name in self._settings:
-                return messages.Number(value=getattr(self._device, request.name) * self._settings[request.name])
-            return messages.Number(value=self._device.power() * self._unit)
+                return messages.Number(value=self._settings[request.name].to_si(getattr(self._device, request.name)))
+            return messages.Number(value=self._unit.to_si(self._device.power()))
 
     def Write(self, request: Message) -> None:
         with self._in_turn():
             if request.name in self._settings:
-                setattr(self._device, request.name, _rounded(request.value / self._settings[request.name]))
+                setattr(self._device, request.name, self._settings[request.name].from_si(request.value))
             else:
-                self._device.set_power(_rounded(request.value / self._unit))
+                self._device.set_power(self._unit.from_si(request.value))
 
     def Move(self, request: Message) -> None:
         with self._in_motion():
-            self._device.move(_rounded(request.value / self._unit))
+            self._device.move(self._unit.from_si(request.value))
 
     def ReadAxis(self, request: Message) -> Message:
         with self._in_turn():
-            position = self._device.position() * self._unit
+            position = self._unit.to_si(self._device.position())
             return messages.AxisState(position=position, needs_homing=self._device.needs_homing())
 
     def Halt(self, request: Message) -> None:
@@ -160,21 +115,40 @@ class Service:
         with self._in_turn():
             self._device.reset_interlock()
 
+    def SetLines(self, request: Message) -> None:
+        with self._in_turn():
+            self._device.set_lines([(NANOMETRES.from_si(line.wavelength), line.amplitude) for line in request.lines])
+
+    def SetPassing(self, request: Message) -> None:
+        with self._in_turn():
+            self._device.set_passing(request.on)
+
+    def ReadFilter(self, request: Message) -> Message:
+        with self._in_turn():
+            lines = [{"wavelength": NANOMETRES.to_si(at), "amplitude": level} for at, level in self._device.lines()]
+            return messages.FilterState(lines=lines, passing=bool(self._device.is_passing()))
+
     def Capture(self, request: Message) -> list[Message]:
         with self._in_turn():
             result = self._device.capture(request.value)
             pixels, exposure = result if isinstance(result, tuple) else (result, None)
-            pixels = np.asarray(pixels)
-            if pixels.dtype not in (np.uint8, np.uint16):
-                if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 0xFFFF:
-                    raise TypeError(f"a frame must be integers from 0 to 65535, and this one is {pixels.dtype}")
-                pixels = pixels.astype(np.uint16)
+            pixels = self._unit.to_si(pixels).astype(np.float32) if self._device.bits is None else _counts(pixels)
             # Copied before the turn ends, since a camera may reuse its buffer.
             return [messages.FrameChunk(pixels=chunk, exposure=exposure) for chunk in wire.to_chunks(pixels)]
 
-    def Measure(self, request: Message) -> Message:
+    def MeasureChannels(self, request: Message) -> Message:
         with self._in_turn():
-            return messages.Number(value=self._device.measure() * self._unit)
+            return messages.Numbers(values=self._channels.numbers(self._device.measure()))
+
+    def Acquire(self, request: Message) -> Message:
+        device = self._device
+        with self._in_turn():
+            result = device.capture(request.value) if isinstance(device, Spectrometer) else device.capture()
+            name, places, _ = axis_of(device)
+            if not np.array_equal(self._axis_unit.floats(places), self._places):
+                raise ValueError(f"the {name} axis has changed. Restart the driver and the daemon")
+            values = self._channels.traces(result, self._places.size, device.saturation)
+        return messages.Numbers(values=values.tolist())
 
     def Show(self, chunks: Iterator[Message]) -> None:
         (pattern,) = wire.from_chunks(chunks)
@@ -198,6 +172,13 @@ class Service:
             self._guarding = True
             raise
 
+    def close(self) -> None:
+        try:
+            self.turn_off()
+        finally:
+            if can_block(self._device):
+                self._device.set_passing(False)
+
     def watch(self) -> None:
         """Call it several times a second."""
         if self._guarding and 0 < self._longest_silence < time.monotonic() - self._last_heard:
@@ -217,10 +198,17 @@ class Service:
     @contextlib.contextmanager
     def _in_turn(self) -> Iterator[None]:
         """A call that was cancelled while it waited, as by a stop, is never made."""
-        with self._turn:
-            if not is_awaited.get()():
+        awaited = is_awaited.get()
+        # It gives up its thread, so that calls to a device that hangs cannot use up those that an off needs.
+        while not (has_turn := self._turn.acquire(timeout=0.1)) and awaited():
+            pass
+        try:
+            if not has_turn or not awaited():
                 raise Cancelled("the call was cancelled")
             yield
+        finally:
+            if has_turn:
+                self._turn.release()
 
     @contextlib.contextmanager
     def _in_motion(self) -> Iterator[None]:
@@ -237,6 +225,10 @@ class Service:
                     self._motion_is_wanted = None
 
 
-def _rounded(number: float) -> float:
-    """So that "3 um" reaches a driver in um as 3, and the end of its travel is not overshot by a bit."""
-    return float(f"{number:.14g}")
+def _counts(frame: Any) -> NDArray[Any]:
+    pixels = np.asarray(frame)
+    if pixels.dtype in (np.uint8, np.uint16):
+        return pixels
+    if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 0xFFFF:
+        raise TypeError(f"a camera with `bits` must give integers from 0 to 65535, and this frame is {pixels.dtype}")
+    return pixels.astype(np.uint16)
