@@ -22,6 +22,8 @@ double covering_error(double noise, const std::vector<Parts>& divisions) {
     return std::sqrt(noise * noise + widest);
 }
 
+double widening_for(double spare_values) { return quantile(boost::math::students_t(spare_values), 0.975) / 1.96; }
+
 Estimate mean_of(std::span<const double> values) {
     return Regression(std::vector(values.size(), Regression::Row{1}), {values.begin(), values.end()}).at({1});
 }
@@ -42,8 +44,7 @@ Regression::Regression(std::vector<Row> rows, std::vector<double> values)
 
 double Regression::noise() const {
     const double spare = static_cast<double>(rows_.size()) - rank_;
-    // A scatter among few values is often too small by chance.
-    return spare > 0 ? scatter * quantile(boost::math::students_t(spare), 0.975) / 1.96 : 0;
+    return spare > 0 ? scatter * widening_for(spare) : 0;
 }
 
 double Regression::magnification(const Row& factors) const {

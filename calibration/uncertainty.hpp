@@ -20,6 +20,10 @@ using Parts = std::vector<Estimate>;
 /// differ by beyond their noise may be common to them all, so it does not shrink with their number.
 double covering_error(double noise, const std::vector<Parts>& divisions);
 
+/// What an error is multiplied by when it comes from a scatter with so few degrees of freedom, and so is often too
+/// small.
+double widening_for(double spare_values);
+
 /// The mean of two or more independent values.
 Estimate mean_of(std::span<const double> values);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "calibration/malus.hpp"
 #include "calibration/procedures/procedures.hpp"
 #include "common/svg_plot.hpp"
 
@@ -20,17 +21,6 @@ struct Reading {
     bool going_up;
 };
 
-/// mean + swing cos 2 (angle - zero).
-struct Malus {
-    double mean;
-    double swing;
-    double scatter;
-    Estimate zero;
-    double level_error;  ///< Of the mean less the swing.
-
-    double at(Angle angle) const { return mean + swing * std::cos(2 * (angle.si() - zero.value)); }
-};
-
 using Weight = std::function<double(const Reading&)>;
 
 /// Readings of no weight are left out.
@@ -40,18 +30,10 @@ Malus fit_malus(const std::vector<Reading>& readings, const Weight& weight_of) {
     for (const Reading& reading : readings) {
         const double weight = weight_of(reading);
         if (weight == 0) continue;
-        const double phase = 2 * reading.angle.si();
-        rows.push_back({weight, weight * std::cos(phase), weight * std::sin(phase)});
+        rows.push_back(Malus::row_at(reading.angle, weight));
         rates.push_back(weight * reading.rate);
     }
-    const Regression fit(rows, rates);
-    const double swing = std::hypot(fit.coefficients[1], fit.coefficients[2]);
-    const double phase = std::atan2(fit.coefficients[2], fit.coefficients[1]);
-    return {fit.coefficients[0],
-            swing,
-            fit.scatter,
-            {phase / 2, fit.at({0, -std::sin(phase), std::cos(phase)}).error / (2 * swing)},
-            fit.at({1, -std::cos(phase), -std::sin(phase)}).error};
+    return Malus(Regression(rows, rates));
 }
 
 /// A wedge, drift and a sensor that favours one polarization all scale the light, so they move the brightest angle but
@@ -127,7 +109,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 
     // Only so much light can hide in the fit's errors or, where the crossed angle is measured, in the dark level's
     // drift.
-    double floor = std::max(3 * fit.level_error, 0.1 / shot.exposure->si());
+    double floor = std::max(3 * fit.lowest.error, 0.1 / shot.exposure->si());
     double least = fit.mean - fit.swing;
     if (const Angle crossed = from_first_on(zero + 90_deg); crossed <= highest) {
         shot.settings[optics.polarizer] = crossed.si();

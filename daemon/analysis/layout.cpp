@@ -34,6 +34,11 @@ const SensorFormat& RunLayout::camera(const yaml::Node& name) const {
               names.empty() ? "Add it to 'measure'" : suggest(name.text(), names));
 }
 
-void RunLayout::add(const Analysis& analysis) { std::ranges::move(analysis.outputs(), std::back_inserter(columns)); }
+void RunLayout::add(const Analysis& analysis) {
+    for (store::Column& output : analysis.outputs()) {
+        sources[output.name] = analysis.inputs();
+        columns.push_back(std::move(output));
+    }
+}
 
 }  // namespace lightbench::daemon

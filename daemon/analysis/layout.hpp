@@ -22,6 +22,8 @@ struct RunLayout {
     std::vector<store::SweepAxis> axes;
     bool has_darks = false;
     bool has_references = false;
+    std::vector<std::string> set_by_references;  ///< The parameters that a reference point changes on purpose.
+    std::map<std::string, std::vector<std::string>> sources;  ///< The inputs of each derived column.
 };
 
 }  // namespace lightbench::daemon

@@ -1,0 +1,108 @@
+#include "daemon/analysis/signal.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace lightbench::daemon {
+namespace {
+
+using store::Role;
+
+constexpr double most_clipped = 0.001;
+constexpr std::size_t most_darks = 1024;
+
+std::string detector_of(const store::Column& column, const RunLayout& layout) {
+    const std::string device = column.name.substr(0, column.name.find('.'));
+    if (!column.derived || layout.cameras.contains(device)) return device;
+    const auto sources = layout.sources.find(column.name);
+    const bool is_of_frames =
+        sources != layout.sources.end() && sources->second.size() == 1 && layout.cameras.contains(sources->second[0]);
+    return is_of_frames ? sources->second[0] : "";
+}
+
+}  // namespace
+
+Conditions::Values Conditions::of(const Observation& observation) const {
+    Values values;
+    values.reserve(columns_.size());
+    for (const store::Column& column : columns_) values.push_back(observation.cell(column.name, column.role));
+    return values;
+}
+
+std::string Conditions::differences(const Values& one, const Values& other) const {
+    std::vector<std::string> names;
+    for (std::size_t index = 0; index < columns_.size(); ++index) {
+        if (one.at(index) != other.at(index)) names.push_back(columns_[index].name);
+    }
+    return fmt::format("{}", fmt::join(names, " and "));
+}
+
+Signal::Signal(const yaml::Node& name, const RunLayout& layout) : column_(layout.result(name.text(), name)) {
+    detector_ = detector_of(column_, layout);
+    column_.name = name.text();
+    const bool is_level = layout.cameras.contains(detector_) &&
+                          (column_.name == detector_ + ".mean" || column_.name == detector_ + ".peak");
+    is_counts_ = is_level || (column_.dimension == Dimension::counts && !detector_.empty());
+    // Whatever else is computed from frames has had the dark taken off already.
+    needs_dark_ =
+        layout.has_darks && (is_level || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
+    if (const store::Column* exposure = layout.find(detector_ + ".exposure")) settings_.add(*exposure);
+    for (const store::Column& other : layout.columns) {
+        // A meter follows the light's wavelength, and a source that monitors itself is off in the dark.
+        const auto is = [&](std::string_view setting) { return other.name.ends_with(setting); };
+        if (other.role == Role::asked && other.name.starts_with(detector_ + ".") && !is(".exposure") &&
+            !is(".wavelength") && !is(".emission"))
+            settings_.add(other);
+    }
+}
+
+Signal::Reading Signal::read(const Observation& observation) const {
+    Reading reading{.error = observation.number(column_.name + "_error"),
+                    .exposure = observation.number(detector_ + ".exposure"),
+                    .settings = settings_.of(observation)};
+    const bool clips = is_counts_ && observation.number(detector_ + ".clipped").value_or(0) > most_clipped;
+    if (const std::vector<double>* values = observation.array(column_.name)) {
+        if (column_.axis && values->size() == column_.axis->values.size()) reading.values = *values;
+    } else if (const auto value = observation.number(column_.name); value && !clips && !column_.axis) {
+        reading.values = {*value};
+    }
+    return reading;
+}
+
+void Signal::remember_dark(const Observation& observation) {
+    Reading reading = read(observation);
+    if (!needs_dark_) return;
+    if (darks_.size() >= most_darks) darks_.clear();
+    Dark& dark = darks_[reading.settings];
+    if (reading.values.size() == 1 && dark.latest.values.size() == 1) {
+        ++dark.changes;
+        dark.squared_changes += std::pow(reading.values[0] - dark.latest.values[0], 2);
+    }
+    latest_settings_ = reading.settings;
+    dark.latest = std::move(reading);
+}
+
+const Signal::Dark* Signal::dark_for(const Reading& reading) const {
+    if (!needs_dark_) return nullptr;
+    if (darks_.empty()) throw Error(Cause::bad_input, "no dark point came before it");
+    const auto found = darks_.find(reading.settings);
+    if (found == darks_.end()) {
+        throw Error(Cause::bad_input,
+                    "its dark point was taken at another " + settings_.differences(reading.settings, latest_settings_),
+                    "Hold that still, or take a dark point at each of its values");
+    }
+    if (found->second.latest.values.empty()) throw Error(Cause::instrument, "its dark point has no " + column_.name);
+    return &found->second;
+}
+
+std::vector<double> Signal::less_dark(const Reading& reading) const {
+    if (reading.values.empty()) throw Error(Cause::instrument, column_.name + " is absent or clipped");
+    std::vector<double> values = reading.values;
+    if (const Dark* dark = dark_for(reading))
+        std::ranges::transform(values, dark->latest.values, values.begin(), std::minus());
+    return values;
+}
+
+}  // namespace lightbench::daemon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "daemon/analysis/layout.hpp"
+
+namespace lightbench::daemon {
+
+/// A list of a point's values that other points have to share, if they are to be compared with it.
+class Conditions {
+public:
+    using Values = std::vector<store::Cell>;
+
+    void add(const store::Column& column) { columns_.push_back(column); }
+    Values of(const Observation& observation) const;
+    /// The names of those that differ, as in "laser.power and aotf.wavelength".
+    std::string differences(const Values& one, const Values& other) const;
+
+private:
+    std::vector<store::Column> columns_;
+};
+
+/// One result of a run's points, a number or an array, and what it reads in the dark. A number is an array of one here.
+class Signal {
+public:
+    struct Reading {
+        std::vector<double> values;      ///< None if the point lacks them.
+        std::optional<double> error;     ///< Of a number that was averaged.
+        std::optional<double> exposure;  ///< The detector's, in seconds.
+        Conditions::Values settings;     ///< Those of the detector that its dark depends on.
+    };
+
+    struct Dark {
+        Reading latest;
+        int changes = 0;             ///< How many dark points have followed the first.
+        double squared_changes = 0;  ///< The sum of the squares of a number's steps between them.
+    };
+
+    Signal(const yaml::Node& name, const RunLayout& layout);
+
+    const store::Column& column() const { return column_; }
+    /// Empty for a result that is computed from other results, which has no dark.
+    const std::string& detector() const { return detector_; }
+    /// Whether it grows in proportion to the exposure.
+    bool is_counts() const { return is_counts_; }
+
+    /// A camera's counts are absent where too many of its pixels clip.
+    Reading read(const Observation& observation) const;
+    void remember_dark(const Observation& observation);
+    /// The latest with the detector set as for `reading`. Null where there is nothing to subtract.
+    /// Throws if the run has dark points, and none of them will do.
+    const Dark* dark_for(const Reading& reading) const;
+    std::vector<double> less_dark(const Reading& reading) const;
+
+private:
+    store::Column column_;
+    std::string detector_;
+    bool is_counts_ = false;
+    bool needs_dark_ = false;
+    Conditions settings_;
+    std::map<Conditions::Values, Dark> darks_;
+    Conditions::Values latest_settings_;
+};
+
+}  // namespace lightbench::daemon
