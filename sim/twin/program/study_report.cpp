@@ -191,7 +191,8 @@ Study study_in(const Json& json) {
     std::size_t cases = study.wavelengths.size();
     if (json.contains("trials")) {
         auto& tolerance = study.tolerance.emplace(Study::Tolerance{.trials = json.at("trials")});
-        for (const Json& error : json.at("errors")) tolerance.errors.push_back({error.at(0), error.at(1), error.at(2)});
+        for (const Json& error : json.at("errors"))
+            tolerance.errors.push_back({error.at(0), dimension_of(error.at(1).get<std::string>()), error.at(2)});
         for (const Figure figure : all_figures) {
             if (const Json& limit = json.at("limits").at(figure); !limit.is_null())
                 tolerance.limits[figure] = limit.get<double>();
@@ -210,7 +211,7 @@ std::string share_json(const Study& study) {
     if (study.tolerance) {
         json["trials"] = study.tolerance->trials;
         for (const auto& [name, dimension, range] : study.tolerance->errors)
-            json["errors"].push_back({name, dimension, range});
+            json["errors"].push_back({name, si_unit(dimension), range});
         for (const auto& limit : study.tolerance->limits) json["limits"].push_back(limit ? Json(*limit) : Json());
     }
     for (const auto& figures : study.cases) json["cases"].push_back(figures ? Json(*figures) : Json());
