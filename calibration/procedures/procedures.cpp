@@ -6,6 +6,7 @@
 #include "calibration/model.hpp"
 #include "calibration/reduction/colour.hpp"
 #include "calibration/reduction/pixels.hpp"
+#include "common/quantile.hpp"
 
 namespace lightbench::calibration {
 
@@ -104,11 +105,6 @@ double measure_rate(const Brief& brief, Rig& rig, Shot& shot) {
     return cv::mean(mat_of(corrected.rates))[0];
 }
 
-float median_of(std::span<const float> values) {
-    std::vector<float> sorted(values.begin(), values.end());
-    const auto middle = sorted.begin() + std::ssize(sorted) / 2;
-    std::ranges::nth_element(sorted, middle);
-    return *middle;
-}
+float median_of(std::span<const float> values) { return quantile_of(std::vector(values.begin(), values.end()), 0.5); }
 
 }  // namespace lightbench::calibration
