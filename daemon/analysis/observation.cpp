@@ -52,6 +52,15 @@ const Capture* Observation::capture(std::string_view camera) const {
     return found == captures.end() || found->frames.empty() ? nullptr : &*found;
 }
 
+std::vector<std::pair<store::Column, store::Cell>> Observation::values() const {
+    const std::vector<store::Column> columns = columns_->from(0);
+    std::vector<std::pair<store::Column, store::Cell>> found;
+    for (std::size_t index = 0; index < point.cells.size(); ++index) {
+        if (point.cells[index] != store::Cell()) found.emplace_back(columns[index], point.cells[index]);
+    }
+    return found;
+}
+
 void Observation::put(const store::Column& column, store::Cell cell) {
     if (const auto* value = std::get_if<double>(&cell); value != nullptr && !std::isfinite(*value)) cell = {};
     point.put(columns_->position(column), std::move(cell));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "common/sensor.hpp"
 #include "daemon/store/columns.hpp"
 
@@ -35,6 +37,8 @@ public:
     const std::string* text(std::string_view name, store::Role role = store::Role::result) const;
     const std::vector<double>* array(std::string_view name) const;
     const Capture* capture(std::string_view camera) const;
+    /// Every value that it has.
+    std::vector<std::pair<store::Column, store::Cell>> values() const;
 
     /// A number that is not finite is left out.
     void put(const store::Column& column, store::Cell cell);
@@ -44,6 +48,7 @@ public:
     PointKind kind;
     store::Point point;
     std::vector<Capture> captures;
+    std::stop_token stopped;  ///< Once its run is stopped, an analysis that waits for something gives up soon.
 
 private:
     store::Columns* columns_;

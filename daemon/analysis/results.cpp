@@ -24,10 +24,7 @@ Maker make_formula;
 // NOLINTNEXTLINE(misc-use-anonymous-namespace): there, KIND would declare functions that no other file can define.
 static const std::map<std::string, Maker*> kinds{
     // Each is one file of this folder.
-    KIND(malus),
-    KIND(normalize),
-    KIND(peak),
-    KIND(stokes),
+    KIND(malus), KIND(normalize), KIND(peak), KIND(python), KIND(spot), KIND(stokes), KIND(sum),
 };
 
 namespace {

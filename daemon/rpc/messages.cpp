@@ -116,9 +116,8 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
     }
 }
 
-void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype,
-                std::span<const std::byte> bytes) {
-    v1::ArrayChunk chunk;
+void for_each_chunk(Shape shape, const std::string& dtype, std::span<const std::byte> bytes, v1::ArrayChunk& chunk,
+                    const std::function<void()>& take) {
     chunk.set_rows(shape.rows);
     chunk.set_columns(shape.columns);
     chunk.set_dtype(dtype);
@@ -127,8 +126,14 @@ void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const s
     const std::size_t piece = std::clamp(bytes.size() / 20, smallest_piece, largest_piece);
     for (std::size_t start = 0; start < bytes.size(); start += piece) {
         chunk.set_data(bytes.data() + start, std::min(piece, bytes.size() - start));
-        send(stream, chunk);
+        take();
     }
+}
+
+void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype,
+                std::span<const std::byte> bytes) {
+    v1::ArrayChunk chunk;
+    for_each_chunk(shape, dtype, bytes, chunk, [&] { send(stream, chunk); });
 }
 
 }  // namespace lightbench::daemon

@@ -23,5 +23,8 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
 
 void send_array(grpc::ServerWriter<v1::ArrayChunk>& stream, Shape shape, const std::string& dtype,
                 std::span<const std::byte> bytes);
+/// Puts each piece of the array into `chunk` in turn, and calls `take`.
+void for_each_chunk(Shape shape, const std::string& dtype, std::span<const std::byte> bytes, v1::ArrayChunk& chunk,
+                    const std::function<void()>& take);
 
 }  // namespace lightbench::daemon

@@ -38,6 +38,7 @@ Server::Server(Daemon& daemon, console::Host& console, const std::string& listen
     services_.push_back(make_store_service(daemon));
     services_.push_back(make_exchange_service(daemon));
     services_.push_back(make_twin_service(daemon));
+    services_.push_back(make_functions_service());
     services_.push_back(make_live_service(daemon));
     services_.push_back(make_console_service(daemon, console));
 

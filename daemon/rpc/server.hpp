@@ -21,6 +21,7 @@ std::unique_ptr<grpc::Service> make_runs_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_store_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_exchange_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_twin_service(Daemon& daemon);
+std::unique_ptr<grpc::Service> make_functions_service();
 std::unique_ptr<grpc::Service> make_live_service(Daemon& daemon);
 std::unique_ptr<grpc::Service> make_console_service(Daemon& daemon, console::Host& host);
 

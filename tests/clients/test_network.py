@@ -61,10 +61,15 @@ def test_no_token_a_wrong_one_or_a_read_only_one_changes_nothing(lab, host):
                     continue
                 fields = {"run": 1} if hasattr(request(), "run") else {}
                 with pytest.raises(lightbench.Denied):
+                    if shape == "stream_stream":
+                        list(link.converse(f"{service}.{name}", iter([]))[0])
+                        continue
                     reply = (link.stream if shape == "unary_stream" else link.call)(f"{service}.{name}", **fields)
                     list(reply)
         link.close()
     with network.connect("watch-token") as watcher:
+        with pytest.raises(lightbench.Denied):
+            watcher.serve(mine=lambda point: 1)
         assert next(watcher.attach(1).points())["meter.power"].check("W")
     assert (lab.sql("SELECT * FROM events"), lab.record(1, "status")) == (before, "running")
 

@@ -18,6 +18,7 @@ from .errors import (
 )
 from .live import AdaptiveRun, LiveRun, Point
 from .run import Run, Store, open
+from .serving import Frames
 from .source import RunInfo
 from .values import Quantity
 
@@ -31,6 +32,7 @@ __all__ = [
     "Denied",
     "Device",
     "Forecast",
+    "Frames",
     "InstrumentError",
     "LightbenchError",
     "LinkLost",

@@ -23,6 +23,7 @@ from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
 from .overwrite import read_input
 from .remote import Remote, record_of
+from .serving import Function, Serving
 from .session import Session, join_as_guest, last_stop, put_out_light_left_in, start_daemon, turn_to_start
 from .source import RunInfo, Source
 from .upload import Document
@@ -89,11 +90,14 @@ class Bench:
         self._link = link
         self._source = source
         self._session = session
+        self._serving = Serving(link)
+        self._stop_serving = weakref.finalize(self, self._serving.close)
         self._close = weakref.finalize(self, session.close)
         self._submitted: list[int] = []
 
     def close(self) -> None:
         """Runs go on and can still be read, unless `connect` started the daemon."""
+        self._stop_serving()
         self._close()
 
     def __enter__(self) -> Self:
@@ -163,8 +167,18 @@ class Bench:
         image = wire.to_chunk(white.view(np.uint8))
         self._command("Bench.Show", device=projector or self._only("projector"), image=image)
 
+    def serve(self, **functions: Function) -> None:
+        """Serves these for the results that a plan writes as `{python: NAME}`, until the connection closes.
+
+        A run that is resumed or reprocessed after its own script has gone takes the one with its result's name.
+        """
+        self._serving.renew()
+        for name, function in functions.items():
+            self._serving.add(name, function)
+
     def check(self, plan: Document) -> Forecast:
         """Checks every limit, unit and calibration of a plan. Nothing moves."""
+        plan = self._serving.named_in(plan)
         return record_of(Forecast, upload.send(plan, lambda source: self._link.call("Runs.Check", **source)))
 
     def submit(self, plan: Document) -> LiveRun:
@@ -250,7 +264,7 @@ class Bench:
         return self._link.call(method, **fields)
 
     def _start(self, kind: type[R], method: str, plan: Document) -> R:
-        reply = upload.send(plan, lambda source: self._link.call(method, **source))
+        reply = upload.send(self._serving.named_in(plan), lambda source: self._link.call(method, **source))
         run = self._live(kind, reply.run, in_charge=True)
         self._submitted.append(run.number)
         for warning in reply.forecast.warnings:

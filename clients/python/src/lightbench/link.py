@@ -101,6 +101,18 @@ class Link:
         finally:
             replies.cancel()
 
+    def converse(self, method: str, requests: Iterator[Message]) -> tuple[Iterator[Message], Callable[[], object]]:
+        """For a call that streams both ways: its replies, and a function that cancels it from any thread."""
+        call = self._methods[method][0](requests, metadata=self._metadata)
+
+        def replies() -> Iterator[Message]:
+            try:
+                yield from call
+            except grpc.RpcError as failure:
+                raise self._error(failure) from None
+
+        return replies(), call.cancel
+
     def close(self) -> None:
         self._channel.close()
 

@@ -74,7 +74,7 @@ def _ask_operator(instruction: str) -> bool:
 class LiveRun(Run):
     """A run that can be watched and steered."""
 
-    def __init__(self, link: Link, source: Source, number: int, in_charge: bool, bench: object) -> None:
+    def __init__(self, link: Link, source: Source, number: int, in_charge: bool, bench: Any) -> None:
         super().__init__(source, number)
         # A bench that nothing refers to closes, and would take the lease and its own daemon with it.
         self._bench = bench
@@ -113,6 +113,7 @@ class LiveRun(Run):
 
     def resume(self) -> Self:
         """Goes on with a run that is paused, interrupted, failed or aborted. It does not wait."""
+        self._bench.serve()
         self._link.call("Runs.Resume", run=self.number)
         self._in_charge = True
         return self
