@@ -126,8 +126,11 @@ Task<> Extinguisher::halt(LightNote mover) {
     std::string trouble;
     for (const Duration end = monotonic_now() + time_to_halt; monotonic_now() < end;) {
         try {
-            // A guardian that was itself frozen can wake to find the next daemon at work.
-            if (!is_served()) co_return co_await within(time_to_halt, entry.device, halt_axes(instrument_of(entry)));
+            // A guardian that was itself frozen can wake to find the next daemon at work. Asking reads the disk, which
+            // must not hold up the gates.
+            bool is_taken = false;
+            co_await off_loop([&] { is_taken = is_served(); });
+            if (!is_taken) co_return co_await within(time_to_halt, entry.device, halt_axes(instrument_of(entry)));
         } catch (const Error& error) {
             trouble = error.problem();
         }
