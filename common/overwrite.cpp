@@ -99,6 +99,7 @@ bool passes_through_store(const fs::path& path) {
                                            "lightbench.sqlite-journal",
                                            "lightbench.sock",
                                            "frames",
+                                           "arrays",
                                            "reserve",
                                            "lock",
                                            "virtual",

@@ -9,6 +9,7 @@
 #include <climits>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "common/error.hpp"
 #include "common/units.hpp"
@@ -72,7 +73,9 @@ std::string shown_time(double since_1970) {
 void print_json(std::int64_t run, const v1::Points& points) {
     std::vector<std::pair<std::string, const v1::Column*>> values;
     std::vector<std::pair<std::string, const v1::Column*>> remarks;
+    std::vector<std::pair<std::string, const v1::Column*>> arrays;
     for (const v1::Column& column : points.columns()) {
+        if (column.has_axis()) arrays.emplace_back(quoted(column.name()), &column);
         if (column.role() == "result") values.emplace_back(quoted(column.name()) + ": ", &column);
         if (column.role() == "about" && (column.name() == "kind" || column.name() == "fault")) {
             remarks.emplace_back(quoted(column.name()) + ": ", &column);
@@ -97,6 +100,13 @@ void print_json(std::int64_t run, const v1::Points& points) {
                        points.first() + row);
         append(values, row, "");
         lines.push_back('}');
+        bool has_arrays = false;
+        for (const auto& [name, column] : arrays) {
+            if (!column->has_array(row)) continue;
+            fmt::format_to(fmt::appender(lines), "{}{}", std::exchange(has_arrays, true) ? ", " : R"(, "arrays": [)",
+                           name);
+        }
+        if (has_arrays) lines.push_back(']');
         append(remarks, row, ", ");
         lines.append(std::string_view("}\n"));
         if (lines.size() > PIPE_BUF) write_whole_lines(lines, before);

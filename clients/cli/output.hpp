@@ -20,7 +20,7 @@ std::string shown_duration(double seconds);
 /// In local time.
 std::string shown_time(double since_1970);
 
-/// Prints a JSON line for each point.
+/// Prints a JSON line for each point. It only names the point's arrays, whose text would be far slower than a run.
 void print_json(std::int64_t run, const v1::Points& points);
 
 }  // namespace lightbench::cli

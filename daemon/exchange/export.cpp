@@ -5,12 +5,16 @@
 #include <fmt/chrono.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/descriptor.hpp"
 #include "common/json.hpp"
 #include "common/overwrite.hpp"
 #include "common/text.hpp"
+#include "daemon/store/columns.hpp"
+#include "daemon/store/disk.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -47,6 +51,44 @@ void require_free(const fs::path& path) {
         throw Error(Cause::bad_input, path.string() + " exists", "Choose another name, or remove it");
 }
 
+fs::path provenance_beside(fs::path table) { return table.replace_extension(".provenance.json"); }
+
+fs::path arrays_beside(fs::path table, const store::Column& column) {
+    return table.replace_extension("." + store::escaped_name(column.name) + ".csv");
+}
+
+/// The files that go with a table.
+std::vector<fs::path> companions_of(const fs::path& table, const std::vector<store::Column>& columns) {
+    std::vector paths{provenance_beside(table)};
+    for (const store::Column& column : columns) {
+        if (column.axis) paths.push_back(arrays_beside(table, column));
+    }
+    return paths;
+}
+
+/// The axis is the first row. Each point of the main table has a row here too, so that the two line up.
+void write_array_csv(store::Salvage& stored, const store::Column& column, const fs::path& path) {
+    constexpr std::size_t largest_write = 1 << 20;
+    const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    std::string text;
+    const auto add_row = [&](const std::string& first, const std::vector<double>& values) {
+        text += first;
+        for (const double value : values) {
+            text += ',';
+            if (!std::isnan(value)) fmt::format_to(std::back_inserter(text), "{}", value);
+        }
+        text += '\n';
+        if (text.size() > largest_write) file.write_all(std::exchange(text, {}), path);
+    };
+    add_row(csv_heading("point \\ " + store::axis_name(stored.columns, column), column.axis->dimension),
+            column.axis->values);
+    const std::vector<double> absent(column.axis->values.size(), NAN);
+    stored.for_each_array(column, [&](std::int64_t point, const store::Array& array) {
+        add_row(std::to_string(point), array ? *array : absent);
+    });
+    file.write_all(text, path);
+}
+
 }  // namespace
 
 void export_run(store::Reader& reader, store::RunId id, fs::path destination, std::string format) {
@@ -58,12 +100,15 @@ void export_run(store::Reader& reader, store::RunId id, fs::path destination, st
         {"csv", write_csv}, {"hdf5", write_nexus}, {"tiff", write_captures}};
     if (!writers.contains(format))
         throw Error(Cause::bad_input, "there is no format '" + format + "'", "Choose csv, hdf5 or tiff");
-    const fs::path sidecar = fs::path(destination).replace_extension(".provenance.json");
+    const auto companions = format == "csv" ? companions_of(destination, stored.columns) : std::vector<fs::path>();
     require_writable(destination.parent_path());
     const bool fills_empty_folder =
         format == "tiff" && fs::is_directory(fs::symlink_status(destination)) && fs::is_empty(destination);
-    if (!fills_empty_folder) require_free(destination);
-    if (format == "csv") require_free(sidecar);
+    const auto require_all_free = [&] {
+        if (!fills_empty_folder) require_free(destination);
+        std::ranges::for_each(companions, require_free);
+    };
+    require_all_free();
     refuse_overwriting(destination);
 
     const fs::path draft = fmt::format("{}.part{}", destination.string(), ::gettid());
@@ -71,15 +116,19 @@ void export_run(store::Reader& reader, store::RunId id, fs::path destination, st
         std::error_code ignored;
         fs::remove_all(draft, ignored);
     };
-    writers.at(format)(stored, draft);
-    const std::string provenance = format == "csv" ? provenance_of(stored) : "";
+    store::make_folder(draft);
+    writers.at(format)(stored, draft / destination.filename());
+    if (format == "csv") write_own_file(provenance_beside(draft / destination.filename()), provenance_of(stored));
     // A run that was deleted meanwhile is refused as such, and not as damaged.
     if (!faults.list().empty()) reader.run(id);
     // A long export gives somebody time to take the name.
-    if (!fills_empty_folder) require_free(destination);
-    if (format == "csv") write_file(sidecar, provenance);
-    if (::rename(draft.c_str(), destination.c_str()) != 0)
-        throw os_error(Cause::storage, "cannot write " + destination.string());
+    require_all_free();
+    const auto move_into_place = [&](const fs::path& path) {
+        if (::rename((draft / path.filename()).c_str(), path.c_str()) != 0)
+            throw os_error(Cause::storage, "cannot write " + path.string());
+    };
+    std::ranges::for_each(companions, move_into_place);
+    move_into_place(destination);
     faults.report(destination, "'damage' in its provenance");
 }
 
@@ -173,15 +222,27 @@ void write_csv(store::Salvage& stored, const fs::path& path) {
     const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
     file.write_all(text + "\n", path);
     const std::string start = fmt::format("{},{},{},", run.id, csv_text(run.name), run.is_virtual);
-    stored.for_each_block([&](const store::Table& table) {
+    // In place of an array stands the name of the file that has it.
+    std::map<std::size_t, std::string> array_files;
+    for (std::size_t index = 0; index < columns.size(); ++index) {
+        if (!columns[index].axis) continue;
+        write_array_csv(stored, columns[index], arrays_beside(path, columns[index]));
+        array_files[index] = csv_text(arrays_beside(path, columns[index]).filename().string());
+    }
+    const auto add_rows = [&](const store::Table& table) {
         text.clear();
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             text.append(start).append(std::to_string(table.points[row]));
-            for (const std::size_t index : shown) text.append(1, ',').append(csv_cell(table.cells[index][row]));
+            for (const std::size_t index : shown) {
+                const store::Cell& cell = table.cells[index][row];
+                text.append(1, ',').append(columns[index].axis && cell != store::Cell() ? array_files[index]
+                                                                                        : csv_cell(cell));
+            }
             text += '\n';
         }
         file.write_all(text, path);
-    });
+    };
+    stored.for_each_block(add_rows, store::Arrays::checksums);
 }
 
 }  // namespace lightbench::daemon::exchange

@@ -29,6 +29,7 @@ std::string csv_cell(const store::Cell& cell);
 /// "name (unit)".
 std::string csv_heading(const std::string& name, Dimension dimension);
 
+/// Each column of arrays gets a file of its own beside it.
 void write_csv(store::Salvage& stored, const std::filesystem::path& path);
 void write_nexus(store::Salvage& stored, const std::filesystem::path& path);
 /// A folder that `lightbench import` reads.

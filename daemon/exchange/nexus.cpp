@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <mutex>
 
 #include "common/listing.hpp"
 #include "daemon/exchange/export.hpp"
+#include "daemon/store/columns.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -80,7 +82,46 @@ void write_cells(const H5::DataSet& set, hsize_t first, const std::vector<store:
     write_at(set, first, {cells.size()}, static_cast<const void*>(pointers.data()));
 }
 
-void add_points(store::Salvage& stored, const H5::Group& entry) {
+void add_unit(const H5::DataSet& set, Dimension dimension) {
+    if (dimension != Dimension::number) label(set, "units", si_unit(dimension));
+}
+
+/// A group of its own, since its values have two axes. Returns the group's name.
+std::string add_arrays(store::Salvage& stored, const store::Column& column, const std::vector<std::int64_t>& points,
+                       const H5::Group& entry) {
+    // The names of the entry's other members have no dot, and do not end like this.
+    const std::string name =
+        free_name(entry, column.name + (column.name.find('.') == std::string::npos ? "_data" : ""));
+    const H5::Group group = add_group(entry, name, "NXdata");
+    const std::vector<double>& places = column.axis->values;
+    const H5::DataSet set =
+        group.createDataSet("data", PredType::NATIVE_DOUBLE, space_of({points.size(), places.size()}));
+    label(set, "long_name", column.name);
+    label(set, "interpretation", "spectrum");
+    add_unit(set, column.dimension);
+    add_numbers(group, "point", points);
+    const std::string axis_name = free_name(group, column.axis->name);
+    const H5::DataSet axis = add_numbers(group, axis_name, places);
+    label(axis, "long_name", store::axis_name(stored.columns, column));
+    add_unit(axis, column.axis->dimension);
+    label(group, "signal", "data");
+    const std::array axes{"point", axis_name.c_str()};
+    group.createAttribute("axes", text_type(), space_of({axes.size()}))
+        .write(text_type(), static_cast<const void*>(axes.data()));
+    for (int index = 0; index < std::ssize(axes); ++index) {
+        group.createAttribute(std::string(axes.at(index)) + "_indices", PredType::NATIVE_INT, H5::DataSpace())
+            .write(PredType::NATIVE_INT, &index);
+    }
+    const std::vector<double> absent(places.size(), NAN);
+    stored.for_each_array(column, [&](std::int64_t point, const store::Array& array) {
+        write_at(set, std::ranges::lower_bound(points, point) - points.begin(), {1, places.size()},
+                 (array ? *array : absent).data());
+    });
+    return name;
+}
+
+/// Returns the name of the group that a viewer should plot.
+std::string add_points(store::Salvage& stored, const H5::Group& entry) {
     const std::vector<store::Column>& columns = stored.columns;
     std::vector<std::int64_t> points;
     std::vector<bool> has_text(columns.size());
@@ -95,10 +136,17 @@ void add_points(store::Salvage& stored, const H5::Group& entry) {
     const H5::Group asked = add_group(entry, "asked", "NXcollection");
     add_numbers(data, "point", points);
     std::string signal = "point";
+    std::string computed;
+    std::string plotted = "data";
     std::map<std::size_t, H5::DataSet> sets;
     for (std::size_t index = 0; index < columns.size(); ++index) {
         const store::Column& column = columns[index];
         if (is_private(column)) continue;
+        if (column.axis) {
+            const std::string name = add_arrays(stored, column, points, entry);
+            if (plotted == "data" || column.derived) plotted = name;
+            continue;
+        }
         const H5::Group& group = column.role == Role::asked ? asked : data;
         const std::string name = free_name(group, column.name);
         const H5::DataSpace space = space_of({points.size()});
@@ -107,19 +155,21 @@ void add_points(store::Salvage& stored, const H5::Group& entry) {
                                                    : group.createDataSet(name, PredType::NATIVE_DOUBLE, space);
         label(set, "long_name", column.name);
         if (has_text[index]) continue;
-        if (column.dimension != Dimension::number) label(set, "units", std::string(si_unit(column.dimension)));
+        add_unit(set, column.dimension);
+        if (computed.empty() && store::is_computed_result(columns, column)) computed = name;
         const bool is_reading = name.ends_with(".power") || name.ends_with(".mean") || signal == "point";
         if (column.role == Role::result && !signal.starts_with("pcc") &&
             (is_reading || name.starts_with("pcc_capture_twin")))
             signal = name;
     }
-    label(data, "signal", signal);
+    label(data, "signal", computed.empty() || signal.starts_with("pcc") ? signal : computed);
     label(data, "axes", "point");
     stored.for_each_block([&](const store::Table& table) {
         const auto first =
             static_cast<hsize_t>(std::ranges::lower_bound(points, table.points.front()) - points.begin());
         for (const auto& [index, set] : sets) write_cells(set, first, table.cells[index], columns[index].dimension);
     });
+    return plotted;
 }
 
 /// Leaves in `entries` those whose frames are sound.
@@ -201,8 +251,7 @@ void write_nexus(store::Salvage& stored, const std::filesystem::path& path) {
         label(file, "default", "entry");
         label(file, "creator", stored.run.software);
         const H5::Group entry = add_group(file, "entry", "NXentry");
-        label(entry, "default", "data");
-        add_points(stored, entry);
+        label(entry, "default", add_points(stored, entry));
         const H5::Group instrument = add_group(entry, "instrument", "NXinstrument");
         for (const store::CameraEntry& camera : stored.cameras) add_camera(stored, camera, instrument);
         add_provenance(stored, entry);

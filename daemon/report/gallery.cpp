@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/metrics.hpp"
+#include "daemon/report/plots.hpp"
 #include "daemon/report/sections.hpp"
 
 namespace lightbench::daemon::report {
@@ -13,14 +14,6 @@ constexpr std::size_t most_rows = 40;
 constexpr std::size_t rows_shown = 3;
 constexpr std::size_t most_frames = 6;
 constexpr float difference_range = 0.2F;
-
-/// `most` positions among `count`, evenly spread.
-std::vector<std::size_t> spread(std::size_t count, std::size_t most) {
-    std::vector<std::size_t> chosen(std::min(count, most));
-    for (std::size_t index = 1; index < chosen.size(); ++index)
-        chosen[index] = index * (count - 1) / (chosen.size() - 1);
-    return chosen;
-}
 
 /// Binned until it is no wider than `side`. An even factor keeps a colour mosaic from showing.
 template <class T>

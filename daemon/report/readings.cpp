@@ -1,123 +1,64 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
-#include "common/svg_plot.hpp"
+#include "daemon/report/plots.hpp"
 #include "daemon/report/sections.hpp"
+#include "daemon/store/columns.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
 
 constexpr std::size_t most_plots = 9;
-constexpr std::size_t most_curves = 6;
-constexpr std::size_t most_bins = 300;
+constexpr std::size_t most_plots_of_results = 24;
 
-/// Sorts a variable's values into bins: one for each value where they are few, and otherwise even ones.
-class Bins {
-public:
-    explicit Bins(const Variable& variable) : range_(statistics_of(variable.values)) {
-        std::set<double> distinct;
-        for (const double value : variable.values) {
-            if (std::isfinite(value) && distinct.insert(value).second && distinct.size() > most_bins) return;
-        }
-        levels_.assign(distinct.begin(), distinct.end());
-    }
+/// A script chooses its points one by one, so they lie on no grid.
+bool is_on_grid(const RunData& data) { return !data.swept.empty() && !data.run.axes.empty(); }
 
-    int count() const { return static_cast<int>(levels_.empty() ? most_bins : levels_.size()); }
-    const Statistics& range() const { return range_; }
-    const std::vector<double>& levels() const { return levels_; }
-
-    int operator()(double value) const {
-        if (!levels_.empty()) return static_cast<int>(std::ranges::lower_bound(levels_, value) - levels_.begin());
-        return std::min(count() - 1, static_cast<int>((value - range_.least) / (range_.most - range_.least) * count()));
-    }
-
-private:
-    Statistics range_;
-    std::vector<double> levels_;
-};
-
-Html map_of(const Variable& reading, const Variable& across, const Variable& up) {
-    const Bins columns(across);
-    const Bins rows(up);
-    Array2<Statistics> cells({rows.count(), columns.count()});
-    for (std::size_t row = 0; row < reading.values.size(); ++row) {
-        if (std::isfinite(across.values[row] + up.values[row])) {
-            cells(rows.count() - 1 - rows(up.values[row]), columns(across.values[row])).add(reading.values[row]);
-        }
-    }
-    Statistics range;
-    for (const Statistics& cell : cells.values()) range.add(cell.mean());
-    Image image(cells.shape());
-    std::ranges::transform(cells.values(), image.data(),
-                           [&](const Statistics& cell) { return cell.mean() - range.least; });
-    const auto axis = [](const char* opening, const Variable& variable, const Bins& bins) {
-        return tag(opening, tag("span", variable.text(bins.range().least)) + tag("span", variable.column.name) +
-                                tag("span", variable.text(bins.range().most)));
-    };
-    return tag(
-        "figure class=map",
-        tag("b", reading.column.name) + axis("div class=up", up, rows) +
-            picture(picture_url(image, 0, static_cast<float>(range.most - range.least), Palette::brightness),
-                    "A map of " + reading.column.name) +
-            axis("div class=across", across, columns) +
-            tag("figcaption", colour_bar(Palette::brightness, reading.text(range.least), reading.text(range.most))));
+/// Empty for a result that has one value in the whole run.
+Html plot_of(const RunData& data, const Variable& reading) {
+    const std::size_t count = statistics_of(reading.values).count;
+    if (reading.column.derived && count < 2) return {};
+    if (!is_on_grid(data)) return curves_of(reading, data.point_numbers(), nullptr);
+    std::span<const Variable* const> swept = data.swept;
+    // A fit has one value for each pass of the innermost sweep.
+    if (reading.column.derived && swept.size() > 1 && count * count_levels(*swept.back()) <= data.points.size())
+        swept = swept.first(swept.size() - 1);
+    const Variable* outer = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
+    return outer != nullptr && count_levels(*outer) > most_curves ? map_of(reading, *swept.back(), *outer)
+                                                                  : curves_of(reading, *swept.back(), outer);
 }
 
-/// A curve for each level of `by`, if there is such a variable.
-Html curves_of(const Variable& reading, const Variable& across, const Variable* by) {
-    const DisplayUnit x_unit(across);
-    const DisplayUnit y_unit(reading);
-    Plot plot{reading.column.name, x_unit.label, y_unit.label, {}, {}, across.labels};
-    for (const double level : by != nullptr ? Bins(*by).levels() : std::vector{0.0}) {
-        std::vector<Series::Point> points;
-        for (std::size_t row = 0; row < reading.values.size(); ++row) {
-            if ((by != nullptr && by->values[row] != level) || !std::isfinite(across.values[row] + reading.values[row]))
-                continue;
-            points.push_back({across.values[row] / x_unit.size, reading.values[row] / y_unit.size});
-        }
-        if (!std::ranges::is_sorted(points, {}, &Series::Point::x)) std::ranges::sort(points, {}, &Series::Point::x);
-        Series& series =
-            plot.series.emplace_back(Series{by != nullptr ? by->column.name + " " + by->text(level) : "",
-                                            {},
-                                            across.is_text() ? Series::Marks::points : Series::Marks::line_and_points});
-        for (auto point = points.begin(); point != points.end();) {
-            Statistics same_x;
-            const double x = point->x;
-            for (; point != points.end() && point->x == x; ++point) same_x.add(point->y);
-            series.points.push_back({x, same_x.mean()});
-        }
-    }
-    return Html::trusted(to_svg(plot));
+bool is_reading(const RunData& data, const Variable& variable) {
+    const Variable* asked = data.find(variable.column.name, store::Role::asked);
+    const bool is_setting = asked != nullptr && (is_on_grid(data) || !asked->varies());
+    return variable.column.role == store::Role::result && !variable.is_text() && !is_setting &&
+           statistics_of(variable.values).count > 0;
 }
 
 }  // namespace
 
-Html reading_plots(const RunData& data) {
-    if (data.points.size() < 2) return {};
-    // A script chooses its points one by one, so they lie on no grid.
-    const bool on_grid = !data.swept.empty() && !data.run.axes.empty();
-    Variable number{{"Point"}};
-    if (!on_grid) number.values.assign(data.points.begin(), data.points.end());
-    const Variable& across = on_grid ? *data.swept.back() : number;
-    const Variable* outer = on_grid && data.swept.size() > 1 ? data.swept[data.swept.size() - 2] : nullptr;
-    const bool as_map = outer != nullptr && Bins(*outer).count() > static_cast<int>(most_curves);
-    Html plots;
-    std::size_t count = 0;
-    for (const Variable& reading : data.variables) {
-        const Variable* asked = data.find(reading.column.name, store::Role::asked);
-        const bool is_setting = asked != nullptr && (on_grid || !asked->varies());
-        if (reading.column.role != store::Role::result || reading.is_text() || is_setting ||
-            statistics_of(reading.values).count == 0)
-            continue;
-        if (++count <= most_plots)
-            plots += as_map ? map_of(reading, across, *outer) : curves_of(reading, across, outer);
+Html reading_plots(store::Reader& reader, const RunData& data) {
+    std::vector<const Variable*> own;
+    std::vector<const Variable*> others;
+    for (const Variable& variable : data.variables) {
+        if (data.points.size() < 2 || !is_reading(data, variable)) continue;
+        (store::is_computed_result(data.columns, variable.column) ? own : others).push_back(&variable);
     }
-    if (count == 0) return {};
-    std::string note = on_grid && data.run.axes.size() > 1 ? "Points that share a place in a plot are averaged." : "";
-    if (count > most_plots) note += fmt::format(" The first {} of {} readings are plotted.", most_plots, count);
+    std::size_t left_out = 0;
+    const auto plots_of = [&](const std::vector<const Variable*>& readings, std::size_t most) {
+        Html plots;
+        for (const Variable* reading : std::span(readings).first(std::min(most, readings.size())))
+            plots += plot_of(data, *reading);
+        left_out += readings.size() - std::min(most, readings.size());
+        return plots;
+    };
+    Html plots = array_plots(reader, data, true) + plots_of(own, most_plots_of_results);
+    plots += array_plots(reader, data, false) + plots_of(others, most_plots);
+    if (plots.empty()) return {};
+    std::string note =
+        is_on_grid(data) && data.run.axes.size() > 1 ? "Points that share a place in a plot are averaged." : "";
+    if (left_out > 0) note += fmt::format(" {} more readings are not plotted.", left_out);
     return tag("div class=plots", plots) + tag("p class=note", note);
 }
 

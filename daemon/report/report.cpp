@@ -126,7 +126,7 @@ Html section_of(store::Reader& reader, const RunData& data, std::span<const stor
     body += is_fit                 ? fitted_captures(data)
             : has_classified(data) ? port_spectra(data) + port_losses(data) + classification_section(reader, data)
             : compared             ? comparison_gallery(reader, data) + score_curves(data)
-                                   : reading_plots(data) + frame_gallery(reader, data);
+                                   : reading_plots(reader, data) + frame_gallery(reader, data);
     if (const Html values = values_of(data); !values.empty())
         body += tag(compared ? "details" : "details open", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));

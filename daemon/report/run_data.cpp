@@ -83,20 +83,23 @@ DisplayUnit::DisplayUnit(const Variable& variable) : label(variable.column.name)
     label += " (" + unit + ")";
 }
 
-RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)) {
-    for (store::Column& column : reader.columns(id)) variables.push_back({std::move(column)});
+RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)), columns(reader.columns(id)) {
+    for (const store::Column& column : columns) variables.push_back({column});
     stride = stride_for(run, variables.size());
     std::vector<std::map<std::string, double>> known(variables.size());
     for (std::int64_t first = 0; first < run.points; first += rows_at_once * stride) {
-        const store::Table table =
-            reader.points(id, first, std::min(run.points, first + rows_at_once * stride), stride);
+        const store::Table table = reader.points(id, first, std::min(run.points, first + rows_at_once * stride), stride,
+                                                 store::Arrays::checksums);
         const auto* kinds = table.find("kind", Role::about);
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             if (kinds != nullptr && !std::holds_alternative<std::monostate>((*kinds)[row])) continue;
             points.push_back(table.points[row]);
             for (std::size_t column = 0; column < variables.size(); ++column) {
-                variables[column].values.push_back(
-                    number_for(table.cells[column][row], variables[column], known[column]));
+                Variable& variable = variables[column];
+                const store::Cell& cell = table.cells[column][row];
+                if (variable.column.axis && cell != store::Cell())
+                    variable.rows_with_array.push_back(points.size() - 1);
+                variable.values.push_back(variable.column.axis ? NAN : number_for(cell, variable, known[column]));
             }
         }
     }
@@ -125,6 +128,8 @@ const Variable* RunData::find(std::string_view name, Role role) const {
     });
     return found == variables.end() ? nullptr : &*found;
 }
+
+Variable RunData::point_numbers() const { return {{"Point"}, {points.begin(), points.end()}}; }
 
 double RunData::value(std::string_view name, std::size_t row) const {
     const Variable* variable = find(name);

@@ -11,6 +11,7 @@ struct Variable {
     store::Column column;
     std::vector<double> values;       ///< NaN where there is none. For text, a position in `labels`.
     std::vector<std::string> labels;  ///< In the order in which they first occur.
+    std::vector<std::size_t> rows_with_array;
 
     bool is_text() const { return !labels.empty(); }
     bool varies() const;
@@ -45,6 +46,8 @@ struct RunData {
     RunData(store::Reader& reader, store::RunId id);
 
     const Variable* find(std::string_view name, store::Role role = store::Role::result) const;
+    /// As something to plot against.
+    Variable point_numbers() const;
     /// NaN where there is none.
     double value(std::string_view name, std::size_t row) const;
     /// "forward" or "backward"; empty where the bench has no such thing.
@@ -53,6 +56,7 @@ struct RunData {
     std::vector<std::string_view> directions() const;
 
     store::Run run;
+    std::vector<store::Column> columns;
     std::int64_t stride = 1;
     std::vector<std::int64_t> points;
     std::vector<Variable> variables;

@@ -35,8 +35,10 @@ Html port_losses(const RunData& data);
 /// A few raw frames.
 Html frame_gallery(store::Reader& reader, const RunData& data);
 
-/// Each reading against the sweep, as curves or a map.
-Html reading_plots(const RunData& data);
+/// Each reading against the sweep, as curves or a map. The user's own results come first.
+Html reading_plots(store::Reader& reader, const RunData& data);
+/// The plots of the spectra and traces that are derived, or of those that are not.
+Html array_plots(store::Reader& reader, const RunData& data, bool derived);
 
 /// Of a run that fitted the twin: each capture's score and, in a focal stack, its distance.
 Html fitted_captures(const RunData& data);

@@ -17,6 +17,7 @@ using Context = grpc::ServerContext;
 using Empty = google::protobuf::Empty;
 
 constexpr int most_columns = 8;
+constexpr int most_arrays = 1000;
 constexpr std::int64_t most_numbers = 500'000;
 
 std::vector<store::Column> columns_in(const v1::ColumnsRequest& request) {
@@ -25,6 +26,10 @@ std::vector<store::Column> columns_in(const v1::ColumnsRequest& request) {
     for (const v1::Column& column : request.columns())
         columns.push_back({column.name(), store::parse_role(column.role())});
     return columns;
+}
+
+void append(std::string& bytes, const std::vector<double>& numbers) {
+    bytes.append(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double));
 }
 
 class ConsoleService final : public v1::Console::Service {
@@ -64,7 +69,7 @@ public:
             const Seat seat;
             store::Reader reader = daemon_.reader();
             const store::Run run = reader.run(request->run());
-            for (const store::Column& column : reader.columns(run.id)) *reply->add_columns() = to_message(column);
+            describe(reader.columns(run.id), *reply->mutable_columns());
             for (const store::SweepAxis& axis : run.axes) {
                 v1::SweepEntry& entry = *reply->add_sweep();
                 for (const std::string& name : axis.names) entry.add_names(as_utf8(name));
@@ -89,13 +94,29 @@ public:
             reply->set_rows(packed.front().numbers.size());
             reply->mutable_numbers()->reserve(packed.size() * reply->rows() * sizeof(double));
             for (const store::PackedColumn& column : packed) {
-                reply->mutable_numbers()->append(reinterpret_cast<const char*>(column.numbers.data()),
-                                                 column.numbers.size() * sizeof(double));
+                append(*reply->mutable_numbers(), column.numbers);
                 if (&column == &packed.front()) continue;
                 v1::Labels& labels = *reply->add_labels();
                 for (const std::string& text : column.texts) labels.add_texts(as_utf8(text));
                 labels.mutable_rows()->Add(column.text_of_row.begin(), column.text_of_row.end());
             }
+        });
+    }
+
+    grpc::Status SampleArrays(Context* context, const v1::ArraySampleRequest* request,
+                              v1::ArraySample* reply) override {
+        return answer(context, Right::watch, [&] {
+            const Seat seat;
+            const std::int64_t values = std::max(1U, request->most_values());
+            if (request->points_size() > most_arrays || (request->points_size() + 1) * values > most_numbers)
+                throw Error(Cause::too_large, "that is over 500,000 numbers, or 1,000 points", "Ask for fewer");
+            store::Reader reader = daemon_.reader();
+            const store::ArraySample sample = store::sample_arrays(
+                reader, request->run(), reader.array_column(request->run(), request->name()),
+                {request->points().data(), static_cast<std::size_t>(request->points_size())}, values);
+            reply->set_bin(sample.bin);
+            append(*reply->mutable_numbers(), sample.axis);
+            append(*reply->mutable_numbers(), sample.values);
         });
     }
 

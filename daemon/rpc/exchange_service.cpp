@@ -16,7 +16,7 @@ void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) 
         entry.mutable_names()->Add(axis.names.begin(), axis.names.end());
         entry.set_size(axis.size);
     }
-    for (const store::Column& column : reader.columns(run.id)) *layout.add_columns() = to_message(column);
+    daemon::describe(reader.columns(run.id), *layout.mutable_columns());
     for (const store::CameraEntry& camera : reader.cameras(run.id)) {
         if (camera.frames == 0) continue;
         v1::StoredCamera& entry = *layout.add_cameras();

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/json.hpp"
+#include "daemon/store/columns.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -13,8 +14,13 @@ namespace {
 constexpr std::size_t largest_piece = 1 << 20;
 constexpr std::size_t smallest_piece = 120 << 10;
 constexpr std::int64_t most_points_a_message = 8192;
+constexpr std::size_t most_array_bytes = 16 << 20;
 
 void fill(v1::Column& message, const std::vector<store::Cell>& cells) {
+    if (message.has_axis()) {
+        for (const store::Cell& cell : cells) message.add_has_array(cell != store::Cell());
+        return;
+    }
     const auto count = static_cast<int>(cells.size());
     for (int row = 0; row < count; ++row) {
         if (const auto* number = std::get_if<double>(&cells[row])) {
@@ -87,32 +93,55 @@ v1::Run to_message(const RunView& run) {
     return message;
 }
 
-v1::Column to_message(const store::Column& column) {
-    v1::Column message;
-    message.set_name(as_utf8(column.name));
-    message.set_role(std::string(name_of(column.role)));
-    message.set_unit(std::string(si_unit(column.dimension)));
-    return message;
+void describe(std::span<const store::Column> columns, google::protobuf::RepeatedPtrField<v1::Column>& messages) {
+    for (const store::Column& column : columns) {
+        v1::Column& message = *messages.Add();
+        message.set_name(as_utf8(column.name));
+        message.set_role(std::string(name_of(column.role)));
+        message.set_unit(std::string(si_unit(column.dimension)));
+        message.set_derived(column.derived);
+        if (!column.axis) continue;
+        message.mutable_axis()->set_name(as_utf8(store::axis_name(columns, column)));
+        message.mutable_axis()->set_unit(std::string(si_unit(column.axis->dimension)));
+        message.mutable_axis()->set_size(column.axis->values.size());
+    }
 }
 
 void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
                  const std::function<void(v1::Points&)>& take) {
     for (std::int64_t at_once = most_points_a_message; first < end;) {
-        const store::Table table = reader.points(run, first, std::min(end, first + at_once));
+        const store::Table table =
+            reader.points(run, first, std::min(end, first + at_once), 1, store::Arrays::checksums);
         if (table.points.empty()) return;
+        // A client that fetches the arrays of each message then holds few at a time.
+        at_once = store::points_within(most_array_bytes, table.columns, at_once);
+        if (std::ssize(table.points) > at_once) continue;
         v1::Points message;
         message.set_first(first);
         message.set_count(std::ssize(table.points));
-        for (std::size_t index = 0; index < table.columns.size(); ++index) {
-            v1::Column& entry = *message.add_columns() = to_message(table.columns[index]);
-            fill(entry, table.cells[index]);
-        }
+        describe(table.columns, *message.mutable_columns());
+        for (int index = 0; index < message.columns_size(); ++index)
+            fill(*message.mutable_columns(index), table.cells[index]);
         if (message.ByteSizeLong() > 3 * largest_piece && at_once > 1) {
             at_once = std::max<std::int64_t>(1, at_once / 4);
             continue;
         }
         first += message.count();
         take(message);
+    }
+}
+
+void send_arrays(grpc::ServerWriter<v1::ArrayChunk>& stream, store::Reader& reader, store::RunId run,
+                 const store::Column& column, std::int64_t first, std::int64_t end) {
+    const std::vector<double> absent(column.axis->values.size(), NAN);
+    const Shape shape{static_cast<int>(end - first), static_cast<int>(absent.size())};
+    const std::int64_t at_once = store::points_within(most_array_bytes, {&column, 1}, most_points_a_message);
+    for (std::vector<double> rows; first < end; first += at_once, rows.clear()) {
+        for (const store::Array& array : reader.arrays(run, column, first, std::min(end, first + at_once))) {
+            const std::vector<double>& row = array ? *array : absent;
+            rows.insert(rows.end(), row.begin(), row.end());
+        }
+        send_array(stream, shape, "float64", std::as_bytes(std::span(rows)));
     }
 }
 

@@ -51,12 +51,25 @@ public:
     grpc::Status ReadPoints(Context* context, const v1::PointRange* request,
                             grpc::ServerWriter<v1::Points>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
-            if (request->first() < 0 || request->count() < 0)
-                throw Error(Cause::bad_input, "points are counted from 0");
-            const std::int64_t left = view(reader, request->run()).points - request->first();
-            const std::int64_t count = request->count() == 0 ? left : std::min(left, request->count());
-            read_points(reader, request->run(), request->first(), request->first() + count,
+            read_points(reader, request->run(), request->first(), end_of(reader, *request),
                         [&](v1::Points& points) { send(*stream, points); });
+        });
+    }
+
+    grpc::Status ReadArrays(Context* context, const v1::ArrayRange* request,
+                            grpc::ServerWriter<v1::ArrayChunk>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            send_arrays(*stream, reader, request->run(), reader.array_column(request->run(), request->name()),
+                        request->first(), end_of(reader, *request));
+        });
+    }
+
+    grpc::Status ReadAxis(Context* context, const v1::ArrayRange* request,
+                          grpc::ServerWriter<v1::ArrayChunk>* stream) override {
+        return reading(context, Right::watch, [&](Reader& reader) {
+            const auto axis = reader.array_column(request->run(), request->name()).axis;
+            send_array(*stream, {1, static_cast<int>(axis->values.size())}, "float64",
+                       std::as_bytes(std::span(axis->values)));
         });
     }
 
@@ -167,6 +180,13 @@ public:
 
 private:
     RunView view(Reader& reader, store::RunId run) const { return daemon_.progress.view(reader, run); }
+
+    /// Of a range of points, as far as the run has them.
+    std::int64_t end_of(Reader& reader, const auto& range) const {
+        if (range.first() < 0 || range.count() < 0) throw Error(Cause::bad_input, "points are counted from 0");
+        const std::int64_t left = view(reader, range.run()).points - range.first();
+        return range.first() + (range.count() == 0 ? left : std::min(left, range.count()));
+    }
 
     grpc::Status reading(Context* context, Right right, const std::function<void(Reader&)>& action) const {
         return answer(context, right, [&] {

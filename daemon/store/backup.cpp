@@ -89,6 +89,28 @@ void copy_frames(const fs::path& source, Salvage& copy, const fs::path& draft) {
     }
 }
 
+/// Checked where they arrive. What fails there becomes NaN, since NumPy would take it for sound.
+void copy_arrays(const fs::path& source, Salvage& copy, const fs::path& draft) {
+    const RunId run = copy.run.id;
+    if (fs::exists(arrays_folder(source, run))) {
+        fs::create_directories(arrays_folder(draft, run));
+        std::error_code incomplete;
+        fs::copy(arrays_folder(source, run), arrays_folder(draft, run), incomplete);
+        if (incomplete)
+            copy.faults.add(fmt::format("run {}: its arrays cannot be copied ({})", run, incomplete.message()));
+    }
+    for (const Column& column : copy.columns) {
+        if (!column.axis) continue;
+        const ColumnFile file(draft, run, column);
+        if (!fs::exists(file.path())) file.create(copy.run.points);
+        // A copy keeps the mode of its original, which may be read-only.
+        fs::permissions(file.path(), fs::perms::owner_write, fs::perm_options::add);
+        for (const Gap& gap : copy.for_each_array(column, [](std::int64_t, const Array&) {}))
+            file.blank(gap.first, gap.end);
+        copy.faults.attempt([&] { file.reconcile(copy.run.points); });
+    }
+}
+
 void copy_store(Reader& reader, const fs::path& draft, Faults& faults) {
     copy_database(reader, draft, faults);
     std::vector<RunId> deleted;
@@ -98,6 +120,7 @@ void copy_store(Reader& reader, const fs::path& draft, Faults& faults) {
             Faults found;
             Salvage run(copy, id, found);
             copy_frames(reader.folder(), run, draft);
+            copy_arrays(reader.folder(), run, draft);
             bool exists = true;
             if (!found.list().empty()) Faults().attempt([&] { exists = reader.find_run(id).has_value(); });
             if (!exists) {
@@ -128,7 +151,9 @@ void back_up(Reader& reader, const fs::path& destination) {
             write_file(destination / listing_name, fmt::format("{}\n", fmt::join(faults.list(), "\n")));
         if (::syncfs(Descriptor::open(draft, O_RDONLY).get()) != 0)
             throw os_error(Cause::storage, "cannot sync the backup");
-        if (fs::exists(draft / "frames")) fs::rename(draft / "frames", destination / "frames");
+        for (const char* files : {"frames", "arrays"}) {
+            if (fs::exists(draft / files)) fs::rename(draft / files, destination / files);
+        }
         fs::rename(database_path(draft), database_path(destination));
         fs::remove_all(draft);
         ::fsync(Descriptor::open(destination, O_RDONLY).get());

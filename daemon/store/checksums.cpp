@@ -49,6 +49,10 @@ std::uint64_t checksum(const Table& table, std::size_t row) {
     return sum;
 }
 
+double array_checksum(const std::vector<double>& values) {
+    return static_cast<double>(checksum(bytes_of(values)) >> 11);
+}
+
 std::string content_key(std::string_view bytes) {
     const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
     return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);

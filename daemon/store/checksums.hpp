@@ -14,6 +14,8 @@ std::uint64_t checksum(std::string_view bytes, std::uint64_t seed = 0);
 std::uint64_t checksum(std::int64_t point, std::size_t column, const Cell& cell);
 /// The sum for one point.
 std::uint64_t checksum(const Table& table, std::size_t row);
+/// What `points` holds in place of an array. It has 53 bits, so that it is a number like any other there.
+double array_checksum(const std::vector<double>& values);
 /// What the column `row_checksum` keeps of a sum.
 inline std::int64_t row_checksum(std::uint64_t sum) { return static_cast<std::uint32_t>(sum); }
 
@@ -27,7 +29,9 @@ namespace checked {
 inline constexpr CheckedTable run_records{"run_records",
                                           "points, run, name, kind, planned_points, virtual, submitted, software, "
                                           "plan_path, bench_path, bench, axes, parent"};
-inline constexpr CheckedTable columns{"columns", "run, page, slot, name, role, unit"};
+inline constexpr CheckedTable columns{"columns",
+                                      "run, page, slot, name, role, unit, derived, axis, axis_unit, axis_values"};
+inline constexpr CheckedTable columns_of_format_2{"columns", "run, page, slot, name, role, unit"};
 inline constexpr CheckedTable cameras{"cameras", R"(run, camera, rows, columns, mosaic, bits, pitch, top, "left")"};
 inline constexpr CheckedTable frames{"frames", "run, point, camera, position, exposure"};
 inline constexpr CheckedTable images{"images", "run, point, name, rows, columns, data"};

@@ -5,7 +5,8 @@
 namespace lightbench::store {
 namespace {
 
-// Released migrations never change. The position in this list, from 1, is the format version.
+// Released migrations never change. The position in this list, from 1, is the format version. A later one must add no
+// table, since `restore_schema` takes each table to begin on the same page in every store.
 constexpr std::array migrations{R"sql(
 CREATE TABLE run_records (
     run INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL,
@@ -69,6 +70,20 @@ ALTER TABLE images ADD COLUMN row_checksum INTEGER;
 ALTER TABLE calibrations ADD COLUMN row_checksum INTEGER;
 ALTER TABLE calibration_arrays ADD COLUMN row_checksum INTEGER;
 ALTER TABLE events ADD COLUMN row_checksum INTEGER;
+)sql",
+                                R"sql(
+ALTER TABLE columns ADD COLUMN derived INTEGER;
+ALTER TABLE columns ADD COLUMN axis TEXT;
+ALTER TABLE columns ADD COLUMN axis_unit TEXT;
+ALTER TABLE columns ADD COLUMN axis_values BLOB;
+ALTER TABLE cameras ADD COLUMN float_unit TEXT;
+DROP VIEW IF EXISTS point_values;
+CREATE VIEW point_values AS SELECT * FROM (
+    SELECT run, point, name, role, unit, CASE slot
+        WHEN 0 THEN v0 WHEN 1 THEN v1 WHEN 2 THEN v2 WHEN 3 THEN v3 WHEN 4 THEN v4 WHEN 5 THEN v5 WHEN 6 THEN v6
+        WHEN 7 THEN v7 WHEN 8 THEN v8 WHEN 9 THEN v9 WHEN 10 THEN v10 WHEN 11 THEN v11 WHEN 12 THEN v12
+        WHEN 13 THEN v13 WHEN 14 THEN v14 WHEN 15 THEN v15 END AS value
+    FROM columns JOIN points USING (run, page) WHERE axis IS NULL) WHERE value IS NOT NULL;
 )sql"};
 
 }  // namespace

@@ -38,6 +38,21 @@ inline std::string_view bytes_of(const Image& image) {
     return {reinterpret_cast<const char*>(image.data()), image.values().size_bytes()};
 }
 
+inline std::string_view bytes_of(const std::vector<double>& values) {
+    return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)};
+}
+
+/// SQL that says whether a row of `columns` from before format 3 is derived. Then, a result with no dot in its name was
+/// a score, unless it had been asked for.
+inline constexpr std::string_view derived_by_name = R"sql(CASE role
+    WHEN 'about' THEN name IN ('reference', 'classes', 'fault')
+    WHEN 'result' THEN
+        NOT EXISTS (SELECT 1 FROM columns c WHERE c.run = columns.run AND c.role = 'asked' AND c.name = columns.name)
+        AND (NOT instr(substr(name, 1, instr(name || '@', '@')), '.') OR EXISTS (
+            SELECT 1 FROM cameras WHERE run = columns.run AND
+                name IN (camera || '.mean', camera || '.peak', camera || '.clipped', camera || '.rate')))
+    ELSE false END)sql";
+
 struct Blob {
     std::string_view bytes;
 };

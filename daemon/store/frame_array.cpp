@@ -15,6 +15,7 @@
 #include "common/overwrite.hpp"
 #include "daemon/store/checksums.hpp"
 #include "daemon/store/damage.hpp"
+#include "daemon/store/disk.hpp"
 
 namespace lightbench::store {
 namespace {
@@ -28,11 +29,6 @@ constexpr std::size_t page_size = 4096;
 constexpr std::size_t least_direct_write = 2 << 20;
 /// Past this many files, one sync of the file system costs less than a sync of each.
 constexpr std::size_t most_single_syncs = 4;
-
-void sync_path(const fs::path& path, int (*how)(int) = ::fsync) {
-    if (how(Descriptor::open(path, O_RDONLY).get()) != 0)
-        throw os_error(Cause::storage, "cannot sync " + path.string());
-}
 
 void write_new(const fs::path& path, std::string_view bytes) {
     const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
@@ -91,10 +87,8 @@ fs::path FrameArray::chunk_path(std::int64_t position) const { return folder_ / 
 
 std::int64_t FrameArray::reconcile(std::int64_t frames) const {
     if (frames > 0 && !fs::exists(folder_)) return frames;
+    make_folder(folder_);
     std::error_code code;
-    fs::create_directories(folder_, code);
-    errno = code.value();
-    if (code) throw os_error(Cause::storage, "cannot make " + folder_.string());
     std::vector<bool> is_there(frames);
     for (const auto& entry : fs::directory_iterator(folder_)) {
         const std::string name = entry.path().filename();

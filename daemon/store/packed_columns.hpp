@@ -21,7 +21,18 @@ struct PointSelection {
 };
 
 /// The points' numbers, and then each of `columns`. One that the run does not have is empty in every row.
+/// A column of arrays has 1 where the point has one.
 std::vector<PackedColumn> read_packed(Reader& reader, RunId run, std::span<const Column> columns,
                                       const PointSelection& points);
+
+/// Some points' arrays, in which neighbours are averaged.
+struct ArraySample {
+    std::size_t bin = 1;
+    std::vector<double> axis;
+    std::vector<double> values;  ///< Each point's in turn, with NaN where it has none.
+};
+
+ArraySample sample_arrays(Reader& reader, RunId run, const Column& column, std::span<const std::int64_t> points,
+                          std::size_t most_values);
 
 }  // namespace lightbench::store

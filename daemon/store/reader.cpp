@@ -90,6 +90,14 @@ std::pair<std::string, Image> to_named_image(const Row& row) {
     return {text(row, 0), std::move(image)};
 }
 
+/// From the columns axis, axis_unit, axis_values, which follow four others.
+std::shared_ptr<const ArrayAxis> to_axis(const Row& row) {
+    const SQLite::Column data = row.getColumn(6);
+    std::vector<double> values(data.getBytes() / sizeof(double));
+    if (!values.empty()) std::memcpy(values.data(), data.getBlob(), bytes_of(values).size());
+    return std::make_shared<ArrayAxis>(ArrayAxis{text(row, 4), dimension_of(text(row, 5)), std::move(values)});
+}
+
 /// From the columns path, key, bytes.
 std::pair<std::string, std::string> to_kept_file(const Row& row) {
     std::pair file(text(row, 0), text(row, 2));
@@ -129,13 +137,11 @@ Reader::Reader(const std::filesystem::path& folder)
     : is_read_only_(stands_in_for_read_only_store(folder)),
       folder_(is_read_only_ ? std::filesystem::read_symlink(read_only_store_link(folder)) : folder),
       database_(open_for_reading(folder_)),
-      has_row_checksums_(guarded(folder_, [&] { return format_of(*database_, folder_); }) > 1) {}
+      format_(guarded(folder_, [&] { return format_of(*database_, folder_); })) {}
 
 Reader::~Reader() = default;
 
-std::string Reader::soundness_in(const CheckedTable& table) const {
-    return has_row_checksums_ ? is_sound(table) : "true";
-}
+std::string Reader::soundness_in(const CheckedTable& table) const { return format_ > 1 ? is_sound(table) : "true"; }
 
 std::string Reader::select_runs() const {
     return fmt::format(R"sql(
@@ -175,12 +181,17 @@ std::vector<Run> Reader::runs(const Search& search) {
 std::vector<Column> Reader::columns(RunId run) {
     const auto to_column = [&](const Row& row) {
         require_match(row, run, "the name or unit of a column", Damaged::Extent::whole_run);
-        return Column{text(row, 0), parse_role(text(row, 1)), dimension_of(text(row, 2))};
+        return Column{text(row, 0), parse_role(text(row, 1)), dimension_of(text(row, 2)), small(row, 3) != 0,
+                      row.isColumnNull(4) ? nullptr : to_axis(row)};
     };
-    return collect(*this, to_column,
-                   fmt::format("SELECT name, role, unit, {} FROM columns WHERE run = ? ORDER BY page, slot",
-                               soundness_in(checked::columns)),
-                   run);
+    // A folder that is read-only stays in its format, and the upgrade of a damaged one may have been left unfinished.
+    const bool is_typed = format_ > 2;
+    return collect(
+        *this, to_column,
+        fmt::format("SELECT name, role, unit, coalesce({}, {}), {}, {} FROM columns WHERE run = ? ORDER BY page, slot",
+                    is_typed ? "derived" : "NULL", derived_by_name, is_typed ? "axis, axis_unit, axis_values" : "NULL",
+                    soundness_in(is_typed ? checked::columns : checked::columns_of_format_2)),
+        run);
 }
 
 std::vector<CameraEntry> Reader::cameras(RunId run) {

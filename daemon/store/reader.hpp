@@ -7,6 +7,7 @@
 
 #include "calibration/record.hpp"
 #include "common/files.hpp"
+#include "daemon/store/column_file.hpp"
 #include "daemon/store/frame_array.hpp"
 
 namespace SQLite {
@@ -38,6 +39,13 @@ struct CameraEntry {
     std::int64_t frames = 0;
 };
 
+/// What a table has in the cells of a column of arrays.
+enum class Arrays {
+    left_out,   ///< Nothing.
+    read,       ///< The arrays. `points_within` says how many points to ask for at a time.
+    checksums,  ///< Where a point has an array, the number that `ColumnFile::read` needs.
+};
+
 struct CheckedTable;
 
 /// A read-only connection, for one thread. It never holds up a run. Whatever it returns has matched its checksum, and
@@ -57,9 +65,14 @@ public:
     /// Oldest first. One whose record is damaged is listed as failed.
     std::vector<Run> runs(const Search& search = {});
     std::vector<Column> columns(RunId run);
+    /// Refuses a name that is not of a column of arrays.
+    Column array_column(RunId run, const std::string& name);
+    /// Those of the points from `first` to before `end`, each null where the point has none.
+    std::vector<Array> arrays(RunId run, const Column& column, std::int64_t first, std::int64_t end);
     /// The points from `first` to before `end` whose number is a multiple of `stride`.
-    Table points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride = 1);
-    /// The points that have a value in this column, from `first` on.
+    Table points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride = 1,
+                 Arrays arrays = Arrays::left_out);
+    /// The points that have a number or a text in this column, from `first` on.
     std::vector<std::pair<std::int64_t, Cell>> cells(RunId run, std::string_view name, Role role,
                                                      std::int64_t first = 0);
 
@@ -100,7 +113,7 @@ private:
     bool is_read_only_;
     std::filesystem::path folder_;
     std::unique_ptr<SQLite::Database> database_;
-    bool has_row_checksums_ = false;
+    int format_;
     std::map<RunId, bool> matches_run_checksum_;
 };
 

@@ -24,6 +24,18 @@ SQLite::Statement totals_of(Reader& reader, RunId run) {
     return totals;
 }
 
+void replace_array_checksums(Table& table, const std::filesystem::path& folder, RunId run, Arrays arrays) {
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+        if (!table.columns[index].axis) continue;
+        ColumnFile file(folder, run, table.columns[index]);
+        for (std::size_t row = 0; row < table.points.size(); ++row) {
+            Cell& cell = table.cells[index][row];
+            const Array array = arrays == Arrays::read ? file.read(table.points[row], cell) : nullptr;
+            cell = array ? Cell(array) : Cell();
+        }
+    }
+}
+
 }  // namespace
 
 Table Reader::unchecked_points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride,
@@ -37,7 +49,7 @@ Table Reader::unchecked_points(RunId run, std::int64_t first, std::int64_t end, 
     table.cells.resize(table.columns.size());
     for (std::size_t start = 0; first < end && (start == 0 || start < table.columns.size()); start += page_width) {
         const int width = static_cast<int>(std::min(page_width, table.columns.size() - start));
-        std::string sql = has_row_checksums_ ? "SELECT point, row_checksum" : "SELECT point, NULL";
+        std::string sql = format_ > 1 ? "SELECT point, row_checksum" : "SELECT point, NULL";
         for (int slot = 0; slot < width; ++slot) sql += fmt::format(", v{}", slot);
         sql += " FROM points WHERE run = ? AND page = ? AND point >= ? AND point < ? AND point % ? = 0 ORDER BY point";
         auto row = query(*database_, sql, run, start / page_width, first, end, stride);
@@ -85,7 +97,7 @@ void Reader::check_whole_run(RunId run) {
         throw Damaged(fmt::format("run {}", run), "its values do not match their checksum", Damaged::Extent::whole_run);
 }
 
-Table Reader::points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride) {
+Table Reader::points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride, Arrays arrays) {
     return guarded(folder_, [&] {
         const auto totals = totals_of(*this, run);
         first = (std::max<std::int64_t>(first, 0) + stride - 1) / stride * stride;
@@ -107,8 +119,28 @@ Table Reader::points(RunId run, std::int64_t first, std::int64_t end, std::int64
                 throw damaged("its values do not match their checksum");
             }
         }
+        if (arrays != Arrays::checksums) replace_array_checksums(table, folder_, run, arrays);
         return table;
     });
+}
+
+Column Reader::array_column(RunId run, const std::string& name) {
+    std::vector<std::string> names;
+    for (Column& column : columns(this->run(run).id)) {
+        if (column.axis && column.name == name) return std::move(column);
+        if (column.axis) names.push_back(column.name);
+    }
+    throw Error(Cause::not_found, fmt::format("run {} has no arrays named '{}'", run, name), suggest(name, names));
+}
+
+std::vector<Array> Reader::arrays(RunId run, const Column& column, std::int64_t first, std::int64_t end) {
+    const Table table = points(run, first, end, 1, Arrays::checksums);
+    const std::vector<Cell>& checksums = *table.find(column.name);
+    ColumnFile file(folder_, run, column);
+    std::vector<Array> found;
+    for (std::size_t row = 0; row < checksums.size(); ++row)
+        found.push_back(file.read(table.points[row], checksums[row]));
+    return found;
 }
 
 std::vector<std::pair<std::int64_t, Cell>> Reader::cells(RunId run, std::string_view name, Role role,

@@ -5,13 +5,39 @@
 #include "daemon/store/checksums.hpp"
 
 namespace lightbench::store {
+namespace {
+
+void insert_column(SQLite::Database& database, RunId run, std::size_t position, const Column& column) {
+    auto row = query(database,
+                     "INSERT INTO columns VALUES (?1, ?2, ?3, ?4, ?5, ?6, "
+                     "checksum_of(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10), ?7, ?8, ?9, ?10)",
+                     run, position / page_width, position % page_width, column.name, name_of(column.role),
+                     si_unit(column.dimension), column.derived);
+    if (column.axis) {
+        detail::bind_one(row, 8, column.axis->name);
+        detail::bind_one(row, 9, si_unit(column.axis->dimension));
+        detail::bind_one(row, 10, Blob{bytes_of(column.axis->values)});
+    }
+    row.exec();
+}
+
+/// The point's array in this column, or null. A cell that does not suit its column is refused.
+Array array_in(const Point& point, std::size_t position, const Column& column) {
+    if (position >= point.cells.size() || point.cells[position] == Cell()) return nullptr;
+    const auto* array = std::get_if<Array>(&point.cells[position]);
+    if (array != nullptr && *array && (*array)->size() == column.axis->values.size()) return *array;
+    throw Error(Cause::bad_input, fmt::format("{} must have {} values, one for each {}", column.name,
+                                              column.axis->values.size(), column.axis->name));
+}
+
+}  // namespace
 
 RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, SensorFormat>& cameras)
     : store_(store), run_(run) {
     store.transact([&](SQLite::Database& database) {
         for (const auto& [name, format] : cameras) {
-            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL)", run, name,
-                  format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
+            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", run,
+                  name, format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
                   format.top, format.left)
                 .exec();
         }
@@ -22,7 +48,10 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     store.reconcile_frames(run);
     Reader reader(store.folder());
     points_ = points_at_start_ = reader.run(run).points;
-    for (const Column& column : reader.columns(run)) columns_stored_ = columns_.position(column) + 1;
+    for (const Column& column : reader.columns(run)) {
+        columns_stored_ = columns_.position(column) + 1;
+        if (column.axis) array_files_.emplace_back(store.folder(), run, column);
+    }
     for (const CameraEntry& camera : reader.cameras(run)) {
         cameras_.emplace(camera.name, Camera{FrameArray(store.folder(), run, camera.name, camera.format), camera.frames,
                                              camera.frames});
@@ -48,16 +77,37 @@ void RunWriter::write_frame(FrameEntry& entry, const RawImage& pixels) const {
 void RunWriter::require_in_place() const {
     store_.require_in_place();
     for (const auto& [name, camera] : cameras_) camera.array.require_in_place(camera.committed);
+    for (const ColumnFile& file : array_files_) file.require_in_place(points_);
 }
 
-void RunWriter::insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const {
+void RunWriter::write_arrays(std::span<const Column> columns, std::span<const Point> points) const {
+    for (std::size_t position = 0; position < columns.size(); ++position) {
+        const Column& column = columns[position];
+        if (!column.axis) continue;
+        std::vector<Array> arrays;
+        for (const Point& point : points) arrays.push_back(array_in(point, position, column));
+        const ColumnFile file(store_.folder(), run_, column);
+        if (position >= columns_stored_) file.create(points_);
+        file.write(points_, arrays);
+    }
+}
+
+void RunWriter::insert(SQLite::Database& database, std::span<const Column> columns, std::span<const Point> points,
+                       std::uint64_t& checksum) const {
     SQLite::Statement row(database,
                           "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     std::int64_t number = points_;
+    std::vector<Cell> cells;
     for (const Point& point : points) {
+        cells = point.cells;
         std::uint64_t sum = 0;
-        for (std::size_t column = 0; column < point.cells.size(); ++column)
-            sum += store::checksum(number, column, point.cells[column]);
+        for (std::size_t column = 0; column < cells.size(); ++column) {
+            if (const auto* array = std::get_if<Array>(&cells[column])) {
+                if (!columns[column].axis) throw Error(Cause::internal, columns[column].name + " has no axis");
+                cells[column] = array_checksum(**array);
+            }
+            sum += store::checksum(number, column, cells[column]);
+        }
         checksum += sum;
         for (std::size_t start = 0; start == 0 || start < point.cells.size(); start += page_width) {
             row.reset();
@@ -66,7 +116,7 @@ void RunWriter::insert(SQLite::Database& database, std::span<const Point> points
             row.bind(2, static_cast<std::int64_t>(start / page_width));
             row.bind(3, number);
             for (std::size_t column = start; column < std::min(start + page_width, point.cells.size()); ++column) {
-                const Cell& cell = point.cells[column];
+                const Cell& cell = cells[column];
                 const int index = static_cast<int>(4 + column - start);
                 if (const auto* value = std::get_if<double>(&cell)) row.bind(index, *value);
                 if (const auto* text = std::get_if<std::string>(&cell)) row.bindNoCopy(index, *text);
@@ -108,18 +158,14 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
         cameras_.at(camera).array.sync(positions);
     }
 
-    const std::vector<Column> new_columns = columns_.from(columns_stored_);
+    const std::vector<Column> columns = columns_.from(0);
+    write_arrays(columns, points);
     const std::int64_t total = points_ + std::ssize(points);
     std::uint64_t checksum = checksum_;
     store_.transact([&](SQLite::Database& database) {
-        for (std::size_t position = columns_stored_; const Column& column : new_columns) {
-            query(database, "INSERT INTO columns VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5, ?6))",
-                  run_, position / page_width, position % page_width, column.name, name_of(column.role),
-                  si_unit(column.dimension))
-                .exec();
-            ++position;
-        }
-        insert(database, points, checksum);
+        for (std::size_t position = columns_stored_; position < columns.size(); ++position)
+            insert_column(database, run_, position, columns[position]);
+        insert(database, columns, points, checksum);
         for (const auto& [camera, positions] : new_frames) {
             query(database, "UPDATE cameras SET frames = ? WHERE run = ? AND camera = ?", positions.back() + 1, run_,
                   camera)
@@ -132,7 +178,9 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
               total, checksum, run_)
             .exec();
     });
-    columns_stored_ += new_columns.size();
+    for (; columns_stored_ < columns.size(); ++columns_stored_) {
+        if (columns[columns_stored_].axis) array_files_.emplace_back(store_.folder(), run_, columns[columns_stored_]);
+    }
     checksum_ = checksum;
     points_ = total;
 
@@ -140,6 +188,7 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
         cameras_.at(camera).committed = positions.back() + 1;
         cameras_.at(camera).array.publish_length();
     }
+    for (const ColumnFile& file : array_files_) file.publish_length(total);
     return total;
 }
 

@@ -20,10 +20,10 @@ public:
     FrameEntry place_frame(const std::string& camera, Duration exposure);
     /// Compresses and writes the frame, and fills in its checksum. Thread-safe.
     void write_frame(FrameEntry& entry, const RawImage& pixels) const;
-    /// Syncs the points' frames, commits their rows, and only then shows the frames to Zarr readers. From one thread.
-    /// Returns the number of points that the run now has.
+    /// Syncs the points' frames and arrays, commits their rows, and only then shows them to stock tools. From one
+    /// thread. Returns the number of points that the run now has.
     std::int64_t commit(std::span<const Point> points);
-    /// Refuses a store, or frames, that have been deleted or moved. From the thread that commits.
+    /// Refuses a store, frames or arrays that have been deleted or moved. From the thread that commits.
     void require_in_place() const;
 
 private:
@@ -34,7 +34,9 @@ private:
     };
 
     std::int64_t append(std::span<const Point> points);
-    void insert(SQLite::Database& database, std::span<const Point> points, std::uint64_t& checksum) const;
+    void write_arrays(std::span<const Column> columns, std::span<const Point> points) const;
+    void insert(SQLite::Database& database, std::span<const Column> columns, std::span<const Point> points,
+                std::uint64_t& checksum) const;
 
     Store& store_;
     RunId run_;
@@ -45,6 +47,7 @@ private:
 
     Columns columns_;
     std::size_t columns_stored_ = 0;
+    std::vector<ColumnFile> array_files_;  ///< Of the columns that are stored.
 };
 
 }  // namespace lightbench::store

@@ -11,16 +11,17 @@ constexpr std::int64_t points_a_block = 16384;
 
 using Read = std::function<void(std::int64_t first, std::int64_t end)>;
 
+void add_gap(std::vector<Gap>& gaps, std::int64_t first, std::int64_t end, const Damaged& damage) {
+    if (gaps.empty() || gaps.back().end != first || gaps.back().defect != damage.defect())
+        gaps.push_back({first, end, damage.defect(), damage.extent()});
+    gaps.back().end = end;
+}
+
 void read_by_halves(std::int64_t first, std::int64_t end, const Read& read, std::vector<Gap>& gaps) {
     try {
         return read(first, end);
     } catch (const Damaged& damage) {
-        if (end - first == 1 || damage.extent() == Damaged::Extent::whole_run) {
-            if (gaps.empty() || gaps.back().end != first || gaps.back().defect != damage.defect())
-                gaps.push_back({first, end, damage.defect(), damage.extent()});
-            gaps.back().end = end;
-            return;
-        }
+        if (end - first == 1 || damage.extent() == Damaged::Extent::whole_run) return add_gap(gaps, first, end, damage);
     }
     const std::int64_t middle = first + (end - first) / 2;
     read_by_halves(first, middle, read, gaps);
@@ -63,21 +64,47 @@ std::vector<Gap> Salvage::read_around_damage(const std::string& subject, const R
     std::vector<Gap> gaps;
     for (std::int64_t first = 0; first < run.points; first += points_a_block)
         read_by_halves(first, std::min(run.points, first + points_a_block), read, gaps);
+    list(subject, gaps);
+    return gaps;
+}
+
+void Salvage::list(const std::string& subject, const std::vector<Gap>& gaps) {
     for (const Gap& gap : gaps) {
         const std::string points = gap.end - gap.first == 1 ? fmt::format("point {}", gap.first)
                                                             : fmt::format("points {} to {}", gap.first, gap.end - 1);
         faults.add(fmt::format("run {}, {}{}: {}", run.id, subject, points, gap.defect));
     }
-    return gaps;
 }
 
-std::vector<Gap> Salvage::for_each_block(const std::function<void(const Table&)>& take) {
+std::vector<Gap> Salvage::for_each_block(const std::function<void(const Table&)>& take, Arrays arrays) {
     return read_around_damage("", [&](std::int64_t first, std::int64_t end) {
-        Table table = reader.points(run.id, first, end);
+        Table table = reader.points(run.id, first, end, 1, arrays);
         table.columns.resize(columns.size());
         table.cells.resize(columns.size());
         take(table);
     });
+}
+
+std::vector<Gap> Salvage::for_each_array(const Column& column,
+                                         const std::function<void(std::int64_t, const Array&)>& take) {
+    ColumnFile file(reader.folder(), run.id, column);
+    std::vector<Gap> gaps;
+    const auto take_block = [&](const Table& table) {
+        const std::vector<Cell>& checksums = *table.find(column.name, column.role);
+        for (std::size_t row = 0; row < checksums.size(); ++row) {
+            const std::int64_t point = table.points[row];
+            Array array;
+            try {
+                array = file.read(point, checksums[row]);
+            } catch (const Damaged& damage) {
+                add_gap(gaps, point, point + 1, damage);
+            }
+            take(point, array);
+        }
+    };
+    for_each_block(take_block, Arrays::checksums);
+    list("", gaps);
+    return gaps;
 }
 
 std::vector<FrameEntry> Salvage::frame_entries(const CameraEntry& camera) {

@@ -25,7 +25,10 @@ public:
     Salvage(Reader& reader, RunId id, Faults& faults);
 
     /// Hands over the sound points, some thousands at a time. Every table has `columns`.
-    std::vector<Gap> for_each_block(const std::function<void(const Table&)>& take);
+    std::vector<Gap> for_each_block(const std::function<void(const Table&)>& take, Arrays arrays = Arrays::left_out);
+    /// Hands over each sound point with its array in this column, which is null if it has none or that is damaged.
+    /// Returns where it is damaged.
+    std::vector<Gap> for_each_array(const Column& column, const std::function<void(std::int64_t, const Array&)>& take);
     /// Those whose rows are sound, in order. `pixels` checks their files.
     std::vector<FrameEntry> frame_entries(const CameraEntry& camera);
     std::optional<RawImage> pixels(const CameraEntry& camera, const FrameEntry& entry);
@@ -38,6 +41,9 @@ public:
     Run run;
     std::vector<Column> columns;
     std::vector<CameraEntry> cameras;
+
+private:
+    void list(const std::string& subject, const std::vector<Gap>& gaps);
 };
 
 }  // namespace lightbench::store

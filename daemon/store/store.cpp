@@ -84,6 +84,7 @@ void Store::open() {
     interrupt_runs_cut_short();
     try {
         add_missing_checksums(*this);
+        mark_derived_columns(*this);
     } catch (const Error& error) {
         // The store must open on a full disk too, so that a run can be deleted.
         if (error.cause() != Cause::storage) throw;
@@ -149,8 +150,8 @@ RunId Store::create_run(const Run& run, const FileSet::Contents& files, const st
     transact([&](SQLite::Database& database) {
         id = database.execAndGet("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'run_records'")
                  .getInt64();
-        // Frames that outlived their database are still somebody's data.
-        while (fs::exists(frames_folder(folder_, id))) ++id;
+        // Frames and arrays that outlived their database are still somebody's data.
+        while (fs::exists(frames_folder(folder_, id)) || fs::exists(arrays_folder(folder_, id))) ++id;
         query(database,
               "INSERT INTO run_records (run, name, kind, status, planned_points, virtual, submitted, software, "
               "plan_path, bench_path, bench, axes, parent) "
@@ -199,8 +200,12 @@ void Store::reconcile_frames(RunId run) {
     // A folder that has taken this one's name belongs to another daemon.
     require_in_place();
     std::int64_t lost = 0;
-    for (const CameraEntry& camera : Reader(folder_).cameras(run))
+    Reader reader(folder_);
+    for (const CameraEntry& camera : reader.cameras(run))
         lost += FrameArray(folder_, run, camera.name, camera.format).reconcile(camera.frames);
+    for (const Column& column : reader.columns(run)) {
+        if (column.axis) ColumnFile(folder_, run, column).reconcile(reader.run(run).points);
+    }
     if (lost == 0) return;
     throw Damaged("", fmt::format("{} of the run's frames have been deleted or moved", lost), Damaged::Extent::part,
                   {frames_folder(folder_, run)}, "Put them back and resume, or start a new run");
@@ -238,6 +243,7 @@ void Store::remove(RunId run) {
             ignored.attempt([&] { delete_from({table}); });
     }
     fs::remove_all(frames_folder(folder_, run));
+    fs::remove_all(arrays_folder(folder_, run));
     ignored.attempt([&] {
         transact([](SQLite::Database& database) {
             database.exec("DELETE FROM contents WHERE key NOT IN (SELECT key FROM files)");

@@ -24,7 +24,7 @@ public:
     RunId create_run(const Run& run, const FileSet::Contents& files, const std::vector<std::int64_t>& calibrations);
     /// It draws on a reserve of disk space, so that a full disk can be recorded.
     void set_status(RunId run, Status status, const std::optional<Error>& why = {});
-    /// Makes the run's Zarr arrays hold its committed frames and no others. It fails if any of them is lost.
+    /// Makes the run's files hold its committed frames and arrays, and no others. It fails if any of them is lost.
     void reconcile_frames(RunId run);
     void set_tag(RunId run, const std::string& tag, bool present);
     void remove(RunId run);

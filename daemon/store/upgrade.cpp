@@ -59,4 +59,19 @@ void add_missing_checksums(Store& store) {
     }
 }
 
+void mark_derived_columns(Store& store) {
+    Reader reader(store.folder());
+    if (!holds(reader, "SELECT derived IS NULL FROM columns ORDER BY run LIMIT 1")) return;
+    Faults().attempt([&] {
+        store.transact([](SQLite::Database& database) {
+            // The checksum gains a term, so that a row which was damaged stays so.
+            database.exec(
+                fmt::format("UPDATE columns SET derived = {0}, row_checksum = "
+                            "(row_checksum + checksum_of(NULL, NULL, NULL, NULL, NULL, NULL, {0})) & 0xFFFFFFFF WHERE "
+                            "derived IS NULL",
+                            derived_by_name));
+        });
+    });
+}
+
 }  // namespace lightbench::store

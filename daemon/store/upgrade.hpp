@@ -9,4 +9,7 @@ namespace lightbench::store {
 /// on from there.
 void add_missing_checksums(Store& store);
 
+/// Says of each column from before format 3 whether it is derived. Where that fails, readers work it out each time.
+void mark_derived_columns(Store& store);
+
 }  // namespace lightbench::store

@@ -13,7 +13,7 @@ struct Verdict {
 
 /// Checks all that the store holds against its checksums. Of one run, or of all if it is 0.
 Verdict verify(Reader& reader, RunId only);
-/// Likewise for all but the frames' files.
+/// Likewise for all but the files of frames and arrays.
 void verify_database(Reader& reader, Faults& faults);
 
 /// Copies the store as it is at this moment, also during a run, into a folder that is new or empty. If the store is

@@ -10,9 +10,9 @@ constexpr std::size_t most_faults = 100;
 
 class Verifier {
 public:
-    enum class Frames { checked, skipped };
+    enum class Files { checked, skipped };
 
-    Verifier(Reader& reader, Faults& faults, Frames frames) : reader_(reader), faults_(faults), frames_(frames) {}
+    Verifier(Reader& reader, Faults& faults, Files files) : reader_(reader), faults_(faults), files_(files) {}
 
     Verdict verify(RunId only) {
         if (only != 0) {
@@ -70,6 +70,9 @@ private:
         found.attempt([&] { reader_.events(id, -1); });
         found.attempt([&] { reader_.calibrations(id); });
         for (const CameraEntry& camera : stored.cameras) check_frames(stored, camera);
+        for (const Column& column : stored.columns) {
+            if (column.axis && files_ == Files::checked) check_arrays(stored, column);
+        }
         // What a run loses by being deleted meanwhile is no damage.
         reader_.run(id);
         for (const std::string& fault : found.list()) faults_.add(fault);
@@ -80,20 +83,31 @@ private:
     void check_frames(Salvage& stored, const CameraEntry& camera) {
         const std::vector<FrameEntry> entries = stored.frame_entries(camera);
         verdict_.frames += std::ssize(entries);
-        if (frames_ == Frames::skipped) return;
+        if (files_ == Files::skipped) return;
         for (const FrameEntry& entry : entries) stored.pixels(camera, entry);
-        // An array catches up with its rows when a run ends, or when a daemon next opens the folder.
-        if (stored.run.status == Status::running || reader_.is_read_only() || camera.frames == 0) return;
+        if (camera.frames == 0) return;
         const auto length = FrameArray(reader_.folder(), stored.run.id, camera.name, camera.format).published_length();
-        if (length != camera.frames && reader_.run(stored.run.id).points == stored.run.points) {
+        if (length != camera.frames && is_at_rest(stored.run)) {
             stored.faults.add(fmt::format("run {}, {}: its Zarr array shows {} of {} frames", stored.run.id,
                                           camera.name, length, camera.frames));
         }
     }
 
+    void check_arrays(Salvage& stored, const Column& column) {
+        if (!stored.for_each_array(column, [](std::int64_t, const Array&) {}).empty()) return;
+        if (!ColumnFile(reader_.folder(), stored.run.id, column).shows(stored.run.points) && is_at_rest(stored.run))
+            stored.faults.add(
+                fmt::format("run {}, {}: the header of its NumPy file is wrong", stored.run.id, column.name));
+    }
+
+    /// The shapes that stock tools see catch up with the rows when a run ends, or when a daemon next opens the folder.
+    bool is_at_rest(const Run& run) {
+        return run.status != Status::running && !reader_.is_read_only() && reader_.run(run.id).points == run.points;
+    }
+
     Reader& reader_;
     Faults& faults_;
-    Frames frames_;
+    Files files_;
     Verdict verdict_;
 };
 
@@ -101,12 +115,12 @@ private:
 
 Verdict verify(Reader& reader, RunId only) {
     Faults faults;
-    Verdict verdict = Verifier(reader, faults, Verifier::Frames::checked).verify(only);
+    Verdict verdict = Verifier(reader, faults, Verifier::Files::checked).verify(only);
     verdict.faults = faults.list();
     verdict.faults.resize(std::min(verdict.faults.size(), most_faults));
     return verdict;
 }
 
-void verify_database(Reader& reader, Faults& faults) { Verifier(reader, faults, Verifier::Frames::skipped).verify(0); }
+void verify_database(Reader& reader, Faults& faults) { Verifier(reader, faults, Verifier::Files::skipped).verify(0); }
 
 }  // namespace lightbench::store

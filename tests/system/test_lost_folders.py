@@ -149,7 +149,7 @@ def test_the_migration_does_not_bless_damage(lab):
     unpack(lab, "format-1")
     flip_bit(lab, tamper(lab, "SELECT value FROM point_values WHERE run = 1 AND name = 'time'")[1][0])
     assert "its values do not match" in lab.refusal("export", 1, lab.folder / "run.csv")
-    assert lab.sql("PRAGMA user_version") == [(2,)]
+    assert lab.sql("PRAGMA user_version") == [(3,)]
     assert "its values do not match" in lab.refusal("show", 1)
     lab.cli("verify", 2)
     copy = Lab(lab.folder / "copy")

@@ -37,6 +37,8 @@ struct Summary {
     double least = INFINITY;
     double most = -INFINITY;
     std::vector<std::string> texts;
+    std::int64_t arrays = 0;
+    v1::ArrayAxis axis;
 
     void add(const v1::Column& column, int row) {
         constexpr std::size_t most_texts = 12;
@@ -46,11 +48,13 @@ struct Summary {
             least = std::min(least, number);
             most = std::max(most, number);
         }
+        if (column.has_axis() && column.has_array(row) && arrays++ == 0) axis = column.axis();
         const std::string& text = text_at(column, row);
         if (!text.empty() && texts.size() < most_texts && std::ranges::count(texts, text) == 0) texts.push_back(text);
     }
 
     std::string text(const std::string& name) const {
+        if (arrays > 0) return fmt::format("{} values along {}, at {} points", axis.size(), axis.name(), arrays);
         std::vector<std::string> parts = texts;
         const auto brief = [&](double number) { return shown(name, number, unit); };
         if (least == most) parts.push_back(brief(least));

@@ -47,6 +47,11 @@ def of_row(values: Iterable[Any]) -> int:
     return sum(_of_value(value, index) for index, value in enumerate(values)) & ROW_MASK
 
 
+def of_array(values: NDArray[np.float64]) -> int:
+    """What `points` holds in an array's place."""
+    return int(xxhash.xxh3_64_intdigest(values.data)) >> 11
+
+
 def of_points(columns: Sequence[NDArray[Any]], count: int) -> NDArray[np.uint64]:
     """The sum for each of a run's points, from all its columns in their stored order."""
     sums = np.zeros(count, np.uint64)

@@ -15,6 +15,9 @@ from .source import Axis, Camera, Column, RunInfo, Source
 _PRIVATE = ("scene", "reference", "sample")
 _LARGEST_SPARSE_GRID = 2048 * 2048
 _MOST_CELLS_A_POINT = 10
+#: A column of arrays that has more bytes is read only when it is used.
+_MOST_BYTES_AT_ONCE = 64 << 20
+_BLOCK_BYTES = 4 << 20
 
 
 class _Frames(xr.backends.BackendArray):  # type: ignore[misc]
@@ -26,13 +29,13 @@ class _Frames(xr.backends.BackendArray):  # type: ignore[misc]
         # Each frame as point x averaged + index, which is negative where there is no point.
         self._frames = points if averaged == 1 else points[..., None] * averaged + np.arange(averaged)
         self.shape = (*self._frames.shape, camera.rows, camera.columns)
-        self.dtype = np.dtype(np.uint16 if (points >= 0).all() else np.float32)
+        self.dtype = camera.dtype if (points >= 0).all() else np.dtype(np.float32)
 
     def __getitem__(self, key: Any) -> Any:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> NDArray[Any]:
-        frames = xr.Variable(list(map(str, range(self._frames.ndim))), self._frames)[key[:-2]].values
+        frames = _outer_index(self._frames, key[:-2])
         rows, columns = key[-2:]
         shape = np.broadcast_to(0, self.shape[-2:])[rows][..., columns].shape
         result = np.empty(frames.shape + shape, self.dtype)
@@ -45,12 +48,48 @@ class _Frames(xr.backends.BackendArray):  # type: ignore[misc]
         return result
 
 
+class _Arrays(xr.backends.BackendArray):  # type: ignore[misc]
+    """Reads the spectra of the points that are indexed."""
+
+    def __init__(
+        self, source: Source, run: int, column: Column, cells: NDArray[Any], points: NDArray[np.int64]
+    ) -> None:
+        assert column.axis is not None
+        self._source, self._run, self._column, self._cells, self._points = source, run, column, cells, points
+        self.shape = (*points.shape, column.axis.size)
+        self.dtype = np.dtype(float)
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> NDArray[Any]:
+        points = _outer_index(self._points, key[:-1])
+        flat = points.ravel()
+        result = np.full((len(flat), *np.broadcast_to(0, self.shape[-1])[key[-1]].shape), np.nan)
+        order = np.argsort(flat)[np.count_nonzero(flat < 0) :]
+        # Points that lie near each other in the store are read together.
+        blocks = flat[order] // max(1, _BLOCK_BYTES // self.dtype.itemsize // self.shape[-1])
+        for cells in np.split(order, np.flatnonzero(np.diff(blocks)) + 1) if len(order) else ():
+            first, last = flat[cells[[0, -1]]].tolist()
+            rows = self._source.arrays(self._run, self._column, first, self._cells[first : last + 1])
+            result[cells] = rows[:, key[-1]][flat[cells] - first]
+        return result.reshape(points.shape + result.shape[1:])
+
+
+def _outer_index(values: NDArray[np.int64], key: tuple[Any, ...]) -> NDArray[np.int64]:
+    return xr.Variable(list(map(str, range(values.ndim))), values)[key].values
+
+
+def _facts(column: Column) -> dict[str, Any]:
+    return ({"units": column.unit} if column.unit else {}) | ({"derived": 1} if column.derived else {})
+
+
 def _variable(dimensions: list[str], column: Column, cells: NDArray[Any]) -> xr.Variable:
     if column[:2] == ("time", "about"):
         nanoseconds = np.where(np.isnan(cells), np.iinfo(np.int64).min, np.rint(cells * 1e6) * 1e3).astype(np.int64)
         return xr.Variable(dimensions, nanoseconds.view("datetime64[ns]"), {"time_zone": "UTC"})
     if cells.dtype != object:
-        return xr.Variable(dimensions, cells, {"units": column.unit} if column.unit else {})
+        return xr.Variable(dimensions, cells, _facts(column))
     if set(map(type, cells.ravel().tolist())) == {str}:
         return xr.Variable(dimensions, cells)
     # As the daemon spells several lines, a number among texts is written out with its unit.
@@ -98,6 +137,18 @@ def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> N
     return grid
 
 
+def _one_for_each_pass(variable: xr.Variable, points: xr.Variable) -> xr.Variable:
+    """A fit is stored with the last point of the pass that it covers. It loses the dimension along which that went."""
+    for dimension in variable.dims[::-1]:
+        is_last = points == points.max(dimension)
+        is_there = variable.notnull()
+        if points.sizes[dimension] > 1 and is_there.any() and not (is_there & ~is_last).any():
+            variable, points = variable.max(dimension, keep_attrs=True), points.max(dimension)
+            if not str(dimension).startswith("repeat"):
+                break
+    return variable
+
+
 def _attributes(info: RunInfo) -> dict[str, Any]:
     """In types that netCDF can hold."""
     facts = {name: value for name, value in vars(info).items() if value not in ("", [], {})}
@@ -142,7 +193,16 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     for column in stored:
         if column[:2] == ("step", "about") and not every_point:
             continue
+        if along := column.axis:
+            places = _variable([along.name], Column(along.name, "asked", along.unit), source.axis(run, column))
+            coordinates[along.name] = places
+            lazy = indexing.LazilyIndexedArray(_Arrays(source, run, column, cells[column], points))
+            variable = xr.Variable([*dimensions, along.name], lazy, _facts(column))
+            variables[column.name] = variable.load() if variable.nbytes <= _MOST_BYTES_AT_ONCE else variable
+            continue
         variable = _variable(dimensions, column, _taken(cells[column], points))
+        if column.derived and grid is not None and variable.dtype.kind == "f":
+            variable = _one_for_each_pass(variable, coordinates["point"])
         if column[:2] == ("time", "about"):
             coordinates["time"] = variable
         elif column.name not in coordinates:
@@ -151,7 +211,11 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
             variables[f"{column.name}_readback"] = variable
     for camera in layout.cameras if frames else ():
         own = [f"{camera.name}.{part}" for part in ("frame", "row", "column")][camera.most_frames_a_point == 1 :]
-        facts = {"units": "count", "mosaic": camera.mosaic, "bits": camera.bits, "pitch_m": camera.pitch}
+        facts: dict[str, Any] = {"mosaic": camera.mosaic, "pitch_m": camera.pitch}
+        if camera.float_unit is None:
+            facts |= {"units": "count", "bits": camera.bits}
+        elif camera.float_unit:
+            facts["units"] = camera.float_unit
         lazy = indexing.LazilyIndexedArray(_Frames(source, run, camera, points))
         variables[camera.name] = xr.Variable(dimensions + own, lazy, facts)
     return xr.Dataset(variables, coordinates, _attributes(info))

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import os
+import re
 import sqlite3
 import struct
 from collections.abc import Iterator, Sequence
@@ -17,9 +18,9 @@ from numpy.typing import NDArray
 
 from . import checksums
 from .errors import BadInput, NotFound, StorageError
-from .source import Axis, Camera, Column, Layout, RunInfo
+from .source import ArrayAxis, Axis, Camera, Column, Layout, RunInfo
 
-_NEWEST_FORMAT = 2
+_NEWEST_FORMAT = 3
 #: SQLite takes paths of 512 bytes, and needs 8 of them for the name of its journal.
 _LONGEST_PATH = 504
 #: The columns of each table that its `row_checksum` covers, in order.
@@ -30,6 +31,9 @@ _COVERED = {
     "cameras": 'run, camera, rows, columns, mosaic, bits, pitch, top, "left"',
     "frames": "run, point, camera, position, exposure",
 }
+#: What format 3 added to those.
+_ADDED = {"columns": ["derived", "axis", "axis_unit", "axis_values"], "cameras": ["float_unit"]}
+_NPY_HEADER = 128
 #: A block's Python objects fit the processor's cache.
 _BLOCK = 4096
 
@@ -92,11 +96,35 @@ def _row_checksum(database: sqlite3.Connection) -> str:
     return "row_checksum" if database.execute("PRAGMA user_version").fetchone()[0] > 1 else "NULL"
 
 
+def _added(database: sqlite3.Connection, table: str) -> str:
+    """SQL that goes on with a list of columns. They are NULL in a store from before format 3."""
+    has_them = database.execute("PRAGMA user_version").fetchone()[0] > 2
+    return "".join(f", {name if has_them else 'NULL'}" for name in _ADDED.get(table, []))
+
+
 def _require_sound(database: sqlite3.Connection, run: int, *tables: str, condition: str = "true") -> None:
     for table in tables:
-        query = f"SELECT {_row_checksum(database)}, {_COVERED[table]} FROM {table} WHERE run = ? AND {condition}"
+        covered = _COVERED[table] + _added(database, table)
+        query = f"SELECT {_row_checksum(database)}, {covered} FROM {table} WHERE run = ? AND {condition}"
         if any(stored not in (None, checksums.of_row(values)) for stored, *values in database.execute(query, [run])):
             raise _damaged(f"run {run}", f"a row of the table '{table}' does not match its checksum")
+
+
+def _columns(database: sqlite3.Connection, run: int) -> list[Column]:
+    """In their stored order. Axes are named as docs/store.md says."""
+    _require_sound(database, run, "columns")
+    query = f"SELECT name, role, unit{_added(database, 'columns')} FROM columns WHERE run = ? ORDER BY page, slot"
+    rows = [tuple(map(_printable, row)) for row in database.execute(query, [run])]
+    taken = {row[0] for row in rows}
+    axes: dict[tuple[str, str, bytes], ArrayAxis] = {}
+    for name, _, _, _, along, unit, places in rows:
+        if along is not None and (along, unit, places) not in axes:
+            usual = f"{name.partition('.')[0]}.{along}"
+            axes[along, unit, places] = ArrayAxis(
+                f"{name}.{along}" if usual in taken else usual, unit, len(places) // 8
+            )
+            taken.add(usual)
+    return [Column(name, role, unit, bool(derived), axes.get(tuple(axis))) for name, role, unit, derived, *axis in rows]
 
 
 def _read_page(database: sqlite3.Connection, run: int, page: int, terms: list[str], count: int) -> list[NDArray[Any]]:
@@ -194,16 +222,15 @@ class Folder:
             return self._info(database, run)
 
     def layout(self, run: int) -> Layout:
-        cameras = """SELECT camera, rows, columns, mosaic, bits, pitch, (SELECT max(n) FROM (
-            SELECT count(*) n FROM frames WHERE run = ?1 AND camera = c.camera GROUP BY point))
-            FROM cameras c WHERE run = ?1 AND frames > 0 ORDER BY camera"""
         with self._database() as database:
-            _require_sound(database, run, "run_records", "columns", "cameras")
+            cameras = f"""SELECT camera, rows, columns, mosaic, bits, pitch, (SELECT max(n) FROM (
+                SELECT count(*) n FROM frames WHERE run = ?1 AND camera = c.camera GROUP BY point))
+                {_added(database, "cameras")} FROM cameras c WHERE run = ?1 AND frames > 0 ORDER BY camera"""
+            _require_sound(database, run, "run_records", "cameras")
             (axes,) = database.execute("SELECT axes FROM run_records WHERE run = ?", [run]).fetchone()
-            columns = database.execute("SELECT name, role, unit FROM columns WHERE run = ? ORDER BY page, slot", [run])
             return Layout(
                 [Axis(**axis) for axis in json.loads(axes)],
-                [Column(*map(_printable, row)) for row in columns],
+                _columns(database, run),
                 [Camera(*row) for row in database.execute(cameras, [run])],
             )
 
@@ -211,18 +238,37 @@ class Folder:
         """A checksum covers all the values of a point, so every column is read."""
         with self._database() as database:
             count = self._info(database, run).points
-            _require_sound(database, run, "columns")
-            listing = "SELECT page, slot, name, role, unit FROM columns WHERE run = ? ORDER BY page, slot"
-            stored = database.execute(listing, [run]).fetchall()
+            stored = _columns(database, run)
             pages: dict[int, list[str]] = {}
-            for page, slot, *_ in stored:
+            for page, slot in database.execute("SELECT page, slot FROM columns WHERE run = ? ORDER BY 1, 2", [run]):
                 pages.setdefault(page, []).append(f"v{slot}")
             arrays = [array for page, terms in pages.items() for array in _read_page(database, run, page, terms, count)]
             _check_points(database, run, checksums.of_points(arrays, count))
-        found = {Column(*map(_printable, row[2:])): array[:end] for row, array in zip(stored, arrays, strict=True)}
-        return [_with_printable_texts(found[column]) for column in columns]
+        found = {column[:2]: array[:end] for column, array in zip(stored, arrays, strict=True)}
+        return [_with_printable_texts(found[column[:2]]) for column in columns]
 
-    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]:
+    def axis(self, run: int, column: Column) -> NDArray[np.float64]:
+        with self._database() as database:
+            _require_sound(database, run, "columns")
+            query = "SELECT axis_values FROM columns WHERE run = ? AND name = ? AND axis IS NOT NULL"
+            return np.frombuffer(database.execute(query, [run, column.name]).fetchone()[0]).copy()
+
+    def arrays(self, run: int, column: Column, first: int, cells: NDArray[Any]) -> NDArray[np.float64]:
+        assert column.axis is not None
+        name = re.sub(rb"[^\w.@-]", lambda letter: b"%%%02X" % ord(letter[0]), column.name.encode()).decode()
+        path = self.path / "arrays" / str(run) / f"{name}.npy"
+        rows = np.full((len(cells), column.axis.size), np.nan)
+        # By the rows of the database, since a crash can leave the file's header behind them.
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            file.seek(_NPY_HEADER + first * rows[0].nbytes)
+            file.readinto(rows.data)
+        rows[np.isnan(cells)] = np.nan
+        for row in np.flatnonzero(~np.isnan(cells)):
+            if checksums.of_array(rows[row]) != cells[row]:
+                raise _damaged(str(path), f"the array of point {first + row} is missing or damaged")
+        return rows
+
+    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[Any]:
         from numcodecs import blosc
 
         query = "SELECT position, checksum FROM frames WHERE run = ? AND point = ? AND camera = ? ORDER BY position"
@@ -236,6 +282,6 @@ class Folder:
         chunk = path.read_bytes() if path.exists() else b""
         if xxhash.xxh3_64_intdigest(chunk) != checksum % 2**64:
             raise _damaged(str(path), f"the frame of point {point} is missing or damaged")
-        pixels = np.empty((camera.rows, camera.columns), np.uint16)
+        pixels = np.empty((camera.rows, camera.columns), camera.dtype)
         blosc.decompress(chunk, pixels)
         return pixels

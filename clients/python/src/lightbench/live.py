@@ -12,7 +12,7 @@ from .errors import CalibrationError, Cancelled, Denied, LightbenchError, error_
 from .keyboard import discard_pending_input
 from .link import Link
 from .overwrite import write_result
-from .remote import cells_of
+from .remote import Remote, cells_of, column_of
 from .run import Run
 from .session import export_as_this_user
 from .source import Source
@@ -24,7 +24,10 @@ Operator: TypeAlias = Callable[[str], bool]
 
 
 class Point(Mapping[str, Any]):
-    """A point that is on disk: its read-backs, readings and scores, as quantities, plain numbers or text."""
+    """A point that is on disk: its read-backs, readings and scores, as quantities, plain numbers or text.
+
+    A spectrum or trace is an array. Its run's `axis` gives what the values lie along.
+    """
 
     def __init__(self, number: int, results: dict[str, tuple[Any, str]], about: dict[str, tuple[Any, str]]) -> None:
         self.number = number
@@ -51,12 +54,19 @@ class Point(Mapping[str, Any]):
         return f"<Point {self.number}: {', '.join(f'{name}={value}' for name, value in self.items())}>"
 
 
-def _points_in(message: Message) -> Iterator[Point]:
-    columns = [(each.role, each.name, each.unit, cells_of(each, message.count).tolist()) for each in message.columns]
+def _points_in(message: Message, link: Link, run: int) -> Iterator[Point]:
+    def values_of(column: Message) -> list[Any]:
+        cells = cells_of(column, message.count)
+        if not any(column.has_array):
+            return list(cells.tolist())
+        rows = Remote(link).arrays(run, column_of(column), message.first, cells)
+        return [row if is_there else math.nan for row, is_there in zip(rows, column.has_array, strict=True)]
+
+    columns = [(each.role, each.name, each.unit, values_of(each)) for each in message.columns]
     for row in range(message.count):
         by_role: dict[str, dict[str, tuple[Any, str]]] = {"result": {}, "asked": {}, "about": {}}
         for role, name, unit, cells in columns:
-            if isinstance(cells[row], str) or not math.isnan(cells[row]):
+            if not isinstance(cells[row], float) or not math.isnan(cells[row]):
                 by_role[role][name] = cells[row], unit
         yield Point(message.first + row, by_role["result"], by_role["about"])
 
@@ -102,7 +112,7 @@ class LiveRun(Run):
         """Each point as it reaches the disk, until the run ends. Otherwise it is like `wait`."""
         with self._pausing_on_interrupt():
             for update in self._watch(operator, None, first_point=first):
-                yield from _points_in(update.points)
+                yield from _points_in(update.points, self._link, self.number)
 
     def __iter__(self) -> Iterator[Point]:
         return self.points()
@@ -205,8 +215,9 @@ class AdaptiveRun(LiveRun):
         requests = [to_settings(settings) for settings in points]
         with self._pausing_on_interrupt():
             replies = self._link.stream("Runs.Measure", run=self.number, points=requests)
+            taken = (point for reply in replies for point in _points_in(reply, self._link, self.number))
             # Each step ends with the point that was asked for.
-            return list({point._step: point for reply in replies for point in _points_in(reply)}.values())
+            return list({point._step: point for point in taken}.values())
 
     def finish(self) -> None:
         self._require_completed(self._link.call("Runs.Finish", run=self.number))

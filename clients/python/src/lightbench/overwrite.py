@@ -12,7 +12,7 @@ from .errors import BadInput, StorageError
 #: What a data folder keeps for itself. docs/store.md lists them.
 _STORE_NAMES = {
     *(f"lightbench.sqlite{ending}" for ending in ("", "-wal", "-shm", "-journal")),
-    *("lightbench.sock", "frames", "reserve", "lock", "virtual", "console", "access", "lights"),
+    *("lightbench.sock", "frames", "arrays", "reserve", "lock", "virtual", "console", "access", "lights"),
 }
 _inputs: set[Path] = set()
 

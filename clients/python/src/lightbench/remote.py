@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .link import Link
-from .source import Axis, Camera, Column, Layout, RunInfo
+from .source import ArrayAxis, Axis, Camera, Column, Layout, RunInfo
 from .wire import Message, from_chunks
 
 T = TypeVar("T")
@@ -24,7 +24,19 @@ def record_of(kind: type[T], message: Message) -> T:
     return kind(**values)
 
 
+def column_of(message: Message) -> Column:
+    axis = ArrayAxis(message.axis.name, message.axis.unit, message.axis.size) if message.HasField("axis") else None
+    return Column(message.name, message.role, message.unit, message.derived, axis)
+
+
+def _camera_of(message: Message) -> Camera:
+    unit = message.float_unit if message.HasField("float_unit") else None
+    return Camera(*(getattr(message, name) for name in Camera._fields))._replace(float_unit=unit)
+
+
 def cells_of(column: Message, count: int) -> NDArray[Any]:
+    if column.has_array:
+        return np.where(column.has_array[:], 1.0, np.nan)
     cells = np.array(column.numbers[:], float) if column.numbers else np.full(count, np.nan)
     if not column.texts:
         return cells
@@ -46,19 +58,28 @@ class Remote:
         layout = self._link.call("Exchange.GetLayout", run=run)
         return Layout(
             [Axis(list(axis.names), axis.size) for axis in layout.axes],
-            [Column(column.name, column.role, column.unit) for column in layout.columns],
-            [Camera(*(getattr(camera, name) for name in Camera._fields)) for camera in layout.cameras],
+            list(map(column_of, layout.columns)),
+            list(map(_camera_of, layout.cameras)),
         )
 
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
-        blocks = {column: [np.empty(0)] for column in columns}
+        blocks = {column[:2]: [np.empty(0)] for column in columns}
         for points in self._link.stream("Store.ReadPoints", run=run, count=end) if end and columns else ():
             for column in points.columns:
-                if parts := blocks.get(Column(column.name, column.role, column.unit)):
+                if parts := blocks.get((column.name, column.role)):
                     parts.append(cells_of(column, points.count))
-        return [np.concatenate(blocks[column]) for column in columns]
+        return [np.concatenate(blocks[column[:2]]) for column in columns]
 
-    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]:
+    def axis(self, run: int, column: Column) -> NDArray[np.float64]:
+        (places,) = from_chunks(self._link.stream("Store.ReadAxis", run=run, name=column.name))
+        return places.ravel()
+
+    def arrays(self, run: int, column: Column, first: int, cells: NDArray[Any]) -> NDArray[np.float64]:
+        chunks = self._link.stream("Store.ReadArrays", run=run, name=column.name, first=first, count=len(cells))
+        (rows,) = from_chunks(chunks)
+        return rows
+
+    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[Any]:
         (pixels,) = from_chunks(
             self._link.stream("Store.ReadFrame", run=run, point=point, camera=camera.name, index=index)
         )

@@ -3,7 +3,6 @@
 import operator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .errors import NotFound
@@ -35,6 +34,7 @@ class Run:
         """A dimension for each entry of the sweep, with what was asked as coordinates, in SI units.
 
         A swept parameter's read-back is NAME_readback. A camera's raw frames are read only when they are used.
+        A spectrum or trace has its own axis as the last dimension, such as spec.wavelength.
         With no sweep, the one dimension is `point`, and the parameters that were varied are its coordinates.
         With `every_point` it is `point` too, darks and references included, and what was asked is NAME_asked.
         """
@@ -43,24 +43,39 @@ class Run:
         return to_dataset(self._source, self.number, every_point, frames=True)
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for every point, with what was asked as NAME_asked. `attrs["units"]` has their units."""
+        """A row for every point, with what was asked as NAME_asked. `attrs["units"]` has their units.
+
+        A spectrum is an array in one cell, and `attrs["axes"]` has its axis.
+        """
         from .dataset import to_dataset
 
         data = to_dataset(self._source, self.number, every_point=True, frames=False)
-        names = [name for name in (*data, *data.coords) if name != "point"]
-        table = data.to_dataframe()[names]
-        units = {name: data[name].attrs["units"] for name in names if "units" in data[name].attrs}
-        table.attrs.update(data.attrs, units=units)
+        axes = {name: data[name].values.tolist() for name in data.dims if name != "point"}
+        table = data.drop_dims(axes).to_dataframe()
+        for name in (name for name in data if data[name].ndim > 1):
+            table[name] = list(data[name].values)
+        table = table[[name for name in (*data, *data.coords) if name not in data.dims]]
+        units = {name: values.attrs["units"] for name, values in data.variables.items() if "units" in values.attrs}
+        table.attrs.update(data.attrs, units=units, **({"axes": axes} if axes else {}))
         return table
 
-    def frame(self, point: int, camera: str | None = None, index: int = 0) -> NDArray[np.uint16]:
-        """A raw frame. `index` counts among those that the point averages."""
+    def frame(self, point: int, camera: str | None = None, index: int = 0) -> NDArray[Any]:
+        """A raw frame, of counts or of floats. `index` counts among those that the point averages."""
         cameras = self._source.layout(self.number).cameras
         fitting = [each for each in cameras if camera in (None, each.name)]
         if len(fitting) != 1:
             names = ", ".join(each.name for each in cameras) or "none"
             raise NotFound(f"name one of the cameras of run {self.number}. It has {names}.")
         return self._source.frame(self.number, operator.index(point), fitting[0], index)
+
+    def axis(self, name: str) -> Any:
+        """What the values of a spectrum or trace lie along: `axis("spec.counts")` has the wavelengths."""
+        from .values import quantity_of
+
+        for column in self._source.layout(self.number).columns:
+            if column.axis is not None and name in (column.name, column.axis.name):
+                return quantity_of(self._source.axis(self.number, column), column.axis.unit)
+        raise NotFound(f"run {self.number} has no spectrum or trace '{name}'.")
 
     def plot(self, name: str | None = None, **options: Any) -> Any:
         """Draws a result against the sweep, and returns Matplotlib's axes. The options go to xarray's plot."""

@@ -32,10 +32,21 @@ class RunInfo:
     bench: dict[str, str]
 
 
+class ArrayAxis(NamedTuple):
+    #: Such as "spec.wavelength". Columns that share an axis give it the same name.
+    name: str
+    unit: str
+    size: int
+
+
 class Column(NamedTuple):
     name: str
     role: Literal["result", "asked", "about"]
     unit: str
+    #: It was computed from the readings.
+    derived: bool = False
+    #: Set where its values are spectra or traces.
+    axis: ArrayAxis | None = None
 
 
 class Axis(NamedTuple):
@@ -52,6 +63,12 @@ class Camera(NamedTuple):
     bits: int
     pitch: float
     most_frames_a_point: int
+    #: Set where its frames are floats.
+    float_unit: str | None = None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint16 if self.float_unit is None else np.float32)
 
 
 class Layout(NamedTuple):
@@ -68,6 +85,15 @@ class Source(Protocol):
     def layout(self, run: int) -> Layout: ...
 
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
-        """The points before `end`: floats with NaN for gaps or, where a column has any text, objects."""
+        """The points before `end`: floats with NaN for gaps or, where a column has any text, objects.
 
-    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[np.uint16]: ...
+        A column of arrays gives only what `arrays` needs, and NaN where a point has none.
+        """
+
+    def axis(self, run: int, column: Column) -> NDArray[np.float64]:
+        """The places of the values in a column of arrays."""
+
+    def arrays(self, run: int, column: Column, first: int, cells: NDArray[Any]) -> NDArray[np.float64]:
+        """A row for each point from `first` on. `cells` is what `read` gave for those."""
+
+    def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[Any]: ...

@@ -3,6 +3,7 @@ import {command, fill, h, table, tell, whenChanged, write} from '../dom.js';
 import {call, list, repeat} from '../link.js';
 import {pointsText, standing, statusSign, steering, tagsOf} from '../runs/parts.js';
 import {plotCard} from '../runs/plot.js';
+import {spectraCard} from '../runs/spectra.js';
 import {bench} from '../status.js';
 import {duration, moment} from '../units.js';
 import {editPlan} from './plan.js';
@@ -107,12 +108,14 @@ function planCard(run, plan, other) {
 export function runPage(signal, numbers) {
   const headlines = numbers.map(headline);
   const plot = plotCard(signal);
+  const spectra = spectraCard(signal);
   const problem = h('p.problem', {hidden: true});
   const facts = h('div');
   const plans = h('div.contents');
   const body = h(
     'div.contents',
     {hidden: true},
+    spectra.card,
     plot.card,
     h(
       'div.pair',
@@ -144,7 +147,7 @@ export function runPage(signal, numbers) {
       const sizes = runs.map(({points}) => points).join();
       if (outlinedAt !== sizes) outlines = await each(call, 'Console/DescribeRun');
       outlinedAt = sizes;
-      await plot.update(runs, outlines);
+      await Promise.all([plot.update(runs, outlines), spectra.update(runs, outlines)]);
       calibrations ??= await each(list, 'Store/ListCalibrations');
       showFacts(
         runs.map((run) => ({...run, points: 0})),

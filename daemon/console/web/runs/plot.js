@@ -3,21 +3,26 @@ import {h, labelled, setOptions, tell, whenChanged, write} from '../dom.js';
 import {counted} from '../units.js';
 import {Columns} from './columns.js';
 import {Figure} from './figure.js';
+import {levelsOf} from './reduce.js';
 
-const pointNumber = {name: 'point', role: 'point', unit: ''};
-const keyOf = ({role, name}) => `${role} ${name}`;
+export const pointNumber = {name: 'point', role: 'point', unit: ''};
+export const keyOf = ({role, name}) => `${role} ${name}`;
 
 /** What the runs' outlines offer, with the likeliest choice first. */
-function choicesOf(outlines) {
+export function choicesOf(outlines) {
   const all = [...new Map(outlines.flatMap(({columns}) => columns).map((column) => [keyOf(column), column])).values()];
   const asked = all.filter(({role}) => role === 'asked');
-  const results = all.filter(({role}) => role === 'result');
-  const rank = ({name}) => {
-    if (!outlines.every(({columns}) => columns.some((column) => column.name === name))) return 5;
-    if (asked.some((setting) => setting.name === name)) return 4;
+  const results = all.filter(({role, axis}) => role === 'result' && !axis);
+  // Every camera gets a few levels, which nobody asked for.
+  const isLevel = (name) => results.some((result) => result.name === `${name.split('.')[0]}.exposure`);
+  const rank = ({name, derived}) => {
+    if (!outlines.every(({columns}) => columns.some((column) => column.name === name))) return 7;
+    if (asked.some((setting) => setting.name === name)) return 6;
     if (/^pcc_capture_(object|twin)(@|$)|^margin$/.test(name)) return 0;
-    if (/\.(rate|power)$/.test(name)) return 1;
-    return /\.(exposure|clipped)$|_error$|^direction$/.test(name) ? 3 : 2;
+    if (/\.(exposure|clipped)$|_error$|^direction$/.test(name)) return 5;
+    // A spot's width says more about a scan than its place.
+    if (derived && !isLevel(name)) return /\.[xy]$/.test(name) ? 2 : 1;
+    return /\.(rate|power)$/.test(name) ? 3 : 4;
   };
   const swept = outlines[0].sweep
     // A repeat has no names.
@@ -36,7 +41,15 @@ function choicesOf(outlines) {
     x: [...new Set([...swept, pointNumber, ...time, ...settings, ...results])],
     by: settings,
     usualBy: swept[1],
+    arrays: all.filter(({axis}) => axis).sort((a, b) => b.derived - a.derived),
   };
+}
+
+/** Whether y has at most one value for each pass of x. */
+function isSparse([y, x]) {
+  const count = y.values.reduce((sofar, value) => sofar + !Number.isNaN(value), 0);
+  const pass = levelsOf(x.values, 1000)?.length ?? 1000;
+  return pass > 1 && count * pass <= y.values.length && y.values.length > pass;
 }
 
 export function plotCard(signal) {
@@ -77,6 +90,7 @@ export function plotCard(signal) {
     const variables = ['y', 'x', 'by']
       .map((name) => choices[name].find((each) => keyOf(each) === selects[name].value))
       .filter(Boolean);
+    card.hidden = choices.y.length === 0 && choices.arrays.length > 0;
     if (choices.y.length === 0) return;
     if (loaded !== variables.map(keyOf).join()) {
       loaded = variables.map(keyOf).join();
@@ -90,9 +104,13 @@ export function plotCard(signal) {
       throw failure.reason;
     }
     if (signal.aborted || !grown.some(({value}) => value)) return;
+    // A fit has one value for each pass, and so is drawn against what changes between passes.
+    const isFit =
+      variables.length === 3 && !touched.has(selects.x) && variables[0].derived && isSparse(sets[0].columns);
+    const shown = (all) => (isFit ? [all[0], all[2]] : all);
     figure.draw(
-      variables,
-      sets.map((set) => ({run: set.run, columns: columnsOf(set, variables)})),
+      shown(variables),
+      sets.map((set) => ({run: set.run, columns: shown(columnsOf(set, variables))})),
     );
     const rows = sets.reduce((total, set) => total + set.rows, 0);
     const stride = Math.max(...sets.map((set) => set.stride));
