@@ -140,7 +140,7 @@ void Analyst::record(Recorder& recorder, store::Point point, PointKind kind, std
     const auto work = [this, errand, analysis](store::Point& result) {
         auto entry = result.frames.begin();
         for (const Capture& capture : errand->captures) {
-            for (const Frame& frame : capture.frames) writer_.write_frame(*entry++, *frame.pixels);
+            for (const Frame& frame : capture.frames) writer_.write_frame(*entry++, frame.pixels);
             describe(result, *errand, capture);
             if (errand->view && !errand->view->sample && capture.camera == comparing_->camera)
                 compare(result, *errand, capture);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t most_dark_frames = 16;
 
-RawImage to_raw(const Image& image, const Setup& setup) {
+Pixels to_pixels(const Image& image, const Setup& setup) {
     const auto refuse = [](std::string problem, std::string remedy) {
         return Error(Cause::bad_input, std::move(problem), std::move(remedy));
     };
@@ -26,6 +26,11 @@ RawImage to_raw(const Image& image, const Setup& setup) {
                                  sensor.shape.rows, sensor.shape.columns),
                      "Import each region apart");
     }
+    if (sensor.floats) {
+        const auto floats = std::make_shared<Image>(image);
+        for (float& value : floats->values()) value = static_cast<float>(setup.unit.to_si(value));
+        return floats;
+    }
     const int shift = setup.padded ? 16 - sensor.bits : 0;
     const auto limit = static_cast<float>(1 << (sensor.bits + shift));
     // Scaling to 16 bits, as some programs do, can leave a 1 in the spare bits of a dim pixel.
@@ -34,8 +39,8 @@ RawImage to_raw(const Image& image, const Setup& setup) {
         std::ranges::any_of(image.values(), uses_spare_bits)) {
         throw refuse("its values lie in the low bits", "Remove 'padded: true' from the sensor");
     }
-    RawImage raw(image.shape());
-    std::ranges::transform(image.values(), raw.data(), [&](float level) {
+    const auto raw = std::make_shared<RawImage>(image.shape());
+    std::ranges::transform(image.values(), raw->data(), [&](float level) {
         if (level >= limit) {
             throw refuse(fmt::format("it has the value {}, which {} bits cannot hold", level, sensor.bits),
                          "Correct the sensor's 'bits', or add 'padded: true' if they are the top bits of 16");
@@ -179,7 +184,7 @@ std::vector<Frame> FrameReader::read(const CaptureRow& row) {
         }
         const std::span<const Image> all = pages_.images;
         for (const Image& image : row.page ? all.subspan(*row.page, 1) : all)
-            frames.push_back({std::make_shared<RawImage>(to_raw(image, setup_)), row.exposure});
+            frames.push_back({to_pixels(image, setup_), row.exposure});
     } catch (const Error& error) {
         throw error.about(row.file.filename().string()).at(row.place);
     }

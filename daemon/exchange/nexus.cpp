@@ -177,15 +177,16 @@ void add_frames(store::Salvage& stored, const store::CameraEntry& camera, std::v
                 const H5::Group& detector) {
     const auto rows = static_cast<hsize_t>(camera.format.shape.rows);
     const auto columns = static_cast<hsize_t>(camera.format.shape.columns);
-    H5::DataSet frames =
-        detector.createDataSet("data", PredType::NATIVE_UINT16, space_of({entries.size(), rows, columns}));
-    label(frames, "units", "counts");
+    const std::optional<Dimension>& floats = camera.format.floats;
+    H5::DataSet frames = detector.createDataSet("data", floats ? PredType::NATIVE_FLOAT : PredType::NATIVE_UINT16,
+                                                space_of({entries.size(), rows, columns}));
+    floats ? add_unit(frames, *floats) : label(frames, "units", "counts");
     label(frames, "interpretation", "image");
     std::vector<store::FrameEntry> sound;
     for (const store::FrameEntry& entry : entries) {
-        const std::optional<RawImage> pixels = stored.pixels(camera, entry);
+        const Pixels pixels = stored.pixels(camera, entry);
         if (!pixels) continue;
-        write_at(frames, sound.size(), {1, rows, columns}, pixels->data());
+        write_at(frames, sound.size(), {1, rows, columns}, store::bytes_of(pixels).data());
         sound.push_back(entry);
     }
     if (sound.size() == entries.size()) return;
@@ -210,7 +211,8 @@ void add_camera(store::Salvage& stored, const store::CameraEntry& camera, const 
     label(add_numbers(detector, "count_time", exposures), "units", "s");
     for (const char* name : {"x_pixel_size", "y_pixel_size"})
         label(add_numbers(detector, name, std::vector{camera.format.pitch.si()}), "units", "m");
-    add_numbers(detector, "bit_depth_readout", std::vector<std::int64_t>{camera.format.bits});
+    if (!camera.format.floats)
+        add_numbers(detector, "bit_depth_readout", std::vector<std::int64_t>{camera.format.bits});
     add_text(detector, "description", describe(camera.format));
     add_text(detector, "mosaic", std::string(name_of(camera.format.mosaic)));
 }

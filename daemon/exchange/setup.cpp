@@ -16,6 +16,9 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
+/// In place of the unit of a sensor's floats.
+constexpr const char* plain_floats = "number";
+
 /// None for an object that is a picture, or that the design does not take as a complex field.
 std::optional<Field> read_field(const yaml::Node& node, const twin::InputPlane& input) {
     if (input.encodes != twin::Encoding::field) return std::nullopt;
@@ -69,15 +72,24 @@ std::string camera_in(const yaml::Node& root) {
 Setup read_setup(const File& file, Shape frames) {
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys({"camera", "sensor", "virtual", "design", "bandwidth", "primaries", "objects", "calibration"});
-    const yaml::Node sensor = root["sensor"].allow_keys({"mosaic", "bits", "pitch", "padded", "black"});
+    const yaml::Node sensor = root["sensor"].allow_keys({"mosaic", "bits", "pitch", "padded", "black", "floats"});
+    const auto floats = sensor.find("floats");
+    if (floats) sensor.allow_keys({"mosaic", "pitch", "floats"});
     Setup setup{.camera = camera_in(root),
                 .sensor = {frames, sensor["mosaic"].blame([&] { return parse_mosaic(sensor["mosaic"].text()); }),
-                           static_cast<int>(sensor["bits"].integer(1, 16)), sensor["pitch"].as<Length>()},
+                           floats ? 0 : static_cast<int>(sensor["bits"].integer(1, 16)), sensor["pitch"].as<Length>()},
                 .padded = sensor.get("padded", false),
                 .is_virtual = root.get("virtual", false)};
     if (setup.sensor.pitch <= 0_nm) sensor["pitch"].fail("the pitch is not positive", "Give the size of a pixel");
     if (const auto black = sensor.find("black")) setup.black = black->integer(0, (1 << setup.sensor.bits) - 1);
+    if (floats) {
+        setup.unit =
+            floats->blame([&] { return floats->text() == plain_floats ? Unit() : Unit::named(floats->text()); });
+        setup.sensor.floats = setup.unit.dimension;
+    }
     if (!root.find("design") && !root.find("objects")) return setup;
+    if (floats)
+        floats->fail("the twin is compared with a sensor's counts", "Import raw frames, or leave the design out");
     setup.optics = optics_in(root);
     setup.optics->sensor = setup.sensor;
     const auto calibration = root.find("calibration");
@@ -87,9 +99,12 @@ Setup read_setup(const File& file, Shape frames) {
 }
 
 void write_setup(const Setup& setup, const fs::path& folder) {
-    std::string text = fmt::format("camera: {}\nsensor: {{mosaic: {}, bits: {}, pitch: {} m}}\nvirtual: {}\n",
-                                   dumped(Json(setup.camera)), name_of(setup.sensor.mosaic), setup.sensor.bits,
-                                   setup.sensor.pitch.si(), setup.is_virtual);
+    const std::string unit = si_unit(setup.sensor.floats.value_or(Dimension::number));
+    const std::string values = setup.sensor.floats ? "floats: " + dumped(Json(unit.empty() ? plain_floats : unit))
+                                                   : fmt::format("bits: {}", setup.sensor.bits);
+    std::string text =
+        fmt::format("camera: {}\nsensor: {{mosaic: {}, {}, pitch: {} m}}\nvirtual: {}\n", dumped(Json(setup.camera)),
+                    name_of(setup.sensor.mosaic), values, setup.sensor.pitch.si(), setup.is_virtual);
     if (const auto& optics = setup.optics) {
         for (const auto& [name, bytes] : twin::design_files(optics->design, "design")) write_file(folder / name, bytes);
         std::vector<std::string> primaries;

@@ -11,6 +11,7 @@ struct Setup {
     SensorFormat sensor;  ///< Its shape is that of the captures.
     bool padded = false;  ///< The values lie in the top bits of 16.
     std::optional<int> black;
+    Unit unit;  ///< Of the values in the files, where they are floats.
     bool is_virtual = false;
     std::optional<calibration::Optics> optics;  ///< Without a design, nothing is compared.
     calibration::Records records;

@@ -17,7 +17,7 @@ using store::Role;
 void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const SensorFormat& format,
                 const store::Run& run, std::int64_t point) {
     const auto failed = [&] { return os_error(Cause::storage, "cannot write " + path.string(), "Check the disk"); };
-    const bool is_big = frames.size() * format.shape.size() * sizeof(std::uint16_t) > (std::size_t{3} << 30);
+    const bool is_big = frames.size() * store::bytes_of(frames.front().pixels).size() > (std::size_t{3} << 30);
     const std::unique_ptr<TIFF, void (*)(TIFF*)> file(TIFFOpen(path.c_str(), is_big ? "w8" : "w"), TIFFClose);
     if (!file) throw failed();
     TIFF* tiff = file.get();
@@ -28,7 +28,8 @@ void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const Se
         TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, format.shape.columns);
         TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, format.shape.rows);
         TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, format.shape.rows);
-        TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 16);
+        TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, format.floats ? 32 : 16);
+        if (format.floats) TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
         TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
         TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
         TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
@@ -37,8 +38,8 @@ void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const Se
         TIFFSetField(tiff, TIFFTAG_SOFTWARE, run.software.c_str());
         TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description.c_str());
         // A raw strip is only read, despite the signature.
-        void* pixels = const_cast<std::uint16_t*>(frame.pixels->data());
-        if (TIFFWriteRawStrip(tiff, 0, pixels, static_cast<tmsize_t>(frame.pixels->values().size_bytes())) < 0 ||
+        const std::span<const std::byte> bytes = store::bytes_of(frame.pixels);
+        if (TIFFWriteRawStrip(tiff, 0, const_cast<std::byte*>(bytes.data()), std::ssize(bytes)) < 0 ||
             TIFFWriteDirectory(tiff) == 0)
             throw failed();
     }
@@ -66,8 +67,7 @@ std::map<std::int64_t, Duration> write_frames(store::Salvage& stored, const stor
         const std::int64_t point = entry->point;
         std::vector<Frame> frames;
         for (; entry != entries.end() && entry->point == point; ++entry) {
-            if (auto pixels = stored.pixels(camera, *entry))
-                frames.push_back({std::make_shared<RawImage>(std::move(*pixels)), entry->exposure});
+            if (const Pixels pixels = stored.pixels(camera, *entry)) frames.push_back({pixels, entry->exposure});
         }
         if (frames.empty()) continue;
         write_tiff(folder / file_of(point), frames, camera.format, stored.run, point);

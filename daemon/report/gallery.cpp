@@ -200,14 +200,19 @@ Html frame_gallery(store::Reader& reader, const RunData& data) {
         for (const std::size_t row : spread(data.points.size(), most_frames)) {
             const std::vector<Frame> frames = reader.frames(data.run.id, data.points[row], camera.name);
             if (frames.empty()) continue;
-            const Image image = shrunk(*frames.front().pixels, 192, camera.format.mosaic == Mosaic::mono ? 1 : 2);
-            const auto [low, high] = std::ranges::minmax(image.values());
+            const Image image = frames.front().pixels.visit(
+                [&](const auto& pixels) { return shrunk(pixels, 192, camera.format.mosaic == Mosaic::mono ? 1 : 2); });
+            Statistics range;
+            for (const float value : image.values()) range.add(value);
+            const auto [low, high] = std::pair<float, float>(range.least, range.most);
+            const Variable floats{{.dimension = camera.format.floats.value_or(Dimension::number)}};
+            const std::string values = camera.format.floats ? floats.text(low) + " to " + floats.text(high)
+                                                            : fmt::format("{:.0f} to {:.0f} counts", low, high);
             const std::string name = fmt::format("{}, point {}", camera.name, data.points[row]);
-            figures += figure(image, low, high, Palette::brightness, name,
-                              name +
-                                  tag("small", fmt::format("{:.0f} to {:.0f} counts in {:.3g} ms", low, high,
-                                                           frames.front().exposure / 1_ms)) +
-                                  settings_of(data, row, true));
+            figures +=
+                figure(image, low, high, Palette::brightness, name,
+                       name + tag("small", fmt::format("{} in {:.3g} ms", values, frames.front().exposure / 1_ms)) +
+                           settings_of(data, row, true));
         }
     }
     return figures.empty() ? Html()

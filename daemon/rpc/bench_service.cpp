@@ -189,8 +189,7 @@ public:
             const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
             const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
-            send_array(*stream, frame.pixels.shape(), frame.pixels.floats() != nullptr ? "float32" : "uint16",
-                       frame.pixels.visit([](const auto& pixels) { return std::as_bytes(pixels.values()); }));
+            send_pixels(*stream, frame.pixels);
         });
     }
 

@@ -25,6 +25,7 @@ void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) 
         entry.set_columns(camera.format.shape.columns);
         entry.set_mosaic(std::string(name_of(camera.format.mosaic)));
         entry.set_bits(camera.format.bits);
+        if (camera.format.floats) entry.set_float_unit(si_unit(*camera.format.floats));
         entry.set_pitch(camera.format.pitch.si());
         entry.set_most_frames_a_point(reader.most_frames_a_point(run.id, camera.name));
     }

@@ -131,6 +131,10 @@ void read_points(store::Reader& reader, store::RunId run, std::int64_t first, st
     }
 }
 
+void send_pixels(grpc::ServerWriter<v1::ArrayChunk>& stream, const Pixels& pixels) {
+    send_array(stream, pixels.shape(), pixels.floats() != nullptr ? "float32" : "uint16", store::bytes_of(pixels));
+}
+
 void send_arrays(grpc::ServerWriter<v1::ArrayChunk>& stream, store::Reader& reader, store::RunId run,
                  const store::Column& column, std::int64_t first, std::int64_t end) {
     const std::vector<double> absent(column.axis->values.size(), NAN);

@@ -21,6 +21,7 @@ void describe(std::span<const store::Column> columns, google::protobuf::Repeated
 void read_points(store::Reader& reader, store::RunId run, std::int64_t first, std::int64_t end,
                  const std::function<void(v1::Points&)>& take);
 
+void send_pixels(grpc::ServerWriter<v1::ArrayChunk>& stream, const Pixels& pixels);
 /// The arrays of the points from `first` to before `end`, as the rows of one.
 void send_arrays(grpc::ServerWriter<v1::ArrayChunk>& stream, store::Reader& reader, store::RunId run,
                  const store::Column& column, std::int64_t first, std::int64_t end);

@@ -84,8 +84,7 @@ public:
                 throw Error(Cause::not_found, fmt::format("point {} of run {} has {} frames from '{}'",
                                                           request->point(), request->run(), frames.size(), camera));
             }
-            const RawImage& pixels = *frames[request->index()].pixels;
-            send_array(*stream, pixels.shape(), "uint16", std::as_bytes(pixels.values()));
+            send_pixels(*stream, frames[request->index()].pixels);
         });
     }
 

@@ -32,7 +32,10 @@ inline constexpr CheckedTable run_records{"run_records",
 inline constexpr CheckedTable columns{"columns",
                                       "run, page, slot, name, role, unit, derived, axis, axis_unit, axis_values"};
 inline constexpr CheckedTable columns_of_format_2{"columns", "run, page, slot, name, role, unit"};
-inline constexpr CheckedTable cameras{"cameras", R"(run, camera, rows, columns, mosaic, bits, pitch, top, "left")"};
+inline constexpr CheckedTable cameras{"cameras",
+                                      R"(run, camera, rows, columns, mosaic, bits, pitch, top, "left", float_unit)"};
+inline constexpr CheckedTable cameras_of_format_2{"cameras",
+                                                  R"(run, camera, rows, columns, mosaic, bits, pitch, top, "left")"};
 inline constexpr CheckedTable frames{"frames", "run, point, camera, position, exposure"};
 inline constexpr CheckedTable images{"images", "run, point, name, rows, columns, data"};
 inline constexpr CheckedTable events{"events", "time, run, actor, action, detail"};

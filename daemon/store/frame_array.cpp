@@ -68,7 +68,7 @@ std::string header_for(std::int64_t frames, const SensorFormat& format) {
     const nlohmann::json header{{"zarr_format", 2},
                                 {"shape", {frames, format.shape.rows, format.shape.columns}},
                                 {"chunks", {1, format.shape.rows, format.shape.columns}},
-                                {"dtype", "<u2"},
+                                {"dtype", format.floats ? "<f4" : "<u2"},
                                 {"compressor", compressor},
                                 {"fill_value", nullptr},
                                 {"order", "C"},
@@ -79,6 +79,10 @@ std::string header_for(std::int64_t frames, const SensorFormat& format) {
 }  // namespace
 
 fs::path frames_folder(const fs::path& store, RunId run) { return store / "frames" / std::to_string(run); }
+
+std::span<const std::byte> bytes_of(const Pixels& pixels) {
+    return pixels.visit([](const auto& image) { return std::as_bytes(image.values()); });
+}
 
 FrameArray::FrameArray(const fs::path& store, RunId run, const std::string& camera, const SensorFormat& format)
     : folder_(frames_folder(store, run) / camera), subject_(fmt::format("run {}, {}", run, camera)), format_(format) {}
@@ -102,10 +106,11 @@ std::int64_t FrameArray::reconcile(std::int64_t frames) const {
     for (std::int64_t position = 0; position < frames; ++position) {
         if (!is_there[position]) Descriptor::open(chunk_path(position), O_WRONLY | O_CREAT);
     }
-    const nlohmann::json attributes{{"_ARRAY_DIMENSIONS", {"frame", "y", "x"}},
-                                    {"mosaic", name_of(format_.mosaic)},
-                                    {"bits", format_.bits},
-                                    {"pitch_m", format_.pitch.si()}};
+    nlohmann::json attributes{{"_ARRAY_DIMENSIONS", {"frame", "y", "x"}},
+                              {"mosaic", name_of(format_.mosaic)},
+                              {"bits", format_.bits},
+                              {"pitch_m", format_.pitch.si()}};
+    if (format_.floats) attributes["units"] = si_unit(*format_.floats);
     make_durable(folder_ / ".zattrs", attributes.dump());
     make_durable(folder_.parent_path() / ".zgroup", R"({"zarr_format":2})");
     const fs::path header = folder_ / ".zarray";
@@ -128,11 +133,11 @@ void FrameArray::require_in_place(std::int64_t frames) const {
                 "Put them back and resume, or start a new run");
 }
 
-std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) const {
-    if (pixels.shape() != format_.shape) {
+std::uint64_t FrameArray::write(std::int64_t position, const Pixels& pixels) const {
+    if (pixels.shape() != format_.shape || (pixels.floats() != nullptr) != format_.floats.has_value()) {
         throw Error(Cause::instrument, "the camera's frames changed size during the run", "Restart the daemon");
     }
-    const std::size_t size = pixels.values().size_bytes();
+    const std::size_t size = bytes_of(pixels).size();
     const std::size_t most = size + BLOSC_MAX_OVERHEAD;
     thread_local std::vector<char> buffer;
     if (buffer.size() < most + page_size) {
@@ -149,8 +154,9 @@ std::uint64_t FrameArray::write(std::int64_t position, const RawImage& pixels) c
     static std::atomic<int> writers = 0;
     const bool hurried = writers++ > 0;
     const absl::Cleanup leave = [] { --writers; };
-    const int length = blosc_compress_ctx(hurried ? lz4_level : compression_level, BLOSC_SHUFFLE, sizeof(std::uint16_t),
-                                          size, pixels.data(), packed, most, hurried ? "lz4" : "zstd", block_size, 1);
+    const int length =
+        blosc_compress_ctx(hurried ? lz4_level : compression_level, BLOSC_SHUFFLE, size / format_.shape.size(), size,
+                           bytes_of(pixels).data(), packed, most, hurried ? "lz4" : "zstd", block_size, 1);
     if (length <= 0) throw Error(Cause::internal, "Blosc could not compress a frame");
     const std::string_view bytes(static_cast<const char*>(packed), length);
     write_new(chunk_path(position), bytes);
@@ -201,13 +207,16 @@ void FrameArray::write_chunk(std::int64_t position, std::string_view chunk) cons
     write_new(chunk_path(position), chunk);
 }
 
-RawImage FrameArray::read(const FrameEntry& entry) const {
+Pixels FrameArray::read(const FrameEntry& entry) const {
     const std::string chunk = read_chunk(entry);
-    RawImage pixels(format_.shape);
-    const std::size_t size = pixels.values().size_bytes();
-    if (blosc_decompress_ctx(chunk.data(), pixels.data(), size, 1) != static_cast<int>(size))
-        throw Damaged(subject_, fmt::format("the frame of point {} does not decompress", entry.point));
-    return pixels;
+    const auto decompressed = [&](auto pixels) {
+        const std::size_t size = pixels->values().size_bytes();
+        if (blosc_decompress_ctx(chunk.data(), pixels->data(), size, 1) != static_cast<int>(size))
+            throw Damaged(subject_, fmt::format("the frame of point {} does not decompress", entry.point));
+        return Pixels(std::move(pixels));
+    };
+    return format_.floats ? decompressed(std::make_shared<Image>(format_.shape))
+                          : decompressed(std::make_shared<RawImage>(format_.shape));
 }
 
 }  // namespace lightbench::store

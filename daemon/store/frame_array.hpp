@@ -10,6 +10,9 @@ namespace lightbench::store {
 
 std::filesystem::path frames_folder(const std::filesystem::path& store, RunId run);
 
+/// Counts or floats, row after row.
+std::span<const std::byte> bytes_of(const Pixels& pixels);
+
 /// One camera's frames in one run: a Zarr v2 array with a Blosc chunk per frame.
 class FrameArray {
 public:
@@ -24,7 +27,7 @@ public:
     /// A quick check that an array with this many frames has not been deleted.
     void require_in_place(std::int64_t frames) const;
     /// Returns the chunk's checksum. Thread-safe; the chunk is not yet durable.
-    std::uint64_t write(std::int64_t position, const RawImage& pixels) const;
+    std::uint64_t write(std::int64_t position, const Pixels& pixels) const;
     void sync(std::span<const std::int64_t> positions) const;
     /// Growing takes two steps, so that the one which follows the commit needs no room on the disk.
     void prepare_length(std::int64_t frames) const;
@@ -33,7 +36,7 @@ public:
     /// The length that Zarr readers see, which is 0 if the header is lost.
     std::int64_t published_length() const;
     /// Refuses a chunk that is missing or has changed.
-    RawImage read(const FrameEntry& entry) const;
+    Pixels read(const FrameEntry& entry) const;
 
     // For copying, with no decompression.
     std::string read_chunk(const FrameEntry& entry) const;

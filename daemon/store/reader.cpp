@@ -197,19 +197,21 @@ std::vector<Column> Reader::columns(RunId run) {
 std::vector<CameraEntry> Reader::cameras(RunId run) {
     const auto to_camera = [&](const Row& row) {
         require_match(row, run, "the format of a camera");
-        const SensorFormat format{{small(row, 2), small(row, 3)},
-                                  parse_mosaic(text(row, 4)),
-                                  small(row, 5),
-                                  Length::from_si(real(row, 6)),
-                                  small(row, 7),
-                                  small(row, 8)};
+        SensorFormat format{{small(row, 2), small(row, 3)},
+                            parse_mosaic(text(row, 4)),
+                            small(row, 5),
+                            Length::from_si(real(row, 6)),
+                            small(row, 7),
+                            small(row, 8)};
+        if (!row.isColumnNull(9)) format.floats = dimension_of(text(row, 9));
         return CameraEntry{text(row, 0), format, integer(row, 1)};
     };
     return collect(
         *this, to_camera,
         fmt::format(
-            R"(SELECT camera, frames, rows, columns, mosaic, bits, pitch, top, "left", {} FROM cameras WHERE run = ?)",
-            soundness_in(checked::cameras)),
+            R"(SELECT camera, frames, rows, columns, mosaic, bits, pitch, top, "left", {}, {} FROM cameras WHERE run = ?)",
+            format_ > 2 ? "float_unit" : "NULL",
+            soundness_in(format_ > 2 ? checked::cameras : checked::cameras_of_format_2)),
         run);
 }
 
@@ -232,8 +234,7 @@ std::vector<Frame> Reader::frames(RunId run, std::int64_t point, const std::stri
         if (stored.name != camera) continue;
         const FrameArray array(folder_, run, camera, stored.format);
         for (const FrameEntry& entry : frame_entries(run, point, point + 1)) {
-            if (entry.camera == camera)
-                frames.push_back({std::make_shared<RawImage>(array.read(entry)), entry.exposure});
+            if (entry.camera == camera) frames.push_back({array.read(entry), entry.exposure});
         }
         const std::string count = "SELECT count(*) FROM frames WHERE run = ? AND camera = ?";
         if (frames.empty() && collect(*this, first_integer, count, run, camera).front() < stored.frames)

@@ -36,9 +36,11 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     : store_(store), run_(run) {
     store.transact([&](SQLite::Database& database) {
         for (const auto& [name, format] : cameras) {
-            query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", run,
+            query(database,
+                  "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, iif(?, ?, NULL))", run,
                   name, format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
-                  format.top, format.left)
+                  format.top, format.left, format.floats.has_value(),
+                  si_unit(format.floats.value_or(Dimension::number)))
                 .exec();
         }
         add_checksums(database, checked::cameras, fmt::format("run = {}", run));
@@ -62,7 +64,7 @@ FrameEntry RunWriter::place_frame(const std::string& camera, Duration exposure) 
     return {.camera = camera, .position = cameras_.at(camera).placed++, .exposure = exposure};
 }
 
-void RunWriter::write_frame(FrameEntry& entry, const RawImage& pixels) const {
+void RunWriter::write_frame(FrameEntry& entry, const Pixels& pixels) const {
     const FrameArray& array = cameras_.at(entry.camera).array;
     try {
         entry.checksum = array.write(entry.position, pixels);

@@ -19,7 +19,7 @@ public:
     /// Takes the next place in the camera's array. Call it in the order of the points, from one thread.
     FrameEntry place_frame(const std::string& camera, Duration exposure);
     /// Compresses and writes the frame, and fills in its checksum. Thread-safe.
-    void write_frame(FrameEntry& entry, const RawImage& pixels) const;
+    void write_frame(FrameEntry& entry, const Pixels& pixels) const;
     /// Syncs the points' frames and arrays, commits their rows, and only then shows them to stock tools. From one
     /// thread. Returns the number of points that the run now has.
     std::int64_t commit(std::span<const Point> points);

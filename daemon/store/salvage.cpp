@@ -121,8 +121,8 @@ std::vector<FrameEntry> Salvage::frame_entries(const CameraEntry& camera) {
     return entries;
 }
 
-std::optional<RawImage> Salvage::pixels(const CameraEntry& camera, const FrameEntry& entry) {
-    std::optional<RawImage> pixels;
+Pixels Salvage::pixels(const CameraEntry& camera, const FrameEntry& entry) {
+    Pixels pixels;
     faults.attempt([&] { pixels = FrameArray(reader.folder(), run.id, camera.name, camera.format).read(entry); });
     return pixels;
 }

@@ -31,7 +31,8 @@ public:
     std::vector<Gap> for_each_array(const Column& column, const std::function<void(std::int64_t, const Array&)>& take);
     /// Those whose rows are sound, in order. `pixels` checks their files.
     std::vector<FrameEntry> frame_entries(const CameraEntry& camera);
-    std::optional<RawImage> pixels(const CameraEntry& camera, const FrameEntry& entry);
+    /// None where they are damaged.
+    Pixels pixels(const CameraEntry& camera, const FrameEntry& entry);
     /// Calls `read` on ever smaller ranges of the run's points, until the damage that it meets is narrowed down.
     std::vector<Gap> read_around_damage(const std::string& subject,
                                         const std::function<void(std::int64_t first, std::int64_t end)>& read);
