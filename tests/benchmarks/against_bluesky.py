@@ -1,7 +1,7 @@
 """Runs on ideal devices, through `lightbench run --json` and through Bluesky's RunEngine, side by side.
 
 python3 -m venv build/peers-bluesky && build/peers-bluesky/bin/pip install bluesky ophyd pyyaml
-build/peers-bluesky/bin/python tests/benchmarks/against_bluesky.py [scalar|small|large|overlap ...]
+build/peers-bluesky/bin/python tests/benchmarks/against_bluesky.py [scalar|spectra|small|large|overlap ...]
 
 Lightbench's time is that of the whole command, with every point synced before it is printed. Bluesky's is that of the
 scan alone; it writes JSON lines and uncompressed NPY files, and syncs nothing. Set TMPDIR to choose the disk.
@@ -89,6 +89,15 @@ def scalar(folder):
     rates("Scalar points", ours, 1500 / bluesky(folder, 1500, Signal(name="meter", value=1e-3)))
 
 
+def spectra(folder):
+    count, size = 30_000, 2048
+    ours = count / lightbench(folder, count, {"driver": "ideal-spectrometer", "pixels": size})
+    assert np.load(folder / "data/arrays/1/detector.counts.npy", mmap_mode="r").shape == (count, size)
+    disk = disk_rate(folder, 16_000_000, 20) / (8 * size)
+    rates(f"Spectra of {size} values", ours, 1000 / bluesky(folder, 1000, Signal(name="spec", value=np.ones(size))))
+    print(f"  the disk alone takes the bytes of {disk:,.0f} a second")
+
+
 def frames(folder, shape, count, peer_count):
     ours = count / lightbench(folder, count, {"driver": "ideal-camera", "pixels": list(shape)})
     stored = sum(chunk.stat().st_size for chunk in folder.glob("data/frames/1/detector/*.0.0")) / count
@@ -119,7 +128,7 @@ def overlap(folder):
     print(f"100 points of 20 + 20 + 30 ms: Lightbench {ours:.3f} s, Bluesky {theirs:.2f} s, the limit 4.03 s")
 
 
-WORK = {work.__name__: work for work in (scalar, small, large, overlap)}
+WORK = {work.__name__: work for work in (scalar, spectra, small, large, overlap)}
 for chosen in sys.argv[1:] or WORK:
     with tempfile.TemporaryDirectory() as scratch:
         WORK[chosen](Path(scratch))

@@ -20,10 +20,21 @@ from PIL import Image
 ONLY_READ = {
     "Bench": {"Status", "ListDevices", "Get"},
     "Runs": {"Check", "Watch"},
-    "Store": {"ListRuns", "GetRun", "ReadPoints", "ReadFrame", "ListEvents", "ListCalibrations", "Report", "Verify"},
+    "Store": {
+        "ListRuns",
+        "GetRun",
+        "ReadPoints",
+        "ReadArrays",
+        "ReadAxis",
+        "ReadFrame",
+        "ListEvents",
+        "ListCalibrations",
+        "Report",
+        "Verify",
+    },
     "Exchange": {"GetLayout"},
     "Live": {"View", "Compare"},
-    "Console": {"DescribeOptics", "DescribeRun", "ReadColumns", "Budget"},
+    "Console": {"DescribeOptics", "DescribeRun", "ReadColumns", "SampleArrays", "Budget"},
 }
 
 

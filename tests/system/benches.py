@@ -23,6 +23,13 @@ def ideal(lab, **changes):
     return lab.write("bench.yaml", {"devices": devices, **sections})
 
 
+def with_spectrometer(lab, pixels=64, **changes):
+    """The ideal bench, with one from 400 to 900 nm. It gives three spectra in turn."""
+    bench = yaml.safe_load(ideal(lab, **changes).read_text())
+    bench["devices"]["spec"] = {"driver": "ideal-spectrometer", "pixels": pixels}
+    return lab.write("bench.yaml", bench)
+
+
 def emulated_laser(lab, time_factor=0.01, laser=None, polarizer=None):
     """The real NKT and Thorlabs drivers, on emulators."""
     instruments = {

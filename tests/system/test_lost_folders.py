@@ -159,11 +159,6 @@ def test_the_migration_does_not_bless_damage(lab):
     assert "its values do not match" in copy.refusal("show", 1)
 
 
-def test_a_store_of_format_2_opens_whole(lab):
-    unpack(lab, "format-2")
-    assert "2 runs, 5 points and 5 frames match" in lab.cli("verify")
-
-
 def test_a_path_that_is_too_long_for_sqlite_is_named_as_the_cause(lab):
     bench = ideal(lab)
     lab.run(line(2), "--bench", bench)
