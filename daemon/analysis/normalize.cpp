@@ -88,7 +88,7 @@ public:
     void recall(store::Reader& reader, store::RunId run) override {
         store::Columns columns;
         for (const auto& [point, kind] : reader.cells(run, "kind", Role::about)) {
-            Observation stored(columns, reader.points(run, point, point + 1), 0);
+            Observation stored(columns, reader.points(run, point, point + 1, 1, store::Arrays::read), 0);
             compute(stored);
         }
     }

@@ -84,11 +84,11 @@ public:
     }
 
     void recall(store::Reader& reader, store::RunId run) override {
-        constexpr std::int64_t page = 1000;
+        const std::int64_t page = store::points_within(16 << 20, reader.columns(run), 1000);
         store::Columns columns;
         const std::int64_t points = reader.run(run).points;
         for (std::int64_t first = 0; first < points; first += page) {
-            const store::Table table = reader.points(run, first, first + page);
+            const store::Table table = reader.points(run, first, first + page, 1, store::Arrays::read);
             for (std::size_t row = 0; row < table.points.size(); ++row) add(Observation(columns, table, row));
         }
     }
