@@ -104,12 +104,6 @@ struct Scorer {
     }
 };
 
-Scorer scorer_for(Comparison& comparison, std::span<const Length> lines, std::size_t line) {
-    std::string suffix = lines.size() > 1 ? "@" + colour_subject(lines[line]).key : "";
-    std::erase(suffix, ' ');
-    return {comparison, suffix};
-}
-
 }  // namespace
 
 struct Comparer::State {
@@ -226,6 +220,14 @@ struct Comparer::State {
     }
 };
 
+std::vector<std::string> score_suffixes(const Scene& scene) {
+    if (scene.lines.size() == 1) return {""};
+    std::vector<std::string> suffixes;
+    for (const SpectralLine& line : scene.lines)
+        std::erase(suffixes.emplace_back("@" + colour_subject(line.wavelength).key), ' ');
+    return suffixes;
+}
+
 std::vector<Subject> needed_for(const Optics& optics, const Scene& scene) {
     std::vector<Subject> subjects{{"dark", ""}};
     if (optics.sensor.mosaic != Mosaic::mono) {
@@ -283,8 +285,9 @@ Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, 
     const Channels capture = reduction.apply(corrected.rates, reduction.matrix);
     Comparison comparison{.signals = signals_of(capture, corrected, reduction)};
     const std::size_t lines = reduction.lines.size();
+    const std::vector<std::string> suffixes = score_suffixes(scene);
     for (std::size_t line = 0; line < lines; ++line) {
-        scorer_for(comparison, reduction.lines, line).add("signal", comparison.signals[line]);
+        Scorer{comparison, suffixes[line]}.add("signal", comparison.signals[line]);
     }
     if (!scene.device_in) return comparison;
 
@@ -295,7 +298,7 @@ Comparison Comparer::compare(const Scene& scene, std::span<const Frame> frames, 
     if (reduction.map.overhang() > 0) comparison.scores.emplace_back("field_in_frame", mean_of(coverage.shares()));
     comparison.images.emplace_back("object", object);
     for (std::size_t line = 0; line < lines; ++line) {
-        const Scorer scorer = scorer_for(comparison, reduction.lines, line);
+        const Scorer scorer{comparison, suffixes[line]};
         Image seen = coverage.evened(capture.on_field[line]);
         Image predicted = coverage.evened(twin.on_field[line]);
         scorer.add_pair("capture_object", seen, object, coverage);

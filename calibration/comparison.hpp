@@ -20,6 +20,9 @@ struct Comparison {
     Signals signals;
 };
 
+/// What each line of the scene adds to the names of its scores: nothing if it is alone, and otherwise as in "@525nm".
+std::vector<std::string> score_suffixes(const Scene& scene);
+
 /// The calibrations without which `scene` cannot be compared.
 std::vector<Subject> needed_for(const Optics& optics, const Scene& scene);
 

@@ -136,12 +136,7 @@ Position find_peak(const Fibre& fibre, const std::function<double(const Position
     return place;
 }
 
-Record peak_fibre(const Fibre& fibre, Rig& rig) {
-    const std::function<double(const Position&)> read = [&](const Position& position) {
-        Shot shot;
-        for (int axis = 0; axis < 2; ++axis) shot.settings[fibre.axes[axis].name] = position[axis].si();
-        return rig.read(shot, fibre.meter);
-    };
+Record peak_fibre(const Fibre& fibre, const std::function<double(const Position&)>& read) {
     Search search(fibre, read, 0);
     const Position place = search.find(true);
     const Position errors{search.error_of(place, 0), search.error_of(place, 1)};

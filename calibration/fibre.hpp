@@ -22,7 +22,6 @@ struct Fibre {
     };
 
     std::array<Axis, 2> axes;
-    std::string meter;
     Length spot;  ///< The offset at which the coupled power falls to 1/e.
 };
 
@@ -32,6 +31,6 @@ Position find_peak(const Fibre& fibre, const std::function<double(const Position
                    std::optional<double> background);
 
 /// The procedure `fibre`, which starts from no signal.
-Record peak_fibre(const Fibre& fibre, Rig& rig);
+Record peak_fibre(const Fibre& fibre, const std::function<double(const Position&)>& read);
 
 }  // namespace lightbench::calibration

@@ -46,9 +46,9 @@ Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progres
                   log_warning("the light of " + client + " goes off: " + reason);
                   loop.work([&store, client, reason] { store.log_if_possible({0, "daemon", reason, client}); });
               }),
-      facilities{loop, store, progress, bench, control},
+      facilities{loop, store, progress, twin, bench, control},
       engine(facilities),
-      intake(facilities, engine, twin, !attached) {}
+      intake(facilities, engine, !attached) {}
 
 Daemon::Daemon(const DaemonOptions& options) : lock_(options.data), loop(*new Loop), store(options.data) {
     if (options.bench.empty()) {

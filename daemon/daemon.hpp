@@ -4,6 +4,7 @@
 
 #include "daemon/engine/intake.hpp"
 #include "daemon/folder_lock.hpp"
+#include "sim/twin/twin.hpp"
 
 namespace lightbench::daemon {
 

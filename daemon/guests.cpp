@@ -20,14 +20,14 @@ bool goes_with(const std::string& owner, const std::string& client) {
 }
 
 /// The queue first, so that a run which starts meanwhile is not missed.
-std::vector<std::shared_ptr<Order>> orders_of(Daemon& daemon) {
+std::vector<std::shared_ptr<PreparedRun>> orders_of(Daemon& daemon) {
     if (!daemon.has_bench()) return {};
     Station& station = daemon.station();
-    std::vector<std::shared_ptr<Order>> orders;
+    std::vector<std::shared_ptr<PreparedRun>> orders;
     std::vector<store::RunId> runs = station.engine.queue();
     runs.push_back(daemon.loop.call([&] { return station.control.run(); }));
     for (const store::RunId run : runs) {
-        if (auto order = station.engine.find(run)) orders.push_back(std::move(order));
+        if (auto prepared = station.engine.find(run)) orders.push_back(std::move(prepared));
     }
     return orders;
 }
@@ -35,8 +35,8 @@ std::vector<std::shared_ptr<Order>> orders_of(Daemon& daemon) {
 void dismiss(Daemon& daemon, const std::string& owner) {
     if (!daemon.has_bench()) return;
     const Error why(Cause::cancelled, "the command that started the daemon has ended");
-    for (const auto& order : orders_of(daemon)) {
-        if (goes_with(owner, order->client)) daemon.station().engine.end(order->run, store::Status::interrupted, why);
+    for (const auto& prepared : orders_of(daemon)) {
+        if (goes_with(owner, prepared->client)) daemon.station().engine.end(prepared->run, store::Status::interrupted, why);
     }
     Control& control = daemon.station().control;
     const std::string holder = daemon.loop.call([&] { return control.holder(); });
@@ -50,7 +50,7 @@ void serve_guests(Daemon& daemon, const std::string& owner, const Descriptor& si
     const int folder = ::open(daemon.store.folder().c_str(), O_RDONLY | O_CLOEXEC);
     const auto is_wanted = [&] {
         if (::flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
-        if (std::ranges::all_of(orders_of(daemon), [&](const auto& order) { return goes_with(owner, order->client); }))
+        if (std::ranges::all_of(orders_of(daemon), [&](const auto& prepared) { return goes_with(owner, prepared->client); }))
             return false;
         ::flock(folder, LOCK_UN);
         return true;

@@ -16,6 +16,8 @@ MAY_USE = {
     "daemon": ["common/", PROTO, "drivers/", "sim/twin/", "calibration/"],
     "clients": ["common/", PROTO, "calibration/"],
 }
+# The core knows experiments only through daemon/bench/experiment.hpp.
+CORE = re.compile(r"daemon/(analysis|bench|engine|guardian|plan|report|safety|store)/")
 OURS = re.compile(r"(\.\.|common|drivers|sim|calibration|daemon|clients|tests|lightbench)/")
 NOT_ON_A_CLUSTER = re.compile(r"grpc|google/protobuf|boost/asio|opencv2")
 
@@ -36,6 +38,8 @@ def violations(root: Path) -> list[str]:
             include = re.match(r'\s*#\s*include\s*["<](.+?)[">]', line)
             if include and not allowed(folder, include[1]):
                 found.append(f"{name}:{number}: {folder} may not include {include[1]}")
+            if include and CORE.match(name) and include[1].startswith("daemon/experiments/"):
+                found.append(f"{name}:{number}: the core may not include an experiment's {include[1]}")
     return found
 
 

@@ -48,4 +48,7 @@ inline store::Column result_column(std::string name, Dimension dimension = Dimen
     return {.name = std::move(name), .dimension = dimension, .derived = true};
 }
 
+/// The one among `outputs` that has this name, with or without its suffix, under the whole name.
+store::Column column_for(std::string name, const std::vector<store::Column>& outputs);
+
 }  // namespace lightbench::daemon

@@ -13,6 +13,9 @@ enum class PointKind { measure, dark, reference, calibration };
 std::string_view name_of(PointKind kind);
 PointKind kind_named(std::string_view name);
 
+/// The `about` column that has the part of a point's fault which the bench gave, and which `reprocess` therefore keeps.
+inline constexpr const char* absent_readings = "absent_readings";
+
 /// One camera's frames of one point.
 struct Capture {
     std::string camera;
@@ -44,6 +47,9 @@ public:
     void put(const store::Column& column, store::Cell cell);
     /// Adds to the point's "fault" why one of its values is absent.
     void add_fault(std::string_view cause);
+
+    /// The memory that its frames and arrays take.
+    std::size_t bytes() const;
 
     PointKind kind;
     store::Point point;

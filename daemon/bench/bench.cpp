@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
-#include "calibration/adjustments.hpp"
-#include "daemon/bench/chip_setup.hpp"
 #include "daemon/bench/read_back.hpp"
 #include "daemon/bench/result_names.hpp"
 
@@ -18,7 +17,9 @@ constexpr std::size_t most_devices = 256;
 
 BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
-    root.allow_keys({"devices", "virtual", "selectors", "keep_out", "optics", "fibre", "chip", "idle_timeout"});
+    std::vector<std::string> keys = experiment_sections();
+    keys.insert(keys.begin(), {"devices", "virtual", "selectors", "keep_out", "idle_timeout"});
+    root.allow_keys(keys);
     if (const auto timeout = root.find("idle_timeout")) {
         idle_timeout = timeout->as<Duration>();
         if (idle_timeout <= 0_s) timeout->fail("idle_timeout is not above zero", "Give a time such as 2 h");
@@ -46,11 +47,12 @@ Bench::Bench(BenchFile& connected)
       catalog(file.instruments, file.root.find("selectors")),
       keep_out(catalog, file.root.find("keep_out")),
       lights(file.context.executor, catalog),
-      actuator(catalog, keep_out, lights) {
-    refuse_clashing_names(file.root, catalog);
-    if (file.root.find("optics")) path.emplace(file.root, catalog, file.instruments);
-    if (file.root.find("fibre")) fibre = std::make_shared<FibreSetup>(*this);
-    if (file.root.find("chip")) chip = std::make_shared<ChipSetup>(*this);
+      actuator(catalog, keep_out, lights),
+      detectors(detectors_of(catalog, file.instruments)) {
+    for (const ExperimentKind& kind : std::views::reverse(experiment_kinds())) {
+        if (file.root.find(kind.section)) experiments.push_front(kind.make(*this));
+    }
+    refuse_clashing_names(*this);
     facts = facts_of(file.root);
 }
 
@@ -63,11 +65,17 @@ Instrument& Bench::instrument(std::string_view name) const {
     throw Error(Cause::not_found, fmt::format("the bench has no device '{}'", name), suggest(name, names));
 }
 
-const OpticalPath& Bench::optical_path() const {
-    if (!path)
-        throw Error(Cause::bad_input, "the bench file has no 'optics' section",
-                    "Add one that names the design and the camera");
-    return *path;
+const Detector& Bench::detector(const Instrument& instrument) const {
+    const auto found = std::ranges::find(detectors, &instrument, &Detector::instrument);
+    if (found == detectors.end())
+        throw Error(Cause::bad_input, instrument.name() + " measures nothing", "Name a detector");
+    return **found;
+}
+
+std::vector<std::string> Bench::procedures() const {
+    std::vector<std::string> names;
+    for (const auto& each : experiments) std::ranges::move(each->procedures(), std::back_inserter(names));
+    return names;
 }
 
 std::map<std::string, std::string> Bench::identity() const {
@@ -94,19 +102,19 @@ std::map<std::string, std::string> Bench::identity() const {
             }
         }
     }
-    if (path) facts["design"] = path->conditions.at("design");
-    for (const calibration::TaskOptics& task : path ? path->optics.tasks : std::vector<calibration::TaskOptics>()) {
-        const std::string name = calibration::task_condition(task.name);
-        facts[name] = path->conditions.at(name);
-    }
-    if (chip) facts.merge(chip->conditions());
+    for (const auto& each : experiments) facts.merge(each->identity());
     return facts;
 }
 
-calibration::Conditions Bench::conditions() const {
-    calibration::Conditions all = chip ? chip->conditions() : optical_path().conditions;
-    all.insert(facts.begin(), facts.end());
+calibration::Conditions Bench::conditions(const Settings& settings) const {
+    calibration::Conditions all = facts;
+    for (const auto& each : experiments) all.merge(each->conditions(settings));
     return all;
+}
+
+calibration::Conditions Bench::restated(calibration::Conditions now, const calibration::Conditions& then) const {
+    for (const auto& each : experiments) each->restate(now, then);
+    return now;
 }
 
 Task<Settings> Bench::snapshot() const {

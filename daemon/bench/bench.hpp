@@ -2,12 +2,10 @@
 
 #include "daemon/bench/actuator.hpp"
 #include "daemon/bench/bench_facts.hpp"
-#include "daemon/bench/optical_path.hpp"
+#include "daemon/bench/detector.hpp"
+#include "daemon/bench/experiment.hpp"
 
 namespace lightbench::daemon {
-
-struct ChipSetup;
-struct FibreSetup;
 
 /// A bench file's devices, made but not yet opened.
 struct BenchFile {
@@ -28,12 +26,25 @@ struct Bench {
     const Instruments& instruments() const { return file.instruments; }
     /// Refuses an unknown name, with the nearest.
     Instrument& instrument(std::string_view name) const;
-    const OpticalPath& optical_path() const;
+    /// Its camera if it has one, and otherwise its first reading. Refuses an instrument that measures nothing.
+    const Detector& detector(const Instrument& instrument) const;
+    /// Null unless the bench has an experiment of this type.
+    template <class T>
+    const T* experiment() const {
+        for (const auto& each : experiments) {
+            if (const auto* found = dynamic_cast<const T*>(each.get())) return found;
+        }
+        return nullptr;
+    }
+    /// What `lightbench calibrate` takes.
+    std::vector<std::string> procedures() const;
+
     /// What must be the same for a run to be resumed, besides the `facts`.
     std::map<std::string, std::string> identity() const;
-
-    /// Those of its optics or its chip, and the `facts`: all on which a record can depend and that no plan can change.
-    calibration::Conditions conditions() const;
+    /// All on which a calibration record can depend, under these expanded settings.
+    calibration::Conditions conditions(const Settings& settings) const;
+    /// An identity or conditions, in the terms of a run that began with the identity `then`.
+    calibration::Conditions restated(calibration::Conditions now, const calibration::Conditions& then) const;
 
     /// The present value of everything that can be set and read back, light aside.
     Task<Settings> snapshot() const;
@@ -43,10 +54,9 @@ struct Bench {
     KeepOut keep_out;
     Lights lights;
     Actuator actuator;
-    // Each is there if the file has its section.
-    std::optional<OpticalPath> path;
-    std::shared_ptr<const FibreSetup> fibre;
-    std::shared_ptr<const ChipSetup> chip;
+    Detectors detectors;
+    /// Those whose sections the file has. Each comes before those that it builds on.
+    std::deque<std::unique_ptr<const Experiment>> experiments;
     BenchFacts facts;
 };
 

@@ -10,18 +10,11 @@
 #include <set>
 
 #include "common/text.hpp"
+#include "daemon/bench/experiment.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::daemon {
 namespace {
-
-/// Each covers all that is below it.
-using Patterns = std::vector<std::string>;
-
-Patterns under(const std::string& parent, Patterns keys) {
-    for (std::string& key : keys) key.insert(0, parent + "/");
-    return keys;
-}
 
 Patterns joined(std::initializer_list<Patterns> lists) {
     Patterns all;
@@ -32,36 +25,21 @@ Patterns joined(std::initializer_list<Patterns> lists) {
 const Patterns harmless = joined({
     // How an instrument is reached. Which one answers is compared by its serial number.
     {"/virtual"},
-    under("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
+    below("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
                          "certificate", "error_queue", "features/Gev*", "features/DeviceLink*"}),
     // What only refuses or waits.
-    {"/keep_out", "/idle_timeout", "/optics/ignore", "/selectors/*/*/operator"},
-    under("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),
-    under("/devices/*/parameters/*", {"range", "tolerance", "time"}),
-    under("/devices/*/power", {"range", "tolerance", "time"}),
+    {"/keep_out", "/idle_timeout", "/selectors/*/*/operator"},
+    below("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),
+    below("/devices/*/parameters/*", {"range", "tolerance", "time"}),
+    below("/devices/*/power", {"range", "tolerance", "time"}),
     {"/devices/*/emission/time", "/devices/*/meter/time", "/devices/*/meter/*/time"},
-    // Which records are made, and how far a search looks.
-    under("/optics", {"calibration/all", "calibration/wavelengths", "layer_reach"}),
-    under("/fibre", {"reach", "spot"}),
-    // Designs are compared by their digests, which cover the files that they name.
-    {"/optics/design", "/selectors/*/*/design"},
 });
 
 /// A filter's highest amplitude is the one that plans get by default.
 const Patterns never_harmless{"/devices/*/limits/amplitude"};
 
-/// Records name these themselves, so that a change makes only the right ones stale.
-const Patterns named_by_records = joined({under("/devices/*", {"gain", "region", "features"}),
-                                          under("/chip", {"ports", "reference"}),
-                                          {"/optics/primaries"}});
-
-const std::set<std::string> kinds_of_the_sensor{"lag", "dark", "gain", "flat"};
-const std::set<std::string> kinds_of_the_light{"colour", "power", "tuning", "polarizer"};
-const Patterns harmless_to_the_light =
-    under("/optics", {"bandwidth", "sampling", "stages", "wafer", "layers", "projector", "diffuser"});
-const Patterns harmless_to_the_geometry = under(
-    "/optics",
-    {"meter", "spectrometer", "spectrometer_error", "line_filters", "line_filter_error", "polarizer", "diffuser"});
+/// Every record that depends on these names them itself.
+const Patterns named_by_records = below("/devices/*", {"gain", "region", "features"});
 
 bool matches(const Patterns& patterns, const std::string& path) {
     return std::ranges::any_of(patterns, [&](const std::string& pattern) {
@@ -69,7 +47,10 @@ bool matches(const Patterns& patterns, const std::string& path) {
     });
 }
 
-bool counts(const std::string& path) { return !matches(harmless, path) || matches(never_harmless, path); }
+bool counts(const std::string& path) {
+    static const Patterns all_harmless = with_those_of_experiments(harmless, &ExperimentKind::harmless);
+    return !matches(all_harmless, path) || matches(never_harmless, path);
+}
 
 std::string text_or_digest(const yaml::Node& value) {
     const FileSet::Contents& files = value.source().set().contents();
@@ -118,13 +99,20 @@ bool mean_the_same(const std::string& one, const std::string& other) {
            std::abs(first->si - second->si) <= 1e-12 * std::abs(first->si);
 }
 
-/// The selectors' choices that put the calibration object and the device in place.
-std::vector<std::string> mounting_in(const BenchFacts& facts) {
-    return {"/selectors/object/" + value_at(facts, "/optics/calibration/object") + "/", "/selectors/direction/",
-            "/selectors/device/in/", "/selectors/device/out/", "/selectors/task/"};
+Dependence dependence_of(const std::string& kind, const BenchFacts& facts) {
+    for (const ExperimentKind& experiment : experiment_kinds()) {
+        if (experiment.dependence == nullptr || !has_any_below(facts, "/" + experiment.section + "/")) continue;
+        if (auto dependence = experiment.dependence(kind, facts)) return *dependence;
+    }
+    return {};
 }
 
 }  // namespace
+
+Patterns below(const std::string& parent, Patterns keys) {
+    for (std::string& key : keys) key.insert(0, parent + "/");
+    return keys;
+}
 
 BenchFacts facts_of(const yaml::Node& bench) {
     BenchFacts facts;
@@ -133,9 +121,8 @@ BenchFacts facts_of(const yaml::Node& bench) {
 }
 
 BenchFacts facts_for_record(const BenchFacts& facts, const std::string& kind) {
-    const bool of_sensor = kinds_of_the_sensor.contains(kind);
-    const bool of_light = kinds_of_the_light.contains(kind);
-    const bool has_chip = has_any_below(facts, "/chip/");
+    const Dependence dependence = dependence_of(kind, facts);
+    const Patterns named = joined({named_by_records, dependence.named_by_record});
     BenchFacts kept;
     std::set<std::string> mentioned;
     const auto mention = [&](const std::string& path, const std::string& value) {
@@ -147,7 +134,7 @@ BenchFacts facts_for_record(const BenchFacts& facts, const std::string& kind) {
     };
     const auto keep = [&](const std::string& path, const std::string& value) {
         mention(path, value);
-        if (!matches(named_by_records, path)) kept[path] = value;
+        if (!matches(named, path)) kept[path] = value;
     };
     const auto for_each_below = [&](const std::string& parent, const auto& visit) {
         for (auto fact = facts.lower_bound(parent); fact != facts.end() && fact->first.starts_with(parent); ++fact)
@@ -155,24 +142,21 @@ BenchFacts facts_for_record(const BenchFacts& facts, const std::string& kind) {
     };
 
     for_each_below("/", [&](const std::string& path, const std::string& value) {
-        if (!owner_of(path).empty() || (path.starts_with("/fibre/") && !has_chip)) return;
-        if (of_sensor ? path != "/optics/camera"
-                      : matches(of_light ? harmless_to_the_light : harmless_to_the_geometry, path))
-            return;
+        if (!owner_of(path).empty() || matches(dependence.harmless, path)) return;
+        if (!dependence.only.empty() && !matches(dependence.only, path)) return;
         keep(path, value);
         // Where it chooses among a selector's choices, that choice counts too.
         for_each_below(fmt::format("/selectors{}/{}/", path.substr(path.rfind('/')), value),
                        [&](const std::string& own, const std::string& setting) {
-                           if (path.find("/set/") != std::string::npos || (!of_light && own.ends_with("/image")))
+                           if (path.find("/set/") != std::string::npos || matches(dependence.keys_of_choices, own))
                                keep(own, setting);
                        });
     });
     // Their positions are among the conditions that records name.
-    for (const std::string& choice : of_sensor || of_light ? std::vector<std::string>() : mounting_in(facts))
-        for_each_below(choice, mention);
+    for (const std::string& choice : dependence.mounting) for_each_below(choice, mention);
     for_each_below("/devices/", [&](const std::string& path, const std::string& value) {
         const std::vector<std::string> parts = absl::StrSplit(path, '/');
-        if (mentioned.contains(lowered(parts.at(2))) && !matches(named_by_records, path)) kept[path] = value;
+        if (mentioned.contains(lowered(parts.at(2))) && !matches(named, path)) kept[path] = value;
     });
     return kept;
 }

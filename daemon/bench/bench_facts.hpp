@@ -2,11 +2,12 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "common/yaml.hpp"
 
 // The one place that says what a calibration record, and a run that is to be resumed, depend on in a bench file.
-// Every key counts, also one that a driver adds tomorrow, unless bench_facts.cpp declares it harmless.
+// Every key counts, also one that a driver adds tomorrow, unless it is declared harmless.
 namespace lightbench::daemon {
 
 /// A bench file's values by path, such as "/devices/stage/count". A value that names a file is a digest of that file.
@@ -14,6 +15,24 @@ namespace lightbench::daemon {
 using BenchFacts = std::map<std::string, std::string>;
 
 inline bool is_bench_fact(const std::string& name) { return name.starts_with('/'); }
+
+/// Paths of facts, in which `*` stands for one key. Each covers all that is below it.
+using Patterns = std::vector<std::string>;
+
+/// The `keys` below `parent`.
+Patterns below(const std::string& parent, Patterns keys);
+
+/// Which facts one kind of calibration record depends on: those of the experiments' sections, and with them the entries
+/// of the devices and the choices of the selectors that they name.
+struct Dependence {
+    Patterns only;      ///< If there are any, the rest of the sections does not count.
+    Patterns harmless;  ///< To this kind.
+    /// The record lists these among its own conditions, so that a change makes only the right records stale.
+    Patterns named_by_record;
+    Patterns keys_of_choices;  ///< What counts of a choice that is named other than under a `set`.
+    /// Choices, such as "/selectors/device/in/", whose devices count although their positions do not.
+    std::vector<std::string> mounting;
+};
 
 /// All that can change a result.
 BenchFacts facts_of(const yaml::Node& bench);

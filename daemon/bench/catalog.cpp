@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/bench/experiment.hpp"
 #include "daemon/bench/read_back.hpp"
 
 namespace lightbench::daemon {
@@ -12,15 +13,13 @@ namespace {
 
 using Role = Parameter::Role;
 
-/// The selectors whose positions calibration corrects.
-const std::vector<std::string> corrected{"object", "direction", "device", "task"};
-
 /// How far a read-back is from a selector's value, as a share of what is allowed. An axis stops a few counts off, and
 /// a correction moves it much further.
 double deviation(const Parameter& selector, const Parameter& parameter, const Value& found, const Value& wanted) {
     const auto* position = std::get_if<double>(&found);
     if (position == nullptr || parameter.role != Role::axis)
         return parameter.format(found) == parameter.format(wanted) ? 0 : HUGE_VAL;
+    static const auto corrected = with_those_of_experiments({}, &ExperimentKind::corrected_selectors);
     const Length reach = std::ranges::count(corrected, selector.name) > 0 ? 150_um : 1_um;
     return std::abs(*position - std::get<double>(wanted)) /
            (parameter.dimension == Dimension::angle ? (0.1_deg).si() : reach.si());
@@ -114,9 +113,10 @@ void Catalog::add(Parameter parameter) {
 
 Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& node) const {
     require_plain_name(name, node);
+    const auto keys = with_those_of_experiments({"set", "grid", "operator"}, &ExperimentKind::choice_keys);
     Parameter selector{.name = name, .role = Role::selector, .numeric = false};
     for (const auto& [choice, entry] : node.entries()) {
-        entry.allow_keys({"set", "grid", "operator", "image", "design"});
+        entry.allow_keys(keys);
         Parameter::Option option{.instruction = entry.get<std::string>("operator", "")};
         if (const auto settings = entry.find("set")) option.settings = parse_settings(*settings);
         for (const Assignment& assignment : option.settings) {

@@ -10,27 +10,11 @@ namespace {
 
 using Role = Parameter::Role;
 
-/// Where a run would put the axes of the selectors among `settings`, with the others as they stand.
-Task<Settings> corrected_positions(const Bench& bench, Settings settings, calibration::Records records) {
-    const OpticalPath& path = bench.optical_path();
-    const std::array selectors{path.object, path.direction, path.device, path.task};
-    Settings view;
-    for (const Parameter* selector : selectors) {
-        if (selector == nullptr) continue;
-        Value choice;
-        if (const Value* given = find_value(settings, selector)) choice = *given;
-        if (choice == Value()) choice = co_await selector->read();
-        if (choice != Value()) view.push_back({selector, std::move(choice)});
-    }
-    view = bench.catalog.expanded(std::move(view));
-    path.add_trim(view, records);
-    co_return view;
-}
-
 Task<> apply_and_settle(Bench& bench, Settings given, calibration::Records records) {
     Settings settings = bench.catalog.expanded(given);
-    if (!records.empty()) {
-        const Settings corrected = co_await corrected_positions(bench, given, std::move(records));
+    for (const auto& experiment : bench.experiments) {
+        if (records.empty()) break;
+        const Settings corrected = co_await experiment->corrected_positions(given, records);
         for (auto& [parameter, value] : settings) {
             const Value* position = find_value(corrected, parameter);
             if (position != nullptr && find_value(given, parameter) == nullptr) value = *position;

@@ -3,10 +3,7 @@
 #include <algorithm>
 
 #include "calibration/exposure.hpp"
-#include "daemon/bench/commands.hpp"
 #include "daemon/bench/exposure.hpp"
-#include "daemon/engine/calibrations.hpp"
-#include "daemon/store/database.hpp"
 
 namespace lightbench::daemon::console {
 namespace {
@@ -90,48 +87,6 @@ void Viewfinder::adjust_exposure(Instrument& camera, const Frame& frame) {
     const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
     const Duration longest = std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic));
     daemon_.loop.call([&] { exposing_[&camera].guess = std::clamp(better, shortest, longest); });
-}
-
-Viewfinder::Calibrated::Calibrated(Daemon& daemon, store::Reader& reader)
-    : conditions(daemon.station().intake.conditions()),
-      records(records_in_force(reader, conditions)),
-      comparer(daemon.station().bench.optical_path().optics, records, daemon.twin) {}
-
-std::shared_ptr<const Viewfinder::Calibrated> Viewfinder::calibrated(store::Reader& reader) {
-    const Station& station = daemon_.station();
-    const OpticalPath& path = station.bench.optical_path();
-    std::string key = store::guarded(reader.folder(), [&] {
-        return reader.database().execAndGet("SELECT max(calibration) FROM calibrations").getString();
-    });
-    if (const Parameter* gain = station.bench.catalog.find(path.camera->name() + ".gain"); gain && gain->read)
-        key += " " + gain->format(daemon_.loop.wait(read_parameter(*gain)));
-    const std::lock_guard lock(mutex_);
-    if (!calibrated_ || calibrated_for_ != key) {
-        calibrated_ = std::make_shared<Calibrated>(daemon_, reader);
-        calibrated_for_ = key;
-    }
-    return calibrated_;
-}
-
-calibration::Comparison Viewfinder::compare(const Frame& frame, const Settings& given) {
-    const OpticalPath& path = daemon_.station().bench.optical_path();
-    Settings settings = given;
-    for (const Parameter* parameter : {path.object, path.direction, path.device, path.wavelength, path.amplitude}) {
-        if (parameter == nullptr || find_value(settings, parameter) != nullptr) continue;
-        Value value = daemon_.loop.wait(read_parameter(*parameter));
-        if (value == Value()) {
-            throw Error(Cause::bad_input, "the twin needs to know " + parameter->name + ", and the bench cannot tell",
-                        "Set it");
-        }
-        settings.push_back({parameter, std::move(value)});
-    }
-    const calibration::Scene scene = path.scene(settings);
-    if (!scene.device_in) throw Error(Cause::bad_input, "the device is out of the beam", "Put it in to compare");
-    store::Reader reader = daemon_.reader();
-    const auto with = calibrated(reader);
-    const std::vector<calibration::Subject> needed = calibration::needed_for(path.optics, scene);
-    require_all(reader, with->records, {needed.begin(), needed.end()}, with->conditions);
-    return with->comparer.compare(scene, {&frame, 1}, {}, {});
 }
 
 }  // namespace lightbench::daemon::console

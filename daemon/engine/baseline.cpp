@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "daemon/plan/steps.hpp"
+
 namespace lightbench::daemon {
 
 namespace {
@@ -31,7 +33,7 @@ void remove(Settings& settings, const Parameter* parameter) {
 
 bool implies(const Plan& plan, const Settings& settings, const Assignment& setting) {
     try {
-        const Step step = plan.make_step(PointKind::measure, settings);
+        const Step step = make_step(plan, PointKind::measure, settings);
         const Value* value = find_value(step.settings, setting.parameter);
         return value != nullptr && *value == setting.value;
     } catch (const Error&) {

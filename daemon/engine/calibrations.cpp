@@ -1,11 +1,11 @@
 #include "daemon/engine/calibrations.hpp"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
 
-#include "calibration/adjustments.hpp"
 #include "daemon/store/damage.hpp"
 
 namespace lightbench::daemon {
@@ -57,36 +57,19 @@ private:
 /// Without their arrays.
 std::map<calibration::Subject, calibration::Record> newest_that_hold(store::Reader& reader,
                                                                      const calibration::Conditions& now,
-                                                                     bool for_comparing) {
+                                                                     const SubjectFilter& wanted) {
     std::map<calibration::Subject, calibration::Record> records;
     const std::vector<store::CalibrationEntry> entries = reader.calibrations();
     Staleness staleness(reader, now);
     for (const store::CalibrationEntry& entry : std::views::reverse(entries)) {
         const calibration::Subject& subject = entry.record.subject;
-        const bool is_wanted = !records.contains(subject) && (for_comparing || calibration::adjusts_the_bench(subject));
+        const bool is_wanted = !records.contains(subject) && (!wanted || wanted(subject));
         if (is_wanted && staleness.of(entry).empty()) records[subject] = entry.record;
     }
     return records;
 }
 
 }  // namespace
-
-calibration::Conditions conditions_for(const Plan& plan, const Settings& present) {
-    calibration::Conditions conditions = plan.bench.conditions();
-    if (plan.bench.chip) return conditions;
-    const OpticalPath& path = plan.bench.optical_path();
-    const Parameter* gain = plan.bench.catalog.find(path.camera, Parameter::Role::gain);
-    if (gain == nullptr) return conditions;
-    const Settings fixed = plan.bench.catalog.expanded(plan.fixed);
-    const Value* value = find_value(fixed, gain);
-    if (value == nullptr && (plan.compare || plan.classify) && plan.names(gain)) {
-        throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
-                    "Make a run for each gain");
-    }
-    if (value == nullptr) value = find_value(present, gain);
-    if (value != nullptr) conditions["camera.gain"] = gain->format(*value);
-    return conditions;
-}
 
 BenchFacts facts_of_run(store::Reader& reader, store::RunId run) {
     const std::string path = reader.run(run).bench_path;
@@ -112,22 +95,25 @@ std::vector<std::string> states_of(store::Reader& reader, const std::vector<stor
     return states;
 }
 
-calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now, bool for_comparing) {
+calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now,
+                                      const SubjectFilter& wanted) {
     calibration::Records records;
-    for (const auto& [subject, record] : newest_that_hold(reader, now, for_comparing))
+    for (const auto& [subject, record] : newest_that_hold(reader, now, wanted))
         records[subject] = reader.with_arrays(record);
     return records;
 }
 
 calibration::Records sound_records_in_force(store::Reader& reader, const calibration::Conditions& now) {
     calibration::Records records;
-    for (const auto& [subject, record] : newest_that_hold(reader, now, true))
+    for (const auto& [subject, record] : newest_that_hold(reader, now, {}))
         store::Faults().attempt([&] { records.emplace(subject, reader.with_arrays(record)); });
     return records;
 }
 
 calibration::Records records_by_hand(store::Reader& reader, const Bench& bench) {
-    return bench.path ? records_in_force(reader, bench.conditions(), false) : calibration::Records();
+    return records_in_force(reader, bench.conditions({}), [&](const calibration::Subject& subject) {
+        return std::ranges::any_of(bench.experiments, [&](const auto& each) { return each->is_correction(subject); });
+    });
 }
 
 calibration::Records records_of_run(store::Reader& reader, store::RunId run, const calibration::Conditions& now) {
@@ -149,11 +135,11 @@ void require_all(store::Reader& reader, const calibration::Records& records,
     constexpr std::size_t most_named = 6;
     constexpr std::size_t most_lines = 120;  // A status carries 2,000 bytes.
     std::vector<std::string> problems;
-    std::vector<std::string> lines;
+    std::set<std::string> lines;
     Staleness staleness(reader, now);
     for (const calibration::Subject& subject : needed) {
         if (records.contains(subject)) continue;
-        if (subject.kind == "colour") std::erase(lines.emplace_back(subject.key), ' ');
+        if (subject.key.ends_with(" nm")) lines.insert(absl::StrReplaceAll(subject.key, {{" ", ""}}));
         if (problems.size() == most_named) continue;
         std::string state = "missing";
         for (const store::CalibrationEntry& entry : reader.calibrations()) {

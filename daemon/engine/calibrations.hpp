@@ -1,13 +1,10 @@
 #pragma once
 
-#include "daemon/plan/plan.hpp"
+#include "daemon/bench/bench.hpp"
 #include "daemon/store/reader.hpp"
 
 // Which of the stored calibrations hold for the bench as it is.
 namespace lightbench::daemon {
-
-/// The conditions under which a plan will run, on a bench that has the `present` settings.
-calibration::Conditions conditions_for(const Plan& plan, const Settings& present);
 
 /// Those of the bench file that a run kept. Empty if it kept none.
 BenchFacts facts_of_run(store::Reader& reader, store::RunId run);
@@ -16,9 +13,11 @@ BenchFacts facts_of_run(store::Reader& reader, store::RunId run);
 std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now);
 
-/// Unless `for_comparing`, only those that change how the bench is driven. Refuses one that is damaged.
+using SubjectFilter = std::function<bool(const calibration::Subject&)>;
+
+/// Those that are `wanted`, or with no filter all. Refuses one that is damaged.
 calibration::Records records_in_force(store::Reader& reader, const calibration::Conditions& now,
-                                      bool for_comparing = true);
+                                      const SubjectFilter& wanted = {});
 /// For calibrating, where one that is damaged counts as missing, and so is made again.
 calibration::Records sound_records_in_force(store::Reader& reader, const calibration::Conditions& now);
 /// Those that correct a command by hand.

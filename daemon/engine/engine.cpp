@@ -6,13 +6,13 @@
 
 namespace lightbench::daemon {
 
-void Engine::enqueue(std::shared_ptr<Order> order, bool first) {
-    const store::RunId run = order->run;
-    const bool overtaken = with_.loop.call([&] {
+void Engine::enqueue(std::shared_ptr<PreparedRun> prepared, bool first) {
+    const store::RunId run = prepared->run;
+    const bool overtaken = facilities_.loop.call([&] {
         if (closed_) throw Error(Cause::busy, "the daemon is shutting down", "Resume the run once it is back");
-        if (order->asked < stopped_) return true;
-        queue_.insert(first ? queue_.begin() : queue_.end(), std::move(order));
-        if (!std::exchange(working_, true)) with_.loop.start(work_through_queue());
+        if (prepared->asked < stopped_) return true;
+        queue_.insert(first ? queue_.begin() : queue_.end(), std::move(prepared));
+        if (!std::exchange(working_, true)) facilities_.loop.start(work_through_queue());
         return false;
     });
     if (overtaken) end(run, store::Status::aborted, Error(Cause::cancelled, "stopped while it was being checked"));
@@ -20,7 +20,7 @@ void Engine::enqueue(std::shared_ptr<Order> order, bool first) {
 
 Task<> Engine::work_through_queue() {
     while (!queue_.empty()) {
-        active_ = std::make_shared<Execution>(with_, queue_.front());
+        active_ = std::make_shared<Execution>(facilities_, queue_.front());
         queue_.pop_front();
         co_await active_->run();
         active_.reset();
@@ -29,26 +29,26 @@ Task<> Engine::work_through_queue() {
     working_ = false;
 }
 
-std::shared_ptr<Order> Engine::find(store::RunId run) const {
-    return with_.loop.call([&] {
-        if (is_active(run)) return active_->order();
-        const auto found = std::ranges::find(queue_, run, &Order::run);
+std::shared_ptr<PreparedRun> Engine::find(store::RunId run) const {
+    return facilities_.loop.call([&] {
+        if (is_active(run)) return active_->prepared();
+        const auto found = std::ranges::find(queue_, run, &PreparedRun::run);
         return found == queue_.end() ? nullptr : *found;
     });
 }
 
 std::vector<store::RunId> Engine::queue() const {
-    return with_.loop.call([&] {
+    return facilities_.loop.call([&] {
         std::vector<store::RunId> runs;
         runs.reserve(queue_.size());
-        for (const auto& order : queue_) runs.push_back(order->run);
+        for (const auto& prepared : queue_) runs.push_back(prepared->run);
         return runs;
     });
 }
 
 bool Engine::is_active(store::RunId run) const {
     assert_on_loop();
-    return active_ && active_->order()->run == run;
+    return active_ && active_->prepared()->run == run;
 }
 
 Task<> Engine::until_over(store::RunId run) const {
@@ -56,37 +56,37 @@ Task<> Engine::until_over(store::RunId run) const {
 }
 
 void Engine::end(store::RunId run, store::Status status, const Error& why) {
-    const bool was_active = with_.loop.call([&] {
-        std::erase_if(queue_, [&](const auto& order) { return order->run == run; });
+    const bool was_active = facilities_.loop.call([&] {
+        std::erase_if(queue_, [&](const auto& prepared) { return prepared->run == run; });
         if (!is_active(run)) return false;
         if (status == store::Status::paused) queue_.clear();
         active_->end(status, why);
         return true;
     });
-    if (was_active) return with_.loop.wait(until_over(run));
-    if (store::Reader(with_.store.folder()).run(run).status == store::Status::completed) return;
-    with_.store.set_status(run, status, why);
-    with_.progress.touched(run);
+    if (was_active) return facilities_.loop.wait(until_over(run));
+    if (store::Reader(facilities_.store.folder()).run(run).status == store::Status::completed) return;
+    facilities_.store.set_status(run, status, why);
+    facilities_.progress.touched(run);
 }
 
 bool Engine::confirm(store::RunId run) {
-    return with_.loop.call([&] { return is_active(run) && active_->confirm(); });
+    return facilities_.loop.call([&] { return is_active(run) && active_->confirm(); });
 }
 
 void Engine::stop(store::Status status, const Error& why, bool for_good) {
-    const store::RunId run = with_.loop.call([&] {
+    const store::RunId run = facilities_.loop.call([&] {
         closed_ = closed_ || for_good;
-        if (for_good) with_.control.close();
+        if (for_good) facilities_.control.close();
         stopped_ = monotonic_now();
         queue_.clear();
         if (active_) active_->end(status, why);
-        return active_ ? active_->order()->run : 0;
+        return active_ ? active_->prepared()->run : 0;
     });
-    const bool dark = with_.loop.wait(with_.control.revoke(!for_good));
-    with_.loop.wait(until_over(run));
-    const std::string motion = with_.loop.call([&] { return with_.bench.actuator.alarm(); });
+    const bool dark = facilities_.loop.wait(facilities_.control.revoke(!for_good));
+    facilities_.loop.wait(until_over(run));
+    const std::string motion = facilities_.loop.call([&] { return facilities_.bench.actuator.alarm(); });
     if (!dark) {
-        const std::string light = with_.loop.call([&] { return with_.bench.lights.alarm(); });
+        const std::string light = facilities_.loop.call([&] { return facilities_.bench.lights.alarm(); });
         throw Error(Cause::link_lost, motion.empty() ? light : light + ". " + motion);
     }
     if (!motion.empty()) throw Error(Cause::instrument, motion);

@@ -8,12 +8,12 @@ namespace lightbench::daemon {
 /// A run that is `queued` in the store but not queued here is held: it waits for somebody to resume a run.
 class Engine {
 public:
-    explicit Engine(const Facilities& facilities) : with_(facilities), idle_(facilities.loop.executor()) {}
+    explicit Engine(const Facilities& facilities) : facilities_(facilities), idle_(facilities.loop.executor()) {}
 
     /// One that was asked for before the last stop is aborted, as it would be had its checks been quicker.
-    void enqueue(std::shared_ptr<Order> order, bool first = false);
-    /// The order of a run that is active or queued here, or null.
-    std::shared_ptr<Order> find(store::RunId run) const;
+    void enqueue(std::shared_ptr<PreparedRun> prepared, bool first = false);
+    /// A run that is active or queued here, or null.
+    std::shared_ptr<PreparedRun> find(store::RunId run) const;
     std::vector<store::RunId> queue() const;
 
     /// Ends an active run, and waits until that is stored. A run that is not active gets the status directly.
@@ -30,9 +30,9 @@ private:
     Task<> until_over(store::RunId run) const;
     bool is_active(store::RunId run) const;
 
-    Facilities with_;
+    Facilities facilities_;
     Signal idle_;
-    std::deque<std::shared_ptr<Order>> queue_;
+    std::deque<std::shared_ptr<PreparedRun>> queue_;
     std::shared_ptr<Execution> active_;
     Duration stopped_;
     bool working_ = false;

@@ -1,27 +1,18 @@
 #pragma once
 
-#include "daemon/bench/control.hpp"
+#include "daemon/engine/facilities.hpp"
 #include "daemon/engine/point_taker.hpp"
-#include "daemon/engine/progress.hpp"
+#include "daemon/engine/prepared_run.hpp"
 
 namespace lightbench::daemon {
-
-/// What the engine works with.
-struct Facilities {
-    const Loop& loop;
-    store::Store& store;
-    Progress& progress;
-    Bench& bench;
-    Control& control;
-};
 
 /// One spell of a run on the bench, from its start or resumption until it stops for any reason. A pause, an abort, a
 /// failure and a shutdown all end it the same way, and differ only in the status that they leave. It lives on the loop.
 class Execution : public std::enable_shared_from_this<Execution> {
 public:
-    Execution(const Facilities& facilities, std::shared_ptr<Order> order);
+    Execution(const Facilities& facilities, std::shared_ptr<PreparedRun> prepared);
 
-    const std::shared_ptr<Order>& order() const { return order_; }
+    const std::shared_ptr<PreparedRun>& prepared() const { return prepared_; }
 
     /// Never throws. When it returns the light is off, or the alarm is raised, and the outcome is stored.
     Task<> run();
@@ -43,15 +34,15 @@ private:
     Task<> take_points();
     /// With no step, it confirms the points that are held.
     Task<> take_with_retries(const Step* step);
-    Task<> pause_if_drifted(std::int64_t point);
-    Task<> darken_if_script_idles(std::int64_t step);
+    Task<> review(std::int64_t point);
+    Task<> await_step(const StepSource& steps, std::int64_t point);
     Task<> wait_for_room();
     Task<> ask_operator(std::string instruction);
     Task<> log(store::Event event);
     Task<> set_status(store::Status status, std::optional<Error> why);
 
-    Facilities with_;
-    std::shared_ptr<Order> order_;
+    Facilities facilities_;
+    std::shared_ptr<PreparedRun> prepared_;
     Signal changed_;
     std::optional<Job> acquiring_;
     std::optional<Outcome> outcome_;
@@ -60,7 +51,6 @@ private:
     bool closed_ = false;
 
     std::optional<store::RunWriter> writer_;
-    std::optional<Analyst> analyst_;
     std::optional<Recorder> recorder_;
     std::optional<PointTaker> taker_;
 };

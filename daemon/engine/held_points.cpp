@@ -10,7 +10,7 @@ namespace {
 constexpr Duration longest_wait = 1_s;
 /// Of a run's time, for reading back what it does not change.
 constexpr double share_for_confirming = 0.05;
-constexpr std::size_t most_frame_bytes = 64 << 20;
+constexpr std::size_t most_bytes = 64 << 20;
 
 }  // namespace
 
@@ -18,22 +18,19 @@ void HeldPoints::assume(const Assignment& setting) {
     if (find_value(assumed_, setting.parameter) == nullptr) assumed_.push_back(setting);
 }
 
-void HeldPoints::add(const Step& step, TakenPoint taken) {
-    if (assumed_.empty()) return hand_on(step.kind, std::move(taken));
-    for (const Capture& capture : taken.captures) {
-        for (const Frame& frame : capture.frames) frame_bytes_ += frame.pixels->values().size_bytes();
-    }
-    points_.emplace_back(step, std::move(taken));
+void HeldPoints::add(const Step& step, Observation observation) {
+    if (assumed_.empty()) return recorder_.add(std::move(observation));
+    bytes_ += observation.bytes();
+    points_.emplace_back(step, std::move(observation));
 }
 
-bool HeldPoints::is_due() const { return !empty() && (frame_bytes_ >= most_frame_bytes || monotonic_now() >= due_); }
+bool HeldPoints::is_due() const { return !empty() && (bytes_ >= most_bytes || monotonic_now() >= due_); }
 
 bool HeldPoints::would_be_disturbed_by(const Settings& next, const std::vector<Value>& applied) const {
     return !empty() && std::ranges::any_of(next, [&](const Assignment& change) {
         const Parameter& parameter = *change.parameter;
         if (applied[parameter.index] == change.value) return false;
-        if (parameter.role == Parameter::Role::prompt) return true;
-        if (parameter.role == Parameter::Role::selector) return !parameter.option(change.value).instruction.empty();
+        if (!instruction_for(change).empty()) return true;
         return std::ranges::any_of(
             assumed_, [&](const Assignment& assumed) { return are_set_together(*assumed.parameter, parameter); });
     });
@@ -50,7 +47,7 @@ Task<> HeldPoints::confirm() {
     }
     const Duration now = monotonic_now();
     if (!assumed_.empty()) due_ = now + std::min((now - began) / share_for_confirming, longest_wait);
-    for (auto& [step, taken] : points_) hand_on(step.kind, std::move(taken));
+    for (auto& [step, observation] : points_) recorder_.add(std::move(observation));
     points_.clear();
     drop();
 }
@@ -65,15 +62,10 @@ Task<> HeldPoints::salvage() {
     }
 }
 
-void HeldPoints::hand_on(PointKind kind, TakenPoint taken) {
-    analyst_.record(recorder_, std::move(taken.point), kind, std::move(taken.captures), std::move(taken.view),
-                    taken.analysis);
-}
-
 void HeldPoints::drop() {
     for (; !points_.empty(); points_.pop_back()) to_retake.push_front(std::move(points_.back().first));
     assumed_.clear();
-    frame_bytes_ = 0;
+    bytes_ = 0;
 }
 
 }  // namespace lightbench::daemon

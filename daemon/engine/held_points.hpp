@@ -2,17 +2,10 @@
 
 #include <deque>
 
-#include "daemon/engine/analyst.hpp"
+#include "daemon/engine/recorder.hpp"
+#include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
-
-/// A point as the bench gave it.
-struct TakenPoint {
-    store::Point point;
-    std::vector<Capture> captures;
-    std::optional<View> view;
-    Duration analysis;
-};
 
 /// Reading every setting back at every point would slow a fast sweep. So points wait here until the settings that they
 /// did not read have been confirmed, and are taken again if that fails: no point is stored with a value that had
@@ -20,13 +13,12 @@ struct TakenPoint {
 class HeldPoints {
 public:
     /// `found` has each parameter's latest read-back, by index, and is kept up to date.
-    HeldPoints(Analyst& analyst, Recorder& recorder, std::vector<Value>& found)
-        : analyst_(analyst), recorder_(recorder), found_(found) {}
+    HeldPoints(Recorder& recorder, std::vector<Value>& found) : recorder_(recorder), found_(found) {}
 
     /// The next point relies on this setting without having read it back.
     void assume(const Assignment& setting);
     /// Goes straight on to the store if nothing is assumed.
-    void add(const Step& step, TakenPoint taken);
+    void add(const Step& step, Observation observation);
 
     bool empty() const { return points_.empty(); }
     /// Whether the points have waited long enough, or take much memory.
@@ -34,24 +26,22 @@ public:
     /// Whether `next` would change a setting before it has been confirmed, or call the operator.
     bool would_be_disturbed_by(const Settings& next, const std::vector<Value>& applied) const;
 
-    /// Reads back what was assumed, and hands the points on. If it fails, their steps join `to_retake`.
+    /// Reads back what was assumed, and passes the points to the recorder. If it fails, their steps join `to_retake`.
     Task<> confirm();
-    /// After another failure: hands the points on if they can still be confirmed. Never fails at an instrument.
+    /// After another failure: passes the points on if they can still be confirmed. Never fails at an instrument.
     Task<> salvage();
 
     /// Oldest first.
     std::deque<Step> to_retake;
 
 private:
-    void hand_on(PointKind kind, TakenPoint taken);
     void drop();
 
-    Analyst& analyst_;
     Recorder& recorder_;
     std::vector<Value>& found_;
     Settings assumed_;
-    std::vector<std::pair<Step, TakenPoint>> points_;
-    std::size_t frame_bytes_ = 0;
+    std::vector<std::pair<Step, Observation>> points_;
+    std::size_t bytes_ = 0;
     Duration due_;
 };
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "daemon/engine/calibrations.hpp"
-
 namespace lightbench::daemon {
 namespace {
 
@@ -15,122 +13,114 @@ using store::Status;
 
 void Intake::admit(const Caller& caller) const {
     if (caller.has_gone()) throw Error(Cause::cancelled, "the client has gone");
-    with_.loop.call([&] { with_.control.admit(caller.name); });
+    facilities_.loop.call([&] { facilities_.control.admit(caller.name); });
 }
 
-void Intake::store_run(Order& order, const std::string& kind, std::int64_t planned_points) {
-    const Plan& plan = *order.plan;
-    const File& bench_file = with_.bench.file.root.source();
-    store::Run run{.name = plan.name,
-                   .kind = kind,
-                   .planned_points = planned_points,
-                   .is_virtual = !with_.bench.file.virtual_file.empty() ||
-                                 std::ranges::any_of(plan.detectors, &Instrument::is_ideal),
-                   .plan_path = plan.source ? plan.source->path() : "",
-                   .bench_path = bench_file.path(),
-                   .bench = with_.bench.identity(),
-                   .tags = plan.tags};
-    for (const Sweep::Entry& entry : plan.sweep.entries()) {
-        store::SweepAxis& axis = run.axes.emplace_back(store::SweepAxis{{}, entry.size});
-        for (const Series& series : entry.series) axis.names.push_back(series.parameter().name);
-    }
+store::RunId Intake::store_and_enqueue(const std::shared_ptr<PreparedRun>& prepared, const Caller& caller,
+                                       Duration asked, const std::string& kind, std::int64_t planned_points) {
+    const std::lock_guard lock(mutex_);
+    admit(caller);
+    prepared->client = caller.name;
+    prepared->asked = asked;
+    const Plan& plan = *prepared->plan;
+    const auto is_ideal = [](const Detector* detector) { return detector->instrument->is_ideal(); };
+    const File& bench_file = facilities_.bench.file.root.source();
+    const store::Run run{
+        .name = plan.name,
+        .kind = kind,
+        .planned_points = planned_points,
+        .is_virtual = !facilities_.bench.file.virtual_file.empty() || std::ranges::any_of(plan.detectors, is_ideal),
+        .plan_path = plan.source ? plan.source->path() : "",
+        .bench_path = bench_file.path(),
+        .bench = facilities_.bench.identity(),
+        .axes = plan.sweep.axes(),
+        .tags = plan.tags};
     FileSet::Contents files = plan.source ? plan.source->set().contents() : FileSet::Contents();
     files.insert(bench_file.set().contents().begin(), bench_file.set().contents().end());
     std::vector<std::int64_t> used;
-    used.reserve(order.records.size());
-    for (const auto& entry : order.records) used.push_back(entry.second->id);
-    order.run = with_.store.create_run(run, files, used);
-    with_.store.log({order.run, order.client, "submit", run.plan_path});
-    if (!plan.note.empty()) with_.store.log({order.run, order.client, "note", plan.note});
+    used.reserve(prepared->records.size());
+    for (const auto& entry : prepared->records) used.push_back(entry.second->id);
+    prepared->run = facilities_.store.create_run(run, files, used);
+    facilities_.store.log({prepared->run, prepared->client, "submit", run.plan_path});
+    if (!plan.note.empty()) facilities_.store.log({prepared->run, prepared->client, "note", plan.note});
+    engine_.enqueue(prepared);
+    return prepared->run;
 }
 
 Accepted Intake::submit(const File& plan, const Caller& caller, bool adaptive) {
-    const auto order = std::make_shared<Order>(Order{.client = caller.name, .asked = monotonic_now()});
-    order->plan = read_plan(plan, adaptive);
-    Forecast forecast = prepare(*order, adaptive);
-    if (adaptive) {
-        order->feed = std::make_shared<Feed>(with_.loop.executor(), 0);
-        order->last_request = order->plan->fixed;
-    }
-    const std::lock_guard lock(mutex_);
-    admit(caller);
-    store_run(*order, adaptive ? "adaptive" : "plan", forecast.points);
-    engine_.enqueue(order);
-    return {order->run, std::move(forecast)};
+    const Duration asked = monotonic_now();
+    auto [prepared, forecast] = prepare_plan(facilities_, plan, adaptive);
+    return {store_and_enqueue(prepared, caller, asked, adaptive ? "adaptive" : "plan", forecast.points),
+            std::move(forecast)};
+}
+
+store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
+    const Duration asked = monotonic_now();
+    const auto prepared = prepare_calibration(facilities_, name, std::move(wavelengths));
+    return prepared ? store_and_enqueue(prepared, caller, asked, "calibration", 0) : 0;
 }
 
 void Intake::resume(store::RunId run, const Caller& caller) {
     const Duration asked = monotonic_now();
     const auto restored = [&](const store::Run& stored) {
-        auto order = restore(stored, caller.name);
-        order->asked = asked;
-        return order;
+        auto prepared = prepare_resuming(facilities_, stored);
+        prepared->client = caller.name;
+        prepared->asked = asked;
+        return prepared;
     };
     const std::lock_guard lock(mutex_);
     if (engine_.find(run)) return;
-    store::Reader reader(with_.store.folder());
+    store::Reader reader(facilities_.store.folder());
     const store::Run stored = reader.run(run);
     if (stored.status == Status::completed) return;
-    const auto order = restored(stored);
+    const auto prepared = restored(stored);
     admit(caller);
-    with_.store.log({run, caller.name, "resume", ""});
-    with_.store.set_status(run, Status::queued);
-    with_.progress.touched(run);
-    engine_.enqueue(order, true);
+    facilities_.store.log({run, caller.name, "resume", ""});
+    facilities_.store.set_status(run, Status::queued);
+    facilities_.progress.touched(run);
+    engine_.enqueue(prepared, true);
     if (!follow_on_ || reader.run(run).status == Status::aborted) return;
     for (const store::Run& held : reader.runs({.status = "queued"})) {
         if (held.id == run || engine_.find(held.id) || reader.run(held.id).status != Status::queued) continue;
         try {
             engine_.enqueue(restored(held));
         } catch (const Error& error) {
-            with_.store.set_status(held.id, Status::failed, error);
-            with_.progress.touched(held.id);
+            facilities_.store.set_status(held.id, Status::failed, error);
+            facilities_.progress.touched(held.id);
         }
     }
 }
 
-std::shared_ptr<Order> Intake::adaptive_order(store::RunId run, const std::string& client) const {
-    auto order = engine_.find(run);
-    if (!order) throw why_stopped(with_.progress.view(store::Reader(with_.store.folder()).run(run)));
-    if (!order->feed || order->procedure) throw Error(Cause::bad_input, fmt::format("run {} is not adaptive", run));
-    if (order->client != client) throw Error(Cause::busy, fmt::format("run {} belongs to {}", run, order->client));
-    return order;
+std::shared_ptr<PreparedRun> Intake::adaptive_run(store::RunId run, const std::string& client) const {
+    auto prepared = engine_.find(run);
+    if (!prepared) throw why_stopped(facilities_.progress.view(store::Reader(facilities_.store.folder()).run(run)));
+    if (!prepared->feed || prepared->procedure)
+        throw Error(Cause::bad_input, fmt::format("run {} is not adaptive", run));
+    if (prepared->client != client)
+        throw Error(Cause::busy, fmt::format("run {} belongs to {}", run, prepared->client));
+    return prepared;
 }
 
 std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const std::string& client,
                                                       const std::vector<Settings>& steps) {
     const std::lock_guard lock(mutex_);
-    const auto order = adaptive_order(run, client);
-    const Plan& plan = *order->plan;
-    Settings settings = order->last_request;
-    std::vector<Feed::Request> requests;
-    std::vector<calibration::Sample> samples;
-    std::vector<calibration::Scene> scenes;
+    const auto prepared = adaptive_run(run, client);
+    const Plan& plan = *prepared->plan;
+    Settings settings = prepared->last_request;
+    std::vector<Settings> whole;
     for (const Settings& changes : steps) {
         for (const Assignment& change : changes) assign(settings, change);
-        Settings whole = settings;
-        plan.add_amplitudes(whole);
-        requests.push_back({whole});
-        const Step step = plan.make_step(PointKind::measure, whole);
-        if (plan.classify) samples.push_back(plan.sample_of(step));
-        if (!plan.compare) continue;
-        scenes.push_back(with_.bench.path->scene(step.settings));
-        if (plan.interleaving.reference_every > 0)
-            scenes.push_back(with_.bench.path->scene(plan.make_step(PointKind::reference, whole).settings));
+        add_amplitudes(plan.bench.catalog, whole.emplace_back(settings));
     }
-    if (plan.compare) check_scenes(*order, scenes, with_.bench.conditions());
-    if (plan.classify) {
-        const auto for_each = [&](const SampleVisitor& visit) { std::ranges::for_each(samples, visit); };
-        check_samples(*order, for_each, conditions_for(plan, {}));
-    }
-    order->last_request = std::move(settings);
-    const std::int64_t first = with_.loop.call([&] { return order->feed->add(std::move(requests)); });
+    check_steps(facilities_, plan, whole);
+    prepared->last_request = std::move(settings);
+    const std::int64_t first = facilities_.loop.call([&] { return prepared->feed->add({whole.begin(), whole.end()}); });
     return {plan.interleaving.points_for(first), plan.interleaving.points_for(first + std::ssize(steps))};
 }
 
 void Intake::finish(store::RunId run, const std::string& client) {
-    const auto order = adaptive_order(run, client);
-    with_.loop.call([&] { order->feed->close(); });
+    const auto prepared = adaptive_run(run, client);
+    facilities_.loop.call([&] { prepared->feed->close(); });
 }
 
 }  // namespace lightbench::daemon

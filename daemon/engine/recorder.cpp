@@ -5,6 +5,10 @@ namespace {
 
 constexpr std::size_t most_weight = 256 << 20;
 constexpr std::size_t least_weight_a_point = 8 << 10;
+/// Keeps the backlog of slow work short, so that a pause or an abort is soon over.
+constexpr std::size_t weight_of_slow_work = 16 << 20;
+/// Points that are ready do not wait longer than this for the analysis of later ones.
+constexpr Duration longest_gathering = 100_ms;
 /// Once points come faster than commits, waiting a little makes the groups large enough to be cheap.
 constexpr auto gathering_time = std::chrono::milliseconds(4);
 /// How often a run that is between points looks whether its folder is still there.
@@ -12,33 +16,52 @@ constexpr auto look_interval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Recorder::Recorder(store::RunWriter& writer, const Loop& loop, Listener listener)
-    : writer_(writer), loop_(loop), listener_(std::move(listener)), committer_([this] { commit_until_finished(); }) {}
+Recorder::Recorder(store::RunWriter& writer, const Analyses& analyses, store::Reader& reader, const Loop& loop,
+                   Listener listener)
+    : writer_(writer), pipeline_(analyses), loop_(loop), listener_(std::move(listener)) {
+    if (writer.points_at_start() > 0) pipeline_.recall(reader, writer.run());
+    committer_ = std::thread([this] { commit_until_finished(); });
+}
 
 Recorder::~Recorder() { drain(); }
 
-void Recorder::add(store::Point point, Work work, std::size_t weight) {
-    weight += least_weight_a_point;
+void Recorder::add(Observation observation) {
+    pipeline_.admit(observation);
+    for (const Capture& capture : observation.captures) {
+        for (const Frame& frame : capture.frames)
+            observation.point.frames.push_back(writer_.place_frame(capture.camera, frame.exposure));
+    }
+    const bool computes_slowly = pipeline_.time_to_compute(observation) > 0_s;
+    const bool is_slow = computes_slowly || pipeline_.time_to_conclude(observation) > 0_s;
+    const bool needs_worker = computes_slowly || !observation.captures.empty();
+    const std::size_t weight = least_weight_a_point + observation.bytes() + (is_slow ? weight_of_slow_work : 0);
+
     const std::lock_guard lock(mutex_);
     if (finishing_) return;
     weight_ += weight;
-    Slot& slot = slots_.emplace_back(Slot{std::move(point), weight, !work, {}});
-    if (work) {
-        loop_.work([this, &slot, work = std::move(work)] { complete(slot, work); });
+    Slot& slot = slots_.emplace_back(Slot{std::move(observation), weight, needs_worker, !needs_worker, {}});
+    if (needs_worker) {
+        loop_.work([this, &slot] { complete(slot); });
     } else if (slots_.size() == 1) {
         changed_.notify_all();
     }
 }
 
-void Recorder::complete(Slot& slot, const Work& work) {
+void Recorder::complete(Slot& slot) {
+    Observation& observation = slot.observation;
     try {
-        work(slot.point);
+        auto entry = observation.point.frames.begin();
+        for (const Capture& capture : observation.captures) {
+            for (const Frame& frame : capture.frames) writer_.write_frame(*entry++, frame.pixels);
+        }
+        pipeline_.compute(observation);
     } catch (...) {
         slot.failure = to_error(std::current_exception());
     }
+    // Once its frames are out of memory, what weight remains bounds how far the commits can fall behind.
+    const bool is_light = observation.captures.empty() && pipeline_.time_to_conclude(observation) == 0_s;
+    const std::size_t freed = is_light ? (slot.weight - least_weight_a_point) / 8 * 7 : 0;
     const std::lock_guard lock(mutex_);
-    // Its frames are out of memory now. What weight remains bounds how far the commits can fall behind.
-    const std::size_t freed = (slot.weight - least_weight_a_point) / 8 * 7;
     slot.weight -= freed;
     weight_ -= freed;
     slot.ready = true;
@@ -49,32 +72,50 @@ bool Recorder::full() const { return weight_ >= most_weight; }
 
 bool Recorder::idle() const { return weight_ == 0; }
 
-void Recorder::commit_until_finished() {
+void Recorder::commit(std::span<Slot> slots) {
+    if (slots.empty()) writer_.require_in_place();
     std::vector<store::Point> group;
+    group.reserve(slots.size());
+    Duration due = monotonic_now() + longest_gathering;
+    const auto commit_group = [&] {
+        if (!group.empty()) listener_.committed(writer_.commit(group));
+        group.clear();
+        due = monotonic_now() + longest_gathering;
+    };
+    for (Slot& slot : slots) {
+        if (slot.failure) {
+            commit_group();
+            throw Error(*slot.failure);
+        }
+        if (!slot.needs_worker) pipeline_.compute(slot.observation);
+        pipeline_.conclude(slot.observation);
+        group.push_back(std::move(slot.observation.point));
+        if (slot.weight > weight_of_slow_work && monotonic_now() > due) commit_group();
+    }
+    commit_group();
+}
+
+void Recorder::commit_until_finished() {
+    std::vector<Slot> ready;
     for (;;) {
         std::size_t weight = 0;
-        std::optional<Error> failure;
         {
             std::unique_lock lock(mutex_);
             changed_.wait_for(lock, look_interval, [&] { return slots_.empty() ? finishing_ : slots_.front().ready; });
             if (slots_.empty() && finishing_) return;
             for (; !slots_.empty() && slots_.front().ready; slots_.pop_front()) {
                 weight += slots_.front().weight;
-                if (!failure) failure = slots_.front().failure;
-                if (!failure && !failure_) group.push_back(std::move(slots_.front().point));
+                ready.push_back(std::move(slots_.front()));
             }
         }
         try {
-            group.empty() ? writer_.require_in_place() : listener_.committed(writer_.commit(group));
+            if (!failure_) commit(ready);
         } catch (...) {
-            failure = to_error(std::current_exception());
+            failure_ = to_error(std::current_exception());
+            listener_.failed(*failure_);
         }
-        if (failure && !failure_) {
-            failure_ = failure;
-            listener_.failed(*failure);
-        }
-        const bool streaming = group.size() > 1;
-        group.clear();
+        const bool streaming = ready.size() > 1;
+        ready.clear();
         weight_ -= weight;
         if (weight_ > 0 && streaming && weight_ < most_weight / 4) std::this_thread::sleep_for(gathering_time);
     }

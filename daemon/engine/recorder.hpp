@@ -4,27 +4,26 @@
 #include <deque>
 #include <thread>
 
+#include "daemon/analysis/pipeline.hpp"
 #include "daemon/loop.hpp"
 #include "daemon/store/run_writer.hpp"
 
 namespace lightbench::daemon {
 
-/// Takes points from the bench and commits them, in order and in groups, while the bench goes on.
+/// Takes points from the bench, has them analysed, and commits them in order and in groups, while the bench goes on.
 class Recorder {
 public:
-    /// Completes a point on a worker. If it throws, the run fails there.
-    using Work = std::function<void(store::Point&)>;
-
     struct Listener {
         std::function<void(std::int64_t points)> committed;
         std::function<void(const Error&)> failed;
     };
 
-    Recorder(store::RunWriter& writer, const Loop& loop, Listener listener);
+    Recorder(store::RunWriter& writer, const Analyses& analyses, store::Reader& reader, const Loop& loop,
+             Listener listener);
     ~Recorder();
 
-    /// `weight` is the memory that the point holds, or more where its work is slow.
-    void add(store::Point point, Work work = {}, std::size_t weight = 0);
+    store::Columns& columns() { return writer_.columns(); }
+    void add(Observation observation);
     /// The bench should wait.
     bool full() const;
     bool idle() const;
@@ -33,17 +32,20 @@ public:
 
 private:
     struct Slot {
-        store::Point point;
-        std::size_t weight;
+        Observation observation;
+        std::size_t weight;  ///< The memory that the point holds, or more where its analysis is slow.
+        bool needs_worker;
         bool ready;
         std::optional<Error> failure;
     };
 
-    void complete(Slot& slot, const Work& work);
+    void complete(Slot& slot);
     void commit_until_finished();
+    void commit(std::span<Slot> slots);
     void drain();
 
     store::RunWriter& writer_;
+    Pipeline pipeline_;
     const Loop& loop_;
     Listener listener_;
 

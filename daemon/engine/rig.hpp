@@ -1,34 +1,36 @@
 #pragma once
 
-#include "calibration/procedure.hpp"
-#include "daemon/engine/execution.hpp"
+#include "daemon/engine/facilities.hpp"
+#include "daemon/engine/prepared_run.hpp"
 
 namespace lightbench::daemon {
 
-/// The bench as a calibration procedure sees it. Its frames come back from the store, so they are the stored ones.
-class FeedRig final : public calibration::Rig {
+/// The bench as a calibration procedure reaches it. Each step is a stored point, so limits, safety and storage always
+/// apply, and what it reads back are the stored values and frames.
+class ProcedureRig {
 public:
-    FeedRig(const Facilities& facilities, std::shared_ptr<Order> order)
-        : with_(facilities), order_(std::move(order)), reader_(facilities.store.folder()) {}
+    ProcedureRig(const Facilities& facilities, std::shared_ptr<PreparedRun> run)
+        : facilities_(facilities), run_(std::move(run)), reader_(facilities.store.folder()) {}
 
-    std::vector<Frame> measure(const calibration::Shot& shot) override;
-    double read(const calibration::Shot& shot, const std::string& parameter) override;
-    void rest(const std::string& instruction) override;
-    void check_running() override;
+    const Plan& plan() const { return *run_->plan; }
+    /// With the plan's fixed settings, changed by `settings`. Refuses one that is past its limits.
+    Step step_with(const Settings& settings) const;
 
-    /// Stores the records as this run's. They correct the shots that follow.
+    /// Returns the point's number, once it is stored. Throws if the run fails or is aborted.
+    std::int64_t take(Step step);
+    /// Takes the step, and reads the parameter during it, in SI units.
+    double read(Step step, const Parameter& parameter);
+    std::vector<Frame> capture(Step step, const Instrument& camera);
+    /// Throws if the run has been stopped.
+    void check_running();
+
+    /// Stores the records as this run's.
     void keep(std::vector<calibration::Record> records);
-    const calibration::Records& records() const { return order_->records; }
-
-    /// Returns the point's number, once it is stored.
-    std::int64_t take(const Feed::Request& request);
-    double value_at(std::int64_t point, const std::string& parameter);
-    std::vector<Frame> frames_at(std::int64_t point, const std::string& camera);
+    const calibration::Records& records() const { return run_->records; }
 
 private:
-    Feed::Request request_for(const calibration::Shot& shot) const;
-    Facilities with_;
-    std::shared_ptr<Order> order_;
+    Facilities facilities_;
+    std::shared_ptr<PreparedRun> run_;
     store::Reader reader_;
 };
 

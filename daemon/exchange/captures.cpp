@@ -98,8 +98,8 @@ public:
     /// A scene with no object takes any.
     const CaptureRow* find(const calibration::Scene& scene) const {
         const auto found = std::ranges::find_if(rows_, [&](const CaptureRow& row) {
-            if (!row.point.view) return false;
-            const calibration::Scene& own = row.point.view->scene;
+            if (!row.lit) return false;
+            const calibration::Scene& own = row.lit->scene;
             return (scene.object.empty() || own.object == scene.object) && own.device_in == scene.device_in &&
                    own.backward == scene.backward && std::ranges::is_permutation(own.lines, scene.lines);
         });
@@ -110,7 +110,7 @@ private:
     std::vector<Frame> dark(Duration wanted) {
         std::vector<const CaptureRow*> darks;
         for (const CaptureRow& row : rows_) {
-            if (row.point.kind == PointKind::dark) darks.push_back(&row);
+            if (row.kind == PointKind::dark) darks.push_back(&row);
         }
         std::ranges::stable_sort(darks, {}, [&](const CaptureRow* row) { return abs(row->exposure - wanted); });
         std::vector<Frame> frames;
@@ -139,9 +139,9 @@ std::vector<calibration::StoredCapture> captures_in(const std::vector<CaptureRow
     std::vector<calibration::StoredCapture> captures;
     const CaptureRow* dark = nullptr;
     for (const CaptureRow& row : rows) {
-        if (row.point.kind == PointKind::dark) dark = &row;
-        if (!row.point.view) continue;
-        captures.push_back({row.point.view->scene, row.file.filename(), row.held_out,
+        if (row.kind == PointKind::dark) dark = &row;
+        if (!row.lit) continue;
+        captures.push_back({row.lit->scene, row.file.filename(), row.held_out,
                             [&frames, &row] { return frames.read(row); },
                             [&frames, dark] { return dark != nullptr ? frames.read(*dark) : std::vector<Frame>(); }});
     }

@@ -3,6 +3,7 @@
 #include "common/array_file.hpp"
 #include "daemon/exchange/derived_run.hpp"
 #include "daemon/exchange/setup.hpp"
+#include "daemon/experiments/imager/comparing.hpp"
 
 namespace lightbench::daemon::exchange {
 
@@ -13,7 +14,9 @@ struct CaptureRow {
     Duration exposure;
     std::optional<std::size_t> page;  ///< Counted from 0. With none, the pages of the file are averaged.
     std::optional<bool> held_out;
-    RawPoint point;  ///< Without its frames.
+    PointKind kind = PointKind::measure;
+    std::optional<LitScene> lit;  ///< Set if it is compared.
+    std::vector<std::pair<store::Column, store::Cell>> cells;
 };
 
 /// Reads the rows' frames. It keeps the last file, since the planes of a stack are pages of one.

@@ -6,6 +6,7 @@
 
 #include "calibration/reduction/placement.hpp"
 #include "daemon/engine/progress.hpp"
+#include "daemon/engine/recorder.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -29,28 +30,12 @@ store::RunId store_run(const DerivedRun& derived, store::Store& store) {
 }
 
 void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Reader& reader, const Loop& loop,
-                twin::Twin& twin, const std::function<void()>& now_and_then) {
-    std::optional<Analyst::Comparing> comparing;
-    if (derived.optics) {
-        comparing = {derived.compared_camera,
-                     std::make_shared<calibration::Comparer>(*derived.optics, derived.records, twin)};
-        comparing->has_references =
-            derived.run.parent != 0
-                ? !reader.cells(derived.run.parent, "reference", store::Role::about).empty()
-                : derived.records.contains(calibration::registration_subject(calibration::View::device_out));
-    }
-    if (derived.classifier) {
-        comparing = {.camera = derived.compared_camera,
-                     .classifier = classifier_of(*derived.classifier, derived.records, twin)};
-    }
-    Analyst analyst(writer, reader, comparing);
+                const std::function<void()>& now_and_then) {
     std::atomic<bool> failed = false;
-    Recorder recorder(writer, loop, {[](std::int64_t) {}, [&](const Error&) { failed = true; }});
+    Recorder recorder(writer, derived.analyses, reader, loop,
+                      {[](std::int64_t) {}, [&](const Error&) { failed = true; }});
     for (std::int64_t index = 0; index < derived.run.planned_points && !failed; ++index) {
-        RawPoint raw = derived.point(index);
-        store::Point point;
-        for (auto& [column, cell] : raw.cells) point.put(writer.columns().position(column), std::move(cell));
-        analyst.record(recorder, std::move(point), raw.kind, std::move(raw.captures), std::move(raw.view), 0_s);
+        recorder.add(derived.observe(index, writer.columns()));
         now_and_then();
         while (recorder.full() && !failed) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -110,13 +95,12 @@ void conduct(store::Store& store, store::RunId run, const Requester& requester, 
     requester.tell(reader.run(run));
 }
 
-void compute(const DerivedRun& derived, store::Store& store, const Loop& loop, twin::Twin& twin,
-             const Requester& requester) {
+void compute(const DerivedRun& derived, store::Store& store, const Loop& loop, const Requester& requester) {
     const store::RunId run = store_run(derived, store);
     conduct(store, run, requester, [&](const std::function<void()>& now_and_then) {
         store::Reader reader(store.folder());
         store::RunWriter writer(store, run, derived.cameras);
-        add_points(derived, writer, reader, loop, twin, now_and_then);
+        add_points(derived, writer, reader, loop, now_and_then);
         return refusal_in(derived.records);
     });
 }

@@ -1,37 +1,26 @@
 #pragma once
 
-#include "daemon/engine/analyst.hpp"
+#include "daemon/analysis/analysis.hpp"
+#include "daemon/loop.hpp"
+#include "daemon/store/store.hpp"
+#include "sim/twin/twin.hpp"
 
 namespace lightbench::daemon::exchange {
-
-/// A point whose frames exist already, before any result is computed from them.
-struct RawPoint {
-    std::vector<std::pair<store::Column, store::Cell>> cells;
-    PointKind kind = PointKind::measure;
-    std::vector<Capture> captures;
-    std::optional<View> view;
-};
 
 /// A run that is made from frames at hand, checked and ready to compute.
 struct DerivedRun {
     store::Run run;
     FileSet::Contents files;
     std::map<std::string, SensorFormat> cameras;
-    std::string compared_camera;
-    std::optional<calibration::Optics> optics;
-    std::optional<ClassifierSource> classifier;  ///< In place of `optics`.
+    Analyses analyses;
     /// Those with no id are stored with the run, and hold for it alone.
     calibration::Records records;
-    /// Called for each of the planned points, in order.
-    std::function<RawPoint(std::int64_t)> point;
+    /// Gives what the bench gave for each of the planned points, in order.
+    std::function<Observation(std::int64_t point, store::Columns& columns)> observe;
 };
 
 /// `path` is a table of captures, or the folder that holds it. It calibrates from them where it has to.
 DerivedRun plan_import(const std::filesystem::path& path, const std::string& name, twin::Twin& twin);
-
-/// `reader` must outlive the result.
-DerivedRun plan_reprocessing(store::Reader& reader, store::RunId parent, const std::optional<File>& design,
-                             bool same_calibration, twin::Twin& twin);
 
 /// Who asked for a run, and how to tell them of it as it grows.
 struct Requester {
@@ -40,8 +29,7 @@ struct Requester {
 };
 
 /// Stores the run and computes it. If telling throws, or a point does, the run stops there.
-void compute(const DerivedRun& derived, store::Store& store, const Loop& loop, twin::Twin& twin,
-             const Requester& requester);
+void compute(const DerivedRun& derived, store::Store& store, const Loop& loop, const Requester& requester);
 
 /// It calls its argument now and then, which throws once the run is to stop. It may return a warning for the run.
 using Work = std::function<std::optional<Error>(const std::function<void()>&)>;

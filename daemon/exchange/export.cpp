@@ -15,6 +15,7 @@
 #include "common/text.hpp"
 #include "daemon/store/columns.hpp"
 #include "daemon/store/disk.hpp"
+#include "daemon/analysis/observation.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -182,8 +183,8 @@ std::string provenance_of(store::Salvage& stored) {
 }
 
 bool is_private(const store::Column& column) {
-    return column.role == store::Role::about &&
-           (column.name == "scene" || column.name == "reference" || column.name == "sample");
+    return column.role == store::Role::about && (column.name == "scene" || column.name == "reference" ||
+                                                 column.name == "sample" || column.name == absent_readings);
 }
 
 std::string csv_text(std::string_view text) {

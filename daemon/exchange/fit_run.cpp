@@ -10,6 +10,7 @@
 #include "common/npy_bytes.hpp"
 #include "daemon/exchange/setup.hpp"
 #include "daemon/exchange/stored_run.hpp"
+#include "daemon/store/run_writer.hpp"
 #include "sim/twin/fit/summary.hpp"
 
 namespace lightbench::daemon::exchange {

@@ -10,9 +10,10 @@
 #include "common/array_file.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
-#include "daemon/bench/optics_file.hpp"
+#include "daemon/analysis/levels.hpp"
 #include "daemon/exchange/captures.hpp"
 #include "daemon/exchange/export.hpp"
+#include "daemon/experiments/optics/optics_file.hpp"
 #include "sim/twin/fit/capture_columns.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -65,10 +66,10 @@ public:
         if (capture.exposure < 0_s || (capture.exposure == 0_s && setup.optics))
             throw Error(Cause::bad_input, "the exposure is not positive", "Give the camera's own", capture.place);
         if (setup.optics) twin::refuse_misspelt_columns(table_);
-        RawPoint& point = capture.point;
         const auto put = [&](const std::string& name, const store::Cell& cell,
                              Dimension dimension = Dimension::number) {
-            for (const Role role : {Role::asked, Role::result}) point.cells.push_back({{name, role, dimension}, cell});
+            for (const Role role : {Role::asked, Role::result})
+                capture.cells.push_back({{name, role, dimension}, cell});
         };
         std::string kind = word(row, "kind", {"measure", "dark", "reference", "calibration"});
         std::string lighting;
@@ -79,7 +80,7 @@ public:
         };
         for (const std::size_t column : settings_) lighting += csv_cell(put_setting(column)) + ",";
         capture.page = page_of(row);
-        if (capture.page) point.cells.push_back({{"page", Role::about}, static_cast<double>(*capture.page + 1)});
+        if (capture.page) capture.cells.push_back({{"page", Role::about}, static_cast<double>(*capture.page + 1)});
         if (setup.optics && kind != "dark") {
             const calibration::Scene scene = scene_of(row, *setup.optics, kind == "reference");
             if (scene.distance) {
@@ -93,12 +94,12 @@ public:
             for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
             const std::string listed = fmt::format("{}", fmt::join(lines, ", "));
             if (const auto column = table_.find_column("lighting")) lighting = text(row, *column);
-            point.view = View{scene, fmt::format("{};{};{}", scene.object, listed, lighting)};
+            capture.lit = LitScene{scene, fmt::format("{};{};{}", scene.object, listed, lighting)};
             put("object", scene.object);
             put("wavelength", lines.size() == 1 ? store::Cell(scene.lines[0].wavelength.si()) : listed,
                 Dimension::length);
             put("device", scene.device_in ? "in" : "out");
-            point.cells.push_back({{"direction", Role::asked}, scene.backward ? "backward" : "forward"});
+            capture.cells.push_back({{"direction", Role::asked}, scene.backward ? "backward" : "forward"});
             if (!scene.device_in) kind = "reference";
             if (scene.object == setup.optics->calibration_object) kind = "calibration";
         } else {
@@ -107,10 +108,10 @@ public:
                 if (column) put_setting(*column);
             }
         }
-        point.kind = kind_named(kind);
-        point.cells.push_back({{"step", Role::about}, static_cast<double>(row)});
-        point.cells.push_back({{"file", Role::about}, text(row, table_.column("file"))});
-        if (point.kind != PointKind::measure) point.cells.push_back({{"kind", Role::about}, kind});
+        capture.kind = kind_named(kind);
+        capture.cells.push_back({{"step", Role::about}, static_cast<double>(row)});
+        capture.cells.push_back({{"file", Role::about}, text(row, table_.column("file"))});
+        if (capture.kind != PointKind::measure) capture.cells.push_back({{"kind", Role::about}, kind});
         return capture;
     }
 
@@ -232,22 +233,32 @@ private:
 void refuse_averaging_planes(const std::vector<CaptureRow>& rows) {
     std::map<fs::path, Length> distances;
     for (const CaptureRow& row : rows) {
-        const auto distance = row.point.view && !row.page ? row.point.view->scene.distance : std::nullopt;
+        const auto distance = row.lit && !row.page ? row.lit->scene.distance : std::nullopt;
         if (!distance || distances.try_emplace(row.file, *distance).first->second == *distance) continue;
         throw Error(Cause::bad_input, row.file.filename().string() + " is listed at two distances",
                     "For a stack, add the column 'page', which counts from 1", row.place);
     }
 }
 
+/// Without its frames.
+Observation observation_of(const CaptureRow& row, store::Columns& columns) {
+    Observation observation(columns, row.kind);
+    for (const auto& [column, cell] : row.cells) observation.put(column, cell);
+    if (row.lit) observation.put(scene_column, to_text(*row.lit));
+    return observation;
+}
+
 /// The captures of a view whose registration was refused are kept all the same.
-void check_scenes(const std::vector<CaptureRow>& rows, const DerivedRun& derived, twin::Twin& twin) {
-    const calibration::Comparer comparer(derived.optics.value(), derived.records, twin);
+void check_scenes(const std::vector<CaptureRow>& rows, const calibration::Records& records,
+                  const Analysis& comparison) {
+    store::Columns columns;
     for (const CaptureRow& row : rows) {
-        if (!row.point.view || row.point.kind == PointKind::calibration) continue;
-        const calibration::Scene& scene = row.point.view->scene;
-        const calibration::Record* registration = find(derived.records, registration_subject(view_of(scene)));
+        if (!row.lit || row.kind == PointKind::calibration) continue;
+        const calibration::Scene& scene = row.lit->scene;
+        const calibration::Record* registration = find(records, registration_subject(view_of(scene)));
         try {
-            if (registration == nullptr || calibration::Placement::is_in(*registration)) comparer.check(scene);
+            if (registration == nullptr || calibration::Placement::is_in(*registration))
+                comparison.check(observation_of(row, columns));
         } catch (const Error& error) {
             throw error.at(row.place);
         }
@@ -265,7 +276,7 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
                     "Describe the sensor and the design in one, as docs/exchange.md shows");
     }
     const File setup_file = file.sibling("optics.yaml");
-    Setup setup = read_setup(setup_file, read_images(File::read(table.file(0))).images.at(0).shape());
+    const Setup setup = read_setup(setup_file, read_images(File::read(table.file(0))).images.at(0).shape());
     std::vector<CaptureRow> rows;
     rows.reserve(table.rows());
     for (std::size_t row = 0; row < table.rows(); ++row) rows.push_back(table.read(row, setup));
@@ -280,18 +291,20 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
                                .bench = {{setup.camera + ".format", describe(setup.sensor)}}},
                        .files = file.set().contents(),
                        .cameras = {{setup.camera, setup.sensor}},
-                       .compared_camera = setup.camera,
-                       .optics = setup.optics};
-    const auto frames = std::make_shared<FrameReader>(std::move(setup));
-    if (derived.optics) {
-        derived.run.bench["design"] = digest_of(derived.optics->design);
+                       .analyses = {make_levels(setup.camera, setup.optics.has_value())}};
+    const auto frames = std::make_shared<FrameReader>(setup);
+    if (const auto& optics = setup.optics) {
+        derived.run.bench["design"] = digest_of(optics->design);
         derived.records = calibrate_from(rows, *frames, twin);
-        check_scenes(rows, derived, twin);
+        derived.analyses.push_back(make_comparison(setup.camera, *optics, derived.records, twin));
+        check_scenes(rows, derived.records, *derived.analyses.back());
+        derived.analyses.push_back(make_efficiency(
+            derived.records.contains(calibration::registration_subject(calibration::View::device_out))));
     }
-    derived.point = [rows = std::move(rows), frames](std::int64_t index) {
-        RawPoint point = rows[index].point;
-        point.captures.push_back({frames->setup().camera, frames->setup().sensor, frames->read(rows[index])});
-        return point;
+    derived.observe = [rows = std::move(rows), frames](std::int64_t point, store::Columns& columns) {
+        Observation observation = observation_of(rows[point], columns);
+        observation.captures.push_back({frames->setup().camera, frames->setup().sensor, frames->read(rows[point])});
+        return observation;
     };
     return derived;
 }

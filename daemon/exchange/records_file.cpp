@@ -8,7 +8,7 @@
 
 #include "common/json.hpp"
 #include "common/npy_bytes.hpp"
-#include "daemon/bench/optics_file.hpp"
+#include "daemon/experiments/optics/optics_file.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "common/json.hpp"
 #include "common/npy_bytes.hpp"
-#include "daemon/bench/optics_file.hpp"
 #include "daemon/exchange/records_file.hpp"
+#include "daemon/experiments/optics/optics_file.hpp"
 #include "sim/twin/twin.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -124,6 +124,12 @@ void write_setup(const Setup& setup, const fs::path& folder) {
         }
     }
     write_file(folder / "optics.yaml", text);
+}
+
+void keep_design(DerivedRun& derived, const File& file, const twin::Design& design) {
+    derived.run.bench[other_design] = file.path();
+    derived.run.bench["design"] = digest_of(design);
+    for (const auto& [path, bytes] : file.set().contents()) derived.files[path] = bytes;
 }
 
 twin::Design with_field_of(const twin::Design& own, twin::Design other) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "calibration/scene.hpp"
-#include "daemon/store/reader.hpp"
+#include "daemon/exchange/derived_run.hpp"
 
 namespace lightbench::daemon::exchange {
 
@@ -25,6 +25,9 @@ void write_setup(const Setup& setup, const std::filesystem::path& folder);
 inline constexpr const char* other_design = "design.file";
 /// Likewise, where that design's output only describes the sensor, so that the field stays the bench's own.
 inline constexpr const char* own_field = "design.output";
+
+/// Notes in the run that `design`, from `file`, stands in for the bench's own, and keeps its files.
+void keep_design(DerivedRun& derived, const File& file, const twin::Design& design);
 
 /// `other`, with the grid and the place of the output of `own`.
 twin::Design with_field_of(const twin::Design& own, twin::Design other);

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "daemon/engine/analyst.hpp"
 #include "daemon/engine/calibrations.hpp"
+#include "daemon/experiments/imager/comparing.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -68,7 +68,7 @@ StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::s
         if (copies.contains(point) && copies.at(point) != copy) continue;
         const auto dark = darks.lower_bound(point);
         stored.captures.push_back(
-            {parse_view(scene).scene,
+            {parse_scene(scene).scene,
              (files.contains(point) ? files.at(point) : fmt::format("point {}", point)) +
                  (pages.contains(point) ? ", page " + pages.at(point) : ""),
              held_out.contains(point) ? std::optional(held_out.at(point) == "yes") : std::nullopt, frames_at(point),

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "daemon/engine/analyst.hpp"
 #include "daemon/exchange/export.hpp"
 #include "daemon/exchange/setup.hpp"
+#include "daemon/experiments/imager/comparing.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {
@@ -48,7 +48,7 @@ void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const Se
 std::string scene_cells(const store::Cell& cell) {
     const auto* text = std::get_if<std::string>(&cell);
     if (text == nullptr) return ",,,,";
-    const auto [scene, lighting, sample] = parse_view(*text);
+    const auto [scene, lighting] = parse_scene(*text);
     std::vector<std::string> lines;
     lines.reserve(scene.lines.size());
     for (const SpectralLine& line : scene.lines) lines.push_back(to_string(line.wavelength));
@@ -96,7 +96,7 @@ Setup setup_of(store::Salvage& stored, const store::CameraEntry& camera) {
 bool has_scene_with_distance(store::Salvage& stored) {
     const auto has_distance = [](const store::Cell& cell) {
         const auto* text = std::get_if<std::string>(&cell);
-        return text != nullptr && parse_view(*text).scene.distance;
+        return text != nullptr && parse_scene(*text).scene.distance;
     };
     bool found = false;
     stored.for_each_block([&](const store::Table& table) {

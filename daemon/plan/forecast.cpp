@@ -4,6 +4,8 @@
 #include <cmath>
 #include <thread>
 
+#include "daemon/plan/steps.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -11,25 +13,22 @@ using Role = Parameter::Role;
 
 /// A longer plan's time is scaled up from this many points.
 constexpr std::int64_t points_walked = 20'000;
-constexpr std::int64_t most_scenes = 100'000;
-constexpr std::int64_t most_samples = 1'000'000;
+/// The analyses are asked their cost at about this many of those.
+constexpr std::int64_t points_costed = 500;
 
 // What the engine and a serial link add; rough, and small beside any real move or exposure.
 constexpr Duration time_a_point = 5_us;
 constexpr Duration time_a_wait = 150_us;
 constexpr Duration time_a_command = 4_ms;
-constexpr Duration time_a_stored_pixel = 0.0012_us;
-constexpr Duration time_a_compared_line = 70_ms;
-constexpr Duration time_a_classified_twin = 15_ms;
-constexpr double usual_compression = 1.7;
-constexpr int tries_of_auto_exposure = 2;
+constexpr Duration time_a_stored_megabyte = 1_ms;
 
 Duration waited(Duration time) { return time > 0_s ? time + time_a_wait : time; }
 
-bool touches(const Sweep::Entry& entry, const std::function<bool(const Parameter*)>& matters) {
+bool touches(const Sweep::Entry& entry, const std::function<bool(const Parameter&)>& matters) {
     return std::ranges::any_of(entry.series, [&](const Series& series) {
-        return matters(&series.parameter()) || std::ranges::any_of(series.parameter().options, [&](const auto& option) {
-                   return std::ranges::any_of(option.settings, matters, &Assignment::parameter);
+        return matters(series.parameter()) || std::ranges::any_of(series.parameter().options, [&](const auto& option) {
+                   return std::ranges::any_of(option.settings,
+                                              [&](const auto& each) { return matters(*each.parameter); });
                });
     });
 }
@@ -45,13 +44,13 @@ void place(Positions& positions, const Settings& settings) {
 void refuse_points_inside(const Plan& plan, const Zone& zone, Positions positions) {
     Sweep::Coordinates at(plan.sweep.entries().size());
     const auto distance = [&] {
-        place(positions, plan.bench.catalog.expanded(plan.settings_at(at)));
+        place(positions, plan.bench.catalog.expanded(settings_at(plan, at)));
         return zone.distance(positions);
     };
     Place where{plan.source->path()};
     for (std::size_t level = 0; level < at.size(); ++level) {
         const Sweep::Entry& entry = plan.sweep.entries()[level];
-        if (!touches(entry, [&](const Parameter* axis) { return zone.involves(axis); })) continue;
+        if (!touches(entry, [&](const Parameter& axis) { return zone.involves(&axis); })) continue;
         where = entry.place;
         std::pair<double, std::int64_t> nearest(INFINITY, 0);
         // Past a million values an entry is sampled; each move is checked again before it is made.
@@ -69,44 +68,42 @@ void refuse_points_inside(const Plan& plan, const Zone& zone, Positions position
 class Walk {
 public:
     Walk(const Plan& plan, const Settings& present)
-        : plan_(plan), values_(plan.bench.catalog.all().size()), positions_(values_.size()) {
+        : plan_(plan), values_(plan.bench.catalog.all().size()), applied_(values_.size()), positions_(values_.size()) {
         for (const auto& [parameter, value] : present) values_[parameter->index] = value;
         place(positions_, present);
     }
 
     const Positions& positions() const { return positions_; }
 
-    void take(const Step& step) {
-        Settings changes;
-        Duration settle;
-        for (const Assignment& setting : step.settings) {
-            if (values_[setting.parameter->index] == setting.value && started_) continue;
-            changes.push_back(setting);
-            settle = std::max(settle, plan_.settle_time(*setting.parameter));
-            needs_operator = needs_operator || setting.parameter->role == Role::prompt ||
-                             (setting.parameter->role == Role::selector &&
-                              !setting.parameter->option(setting.value).instruction.empty());
-        }
-        bench_time += time_a_point +
-                      time_of(plan_.approach_moves(changes, started_ ? values_ : std::vector<Value>(values_.size())));
-        bench_time += time_of(changes) + waited(settle) + measure(step);
-        bytes += 12.0 + 9.0 * static_cast<double>(2 * step.settings.size() + plan_.detectors.size() +
-                                                  plan_.readings.size() + 1);
+    /// Without `is_costed`, its analysis is taken to cost what that of the last point of its kind did.
+    void take(const Step& step, bool is_costed) {
+        bench_time += time_a_point + move(step.settings) + measure(step);
         for (const Visit& visit : step.visits) {
-            Settings moves = visit.settings;
-            std::erase_if(moves, [&](const Assignment& move) { return values_[move.parameter->index] == move.value; });
-            for (const auto& [parameter, value] : moves) parameter->check(value);
-            bench_time += time_of(moves) + (&visit == &step.visits.front() ? 0_s : measure(step));
+            for (const auto& [parameter, value] : visit.settings) parameter->check(value);
+            bench_time += move(visit.settings) + (&visit == &step.visits.front() ? 0_s : measure(step));
         }
-        started_ = true;
+        if (is_costed || !analysis_.contains(step.kind)) analysis_[step.kind] = cost_of_analysis(step);
+        worker_time += analysis_.at(step.kind).time;
+        const std::size_t numbers = 2 * step.settings.size() + plan_.detectors.size() + plan_.readings.size() + 1;
+        disk += analysis_.at(step.kind).size + DataSize::from_si(12.0 + 9.0 * static_cast<double>(numbers));
     }
 
     Duration bench_time;
     Duration worker_time;
-    double bytes = 0;
+    DataSize disk;
     bool needs_operator = false;
 
 private:
+    Duration move(const Settings& settings) {
+        const Transition transition = transition_to(plan_, settings, applied_);
+        for (const Assignment& change : transition.changes) {
+            applied_[change.parameter->index] = change.value;
+            needs_operator = needs_operator || !instruction_for(change).empty();
+        }
+        const Duration run_up = time_of(transition.run_up);
+        return run_up + time_of(transition.changes) + waited(transition.settle);
+    }
+
     Duration time_of(const Assignment& change) {
         const Parameter& parameter = *change.parameter;
         const Value before = std::exchange(values_[parameter.index], change.value);
@@ -143,38 +140,33 @@ private:
 
     Duration measure(const Step& step) {
         Duration longest;
-        for (const Instrument* detector : plan_.detectors) {
-            const drivers::Camera* camera = detector->parts().camera;
-            const drivers::Detector& part =
-                camera != nullptr ? static_cast<const drivers::Detector&>(*camera) : *detector->parts().meter;
-            Duration each = part.readout_time();
-            int count = step.average;
-            if (camera != nullptr) {
-                const auto* exposure =
-                    std::get_if<double>(&values_[plan_.bench.catalog.find(detector, Role::exposure)->index]);
-                each += exposure != nullptr ? Duration::from_si(*exposure) : camera->usual_exposure();
-                if (exposure == nullptr) count += tries_of_auto_exposure - 1;
-                const auto pixels = static_cast<double>(camera->format().shape.size()) * step.average;
-                bytes += 2 * pixels / usual_compression;
-                worker_time += time_a_stored_pixel * pixels;
-            }
-            worker_time += part.analysis_time();
-            longest = std::max(longest, waited(each) * count);
-        }
-        if (plan_.classify && plan_.classify->with_twin && step.kind == PointKind::measure)
-            worker_time += time_a_classified_twin;
-        if (plan_.compare && step.kind == PointKind::measure) {
-            const auto lines = static_cast<double>(plan_.bench.path->scene(step.settings).lines.size());
-            worker_time += time_a_compared_line * lines;
-            bytes += 4 * (1 + 2 * lines) * static_cast<double>(plan_.bench.path->optics.design.input.pixels.size());
+        for (const Detector* detector : plan_.detectors) {
+            const Cost cost = detector->cost(step.average, values_);
+            longest = std::max(longest, waited(cost.time / step.average) * step.average);
+            disk += cost.size;
+            worker_time += time_a_stored_megabyte * (cost.size / 1_MB);
         }
         return longest;
     }
 
+    Cost cost_of_analysis(const Step& step) {
+        Observation observation(columns_, step.kind);
+        describe(plan_, step, observation);
+        Cost all;
+        for (const auto& analysis : plan_.analyses) {
+            const Cost cost = analysis->cost(observation);
+            all = {all.time + cost.time, all.size + cost.size};
+        }
+        return all;
+    }
+
     const Plan& plan_;
+    // By parameter index: what the bench has, and what of that the run has set.
     std::vector<Value> values_;
+    std::vector<Value> applied_;
     Positions positions_;
-    bool started_ = false;
+    store::Columns columns_;
+    std::map<PointKind, Cost> analysis_;
 };
 
 /// The ends of each range, and every listed value, with the run-up that an approach adds.
@@ -186,7 +178,7 @@ void check_approaches(const Plan& plan) {
             const std::int64_t stride = series.size() > 1'000'000 ? series.size() - 1 : 1;
             try {
                 for (std::int64_t index = 0; index < series.size(); index += stride) {
-                    plan.approach_moves({{&series.parameter(), series[index]}}, unknown);
+                    transition_to(plan, {{&series.parameter(), series[index]}}, unknown);
                 }
             } catch (const Error& error) {
                 throw error.at(entry.place);
@@ -200,7 +192,7 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     Walk walk(plan, present);
     const Positions start = walk.positions();
     for (const Zone& zone : plan.bench.keep_out.zones()) {
-        const auto moves = [&](const Parameter* axis) { return zone.involves(axis); };
+        const auto moves = [&](const Parameter& axis) { return zone.involves(&axis); };
         if (std::ranges::any_of(plan.sweep.entries(), [&](const auto& entry) { return touches(entry, moves); })) {
             refuse_points_inside(plan, zone, start);
         }
@@ -211,9 +203,8 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     Sweep::Coordinates at;
     Duration first_point;
     for (std::int64_t point = 0; point < walked; ++point) {
-        const auto [step, kind] = plan.interleaving.locate(first + point);
-        plan.sweep.locate(step, at);
-        walk.take(plan.make_step(kind, plan.settings_at(at)));
+        const Step step = step_of_point(plan, first + point, at);
+        walk.take(step, step.grid_index % (walked / points_costed + 1) == 0);
         if (point == 0) first_point = walk.bench_time;
     }
     const double scale = static_cast<double>(forecast.points) / static_cast<double>(walked);
@@ -221,31 +212,9 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     const Duration last_analysis = walk.worker_time / static_cast<double>(walked);
     forecast.duration =
         first_point + std::max(walk.bench_time - first_point, walk.worker_time / workers) * scale + last_analysis;
-    forecast.disk = DataSize::from_si(walk.bytes * scale);
+    forecast.disk = walk.disk * scale;
     forecast.needs_operator = walk.needs_operator;
     return forecast;
-}
-
-/// Calls `visit` with a point for each combination of the entries that touch what `matters`.
-void for_each_combination(const Plan& plan, const std::function<bool(const Parameter*)>& matters, std::int64_t most,
-                          const std::string& too_many, const std::function<void(const Settings&)>& visit) {
-    std::vector<std::size_t> levels;
-    std::int64_t combinations = 1;
-    for (std::size_t level = 0; level < plan.sweep.entries().size(); ++level) {
-        if (!touches(plan.sweep.entries()[level], matters)) continue;
-        levels.push_back(level);
-        combinations *= plan.sweep.entries()[level].size;
-    }
-    if (combinations > most) throw Error(Cause::too_large, too_many, "Use fewer");
-    Sweep::Coordinates at(plan.sweep.entries().size());
-    for (std::int64_t combination = 0; combination < combinations; ++combination) {
-        std::int64_t rest = combination;
-        for (const std::size_t level : levels) {
-            at[level] = rest % plan.sweep.entries()[level].size;
-            rest /= plan.sweep.entries()[level].size;
-        }
-        visit(plan.settings_at(at));
-    }
 }
 
 }  // namespace
@@ -258,30 +227,25 @@ Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_
     }
 }
 
-std::vector<calibration::Scene> scenes_of(const Plan& plan) {
-    const OpticalPath& path = plan.bench.optical_path();
-    const auto matters = [&](const Parameter* parameter) {
-        return parameter == path.wavelength || parameter == path.amplitude || parameter == path.direction ||
-               parameter == path.device;
-    };
-    const std::string too_many = "the plan compares over 100,000 settings of the lines";
-    std::vector<calibration::Scene> scenes;
-    for_each_combination(plan, matters, most_scenes, too_many, [&](const Settings& settings) {
-        scenes.push_back(path.scene(plan.make_step(PointKind::measure, settings).settings));
-        if (plan.interleaving.reference_every == 0) return;
-        scenes.push_back(path.scene(plan.make_step(PointKind::reference, settings).settings));
-    });
-    return scenes;
-}
-
-void for_each_sample(const Plan& plan, const std::function<void(const calibration::Sample&)>& visit) {
-    const auto matters = [&](const Parameter* parameter) {
-        return parameter->role == Role::picture || parameter->role == Role::wavelength || parameter->name == "task";
-    };
-    const std::string too_many = "the plan classifies over a million different inputs";
-    for_each_combination(plan, matters, most_samples, too_many, [&](const Settings& settings) {
-        visit(plan.sample_of(plan.make_step(PointKind::measure, settings)));
-    });
+void for_each_variant(const Plan& plan, const PlanPart::Variety& variety,
+                      const std::function<void(const Settings&)>& visit) {
+    std::vector<std::size_t> levels;
+    std::int64_t combinations = 1;
+    for (std::size_t level = 0; level < plan.sweep.entries().size(); ++level) {
+        if (!touches(plan.sweep.entries()[level], variety.matters)) continue;
+        levels.push_back(level);
+        combinations *= plan.sweep.entries()[level].size;
+    }
+    if (combinations > variety.most) throw Error(Cause::too_large, variety.too_many, "Use fewer");
+    Sweep::Coordinates at(plan.sweep.entries().size());
+    for (std::int64_t combination = 0; combination < combinations; ++combination) {
+        std::int64_t rest = combination;
+        for (const std::size_t level : levels) {
+            at[level] = rest % plan.sweep.entries()[level].size;
+            rest /= plan.sweep.entries()[level].size;
+        }
+        visit(settings_at(plan, at));
+    }
 }
 
 }  // namespace lightbench::daemon

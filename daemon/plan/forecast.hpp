@@ -16,10 +16,8 @@ struct Forecast {
 /// limit, enter a keep-out zone or move an axis that is not homed.
 Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_point = 0);
 
-/// Each different scene that the plan compares or takes as a reference, apart from their objects.
-std::vector<calibration::Scene> scenes_of(const Plan& plan);
-
-/// Calls `visit` with each different sample that the plan classifies.
-void for_each_sample(const Plan& plan, const std::function<void(const calibration::Sample&)>& visit);
+/// Calls `visit` with the settings of one point for each combination of the sweep's entries that matter.
+void for_each_variant(const Plan& plan, const PlanPart::Variety& variety,
+                      const std::function<void(const Settings&)>& visit);
 
 }  // namespace lightbench::daemon

@@ -1,100 +1,68 @@
 #pragma once
 
-#include "daemon/analysis/observation.hpp"
+#include "daemon/analysis/layout.hpp"
 #include "daemon/bench/bench.hpp"
-#include "daemon/plan/readout.hpp"
+#include "daemon/plan/interleaving.hpp"
+#include "daemon/plan/plan_part.hpp"
 #include "daemon/plan/sweep.hpp"
 
 namespace lightbench::daemon {
 
-/// All that one point needs.
-struct Step {
-    PointKind kind = PointKind::measure;
-    std::int64_t grid_index = 0;
-    Settings settings;    ///< Expanded.
-    bool detects = true;  ///< False where a procedure wants only `reading`.
-    int average = 1;
-    int lag = 0;                         ///< Stale frames that the optics' camera gives after a change.
-    const Parameter* reading = nullptr;  ///< To read besides the plan's.
-    std::vector<Visit> visits;           ///< At each of these the readout's meter is read, and nowhere else.
-};
-
-/// Which points are interleaved: before every so many steps of the sweep a dark point, a check for drift,
-/// and a reference point.
-struct Interleaving {
-    std::int64_t dark_every = 0;  ///< 0 is never.
-    std::int64_t drift_every = 0;
-    std::int64_t reference_every = 0;
-
-    /// The number of points that the first `steps` steps take.
-    std::int64_t points_for(std::int64_t steps) const;
-    /// The step that a point belongs to, and its part in it.
-    std::pair<std::int64_t, PointKind> locate(std::int64_t point) const;
-};
-
-struct Classifying {
-    std::shared_ptr<const Readout> readout;
-    bool with_twin = true;
-    bool calibrated = true;
-};
-
-/// A plan file, read against a bench. docs/plans.md describes its keys.
+/// A plan, read against a bench. docs/plans.md describes its keys. Once it has been started it never changes.
 struct Plan {
-    /// An adaptive plan has no sweep: its steps come from a script.
-    Plan(const File& file, const Bench& on_bench, bool adaptive);
-    /// With no file, for a calibration.
-    explicit Plan(const Bench& on_bench);
+    /// An empty one, for a calibration or for `read_plan` to fill in.
+    explicit Plan(const Bench& on_bench) : bench(on_bench) {}
+    Plan(const Plan&) = delete;
+    Plan& operator=(const Plan&) = delete;
 
-    /// The sweep's settings at `at`, with the fixed ones, not yet expanded.
-    Settings settings_at(const Sweep::Coordinates& at) const;
-    /// Expands `settings`, and changes them as `kind` needs.
-    Step make_step(PointKind kind, Settings settings) const;
-    /// Adds the highest amplitude for each filter that `settings` tune and give none, so that what an earlier run left
-    /// in it does not decide the brightness.
-    void add_amplitudes(Settings& settings) const;
-    /// Refuses settings in which the camera's gain is not `calibrated_gain`.
-    void require_calibrated_gain(const Settings& settings) const;
-    /// What a classified step shows. Refuses one that leaves that open.
-    calibration::Sample sample_of(const Step& step) const;
-    Duration settle_time(const Parameter& parameter) const;
-    /// Where axes go first, so that they reach their targets from the same side. `from` is by parameter index.
-    Settings approach_moves(const Settings& changes, const std::vector<Value>& from) const;
     /// Whether it sets or sweeps the parameter itself.
     bool names(const Parameter* parameter) const;
+    /// Sets the parameter throughout, unless the plan names it or it is null.
+    void set_by_default(const Parameter* parameter, Value value);
+    void measure(const Detector& detector);
+
+    /// Whether the run is to use such a calibration record.
+    bool uses(const calibration::Subject& subject) const;
+    /// Makes the analyses, once `records` is set.
+    void start(const RunStart& run);
+    /// What its points will hold, by the analyses that it has so far.
+    RunLayout layout() const;
+    /// Refuses settings that change one of the `calibrated_values`.
+    void require_as_calibrated(const Settings& settings) const;
 
     const Bench& bench;
     std::optional<File> source;
     std::string name;
     std::string note;
     std::vector<std::string> tags;
+
+    bool is_adaptive = false;  ///< It has no sweep: its steps come from a script.
     Settings fixed;
     Sweep sweep;
-    std::vector<Instrument*> detectors;
-    std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.
-    int average = 1;
     Interleaving interleaving;
-    Settings reference_settings;       ///< Expanded.
-    std::optional<Length> most_drift;  ///< Beyond it, the run pauses.
-    bool compare = false;
-    std::optional<Classifying> classify;
-    bool equal_power = false;
-    calibration::Records records;  ///< They correct its stages and amplitudes, and give the frame lag.
-    std::string calibrated_gain;   ///< Of the optics' camera, as formatted. Empty where any will do.
-    /// Where the axes stood when the twin was registered, for a plan that compares.
-    std::optional<Settings> calibrated_positions;
-    int retries = 2;
+    Settings reference_settings;  ///< Expanded.
+    /// Why the run should pause after this interleaved calibration point, if it should. It may be empty.
+    std::function<std::optional<Error>(const Observation&)> review;
+    std::optional<Length> fixed_line;  ///< The wavelength of a source that no filter tunes.
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;
+    int retries = 2;
 
-private:
-    void parse_classify(const yaml::Node& root);
-    void parse_measure(const yaml::Node& root);
-    void parse_timing(const yaml::Node& root);
-    void parse_interleaving(const yaml::Node& root);
-    void add_defaults(const yaml::Node& root);
+    std::vector<const Detector*> detectors;
+    std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.
+    int average = 1;
+
+    std::vector<std::shared_ptr<PlanPart>> parts;
+    calibration::Records records;
+    /// The values, as formatted, for which alone the records hold.
+    std::map<const Parameter*, std::string> calibrated_values;
+    bool has_dark_calibration = false;  ///< Its results need no dark point.
+    Analyses analyses;
 };
 
-/// Changes expanded settings to those of a dark frame.
-void make_dark(Settings& settings);
+/// Whether a key of a plan is there, as `true` or with a map of its own.
+bool asks_for(const std::optional<yaml::Node>& key);
+
+std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adaptive);
 
 }  // namespace lightbench::daemon

@@ -1,27 +1,17 @@
-// What a plan asks of the bench at each point.
-#include <fmt/format.h>
+#include "daemon/plan/steps.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
-
-#include "calibration/adjustments.hpp"
-#include "daemon/plan/plan.hpp"
 
 namespace lightbench::daemon {
 namespace {
 
 using Role = Parameter::Role;
 
-std::int64_t count_before(std::int64_t steps, std::int64_t every) {
-    return every == 0 ? 0 : (steps + every - 1) / every;
-}
-
 /// The wavelength of the light under `settings`, if it has just one.
-std::optional<double> lone_line(const Bench& bench, const Settings& settings) {
+std::optional<double> lone_line(const Plan& plan, const Settings& settings) {
     const auto is_lines = [](const Assignment& setting) { return setting.parameter->role == Role::wavelength; };
     const auto filters = std::ranges::count_if(settings, is_lines);
-    if (filters == 0 && bench.path && bench.path->wavelength == nullptr) return bench.path->fixed_wavelength.si();
+    if (filters == 0 && plan.fixed_line) return plan.fixed_line->si();
     if (filters != 1) return std::nullopt;
     const auto* line = std::get_if<double>(&std::ranges::find_if(settings, is_lines)->value);
     return line != nullptr ? std::optional(*line) : std::nullopt;
@@ -29,134 +19,19 @@ std::optional<double> lone_line(const Bench& bench, const Settings& settings) {
 
 /// A power meter converts current to watts for the wavelength that it is told, so it follows a lone line.
 void tell_meters(const Plan& plan, Settings& settings) {
-    const std::optional<double> line = lone_line(plan.bench, settings);
+    const std::optional<double> line = lone_line(plan, settings);
     if (!line) return;
-    for (const Instrument* detector : plan.detectors) {
-        const Parameter* own = plan.bench.catalog.find(detector, Role::meter_wavelength);
+    for (const Detector* detector : plan.detectors) {
+        const Parameter* own = plan.bench.catalog.find(detector->instrument, Role::meter_wavelength);
         if (own == nullptr || find_value(settings, own) != nullptr) continue;
         own->check(*line);
         settings.push_back({own, *line});
     }
 }
 
-/// The twin knows where a stage is only through the selectors of the optics, so any other stays where it was
-/// calibrated.
-void require_twin_follows(const OpticalPath& path, const Settings& settings, const Settings& calibrated) {
-    for (const auto& [axis, position] : settings) {
-        if (axis->role != Role::axis || axis->dimension == Dimension::angle) continue;
-        const auto sets_it = [&](const Parameter* selector) {
-            const Value* choice = find_value(settings, selector);
-            return choice != nullptr && find_value(selector->option(*choice).settings, axis) != nullptr;
-        };
-        if (std::ranges::count(path.ignored, axis) > 0 ||
-            std::ranges::any_of(std::array{path.object, path.direction, path.device, path.task}, sets_it))
-            continue;
-        const auto* then = std::get_if<double>(find_value(calibrated, axis));
-        const double slack = std::max(axis->tolerance.absolute, 1e-9 * std::abs(std::get<double>(position)));
-        if (then != nullptr && std::abs(*then - std::get<double>(position)) <= slack) continue;
-        throw Error(Cause::calibration,
-                    fmt::format("the twin would not follow {} to {}{}", axis->name, axis->format(position),
-                                then != nullptr ? ": it was calibrated at " + axis->format(*then) : ""),
-                    "Measure the camera without 'compare', or calibrate there. If this axis does not change the image, "
-                    "list it in the bench file's 'optics.ignore'");
-    }
-}
-
-}  // namespace
-
-std::int64_t Interleaving::points_for(std::int64_t steps) const {
-    return steps + count_before(steps, dark_every) + count_before(steps, drift_every) +
-           count_before(steps, reference_every);
-}
-
-std::pair<std::int64_t, PointKind> Interleaving::locate(std::int64_t point) const {
-    if (dark_every == 0 && drift_every == 0 && reference_every == 0) return {point, PointKind::measure};
-    std::int64_t step = 0;
-    for (std::int64_t beyond = point + 1; beyond - step > 1;) {
-        const std::int64_t middle = std::midpoint(step, beyond);
-        (points_for(middle) <= point ? step : beyond) = middle;
-    }
-    std::int64_t next = points_for(step);
-    for (const auto& [every, kind] : {std::pair(dark_every, PointKind::dark),
-                                      {drift_every, PointKind::calibration},
-                                      {reference_every, PointKind::reference}}) {
-        if (every != 0 && step % every == 0 && next++ == point) return {step, kind};
-    }
-    return {step, PointKind::measure};
-}
-
-Settings Plan::settings_at(const Sweep::Coordinates& at) const {
-    Settings settings;
-    settings.reserve(fixed.size() + at.size());
-    settings = fixed;
-    sweep.append_settings(at, settings);
-    return settings;
-}
-
-Step Plan::make_step(PointKind kind, Settings settings) const {
-    if (kind == PointKind::calibration && interleaving.drift_every > 0) {
-        const OpticalPath& path = *bench.path;
-        assign(settings, {path.object, path.optics.calibration_object});
-        if (path.device != nullptr) assign(settings, {path.device, "in"});
-    }
-    Step step{.kind = kind, .settings = bench.catalog.expanded(std::move(settings)), .average = average};
-
-    if (kind == PointKind::dark) make_dark(step.settings);
-    if (kind == PointKind::reference) {
-        for (const Assignment& change : reference_settings) assign(step.settings, change);
-    }
-    require_calibrated_gain(step.settings);
-    if (kind == PointKind::measure && calibrated_positions)
-        require_twin_follows(*bench.path, step.settings, *calibrated_positions);
-    if (kind == PointKind::measure && compare) {
-        const Value* device = find_value(step.settings, bench.path->device);
-        if (device != nullptr && *device == Value("out")) step.kind = PointKind::reference;
-    }
-    if (classify) classify->readout->align(step.settings, records);
-    tell_meters(*this, step.settings);
-    if (classify && kind == PointKind::measure) step.visits = classify->readout->visits(step.settings, records);
-    if (!bench.path || (records.empty() && !equal_power)) return step;
-    bench.path->add_trim(step.settings, records);
-    step.lag = calibration::frame_lag(records);
-    if (const Value* lines = find_value(step.settings, bench.path->wavelength); equal_power && lines != nullptr) {
-        std::vector<double> amplitudes = numbers_in(*lines);
-        for (double& value : amplitudes)
-            value = calibration::amplitude_for_equal_power(records, Length::from_si(value)).si() *
-                    bench.path->amplitude->range.high;
-        assign(step.settings, {bench.path->amplitude, value_of(amplitudes)});
-    }
-    return step;
-}
-
-void Plan::add_amplitudes(Settings& settings) const {
-    const Settings all = bench.catalog.expanded(settings);
-    for (const auto& [parameter, value] : all) {
-        if (parameter->role != Role::wavelength) continue;
-        const Parameter* amplitude = bench.catalog.find(parameter->instrument, Role::amplitude);
-        if (amplitude != nullptr && find_value(all, amplitude) == nullptr)
-            settings.push_back({amplitude, amplitude->range.high});
-    }
-}
-
-void Plan::require_calibrated_gain(const Settings& settings) const {
-    if (calibrated_gain.empty()) return;
-    const Parameter* gain = bench.catalog.find(bench.path->camera, Role::gain);
-    const Value* value = find_value(settings, gain);
-    if (value == nullptr || gain->format(*value) == calibrated_gain) return;
-    throw Error(Cause::calibration,
-                fmt::format("the run's calibrations hold for {} = {}, not {}", gain->name, calibrated_gain,
-                            gain->format(*value)),
-                "Set the gain back, or make a run for each gain");
-}
-
-Duration Plan::settle_time(const Parameter& parameter) const {
-    const auto found = settle.find(&parameter);
-    return found == settle.end() ? parameter.settle : std::max(found->second, parameter.settle);
-}
-
-Settings Plan::approach_moves(const Settings& changes, const std::vector<Value>& from) const {
+Settings run_up_for(const Plan& plan, const Settings& changes, const std::vector<Value>& from) {
     Settings moves;
-    for (const auto& [axis, distance] : approach) {
+    for (const auto& [axis, distance] : plan.approach) {
         const Value* target = find_value(changes, axis);
         if (target == nullptr) continue;
         const auto* start = std::get_if<double>(&from[axis->index]);
@@ -170,6 +45,78 @@ Settings Plan::approach_moves(const Settings& changes, const std::vector<Value>&
         }
     }
     return moves;
+}
+
+}  // namespace
+
+Settings settings_at(const Plan& plan, const Sweep::Coordinates& at) {
+    Settings settings;
+    settings.reserve(plan.fixed.size() + at.size());
+    settings = plan.fixed;
+    plan.sweep.append_settings(at, settings);
+    return settings;
+}
+
+Step make_step(const Plan& plan, PointKind kind, Settings settings) {
+    if (kind == PointKind::calibration) {
+        for (const auto& part : plan.parts) part->aim_at_standard(settings);
+    }
+    Step step{.kind = kind, .settings = plan.bench.catalog.expanded(std::move(settings)), .average = plan.average};
+    if (kind == PointKind::dark) make_dark(step.settings);
+    if (kind == PointKind::reference) {
+        for (const Assignment& change : plan.reference_settings) assign(step.settings, change);
+    }
+    plan.require_as_calibrated(step.settings);
+    for (const auto& part : plan.parts) part->adjust(step);
+    tell_meters(plan, step.settings);
+    return step;
+}
+
+Step step_of_point(const Plan& plan, std::int64_t point, Sweep::Coordinates& at) {
+    const auto [index, kind] = plan.interleaving.locate(point);
+    plan.sweep.locate(index, at);
+    Step step = make_step(plan, kind, settings_at(plan, at));
+    step.grid_index = plan.sweep.flat_index(at);
+    return step;
+}
+
+void describe(const Plan& plan, const Step& step, Observation& observation) {
+    for (const auto& part : plan.parts) {
+        try {
+            part->describe(step, observation);
+        } catch (const Error& error) {
+            throw error.at(part->place);
+        }
+    }
+}
+
+Transition transition_to(const Plan& plan, const Settings& settings, const std::vector<Value>& applied) {
+    Transition transition;
+    for (const Assignment& setting : settings) {
+        if (applied[setting.parameter->index] == setting.value) continue;
+        transition.changes.push_back(setting);
+        transition.settle = std::max(transition.settle, setting.parameter->settle);
+        if (const auto own = plan.settle.find(setting.parameter); own != plan.settle.end())
+            transition.settle = std::max(transition.settle, own->second);
+    }
+    transition.run_up = run_up_for(plan, transition.changes, applied);
+    return transition;
+}
+
+std::string_view instruction_for(const Assignment& setting) {
+    const Parameter& parameter = *setting.parameter;
+    if (parameter.role == Role::prompt) return std::get<std::string>(setting.value);
+    return parameter.role == Role::selector ? parameter.option(setting.value).instruction : std::string_view();
+}
+
+void add_amplitudes(const Catalog& catalog, Settings& settings) {
+    const Settings all = catalog.expanded(settings);
+    for (const auto& [parameter, value] : all) {
+        if (parameter->role != Role::wavelength) continue;
+        const Parameter* amplitude = catalog.find(parameter->instrument, Role::amplitude);
+        if (amplitude != nullptr && find_value(all, amplitude) == nullptr)
+            settings.push_back({amplitude, amplitude->range.high});
+    }
 }
 
 void make_dark(Settings& settings) {

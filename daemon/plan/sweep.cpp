@@ -181,6 +181,15 @@ Sweep::Sweep(const yaml::Node& plan, const Catalog& catalog) : shuffle_(seed_in(
     }
 }
 
+std::vector<store::SweepAxis> Sweep::axes() const {
+    std::vector<store::SweepAxis> axes;
+    for (const Entry& entry : entries_) {
+        store::SweepAxis& axis = axes.emplace_back(store::SweepAxis{{}, entry.size});
+        for (const Series& series : entry.series) axis.names.push_back(series.parameter().name);
+    }
+    return axes;
+}
+
 void Sweep::locate(std::int64_t step, Coordinates& at) const {
     if (shuffle_) step = shuffled(step, size_, *shuffle_);
     at.resize(entries_.size());

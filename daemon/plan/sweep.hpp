@@ -53,6 +53,8 @@ public:
 
     const std::vector<Entry>& entries() const { return entries_; }
     std::int64_t size() const { return size_; }
+    /// The entries, as the store keeps them.
+    std::vector<store::SweepAxis> axes() const;
 
     /// Where the sweep is at its `step`th step.
     void locate(std::int64_t step, Coordinates& at) const;

@@ -1,38 +1,19 @@
+#include "daemon/report/gallery.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "common/metrics.hpp"
 #include "daemon/report/plots.hpp"
 #include "daemon/report/sections.hpp"
 
 namespace lightbench::daemon::report {
-namespace {
 
-constexpr std::size_t most_rows = 40;
-constexpr std::size_t rows_shown = 3;
-constexpr std::size_t most_frames = 6;
-constexpr float difference_range = 0.2F;
-
-/// Binned until it is no wider than `side`. An even factor keeps a colour mosaic from showing.
-template <class T>
-Image shrunk(const Array2<T>& image, int side, int multiple = 1) {
-    const int factor = multiple * ((std::max(image.rows(), image.columns()) - 1) / (side * multiple) + 1);
-    Image result({std::max(1, image.rows() / factor), std::max(1, image.columns() / factor)});
-    const Shape used{std::min(image.rows(), result.rows() * factor),
-                     std::min(image.columns(), result.columns() * factor)};
-    const float weight = static_cast<float>(result.size()) / static_cast<float>(used.size());
-    for (int y = 0; y < used.rows; ++y) {
-        for (int x = 0; x < used.columns; ++x) result(y / factor, x / factor) += weight * image(y, x);
-    }
-    return result;
-}
-
-Html settings_of(const RunData& data, std::size_t row, bool with_direction) {
+Html settings_of(const RunData& data, std::size_t row, std::string_view except) {
     Html text;
     for (const Variable* swept : data.swept) {
-        if (!with_direction && swept->column.name == "direction") continue;
+        if (swept->column.name == except) continue;
         text += tag("div", tag("small", swept->column.name) + swept->text(swept->values[row]));
     }
     return text;
@@ -42,159 +23,8 @@ Html figure(const Image& image, float low, float high, Palette palette, const st
     return tag("figure", picture(picture_url(image, low, high, palette), what) + tag("figcaption", caption));
 }
 
-/// One line of one point, with the capture in the twin's units.
-struct Pair {
-    Image object;
-    Image capture;
-    Image twin;
-    std::size_t row = 0;
-
-    float peak() const {
-        return twin.empty() ? 0 : std::max(std::ranges::max(capture.values()), std::ranges::max(twin.values()));
-    }
-};
-
-Pair pair_at(store::Reader& reader, const RunData& data, std::size_t row, const std::string& line) {
-    Pair pair{.row = row};
-    for (const auto& [name, image] : reader.images(data.run.id, data.points[row])) {
-        Image* target = name == "object"           ? &pair.object
-                        : name == "capture" + line ? &pair.capture
-                        : name == "twin" + line    ? &pair.twin
-                                                   : nullptr;
-        if (target != nullptr && !image.empty()) *target = shrunk(image, 112);
-    }
-    if (pair.object.empty() || pair.twin.empty() || pair.capture.shape() != pair.twin.shape()) return {};
-    // Scaled by the measured efficiency, so that a capture which is too dim looks too dim.
-    const double ratio = data.value("efficiency_capture" + line, row) / data.value("efficiency_twin" + line, row);
-    const double scale =
-        (std::isfinite(ratio) ? ratio : 1) * sum_of(pair.twin.values()) / sum_of(pair.capture.values());
-    for (float& value : pair.capture.values()) value *= static_cast<float>(scale);
-    return pair;
-}
-
-Html figures_of(const RunData& data, const Pair& pair, const std::string& line, float white) {
-    if (pair.twin.empty()) return tag("span class=note", "No scores");
-    const auto score = [&](const std::string& name, const char* label, double scale, int digits, const char* unit) {
-        const double value = data.value(name + line, pair.row);
-        return std::isfinite(value) ? tag("small", fmt::format("{}{:.{}f}{}", label, scale * value, digits, unit))
-                                    : Html();
-    };
-    // A blocked image would be black, so it is brightened by a factor that the caption gives.
-    int boost = 1;
-    for (const int factor : {3, 5, 10, 20, 50, 100, 1000})
-        boost = pair.peak() * static_cast<float>(factor) <= white ? factor : boost;
-    const Html boosted = boost > 1 ? tag("b", fmt::format(" \u00D7{}", boost)) : Html();
-    const auto panel = [&](const Image& image, const std::string& name) {
-        return figure(image, 0, white / static_cast<float>(boost), Palette::brightness, name,
-                      name + boosted + score("pcc_" + name + "_object", "PCC ", 1, 3, "") +
-                          score("efficiency_" + name, "efficiency ", 100, 1, " %"));
-    };
-    Image difference = pair.capture;
-    std::ranges::transform(pair.capture.values(), pair.twin.values(), difference.data(), std::minus());
-    const float range = difference_range * pair.peak();
-    return tag("div class=figures", panel(pair.capture, "capture") + panel(pair.twin, "twin") +
-                                        figure(difference, -range, range, Palette::difference, "difference",
-                                               "difference" + score("pcc_capture_twin", "PCC ", 1, 3, "")));
-}
-
-/// The points that differ only in direction.
-using Group = std::map<std::string_view, std::size_t>;
-
-std::vector<Group> groups_of(const RunData& data) {
-    std::vector<Group> groups;
-    std::map<std::vector<double>, std::size_t> by_settings;
-    for (const std::size_t row : spread(data.points.size(), 100'000)) {
-        std::vector<double> settings;
-        for (const Variable* swept : data.swept) {
-            if (swept->column.name != "direction")
-                settings.push_back(std::isnan(swept->values[row]) ? HUGE_VAL : swept->values[row]);
-        }
-        const auto [entry, is_new] = by_settings.try_emplace(std::move(settings), groups.size());
-        if (is_new) groups.emplace_back();
-        groups[entry->second].try_emplace(data.direction(row), row);
-    }
-    return groups;
-}
-
-}  // namespace
-
-Html comparison_gallery(store::Reader& reader, const RunData& data) {
-    const std::vector<Group> groups = groups_of(data);
-    std::vector<std::pair<const Group*, const std::string*>> scored;
-    for (const std::size_t index : spread(groups.size(), 1000)) {
-        for (const std::string& line : data.lines) {
-            const auto has_score = [&](const auto& entry) {
-                return std::isfinite(data.value("pcc_capture_twin" + line, entry.second));
-            };
-            if (std::ranges::any_of(groups[index], has_score)) scored.emplace_back(&groups[index], &line);
-        }
-    }
-    const std::vector<std::string_view> directions = data.directions();
-    std::vector<std::vector<Html>> rows;
-    for (const std::size_t index : spread(scored.size(), most_rows)) {
-        const auto& [group, line] = scored[index];
-        std::vector<Pair> pairs;
-        pairs.reserve(directions.size());
-        for (const std::string_view direction : directions) {
-            pairs.push_back(group->contains(direction) ? pair_at(reader, data, group->at(direction), *line) : Pair());
-        }
-        const Pair& brightest = *std::ranges::max_element(pairs, {}, &Pair::peak);
-        if (brightest.twin.empty()) continue;
-        std::vector<Html>& row = rows.emplace_back();
-        row.push_back(settings_of(data, brightest.row, false));
-        if (!line->empty()) row.back() += tag("div", tag("small", "line") + line->substr(1, line->size() - 3) + " nm");
-        row.push_back(figure(brightest.object, 0, 1, Palette::brightness, "object", "object"));
-        for (const Pair& pair : pairs) row.push_back(figures_of(data, pair, *line, brightest.peak()));
-    }
-    if (rows.empty()) return {};
-    std::vector<Html> header{"Settings", "Object"};
-    for (const std::string_view direction : directions)
-        header.emplace_back(direction == "backward" ? "Backward" : direction.empty() ? "Image" : "Forward");
-    std::vector<std::vector<Html>> first;
-    for (const std::size_t index : spread(rows.size(), rows_shown)) first.push_back(rows[index]);
-    Html gallery = table("gallery", header, first);
-    gallery += tag("p class=note", "A row's captures and twins share one scale, apart from any factor shown: " +
-                                       colour_bar(Palette::brightness, "0", "the row's peak") +
-                                       ". Capture less twin, as a share of their peak: " +
-                                       colour_bar(Palette::difference, "\u221220 %", "+20 %") + ".");
-    if (rows.size() <= rows_shown) return gallery;
-    const bool whole = rows.size() == scored.size() && groups.size() <= 1000;
-    return gallery +
-           tag("details", tag("summary", fmt::format("{} {} rows", whole ? "All" : "An even sample of", rows.size())) +
-                              table("gallery", header, rows));
-}
-
-Html sample_gallery(store::Reader& reader, const RunData& data, const std::vector<std::size_t>& rows,
-                    const std::vector<std::string>& classes) {
-    Html samples;
-    for (const std::size_t row : rows) {
-        const auto named = [&](const char* result) -> std::string {
-            const double index = data.value(result, row);
-            return index >= 0 && index < static_cast<double>(classes.size()) ? classes[static_cast<std::size_t>(index)]
-                                                                             : "\u2013";
-        };
-        Html figures;
-        const auto images = reader.images(data.run.id, data.points[row]);
-        // Behind a meter there is no capture to carry the answer.
-        const Html answer = images.size() == 1 ? tag("small", "predicted") + named("predicted") : Html();
-        for (const auto& [name, image] : images) {
-            if (image.empty()) continue;
-            const Image small = shrunk(image, 112);
-            const auto [what, result] = name == "object" ? std::pair("label", "label")
-                                        : name == "twin" ? std::pair("twin", "twin_predicted")
-                                                         : std::pair("capture", "predicted");
-            figures += figure(small, 0, std::ranges::max(small.values()), Palette::brightness, name,
-                              tag("small", what) + named(result) + answer);
-        }
-        samples += tag("div class=figures", figures);
-    }
-    if (samples.empty()) return {};
-    return tag("div class='samples gallery'", samples) +
-           tag("p class=note",
-               "The first image of each label, and then the first mistakes, each on a scale of its own.");
-}
-
 Html frame_gallery(store::Reader& reader, const RunData& data) {
+    constexpr std::size_t most_frames = 6;
     Html figures;
     for (const store::CameraEntry& camera : reader.cameras(data.run.id)) {
         for (const std::size_t row : spread(data.points.size(), most_frames)) {
@@ -212,7 +42,7 @@ Html frame_gallery(store::Reader& reader, const RunData& data) {
             figures +=
                 figure(image, low, high, Palette::brightness, name,
                        name + tag("small", fmt::format("{} in {:.3g} ms", values, frames.front().exposure / 1_ms)) +
-                           settings_of(data, row, true));
+                           settings_of(data, row));
         }
     }
     return figures.empty() ? Html()

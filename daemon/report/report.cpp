@@ -7,6 +7,8 @@
 #include <span>
 #include <utility>
 
+#include "daemon/bench/experiment.hpp"
+#include "daemon/report/findings.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/report/style.hpp"
 
@@ -14,7 +16,6 @@ namespace lightbench::daemon {
 namespace {
 
 using namespace report;
-using Rows = std::vector<std::vector<Html>>;
 
 constexpr std::size_t most_runs = 100;
 constexpr std::size_t most_table_rows = 200;
@@ -54,32 +55,17 @@ Html notice_of(const RunData& data, const Variable& fault, const std::vector<std
                                              tag("ul", causes));
 }
 
-Html faults_of(const RunData& data) {
+Html faults_of(const RunData& data, const Findings& findings) {
     const Variable* fault = data.find("fault", store::Role::about);
     if (fault == nullptr || !fault->is_text()) return {};
-    const bool is_scored = has_classified(data) || data.find("scene", store::Role::about) != nullptr;
     std::vector<std::size_t> unscored;
     std::vector<std::size_t> incomplete;
     for (std::size_t row = 0; row < data.points.size(); ++row) {
         if (std::isnan(fault->values[row])) continue;
-        const bool has_scores = std::ranges::any_of(data.variables, [&](const Variable& variable) {
-            const std::string& name = variable.column.name;
-            return (name == "signal" || name.starts_with("signal@")) && !std::isnan(variable.values[row]);
-        });
-        (is_scored && !has_scores ? unscored : incomplete).push_back(row);
+        (findings.is_scored && !findings.is_scored(row) ? unscored : incomplete).push_back(row);
     }
-    return notice_of(data, *fault, unscored,
-                     has_classified(data) ? "have no scores, and count as wrong"
-                                          : "have no scores, and are left out of the figures") +
+    return notice_of(data, *fault, unscored, "have no scores, and " + findings.unscored) +
            notice_of(data, *fault, incomplete, "lack a value");
-}
-
-Html overhang_of(const RunData& data) {
-    const Variable* share = data.find("field_in_frame");
-    if (share == nullptr || statistics_of(share->values).count == 0) return {};
-    return tag("p class=note", fmt::format("The field reaches beyond the frame. The scores are of the {:.1f} % of it "
-                                           "that the frame holds.",
-                                           100 * statistics_of(share->values).least));
 }
 
 Html values_of(const RunData& data) {
@@ -117,32 +103,14 @@ Html notes_of(store::Reader& reader, store::RunId run) {
     return notes;
 }
 
-Html section_of(store::Reader& reader, const RunData& data, std::span<const store::CalibrationEntry> used) {
+Html section_of(const RunData& data, const Findings& findings, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
-                notes_of(reader, data.run.id) + faults_of(data);
-    const bool is_fit = data.run.kind == "fit";
-    const bool compared = !data.lines.empty() || has_classified(data) || is_fit;
-    body += overhang_of(data);
-    body += is_fit                 ? fitted_captures(data)
-            : has_classified(data) ? port_spectra(data) + port_losses(data) + classification_section(reader, data)
-            : compared             ? comparison_gallery(reader, data) + score_curves(data)
-                                   : reading_plots(reader, data) + frame_gallery(reader, data);
+                notes_of(findings.reader, data.run.id) + faults_of(data, findings);
+    body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data) : findings.body;
     if (const Html values = values_of(data); !values.empty())
-        body += tag(compared ? "details" : "details open", tag("summary", "Values") + values);
+        body += tag(findings.body.empty() ? "details open" : "details", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));
     return tag("section", body) + "\n";
-}
-
-Html summary_of(const Rows& scores) {
-    if (scores.empty()) return {};
-    std::vector<Html> headings = score_headings();
-    headings.insert(headings.begin(), "Run");
-    return tag("section",
-               tag("h2", "Summary") + table("numbers summary", headings, scores) +
-                   tag("p class=note",
-                       "Means, with the range below. PCC is Pearson's correlation on the object's grid; the PCC with "
-                       "other objects is what a wrong image scores. Efficiency is the light in the field, over "
-                       "that of the same object with the device out."));
 }
 
 /// The runs, each followed by the fit that its scores rest on, or else by the newest fit of its captures.
@@ -187,21 +155,26 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
     Html sections;
     Html contents;
     Html pending;
-    Rows scores;
-    Rows accuracies;
+    std::vector<std::pair<Html (*)(const Rows&), Rows>> summaries;
     std::vector<std::int64_t> simulated;
     for (const std::int64_t id : runs) {
         const RunData data(reader, id);
         const std::vector<store::CalibrationEntry> used = reader.calibrations(id);
         for (const store::CalibrationEntry& entry : used) records.emplace(entry.record.id, entry);
-        sections += section_of(reader, data, used);
+        Findings findings{reader};
+        if (data.run.kind == "fit") findings.body = fitted_captures(data);
+        for (const ExperimentKind& kind : experiment_kinds()) {
+            if (kind.report != nullptr) kind.report(data, findings);
+        }
+        sections += section_of(data, findings, used);
         contents += link_to(data.run);
         pending += fit_pending(reader, data.run, runs);
         Html name = link_to(data.run);
-        const bool classified = has_classified(data);
-        for (std::vector<Html>& row : classified ? accuracy_rows(data) : score_rows(data)) {
+        for (std::vector<Html>& row : findings.summary_rows) {
             row.insert(row.begin(), std::exchange(name, {}));
-            (classified ? accuracies : scores).push_back(std::move(row));
+            auto table = std::ranges::find(summaries, findings.summarize, [](const auto& each) { return each.first; });
+            if (table == summaries.end()) table = summaries.emplace(table, findings.summarize, Rows());
+            table->second.push_back(std::move(row));
         }
         if (data.run.is_virtual) simulated.push_back(id);
     }
@@ -220,13 +193,15 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
         header += tag("p class='notice simulated'",
                       tag("b", "Simulated. ") + which + " comes from virtual instruments, and is not a measurement.");
     }
+    Html summary;
+    for (const auto& [summarize, rows] : summaries) summary += summarize(rows);
     const Html fit = fit_section(reader, entries);
     if (!fit.empty()) contents += tag("a href=#fit", "The fit");
     if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
     if (runs.size() > 1) header += tag("nav", contents);
     const Html head = Html::trusted(std::string(page_head)) + tag("title", "Lightbench: " + title);
-    const Html body = tag("header", header) + tag("main", accuracy_summary(accuracies) + summary_of(scores) + pending +
-                                                              fit + sections + calibration_section(entries));
+    const Html body =
+        tag("header", header) + tag("main", summary + pending + fit + sections + calibration_section(entries));
     return "<!doctype html>\n" + tag("html lang=en", tag("head", head) + tag("body", body)).markup() + "\n";
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "calibration/adjustments.hpp"
 #include "daemon/bench/commands.hpp"
 #include "daemon/bench/loaded_files.hpp"
 #include "daemon/engine/calibrations.hpp"
@@ -186,7 +185,10 @@ public:
             const Asker asker{client_of(*context)};
             require_unchanged_files(bench().file);
             Instrument& camera = bench().instrument(request->device());
-            const int lag = bench().path && bench().path->camera == &camera ? calibration::frame_lag(corrections()) : 0;
+            const calibration::Records records = corrections();
+            int lag = 0;
+            for (const auto& experiment : bench().experiments)
+                lag = std::max(lag, experiment->frame_lag(camera, records));
             const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_pixels(*stream, frame.pixels);
@@ -209,6 +211,7 @@ private:
     Control& control() const { return daemon_.station().control; }
 
     calibration::Records corrections() const {
+        if (bench().experiments.empty()) return {};
         store::Reader reader = daemon_.reader();
         return records_by_hand(reader, bench());
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/console/host.hpp"
+#include "daemon/experiments/optics/optics.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/seat.hpp"
@@ -59,8 +60,9 @@ public:
     grpc::Status DescribeOptics(Context* context, const Empty*, v1::OpticsOutline* reply) override {
         return answer(context, Right::watch, [&] {
             const Bench& bench = daemon_.station().bench;
-            if (bench.path) reply->set_camera(bench.path->camera->name());
-            for (const std::string& name : calibrations_of(bench)) reply->add_procedures(name);
+            if (const auto* optics = bench.experiment<OpticsExperiment>())
+                reply->set_camera(optics->path.camera->name());
+            for (const std::string& name : bench.procedures()) reply->add_procedures(name);
         });
     }
 

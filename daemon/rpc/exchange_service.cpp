@@ -1,6 +1,6 @@
-#include "daemon/exchange/derived_run.hpp"
 #include "daemon/exchange/export.hpp"
 #include "daemon/exchange/fit_run.hpp"
+#include "daemon/exchange/reprocess.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
@@ -112,7 +112,7 @@ private:
     }
 
     void compute(const Context& context, const exchange::DerivedRun& derived, grpc::ServerWriter<v1::Run>& stream) {
-        exchange::compute(derived, daemon_.store, daemon_.loop, daemon_.twin,
+        exchange::compute(derived, daemon_.store, daemon_.loop,
                           {client_of(context), [&](const store::Run& run) { send(stream, announced(run)); }});
     }
 

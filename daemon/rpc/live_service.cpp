@@ -3,6 +3,8 @@
 #include "calibration/exposure.hpp"
 #include "daemon/console/picture.hpp"
 #include "daemon/console/viewfinder.hpp"
+#include "daemon/experiments/imager/live_comparison.hpp"
+#include "daemon/experiments/optics/optics.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/seat.hpp"
 #include "daemon/rpc/server.hpp"
@@ -58,7 +60,7 @@ void describe(const Frame& frame, const SensorFormat& format, const v1::ViewRequ
     reply.set_pitch(format.pitch.si());
 }
 
-void describe(const calibration::Comparison& comparison, const std::string& wanted, v1::Likeness& reply) {
+void describe(const LiveScores& comparison, const std::string& wanted, v1::Likeness& reply) {
     constexpr std::string_view capture = "capture";
     for (const auto& [name, image] : comparison.images) {
         if (name.starts_with(capture)) reply.add_lines(name.substr(capture.size()));
@@ -76,17 +78,6 @@ void describe(const calibration::Comparison& comparison, const std::string& want
     for (const auto& [name, score] : comparison.scores) {
         if (name.ends_with(line)) (*reply.mutable_scores())[name.substr(0, name.size() - line.size())] = score;
     }
-}
-
-calibration::Comparison stored_comparison(store::Reader& reader, store::RunId run, std::int64_t point) {
-    calibration::Comparison comparison{.images = reader.images(run, point)};
-    const store::Table table = reader.points(run, point, point + 1);
-    for (std::size_t index = 0; index < table.columns.size(); ++index) {
-        const auto* score = std::get_if<double>(&table.cells[index].at(0));
-        if (score != nullptr && table.columns[index].role == store::Role::result)
-            comparison.scores.emplace_back(table.columns[index].name, *score);
-    }
-    return comparison;
 }
 
 class LiveService final : public v1::Live::Service {
@@ -109,24 +100,27 @@ public:
             const Seat seat;
             const Bench& bench = daemon_.station().bench;
             const Settings scene = from_message(bench.catalog, request->scene());
-            const auto shot = viewfinder_.next_shot(*bench.optical_path().camera, frame_number(request->after()));
+            const auto shot = viewfinder_.next_shot(*optics_of(bench).path.camera, frame_number(request->after()));
             reply->set_frame(static_cast<double>(shot.number));
             reply->set_run(shot.run);
             if (shot.run == 0) {
-                if (shot.frame.pixels) describe(viewfinder_.compare(shot.frame, scene), request->line(), *reply);
+                if (shot.frame.pixels)
+                    describe(live_.compare(daemon_.station().facilities, shot.frame, scene), request->line(), *reply);
                 return;
             }
             store::Reader reader = daemon_.reader();
             const auto point = reader.newest_with_images(shot.run, daemon_.progress.view(reader, shot.run).points);
             if (!point) return;
             reply->set_point(*point);
-            describe(stored_comparison(reader, shot.run, *point), request->line(), *reply);
+            describe(scores_of(reader.points(shot.run, *point, *point + 1), reader.images(shot.run, *point)),
+                     request->line(), *reply);
         });
     }
 
 private:
     Daemon& daemon_;
     console::Viewfinder viewfinder_;
+    LiveComparison live_;
 };
 
 }  // namespace

@@ -30,7 +30,9 @@ public:
     explicit RunsService(Daemon& daemon) : daemon_(daemon) {}
 
     grpc::Status Check(Context* context, const v1::Source* request, v1::Forecast* reply) override {
-        return answer(context, Right::watch, [&] { fill(*reply, intake().check(open_source(*context, *request))); });
+        return answer(context, Right::watch, [&] {
+            fill(*reply, prepare_plan(daemon_.station().facilities, open_source(*context, *request), false).forecast);
+        });
     }
 
     grpc::Status Submit(Context* context, const v1::Source* request, v1::Submitted* reply) override {

@@ -108,9 +108,8 @@ public:
         return reading(context, Right::watch, [&](Reader& reader) {
             const auto entries = reader.calibrations(request->run());
             std::vector<std::string> states(entries.size());
-            if (request->run() == 0 && daemon_.has_bench() &&
-                (daemon_.station().bench.path || daemon_.station().bench.chip)) {
-                states = states_of(reader, entries, daemon_.station().intake.conditions());
+            if (request->run() == 0 && daemon_.has_bench() && !daemon_.station().bench.experiments.empty()) {
+                states = states_of(reader, entries, present_conditions(daemon_.station().facilities));
             }
             for (std::size_t index = 0; index < entries.size(); ++index) {
                 v1::Calibration message = to_message(entries[index]);

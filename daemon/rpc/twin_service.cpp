@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "daemon/experiments/optics/optics.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/twin.grpc.pb.h"
@@ -50,7 +51,7 @@ public:
         return answer(context, Right::command, [&] {
             const twin::Design design = request->has_design()
                                             ? twin::load_design(open_source(*context, request->design()))
-                                            : daemon_.station().bench.optical_path().optics.design;
+                                            : optics_of(daemon_.station().bench).path.optics.design;
             const twin::Light light{length_of(request->wavelength(), "the wavelength"),
                                     request->has_bandwidth() ? length_of(request->bandwidth(), "the bandwidth") : 0_nm,
                                     request->backward() ? twin::Direction::backward : twin::Direction::forward};

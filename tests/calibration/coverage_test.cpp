@@ -265,14 +265,12 @@ TEST(Coverage, FibreWithALopsidedLobe) {
         Draws draws(seed, 0);
         const std::array peak{draws.between(-5e-6, 5e-6), draws.between(-5e-6, 5e-6)};
         const double lopsided = draws.between(-0.3, 0.3);
-        Meter rig;
-        rig.reading = [&](const Shot& shot) {
-            const double x = (shot.settings.at("x") - peak[0]) / 4e-6;
-            const double y = (shot.settings.at("y") - peak[1]) / 4e-6;
+        const auto read = [&](const Position& at) {
+            const double x = (at[0].si() - peak[0]) / 4e-6;
+            const double y = (at[1].si() - peak[1]) / 4e-6;
             return std::exp(-x * x * (1 + lopsided * std::tanh(x)) - y * y) * draws.between(0.995, 1.005);
         };
-        const Record record =
-            peak_fibre({{{{"x", 0_um, -20_um, 20_um}, {"y", 0_um, -20_um, 20_um}}}, "meter", 4_um}, rig);
+        const Record record = peak_fibre({{{{"x", 0_um, -20_um, 20_um}, {"y", 0_um, -20_um, 20_um}}}, 4_um}, read);
         coverage.add(record, "x", peak[0]);
         coverage.add(record, "y", peak[1]);
     }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "daemon/bench/control.hpp"
+#include "daemon/engine/progress.hpp"
+#include "daemon/loop.hpp"
+#include "daemon/store/store.hpp"
+
+namespace lightbench::daemon {
+
+/// What the engine works with.
+struct Facilities {
+    const Loop& loop;
+    store::Store& store;
+    Progress& progress;
+    twin::Twin& twin;
+    Bench& bench;
+    Control& control;
+};
+
+}  // namespace lightbench::daemon

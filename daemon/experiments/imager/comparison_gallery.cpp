@@ -1,0 +1,139 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/metrics.hpp"
+#include "daemon/experiments/imager/imager.hpp"
+#include "daemon/report/gallery.hpp"
+
+namespace lightbench::daemon::report {
+namespace {
+
+constexpr std::size_t most_rows = 40;
+constexpr std::size_t rows_shown = 3;
+constexpr float difference_range = 0.2F;
+
+/// One line of one point, with the capture in the twin's units.
+struct Pair {
+    Image object;
+    Image capture;
+    Image twin;
+    std::size_t row = 0;
+
+    float peak() const {
+        return twin.empty() ? 0 : std::max(std::ranges::max(capture.values()), std::ranges::max(twin.values()));
+    }
+};
+
+Pair pair_at(store::Reader& reader, const RunData& data, std::size_t row, const std::string& line) {
+    Pair pair{.row = row};
+    for (const auto& [name, image] : reader.images(data.run.id, data.points[row])) {
+        Image* target = name == "object"           ? &pair.object
+                        : name == "capture" + line ? &pair.capture
+                        : name == "twin" + line    ? &pair.twin
+                                                   : nullptr;
+        if (target != nullptr && !image.empty()) *target = shrunk(image, 112);
+    }
+    if (pair.object.empty() || pair.twin.empty() || pair.capture.shape() != pair.twin.shape()) return {};
+    // Scaled by the measured efficiency, so that a capture which is too dim looks too dim.
+    const double ratio = data.value("efficiency_capture" + line, row) / data.value("efficiency_twin" + line, row);
+    const double scale =
+        (std::isfinite(ratio) ? ratio : 1) * sum_of(pair.twin.values()) / sum_of(pair.capture.values());
+    for (float& value : pair.capture.values()) value *= static_cast<float>(scale);
+    return pair;
+}
+
+Html figures_of(const RunData& data, const Pair& pair, const std::string& line, float white) {
+    if (pair.twin.empty()) return tag("span class=note", "No scores");
+    const auto score = [&](const std::string& name, const char* label, double scale, int digits, const char* unit) {
+        const double value = data.value(name + line, pair.row);
+        return std::isfinite(value) ? tag("small", fmt::format("{}{:.{}f}{}", label, scale * value, digits, unit))
+                                    : Html();
+    };
+    // A blocked image would be black, so it is brightened by a factor that the caption gives.
+    int boost = 1;
+    for (const int factor : {3, 5, 10, 20, 50, 100, 1000})
+        boost = pair.peak() * static_cast<float>(factor) <= white ? factor : boost;
+    const Html boosted = boost > 1 ? tag("b", fmt::format(" \u00D7{}", boost)) : Html();
+    const auto panel = [&](const Image& image, const std::string& name) {
+        return figure(image, 0, white / static_cast<float>(boost), Palette::brightness, name,
+                      name + boosted + score("pcc_" + name + "_object", "PCC ", 1, 3, "") +
+                          score("efficiency_" + name, "efficiency ", 100, 1, " %"));
+    };
+    Image difference = pair.capture;
+    std::ranges::transform(pair.capture.values(), pair.twin.values(), difference.data(), std::minus());
+    const float range = difference_range * pair.peak();
+    return tag("div class=figures", panel(pair.capture, "capture") + panel(pair.twin, "twin") +
+                                        figure(difference, -range, range, Palette::difference, "difference",
+                                               "difference" + score("pcc_capture_twin", "PCC ", 1, 3, "")));
+}
+
+/// The points that differ only in direction.
+using Group = std::map<std::string_view, std::size_t>;
+
+std::vector<Group> groups_of(const RunData& data) {
+    std::vector<Group> groups;
+    std::map<std::vector<double>, std::size_t> by_settings;
+    for (const std::size_t row : spread(data.points.size(), 100'000)) {
+        std::vector<double> settings;
+        for (const Variable* swept : data.swept) {
+            if (swept->column.name != "direction")
+                settings.push_back(std::isnan(swept->values[row]) ? HUGE_VAL : swept->values[row]);
+        }
+        const auto [entry, is_new] = by_settings.try_emplace(std::move(settings), groups.size());
+        if (is_new) groups.emplace_back();
+        groups[entry->second].try_emplace(data.direction(row), row);
+    }
+    return groups;
+}
+
+}  // namespace
+
+Html comparison_gallery(store::Reader& reader, const RunData& data) {
+    const std::vector<Group> groups = groups_of(data);
+    std::vector<std::pair<const Group*, const std::string*>> scored;
+    for (const std::size_t index : spread(groups.size(), 1000)) {
+        for (const std::string& line : data.lines) {
+            const auto has_score = [&](const auto& entry) {
+                return std::isfinite(data.value("pcc_capture_twin" + line, entry.second));
+            };
+            if (std::ranges::any_of(groups[index], has_score)) scored.emplace_back(&groups[index], &line);
+        }
+    }
+    const std::vector<std::string_view> directions = data.directions();
+    std::vector<std::vector<Html>> rows;
+    for (const std::size_t index : spread(scored.size(), most_rows)) {
+        const auto& [group, line] = scored[index];
+        std::vector<Pair> pairs;
+        pairs.reserve(directions.size());
+        for (const std::string_view direction : directions) {
+            pairs.push_back(group->contains(direction) ? pair_at(reader, data, group->at(direction), *line) : Pair());
+        }
+        const Pair& brightest = *std::ranges::max_element(pairs, {}, &Pair::peak);
+        if (brightest.twin.empty()) continue;
+        std::vector<Html>& row = rows.emplace_back();
+        row.push_back(settings_of(data, brightest.row, "direction"));
+        if (!line->empty()) row.back() += tag("div", tag("small", "line") + line->substr(1, line->size() - 3) + " nm");
+        row.push_back(figure(brightest.object, 0, 1, Palette::brightness, "object", "object"));
+        for (const Pair& pair : pairs) row.push_back(figures_of(data, pair, *line, brightest.peak()));
+    }
+    if (rows.empty()) return {};
+    std::vector<Html> header{"Settings", "Object"};
+    for (const std::string_view direction : directions)
+        header.emplace_back(direction == "backward" ? "Backward" : direction.empty() ? "Image" : "Forward");
+    std::vector<std::vector<Html>> first;
+    for (const std::size_t index : spread(rows.size(), rows_shown)) first.push_back(rows[index]);
+    Html gallery = table("gallery", header, first);
+    gallery += tag("p class=note", "A row's captures and twins share one scale, apart from any factor shown: " +
+                                       colour_bar(Palette::brightness, "0", "the row's peak") +
+                                       ". Capture less twin, as a share of their peak: " +
+                                       colour_bar(Palette::difference, "\u221220 %", "+20 %") + ".");
+    if (rows.size() <= rows_shown) return gallery;
+    const bool whole = rows.size() == scored.size() && groups.size() <= 1000;
+    return gallery +
+           tag("details", tag("summary", fmt::format("{} {} rows", whole ? "All" : "An even sample of", rows.size())) +
+                              table("gallery", header, rows));
+}
+
+}  // namespace lightbench::daemon::report
