@@ -12,6 +12,7 @@
 #include "sim/bench/chip/chip.hpp"
 #include "sim/bench/emulators/meter_head.hpp"
 #include "sim/bench/optics/camera.hpp"
+#include "sim/bench/optics/spectrometer.hpp"
 #include "sim/bench/port.hpp"
 
 namespace lightbench::virtual_bench {
@@ -20,6 +21,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 const std::string camera_name = "camera";
+const std::string spectrometer_name = "spectrometer";
 const std::vector<std::string> fault_names{"delay", "split", "drop", "corrupt", "nul", "deaf"};
 
 std::string text_of(const Json& json) { return dumped(json); }
@@ -50,7 +52,8 @@ Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
 Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log)
     : loop_(loop), log_(std::move(log)) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys({"time_factor", "seed", "trace", "instruments", "camera", "light_path", "chip", "hidden"});
+    root.allow_keys(
+        {"time_factor", "seed", "trace", "instruments", "camera", "spectrometer", "light_path", "chip", "hidden"});
     time_factor_ = root.get("time_factor", 1.0);
     if (time_factor_ < 0 || time_factor_ > 1000)
         root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
@@ -64,9 +67,19 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
     }
     if (root.get("trace", false)) loop_.after_each([this] { log_changed_states(); });
     if (root.find("chip")) join_chip(root);
-    if (!root.find("camera") && (chip_ || (!root.find("light_path") && !root.find("hidden")))) return;
-    camera_ = make_camera(root, wiring_of(camera_name), seed_,
-                          [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; });
+    const Instruments emulators = [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; };
+    std::map<std::string, std::unique_ptr<Served>> served;
+    if (const auto entry = root.find(spectrometer_name)) {
+        if (instruments_.contains(spectrometer_name)) entry->fail("an instrument has this name too", "Rename that one");
+        served[spectrometer_name] = make_spectrometer(*entry, wiring_of(spectrometer_name), seed_, emulators);
+    }
+    if (root.find("camera") || (!chip_ && (root.find("light_path") || root.find("hidden")))) {
+        auto camera = make_camera(root, wiring_of(camera_name), seed_, emulators);
+        camera_ = camera.get();
+        served[camera_name] = std::move(camera);
+    }
+    // Only now, so that `named` has offered none of them as an instrument.
+    served_ = std::move(served);
 }
 
 void Bench::join_chip(const yaml::Node& root) {
@@ -114,21 +127,21 @@ void Bench::open(const std::filesystem::path& folder) {
         instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp,
                                                  folder.empty() ? folder : folder / name, ++seed, breach);
     }
-    if (camera_) camera_->serve(folder / camera_name);
+    for (const auto& [name, detector] : served_) detector->serve(folder / name);
 }
 
 const std::string& Bench::port_of(const std::string& name) const { return instruments_.at(name).cable().name(); }
 
 std::vector<std::string> Bench::names() const {
     std::vector<std::string> names;
-    names.reserve(instruments_.size() + 1);
+    names.reserve(instruments_.size() + served_.size());
     for (const auto& [name, instrument] : instruments_) names.push_back(name);
-    if (camera_) names.push_back(camera_name);
+    for (const auto& [name, detector] : served_) names.push_back(name);
     return names;
 }
 
 Emulator::State Bench::state_of(const std::string& name) const {
-    if (name == camera_name) return camera_->state();
+    if (served_.contains(name)) return served_.at(name)->state();
     Emulator::State state = instruments_.at(name).emulator->state();
     state["faults"] = static_cast<double>(instruments_.at(name).cable().struck());
     state["touches"] = instruments_.at(name).touches;
@@ -151,7 +164,7 @@ std::string Bench::command(const std::string& line) {
     const std::vector<std::string> arguments{std::istream_iterator<std::string>(stream), {}};
     try {
         if (verb == "hidden" && chip_) return text_of(chip_->hidden().stated);
-        if (verb == "hidden") return text_of(camera_ ? Json(camera_->hidden_errors()) : Json::object());
+        if (verb == "hidden") return text_of(camera_ != nullptr ? Json(camera_->hidden_errors()) : Json::object());
         if (verb == "state" && name.empty()) {
             Json all = Json::object();
             for (const std::string& each : names()) all[each] = state_of(each);
@@ -159,13 +172,13 @@ std::string Bench::command(const std::string& line) {
         }
         if (verb == "operator") {
             const std::string choice = fmt::format("{}", fmt::join(arguments, " "));
-            if (name == "task" && camera_) camera_->put_in(choice);
+            if (name == "task" && camera_ != nullptr) camera_->put_in(choice);
             wiring_of("operator").log("control", line);
             return text_of({{"time", now().si()}});
         }
         choose(name, names());
         if (verb == "state") return text_of(state_of(name));
-        if (verb == "port" && name != camera_name) return text_of({{"port", port_of(name)}});
+        if (verb == "port" && !served_.contains(name)) return text_of({{"port", port_of(name)}});
         const Duration time = now();
         act(verb, name, arguments);
         wiring_of(name).log("control", line);
@@ -177,10 +190,11 @@ std::string Bench::command(const std::string& line) {
 
 void Bench::act(const std::string& verb, const std::string& name, const std::vector<std::string>& arguments) {
     if (verb == "set" && arguments.size() != 2) throw Error(Cause::bad_input, "set needs a name, a key and a value");
-    if (name == camera_name) {
+    if (served_.contains(name)) {
+        Served& detector = *served_.at(name);
         choose(verb, {"set", "hang", "heal", "unplug", "replug"});
-        if (verb == "set") return camera_->set(arguments[0], choose(arguments[1], {"off", "on"}) == 1);
-        return camera_->set(verb.ends_with("plug") ? "unplugged" : "hung", verb == "hang" || verb == "unplug");
+        if (verb == "set") return detector.set(arguments[0], choose(arguments[1], {"off", "on"}) == 1);
+        return detector.set(verb.ends_with("plug") ? "unplugged" : "hung", verb == "hang" || verb == "unplug");
     }
     Instrument& instrument = instruments_.at(name);
     if (verb == "set" || verb == "cycle") ++instrument.touches;

@@ -10,6 +10,7 @@ namespace lightbench::virtual_bench {
 class Camera;
 class Chip;
 class Port;
+class Served;
 
 /// The instruments of one file, and the light that joins them.
 class Bench {
@@ -53,7 +54,8 @@ private:
     std::map<std::string, Instrument> instruments_;
     std::map<std::string, Emulator::State> logged_states_;
     std::unique_ptr<Chip> chip_;
-    std::unique_ptr<Camera> camera_;
+    std::map<std::string, std::unique_ptr<Served>> served_;
+    Camera* camera_ = nullptr;  ///< Among those.
 };
 
 }  // namespace lightbench::virtual_bench

@@ -1,18 +1,13 @@
 #include "sim/bench/optics/camera.hpp"
 
-#include <grpc/grpc.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server_builder.h>
-
 #include <atomic>
 #include <future>
 #include <mutex>
 #include <numeric>
-#include <thread>
 
-#include "common/descriptor.hpp"
 #include "lightbench/v1/device.grpc.pb.h"
 #include "sim/bench/chip/chip.hpp"
+#include "sim/bench/device_server.hpp"
 #include "sim/bench/optics/sensor.hpp"
 
 namespace lightbench::virtual_bench {
@@ -40,23 +35,10 @@ public:
           path_(root, instruments, model_.format, seed),
           sensor_(model_, path_.hidden(), seed) {}
 
-    ~ServedCamera() override {
-        if (server_) server_->Shutdown(std::chrono::system_clock::now());
-    }
-
-    void serve(const std::filesystem::path& socket) override {
-        grpc_init();  // Never undone, since gRPC's shutdown can block for 10 s.
-        std::filesystem::remove(socket);
-        grpc::ServerBuilder builder;
-        builder.AddListeningPort("unix:" + socket_.emplace(socket).short_path(), grpc::InsecureServerCredentials());
-        builder.RegisterService(this);
-        server_ = builder.BuildAndStart();
-        if (!server_)
-            throw Error(Cause::storage, "cannot listen on " + socket.string(), "Choose a folder on a local disk");
-    }
+    void serve(const std::filesystem::path& socket) override { server_.start(*this, socket); }
 
     void set(const std::string& key, bool on) override {
-        *std::array{&hung_, &unplugged_, &diffuser_, &careless_}.at(
+        *std::array{&server_.hung, &server_.unplugged, &diffuser_, &careless_}.at(
             choose(key, {"hung", "unplugged", "diffuser", "careless"})) = on;
     }
 
@@ -66,15 +48,13 @@ public:
         }
     }
     Emulator::State state() const override {
-        return {{"frames", frames_}, {"hung", hung_}, {"diffuser", diffuser_}, {"mean", mean_}};
+        return {{"frames", frames_}, {"hung", server_.hung}, {"diffuser", diffuser_}, {"mean", mean_}};
     }
     const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
 
 private:
-    static grpc::Status gone() { return {grpc::UNAVAILABLE, "the camera is unplugged"}; }
-
     grpc::Status Describe(grpc::ServerContext*, const wire::Nothing*, wire::Description* description) override {
-        if (unplugged_) return gone();
+        if (server_.unplugged) return DeviceServer::gone();
         description->set_model("virtual camera");
         description->set_serial("V0001");
         wire::Camera& camera = *description->mutable_camera();
@@ -101,7 +81,7 @@ private:
     }
 
     grpc::Status Read(grpc::ServerContext*, const wire::Name* request, wire::Number* reply) override {
-        if (unplugged_) return gone();
+        if (server_.unplugged) return DeviceServer::gone();
         reply->set_value(gain_);
         if constexpr (in_free_space) {
             const auto [power, wavelength] = path_.monitor(look());
@@ -112,7 +92,7 @@ private:
     }
 
     grpc::Status Write(grpc::ServerContext*, const wire::NamedNumber* request, wire::Nothing*) override {
-        if (unplugged_) return gone();
+        if (server_.unplugged) return DeviceServer::gone();
         const bool in_range = request->value() >= 1 && request->value() <= most_gain;
         if (request->name() != "gain" || !in_range) {
             return {grpc::OUT_OF_RANGE, "only the gain can be set, from 1 to 16"};
@@ -129,13 +109,8 @@ private:
             return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 10 s"};
         }
         const Scene first = look();
-        const Duration end = now() + (exposure + model_.readout) * time_factor_;
-        while ((hung_ || now() < end) && !unplugged_) {
-            if (context->IsCancelled()) return grpc::Status::CANCELLED;
-            std::this_thread::sleep_for(
-                std::chrono::duration<double>(hung_ ? 0.005 : std::min(end - now(), 5_ms).si()));
-        }
-        if (unplugged_) return gone();
+        if (grpc::Status status = server_.wait((exposure + model_.readout) * time_factor_, *context); !status.ok())
+            return status;
         try {
             const Scene last = look();
             if (in_free_space && !is_rendered_in_time(first, last, *context)) {
@@ -215,15 +190,12 @@ private:
     std::mutex rendering_;
     std::mutex preparing_;
     std::future<void> prepared_;  ///< It only fills the light path's cache. What it throws, the exposure throws again.
-    std::atomic<bool> hung_ = false;
-    std::atomic<bool> unplugged_ = false;
     std::atomic<bool> diffuser_ = false;
     std::atomic<bool> careless_ = false;
     std::atomic<int> frames_ = 0;
     std::atomic<double> gain_ = 1;
     double mean_ = 0;  ///< Of the last frame, in counts.
-    std::optional<SocketPath> socket_;
-    std::unique_ptr<grpc::Server> server_;
+    DeviceServer server_;
 };
 
 }  // namespace

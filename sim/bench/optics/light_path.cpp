@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/bench/optics/supercontinuum.hpp"
 #include "sim/twin/cache_key.hpp"
 
 namespace lightbench::virtual_bench {
@@ -15,9 +16,6 @@ constexpr Length slide_aperture = 200_um;
 constexpr Length carriage_clear = 2_mm;
 
 constexpr DataSize cache_size = 200_MB;
-
-/// A supercontinuum is weak in the blue.
-double spectrum(Length wavelength) { return 0.5 + 0.5 * std::tanh((wavelength - 440_nm) / 60_nm); }
 
 Length length_on(const Emulator& stage, int axis) { return Length::from_si(stage.positions().at(axis)); }
 
@@ -177,7 +175,7 @@ std::pair<Power, Length> LightPath::monitor(const Scene& scene) const {
     Power total;
     Length mean;
     for (const SpectralLine& line : scene.lines) {
-        const Power power = 1_mW * line.amplitude.si() * spectrum(line.wavelength) * (525_nm / line.wavelength);
+        const Power power = 1_mW * line.amplitude.si() * supercontinuum(line.wavelength) * (525_nm / line.wavelength);
         total += power;
         if (total > Power()) mean += (line.wavelength - mean) * (power / total);
     }
@@ -190,7 +188,8 @@ std::pair<Power, Length> LightPath::monitor(const Scene& scene) const {
 std::vector<Illumination> LightPath::illuminate(const Scene& scene) {
     std::vector<Illumination> light;
     const auto add = [&](Length wavelength, Length bandwidth, double share) {
-        light.push_back({wavelength, brightness_ * share * spectrum(wavelength), render(scene, wavelength, bandwidth)});
+        light.push_back(
+            {wavelength, brightness_ * share * supercontinuum(wavelength), render(scene, wavelength, bandwidth)});
     };
     for (const SpectralLine& line : scene.lines) {
         add(line.wavelength, bandwidth_, line.amplitude.si());
