@@ -36,7 +36,8 @@ void dismiss(Daemon& daemon, const std::string& owner) {
     if (!daemon.has_bench()) return;
     const Error why(Cause::cancelled, "the command that started the daemon has ended");
     for (const auto& prepared : orders_of(daemon)) {
-        if (goes_with(owner, prepared->client)) daemon.station().engine.end(prepared->run, store::Status::interrupted, why);
+        if (goes_with(owner, prepared->client))
+            daemon.station().engine.end(prepared->run, store::Status::interrupted, why);
     }
     Control& control = daemon.station().control;
     const std::string holder = daemon.loop.call([&] { return control.holder(); });
@@ -50,7 +51,8 @@ void serve_guests(Daemon& daemon, const std::string& owner, const Descriptor& si
     const int folder = ::open(daemon.store.folder().c_str(), O_RDONLY | O_CLOEXEC);
     const auto is_wanted = [&] {
         if (::flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
-        if (std::ranges::all_of(orders_of(daemon), [&](const auto& prepared) { return goes_with(owner, prepared->client); }))
+        if (std::ranges::all_of(orders_of(daemon),
+                                [&](const auto& prepared) { return goes_with(owner, prepared->client); }))
             return false;
         ::flock(folder, LOCK_UN);
         return true;

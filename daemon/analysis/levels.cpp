@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/error.hpp"
 
@@ -52,17 +53,22 @@ Frequency rate_of(std::span<const Frame> frames, const SensorFormat& format, con
 
 class Levels final : public Analysis {
 public:
-    Levels(const std::string& camera, bool has_dark_calibration)
+    Levels(const std::string& camera, const SensorFormat& format, bool has_dark_calibration)
         : camera_(camera),
           has_dark_calibration_(has_dark_calibration),
+          has_rate_(!format.floats),
           exposure_{.name = camera + ".exposure", .dimension = Dimension::time},
-          mean_(result_column(camera + ".mean")),
-          peak_(result_column(camera + ".peak")),
+          mean_(result_column(camera + ".mean", format.floats.value_or(Dimension::number))),
+          peak_(result_column(camera + ".peak", format.floats.value_or(Dimension::number))),
           clipped_(result_column(camera + ".clipped", Dimension::fraction)),
           rate_(result_column(camera + ".rate", Dimension::count_rate)) {}
 
     std::vector<std::string> inputs() const override { return {camera_}; }
-    std::vector<store::Column> outputs() const override { return {exposure_, mean_, peak_, clipped_, rate_}; }
+    std::vector<store::Column> outputs() const override {
+        std::vector columns{exposure_, mean_, peak_, clipped_};
+        if (has_rate_) columns.push_back(rate_);
+        return columns;
+    }
 
     void compute(Observation& observation) override {
         const Capture* capture = observation.capture(camera_);
@@ -73,7 +79,7 @@ public:
         observation.put(mean_, levels.mean);
         observation.put(peak_, levels.peak);
         observation.put(clipped_, levels.clipped);
-        if (capture->dark.empty() || observation.kind == PointKind::dark || exposure == 0_s) return;
+        if (!has_rate_ || capture->dark.empty() || observation.kind == PointKind::dark || exposure == 0_s) return;
         if (!capture->dark_level && has_dark_calibration_) return;
         try {
             if (!capture->dark_level)
@@ -88,24 +94,26 @@ public:
 private:
     std::string camera_;
     bool has_dark_calibration_;
+    bool has_rate_;  ///< Floats need not grow with the exposure.
     store::Column exposure_, mean_, peak_, clipped_, rate_;
 };
 
 }  // namespace
 
 calibration::FrameLevels levels_over(std::span<const Frame> frames, const SensorFormat& format) {
-    calibration::FrameLevels all;
+    calibration::FrameLevels all{.peak = NAN};
     for (const Frame& frame : frames) {
-        const calibration::FrameLevels levels = calibration::levels_of(*frame.pixels, format);
+        const calibration::FrameLevels levels = calibration::levels_of(frame.pixels, format);
         all.mean += levels.mean / static_cast<double>(frames.size());
-        all.peak = std::max(all.peak, levels.peak);
+        all.peak = std::fmax(all.peak, levels.peak);
         all.clipped = std::max(all.clipped, levels.clipped);
     }
     return all;
 }
 
-std::shared_ptr<Analysis> make_levels(const std::string& camera, bool has_dark_calibration) {
-    return std::make_shared<Levels>(camera, has_dark_calibration);
+std::shared_ptr<Analysis> make_levels(const std::string& camera, const SensorFormat& format,
+                                      bool has_dark_calibration) {
+    return std::make_shared<Levels>(camera, format, has_dark_calibration);
 }
 
 }  // namespace lightbench::daemon

@@ -9,7 +9,7 @@ namespace lightbench::daemon {
 
 /// What every camera gets: CAMERA.exposure, .mean, .peak, .clipped and, after a dark point, .rate. Where a calibration
 /// allows for the dark current, a point lacks little without a rate, so that is no fault.
-std::shared_ptr<Analysis> make_levels(const std::string& camera, bool has_dark_calibration);
+std::shared_ptr<Analysis> make_levels(const std::string& camera, const SensorFormat& format, bool has_dark_calibration);
 
 /// The mean of the frames' means, and the worst of their peaks and clipping.
 calibration::FrameLevels levels_over(std::span<const Frame> frames, const SensorFormat& format);

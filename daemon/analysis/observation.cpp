@@ -64,7 +64,8 @@ std::vector<std::pair<store::Column, store::Cell>> Observation::values() const {
 std::size_t Observation::bytes() const {
     std::size_t sum = 0;
     for (const Capture& capture : captures) {
-        for (const Frame& frame : capture.frames) sum += frame.pixels.visit([](const auto& pixels) { return pixels.values().size_bytes(); });
+        for (const Frame& frame : capture.frames)
+            sum += frame.pixels.visit([](const auto& pixels) { return pixels.values().size_bytes(); });
     }
     for (const store::Cell& cell : point.cells) {
         if (const auto* values = std::get_if<store::Array>(&cell)) sum += (*values)->size() * sizeof(double);

@@ -1,17 +1,27 @@
 #include "daemon/bench/bench.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
 
 #include "daemon/bench/read_back.hpp"
 #include "daemon/bench/result_names.hpp"
+#include "daemon/store/database.hpp"
 
 namespace lightbench::daemon {
 namespace {
 
 constexpr std::size_t most_devices = 256;
+
+/// To nine digits, so that the last bits of another machine's arithmetic do not count as a change.
+std::string describe(const ArrayAxis& axis) {
+    return fmt::format("{} values of {} from {} to {}, with the digest {}", axis.values.size(), axis.name,
+                       format_named(axis.name, axis.values.front(), axis.dimension),
+                       format_named(axis.name, axis.values.back(), axis.dimension),
+                       store::content_key(fmt::format("{:.9g}", fmt::join(axis.values, " "))).substr(0, 12));
+}
 
 }  // namespace
 
@@ -93,6 +103,11 @@ std::map<std::string, std::string> Bench::identity() const {
             if (instrument->driver().name == "genicam")
                 facts[instrument->name() + ".features"] = instrument->features();
         }
+    }
+    for (const auto& detector : detectors) {
+        const std::optional<store::Column>& column = detector->column;
+        if (column && column->dimension != Dimension::power) facts[column->name + ".unit"] = si_unit(column->dimension);
+        if (column && column->axis) facts[detector->instrument->name() + ".axis"] = describe(*column->axis);
     }
     for (const Parameter& selector : catalog.all()) {
         for (std::size_t index = 0; index < selector.options.size(); ++index) {

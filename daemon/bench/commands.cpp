@@ -57,6 +57,11 @@ Task<> take_frame(Instrument& camera, int lag, std::shared_ptr<Frame> frame) {
     *frame = frames.front();
 }
 
+Task<> take_traces(Instrument& detector, std::shared_ptr<std::vector<double>> values) {
+    co_await detector.connect();
+    *values = co_await acquire(detector);
+}
+
 }  // namespace
 
 Task<Value> read_parameter(const Parameter& parameter) {
@@ -106,6 +111,15 @@ Task<Frame> snap(Control& control, Asker asker, Instrument& camera, int lag) {
     const auto frame = std::make_shared<Frame>();
     co_await control.command(std::move(asker), take_frame(camera, lag, frame));
     co_return *frame;
+}
+
+Task<std::vector<double>> acquire_by_hand(Control& control, Asker asker, Instrument& detector) {
+    if (detector.parts().array == nullptr)
+        throw Error(Cause::bad_input, detector.name() + " is not a spectrometer or a scope", "Name one");
+    control.note_reading(asker.client, true);
+    const auto values = std::make_shared<std::vector<double>>();
+    co_await control.command(std::move(asker), take_traces(detector, values));
+    co_return std::move(*values);
 }
 
 }  // namespace lightbench::daemon

@@ -14,5 +14,7 @@ Task<> home_axes(Bench& bench, Control& control, Asker asker, std::vector<std::s
 Task<> reset_interlock(Control& control, Asker asker, Instrument& source);
 /// The first `lag` frames are discarded.
 Task<Frame> snap(Control& control, Asker asker, Instrument& camera, int lag);
+/// As `acquire` gives it.
+Task<std::vector<double>> acquire_by_hand(Control& control, Asker asker, Instrument& detector);
 
 }  // namespace lightbench::daemon

@@ -18,6 +18,7 @@ struct Reading {
     store::Cell error;  ///< The standard error of an average.
     std::vector<Frame> frames;
     std::optional<Error> absence;  ///< Why there is no value.
+    std::string flaw;              ///< Why an array lacks some of its values.
     Duration exposure_guess;       ///< Where the next search for an automatic exposure starts.
 };
 
@@ -40,6 +41,7 @@ public:
     // One of these is set.
     std::optional<store::Column> column;  ///< For a number or an array.
     std::optional<SensorFormat> format;   ///< For frames.
+    const Parameter* exposure = nullptr;  ///< An array's, which every point stores with it.
     /// For which each point is to occupy a worker. Ideal devices stand in for an analysis with it.
     Duration analysis_time;
 };

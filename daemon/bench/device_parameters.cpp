@@ -175,12 +175,12 @@ void add_filter(std::vector<Parameter>& parameters, Instrument& instrument, driv
     output.write = [&](const Value& value) { return instrument.call(filter.set_passing(value == on)); };
 }
 
-Parameter from_camera(Instrument& instrument, const drivers::Camera& camera) {
+Parameter from_exposures(Instrument& instrument, drivers::Range<Duration> exposures, bool may_be_automatic) {
     return {.name = "exposure",
             .role = Role::exposure,
             .dimension = Dimension::time,
-            .range = {camera.exposure_range().low.si(), camera.exposure_range().high.si()},
-            .choices = camera.format().floats ? std::vector<std::string>() : std::vector<std::string>{"auto"},
+            .range = {exposures.low.si(), exposures.high.si()},
+            .choices = may_be_automatic ? std::vector<std::string>{"auto"} : std::vector<std::string>(),
             .read = [&] { return known(instrument.exposure ? Value(instrument.exposure->si()) : Value("auto")); },
             .write =
                 [&](const Value& value) {
@@ -258,7 +258,11 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
         parameters.push_back(
             std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));
     }
-    if (parts.camera != nullptr) parameters.push_back(from_camera(instrument, *parts.camera));
+    // The search for an exposure needs a full scale.
+    if (const drivers::Camera* camera = parts.camera)
+        parameters.push_back(from_exposures(instrument, camera->exposure_range(), !camera->format().floats));
+    if (const auto exposures = parts.array != nullptr ? parts.array->array_format().exposures : std::nullopt)
+        parameters.push_back(from_exposures(instrument, *exposures, false));
     if (parts.meter != nullptr) add_meter(parameters, instrument, *parts.meter);
     const auto field = ProjectorField::of(instrument);
     if (parts.projector != nullptr) {

@@ -1,6 +1,7 @@
 #include "daemon/bench/exposure.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "calibration/exposure.hpp"
 
@@ -34,6 +35,19 @@ Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, 
         frames.push_back(std::move(frame));
     }
     co_return frames;
+}
+
+Task<std::vector<double>> acquire(Instrument& detector) {
+    drivers::ArrayDetector& array = *detector.parts().array;
+    drivers::Traces traces = co_await detector.call(array.acquire(detector.exposure.value_or(0_s)));
+    const drivers::ArrayFormat& format = array.array_format();
+    const auto fits = [&](const std::vector<double>& trace) { return trace.size() == format.axis.values.size(); };
+    if (traces.size() != format.channels.size() || !std::ranges::all_of(traces, fits))
+        throw Error(Cause::instrument, detector.name() + ": the measurement does not fit its axis", "Check its driver");
+    std::vector<double> values = std::move(traces.front());
+    for (const std::vector<double>& trace : std::span(traces).subspan(1))
+        values.insert(values.end(), trace.begin(), trace.end());
+    co_return values;
 }
 
 }  // namespace lightbench::daemon

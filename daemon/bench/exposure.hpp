@@ -8,4 +8,7 @@ namespace lightbench::daemon {
 /// answer there; without `search`, the guess is used as it is.
 Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search, int lag = 0);
 
+/// One measurement of an array detector at its exposure, with one channel's values after another's.
+Task<std::vector<double>> acquire(Instrument& detector);
+
 }  // namespace lightbench::daemon

@@ -80,6 +80,7 @@ Task<> Instrument::connect() {
         identity_ = found;
         parts_ = device_->parts();
         if (parts_.camera != nullptr) exposure = parts_.camera->usual_exposure();
+        if (parts_.array != nullptr) exposure = parts_.array->array_format().usual_exposure;
     }
     known_ = connected_ = true;
 }

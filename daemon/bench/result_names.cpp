@@ -26,6 +26,10 @@ void refuse_clashing_names(const Bench& bench) {
         if (!detector->format) continue;
         for (const std::string& result : results_of_a_camera) claim(detector->name() + "." + result, entry);
     }
+    for (const auto& instrument : bench.instruments()) {
+        if (const drivers::ArrayDetector* array = instrument->parts().array)
+            claim(instrument->name() + "." + array->array_format().axis.name, instrument->options());
+    }
     for (const Parameter& parameter : bench.catalog.all()) {
         if (parameter.instrument != nullptr) claim(parameter.name, parameter.instrument->options());
         if (parameter.role != Parameter::Role::selector) continue;

@@ -249,7 +249,13 @@ Observation PointTaker::observation_of(const Step& step, int retries, store::Tim
     if (step.kind != PointKind::measure) observation.put({"kind", store::Role::about}, std::string(name_of(step.kind)));
     if (retries > 0) observation.put({"retries", store::Role::about}, static_cast<double>(retries));
     for (const auto& [name, why] : absent_) observation.add_fault(why.about("no " + name).what());
-    if (!absent_.empty())
+    bool lacks_values = !absent_.empty();
+    for (const Channel& channel : channels_) {
+        if (!step.detects || channel.reading.flaw.empty()) continue;
+        observation.add_fault(channel.detector->name() + ": " + channel.reading.flaw);
+        lacks_values = true;
+    }
+    if (lacks_values)
         observation.put({absent_readings, store::Role::about}, observation.cell("fault", store::Role::about));
 
     for (const auto& [parameter, value] : step.settings) {

@@ -291,7 +291,7 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
                                .bench = {{setup.camera + ".format", describe(setup.sensor)}}},
                        .files = file.set().contents(),
                        .cameras = {{setup.camera, setup.sensor}},
-                       .analyses = {make_levels(setup.camera, setup.optics.has_value())}};
+                       .analyses = {make_levels(setup.camera, setup.sensor, setup.optics.has_value())}};
     const auto frames = std::make_shared<FrameReader>(setup);
     if (const auto& optics = setup.optics) {
         derived.run.bench["design"] = digest_of(optics->design);

@@ -63,7 +63,7 @@ DerivedRun plan_reprocessing(store::Reader& reader, store::RunId run, const std:
                     "Only a run with 'compare' or 'classify', or an import with a design, has scores to compute again");
     }
     for (const auto& [camera, format] : derived.cameras)
-        derived.analyses.insert(derived.analyses.begin(), make_levels(camera, is_scored));
+        derived.analyses.insert(derived.analyses.begin(), make_levels(camera, format, is_scored));
 
     derived.run.bench[frames_key] = origin_of_frames(parent);
     derived.run.kind = "reprocess";

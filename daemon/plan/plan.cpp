@@ -41,6 +41,8 @@ void Plan::set_by_default(const Parameter* parameter, Value value) {
 
 void Plan::measure(const Detector& detector) {
     if (std::ranges::count(detectors, &detector) == 0) detectors.push_back(&detector);
+    if (detector.exposure != nullptr && std::ranges::count(readings, detector.exposure) == 0)
+        readings.push_back(detector.exposure);
 }
 
 bool Plan::uses(const calibration::Subject& subject) const {
@@ -52,7 +54,8 @@ bool Plan::uses(const calibration::Subject& subject) const {
 
 void Plan::start(const RunStart& run) {
     for (const Detector* detector : detectors) {
-        if (detector->format) analyses.push_back(make_levels(detector->name(), has_dark_calibration));
+        if (detector->format)
+            analyses.push_back(make_levels(detector->name(), *detector->format, has_dark_calibration));
         if (detector->analysis_time > 0_s) analyses.push_back(std::make_shared<StandIn>(detector->analysis_time));
     }
     for (const auto& part : parts) {

@@ -76,7 +76,8 @@ void read_measure(Plan& plan, const yaml::Node& root) {
     if (!average) return;
     plan.average = static_cast<int>(average->integer(1, 1'000'000));
     for (const Detector* detector : plan.detectors) {
-        if (!detector->format || detector->format->shape.size() * 2 * plan.average <= most_frame_bytes_a_point)
+        const auto& format = detector->format;
+        if (!format || format->shape.size() * (format->floats ? 4 : 2) * plan.average <= most_frame_bytes_a_point)
             continue;
         average->fail("the frames of one point would take over 4 GiB", "Average fewer, and use 'repeat'",
                       Cause::too_large);

@@ -72,6 +72,19 @@ Image to_image(const v1::ArrayChunk& chunk) {
     return image;
 }
 
+void send_trace(grpc::ServerWriter<v1::Trace>& stream, const std::string& name, Dimension dimension,
+                std::span<const double> values) {
+    constexpr std::size_t most_in_a_piece = 1 << 16;
+    v1::Trace trace;
+    trace.set_name(name);
+    trace.set_unit(si_unit(dimension));
+    for (std::size_t start = 0; start < values.size(); start += most_in_a_piece) {
+        const std::span piece = values.subspan(start, std::min(most_in_a_piece, values.size() - start));
+        trace.mutable_values()->Assign(piece.begin(), piece.end());
+        send(stream, trace);
+    }
+}
+
 Task<> finish_get(Control& control, const Parameter& parameter, grpc::CallbackServerContext* context,
                   grpc::ServerUnaryReactor* reactor, v1::Value* reply) {
     grpc::Status status;
@@ -192,6 +205,22 @@ public:
             const Frame frame = daemon_.loop.wait(snap(control(), asker, camera, lag));
             context->AddInitialMetadata("lightbench-exposure", fmt::format("{}", frame.exposure.si()));
             send_pixels(*stream, frame.pixels);
+        });
+    }
+
+    grpc::Status Acquire(Context* context, const v1::DeviceRequest* request,
+                         grpc::ServerWriter<v1::Trace>* stream) override {
+        return answer(context, Right::command, [&] {
+            require_unchanged_files(bench().file);
+            Instrument& detector = bench().instrument(request->device());
+            const auto values = daemon_.loop.wait(acquire_by_hand(control(), {client_of(*context)}, detector));
+            const drivers::ArrayFormat& format = detector.parts().array->array_format();
+            const std::vector<double>& places = format.axis.values;
+            send_trace(*stream, detector.name() + "." + format.axis.name, format.axis.dimension, places);
+            for (std::size_t channel = 0; const auto& [name, dimension] : format.channels) {
+                send_trace(*stream, detector.name() + "." + name, dimension,
+                           std::span(values).subspan(channel++ * places.size(), places.size()));
+            }
         });
     }
 

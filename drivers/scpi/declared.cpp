@@ -25,7 +25,11 @@ struct Declaration {
     std::optional<double> tolerance;
     Duration time;
 
-    double widest_miss() const { return tolerance.value_or(1e-3 * (range.high - range.low)); }
+    /// A level spans decades, so it may miss by 0.1 dB and not by a share of its range.
+    Tolerance widest_miss() const {
+        if (tolerance) return {*tolerance};
+        return unit.is_level ? Tolerance{.relative = 0.024} : Tolerance{1e-3 * (range.high - range.low)};
+    }
     std::string command(double value) const {
         return std::string(write).replace(write.find(slot), slot.size(), fmt::format("{:.12g}", unit.from_si(value)));
     }
@@ -128,7 +132,7 @@ private:
                         [&] { return read(&parameter); },
                         nullptr,
                         parameter.is_switch,
-                        Tolerance{parameter.widest_miss()}};
+                        parameter.widest_miss()};
         if (!parameter.write.empty()) setting.write = [&](double value) { return write(&parameter, value); };
         return setting;
     }
@@ -157,7 +161,8 @@ private:
                 if (is_last) throw;
             }
             if (still_wanted) still_wanted();
-            if (std::abs(held - value) <= parameter->widest_miss()) co_return;
+            const auto [absolute, relative] = parameter->widest_miss();
+            if (std::abs(held - value) <= std::max(absolute, relative * std::abs(value))) co_return;
             if (is_last) {
                 throw Error(
                     Cause::instrument,

@@ -50,6 +50,17 @@ def test_camera_driver(lab):
         assert bench.snap().mean() == pytest.approx(264, abs=1)
 
 
+def test_spectrometer_driver(lab):
+    driver = EXAMPLES / "spectrometer_driver.py"
+    assert len(driver.read_text().splitlines()) <= 15
+    assert lab.spawn([sys.executable, driver]).stdout.readline() == "ready\n"
+    devices = {"spec": {"driver": "remote-spectrometer", "address": "unix:spec.sock"}}
+    with lightbench.connect(lab.data, bench=lab.write("bench.yaml", {"devices": devices})) as bench:
+        counts = bench.run({"set": {"spec.exposure": "20 ms"}, "measure": ["spec"]}).to_xarray()["spec.counts"]
+    assert counts.idxmax("spec.wavelength").item() == pytest.approx(633e-9, abs=1e-9)
+    assert counts.max().item() == pytest.approx(20_900, rel=0.05)
+
+
 def test_the_cpp_client(bench):
     bench.set("x.position", "5 um")
     command = [ROOT / "build/examples/cpp/read_parameter", "data/lightbench.sock", "x.position"]

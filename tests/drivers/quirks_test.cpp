@@ -223,6 +223,18 @@ TEST(Scpi, DeclaredParametersConvertUnitsAndAreReadBack) {
     EXPECT_THAT(rig.failure(settings[1].write(15e-3)).what(), HasSubstr("Data out of range"));
 }
 
+TEST(Scpi, MetersReadInAnyUnit) {
+    Rig rig = Rig::of("scpi");
+    Meter& one = *rig.connect(R"({driver: scpi, port: virtual:it, meter: {read: "SOUR:WAV?", unit: °C}})").meter;
+    EXPECT_EQ(one.channels().at(0).name, "temperature");
+    EXPECT_DOUBLE_EQ(rig.run(one.read_channels()).at(0), 1073.15);
+    Meter& two = *rig.connect(R"({driver: scpi, port: virtual:it, meter: {
+        x: {read: "SOUR:WAV?", unit: mV}, level: {read: "SOUR:POW?", unit: dBm}}})")
+                      .meter;
+    EXPECT_EQ(two.channels().at(1).name, "level");
+    EXPECT_THAT(rig.run(two.read_channels()), ::testing::Pointwise(::testing::DoubleEq(), {0.8, 1e-3}));
+}
+
 TEST(Scpi, RefusesABadDeclarationWhereItStands) {
     Rig rig = Rig::of("scpi");
     const auto refused = [&](const std::string& parameter) {
@@ -279,6 +291,16 @@ TEST(SerialPort, EndsFlowControlBeforeClosingWhichWouldWaitForIt) {
     EXPECT_TRUE(has_flow_control());
     transport.reset();
     EXPECT_FALSE(has_flow_control());
+}
+
+TEST(Ideal, AMeterReadsInAnyUnit) {
+    Rig rig("instruments: {}");
+    Meter& one = *rig.connect("{driver: ideal-meter, reading: 40 counts/s}").meter;
+    EXPECT_EQ(one.channels().at(0).name, "rate");
+    Meter& two = *rig.connect("{driver: ideal-meter, reading: {x: 2 V, y: -1 V}}").meter;
+    EXPECT_EQ(two.channels().at(1).name, "y");
+    EXPECT_EQ(rig.run(two.read_channels()), (std::vector{2.0, -1.0}));
+    EXPECT_THAT(refusal([&] { rig.make("{driver: ideal-meter, reading: high}"); }), HasSubstr("not a quantity"));
 }
 
 TEST(Ideal, AnOffDuringWarmUpWins) {

@@ -82,6 +82,10 @@ private:
         measuring = false;
         return Status::CANCELLED;
     }
+    Status Acquire(ServerContext*, const wire::Number*, wire::Numbers* reply) override {
+        reply->add_values(1);
+        return Status::OK;
+    }
     Status Capture(ServerContext*, const wire::Number*, grpc::ServerWriter<wire::FrameChunk>* writer) override {
         wire::FrameChunk chunk;
         *chunk.mutable_pixels() = frame;
@@ -161,6 +165,28 @@ TEST_F(Remote, RefusesADescriptionThatWouldFailLater) {
     EXPECT_THAT(refused([](auto& it) { it.mutable_camera()->set_top(1U << 31); }), HasSubstr("from row 2147483648"));
     EXPECT_THAT(refused([](auto& it) { it.mutable_camera()->mutable_exposure()->set_low(1); }), HasSubstr("low end"));
     EXPECT_THAT(refused([](auto& it) { it.mutable_axes(0)->set_unit("mm"); }), HasSubstr("not in m, rad or V"));
+}
+
+TEST_F(Remote, RefusesAnArrayThatIsNotSound) {
+    server->description.clear_camera();
+    wire::ArrayDetector& array = *server->description.mutable_array();
+    const auto refused = [&](std::vector<double> places) {
+        array.mutable_places()->Assign(places.begin(), places.end());
+        return refusal([&] { rig.run(connect().array->acquire(0_s)); });
+    };
+    EXPECT_THAT(refused({1}), HasSubstr("no channel"));
+    array.add_channels()->set_unit("mV");
+    EXPECT_THAT(refused({1}), HasSubstr("not an SI unit"));
+    array.mutable_channels(0)->set_unit("V");
+    EXPECT_THAT(refused({}), HasSubstr("axis of 0 values"));
+    for (const double last : {2.0, 1.5, double{NAN}, double{INFINITY}})
+        EXPECT_THAT(refused({1, 2, last}), HasSubstr("does not rise or fall"));
+    EXPECT_THAT(refused({3, 2, 1}), HasSubstr("has 1 values, not 3"));
+}
+
+TEST_F(Remote, RefusesANamedDeviceFromAServerThatIgnoresTheName) {
+    EXPECT_THAT(refusal([&] { rig.connect("{driver: remote-source, address: unix:server, device: left}"); }),
+                HasSubstr("serves no device 'left'"));
 }
 
 TEST_F(Remote, RefusesAFrameThatIsNotAsDescribed) {

@@ -47,6 +47,12 @@ void list_devices(const Options& options) {
     print_table(rows);
     rows = {{}, {"PARAMETER", "TAKES"}};
     for (const v1::Parameter& parameter : list.parameters()) rows.push_back({parameter.name(), takes(parameter)});
+    for (const v1::Device& device : list.devices()) {
+        for (const std::string& channel : device.channels()) {
+            if (std::ranges::count(list.parameters(), channel, &v1::Parameter::name) == 0)
+                rows.push_back({channel, "(an array: 'lightbench acquire " + device.name() + "' reads it)"});
+        }
+    }
     print_table(rows);
 }
 
@@ -104,6 +110,28 @@ void get(const Options& options, const Arguments& arguments) {
         request.set_parameter(name);
         fmt::print("{}{}\n", arguments.words.size() > 1 ? name + " = " : "",
                    shown(name, session.call(&Bench::Get, request)));
+    }
+}
+
+/// Prints CSV, in SI units.
+void acquire(const Options& options, const std::string& device) {
+    v1::DeviceRequest request;
+    request.set_device(device);
+    std::vector<v1::Trace> traces;
+    Session(options).stream(&Bench::Acquire, request, [&](const v1::Trace& piece) {
+        if (traces.empty() || traces.back().name() != piece.name()) traces.emplace_back();
+        traces.back().MergeFrom(piece);
+    });
+    std::vector<std::string> headings;
+    for (const v1::Trace& trace : traces) {
+        headings.push_back(trace.unit().empty() ? trace.name() : fmt::format("{} ({})", trace.name(), trace.unit()));
+        if (const auto count = std::ranges::count_if(trace.values(), [](double each) { return std::isinf(each); }))
+            fmt::print(stderr, "Warning: {} values of {} are saturated, and are given as inf.\n", count, trace.name());
+    }
+    fmt::print("{}\n", fmt::join(headings, ","));
+    for (int row = 0; row < traces.at(0).values_size(); ++row) {
+        for (const v1::Trace& trace : traces)
+            fmt::print("{:.12g}{}", trace.values(row), &trace == &traces.back() ? '\n' : ',');
     }
 }
 
@@ -213,6 +241,9 @@ void add_bench_commands(const Command& root, Options& options) {
     root.add("get", "Read parameters")
         .required("parameter", given->words, "Such as polarizer.angle")
         .does([&options, given] { get(options, *given); });
+    root.add("acquire", "Print one spectrum or trace as CSV, and store nothing")
+        .required("device", given->device, "A spectrometer or a scope")
+        .does([&options, given] { acquire(options, given->device); });
     root.add("set", "Set parameters. Light that it turns on stays on until Ctrl-C")
         .required("setting", given->words, "Such as: polarizer.angle 15 deg laser.power 30 %")
         .does([&options, given] { set(options, *given); });

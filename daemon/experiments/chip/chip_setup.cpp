@@ -134,6 +134,8 @@ ChipSetup::ChipSetup(const Bench& bench) : fibre(bench), task(bench.catalog.find
     read_light(*this, node, bench);
     if (const auto name = node.find("camera")) {
         camera = part_of(bench, *name, Role::exposure, "a camera").instrument;
+        if (camera->parts().camera == nullptr || camera->parts().camera->format().floats)
+            name->fail(camera->name() + " gives no frames of counts", "Name a camera with raw frames");
         chip.has_camera = true;
     }
     pattern = &part_of(bench, node["projector"], Role::picture, "a projector");

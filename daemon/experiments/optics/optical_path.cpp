@@ -74,6 +74,9 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
     optics.sensor = camera->parts().camera->format();
+    if (optics.sensor.floats)
+        node["camera"].fail(camera->name() + " gives floats, and calibration needs a sensor's counts",
+                            "Name a camera with raw frames");
     optics.shortest_exposure = camera->exposure_limits.low;
     optics.longest_exposure = camera->exposure_limits.high;
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +30,9 @@ from .source import RunInfo, Source
 from .upload import Document
 from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
 from .wire import Message, PathLike, absolute
+
+if TYPE_CHECKING:
+    import xarray
 
 R = TypeVar("R", bound=LiveRun)
 
@@ -58,6 +62,8 @@ class Device:
     columns: int
     #: What a meter or an array detector measures, such as "lockin.x".
     channels: list[str]
+    #: The SI unit of a camera's frames, where they are floats.
+    float_unit: str | None
 
 
 @dataclass(frozen=True)
@@ -156,6 +162,18 @@ class Bench:
         """One raw frame, or one of floats in SI units, which is not stored. The name is optional with one camera."""
         (frame,) = wire.from_chunks(self._link.stream("Bench.Snap", device=camera or self._only("camera")))
         return frame
+
+    def acquire(self, detector: str | None = None) -> "xarray.Dataset":
+        """One spectrum or trace, in SI units, which is not stored. A value is infinite where it is saturated."""
+        import xarray
+
+        pieces = self._link.stream("Bench.Acquire", device=detector or self._only("array"))
+        traces = {
+            name: (np.concatenate([piece.values for piece in own]), {"units": unit})
+            for (name, unit), own in itertools.groupby(pieces, lambda piece: (piece.name, piece.unit))
+        }
+        axis = next(iter(traces))
+        return xarray.Dataset({name: (axis, *trace) for name, trace in traces.items()})
 
     def show(self, pattern: ArrayLike, projector: str | None = None) -> None:
         """Shows a black-and-white image of the projector's own size. White is True, 1, 255 or 65535."""

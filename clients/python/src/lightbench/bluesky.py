@@ -129,7 +129,7 @@ class Parameter(_Readable):
 
 
 class Camera(_Readable):
-    """Each trigger takes a raw frame. A reading has it, and its mean in counts as NAME_mean."""
+    """Each trigger takes a raw frame. A reading has it, and its mean as NAME_mean."""
 
     def __init__(self, bench: Bench, name: str) -> None:
         super().__init__(bench, name)
@@ -151,19 +151,21 @@ class Camera(_Readable):
 
     def describe(self) -> Readings:
         facts = self._bench.devices[self._source]
-        mean = self._description("number", [], units="count")[self.name]
-        frame = self._description("array", [facts.rows, facts.columns], dtype_numpy="<u2")
+        unit, dtype = ("count", "<u2") if facts.float_unit is None else (facts.float_unit, "<f4")
+        mean = self._description("number", [], units=unit)[self.name]
+        frame = self._description("array", [facts.rows, facts.columns], dtype_numpy=dtype)
         return {**frame, f"{self.name}_mean": mean}
 
 
 def device(bench: Bench, name: str, unit: str | None = None) -> Parameter | Camera:
-    """A camera, a parameter, or a device's main parameter, such as a stage's one axis or a meter's power."""
+    """A camera, a parameter, or a device's main parameter, such as a stage's one axis or a meter's reading."""
     if name in bench.parameters or name not in bench.devices:
         return Parameter(bench, name, unit)
     if "camera" in bench.devices[name].kinds:
         return Camera(bench, name)
     own = [each for each in bench.parameters if each.startswith(f"{name}.")]
-    main = [each for each in own if each.rpartition(".")[2] in ("position", "angle", "power")] or own
+    main = [each for each in own if each.rpartition(".")[2] in ("position", "angle", "power")]
+    main = main or [each for each in own if each in bench.devices[name].channels] or own
     if len(main) != 1:
         raise BadInput(f"{name} has the parameters {', '.join(own)}. Name one.")
     return Parameter(bench, main[0], unit)

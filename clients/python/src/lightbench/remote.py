@@ -1,6 +1,7 @@
 """Reads runs through a daemon."""
 
 import dataclasses
+import types
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -15,12 +16,13 @@ T = TypeVar("T")
 
 
 def record_of(kind: type[T], message: Message) -> T:
-    """A dataclass, from the message's fields of the same names."""
+    """A dataclass, from the message's fields of the same names. One that may be None is so where it is unset."""
     values = {}
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
         value = getattr(message, field.name)
         container = getattr(field.type, "__origin__", None)
-        values[field.name] = container(value) if container else value
+        is_unset = isinstance(field.type, types.UnionType) and not message.HasField(field.name)
+        values[field.name] = None if is_unset else container(value) if container else value
     return kind(**values)
 
 

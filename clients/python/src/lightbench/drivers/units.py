@@ -14,7 +14,9 @@ class Unit:
 
     def __init__(self, text: str) -> None:
         self._unit = unit_named(text)
-        self._size, self.si_symbol = in_si(Quantity(1.0, self._unit)) if text else (1.0, "")
+        size, symbol = in_si(Quantity(1.0, self._unit))
+        self._size = float(size)
+        self.si_symbol = symbol if text else ""
         self._is_multiple = in_si(Quantity(0.0, self._unit))[0] == 0
 
     def floats(self, given: Any) -> NDArray[np.float64]:
