@@ -16,8 +16,6 @@
 namespace lightbench::daemon {
 namespace {
 
-using store::Role;
-
 constexpr std::size_t longest_formula = 2000;
 
 Error mistake(std::string problem, std::string remedy) {
@@ -83,14 +81,13 @@ struct Expression::Operand {
     Term term;
     std::shared_ptr<const ArrayAxis> axis;
     store::Cell fixed;  ///< Of a constant or an axis.
-    Role role = Role::result;
     std::shared_ptr<const Expression> reduced;
     Operation::Variadic reduction = nullptr;
 
     /// As `Expression::evaluate`.
     store::Cell value_in(const Observation& observation) const {
         if (!std::holds_alternative<std::monostate>(fixed)) return fixed;
-        store::Cell cell = reduced ? reduced->evaluate(observation) : observation.cell(text, role);
+        store::Cell cell = reduced ? reduced->evaluate(observation) : observation.cell(text);
         const auto* array = std::get_if<store::Array>(&cell);
         if (reduced) {
             if (array == nullptr) return cell;
@@ -108,10 +105,9 @@ class Expression::Reader {
 public:
     Reader(std::string_view text, const RunLayout& layout) : rest_(trimmed(text)), layout_(layout) {
         for (const store::Column& column : layout.columns) {
-            if (column.role != Role::result && (column.role != Role::about || column.name != "time")) continue;
+            if (column.role != store::Role::result) continue;
             known_[column.name] = {.term = {.dimension = column.dimension, .is_reading = !column.derived},
-                                   .axis = column.axis,
-                                   .role = column.role};
+                                   .axis = column.axis};
             if (!column.axis) continue;
             const store::Array values(column.axis, &column.axis->values);
             known_.try_emplace(axis_name(column), Operand{"", {column.axis->dimension}, column.axis, values});
@@ -275,7 +271,7 @@ Expression::Expression(std::string_view text, const RunLayout& layout) : parser_
     for (const Operand& operand : operands_) {
         if (operand.reduced) {
             std::ranges::copy(operand.reduced->inputs(), std::back_inserter(inputs_));
-        } else if (std::holds_alternative<std::monostate>(operand.fixed) && operand.role == Role::result) {
+        } else if (std::holds_alternative<std::monostate>(operand.fixed)) {
             inputs_.push_back(operand.text);
         }
         if (axis_ && operand.axis &&

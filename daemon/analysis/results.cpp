@@ -61,22 +61,51 @@ bool is_taken(const std::string& name, const RunLayout& layout) {
     return about_a_point.contains(name) || layout.cameras.contains(name) || std::ranges::any_of(layout.columns, has_it);
 }
 
+std::shared_ptr<Analysis> read_result(const std::string& name, const yaml::Node& spec, RunLayout& layout) {
+    require_plain(name, spec);
+    std::shared_ptr<Analysis> analysis = spec.blame([&] { return maker_for(spec)(name, spec, layout); });
+    for (const store::Column& output : analysis->outputs()) {
+        if (!is_taken(output.name, layout)) continue;
+        spec.fail(fmt::format("the name '{}' already stands for another of the run's values", output.name),
+                  "Choose another name");
+    }
+    layout.add(*analysis);
+    return analysis;
+}
+
 }  // namespace
 
 Analyses read_results(const yaml::Node& results, RunLayout& layout) {
     Analyses analyses;
-    for (const auto& entry : results.entries()) {
-        const std::string& name = entry.first;
-        const yaml::Node& spec = entry.second;
-        require_plain(name, spec);
-        std::shared_ptr<Analysis> analysis = spec.blame([&] { return maker_for(spec)(name, spec, layout); });
-        for (const store::Column& output : analysis->outputs()) {
-            if (!is_taken(output.name, layout)) continue;
-            spec.fail(fmt::format("the name '{}' already stands for another of the run's values", output.name),
-                      "Choose another name");
+    for (const auto& [name, spec] : results.entries()) analyses.push_back(read_result(name, spec, layout));
+    return analyses;
+}
+
+Analyses read_revised_results(const std::vector<yaml::Node>& maps, RunLayout& layout) {
+    using Entry = std::pair<std::string, yaml::Node>;
+    std::vector<Entry> waiting;
+    for (const yaml::Node& map : maps) {
+        for (const Entry& entry : map.entries()) {
+            const auto replaced = std::erase_if(waiting, [&](const Entry& old) { return old.first == entry.first; });
+            if (replaced == 0 || !entry.second.is_null()) waiting.push_back(entry);
         }
-        layout.add(*analysis);
-        analyses.push_back(std::move(analysis));
+    }
+    // An old result may use one that has been replaced, and so has to wait for it.
+    Analyses analyses;
+    while (!waiting.empty()) {
+        std::vector<Entry> refused;
+        std::optional<Error> cause;
+        for (const Entry& entry : waiting) {
+            try {
+                analyses.push_back(read_result(entry.first, entry.second, layout));
+            } catch (const Error& error) {
+                refused.push_back(entry);
+                // Of the newest file that has a mistake, the first is the likeliest to have caused the rest.
+                if (!cause || cause->place().file != error.place().file) cause = error;
+            }
+        }
+        if (refused.size() == waiting.size()) throw Error(cause.value());
+        waiting = std::move(refused);
     }
     return analyses;
 }

@@ -8,4 +8,7 @@ namespace lightbench::daemon {
 /// ones can use them. Whatever cannot be computed is refused at its line.
 Analyses read_results(const yaml::Node& results, RunLayout& layout);
 
+/// Likewise for several maps, oldest first. An entry replaces an earlier one of its name, and an empty one removes it.
+Analyses read_revised_results(const std::vector<yaml::Node>& maps, RunLayout& layout);
+
 }  // namespace lightbench::daemon

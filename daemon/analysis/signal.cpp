@@ -10,7 +10,8 @@ namespace {
 
 using store::Role;
 
-constexpr double most_clipped = 0.001;
+/// Hot pixels clip in any frame.
+constexpr double most_clipped_of_a_frame = 0.001;
 constexpr std::size_t most_darks = 1024;
 
 std::string detector_of(const store::Column& column, const RunLayout& layout) {
@@ -45,6 +46,9 @@ Signal::Signal(const yaml::Node& name, const RunLayout& layout) : column_(layout
     const bool is_level = layout.cameras.contains(detector_) &&
                           (column_.name == detector_ + ".mean" || column_.name == detector_ + ".peak");
     is_counts_ = is_level || (column_.dimension == Dimension::counts && !detector_.empty());
+    const std::string family = column_.name.substr(0, column_.name.find('.'));
+    if (is_level || (family != detector_ && column_.name != family + ".clipped")) clipped_ = family + ".clipped";
+    if (is_level) most_clipped_ = most_clipped_of_a_frame;
     // Whatever else is computed from frames has had the dark taken off already.
     needs_dark_ =
         layout.has_darks && (is_level || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
@@ -62,7 +66,7 @@ Signal::Reading Signal::read(const Observation& observation) const {
     Reading reading{.error = observation.number(column_.name + "_error"),
                     .exposure = observation.number(detector_ + ".exposure"),
                     .settings = settings_.of(observation)};
-    const bool clips = is_counts_ && observation.number(detector_ + ".clipped").value_or(0) > most_clipped;
+    const bool clips = observation.number(clipped_).value_or(0) > most_clipped_;
     if (const std::vector<double>* values = observation.array(column_.name)) {
         if (column_.axis && values->size() == column_.axis->values.size()) reading.values = *values;
     } else if (const auto value = observation.number(column_.name); value && !clips && !column_.axis) {

@@ -42,7 +42,7 @@ public:
     /// Whether it grows in proportion to the exposure.
     bool is_counts() const { return is_counts_; }
 
-    /// A camera's counts are absent where too many of its pixels clip.
+    /// What is computed from frames is absent where they clip.
     Reading read(const Observation& observation) const;
     void remember_dark(const Observation& observation);
     /// The latest with the detector set as for `reading`. Null where there is nothing to subtract.
@@ -53,6 +53,8 @@ public:
 private:
     store::Column column_;
     std::string detector_;
+    std::string clipped_;  ///< The result that says how much of its frames clips, if that matters.
+    double most_clipped_ = 0;
     bool is_counts_ = false;
     bool needs_dark_ = false;
     Conditions settings_;

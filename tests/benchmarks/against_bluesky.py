@@ -1,7 +1,7 @@
 """Runs on ideal devices, through `lightbench run --json` and through Bluesky's RunEngine, side by side.
 
 python3 -m venv build/peers-bluesky && build/peers-bluesky/bin/pip install bluesky ophyd pyyaml
-build/peers-bluesky/bin/python tests/benchmarks/against_bluesky.py [scalar|spectra|small|large|overlap ...]
+build/peers-bluesky/bin/python tests/benchmarks/against_bluesky.py [scalar|formula|spectra|small|large|overlap ...]
 
 Lightbench's time is that of the whole command, with every point synced before it is printed. Bluesky's is that of the
 scan alone; it writes JSON lines and uncompressed NPY files, and syncs nothing. Set TMPDIR to choose the disk.
@@ -27,9 +27,11 @@ from ophyd.sim import SynAxis, SynSignal
 PROGRAM = Path(__file__).resolve().parents[2] / "build/bin/lightbench"
 
 
-def lightbench(folder, points, detector, axis=None):
+def lightbench(folder, points, detector, axis=None, results=None):
     devices = {"x": {"driver": "ideal-axis", **(axis or {})}, "detector": detector}
     plan = {"sweep": [{"x.position": {"from": "0 um", "to": "99 um", "points": points}}], "measure": ["detector"]}
+    if results:
+        plan["results"] = results
     (folder / "bench.yaml").write_text(yaml.safe_dump({"devices": devices}))
     (folder / "plan.yaml").write_text(yaml.safe_dump(plan))
     command = [PROGRAM, "--data", "data", "run", "plan.yaml", "--bench", "bench.yaml", "--json"]
@@ -98,6 +100,11 @@ def spectra(folder):
     print(f"  the disk alone takes the bytes of {disk:,.0f} a second")
 
 
+def formula(folder):
+    seconds = lightbench(folder, 500_000, {"driver": "ideal-meter"}, results={"loss": "-dB(detector.power / 2 mW)"})
+    print(f"Scalar points with a formula: Lightbench {500_000 / seconds:,.0f} a second")
+
+
 def frames(folder, shape, count, peer_count):
     ours = count / lightbench(folder, count, {"driver": "ideal-camera", "pixels": list(shape)})
     stored = sum(chunk.stat().st_size for chunk in folder.glob("data/frames/1/detector/*.0.0")) / count
@@ -128,7 +135,7 @@ def overlap(folder):
     print(f"100 points of 20 + 20 + 30 ms: Lightbench {ours:.3f} s, Bluesky {theirs:.2f} s, the limit 4.03 s")
 
 
-WORK = {work.__name__: work for work in (scalar, spectra, small, large, overlap)}
+WORK = {work.__name__: work for work in (scalar, formula, spectra, small, large, overlap)}
 for chosen in sys.argv[1:] or WORK:
     with tempfile.TemporaryDirectory() as scratch:
         WORK[chosen](Path(scratch))

@@ -19,6 +19,7 @@ struct Arguments {
     fs::path path;
     std::string format;
     std::string name;
+    fs::path results;
     bool same_calibration = false;
     std::string free;
     std::string wavelength_error;
@@ -69,6 +70,8 @@ void reprocess(const Options& options, const Arguments& arguments) {
     request.set_run(arguments.run);
     request.set_same_calibration(arguments.same_calibration);
     const Session session(options);
+    if (!arguments.results.empty())
+        upload(arguments.results, [&](const v1::Source& results) { *request.mutable_results() = results; });
     if (arguments.path.empty()) return compute(session, options, &Exchange::Reprocess, request);
     upload(arguments.path, [&](const v1::Source& design) {
         *request.mutable_design() = design;
@@ -136,6 +139,7 @@ void add_exchange_commands(const Command& root, Options& options) {
     root.add("reprocess", "Compute a run's results again, as a new run")
         .required("run", given->run, "The run")
         .optional("--design", given->path, "Compare with this design instead")
+        .optional("--results", given->results, "Add the results in this YAML file")
         .flag("--same-calibration", given->same_calibration, "Keep the run's calibrations, though there are newer ones")
         .does(with(reprocess));
 }

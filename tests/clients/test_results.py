@@ -1,0 +1,104 @@
+"""A plan's own results, through a real daemon."""
+
+import sys
+
+import lightbench
+import numpy as np
+import polarizer_rig
+import pytest
+from benches import ideal
+from polarizer_rig import WAVELENGTHS, transmission
+from scipy.optimize import curve_fit
+
+ANGLES = np.linspace(0, 345, 24)
+PLAN = {
+    "set": {"lamp.open": "on", "sample.position": "0 mm"},
+    "sweep": [{"repeat": 2}, {"turn.angle": [f"{angle} deg" for angle in ANGLES]}],
+    "snake": True,
+    "measure": ["diode", "spec"],
+    "dark": {"every": 1000},
+    "reference": {"every": 1000, "set": {"sample.position": "5 mm", "turn.angle": "0 deg"}},
+    "results": {
+        "current": "diode.voltage / 50 ohm",
+        "T": {"normalize": "spec.counts"},
+        "law": {"malus": "diode.voltage"},
+        "dip": {"peak": "T", "shape": "lorentzian"},
+    },
+}
+
+
+@pytest.fixture
+def rig(lab):
+    assert lab.spawn([sys.executable, polarizer_rig.__file__]).stdout.readline() == "ready\n"
+    kinds = {"lamp": "shutter", "turn": "axis", "sample": "axis", "diode": "meter", "spec": "spectrometer"}
+    devices = {name: {"driver": f"remote-{kind}", "address": "unix:rig", "device": name} for name, kind in kinds.items()}
+    return lab.write("bench.yaml", {"devices": devices})
+
+
+def test_results_are_right_across_a_kill_and_the_same_when_reprocessed(lab, rig):
+    daemon = lab.start_daemon(rig)
+    command = lab.start("run", lab.write("plan.yaml", PLAN), "--json")
+    for _ in range(8):
+        assert command.stdout.readline(), command.stderr.read()
+    daemon.kill()
+    command.communicate()
+    assert lab.record(1, "points") < 26, "the kill has to fall within the first pass"
+    lab.start_daemon(rig)
+    lab.cli("resume", 1)
+    assert lab.column(1, "fault", "about") == []
+    with lightbench.connect(lab.data) as bench:
+        data = bench.attach(1).to_xarray()
+        again = bench.reprocess(1).to_xarray()
+    assert data["current"].attrs["units"] == "A"
+    np.testing.assert_allclose(data["current"], data["diode.voltage"] / 50)
+    np.testing.assert_allclose(data["T"][1], transmission(ANGLES[:, None], WAVELENGTHS), atol=1e-3)
+    np.testing.assert_allclose(data["dip.fwhm"], 12e-9, rtol=0.02)
+
+    def malus(angle, zero, highest, lowest):
+        return lowest + (highest - lowest) * np.cos(angle - zero) ** 2
+
+    dark = lab.column(1, "diode.voltage")[0]
+    for repeat, last in enumerate((-1, 0)):
+        values, covariance = curve_fit(malus, np.radians(ANGLES), data["diode.voltage"][repeat] - dark, (0.6, 1, 0))
+        for name, value, error in zip(("angle", "max", "min"), values, np.sqrt(np.diag(covariance)), strict=True):
+            assert data[f"law.{name}"][repeat, last] == pytest.approx(value, abs=error)
+            assert data[f"law.{name}_error"][repeat, last] == pytest.approx(error, rel=0.5)
+    assert data["law.angle"].count() == 2
+    for name in ("current", "T", "law.extinction", "dip.position_error"):
+        np.testing.assert_array_equal(again[name], data[name])
+
+    lab.cli("report", 1, "--out", "report.html")
+    report = (lab.folder / "report.html").read_text()
+    assert "Fit: law" in report
+    assert f"<td>{np.degrees(float(data['law.angle'][0, -1])):.3f} ± " in report
+
+
+def test_results_are_added_to_a_run_without_frames_and_kept(lab):
+    sweep = [{"x.position": {"from": "0 um", "to": "20 um", "points": 21}}]
+    lab.run({"sweep": sweep, "measure": ["meter"]}, "--bench", ideal(lab))
+    assert "nothing to compute again" in lab.refusal("reprocess", 1)
+    more = "results:\n  bell: meter.power * exp(-((x.position - {}) / 3 um)^2)\n"
+    assert "more.yaml:2: bell: '-' cannot take a length with a time" in lab.refusal(
+        "reprocess", 1, "--results", lab.write("more.yaml", more.format("8 s"))
+    )
+    lab.cli("reprocess", 1, "--results", lab.write("more.yaml", more.format("8 um") + "  focus: {peak: bell}"))
+    assert lab.column(2, "focus.fwhm") == [pytest.approx(6e-6 * np.sqrt(np.log(2)))]
+    lab.cli("reprocess", 2, "--results", lab.write("more.yaml", more.format("11 um")))
+    assert lab.column(3, "focus.position") == [pytest.approx(11e-6)]
+    with lightbench.connect(lab.data) as bench:
+        data = bench.reprocess(3, results={"focus": None, "share": "bell / meter.power"}).to_xarray()
+    assert data["share"][11] == 1
+    assert "focus.position" not in data
+
+
+def test_a_mistake_is_refused_before_anything_moves(lab):
+    plan = "set: {x.position: 5 um, laser.emission: on}\nmeasure: [meter]\nresults:\n  r: {}\n"
+    for result, cause in [
+        ("meter.power + x.position", "a power with a length"),
+        ("2 * laser.emission", "laser.emission is text"),
+        ("{normalize: meter.power}", "needs reference points"),
+    ]:
+        message = lab.refusal("run", lab.write("plan.yaml", plan.replace("{}", result)), "--bench", ideal(lab))
+        assert "plan.yaml:4: " in message
+        assert cause in message
+    assert lab.record(1, "status") is None
