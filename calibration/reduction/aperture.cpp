@@ -57,8 +57,7 @@ double weighted_sum(const Counts& counts, const Image& weights) {
     std::vector<float> row(weights.columns());
     double sum = 0;
     for (int y = 0; y < weights.rows(); ++y) {
-        std::ranges::fill(row, 0.0F);
-        counts.add_row(counts.window().top + y, counts.window().left, 1, row);
+        counts.read_row(counts.window().top + y, counts.window().left, row);
         sum += std::inner_product(row.begin(), row.end(), weights.row(y), 0.0);
     }
     return sum;

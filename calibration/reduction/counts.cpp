@@ -13,34 +13,54 @@
 
 namespace lightbench::calibration {
 
-LIGHTBENCH_VECTORISED void add_scaled(const std::uint16_t* values, int count, float weight, float* sums) {
-    for (int x = 0; x < count; ++x) sums[x] += weight * static_cast<float>(values[x]);
+/// These add to `sums` or, if it is `fresh`, replace what it has.
+LIGHTBENCH_VECTORISED void add_scaled(const std::uint16_t* values, int count, float weight, bool fresh, float* sums) {
+    for (int x = 0; x < count; ++x) sums[x] = (fresh ? 0 : sums[x]) + weight * static_cast<float>(values[x]);
 }
 
-LIGHTBENCH_VECTORISED void add_scaled(const float* values, int count, float weight, float* sums) {
+LIGHTBENCH_VECTORISED void add_scaled(const float* values, int count, float weight, bool fresh, float* sums) {
     int missing = 0;
     for (int x = 0; x < count; ++x) missing += std::isfinite(values[x]) ? 0 : 1;
     if (missing == 0) {
-        for (int x = 0; x < count; ++x) sums[x] += weight * values[x];
+        for (int x = 0; x < count; ++x) sums[x] = (fresh ? 0 : sums[x]) + weight * values[x];
         return;
     }
     const float* first = std::find_if(values, values + count, [](float value) { return std::isfinite(value); });
     float last = missing < count ? *first : 0;
     for (int x = 0; x < count; ++x) {
         if (std::isfinite(values[x])) last = values[x];
-        sums[x] += weight * last;
+        sums[x] = (fresh ? 0 : sums[x]) + weight * last;
     }
 }
 
-/// Gives each hot pixel of the middle one of five `rows` its excess, and the others 0. Returns how many are hot.
+/// Adds `weight` times each `stride`-th value.
+LIGHTBENCH_VECTORISED void add_strided(const float* values, int count, int stride, float weight,
+                                       float* __restrict sums) {
+    // The usual strides are spelt out, since only a constant one compiles to vector instructions.
+    if (stride == 2) {
+        for (int x = 0; x < count; ++x) sums[x] += weight * values[2 * x];
+    } else if (stride == 4) {
+        for (int x = 0; x < count; ++x) sums[x] += weight * values[4 * x];
+    } else {
+        for (int x = 0; x < count; ++x) sums[x] += weight * values[x * stride];
+    }
+}
+
+/// Returns how many pixels of the middle one of five `rows` are hot. If any is, `excess` has theirs, and 0 for others.
 LIGHTBENCH_VECTORISED int find_hot(const std::array<const float*, 5>& rows, int count, int step, float least,
                                    float floor, float* __restrict excess) {
     const auto [far_up, up, row, down, far_down] = rows;
+    // Light spreads along both axes, so a pair of hot pixels, or a hot column, does not pass for light.
+    const auto around = [&](int x, int away, const float* above, const float* below) {
+        return std::min(std::max(row[x - away], row[x + away]), std::max(above[x], below[x]));
+    };
+    int suspects = 0;
+    for (int x = 0; x < count; ++x) suspects += row[x] - around(x, step, up, down) > least ? 1 : 0;
+    if (suspects == 0) return 0;
     int found = 0;
     for (int x = 0; x < count; ++x) {
-        // Light spreads along both axes, so a pair of hot pixels, or a hot column, does not pass for light.
-        const float near = std::min(std::max(row[x - step], row[x + step]), std::max(up[x], down[x]));
-        const float far = std::min(std::max(row[x - 2 * step], row[x + 2 * step]), std::max(far_up[x], far_down[x]));
+        const float near = around(x, step, up, down);
+        const float far = around(x, 2 * step, far_up, far_down);
         // The neighbours of a small spot's peak stand above theirs in turn, and bright parts have more noise.
         const float allowed = least + 8 * std::max(near - far, 0.0F) + 0.25F * std::max(near - floor, 0.0F);
         const bool is_hot = row[x] - near > allowed;
@@ -94,13 +114,18 @@ std::span<const Counts::HotPixel> Counts::hot_pixels_in(int y) const {
     return {first, end};
 }
 
-void Counts::add_row(int y, int left, float weight, std::span<float> sums) const {
+void Counts::read_row(int y, int left, std::span<float> row) const { add_row(y, left, 1, true, row); }
+
+void Counts::add_row(int y, int left, float weight, bool fresh, std::span<float> sums) const {
     y = mirrored(y, window_.top, window_.shape.rows);
     const auto add_part = [&](int first, int count, float* into) {
+        bool is_first = fresh;
         for (const auto& [frames, sign] : {std::pair(frames_, 1.0F), {dark_, -1.0F}}) {
             for (const Frame& frame : frames) {
                 const float share = sign * weight / static_cast<float>(frames.size());
-                frame.pixels.visit([&](const auto& pixels) { add_scaled(pixels.row(y) + first, count, share, into); });
+                frame.pixels.visit(
+                    [&](const auto& pixels) { add_scaled(pixels.row(y) + first, count, share, is_first, into); });
+                is_first = false;
             }
         }
         for (const HotPixel& hot : hot_pixels_in(y)) {
@@ -127,14 +152,10 @@ Image Counts::grey(const Window& part, int bin) const {
     const int columns = image.columns();
     std::vector<float> line(columns * bin + 2 * margin);
     for (int y = 0; y < image.rows(); ++y) {
-        std::ranges::fill(line, 0.0F);
         for (int tap = 0; tap < std::ssize(weights); ++tap)
-            add_row(part.top + y * bin + tap - margin, part.left - margin, weights[tap], line);
-        float* __restrict row = image.row(y);
-        for (int tap = 0; tap < std::ssize(weights); ++tap) {
-            const float weight = weights[tap];
-            for (int x = 0; x < columns; ++x) row[x] += weight * line[x * bin + tap];
-        }
+            add_row(part.top + y * bin + tap - margin, part.left - margin, weights[tap], tap == 0, line);
+        for (int tap = 0; tap < std::ssize(weights); ++tap)
+            add_strided(&line[tap], columns, bin, weights[tap], image.row(y));
     }
     return image;
 }
@@ -149,11 +170,10 @@ Counts::Sample Counts::sample(const Window& part) const {
     for (int y = 0; y < part.shape.rows; y += std::max(1, part.shape.rows / most_across) | 1) {
         for (int piece = 0; piece < across; ++piece) {
             const int left = part.left + piece * part.shape.columns / across;
-            std::ranges::fill(changes, 0.0F);
-            add_row(part.top + y, left, 1, changes);
+            read_row(part.top + y, left, changes);
             levels.push_back(changes.front());
             // Differences along both axes leave the noise, and little of a spot.
-            add_row(part.top + y + step_, left, -1, changes);
+            add_row(part.top + y + step_, left, -1, false, changes);
             double squares = 0;
             for (int x = step_; x < length; ++x) squares += std::pow(changes[x] - changes[x - step_], 2);
             variances.push_back(squares / (4 * std::max(1, length - step_)));
@@ -176,9 +196,7 @@ void Counts::remove_hot_pixels() {
     std::vector<float> excess(columns);
     std::vector<HotPixel> found;
     for (int y = -2 * reach; y < window_.shape.rows; ++y) {
-        const std::span<float> newest(row(y + reach), recent.columns());
-        std::ranges::fill(newest, 0.0F);
-        add_row(window_.top + y + reach, window_.left - reach, 1, newest);
+        read_row(window_.top + y + reach, window_.left - reach, std::span(row(y + reach), recent.columns()));
         if (y < 0) continue;
         std::array<const float*, 5> rows{};
         for (int index = 0; index < 5; ++index) rows.at(index) = row(y + (index - 2) * step_) + reach;

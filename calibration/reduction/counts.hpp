@@ -19,9 +19,8 @@ public:
     const Window& window() const { return window_; }
     bool has_mosaic() const { return step_ == 2; }
 
-    /// Adds `weight` times a part of a row to `sums`. Beyond the window's edges, the window is mirrored.
-    /// A pixel that has no value counts as the one before it.
-    void add_row(int y, int left, float weight, std::span<float> sums) const;
+    /// Beyond the window's edges, the window is mirrored. A pixel that has no value counts as the one before it.
+    void read_row(int y, int left, std::span<float> row) const;
     /// The means of squares of `bin` pixels. A mosaic is first blurred into grey, by the weights 1, 2, 1 on each axis.
     Image grey(const Window& part, int bin) const;
     /// The standard deviation of a typical pixel.
@@ -44,6 +43,8 @@ private:
         double floor = 0;  ///< The level of the darker parts.
     };
 
+    /// Adds `weight` times a part of a row to `sums` or, if that is `fresh`, replaces what it has.
+    void add_row(int y, int left, float weight, bool fresh, std::span<float> sums) const;
     Sample sample(const Window& part) const;
     std::span<const HotPixel> hot_pixels_in(int y) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "calibration/reduction/pixels.hpp"
 #include "common/quantile.hpp"
@@ -32,10 +33,13 @@ Tiling tiling_of(const View& view) {
     };
     Tiling tiling{.noise = view.noise * std::sqrt(static_cast<double>(count.area()) / size.area())};
     for (int y = 0; y < count.height; ++y) {
+        std::vector<float> sums(size.width);
+        for (int row = corner(0, y).y; row < corner(0, y + 1).y; ++row)
+            std::transform(sums.begin(), sums.end(), view.light[row], sums.begin(), std::plus());
         for (int x = 0; x < count.width; ++x) {
             const cv::Rect tile(corner(x, y), corner(x + 1, y + 1));
-            tiling.tiles.push_back(
-                {cv::Point2d(tile.tl() + tile.br() - cv::Point(1, 1)) / 2, cv::sum(view.light(tile))[0] / tile.area()});
+            const double sum = std::accumulate(sums.begin() + tile.x, sums.begin() + tile.br().x, 0.0);
+            tiling.tiles.push_back({cv::Point2d(tile.tl() + tile.br() - cv::Point(1, 1)) / 2, sum / tile.area()});
         }
     }
     return tiling;
