@@ -51,9 +51,9 @@ Unrolled unroll(store::Reader& reader, const RunData& data, const store::Column&
 }
 
 Html plots_of(store::Reader& reader, const RunData& data, const Variable& arrays) {
-    const bool is_on_grid = !data.swept.empty() && !data.run.axes.empty();
-    const Variable setting = is_on_grid ? *data.swept.back() : data.point_numbers();
-    const auto outer = std::span(data.swept).first(is_on_grid ? data.swept.size() - 1 : 0);
+    const auto sweep = data.swept_for(arrays.column, arrays.rows_with_array.size());
+    const Variable setting = sweep.empty() ? data.point_numbers() : *sweep.back();
+    const auto outer = sweep.first(sweep.empty() ? 0 : sweep.size() - 1);
     std::map<std::vector<double>, Pass> passes;
     for (const std::size_t row : arrays.rows_with_array) {
         std::vector<double> place;

@@ -12,18 +12,14 @@ namespace {
 constexpr std::size_t most_plots = 9;
 constexpr std::size_t most_plots_of_results = 24;
 
-/// A script chooses its points one by one, so they lie on no grid.
 bool is_on_grid(const RunData& data) { return !data.swept.empty() && !data.run.axes.empty(); }
 
 /// Empty for a result that has one value in the whole run.
 Html plot_of(const RunData& data, const Variable& reading) {
     const std::size_t count = statistics_of(reading.values).count;
     if (reading.column.derived && count < 2) return {};
-    if (!is_on_grid(data)) return curves_of(reading, data.point_numbers(), nullptr);
-    std::span<const Variable* const> swept = data.swept;
-    // A fit has one value for each pass of the innermost sweep.
-    if (reading.column.derived && swept.size() > 1 && count * count_levels(*swept.back()) <= data.points.size())
-        swept = swept.first(swept.size() - 1);
+    const auto swept = data.swept_for(reading.column, count);
+    if (swept.empty()) return curves_of(reading, data.point_numbers(), nullptr);
     const Variable* outer = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
     return outer != nullptr && count_levels(*outer) > most_curves ? map_of(reading, *swept.back(), *outer)
                                                                   : curves_of(reading, *swept.back(), outer);

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "daemon/report/plots.hpp"
+
 namespace lightbench::daemon::report {
 namespace {
 
@@ -127,6 +129,14 @@ const Variable* RunData::find(std::string_view name, Role role) const {
         return variable.column.name == name && variable.column.role == role;
     });
     return found == variables.end() ? nullptr : &*found;
+}
+
+std::span<const Variable* const> RunData::swept_for(const store::Column& column, std::size_t points_with_it) const {
+    // A script chooses its points one by one, so they lie on no grid.
+    if (run.axes.empty() || swept.empty()) return {};
+    // A fit has one value for each pass of the innermost sweep.
+    const std::size_t pass = count_levels(*swept.back());
+    return std::span(swept).first(swept.size() - (column.derived && points_with_it * pass <= points.size() ? 1 : 0));
 }
 
 Variable RunData::point_numbers() const { return {{"Point"}, {points.begin(), points.end()}}; }

@@ -46,6 +46,8 @@ struct RunData {
     RunData(store::Reader& reader, store::RunId id);
 
     const Variable* find(std::string_view name, store::Role role = store::Role::result) const;
+    /// What to plot a result against, given how many points have it: the sweep, outermost first, or none off a grid.
+    std::span<const Variable* const> swept_for(const store::Column& column, std::size_t points_with_it) const;
     /// As something to plot against.
     Variable point_numbers() const;
     /// NaN where there is none.

@@ -101,7 +101,7 @@ def _variable(dimensions: list[str], column: Column, cells: NDArray[Any]) -> xr.
 
 
 def _taken(cells: NDArray[Any], points: NDArray[np.int64]) -> NDArray[Any]:
-    taken = cells[points]
+    taken = np.asarray(cells[points])
     taken[points < 0] = np.nan
     return taken
 
@@ -137,16 +137,19 @@ def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> N
     return grid
 
 
-def _one_for_each_pass(variable: xr.Variable, points: xr.Variable) -> xr.Variable:
-    """A fit is stored with the last point of the pass that it covers. It loses the dimension along which that went."""
-    for dimension in variable.dims[::-1]:
-        is_last = points == points.max(dimension)
-        is_there = variable.notnull()
-        if points.sizes[dimension] > 1 and is_there.any() and not (is_there & ~is_last).any():
-            variable, points = variable.max(dimension, keep_attrs=True), points.max(dimension)
+def _ends_of_passes(cells: NDArray[Any], points: xr.Variable) -> xr.Variable:
+    """A fit is stored with the last point of the pass that it covers. It loses the dimension along which that went.
+
+    Any other result keeps all of `points`.
+    """
+    having = np.count_nonzero(~np.isnan(_taken(cells, points.values)))
+    for dimension in points.dims[::-1] if having else ():
+        last = points.max(dimension)
+        if points.sizes[dimension] > 1 and np.count_nonzero(~np.isnan(_taken(cells, last.values))) == having:
+            points = last
             if not str(dimension).startswith("repeat"):
                 break
-    return variable
+    return points
 
 
 def _attributes(info: RunInfo) -> dict[str, Any]:
@@ -193,16 +196,17 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     for column in stored:
         if column[:2] == ("step", "about") and not every_point:
             continue
+        at = coordinates["point"]
+        if column.derived and grid is not None and cells[column].dtype != object:
+            at = _ends_of_passes(cells[column], at)
         if along := column.axis:
-            places = _variable([along.name], Column(along.name, "asked", along.unit), source.axis(run, column))
-            coordinates[along.name] = places
-            lazy = indexing.LazilyIndexedArray(_Arrays(source, run, column, cells[column], points))
-            variable = xr.Variable([*dimensions, along.name], lazy, _facts(column))
+            places = Column(along.name, "asked", along.unit)
+            coordinates[along.name] = _variable([along.name], places, source.axis(run, column))
+            lazy = indexing.LazilyIndexedArray(_Arrays(source, run, column, cells[column], at.values))
+            variable = xr.Variable([*at.dims, along.name], lazy, _facts(column))
             variables[column.name] = variable.load() if variable.nbytes <= _MOST_BYTES_AT_ONCE else variable
             continue
-        variable = _variable(dimensions, column, _taken(cells[column], points))
-        if column.derived and grid is not None and variable.dtype.kind == "f":
-            variable = _one_for_each_pass(variable, coordinates["point"])
+        variable = _variable(list(map(str, at.dims)), column, _taken(cells[column], at.values))
         if column[:2] == ("time", "about"):
             coordinates["time"] = variable
         elif column.name not in coordinates:

@@ -20,7 +20,7 @@ def _rank(data: xr.Dataset, name: str) -> tuple[int, int]:
     stem, order = name.partition("@")[0], list(data).index(name)
     if stem == "pcc_capture_twin":
         return 0, order
-    if data[name].ndim < data["point"].ndim:
+    if not set(data["point"].dims) <= set(data[name].dims):
         return 8, order
     # Every camera gets a few levels, which nobody asked for.
     if data[name].attrs.get("derived") and f"{stem.partition('.')[0]}.exposure" not in data.variables:
