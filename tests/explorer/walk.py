@@ -139,6 +139,9 @@ class Walk:
         def insist(line, is_done=lambda command: False):
             def works(command):
                 self._eventually(lambda: command.status is not None or is_done(command))
+                # No move takes a detour. So a person lifts the stage over a zone that homing has put in its way.
+                if command.status == 1 and "would cross the keep-out zone" in command.errors():
+                    world.type(["lightbench", "set", "stage.z=2.5mm"], world.lab)
                 return command.status == 0 or is_done(command)
 
             return self._insist("a run cannot be resumed", line.split(), world.lab, works)
