@@ -9,7 +9,7 @@ find_package(TIFF REQUIRED)
 lightbench_library(lightbench_daemon
   PUBLIC lightbench_common lightbench_drivers lightbench_twin lightbench_calibration lightbench_proto SQLiteCpp nlohmann_json::nlohmann_json
   PRIVATE absl::strings gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash PkgConfig::muparser Eigen3::Eigen
-    OpenSSL::Crypto TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
+    OpenCV::core OpenCV::imgproc OpenSSL::Crypto TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
 list(TRANSFORM hdf5_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE hdf5_options)
 set_source_files_properties(exchange/nexus.cpp PROPERTIES COMPILE_OPTIONS "${hdf5_options}")
 set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}")

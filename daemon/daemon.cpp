@@ -4,11 +4,11 @@
 
 #include "common/bench_registry.hpp"
 #include "daemon/bench/endpoints.hpp"
-#include "daemon/bench/switch_off.hpp"
-#include "daemon/guardian/gate_notes.hpp"
-#include "daemon/guardian/guardian.hpp"
-#include "daemon/guardian/handover.hpp"
 #include "daemon/log.hpp"
+#include "daemon/safety/gate_notes.hpp"
+#include "daemon/safety/guardian.hpp"
+#include "daemon/safety/handover.hpp"
+#include "daemon/safety/switch_off.hpp"
 #include "daemon/virtual_bench.hpp"
 
 namespace lightbench::daemon {
@@ -38,8 +38,8 @@ Descriptor register_if_possible(const BenchFile& file, const std::filesystem::pa
 
 }  // namespace
 
-Station::Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
-                 bool attached)
+Controller::Controller(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
+                       bool attached)
     : bench(file),
       control(bench,
               [&loop, &store](const std::string& client, const std::string& reason) {
@@ -80,7 +80,7 @@ void Daemon::open_bench(const DaemonOptions& options) {
         settle_instruments_taken_over(loop, file.instruments);
     }
     if (!await_settling(left, 3_s)) log_alarm(alarm_about(left));
-    loop.call([&] { station_->bench.lights.inherit(std::move(left)); });
+    loop.call([&] { controller_->bench.lights.inherit(std::move(left)); });
 }
 
 void Daemon::connect(BenchFile& file, bool attached) {
@@ -89,9 +89,9 @@ void Daemon::connect(BenchFile& file, bool attached) {
     bool has_gates = false;
     try {
         loop.wait(connect_all(file.instruments));
-        station_ = loop.call([&] { return new Station(file, loop, store, progress, twin, attached); });
-        std::vector<LightNote> notes = write_notes(station_->bench, store.folder());
-        std::vector<LightNote> movers = notes_of_movers(station_->bench);
+        controller_ = loop.call([&] { return new Controller(file, loop, store, progress, twin, attached); });
+        std::vector<LightNote> notes = write_notes(controller_->bench, store.folder());
+        std::vector<LightNote> movers = notes_of_movers(controller_->bench);
         has_gates = !notes.empty();
         if (has_gates || !movers.empty())
             guardian_ = new Guardian(loop, store.folder(), std::move(notes), std::move(movers));
@@ -99,17 +99,17 @@ void Daemon::connect(BenchFile& file, bool attached) {
         loop.wait(darken_connected(file.instruments));
         throw;
     }
-    loop.wait(station_->bench.lights.start(has_gates ? guardian_ : nullptr));
+    loop.wait(controller_->bench.lights.start(has_gates ? guardian_ : nullptr));
 }
 
-Station& Daemon::station() const {
-    if (station_ == nullptr) throw Error(Cause::not_found, "there is no bench", "Name its file with --bench");
-    return *station_;
+Controller& Daemon::controller() const {
+    if (controller_ == nullptr) throw Error(Cause::not_found, "there is no bench", "Name its file with --bench");
+    return *controller_;
 }
 
 void Daemon::shut_down(store::Status status, const Error& why) {
     stopping_ = true;
-    if (station_ != nullptr) station_->engine.stop(status, why, true);
+    if (controller_ != nullptr) controller_->engine.stop(status, why, true);
     if (guardian_ != nullptr) loop.call([&] { guardian_->dismiss(); });
 }
 

@@ -17,9 +17,9 @@ struct DaemonOptions {
 };
 
 /// The bench, and all that commands it.
-struct Station {
-    Station(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
-            bool attached);
+struct Controller {
+    Controller(BenchFile& file, const Loop& loop, store::Store& store, Progress& progress, twin::Twin& twin,
+               bool attached);
 
     Bench bench;
     Control control;
@@ -39,8 +39,8 @@ public:
     bool stopping() const { return stopping_; }
 
     /// Refuses if there is no bench.
-    Station& station() const;
-    bool has_bench() const { return station_ != nullptr; }
+    Controller& controller() const;
+    bool has_bench() const { return controller_ != nullptr; }
     store::Reader reader() const { return store::Reader(store.folder()); }
 
 private:
@@ -59,7 +59,7 @@ private:
     Descriptor registration_;
     Descriptor virtual_bench_;
     Guardian* guardian_ = nullptr;
-    Station* station_ = nullptr;
+    Controller* controller_ = nullptr;
     std::atomic<bool> stopping_ = false;
 };
 

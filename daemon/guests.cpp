@@ -22,12 +22,12 @@ bool goes_with(const std::string& owner, const std::string& client) {
 /// The queue first, so that a run which starts meanwhile is not missed.
 std::vector<std::shared_ptr<PreparedRun>> orders_of(Daemon& daemon) {
     if (!daemon.has_bench()) return {};
-    Station& station = daemon.station();
+    Controller& controller = daemon.controller();
     std::vector<std::shared_ptr<PreparedRun>> orders;
-    std::vector<store::RunId> runs = station.engine.queue();
-    runs.push_back(daemon.loop.call([&] { return station.control.run(); }));
+    std::vector<store::RunId> runs = controller.engine.queue();
+    runs.push_back(daemon.loop.call([&] { return controller.control.run(); }));
     for (const store::RunId run : runs) {
-        if (auto prepared = station.engine.find(run)) orders.push_back(std::move(prepared));
+        if (auto prepared = controller.engine.find(run)) orders.push_back(std::move(prepared));
     }
     return orders;
 }
@@ -37,9 +37,9 @@ void dismiss(Daemon& daemon, const std::string& owner) {
     const Error why(Cause::cancelled, "the command that started the daemon has ended");
     for (const auto& prepared : orders_of(daemon)) {
         if (goes_with(owner, prepared->client))
-            daemon.station().engine.end(prepared->run, store::Status::interrupted, why);
+            daemon.controller().engine.end(prepared->run, store::Status::interrupted, why);
     }
-    Control& control = daemon.station().control;
+    Control& control = daemon.controller().control;
     const std::string holder = daemon.loop.call([&] { return control.holder(); });
     if (goes_with(owner, holder)) daemon.loop.wait(control.release(holder));
 }

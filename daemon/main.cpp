@@ -12,12 +12,12 @@
 #include "daemon/console/host.hpp"
 #include "daemon/exchange/export.hpp"
 #include "daemon/folder_watch.hpp"
-#include "daemon/guardian/extinguisher.hpp"
-#include "daemon/guardian/guardian.hpp"
 #include "daemon/guests.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
+#include "daemon/safety/extinguisher.hpp"
+#include "daemon/safety/guardian.hpp"
 #include "daemon/store/upkeep.hpp"
 
 namespace lightbench::daemon {

@@ -17,7 +17,7 @@ MAY_USE = {
     "clients": ["common/", PROTO, "calibration/"],
 }
 # The core knows experiments only through daemon/bench/experiment.hpp.
-CORE = re.compile(r"daemon/(analysis|bench|engine|guardian|plan|report|safety|store)/")
+CORE = re.compile(r"daemon/(analysis|bench|engine|plan|report|safety|store)/")
 OURS = re.compile(r"(\.\.|common|drivers|sim|calibration|daemon|clients|tests|lightbench)/")
 NOT_ON_A_CLUSTER = re.compile(r"grpc|google/protobuf|boost/asio|opencv2")
 

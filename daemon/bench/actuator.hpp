@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/bench/keep_out.hpp"
-#include "daemon/bench/lights.hpp"
+#include "daemon/safety/lights.hpp"
 
 namespace lightbench::daemon {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/bench/control.hpp"
+#include "daemon/safety/control.hpp"
 
 // What a client can do to the bench by hand, through any interface. These run on the loop.
 namespace lightbench::daemon {

@@ -7,6 +7,10 @@
 namespace lightbench::twin {
 class Twin;
 }
+namespace lightbench::store {
+class Reader;
+struct CalibrationEntry;
+}  // namespace lightbench::store
 
 // All that the core knows of an experiment. docs/extending.md shows how to add one.
 namespace lightbench::daemon {
@@ -19,6 +23,7 @@ namespace exchange {
 struct Reprocessing;
 }
 namespace report {
+class Html;
 struct Findings;
 struct RunData;
 }  // namespace report
@@ -90,6 +95,8 @@ struct ExperimentKind {
     bool (*reprocess)(exchange::Reprocessing& reprocessing) = nullptr;
     /// Adds its sections to the report of a run that is one of its own.
     void (*report)(const report::RunData& data, report::Findings& findings) = nullptr;
+    /// What a report says first of the records that its runs made and used.
+    report::Html (*report_records)(store::Reader& reader, std::span<const store::CalibrationEntry> entries) = nullptr;
 };
 
 /// Each comes before those that it builds on. daemon/experiments/experiments.cpp has the list.

@@ -23,7 +23,7 @@ Task<> preview(Instrument& camera, Duration guess) {
 }  // namespace
 
 Instrument& Viewfinder::camera(const std::string& name) const {
-    const Bench& bench = daemon_.station().bench;
+    const Bench& bench = daemon_.controller().bench;
     if (!name.empty() && bench.instrument(name).parts().camera == nullptr)
         throw Error(Cause::bad_input, name + " is not a camera", "Name a camera");
     if (!name.empty()) return bench.instrument(name);
@@ -37,7 +37,7 @@ Instrument& Viewfinder::camera(const std::string& name) const {
 }
 
 Task<Viewfinder::Shot> Viewfinder::wait_for_shot(Instrument& camera, std::uint64_t after) {
-    const Control& control = daemon_.station().control;
+    const Control& control = daemon_.controller().control;
     Instrument::Shots& shots = camera.shots;
     Exposing& exposing = exposing_[&camera];
     const Duration deadline = monotonic_now() + longest_wait;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/bench/control.hpp"
 #include "daemon/engine/progress.hpp"
 #include "daemon/loop.hpp"
+#include "daemon/safety/control.hpp"
 #include "daemon/store/store.hpp"
 
 namespace lightbench::daemon {

@@ -13,9 +13,9 @@
 #include "common/json.hpp"
 #include "common/overwrite.hpp"
 #include "common/text.hpp"
+#include "daemon/analysis/observation.hpp"
 #include "daemon/store/columns.hpp"
 #include "daemon/store/disk.hpp"
-#include "daemon/analysis/observation.hpp"
 
 namespace lightbench::daemon::exchange {
 namespace {

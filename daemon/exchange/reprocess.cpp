@@ -6,6 +6,7 @@
 
 #include "daemon/analysis/levels.hpp"
 #include "daemon/bench/experiment.hpp"
+#include "daemon/exchange/own_results.hpp"
 #include "daemon/exchange/stored_run.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -13,43 +14,51 @@ namespace {
 
 using store::Role;
 
-/// Whether the bench gave it. The rest was computed from frames, and must not outlive a computation that now fails.
-bool is_observed(const store::Column& column, const store::Table& table,
-                 const std::map<std::string, SensorFormat>& cameras) {
-    if (column.role == Role::about)
-        return std::ranges::count(std::array{"reference", "fault", "classes"}, column.name) == 0;
-    if (column.role == Role::asked || table.find(column.name, Role::asked) != nullptr) return true;
-    const std::string name = column.name.substr(0, column.name.find('@'));
-    const auto dot = name.find('.');
-    return dot != std::string::npos && !(cameras.contains(name.substr(0, dot)) && name.ends_with(".rate"));
-}
+/// Gives a stored run's points in order, without what was computed from them: that must not outlive a computation which
+/// now fails.
+class StoredPoints {
+public:
+    StoredPoints(store::Reader& reader, store::RunId run, std::map<std::string, SensorFormat> cameras,
+                 std::vector<std::string> input_images)
+        : reader_(reader), run_(run), cameras_(std::move(cameras)), input_images_(std::move(input_images)) {}
 
-/// A stored point, without what was computed from it.
-Observation observation_at(store::Reader& reader, store::RunId run, std::int64_t point, store::Columns& columns,
-                           const std::map<std::string, SensorFormat>& cameras, const std::vector<std::string>& images) {
-    store::Table table = reader.points(run, point, point + 1);
-    for (std::size_t index = table.columns.size(); index-- > 0;) {
-        if (is_observed(table.columns[index], table, cameras)) continue;
-        table.columns.erase(table.columns.begin() + static_cast<std::ptrdiff_t>(index));
-        table.cells.erase(table.cells.begin() + static_cast<std::ptrdiff_t>(index));
+    Observation operator()(std::int64_t point, store::Columns& columns) {
+        if (block_.points.empty() || point > block_.points.back()) read_from(point);
+        Observation observation(columns, block_, static_cast<std::size_t>(point - block_.points.at(0)));
+        if (const std::string* absent = observation.text(absent_readings, Role::about))
+            observation.add_fault(std::string(*absent));
+        if (!input_images_.empty()) observation.point.images = reader_.images(run_, point);
+        std::erase_if(observation.point.images,
+                      [&](const auto& image) { return std::ranges::count(input_images_, image.first) == 0; });
+        for (const auto& [camera, format] : cameras_)
+            observation.captures.push_back({camera, format, reader_.frames(run_, point, camera)});
+        return observation;
     }
-    Observation observation(columns, table, 0);
-    if (const std::string* absent = observation.text(absent_readings, Role::about))
-        observation.add_fault(std::string(*absent));
-    if (!images.empty()) observation.point.images = reader.images(run, point);
-    std::erase_if(observation.point.images,
-                  [&](const auto& image) { return std::ranges::count(images, image.first) == 0; });
-    for (const auto& [camera, format] : cameras)
-        observation.captures.push_back({camera, format, reader.frames(run, point, camera)});
-    return observation;
-}
+
+private:
+    void read_from(std::int64_t point) {
+        const std::int64_t count = store::points_within(16 << 20, reader_.columns(run_), 4096);
+        block_ = reader_.points(run_, point, point + count, 1, store::Arrays::read);
+        for (auto index = std::ssize(block_.columns); index-- > 0;) {
+            if (!block_.columns[index].derived) continue;
+            block_.columns.erase(block_.columns.begin() + index);
+            block_.cells.erase(block_.cells.begin() + index);
+        }
+    }
+
+    store::Reader& reader_;
+    store::RunId run_;
+    std::map<std::string, SensorFormat> cameras_;
+    std::vector<std::string> input_images_;
+    store::Table block_;
+};
 
 }  // namespace
 
-DerivedRun plan_reprocessing(store::Reader& reader, store::RunId run, const std::optional<File>& design,
-                             bool same_calibration, twin::Twin& twin) {
-    const store::Run parent = run_with_frames(reader, run);
-    Reprocessing reprocessing{reader, twin, design, same_calibration, reader.files(parent.id), {.run = parent}};
+DerivedRun plan_reprocessing(store::Reader& reader, const ReprocessRequest& request, twin::Twin& twin) {
+    const store::Run parent = run_with_frames(reader, request.run);
+    Reprocessing reprocessing{reader,         twin, request.design, request.same_calibration, reader.files(parent.id),
+                              {.run = parent}};
     DerivedRun& derived = reprocessing.derived;
     derived.files = reprocessing.files.contents();
     derived.records = records_used_by(reader, parent.id);
@@ -58,21 +67,22 @@ DerivedRun plan_reprocessing(store::Reader& reader, store::RunId run, const std:
     const bool is_scored = std::ranges::any_of(experiment_kinds(), [&](const ExperimentKind& kind) {
         return kind.reprocess != nullptr && kind.reprocess(reprocessing);
     });
-    if (!is_scored) {
-        throw Error(Cause::bad_input, fmt::format("run {} compared no captures with the twin", parent.id),
-                    "Only a run with 'compare' or 'classify', or an import with a design, has scores to compute again");
-    }
     for (const auto& [camera, format] : derived.cameras)
         derived.analyses.insert(derived.analyses.begin(), make_levels(camera, format, is_scored));
+    const bool has_results = add_own_results(reader, derived, request.results);
+    if (!is_scored && (request.design || !has_results)) {
+        throw Error(Cause::bad_input,
+                    fmt::format("run {} compared no captures with the twin, so it has {}", parent.id,
+                                request.design ? "no use for a design" : "nothing to compute again"),
+                    "Only a run with 'compare' or 'classify', or an import with a design, has scores. "
+                    "--results adds results of your own to any run");
+    }
 
     derived.run.bench[frames_key] = origin_of_frames(parent);
     derived.run.kind = "reprocess";
     derived.run.parent = parent.id;
     derived.run.planned_points = parent.points;
-    derived.observe = [&reader, id = parent.id, cameras = derived.cameras, images = reprocessing.input_images](
-                          std::int64_t point, store::Columns& columns) {
-        return observation_at(reader, id, point, columns, cameras, images);
-    };
+    derived.observe = StoredPoints(reader, parent.id, derived.cameras, reprocessing.input_images);
     return std::move(derived);
 }
 

@@ -23,8 +23,14 @@ struct Reprocessing {
     std::vector<std::string> input_images;  ///< Those of a point's images that are not computed.
 };
 
+struct ReprocessRequest {
+    store::RunId run = 0;
+    std::optional<File> design;
+    std::optional<File> results;
+    bool same_calibration = false;
+};
+
 /// `reader` must outlive the result.
-DerivedRun plan_reprocessing(store::Reader& reader, store::RunId run, const std::optional<File>& design,
-                             bool same_calibration, twin::Twin& twin);
+DerivedRun plan_reprocessing(store::Reader& reader, const ReprocessRequest& request, twin::Twin& twin);
 
 }  // namespace lightbench::daemon::exchange

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "daemon/analysis/levels.hpp"
+#include "daemon/analysis/results.hpp"
 #include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
@@ -65,6 +66,9 @@ void Plan::start(const RunStart& run) {
             throw error.at(part->place);
         }
     }
+    if (!results) return;
+    RunLayout so_far = layout();
+    std::ranges::move(read_results(*results, so_far), std::back_inserter(analyses));
 }
 
 RunLayout Plan::layout() const {
@@ -85,6 +89,7 @@ RunLayout Plan::layout() const {
     }
     for (const auto& analysis : analyses) layout.add(*analysis);
     layout.axes = sweep.axes();
+    for (const Assignment& change : reference_settings) layout.set_by_references.push_back(change.parameter->name);
     return layout;
 }
 

@@ -57,6 +57,7 @@ struct Plan {
     /// The values, as formatted, for which alone the records hold.
     std::map<const Parameter*, std::string> calibrated_values;
     bool has_dark_calibration = false;  ///< Its results need no dark point.
+    std::optional<yaml::Node> results;  ///< The user's own, which `start` reads.
     Analyses analyses;
 };
 

@@ -144,9 +144,10 @@ bool asks_for(const std::optional<yaml::Node>& key) { return key && (key->is_map
 
 std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adaptive) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys(with_those_of_experiments({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure",
-                                               "average", "settle", "approach", "dark", "reference", "retries"},
-                                              &ExperimentKind::plan_keys));
+    root.allow_keys(
+        with_those_of_experiments({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average",
+                                   "settle", "approach", "dark", "reference", "retries", "results"},
+                                  &ExperimentKind::plan_keys));
     auto made = std::make_shared<Plan>(bench);
     Plan& plan = *made;
     plan.source = file;
@@ -168,6 +169,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     root.blame([&] { add_default_amplitudes(plan); });
     read_darks(plan, root);
     read_references(plan, root);
+    plan.results = root.find("results");
     return made;
 }
 

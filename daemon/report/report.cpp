@@ -106,7 +106,8 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 Html section_of(const RunData& data, const Findings& findings, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
                 notes_of(findings.reader, data.run.id) + faults_of(data, findings);
-    body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data) : findings.body;
+    body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data)
+                                  : findings.body;
     if (const Html values = values_of(data); !values.empty())
         body += tag(findings.body.empty() ? "details open" : "details", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));
@@ -162,7 +163,6 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
         const std::vector<store::CalibrationEntry> used = reader.calibrations(id);
         for (const store::CalibrationEntry& entry : used) records.emplace(entry.record.id, entry);
         Findings findings{reader};
-        if (data.run.kind == "fit") findings.body = fitted_captures(data);
         for (const ExperimentKind& kind : experiment_kinds()) {
             if (kind.report != nullptr) kind.report(data, findings);
         }
@@ -195,7 +195,10 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
     }
     Html summary;
     for (const auto& [summarize, rows] : summaries) summary += summarize(rows);
-    const Html fit = fit_section(reader, entries);
+    Html fit;
+    for (const ExperimentKind& kind : experiment_kinds()) {
+        if (kind.report_records != nullptr) fit += kind.report_records(reader, entries);
+    }
     if (!fit.empty()) contents += tag("a href=#fit", "The fit");
     if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
     if (runs.size() > 1) header += tag("nav", contents);

@@ -115,11 +115,7 @@ RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)), 
             break;
         }
     }
-    constexpr std::string_view score = "pcc_capture_twin";
     for (const Variable& variable : variables) {
-        const std::string& name = variable.column.name;
-        if (find("sample", Role::about) == nullptr && (name == score || name.starts_with(std::string(score) + "@")))
-            lines.push_back(name.substr(score.size()));
         if (run.axes.empty() && variable.column.role == Role::asked && variable.varies()) swept.push_back(&variable);
     }
 }
@@ -144,22 +140,6 @@ Variable RunData::point_numbers() const { return {{"Point"}, {points.begin(), po
 double RunData::value(std::string_view name, std::size_t row) const {
     const Variable* variable = find(name);
     return variable != nullptr ? variable->values[row] : NAN;
-}
-
-std::string_view RunData::direction(std::size_t row) const {
-    const Variable* variable = find("direction");
-    if (variable == nullptr || !variable->is_text() || std::isnan(variable->values[row])) return {};
-    return variable->labels[static_cast<std::size_t>(variable->values[row])] == "backward" ? "backward" : "forward";
-}
-
-std::vector<std::string_view> RunData::directions() const {
-    std::vector<std::string_view> found;
-    for (const std::string_view name : {"", "forward", "backward"}) {
-        std::size_t row = 0;
-        while (row < points.size() && direction(row) != name) ++row;
-        if (row < points.size()) found.push_back(name);
-    }
-    return found;
 }
 
 }  // namespace lightbench::daemon::report

@@ -52,10 +52,6 @@ struct RunData {
     Variable point_numbers() const;
     /// NaN where there is none.
     double value(std::string_view name, std::size_t row) const;
-    /// "forward" or "backward"; empty where the bench has no such thing.
-    std::string_view direction(std::size_t row) const;
-    /// The names that `direction` gives, in order.
-    std::vector<std::string_view> directions() const;
 
     store::Run run;
     std::vector<store::Column> columns;
@@ -63,7 +59,6 @@ struct RunData {
     std::vector<std::int64_t> points;
     std::vector<Variable> variables;
     std::vector<const Variable*> swept;  ///< Outermost first, and one for each entry of the sweep.
-    std::vector<std::string> lines;      ///< The suffixes of its scores. None if it compared nothing.
 };
 
 }  // namespace lightbench::daemon::report

@@ -14,12 +14,6 @@ Html reading_plots(store::Reader& reader, const RunData& data);
 /// The plots of the spectra and traces that are derived, or of those that are not.
 Html array_plots(store::Reader& reader, const RunData& data, bool derived);
 
-/// Of a run that fitted the twin: each capture's score and, in a focal stack, its distance.
-Html fitted_captures(const RunData& data);
-
-/// The fitted errors, what each costs and what is left over, from the newest record of a fit.
-Html fit_section(store::Reader& reader, std::span<const store::CalibrationEntry> entries);
-
 Html calibration_section(std::span<const store::CalibrationEntry> entries);
 
 }  // namespace lightbench::daemon::report

@@ -53,7 +53,8 @@ bool end_passes(const RunData& data, const std::vector<std::size_t>& rows, const
 std::string with_error(double value, double error) {
     if (std::isnan(value)) return "\u2013";
     const double shown_error = std::max(error, 1e-6 * std::abs(value));
-    const int digits = shown_error > 0 ? static_cast<int>(std::clamp(1 - std::floor(std::log10(shown_error)), 0.0, 12.0)) : 0;
+    const int digits =
+        shown_error > 0 ? static_cast<int>(std::clamp(1 - std::floor(std::log10(shown_error)), 0.0, 12.0)) : 0;
     return fmt::format("{:.{}f} ± {:.{}f}", value, digits, error, digits);
 }
 
@@ -82,9 +83,11 @@ Html table_of(const RunData& data, const std::vector<Figure>& figures) {
         const DisplayUnit unit(*value);
         headings.emplace_back(unit.label);
         for (std::size_t index = 0; index < rows.size(); ++index)
-            cells[index].emplace_back(with_error(value->values[rows[index]] / unit.size, error->values[rows[index]] / unit.size));
+            cells[index].emplace_back(
+                with_error(value->values[rows[index]] / unit.size, error->values[rows[index]] / unit.size));
     }
-    const std::string shown = fits > most_rows ? fmt::format(" These are the last {} of {} fits.", most_rows, fits) : "";
+    const std::string shown =
+        fits > most_rows ? fmt::format(" These are the last {} of {} fits.", most_rows, fits) : "";
     return table("numbers", headings, cells) + tag("p class=note", "The errors are standard errors." + shown);
 }
 

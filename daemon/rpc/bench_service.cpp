@@ -113,7 +113,7 @@ public:
             if (!daemon_.has_bench()) return;
             reply->set_bench_path(as_utf8(bench().file.root.source().path()));
             reply->set_is_virtual(!bench().file.virtual_file.empty());
-            for (const auto run : daemon_.station().engine.queue()) reply->add_queue(run);
+            for (const auto run : daemon_.controller().engine.queue()) reply->add_queue(run);
             daemon_.loop.call([&] {
                 reply->set_light_may_be_on(bench().lights.may_be_lit());
                 reply->set_alarm(as_utf8(bench().lights.alarm()));
@@ -170,8 +170,8 @@ public:
         return answer(context, Right::command, [&] {
             const store::Event event{0, client_of(*context), "stop"};
             const absl::Cleanup logged = [&] { daemon_.store.log_if_possible(event); };
-            daemon_.station().engine.stop(store::Status::aborted, Error(Cause::cancelled, "stopped by " + event.actor),
-                                          false);
+            daemon_.controller().engine.stop(store::Status::aborted,
+                                             Error(Cause::cancelled, "stopped by " + event.actor), false);
         });
     }
 
@@ -236,8 +236,8 @@ public:
     }
 
 private:
-    Bench& bench() const { return daemon_.station().bench; }
-    Control& control() const { return daemon_.station().control; }
+    Bench& bench() const { return daemon_.controller().bench; }
+    Control& control() const { return daemon_.controller().control; }
 
     calibration::Records corrections() const {
         if (bench().experiments.empty()) return {};

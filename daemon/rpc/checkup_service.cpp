@@ -98,7 +98,7 @@ public:
     grpc::Status Discover(Context* context, const v1::DiscoverRequest* request, v1::Discovery* reply) override {
         return answer_own_user(context, [&] {
             const drivers::Context ports = daemon_.loop.call([&] {
-                if (daemon_.has_bench()) return daemon_.station().bench.file.context;
+                if (daemon_.has_bench()) return daemon_.controller().bench.file.context;
                 return drivers::Context{daemon_.loop.executor()};
             });
             const auto found =
@@ -143,15 +143,15 @@ private:
 
     void diagnose_own_bench(const std::string& client, const v1::DiagnoseRequest& request,
                             const std::shared_ptr<v1::Diagnosis>& diagnosis) {
-        Station& station = daemon_.station();
-        const std::string& own = station.bench.file.root.source().path();
+        Controller& controller = daemon_.controller();
+        const std::string& own = controller.bench.file.root.source().path();
         std::error_code ignored;
         if (!request.path().empty() && !std::filesystem::equivalent(request.path(), own, ignored)) {
             throw Error(Cause::busy, "the daemon has the instruments of " + own, "Stop it, or leave out the file");
         }
         daemon_.store.log_if_possible({0, client, "doctor", request.exercise() ? "exercise" : ""});
         daemon_.loop.wait(
-            station.control.command({client}, examine(&station.bench.file, request.exercise(), diagnosis)));
+            controller.control.command({client}, examine(&controller.bench.file, request.exercise(), diagnosis)));
     }
 
     void diagnose_file(const std::filesystem::path& path, bool exercise,

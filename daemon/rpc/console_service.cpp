@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "daemon/console/host.hpp"
+#include "daemon/experiments/imager/imager.hpp"
 #include "daemon/experiments/optics/optics.hpp"
-#include "daemon/report/sections.hpp"
 #include "daemon/rpc/messages.hpp"
-#include "daemon/rpc/seat.hpp"
+#include "daemon/rpc/reader_permit.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/store/packed_columns.hpp"
 #include "lightbench/v1/console.grpc.pb.h"
@@ -59,7 +59,7 @@ public:
 
     grpc::Status DescribeOptics(Context* context, const Empty*, v1::OpticsOutline* reply) override {
         return answer(context, Right::watch, [&] {
-            const Bench& bench = daemon_.station().bench;
+            const Bench& bench = daemon_.controller().bench;
             if (const auto* optics = bench.experiment<OpticsExperiment>())
                 reply->set_camera(optics->path.camera->name());
             for (const std::string& name : bench.procedures()) reply->add_procedures(name);
@@ -68,7 +68,7 @@ public:
 
     grpc::Status DescribeRun(Context* context, const v1::RunRequest* request, v1::RunOutline* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             store::Reader reader = daemon_.reader();
             const store::Run run = reader.run(request->run());
             describe(reader.columns(run.id), *reply->mutable_columns());
@@ -83,7 +83,7 @@ public:
 
     grpc::Status ReadColumns(Context* context, const v1::ColumnsRequest* request, v1::PackedColumns* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             const std::vector<store::Column> columns = columns_in(*request);
             store::Reader reader = daemon_.reader();
             const RunView run = daemon_.progress.view(reader, request->run());
@@ -108,7 +108,7 @@ public:
     grpc::Status SampleArrays(Context* context, const v1::ArraySampleRequest* request,
                               v1::ArraySample* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             const std::int64_t values = std::max(1U, request->most_values());
             if (request->points_size() > most_arrays || (request->points_size() + 1) * values > most_numbers)
                 throw Error(Cause::too_large, "that is over 500,000 numbers, or 1,000 points", "Ask for fewer");
@@ -124,7 +124,7 @@ public:
 
     grpc::Status Budget(Context* context, const v1::BudgetRequest* request, v1::Markup* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             store::Reader reader = daemon_.reader();
             for (const store::CalibrationEntry& entry : reader.calibrations()) {
                 if (entry.record.id == request->calibration())

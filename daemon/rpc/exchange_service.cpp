@@ -1,6 +1,6 @@
 #include "daemon/exchange/export.hpp"
-#include "daemon/exchange/fit_run.hpp"
 #include "daemon/exchange/reprocess.hpp"
+#include "daemon/experiments/imager/fit_run.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
@@ -77,13 +77,11 @@ public:
     grpc::Status Reprocess(Context* context, const v1::ReprocessRequest* request,
                            grpc::ServerWriter<v1::Run>* stream) override {
         return answer(context, Right::command, [&] {
-            std::optional<File> design;
-            if (request->has_design()) design = open_source(*context, request->design());
+            exchange::ReprocessRequest asked{.run = request->run(), .same_calibration = request->same_calibration()};
+            if (request->has_design()) asked.design = open_source(*context, request->design());
+            if (request->has_results()) asked.results = open_source(*context, request->results());
             store::Reader reader = daemon_.reader();
-            compute(
-                *context,
-                exchange::plan_reprocessing(reader, request->run(), design, request->same_calibration(), daemon_.twin),
-                *stream);
+            compute(*context, exchange::plan_reprocessing(reader, asked, daemon_.twin), *stream);
         });
     }
 

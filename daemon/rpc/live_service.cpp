@@ -6,7 +6,7 @@
 #include "daemon/experiments/imager/live_comparison.hpp"
 #include "daemon/experiments/optics/optics.hpp"
 #include "daemon/rpc/messages.hpp"
-#include "daemon/rpc/seat.hpp"
+#include "daemon/rpc/reader_permit.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/console.grpc.pb.h"
 
@@ -86,7 +86,7 @@ public:
 
     grpc::Status View(Context* context, const v1::ViewRequest* request, v1::Picture* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             Instrument& camera = viewfinder_.camera(request->camera());
             const auto shot = viewfinder_.next_shot(camera, frame_number(request->after()));
             reply->set_frame(static_cast<double>(shot.number));
@@ -97,15 +97,16 @@ public:
 
     grpc::Status Compare(Context* context, const v1::CompareRequest* request, v1::Likeness* reply) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
-            const Bench& bench = daemon_.station().bench;
+            const ReaderPermit permit;
+            const Bench& bench = daemon_.controller().bench;
             const Settings scene = from_message(bench.catalog, request->scene());
             const auto shot = viewfinder_.next_shot(*optics_of(bench).path.camera, frame_number(request->after()));
             reply->set_frame(static_cast<double>(shot.number));
             reply->set_run(shot.run);
             if (shot.run == 0) {
                 if (shot.frame.pixels)
-                    describe(live_.compare(daemon_.station().facilities, shot.frame, scene), request->line(), *reply);
+                    describe(live_.compare(daemon_.controller().facilities, shot.frame, scene), request->line(),
+                             *reply);
                 return;
             }
             store::Reader reader = daemon_.reader();

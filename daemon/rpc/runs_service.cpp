@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "daemon/rpc/messages.hpp"
-#include "daemon/rpc/seat.hpp"
+#include "daemon/rpc/reader_permit.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/runs.grpc.pb.h"
 
@@ -31,7 +31,8 @@ public:
 
     grpc::Status Check(Context* context, const v1::Source* request, v1::Forecast* reply) override {
         return answer(context, Right::watch, [&] {
-            fill(*reply, prepare_plan(daemon_.station().facilities, open_source(*context, *request), false).forecast);
+            fill(*reply,
+                 prepare_plan(daemon_.controller().facilities, open_source(*context, *request), false).forecast);
         });
     }
 
@@ -54,7 +55,7 @@ public:
     grpc::Status Watch(Context* context, const v1::WatchRequest* request,
                        grpc::ServerWriter<v1::Update>* stream) override {
         return answer(context, Right::watch, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             store::Reader reader = daemon_.reader();
             std::int64_t sent = std::max<std::int64_t>(0, request->first_point());
             std::string told;
@@ -109,7 +110,7 @@ public:
 
     grpc::Status Confirm(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
         return steer(context, *request, *reply, [&](const RunView& run) {
-            if (!daemon_.station().engine.confirm(run.id)) {
+            if (!daemon_.controller().engine.confirm(run.id)) {
                 throw Error(Cause::busy, fmt::format("run {} is not waiting for the operator", run.id),
                             "'lightbench status' shows what is");
             }
@@ -122,12 +123,12 @@ public:
         return answer(context, Right::command, [&] {
             std::vector<Settings> steps;
             for (const v1::Settings& point : request->points())
-                steps.push_back(from_message(daemon_.station().bench.catalog, point));
+                steps.push_back(from_message(daemon_.controller().bench.catalog, point));
             const std::string client = client_of(*context);
             auto [sent, end] = intake().request(request->run(), client, steps);
             store::Reader reader = daemon_.reader();
             follow(*context, reader, request->run(), [&, &sent = sent, end = end](const RunView& run) {
-                daemon_.loop.post([this, client] { daemon_.station().control.renew(client, false); });
+                daemon_.loop.post([this, client] { daemon_.controller().control.renew(client, false); });
                 read_points(reader, run.id, sent, std::min(end, run.points),
                             [&](v1::Points& points) { send(*stream, points); });
                 sent = std::max(sent, run.points);
@@ -146,10 +147,10 @@ public:
     }
 
 private:
-    Intake& intake() const { return daemon_.station().intake; }
+    Intake& intake() const { return daemon_.controller().intake; }
 
     std::string why_waiting(store::RunId run) const {
-        if (daemon_.has_bench() && daemon_.station().engine.find(run)) return "it waits for the runs ahead of it";
+        if (daemon_.has_bench() && daemon_.controller().engine.find(run)) return "it waits for the runs ahead of it";
         return fmt::format("it is held, since the queue was stopped. 'lightbench resume {}' releases it", run);
     }
 
@@ -188,7 +189,7 @@ private:
         const store::Event event{run.id, client_of(context), action};
         const Error why(Cause::cancelled, "asked for by " + event.actor);
         if (daemon_.has_bench()) {
-            daemon_.station().engine.end(run.id, status, why);
+            daemon_.controller().engine.end(run.id, status, why);
         } else {
             daemon_.store.set_status(run.id, status, why);
         }

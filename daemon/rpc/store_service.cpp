@@ -3,7 +3,7 @@
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/report/report.hpp"
 #include "daemon/rpc/messages.hpp"
-#include "daemon/rpc/seat.hpp"
+#include "daemon/rpc/reader_permit.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/store/upkeep.hpp"
 #include "lightbench/v1/store.grpc.pb.h"
@@ -108,8 +108,8 @@ public:
         return reading(context, Right::watch, [&](Reader& reader) {
             const auto entries = reader.calibrations(request->run());
             std::vector<std::string> states(entries.size());
-            if (request->run() == 0 && daemon_.has_bench() && !daemon_.station().bench.experiments.empty()) {
-                states = states_of(reader, entries, present_conditions(daemon_.station().facilities));
+            if (request->run() == 0 && daemon_.has_bench() && !daemon_.controller().bench.experiments.empty()) {
+                states = states_of(reader, entries, present_conditions(daemon_.controller().facilities));
             }
             for (std::size_t index = 0; index < entries.size(); ++index) {
                 v1::Calibration message = to_message(entries[index]);
@@ -188,7 +188,7 @@ private:
 
     grpc::Status reading(Context* context, Right right, const std::function<void(Reader&)>& action) const {
         return answer(context, right, [&] {
-            const Seat seat;
+            const ReaderPermit permit;
             Reader reader = daemon_.reader();
             action(reader);
         });

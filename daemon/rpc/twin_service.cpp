@@ -51,7 +51,7 @@ public:
         return answer(context, Right::command, [&] {
             const twin::Design design = request->has_design()
                                             ? twin::load_design(open_source(*context, request->design()))
-                                            : optics_of(daemon_.station().bench).path.optics.design;
+                                            : optics_of(daemon_.controller().bench).path.optics.design;
             const twin::Light light{length_of(request->wavelength(), "the wavelength"),
                                     request->has_bandwidth() ? length_of(request->bandwidth(), "the bandwidth") : 0_nm,
                                     request->backward() ? twin::Direction::backward : twin::Direction::forward};

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "drivers/ando/ando.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::ando {
 namespace {
@@ -20,15 +20,15 @@ bool is_identity(std::string_view reply) { return reply.starts_with("ANDO") && f
 /// turns its output off.
 class Aq4321 final : public LinkedDevice, LightSource, TunableFilter {
 public:
-    Aq4321(const DeviceEntry& entry, Context& context) : LinkedDevice(entry), console_(entry, context, {}, "\r\n") {}
+    Aq4321(const DeviceEntry& entry, Context& context) : LinkedDevice(entry), link_(entry, context, {}, "\r\n") {}
 
     Parts parts() override { return {.source = this, .filter = this}; }
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
+        co_await link_.connect();
         // Without DELIM1 its replies have no line end.
-        const std::string reply = co_await console_.query_text("DELIM1\n*IDN?", is_identity);
+        const std::string reply = co_await link_.query_text("DELIM1\n*IDN?", is_identity);
         const auto parts = fields(reply, '/');
         if (parts[1] != "AQ4321A" && parts[1] != "AQ4321D") {
             throw Error(Cause::instrument, "this is an " + parts[1] + ", not an AQ4321A or D", "Check 'gpib'");
@@ -46,7 +46,7 @@ private:
 
     Task<double> number(std::string lines, Duration working_time = {}) const {
         Request manner{.working_time = std::max(working_time, silent_until_ - monotonic_now())};
-        return console_.query(std::move(lines), decimal, std::move(manner));
+        return link_.query(std::move(lines), decimal, std::move(manner));
     }
 
     Task<Interlock> interlock() override {
@@ -81,7 +81,7 @@ private:
         if (!state.ok) throw Error(Cause::instrument, "the laser cannot emit: " + state.cause);
         const Request manner{.before_sending = still_wanted};
         silent_until_ = monotonic_now() + longest_silence;
-        co_await console_.command("L1", manner);
+        co_await link_.command("L1", manner);
         const double is_on = co_await number("L?");
         silent_until_ = {};
         still_wanted();
@@ -95,7 +95,7 @@ private:
         for (int attempt = 0; attempt < 10; ++attempt) {
             const Request urgent{.priority = Priority::urgent,
                                  .working_time = std::max(0_s, silent_until_ - monotonic_now())};
-            const bool is_on = co_await console_.query("L0\nL?", flag, urgent);
+            const bool is_on = co_await link_.query("L0\nL?", flag, urgent);
             if (!is_on) co_return;
             co_await sleep_for(20_ms);
         }
@@ -147,7 +147,7 @@ private:
     }
 
     Task<> tune(double nanometres) const {
-        co_await console_.command(fmt::format("TWL {:.3f}", nanometres));
+        co_await link_.command(fmt::format("TWL {:.3f}", nanometres));
         for (const Duration deadline = monotonic_now() + longest_tuning;;) {
             const double finished = co_await number("SRQ0?", 1_s);
             if (finished > 0) break;
@@ -175,7 +175,7 @@ private:
         co_return passing_ || is_on != 0;
     }
 
-    Console console_;
+    TextLink link_;
     Countermand turned_off_;
     Range<Length> band_;
     Range<double> power_range_{};

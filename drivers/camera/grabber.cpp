@@ -34,7 +34,7 @@ public:
             grabber.reset();
             auto fresh = open(options);
             *found = fresh->description();
-            const SensorFormat format = options.view.format_of(found->region, found->pixels);
+            const SensorFormat format = options.framing.format_of(found->region, found->pixels);
             if (known && *known != format) {
                 throw Error(Cause::instrument,
                             fmt::format("the frames were {}, and are now {}", describe(*known), describe(format)),
@@ -44,7 +44,7 @@ public:
         };
         co_await within(longest_call + longest_exposure_, "opening the camera", grabber_.run(open));
         description_ = *found;
-        format_ = options_.view.format_of(found->region, found->pixels);
+        format_ = options_.framing.format_of(found->region, found->pixels);
         options_.serial = found->identity.serial;
         co_return found->identity;
     }
@@ -70,10 +70,10 @@ private:
         require_within("the exposure", exposure, exposure_range());
         longest_exposure_ = std::max(longest_exposure_, exposure);
         const auto frame = std::make_shared<Frame>();
-        const Call grab = [frame, exposure, view = options_.view](auto& grabber, const Abandoned& abandoned) {
+        const Call grab = [frame, exposure, framing = options_.framing](auto& grabber, const Abandoned& abandoned) {
             Grabbed grabbed = opened(grabber).grab(exposure, abandoned);
             const Region region = grabber->description().region;
-            *frame = {std::make_shared<RawImage>(view.apply(std::move(grabbed.pixels), region)), grabbed.exposure};
+            *frame = {std::make_shared<RawImage>(framing.apply(std::move(grabbed.pixels), region)), grabbed.exposure};
         };
         // Each frame has its own deadline. This one is for a library that hangs.
         const int most_frames = options_.lag + 2 + most_damaged_frames;
@@ -101,7 +101,7 @@ private:
 }  // namespace
 
 Options::Options(const DeviceEntry& entry, std::vector<std::string> own_keys)
-    : view(allow_camera_keys(entry, std::move(own_keys))), serial(entry.options.get<std::string>("serial", "")) {
+    : framing(allow_camera_keys(entry, std::move(own_keys))), serial(entry.options.get<std::string>("serial", "")) {
     if (const auto node = entry.options.find("bits")) bits = static_cast<int>(node->integer(8, 16));
     if (const auto node = entry.options.find("gain")) gain = node->as<double>();
     if (const auto node = entry.options.find("lag")) lag = static_cast<int>(node->integer(0, 32));

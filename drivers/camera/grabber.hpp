@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drivers/camera/view.hpp"
+#include "drivers/camera/framing.hpp"
 #include "drivers/confined.hpp"
 #include "drivers/registry.hpp"
 
@@ -10,7 +10,7 @@ namespace lightbench::drivers::camera {
 struct Options {
     Options(const DeviceEntry& entry, std::vector<std::string> own_keys);
 
-    View view;
+    Framing framing;
     std::string serial;
     std::optional<int> bits;
     std::optional<double> gain;

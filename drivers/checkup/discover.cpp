@@ -7,7 +7,7 @@
 #include "common/text.hpp"
 #include "drivers/bytes_codec.hpp"
 #include "drivers/checkup/attached.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 #include "drivers/transport/usb_ports.hpp"
 
 namespace lightbench::drivers {

@@ -5,7 +5,7 @@
 
 #include "drivers/crystal_technology/aotf_codec.hpp"
 #include "drivers/crystal_technology/crystal_technology.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::crystal_technology {
 namespace {
@@ -61,7 +61,7 @@ struct TuningCurve {
 class Aotf final : public LinkedDevice, TunableFilter {
 public:
     Aotf(const DeviceEntry& entry, Context& context)
-        : LinkedDevice(entry), console_(entry, context, protocol(), "\r"), one_change_(context.executor) {
+        : LinkedDevice(entry), link_(entry, context, protocol(), "\r"), one_change_(context.executor) {
         const yaml::Node& options = entry.options;
         const auto ends = options["band"].items(2);
         curve_.band = {ends[0].as<Length>(), ends[1].as<Length>()};
@@ -82,9 +82,9 @@ public:
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
+        co_await link_.connect();
         Identity identity{"Crystal Technology AOTF controller"};
-        identity.serial = co_await console_.query("boardid serial", serial_number);
+        identity.serial = co_await link_.query("boardid serial", serial_number);
         const std::string version = co_await say("boardid version");
         const auto revision = version.find("Revision");
         if (revision != std::string::npos) identity.firmware = fields(version.substr(revision), '\r').front();
@@ -116,8 +116,8 @@ private:
     }
 
     Task<std::string> say(std::string command) const {
-        const Console::Understands echoed = [&](std::string_view reply) { return echoes(reply, command); };
-        std::string reply = co_await console_.query_text(command, echoed);
+        const TextLink::Understands echoed = [&](std::string_view reply) { return echoes(reply, command); };
+        std::string reply = co_await link_.query_text(command, echoed);
         if (reply.find("Invalid") != std::string::npos) {
             throw Error(Cause::instrument, fmt::format("the controller answered {:?}", reply), "Check 'channels'");
         }
@@ -190,7 +190,7 @@ private:
         co_return passing_&& amplitudes_.empty();
     }
 
-    Console console_;
+    TextLink link_;
     Turnstile one_change_;
     TuningCurve curve_;
     int full_amplitude_ = usual_full_amplitude;

@@ -2,7 +2,7 @@
 
 #include "drivers/fianium/fianium.hpp"
 #include "drivers/fianium/fianium_codec.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::fianium {
 namespace {
@@ -27,7 +27,7 @@ class Laser final : public LinkedDevice, LightSource {
 public:
     Laser(const DeviceEntry& entry, Context& context)
         : LinkedDevice(entry),
-          console_(entry, context, protocol(), "\n"),
+          link_(entry, context, protocol(), "\n"),
           one_ramp_(context.executor),
           most_dac_(static_cast<int>(entry.options["most_dac"].integer(1, 65535))) {
         if (const auto given = entry.options.find("seed_threshold"))
@@ -38,17 +38,17 @@ public:
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
+        co_await link_.connect();
         Identity identity{"Fianium"};
-        identity.firmware = co_await console_.query("V?", firmware);
-        identity.serial = co_await console_.query("J?", serial_number);
+        identity.firmware = co_await link_.query("V?", firmware);
+        identity.serial = co_await link_.query("J?", serial_number);
         co_return identity;
     }
 
     Task<> prepare() override {
         const std::string limit = co_await say("S?");
         if (const auto own = terse_value(limit, 's'); own > 0) most_dac_ = std::min(most_dac_, *own);
-        const bool ours = co_await console_.query("M?", under_usb_control);
+        const bool ours = co_await link_.query("M?", under_usb_control);
         if (ours) co_return;
         // The laser refuses this while its key is on, so no light can follow from it.
         co_await say("M=1");
@@ -60,12 +60,12 @@ private:
     Task<std::string> say(std::string command, Priority priority = Priority::normal,
                           std::function<void()> still_wanted = {}) const {
         Request manner{.priority = priority, .before_sending = std::move(still_wanted), .more_may_follow = true};
-        return console_.query_text(std::move(command), anything, std::move(manner));
+        return link_.query_text(std::move(command), anything, std::move(manner));
     }
 
     Task<> require_control(Priority priority) const {
         const Request manner{.priority = priority};
-        const bool ours = co_await console_.query("M?", under_usb_control, manner);
+        const bool ours = co_await link_.query("M?", under_usb_control, manner);
         if (!ours) {
             throw Error(Cause::instrument, "the laser's knob or voltage input sets its power, not USB",
                         "Turn its key off, connect again, and then turn the key on");
@@ -91,7 +91,7 @@ private:
         if (!warm && !terse_value(oscillator, 'o')) {
             throw Error(Cause::instrument, "the oscillator is not ready: " + oscillator, "Let the laser warm up");
         }
-        const int seed = co_await console_.query("P?", preamplifier);
+        const int seed = co_await link_.query("P?", preamplifier);
         if (seed < seed_threshold_) {
             throw Error(Cause::instrument, "there is no seed light: the preamplifier reads " + std::to_string(seed),
                         "Turn on the oscillator and the key; pumping with no seed can damage the amplifier");
@@ -107,18 +107,18 @@ private:
         const Request urgent{.priority = Priority::urgent};
         for (int attempt = 0; attempt < 5; ++attempt) {
             co_await say("Q=0", Priority::urgent);
-            const int level = co_await console_.query("Q?", dac, urgent);
+            const int level = co_await link_.query("Q?", dac, urgent);
             if (level == 0) co_return co_await require_control(Priority::urgent);
         }
         throw Error(Cause::instrument, "the amplifier is still driven", "Turn the laser's key off");
     }
 
     Task<> ramp(std::function<void()> still_wanted) {
-        int level = co_await console_.query("Q?", dac);
+        int level = co_await link_.query("Q?", dac);
         while (level != wanted_dac_) {
             const int next = std::min(wanted_dac_, level + most_dac_ / ramp_steps + 1);
             co_await say("Q=" + std::to_string(next), Priority::normal, still_wanted);
-            level = co_await console_.query("Q?", dac);
+            level = co_await link_.query("Q?", dac);
             still_wanted();
             co_await require_no_alarm();
             if (level != next) {
@@ -133,8 +133,8 @@ private:
     bool idling() const { return driving_ && (wanted_dac_ == 0 || reached_dac_ == 0); }
     Task<bool> lit() override {
         const bool was_idling = idling();
-        const int level = co_await console_.query("Q?", dac);
-        const bool ours = co_await console_.query("M?", under_usb_control);
+        const int level = co_await link_.query("Q?", dac);
+        const bool ours = co_await link_.query("M?", under_usb_control);
         co_return level > 0 || !ours || (was_idling && driving_) || idling();
     }
 
@@ -149,7 +149,7 @@ private:
     }
     /// While it is off, the laser holds no level: this gives the one that it will be turned on at.
     Task<double> level() const {
-        const int level = co_await console_.query("Q?", dac);
+        const int level = co_await link_.query("Q?", dac);
         co_return static_cast<double>(driving_ || level > 0 ? level : wanted_dac_) / most_dac_;
     }
     Task<> set_level(double level) {
@@ -162,7 +162,7 @@ private:
 
     Task<Interlock> interlock() override {
         const Request manner{.more_may_follow = true};
-        const std::string cause = co_await console_.query("A?", alarms, manner);
+        const std::string cause = co_await link_.query("A?", alarms, manner);
         const Interlock state{cause.empty(), cause};
         co_return state;
     }
@@ -174,7 +174,7 @@ private:
     }
     bool goes_dark_on_command() const override { return false; }
 
-    Console console_;
+    TextLink link_;
     Turnstile one_ramp_;
     Countermand turned_off_;
     int most_dac_;

@@ -150,7 +150,7 @@ private:
         Shape most;
         ask(arv_camera_get_height_bounds, &least.rows, &most.rows);
         ask(arv_camera_get_width_bounds, &least.columns, &most.columns);
-        const Region wanted = options_.view.region_within({0, 0, most});
+        const Region wanted = options_.framing.region_within({0, 0, most});
         const Span down = covering({wanted.top, wanted.shape.rows}, most.rows, least.rows,
                                    movable ? ask(arv_camera_get_y_offset_increment) : most.rows,
                                    ask(arv_camera_get_height_increment));

@@ -4,7 +4,7 @@
 #include <array>
 #include <random>
 
-#include "drivers/camera/view.hpp"
+#include "drivers/camera/framing.hpp"
 #include "drivers/countermand.hpp"
 #include "drivers/pattern.hpp"
 #include "drivers/ranges.hpp"

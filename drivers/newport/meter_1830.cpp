@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "drivers/newport/newport.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::newport {
 namespace {
@@ -42,7 +42,7 @@ class Meter final : public LinkedDevice, PowerMeter {
 public:
     Meter(const DeviceEntry& entry, Context& context, bool has_identity)
         : LinkedDevice(entry),
-          console_(entry, context, protocol(), "\n"),
+          link_(entry, context, protocol(), "\n"),
           one_use_(context.executor),
           has_identity_(has_identity) {
         if (const auto fitted = entry.options.find("attenuator")) attenuator_ = fitted->as<bool>();
@@ -67,14 +67,14 @@ public:
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
+        co_await link_.connect();
         Identity identity{"1830-C"};
         co_await wavelength();
         if (!has_identity_) co_return identity;
-        const Console::Understands named = [](std::string_view reply) {
+        const TextLink::Understands named = [](std::string_view reply) {
             return reply.find("1830-R") != std::string_view::npos;
         };
-        const std::string reply = co_await console_.query_text("*IDN?", named);
+        const std::string reply = co_await link_.query_text("*IDN?", named);
         const auto words = fields(reply, ' ');
         if (words.size() >= 5) identity = {words[1], words.back(), words[2]};
         if (words.size() < 5) identity.model = reply;
@@ -83,21 +83,21 @@ private:
 
     /// Watts, with auto range and no averaging: an average would include light from before `measure` was called.
     Task<> prepare() override {
-        if (!console_.on_gpib()) co_await console_.command("E0");
+        if (!link_.on_gpib()) co_await link_.command("E0");
         for (const char* command : {"G1", "U1", "R0", "F3"}) co_await set(command);
         // It forgets the attenuator when it is switched off.
-        if (!attenuator_) attenuator_ = co_await console_.query("A?", flag);
+        if (!attenuator_) attenuator_ = co_await link_.query("A?", flag);
         co_await set_attenuator(*attenuator_);
     }
 
     Task<> set(std::string command) const {
-        const int status = co_await console_.query("C\n" + command + "\nQ?", status_byte);
+        const int status = co_await link_.query("C\n" + command + "\nQ?", status_byte);
         if ((status & refused_bits) != 0)
             throw Error(Cause::instrument, "the meter refused " + command, "Check its detector and calibration module");
     }
 
     Task<double> wavelength() const {
-        const std::string reply = co_await console_.query_text("W?", is_wavelength);
+        const std::string reply = co_await link_.query_text("W?", is_wavelength);
         co_return *whole_number(reply) / 1e9;
     }
     Task<> set_wavelength(double metres) {
@@ -107,7 +107,7 @@ private:
         // Each change is written to the calibration module's memory.
         double held = co_await wavelength();
         if (std::lround(held * 1e9) == nanometres) co_return;
-        co_await console_.query(fmt::format("W{}\nQ?", nanometres), status_byte);
+        co_await link_.query(fmt::format("W{}\nQ?", nanometres), status_byte);
         held = co_await wavelength();
         if (std::lround(held * 1e9) != nanometres) {
             throw Error(Cause::out_of_range, "the meter stays at " + format_si(held, Dimension::length),
@@ -116,7 +116,7 @@ private:
     }
 
     Task<double> attenuator() const {
-        const bool fitted = co_await console_.query("A?", flag);
+        const bool fitted = co_await link_.query("A?", flag);
         co_return fitted ? 1 : 0;
     }
     Task<> set_attenuator(bool fitted) {
@@ -131,14 +131,14 @@ private:
         // The first reading to end began before this call.
         co_await await_reading();
         co_await await_reading();
-        const double watts = co_await console_.query("D?", reading);
-        const int status = co_await console_.query("Q?", status_byte);
+        const double watts = co_await link_.query("D?", reading);
+        const int status = co_await link_.query("Q?", status_byte);
         if ((status & too_bright_bits) != 0) throw too_bright();
         co_return Power::from_si(watts);
     }
 
     Task<> await_reading() const {
-        int status = co_await console_.query("C\nQ?", status_byte);
+        int status = co_await link_.query("C\nQ?", status_byte);
         for (const Duration start = monotonic_now(); (status & new_reading_bit) == 0 || (status & busy_bit) != 0;) {
             const Duration waited = monotonic_now() - start;
             if ((status & too_bright_bits) != 0 && (status & busy_bit) == 0 && waited > 4 * update_time)
@@ -146,7 +146,7 @@ private:
             if (waited > longest_ranging)
                 throw Error(Cause::timeout, "the meter gives no new reading", "Check that it is not on hold");
             co_await sleep_for(std::min(waited, 5_ms));
-            status = co_await console_.query("Q?", status_byte);
+            status = co_await link_.query("Q?", status_byte);
         }
     }
 
@@ -154,7 +154,7 @@ private:
         return NoReading("the reading is over range", "Lower the power, or fit the attenuator");
     }
 
-    Console console_;
+    TextLink link_;
     Turnstile one_use_;
     bool has_identity_;
     std::optional<bool> attenuator_;

@@ -7,7 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "drivers/camera/view.hpp"
+#include "drivers/camera/framing.hpp"
 #include "drivers/ranges.hpp"
 #include "lightbench/v1/device.pb.h"
 

@@ -122,24 +122,19 @@ private:
 
     Task<> send(std::string command, Request manner) const {
         return has_error_queue_ ? checked(std::move(command), std::move(manner))
-                                : console().command(std::move(command), std::move(manner));
+                                : link().command(std::move(command), std::move(manner));
     }
 
     Setting setting_of(const Declaration& parameter) const {
-        Setting setting{parameter.name,
-                        parameter.dimension,
-                        parameter.range,
-                        [&] { return read(&parameter); },
-                        nullptr,
-                        parameter.is_switch,
-                        parameter.widest_miss()};
+        Setting setting{parameter.name, parameter.dimension, parameter.range,        [&] { return read(&parameter); },
+                        nullptr,        parameter.is_switch, parameter.widest_miss()};
         if (!parameter.write.empty()) setting.write = [&](double value) { return write(&parameter, value); };
         return setting;
     }
 
     Task<double> read(const Declaration* parameter) const {
         if (parameter->is_switch) {
-            const bool on = co_await console().query(parameter->read, boolean);
+            const bool on = co_await link().query(parameter->read, boolean);
             co_return on ? 1 : 0;
         }
         const double value = co_await number(parameter->read, parameter->time);
@@ -179,13 +174,13 @@ private:
         turned_off_.issue();
         const Request urgent{.priority = Priority::urgent};
         for (const Duration deadline = monotonic_now() + 2_s + emission_->time; monotonic_now() < deadline;) {
-            const bool on = co_await console().query(emission_->command(0) + "\n" + emission_->read, boolean, urgent);
+            const bool on = co_await link().query(emission_->command(0) + "\n" + emission_->read, boolean, urgent);
             if (!on) co_return;
             co_await sleep_for(20_ms);
         }
         throw Error(Cause::instrument, "the source still reports emission", "Switch it off by hand");
     }
-    Task<bool> lit() override { return console().query(emission_->read, boolean); }
+    Task<bool> lit() override { return link().query(emission_->read, boolean); }
     Setting power() override { return setting_of(*power_); }
 
     Duration readout_time() const override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::scpi {
 
@@ -17,10 +17,10 @@ protected:
     Task<double> number(std::string query, Duration working_time = {}) const;
     /// Fails with any error that `command` puts in the instrument's queue.
     Task<> checked(std::string command, Request manner = {}) const;
-    const Console& console() const { return console_; }
+    const TextLink& link() const { return link_; }
 
 private:
-    Console console_;
+    TextLink link_;
     std::string model_;
 };
 

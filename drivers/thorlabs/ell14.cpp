@@ -4,7 +4,7 @@
 
 #include "drivers/thorlabs/text_codecs.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::thorlabs {
 namespace {
@@ -38,13 +38,13 @@ Protocol protocol(char address) {
 class Ell14 final : public LinkedDevice, Axis<Angle> {
 public:
     Ell14(const DeviceEntry& entry, Context& context)
-        : LinkedDevice(entry), address_(address_of(entry.options)), console_(entry, context, protocol(address_), "") {}
+        : LinkedDevice(entry), address_(address_of(entry.options)), link_(entry, context, protocol(address_), "") {}
 
     Parts parts() override { return {.axes = {{"angle", static_cast<Axis<Angle>*>(this)}}}; }
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
+        co_await link_.connect();
         const auto reply = co_await ask(fmt::format("{}in", address_), "IN", {});
         const auto info = elliptec::info_of(reply);
         if (!info || info->model != ell14_model || info->pulses == 0) {
@@ -59,13 +59,13 @@ private:
 
     /// A fault comes in place of the reply, and "busy" before it.
     Task<elliptec::Reply> ask(std::string command, std::string kind, Request manner) const {
-        const Console::Understands ours = [&](std::string_view line) {
+        const TextLink::Understands ours = [&](std::string_view line) {
             const auto reply = elliptec::parse(line);
             if (!reply || reply->address != address_) return false;
             return reply->kind == "GS" ? reply->number != busy && (reply->number != 0 || kind == "GS")
                                        : reply->kind == kind;
         };
-        const std::string line = co_await console_.query_text(std::move(command), ours, std::move(manner));
+        const std::string line = co_await link_.query_text(std::move(command), ours, std::move(manner));
         const elliptec::Reply reply = *elliptec::parse(line);
         if (reply.kind != kind) {
             throw Error(Cause::instrument, fmt::format("the mount reports {}", elliptec::status_text(reply.number)),
@@ -128,7 +128,7 @@ private:
     }
 
     char address_;
-    Console console_;
+    TextLink link_;
     Countermand halted_;
     double pulses_per_turn_ = 1;
     std::optional<Angle> reached_;  ///< The last move's target, if it got there.

@@ -2,7 +2,7 @@
 
 #include "drivers/thorlabs/text_codecs.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::thorlabs {
 namespace {
@@ -22,7 +22,7 @@ Protocol protocol() {
 
 class Output final : public Axis<Voltage> {
 public:
-    Output(const Console& console, char name, const Voltage& limit) : console_(console), name_(name), limit_(limit) {}
+    Output(const TextLink& console, char name, const Voltage& limit) : link_(console), name_(name), limit_(limit) {}
 
     Range<Voltage> travel() const override { return {0_V, limit_}; }
     Duration move_time(Voltage) const override { return 10_ms; }
@@ -32,7 +32,7 @@ public:
         const std::string lines = fmt::format("{0}voltage={1:.3f}\n{0}voltage?", name_, target / 1_V);
         double volts = 0;
         for (int attempt = 0; attempt < 10; ++attempt) {
-            volts = co_await console_.query(lines, mdt693::volts);
+            volts = co_await link_.query(lines, mdt693::volts);
             if (abs(volts * 1_V - target) <= widest_miss) co_return;
             co_await sleep_for(20_ms);
         }
@@ -41,7 +41,7 @@ public:
             "Turn master scan off, and check the front knob, the external input and the controller's own limits");
     }
     Task<Voltage> position() override {
-        const double volts = co_await console_.query(fmt::format("{}voltage?", name_), mdt693::volts);
+        const double volts = co_await link_.query(fmt::format("{}voltage?", name_), mdt693::volts);
         co_return volts * 1_V;
     }
     Task<> halt() override { co_return; }
@@ -49,7 +49,7 @@ public:
     Task<bool> homed() override { co_return true; }
 
 private:
-    const Console& console_;
+    const TextLink& link_;
     char name_;
     const Voltage& limit_;
 };
@@ -57,28 +57,28 @@ private:
 class Mdt693b final : public LinkedDevice {
 public:
     Mdt693b(const DeviceEntry& entry, Context& context)
-        : LinkedDevice(entry), console_(entry, context, protocol(), "\r") {}
+        : LinkedDevice(entry), link_(entry, context, protocol(), "\r") {}
 
     Parts parts() override { return {.axes = {{"x", &x_}, {"y", &y_}, {"z", &z_}}}; }
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
-        const std::string reply = co_await console_.query_text("id?", is_identity);
+        co_await link_.connect();
+        const std::string reply = co_await link_.query_text("id?", is_identity);
         const Identity identity{"MDT693B", std::string(word_after(reply, "Serial#:")),
                                 std::string(word_after(reply, "Firmware Version:"))};
         co_return identity;
     }
     Task<> prepare() override {
-        const double volts = co_await console_.query("vlimit?", mdt693::voltage_limit);
+        const double volts = co_await link_.query("vlimit?", mdt693::voltage_limit);
         limit_ = volts * 1_V;
     }
 
-    Console console_;
+    TextLink link_;
     Voltage limit_;
-    Output x_{console_, 'x', limit_};
-    Output y_{console_, 'y', limit_};
-    Output z_{console_, 'z', limit_};
+    Output x_{link_, 'x', limit_};
+    Output y_{link_, 'y', limit_};
+    Output z_{link_, 'z', limit_};
 };
 
 }  // namespace

@@ -32,8 +32,8 @@ public:
 
 private:
     Task<> prepare() override {
-        const Console::Understands six_fields = [](std::string_view reply) { return fields(reply, ',').size() >= 6; };
-        const std::string head = co_await console().query_text("SYST:SENS:IDN?", six_fields);
+        const TextLink::Understands six_fields = [](std::string_view reply) { return fields(reply, ',').size() >= 6; };
+        const std::string head = co_await link().query_text("SYST:SENS:IDN?", six_fields);
         const int flags = whole_number(fields(head, ',').back()).value_or(0);
         if ((flags & measures_power) == 0) {
             throw Error(Cause::instrument, "the meter has no power sensor, but: " + fields(head, ',').front(),

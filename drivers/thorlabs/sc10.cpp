@@ -1,6 +1,6 @@
 #include "drivers/thorlabs/text_codecs.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 namespace lightbench::drivers::thorlabs {
 namespace {
@@ -23,14 +23,14 @@ Protocol protocol() {
 class Shutter final : public LinkedDevice, LightGate {
 public:
     Shutter(const DeviceEntry& entry, Context& context)
-        : LinkedDevice(entry), console_(entry, context, protocol(), "\r") {}
+        : LinkedDevice(entry), link_(entry, context, protocol(), "\r") {}
 
     Parts parts() override { return {.shutter = this}; }
 
 private:
     Task<Identity> identify() override {
-        co_await console_.connect();
-        const std::string reply = co_await console_.query_text("id?", is_identity);
+        co_await link_.connect();
+        const std::string reply = co_await link_.query_text("id?", is_identity);
         const Identity identity{"SC10", "", std::string(word_after(reply, "VERSION"))};
         co_return identity;
     }
@@ -44,11 +44,11 @@ private:
     }
 
     Task<std::string> say(std::string command, Request manner) const {
-        const Console::Understands echoed = [&](std::string_view reply) {
+        const TextLink::Understands echoed = [&](std::string_view reply) {
             const auto value = sc10::value_of(reply, command);
             return value && (command.ends_with('?') ? whole_number(*value).has_value() : value->empty());
         };
-        const std::string reply = co_await console_.query_text(command, echoed, std::move(manner));
+        const std::string reply = co_await link_.query_text(command, echoed, std::move(manner));
         co_return *sc10::value_of(reply, command);
     }
     Task<int> number(std::string query, Priority priority) const {
@@ -108,7 +108,7 @@ private:
         co_return enabled != 0 || closed == 0;
     }
 
-    Console console_;
+    TextLink link_;
     Countermand closed_;
     std::uint64_t toggles_ = 0;
 };

@@ -1,2 +1,2 @@
-lightbench_tests(calibration_tests lightbench_calibration nlohmann_json::nlohmann_json)
+lightbench_tests(calibration_tests lightbench_daemon nlohmann_json::nlohmann_json)
 set_source_files_properties(test_rig.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -7,9 +7,9 @@
 #include <numbers>
 #include <random>
 
-#include "calibration/chip/chip.hpp"
-#include "calibration/fibre.hpp"
 #include "calibration/model.hpp"
+#include "daemon/experiments/chip/chip_model.hpp"
+#include "daemon/experiments/fibre/peaking.hpp"
 #include "sim/twin/study/errors.hpp"
 #include "tests/calibration/test_rig.hpp"
 

@@ -31,7 +31,9 @@ PLAN = {
 def rig(lab):
     assert lab.spawn([sys.executable, polarizer_rig.__file__]).stdout.readline() == "ready\n"
     kinds = {"lamp": "shutter", "turn": "axis", "sample": "axis", "diode": "meter", "spec": "spectrometer"}
-    devices = {name: {"driver": f"remote-{kind}", "address": "unix:rig", "device": name} for name, kind in kinds.items()}
+    devices = {
+        name: {"driver": f"remote-{kind}", "address": "unix:rig", "device": name} for name, kind in kinds.items()
+    }
     return lab.write("bench.yaml", {"devices": devices})
 
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "daemon/bench/control.hpp"
 #include "daemon/engine/feed.hpp"
 #include "daemon/loop.hpp"
+#include "daemon/safety/control.hpp"
 #include "tests/support.hpp"
 
 namespace lightbench::daemon {

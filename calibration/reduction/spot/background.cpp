@@ -25,17 +25,17 @@ struct Tiling {
     double noise = 0;  ///< Of a tile's mean.
 };
 
-Tiling tiling_of(const View& view) {
-    const cv::Size size = view.light.size();
+Tiling tiling_of(const Patch& patch) {
+    const cv::Size size = patch.light.size();
     const cv::Size count(std::clamp(size.width / 2, 1, tiles_across), std::clamp(size.height / 2, 1, tiles_across));
     const auto corner = [&](int x, int y) {
         return cv::Point(x * size.width / count.width, y * size.height / count.height);
     };
-    Tiling tiling{.noise = view.noise * std::sqrt(static_cast<double>(count.area()) / size.area())};
+    Tiling tiling{.noise = patch.noise * std::sqrt(static_cast<double>(count.area()) / size.area())};
     for (int y = 0; y < count.height; ++y) {
         std::vector<float> sums(size.width);
         for (int row = corner(0, y).y; row < corner(0, y + 1).y; ++row)
-            std::transform(sums.begin(), sums.end(), view.light[row], sums.begin(), std::plus());
+            std::transform(sums.begin(), sums.end(), patch.light[row], sums.begin(), std::plus());
         for (int x = 0; x < count.width; ++x) {
             const cv::Rect tile(corner(x, y), corner(x + 1, y + 1));
             const double sum = std::accumulate(sums.begin() + tile.x, sums.begin() + tile.br().x, 0.0);
@@ -80,42 +80,42 @@ double scatter_of(const std::vector<Tile>& tiles) {
 
 }  // namespace
 
-Plane rough_background(const View& view) {
-    auto [tiles, noise] = tiling_of(view);
-    Plane plane = fit_plane(tiles, 0, view.light.size(), false);
+Plane rough_background(const Patch& patch) {
+    auto [tiles, noise] = tiling_of(patch);
+    Plane plane = fit_plane(tiles, 0, patch.light.size(), false);
     // Light only adds, so leaving out what lies above the plane brings it down to the background.
     for (int round = 0; round < 6; ++round) {
         const double highest = std::max(2.5 * noise, quantile_over(tiles, 0.15, &Tile::residual));
-        plane = fit_plane(tiles, highest, view.light.size(), false);
+        plane = fit_plane(tiles, highest, patch.light.size(), false);
     }
     return plane;
 }
 
-Background background_around(const View& view, const Moments& spot) {
+Background background_around(const Patch& patch, const Moments& spot) {
     constexpr double clear_of_wings = 5;
-    auto [tiles, noise] = tiling_of(view);
+    auto [tiles, noise] = tiling_of(patch);
     for (Tile& tile : tiles) tile.distance = spot.distance_to(tile.centre);
-    // The farther half of the view; or, if the spot reaches into that, what is left beyond it, but at least a fifth.
+    // The farther half of the patch; or, if the spot reaches into that, what is left beyond it, but at least a fifth.
     const double nearest = std::clamp(clear_of_wings, quantile_over(tiles, 0.5, &Tile::distance),
                                       quantile_over(tiles, 0.8, &Tile::distance));
     std::erase_if(tiles, [&](const Tile& tile) { return tile.distance < nearest; });
     const bool wings = nearest < clear_of_wings;
-    Plane plane = fit_plane(tiles, 0, view.light.size(), wings);
+    Plane plane = fit_plane(tiles, 0, patch.light.size(), wings);
     // Other spots are left out.
     for (int round = 0; round < 4; ++round)
-        plane = fit_plane(tiles, 3.5 * std::max(noise, scatter_of(tiles)), view.light.size(), wings);
+        plane = fit_plane(tiles, 3.5 * std::max(noise, scatter_of(tiles)), patch.light.size(), wings);
     return {plane, scatter_of(tiles) < 1.5 * noise};
 }
 
-Plane unlit_baseline(const Counts& counts, const View& view) {
+Plane unlit_baseline(const Counts& counts, const Patch& patch) {
     constexpr double corner_share = 0.035;
-    const cv::Rect& window = view.window;
-    const cv::Point2d fitted = view.background.slope;
-    const double change = std::abs(fitted.x) * view.light.cols + std::abs(fitted.y) * view.light.rows;
-    const cv::Point2d slope = change > view.noise * view.bin ? fitted : cv::Point2d();
+    const cv::Rect& window = patch.window;
+    const cv::Point2d fitted = patch.background.slope;
+    const double change = std::abs(fitted.x) * patch.light.cols + std::abs(fitted.y) * patch.light.rows;
+    const cv::Point2d slope = change > patch.noise * patch.bin ? fitted : cv::Point2d();
     const auto level_part = [&](const cv::Rect& part) {
-        View result(counts, part, 1, 0);
-        result.subtract({slope.dot(cv::Point2d(part.tl()) - view.origin()) / view.bin, slope / view.bin});
+        Patch result(counts, part, 1, 0);
+        result.subtract({slope.dot(cv::Point2d(part.tl()) - patch.origin()) / patch.bin, slope / patch.bin});
         return result;
     };
     const cv::Size corner(std::max(4, static_cast<int>(corner_share * window.width)),
@@ -132,9 +132,9 @@ Plane unlit_baseline(const Counts& counts, const View& view) {
     const auto usual = static_cast<float>(level[0]);
     double sum = 0;
     double count = 0;
-    // A binned view is large, and some of its rows are sample enough.
-    for (int y = window.y; y < window.br().y; y += view.bin * view.bin) {
-        const View row = level_part({window.x, y, window.width, 1});
+    // A binned patch is large, and some of its rows are sample enough.
+    for (int y = window.y; y < window.br().y; y += patch.bin * patch.bin) {
+        const Patch row = level_part({window.x, y, window.width, 1});
         float row_sum = 0;
         int row_count = 0;
         for (const float value : row.pixels.values()) {
@@ -144,7 +144,7 @@ Plane unlit_baseline(const Counts& counts, const View& view) {
         sum += row_sum;
         count += row_count;
     }
-    return {usual + sum / std::max(count, 1.0) - view.background.level, slope - fitted};
+    return {usual + sum / std::max(count, 1.0) - patch.background.level, slope - fitted};
 }
 
 }  // namespace lightbench::calibration::spot

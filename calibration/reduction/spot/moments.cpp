@@ -53,9 +53,9 @@ Moments sum_moments(const cv::Mat_<float>& light, cv::Point2d origin, Columns co
             sums.yy / sums.total - mean.y * mean.y};
 }
 
-Moments moments_in(const View& view, const Moments& spot, Area area) {
+Moments moments_in(const Patch& patch, const Moments& spot, Area area) {
     if (area == Area::tight) {
-        return sum_moments(view.light, spot.centre, [&](double y) {
+        return sum_moments(patch.light, spot.centre, [&](double y) {
             const double squared = (16 - y * y / spot.yy) * (spot.xx - spot.xy * spot.xy / spot.yy);
             const double middle = y * spot.xy / spot.yy;
             return squared < 0 ? Interval(1, -1) : Interval(middle - std::sqrt(squared), middle + std::sqrt(squared));
@@ -64,7 +64,7 @@ Moments moments_in(const View& view, const Moments& spot, Area area) {
     const cv::Point2d along(std::cos(spot.angle()), std::sin(spot.angle()));
     const std::array sides{std::pair(along, 6 * spot.major()),
                            std::pair(cv::Point2d(-along.y, along.x), 6 * spot.minor())};
-    return sum_moments(view.light, spot.centre, [&](double y) {
+    return sum_moments(patch.light, spot.centre, [&](double y) {
         Interval common(-1e9, 1e9);
         for (const auto& [normal, half] : sides) {
             const double run = std::copysign(std::max(std::abs(normal.x), 1e-9), normal.x);
@@ -78,7 +78,7 @@ Moments moments_in(const View& view, const Moments& spot, Area area) {
 
 }  // namespace
 
-std::optional<Moments> find_spot(const View& view) {
+std::optional<Moments> find_spot(const Patch& patch) {
     struct Peak {
         cv::Mat_<float> smooth;
         int scale = 1;
@@ -87,18 +87,18 @@ std::optional<Moments> find_spot(const View& view) {
         double noise = 0;
     };
     Peak best;
-    for (Peak peak{.smooth = view.light, .noise = view.noise}; std::min(peak.smooth.rows, peak.smooth.cols) >= 6;) {
+    for (Peak peak{.smooth = patch.light, .noise = patch.noise}; std::min(peak.smooth.rows, peak.smooth.cols) >= 6;) {
         peak.place = brightest_in(peak.smooth);
         peak.height = peak.smooth(peak.place);
         // However wide it is, what stays below the noise of a pixel is uneven background.
-        const bool is_clear = peak.height > 7 * peak.noise + view.noise * view.bin;
+        const bool is_clear = peak.height > 7 * peak.noise + patch.noise * patch.bin;
         // Width counts for something, so that a clump of hot pixels loses against a spot.
         if (is_clear && peak.height * std::sqrt(peak.scale) > best.height * std::sqrt(best.scale)) best = peak;
         cv::Mat_<float> smaller;
         cv::pyrDown(peak.smooth, smaller);
         const int scale = 2 * peak.scale;
         // At the edges, mirroring averages over fewer pixels. This allows for that.
-        peak = {.smooth = smaller, .scale = scale, .noise = 0.75 * view.noise / scale};
+        peak = {.smooth = smaller, .scale = scale, .noise = 0.75 * patch.noise / scale};
     }
     if (best.smooth.empty()) return std::nullopt;
     const double cut = std::max(best.height * std::exp(-2), std::min(2 * best.noise, best.height / 2));
@@ -119,12 +119,12 @@ std::optional<Moments> find_spot(const View& view) {
     return smooth.blurred(std::max(-smoothing, std::max(smoothing / 2, 0.25) - narrowest));
 }
 
-std::optional<Settled> settle(const View& view, const Moments& start, Area area) {
+std::optional<Settled> settle(const Patch& patch, const Moments& start, Area area) {
     Moments spot = start;
     for (int round = 0; round < 30; ++round) {
-        const Moments next = moments_in(view, spot.blurred(least_variance), area);
-        if (!next.is_sound() || !view.bounds().contains(next.centre)) return std::nullopt;
-        const double error = noise_gain(area) * view.noise * std::sqrt(next.major() * next.minor()) / next.total;
+        const Moments next = moments_in(patch, spot.blurred(least_variance), area);
+        if (!next.is_sound() || !patch.bounds().contains(next.centre)) return std::nullopt;
+        const double error = noise_gain(area) * patch.noise * std::sqrt(next.major() * next.minor()) / next.total;
         const double change =
             std::max({std::abs(next.major() / spot.major() - 1), std::abs(next.minor() / spot.minor() - 1),
                       cv::norm(next.centre - spot.centre) / next.major()});

@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "calibration/reduction/spot/view.hpp"
+#include "calibration/reduction/spot/patch.hpp"
 
 namespace lightbench::calibration::spot {
 
 /// The strongest spot that stands clear of the noise, as its bright core suggests it. It is rough, but hard to upset.
-std::optional<Moments> find_spot(const View& view);
+std::optional<Moments> find_spot(const Patch& patch);
 
 /// What moments are summed over. Each turns with the spot.
 enum class Area {
@@ -24,6 +24,6 @@ struct Settled {
 };
 
 /// Sums over the area of `start`, then over that of the result, and so on. No value if that comes to no rest.
-std::optional<Settled> settle(const View& view, const Moments& start, Area area);
+std::optional<Settled> settle(const Patch& patch, const Moments& start, Area area);
 
 }  // namespace lightbench::calibration::spot

@@ -17,7 +17,7 @@ namespace {
 constexpr double fwhm_squared = 8 * std::numbers::ln2;
 
 /// The noise in the brighter half of a spot, which shot noise makes larger than the background's.
-double noise_at_top(const View& view, const cv::Mat_<float>& light, double height) {
+double noise_at_top(const Patch& patch, const cv::Mat_<float>& light, double height) {
     // Second differences along both axes leave 6 times the noise, and next to nothing of the spot.
     const auto bend = [&](int y, int x) { return light(y, x - 1) - 2 * light(y, x) + light(y, x + 1); };
     std::vector<float> sizes;
@@ -27,7 +27,7 @@ double noise_at_top(const View& view, const cv::Mat_<float>& light, double heigh
             if (light(y, x) > height / 2) sizes.push_back(std::abs(bend(y - 1, x) - 2 * bend(y, x) + bend(y + 1, x)));
         }
     }
-    return std::max(view.noise, sizes.size() < 30 ? 0 : deviation_over_median * quantile_of(sizes, 0.5) / 6);
+    return std::max(patch.noise, sizes.size() < 30 ? 0 : deviation_over_median * quantile_of(sizes, 0.5) / 6);
 }
 
 /// The standard deviation of the least blur that keeps noise from raising the peak and fraying the flanks.
@@ -79,31 +79,31 @@ double first_radius(const Moments& spot) { return 4 * spot.blurred(0.1).major();
 
 /// Calls `visit(y, first, count)` for each run of pixels that lie between two radii.
 template <class Visit>
-void for_each_run(const View& view, cv::Point2d centre, double inner, double outer, Visit visit) {
-    for (int y = 0; y < view.light.rows; ++y) {
+void for_each_run(const Patch& patch, cv::Point2d centre, double inner, double outer, Visit visit) {
+    for (int y = 0; y < patch.light.rows; ++y) {
         const double up = std::pow(y - centre.y, 2);
         if (up >= outer * outer) continue;
         const double near = std::sqrt(std::max(0.0, inner * inner - up));
         const double far = std::sqrt(outer * outer - up);
         for (const auto& [from, to] : {std::pair(-far, -near), {near, far}}) {
             const int first = std::max(0, cvCeil(centre.x + from));
-            const int count = std::min(view.light.cols, cvCeil(centre.x + to)) - first;
+            const int count = std::min(patch.light.cols, cvCeil(centre.x + to)) - first;
             if (count > 0) visit(y, first, count);
         }
     }
 }
 
 struct RingSum {
-    bool is_clear(const View& view) const { return light > 3 * view.noise * std::sqrt(pixels); }
+    bool is_clear(const Patch& patch) const { return light > 3 * patch.noise * std::sqrt(pixels); }
 
     double light = 0;
     double pixels = 0;
 };
 
-RingSum sum_ring(const View& view, cv::Point2d centre, double inner, double outer) {
+RingSum sum_ring(const Patch& patch, cv::Point2d centre, double inner, double outer) {
     RingSum sum;
-    for_each_run(view, centre, inner, outer, [&](int y, int first, int count) {
-        sum.light += std::accumulate(view.light[y] + first, view.light[y] + first + count, 0.0F);
+    for_each_run(patch, centre, inner, outer, [&](int y, int first, int count) {
+        sum.light += std::accumulate(patch.light[y] + first, patch.light[y] + first + count, 0.0F);
         sum.pixels += count;
     });
     return sum;
@@ -111,10 +111,10 @@ RingSum sum_ring(const View& view, cv::Point2d centre, double inner, double oute
 
 }  // namespace
 
-Cuts cuts_through(const View& view, const Moments& spot) {
-    const cv::Mat_<float> light = view.light(spot.blurred(0.25).bounds(3.5) & view.bounds());
+Cuts cuts_through(const Patch& patch, const Moments& spot) {
+    const cv::Mat_<float> light = patch.light(spot.blurred(0.25).bounds(3.5) & patch.bounds());
     Cuts cuts{.height = light(brightest_in(light))};
-    const double smoothing = smoothing_for(noise_at_top(view, light, cuts.height) / cuts.height, spot);
+    const double smoothing = smoothing_for(noise_at_top(patch, light, cuts.height) / cuts.height, spot);
     cv::Mat_<float> smooth = smoothing > 0 ? cv::Mat_<float>() : light;
     if (smoothing > 0) {
         cv::GaussianBlur(light, smooth, {}, smoothing);
@@ -134,18 +134,18 @@ Cuts cuts_through(const View& view, const Moments& spot) {
             fwhm_of(cv::Mat(line(before) * (1 - between) + line(std::min(before + 1, last)) * between), cuts.height);
         if (!seen) continue;
         // Blur widens the cut through a Gaussian by this much. Blur across the cut counts where the spot is turned.
-        const double added = view.blur + smoothing * smoothing;
+        const double added = patch.blur + smoothing * smoothing;
         const double across = axis == 0 ? spot.yy : spot.xx;
         const double turned = spot.xy * spot.xy *
-                              (1 / std::max(across - view.blur, across / 2) -
+                              (1 / std::max(across - patch.blur, across / 2) -
                                1 / (across + smoothing * smoothing + between * (1 - between)));
         cuts.fwhm.at(axis) = std::sqrt(std::max(*seen * *seen - fwhm_squared * (added + turned), *seen * *seen / 4));
     }
     return cuts;
 }
 
-double light_at_edge(const View& view, const Moments& spot) {
-    const auto [width, height] = view.light.size();
+double light_at_edge(const Patch& patch, const Moments& spot) {
+    const auto [width, height] = patch.light.size();
     const int length = std::max(1, cvRound(spot.minor()));
     double brightest = 0;
     for (const cv::Rect edge :
@@ -153,48 +153,48 @@ double light_at_edge(const View& view, const Moments& spot) {
         const cv::Rect near = edge & spot.blurred(0.25).bounds(4);
         if (near.empty()) continue;
         cv::Mat smooth;
-        cv::blur(view.light(near).clone(), smooth, near.height == 1 ? cv::Size(length, 1) : cv::Size(1, length));
+        cv::blur(patch.light(near).clone(), smooth, near.height == 1 ? cv::Size(length, 1) : cv::Size(1, length));
         double level = 0;
         cv::minMaxLoc(smooth, nullptr, &level);
-        brightest = std::max(brightest, level - 4 * view.noise / std::sqrt(length));
+        brightest = std::max(brightest, level - 4 * patch.noise / std::sqrt(length));
     }
     return brightest;
 }
 
-double pedestal_under(const View& view, const Moments& spot) {
+double pedestal_under(const Patch& patch, const Moments& spot) {
     const double radius = first_radius(spot);
-    const RingSum inner = sum_ring(view, spot.centre, radius, ring_ratio * radius);
-    const RingSum outer = sum_ring(view, spot.centre, ring_ratio * radius, ring_ratio * ring_ratio * radius);
+    const RingSum inner = sum_ring(patch, spot.centre, radius, ring_ratio * radius);
+    const RingSum outer = sum_ring(patch, spot.centre, ring_ratio * radius, ring_ratio * ring_ratio * radius);
     // Even an Airy spot's wings put less light into each ring than into the one before.
-    return outer.is_clear(view) && outer.light > inner.light && inner.is_clear(view) ? inner.light / inner.pixels : 0;
+    return outer.is_clear(patch) && outer.light > inner.light && inner.is_clear(patch) ? inner.light / inner.pixels : 0;
 }
 
-EncircledEnergy encircled_energy(const View& view, const Moments& spot) {
+EncircledEnergy encircled_energy(const Patch& patch, const Moments& spot) {
     double radius = first_radius(spot);
-    double total = sum_ring(view, spot.centre, 0, radius).light;
+    double total = sum_ring(patch, spot.centre, 0, radius).light;
     for (double last_gain = total;; radius *= ring_ratio) {
-        const RingSum ring = sum_ring(view, spot.centre, radius, ring_ratio * radius);
-        if (!ring.is_clear(view) || ring.light < 1e-4 * total || ring.light > last_gain) break;
+        const RingSum ring = sum_ring(patch, spot.centre, radius, ring_ratio * radius);
+        if (!ring.is_clear(patch) || ring.light < 1e-4 * total || ring.light > last_gain) break;
         total += last_gain = ring.light;
     }
     constexpr int steps_a_pixel = 4;
     std::vector<double> rings(static_cast<std::size_t>(steps_a_pixel * (radius + 1)));
-    std::vector<int> steps(view.light.cols);
-    for_each_run(view, spot.centre, 0, radius, [&](int y, int first, int count) {
+    std::vector<int> steps(patch.light.cols);
+    for_each_run(patch, spot.centre, 0, radius, [&](int y, int first, int count) {
         const auto first_x = static_cast<float>(first - spot.centre.x);
         const auto up = static_cast<float>(y - spot.centre.y);
         for (int index = 0; index < count; ++index) {
             const float x = first_x + static_cast<float>(index);
             steps[index] = static_cast<int>(steps_a_pixel * std::sqrt(x * x + up * up));
         }
-        const float* row = view.light[y] + first;
+        const float* row = patch.light[y] + first;
         for (int index = 0; index < count; ++index) rings[steps[index]] += row[index];
     });
-    // Each pixel's light is spread over a pixel's width in radius. Radii then shrink by what that and the view's own
+    // Each pixel's light is spread over a pixel's width in radius. Radii then shrink by what that and the patch's own
     // blur have added to a Gaussian.
     const double variance = (spot.xx + spot.yy) / 2;
-    const double shrink = std::sqrt(std::max(variance - view.blur, variance / 4) / (variance + 1.0 / 24));
-    EncircledEnergy energy{total * view.bin * view.bin, shrink * view.bin / steps_a_pixel, {0}};
+    const double shrink = std::sqrt(std::max(variance - patch.blur, variance / 4) / (variance + 1.0 / 24));
+    EncircledEnergy energy{total * patch.bin * patch.bin, shrink * patch.bin / steps_a_pixel, {0}};
     std::partial_sum(rings.begin(), rings.end(), rings.begin());
     const auto within = [&](int step) { return step < 1 ? 0 : rings[std::min<std::size_t>(step, rings.size()) - 1]; };
     for (int step = 1; step < std::ssize(rings) + 3; ++step) {

@@ -18,9 +18,9 @@ namespace {
 
 using namespace spot;
 
-/// A view is binned down to this many pixels, if the spot is wide enough for that.
+/// A patch is binned down to this many pixels, if the spot is wide enough for that.
 constexpr double most_pixels = 450'000;
-/// A spot is measured in a view that reaches this many of its standard deviations from it. The background is then
+/// A spot is measured in a patch that reaches this many of its standard deviations from it. The background is then
 /// that of its own part of the frame, and still has far more pixels than the spot.
 constexpr double view_reach = 32;
 /// The light at the edge, as a share of the spot's height, that would make its widths and total about 1 % too small;
@@ -34,43 +34,43 @@ int bin_for(cv::Size size) {
     return std::clamp(std::min(size.width, size.height) / least_spot_window, 1, wanted);
 }
 
-/// A view, and the spot in it.
+/// A patch, and the spot in it.
 struct Sighting {
-    View view;
+    Patch patch;
     Moments spot;
 };
 
-Moments require_spot(View& view) {
-    view.subtract(rough_background(view));
-    if (const std::optional<Moments> found = find_spot(view)) return *found;
+Moments require_spot(Patch& patch) {
+    patch.subtract(rough_background(patch));
+    if (const std::optional<Moments> found = find_spot(patch)) return *found;
     throw Error(Cause::out_of_range, "no spot stands out from the background");
 }
 
-/// Moves to the view that suits the spot, unless the present one is near enough to that. Returns whether it moved.
+/// Moves to the patch that suits the spot, unless the present one is near enough to that. Returns whether it moved.
 bool zoom_to_spot(const Counts& counts, Sighting& sighting) {
-    const Moments spot = sighting.view.to_frame(sighting.spot);
+    const Moments spot = sighting.patch.to_frame(sighting.spot);
     const cv::Rect whole = rectangle(counts.window());
     const cv::Rect wanted = spot.blurred(1).bounds(view_reach) & whole;
     const cv::Rect needed = spot.bounds(view_reach / 3) & whole;
     const int bin = std::clamp(static_cast<int>(spot.minor() / 3), 1, bin_for(wanted.size()));
-    const cv::Rect& present = sighting.view.window;
-    if (sighting.view.bin <= bin && (needed & present) == needed && present.area() / 2 <= wanted.area()) return false;
-    sighting.view = View(counts, wanted, bin);
-    sighting.spot = sighting.view.from_frame(spot);
+    const cv::Rect& present = sighting.patch.window;
+    if (sighting.patch.bin <= bin && (needed & present) == needed && present.area() / 2 <= wanted.area()) return false;
+    sighting.patch = Patch(counts, wanted, bin);
+    sighting.spot = sighting.patch.from_frame(spot);
     return true;
 }
 
 /// The moments over the area of ISO 11146. Where noise spoils those and they show no further light, `tight` stands in.
-std::optional<Settled> iso_moments(const View& view, const Settled& tight) {
+std::optional<Settled> iso_moments(const Patch& patch, const Settled& tight) {
     const double expected_error = tight.error * noise_gain(Area::iso) / noise_gain(Area::tight);
-    const std::optional<Settled> wide = settle(view, tight.moments, Area::iso);
+    const std::optional<Settled> wide = settle(patch, tight.moments, Area::iso);
     if (expected_error < 0.003 || (wide && wide->error < 0.01)) return wide;
     const bool has_more = wide && wide->moments.major() > tight.moments.major() * (1 + 7 * expected_error);
     return has_more ? wide : tight;
 }
 
-SpotWidths widths_of(const View& view, const Moments& seen) {
-    const Moments spot = view.to_frame(seen.blurred(-std::min(view.blur, 0.75 * std::pow(seen.minor(), 2))));
+SpotWidths widths_of(const Patch& patch, const Moments& seen) {
+    const Moments spot = patch.to_frame(seen.blurred(-std::min(patch.blur, 0.75 * std::pow(seen.minor(), 2))));
     return {4 * std::sqrt(spot.xx), 4 * std::sqrt(spot.yy), 4 * spot.major(), 4 * spot.minor(),
             Angle::from_si(spot.angle())};
 }
@@ -82,16 +82,16 @@ double clipped_share(const Counts& counts, const Moments& spot) {
     return std::min(1.0, clipped / (4 * std::numbers::pi * spot.major() * spot.minor()));
 }
 
-/// The centroid of as much of the view as lies evenly about it, so that an edge does not push it away.
-cv::Point2d balanced_centre(const View& view, const Moments& spot) {
+/// The centroid of as much of the patch as lies evenly about it, so that an edge does not push it away.
+cv::Point2d balanced_centre(const Patch& patch, const Moments& spot) {
     cv::Point2d centre = spot.centre;
     for (int round = 0; round < 4; ++round) {
         const cv::Point place = centre;
-        const cv::Point half(std::min(place.x, view.light.cols - 1 - place.x),
-                             std::min(place.y, view.light.rows - 1 - place.y));
+        const cv::Point half(std::min(place.x, patch.light.cols - 1 - place.x),
+                             std::min(place.y, patch.light.rows - 1 - place.y));
         const cv::Rect part = cv::Rect(place - half, place + half + cv::Point(1, 1)) & spot.bounds(4);
         if (part.empty()) break;
-        centre = centroid_of(view.light(part)) + cv::Point2d(part.tl());
+        centre = centroid_of(patch.light(part)) + cv::Point2d(part.tl());
     }
     return centre;
 }
@@ -101,18 +101,18 @@ cv::Point2d balanced_centre(const View& view, const Moments& spot) {
 Spot measure_spot(Counts counts) {
     counts.remove_hot_pixels();
     const cv::Rect whole = rectangle(counts.window());
-    Sighting sighting{View(counts, whole, bin_for(whole.size())), {}};
-    auto& [view, spot] = sighting;
-    spot = require_spot(view);
-    if (zoom_to_spot(counts, sighting)) spot = require_spot(view);
+    Sighting sighting{Patch(counts, whole, bin_for(whole.size())), {}};
+    auto& [patch, spot] = sighting;
+    spot = require_spot(patch);
+    if (zoom_to_spot(counts, sighting)) spot = require_spot(patch);
 
     // The spot's size says where the background lies, and the background changes that size.
     Background background;
     std::optional<Settled> tight;
     for (int round = 0; round < 6; ++round) {
-        background = background_around(view, spot);
-        view.subtract(background.plane);
-        tight = settle(view, spot, Area::tight);
+        background = background_around(patch, spot);
+        patch.subtract(background.plane);
+        tight = settle(patch, spot, Area::tight);
         if (!tight || tight->error > largest_width_error) break;
         const bool is_steady = std::abs(tight->moments.major() / spot.major() - 1) < 0.01 + tight->error;
         spot = tight->moments;
@@ -120,33 +120,33 @@ Spot measure_spot(Counts counts) {
         if (is_steady) break;
     }
 
-    if (!background.is_even) view.subtract({.level = pedestal_under(view, spot)});
-    const Cuts cuts = cuts_through(view, spot);
-    const double at_edge = light_at_edge(view, spot) / cuts.height;
+    if (!background.is_even) patch.subtract({.level = pedestal_under(patch, spot)});
+    const Cuts cuts = cuts_through(patch, spot);
+    const double at_edge = light_at_edge(patch, spot) / cuts.height;
     if (!(at_edge <= most_at_edge)) throw Error(Cause::out_of_range, "the edge of the frame or region cuts the spot");
-    Spot result{.clipped = clipped_share(counts, view.to_frame(spot))};
-    if (cuts.fwhm[0]) result.fwhm_x = *cuts.fwhm[0] * view.bin;
-    if (cuts.fwhm[1]) result.fwhm_y = *cuts.fwhm[1] * view.bin;
+    Spot result{.clipped = clipped_share(counts, patch.to_frame(spot))};
+    if (cuts.fwhm[0]) result.fwhm_x = *cuts.fwhm[0] * patch.bin;
+    if (cuts.fwhm[1]) result.fwhm_y = *cuts.fwhm[1] * patch.bin;
     if (!result.fwhm_x || !result.fwhm_y)
         result.faults.emplace_back("the spot has no half maximum along a line through its middle");
 
     if (at_edge > most_at_edge_for_widths) {
         result.faults.emplace_back("the spot's wings pass the edge, so its D4σ widths and its energy are unknown");
-        spot.centre = balanced_centre(view, spot);
+        spot.centre = balanced_centre(patch, spot);
     } else {
-        result.energy = encircled_energy(view, spot);
+        result.energy = encircled_energy(patch, spot);
         // No plane tells faint wings from a background that is uneven, and second moments hang on those wings. The
         // baseline that beam profilers use then keeps them finite, and comparable with theirs.
-        if (!background.is_even) view.subtract(unlit_baseline(counts, view));
-        const std::optional<Settled> iso = tight ? iso_moments(view, *tight) : std::nullopt;
+        if (!background.is_even) patch.subtract(unlit_baseline(counts, patch));
+        const std::optional<Settled> iso = tight ? iso_moments(patch, *tight) : std::nullopt;
         if (iso && iso->error <= largest_width_error && iso->moments.minor() < 2.5 * spot.minor()) {
             spot = iso->moments;
-            result.widths = widths_of(view, spot);
+            result.widths = widths_of(patch, spot);
         } else {
             result.faults.emplace_back("the spot is too faint against its background for D4σ widths");
         }
     }
-    const cv::Point2d centre = view.to_frame(spot).centre;
+    const cv::Point2d centre = patch.to_frame(spot).centre;
     result.x = centre.x;
     result.y = centre.y;
     return result;

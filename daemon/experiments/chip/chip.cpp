@@ -1,8 +1,8 @@
 // A chip whose couplers a projector lights, and whose ports a fibre visits within each point.
 #include <algorithm>
 
-#include "calibration/chip/port_classifier.hpp"
 #include "daemon/experiments/chip/chip_rig.hpp"
+#include "daemon/experiments/chip/port_classifier.hpp"
 #include "daemon/experiments/chip/port_report.hpp"
 #include "daemon/experiments/classifier/classifying.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "calibration/chip/chip.hpp"
+#include "daemon/experiments/chip/chip_model.hpp"
 #include "daemon/experiments/fibre/fibre_setup.hpp"
 
 namespace lightbench::daemon {

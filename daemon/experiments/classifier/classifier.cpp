@@ -1,10 +1,10 @@
 // The free-space classifier: each class has a region on the optics' camera.
 #include <algorithm>
 
-#include "calibration/region_classifier.hpp"
 #include "common/text.hpp"
 #include "daemon/experiments/classifier/class_report.hpp"
 #include "daemon/experiments/classifier/classifying.hpp"
+#include "daemon/experiments/classifier/region_classifier.hpp"
 #include "daemon/experiments/optics/optics.hpp"
 #include "daemon/experiments/optics/optics_file.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calibration/classification.hpp"
 #include "daemon/exchange/reprocess.hpp"
+#include "daemon/experiments/classifier/classification.hpp"
 #include "daemon/plan/plan.hpp"
 #include "sim/twin/design.hpp"
 

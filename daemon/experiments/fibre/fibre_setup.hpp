@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calibration/fibre.hpp"
 #include "daemon/bench/bench.hpp"
+#include "daemon/experiments/fibre/peaking.hpp"
 
 namespace lightbench::daemon {
 

@@ -83,7 +83,7 @@ std::vector<Group> groups_of(const RunData& data) {
         }
         const auto [entry, is_new] = by_settings.try_emplace(std::move(settings), groups.size());
         if (is_new) groups.emplace_back();
-        groups[entry->second].try_emplace(data.direction(row), row);
+        groups[entry->second].try_emplace(direction_of(data, row), row);
     }
     return groups;
 }
@@ -92,16 +92,17 @@ std::vector<Group> groups_of(const RunData& data) {
 
 Html comparison_gallery(store::Reader& reader, const RunData& data) {
     const std::vector<Group> groups = groups_of(data);
+    const std::vector<std::string> lines = scored_lines(data);
     std::vector<std::pair<const Group*, const std::string*>> scored;
     for (const std::size_t index : spread(groups.size(), 1000)) {
-        for (const std::string& line : data.lines) {
+        for (const std::string& line : lines) {
             const auto has_score = [&](const auto& entry) {
                 return std::isfinite(data.value("pcc_capture_twin" + line, entry.second));
             };
             if (std::ranges::any_of(groups[index], has_score)) scored.emplace_back(&groups[index], &line);
         }
     }
-    const std::vector<std::string_view> directions = data.directions();
+    const std::vector<std::string_view> directions = directions_in(data);
     std::vector<std::vector<Html>> rows;
     for (const std::size_t index : spread(scored.size(), most_rows)) {
         const auto& [group, line] = scored[index];

@@ -192,7 +192,8 @@ ExperimentKind imager_kind() {
             .make = make_experiment<Imager>,
             .plan_keys = {"compare", "drift"},
             .reprocess = reprocess_compared,
-            .report = report::report_compared};
+            .report = report::report_compared,
+            .report_records = report::fit_section};
 }
 
 }  // namespace lightbench::daemon

@@ -24,10 +24,10 @@ constexpr std::array summarised{Score{"pcc_capture_twin", "PCC, capture and twin
 /// Calls `visit(row, line, value)` for each line of each point in one direction.
 template <class Visit>
 void each_score(const RunData& data, const std::string& name, std::string_view direction, Visit visit) {
-    for (const std::string& line : data.lines) {
+    for (const std::string& line : scored_lines(data)) {
         const Variable* score = data.find(name + line);
         for (std::size_t row = 0; score != nullptr && row < data.points.size(); ++row) {
-            if (std::isfinite(score->values[row]) && data.direction(row) == direction)
+            if (std::isfinite(score->values[row]) && direction_of(data, row) == direction)
                 visit(row, line, score->values[row]);
         }
     }
@@ -36,7 +36,7 @@ void each_score(const RunData& data, const std::string& name, std::string_view d
 /// A plot of the mean of two scores at each x: one of the capture and, dotted, one of the twin.
 template <class Abscissa>
 Html curves(const RunData& data, Plot plot, const Score& of_capture, const char* of_twin, Abscissa x_of) {
-    for (const std::string_view direction : data.directions()) {
+    for (const std::string_view direction : directions_in(data)) {
         for (const char* name : {of_capture.name, of_twin}) {
             if (name == nullptr) continue;
             std::map<double, Statistics> by_x;
@@ -75,7 +75,7 @@ std::vector<Html> score_headings() {
 
 std::vector<std::vector<Html>> score_rows(const RunData& data) {
     std::vector<std::vector<Html>> rows;
-    for (const std::string_view direction : data.directions()) {
+    for (const std::string_view direction : directions_in(data)) {
         std::vector<Html> row{direction};
         for (const Score& score : summarised) {
             Statistics values;
@@ -104,13 +104,13 @@ Html score_curves(const RunData& data) {
         plots += curves_against(data, unit.label, swept->labels,
                                 [&](std::size_t row, const std::string&) { return swept->values[row] / unit.size; });
     }
-    if (data.lines.size() > 1) {
+    if (scored_lines(data).size() > 1) {
         ++sweeps;
         plots += curves_against(data, "Line (nm)", {}, [](std::size_t, const std::string& line) {
             return line.size() > 3 ? parse_number(line.substr(1, line.size() - 3)).value_or(NAN) : NAN;
         });
     }
-    if (sweeps == 0 && data.points.size() > data.directions().size()) {
+    if (sweeps == 0 && data.points.size() > directions_in(data).size()) {
         plots += curves_against(data, "Point", {}, [&](std::size_t row, const std::string&) {
             return static_cast<double>(data.points[row]);
         });
@@ -141,14 +141,41 @@ Html summary_of(const Rows& scores) {
 
 }  // namespace
 
+std::vector<std::string> scored_lines(const RunData& data) {
+    constexpr std::string_view score = "pcc_capture_twin";
+    std::vector<std::string> lines;
+    for (const Variable& variable : data.variables) {
+        const std::string& name = variable.column.name;
+        if (name.substr(0, name.find('@')) == score) lines.push_back(name.substr(score.size()));
+    }
+    return lines;
+}
+
+std::string_view direction_of(const RunData& data, std::size_t row) {
+    const Variable* variable = data.find("direction");
+    if (variable == nullptr || !variable->is_text() || std::isnan(variable->values[row])) return {};
+    return variable->labels[static_cast<std::size_t>(variable->values[row])] == "backward" ? "backward" : "forward";
+}
+
+std::vector<std::string_view> directions_in(const RunData& data) {
+    std::vector<std::string_view> found;
+    for (const std::string_view name : {"", "forward", "backward"}) {
+        std::size_t row = 0;
+        while (row < data.points.size() && direction_of(data, row) != name) ++row;
+        if (row < data.points.size()) found.push_back(name);
+    }
+    return found;
+}
+
 void report_compared(const RunData& data, Findings& findings) {
+    if (data.run.kind == "fit") findings.body = fitted_captures(data);
     if (data.find("scene", store::Role::about) == nullptr) return;
-    findings.is_scored = [&data](std::size_t row) {
+    findings.is_scored = [&data, lines = scored_lines(data)](std::size_t row) {
         return std::ranges::any_of(
-            data.lines, [&](const std::string& line) { return !std::isnan(data.value("signal" + line, row)); });
+            lines, [&](const std::string& line) { return !std::isnan(data.value("signal" + line, row)); });
     };
     findings.unscored = "are left out of the figures";
-    if (data.lines.empty()) return;
+    if (scored_lines(data).empty() || data.find("sample", store::Role::about) != nullptr) return;
     findings.body += overhang_of(data) + comparison_gallery(findings.reader, data) + score_curves(data);
     findings.summary_rows = score_rows(data);
     findings.summarize = summary_of;

@@ -80,10 +80,10 @@ private:
         const Duration exposure = Duration::from_si(request->value());
         if (!(exposure >= shortest_exposure * 0.99 && exposure <= longest_exposure))
             return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 60 s"};
-        const WhiteBeam::View first = look();
+        const WhiteBeam::State first = look();
         if (grpc::Status status = server_.wait((exposure + readout) * time_factor_, *context); !status.ok())
             return status;
-        const WhiteBeam::View last = look();
+        const WhiteBeam::State last = look();
         const std::scoped_lock lock(drawing_);
         for (const Length wavelength : wavelengths_) {
             // Whatever changed during the exposure shows as a mixture.
@@ -94,10 +94,10 @@ private:
         return grpc::Status::OK;
     }
 
-    WhiteBeam::View look() const {
-        WhiteBeam::View view;
-        loop_.exclusively([&] { view = beam_.look(); });
-        return view;
+    WhiteBeam::State look() const {
+        WhiteBeam::State state;
+        loop_.exclusively([&] { state = beam_.look(); });
+        return state;
     }
 
     /// Shot noise is drawn as a Gaussian with the Poisson variance.

@@ -50,18 +50,18 @@ WhiteBeam::WhiteBeam(const yaml::Node& beam, const Instruments& instruments)
     across_.emplace((*sample)["across"]);
 }
 
-WhiteBeam::View WhiteBeam::look() const {
-    View view{source_->output() * (shutter_ != nullptr ? shutter_->output() : 1) * (polarizer_ != nullptr ? 0.5 : 1)};
+WhiteBeam::State WhiteBeam::look() const {
+    State state{source_->output() * (shutter_ != nullptr ? shutter_->output() : 1) * (polarizer_ != nullptr ? 0.5 : 1)};
     const Length aside = carriage_ != nullptr ? abs(Length::from_si(carriage_->positions()[0]) - in_beam_) : 0_mm;
-    if (!along_ || aside >= mount_clear) return view;
+    if (!along_ || aside >= mount_clear) return state;
     if (aside > sample_aperture) return {};
-    view.along = polarizer_ != nullptr ? std::pow(std::cos(polarizer_->positions()[0] - axis_.si()), 2) : 0.5;
-    return view;
+    state.along = polarizer_ != nullptr ? std::pow(std::cos(polarizer_->positions()[0] - axis_.si()), 2) : 0.5;
+    return state;
 }
 
-double WhiteBeam::intensity(const View& view, Length wavelength) const {
-    const double passed = view.along ? std::lerp(across_->at(wavelength), along_->at(wavelength), *view.along) : 1;
-    return view.share * supercontinuum(wavelength) * passed;
+double WhiteBeam::intensity(const State& state, Length wavelength) const {
+    const double passed = state.along ? std::lerp(across_->at(wavelength), along_->at(wavelength), *state.along) : 1;
+    return state.share * supercontinuum(wavelength) * passed;
 }
 
 }  // namespace lightbench::virtual_bench

@@ -8,7 +8,7 @@ namespace lightbench::virtual_bench {
 class WhiteBeam {
 public:
     /// What is in the beam at one moment.
-    struct View {
+    struct State {
         double share = 0;  ///< Of the source's full power.
         /// The share of that which is polarized along the sample's axis. No value with the sample out.
         std::optional<double> along;
@@ -17,9 +17,9 @@ public:
     WhiteBeam(const yaml::Node& beam, const Instruments& instruments);
 
     /// Reads the emulators, so nothing else may run meanwhile.
-    View look() const;
+    State look() const;
     /// What arrives, as a share of the source's full power where its spectrum is highest.
-    double intensity(const View& view, Length wavelength) const;
+    double intensity(const State& state, Length wavelength) const;
 
 private:
     /// For one polarization: a flat level with Lorentzian dips.

@@ -28,7 +28,7 @@ template <class T>
 using OnDevice = std::conditional_t<std::is_same_v<T, Complex>, float2, T>;
 
 template <class T>
-kernels::View<OnDevice<T>> view(const Buffer<T>& buffer) {
+kernels::DeviceArray<OnDevice<T>> view(const Buffer<T>& buffer) {
     return {reinterpret_cast<OnDevice<T>*>(buffer.data()), buffer.rows, buffer.columns};
 }
 

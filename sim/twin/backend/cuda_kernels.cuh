@@ -8,7 +8,7 @@ namespace lightbench::twin::kernels {
 
 /// A `Buffer` as a kernel sees it.
 template <class T>
-struct View {
+struct DeviceArray {
     T* values;
     int rows;
     int columns;
@@ -29,7 +29,7 @@ constexpr int block_width = 128;
 
 /// Sets each element of `result` to `element(y, x)`, which may read that same element.
 template <int RowsPerThread, class T, class Element>
-__global__ void fill(View<T> result, Element element) {
+__global__ void fill(DeviceArray<T> result, Element element) {
     const int x = blockIdx.x * block_width + threadIdx.x;
     if (x >= result.columns) return;
     for (int top = blockIdx.y * RowsPerThread; top < result.rows; top += gridDim.y * RowsPerThread) {
@@ -58,8 +58,8 @@ struct Transfer {
 
 /// A field, times a screen if there is one, and zero beyond it.
 struct Padded {
-    View<float2> field;
-    View<float2> screen;
+    DeviceArray<float2> field;
+    DeviceArray<float2> screen;
     bool negates_odd_columns;
 
     __device__ float2 operator()(int y, int x) const {
@@ -72,8 +72,8 @@ struct Padded {
 /// The weighted sum of the frequencies that share a bin of the output.
 template <bool Folds>
 struct Filtered {
-    View<float2> spectrum;
-    View<float2> transfer;
+    DeviceArray<float2> spectrum;
+    DeviceArray<float2> transfer;
     AxisView y;
     AxisView x;
 
@@ -107,7 +107,7 @@ struct Filtered {
 
 template <class T, bool AlongY>
 struct Resampled {
-    View<T> values;
+    DeviceArray<T> values;
     const BandRow* rows;
     const T* weights;
 
@@ -124,7 +124,7 @@ struct Resampled {
 };
 
 struct Phasor {
-    View<float> values;
+    DeviceArray<float> values;
     float scale;
 
     __device__ float2 operator()(int y, int x) const {
@@ -133,13 +133,13 @@ struct Phasor {
 };
 
 struct ImaginaryPart {
-    View<float2> values;
+    DeviceArray<float2> values;
 
     __device__ float operator()(int y, int x) const { return values(y, x).y; }
 };
 
 struct SquaredMagnitude {
-    View<float2> field;
+    DeviceArray<float2> field;
 
     __device__ float operator()(int y, int x) const {
         const float2 value = field(y, x);
@@ -148,8 +148,8 @@ struct SquaredMagnitude {
 };
 
 struct WeightedConjugate {
-    View<float> weights;
-    View<float2> field;
+    DeviceArray<float> weights;
+    DeviceArray<float2> field;
 
     __device__ float2 operator()(int y, int x) const {
         const float2 value = field(y, x);
@@ -158,9 +158,9 @@ struct WeightedConjugate {
 };
 
 struct ProductPlus {
-    View<float2> a;
-    View<float2> b;
-    View<float2> sum;
+    DeviceArray<float2> a;
+    DeviceArray<float2> b;
+    DeviceArray<float2> sum;
 
     __device__ float2 operator()(int y, int x) const {
         return cuCfmaf(a(y, x), b(y, x), sum.values ? sum(y, x) : float2{});

@@ -29,11 +29,11 @@ public:
         const double per_unit = efficiency_per_unit(design_, example.amplitude);
         std::vector<double> energies = energies_in(regions_, output);
         for (double& energy : energies) energy = energy * per_unit + dark_share;
-        auto [loss, slopes] = cross_entropy(energies, example.label, sharpness_);
-        slopes[example.label] -= efficiency_weight_;
+        auto [loss, derivatives] = cross_entropy(energies, example.label, sharpness_);
+        derivatives[example.label] -= efficiency_weight_;
         gradient = Image(output.shape());
         for (int index = 0; index < std::ssize(regions_); ++index)
-            regions_[index].add_to(gradient, per_unit * slopes[index]);
+            regions_[index].add_to(gradient, per_unit * derivatives[index]);
         return {loss - efficiency_weight_ * energies[example.label]};
     }
 
@@ -69,10 +69,10 @@ private:
 std::pair<double, std::vector<double>> cross_entropy(std::span<const double> shares, int right, double sharpness) {
     double total = 0;
     for (const double share : shares) total += std::pow(share, sharpness);
-    std::vector<double> slopes;
-    for (const double share : shares) slopes.push_back(sharpness * std::pow(share, sharpness - 1) / total);
-    slopes[right] -= sharpness / shares[right];
-    return {std::log(total) - sharpness * std::log(shares[right]), std::move(slopes)};
+    std::vector<double> derivatives;
+    for (const double share : shares) derivatives.push_back(sharpness * std::pow(share, sharpness - 1) / total);
+    derivatives[right] -= sharpness / shares[right];
+    return {std::log(total) - sharpness * std::log(shares[right]), std::move(derivatives)};
 }
 
 std::unique_ptr<Objective> read_classifier(const yaml::Node& node, const Design& design) {

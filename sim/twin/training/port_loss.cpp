@@ -42,10 +42,10 @@ public:
         const int right = port_for(example.label, line.band);
         std::vector<double> shares(ports_);
         for (int port = 0; port < ports_; ++port) shares[port] = output(0, port) * per_unit + dark_share;
-        auto [loss, slopes] = cross_entropy(shares, right, sharpness_);
-        slopes[right] -= power_weight_ / shares[right];
+        auto [loss, derivatives] = cross_entropy(shares, right, sharpness_);
+        derivatives[right] -= power_weight_ / shares[right];
         gradient = Image(output.shape());
-        for (int port = 0; port < ports_; ++port) gradient(0, port) = static_cast<float>(per_unit * slopes[port]);
+        for (int port = 0; port < ports_; ++port) gradient(0, port) = static_cast<float>(per_unit * derivatives[port]);
         return {loss - power_weight_ * std::log(shares[right])};
     }
 

@@ -253,11 +253,21 @@ class Bench:
         outputs = call(None) if design is None else upload.send(design, call)
         return np.stack(outputs) if array.ndim == 3 else outputs[0]
 
-    def reprocess(self, run: int, *, design: Document | None = None, same_calibration: bool = False) -> LiveRun:
-        """Computes a run's results again, as a new run, under the newest calibrations that hold for it."""
+    def reprocess(
+        self,
+        run: int,
+        *,
+        design: Document | None = None,
+        results: Document | None = None,
+        same_calibration: bool = False,
+    ) -> LiveRun:
+        """Computes a run's results again, and any further `results`, as a new run, under the newest calibrations."""
+        fields: dict[str, Any] = {"run": run, "same_calibration": same_calibration}
+        if results is not None:
+            fields["results"] = upload.send(results, dict)
 
         def call(source: dict[str, Any] | None) -> LiveRun:
-            return self._computed("Exchange.Reprocess", run=run, design=source, same_calibration=same_calibration)
+            return self._computed("Exchange.Reprocess", design=source, **fields)
 
         return call(None) if design is None else upload.send(design, call)
 

@@ -1,4 +1,4 @@
-#include "daemon/bench/control.hpp"
+#include "daemon/safety/control.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/bench/switch_off.hpp"
+#include "daemon/safety/switch_off.hpp"
 
 #include <array>
 

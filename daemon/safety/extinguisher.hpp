@@ -5,8 +5,8 @@
 
 #include "common/light_note.hpp"
 #include "daemon/bench/instrument.hpp"
-#include "daemon/guardian/handover.hpp"
 #include "daemon/loop.hpp"
+#include "daemon/safety/handover.hpp"
 
 namespace lightbench::daemon {
 

@@ -1,4 +1,4 @@
-#include "calibration/classification.hpp"
+#include "daemon/experiments/classifier/classification.hpp"
 
 #include <fmt/format.h>
 

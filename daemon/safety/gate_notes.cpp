@@ -1,4 +1,4 @@
-#include "daemon/guardian/gate_notes.hpp"
+#include "daemon/safety/gate_notes.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 #include "common/bench_registry.hpp"
 #include "daemon/bench/endpoints.hpp"
-#include "daemon/bench/switch_off.hpp"
+#include "daemon/safety/switch_off.hpp"
 
 namespace lightbench::daemon {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/guardian/handover.hpp"
+#include "daemon/safety/handover.hpp"
 
 #include <fcntl.h>
 

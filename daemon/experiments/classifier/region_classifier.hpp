@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calibration/classification.hpp"
 #include "calibration/scene.hpp"
+#include "daemon/experiments/classifier/classification.hpp"
 #include "sim/twin/twin.hpp"
 
 namespace lightbench::calibration {

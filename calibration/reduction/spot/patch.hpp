@@ -4,7 +4,7 @@
 
 #include "calibration/reduction/counts.hpp"
 
-// What the steps of `measure_spot` share. They work on a view, and in its pixels.
+// What the steps of `measure_spot` share. They work on a patch, and in its pixels.
 namespace lightbench::calibration::spot {
 
 /// The standard deviation of normal noise, over the median of its size.
@@ -40,12 +40,12 @@ struct Plane {
 };
 
 /// A part of the frame in grey, binned.
-struct View {
-    View(const Counts& counts, const cv::Rect& part, int binning);
+struct Patch {
+    Patch(const Counts& counts, const cv::Rect& part, int binning);
     /// Where the noise of one of the frame's pixels is known, or of no use.
-    View(const Counts& counts, const cv::Rect& part, int binning, double pixel_noise);
-    View(View&&) = default;
-    View& operator=(View&&) = default;
+    Patch(const Counts& counts, const cv::Rect& part, int binning, double pixel_noise);
+    Patch(Patch&&) = default;
+    Patch& operator=(Patch&&) = default;
 
     cv::Rect bounds() const { return {{}, light.size()}; }
     /// Where the middle of its first pixel lies in the frame.

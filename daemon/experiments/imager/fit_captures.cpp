@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "common/svg_plot.hpp"
-#include "daemon/report/sections.hpp"
+#include "daemon/experiments/imager/imager.hpp"
 #include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::daemon::report {

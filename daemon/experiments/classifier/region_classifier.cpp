@@ -1,4 +1,4 @@
-#include "calibration/region_classifier.hpp"
+#include "daemon/experiments/classifier/region_classifier.hpp"
 
 #include <algorithm>
 

@@ -19,9 +19,9 @@ struct Region {
 
 /// What a bench file keeps of a camera's frames. We crop and flip them ourselves, since cameras differ in what that
 /// does to the colour tile, and some do not say.
-class View {
+class Framing {
 public:
-    explicit View(const yaml::Node& options);
+    explicit Framing(const yaml::Node& options);
 
     /// Refuses a region that does not lie within `available`.
     Region region_within(Region available) const;

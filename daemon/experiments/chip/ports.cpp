@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "calibration/chip/chip.hpp"
 #include "calibration/procedures/procedures.hpp"
 #include "common/svg_plot.hpp"
+#include "daemon/experiments/chip/chip_model.hpp"
 #include "sim/twin/study/errors.hpp"
 
 namespace lightbench::calibration {

@@ -1,4 +1,4 @@
-#include "daemon/bench/lights.hpp"
+#include "daemon/safety/lights.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

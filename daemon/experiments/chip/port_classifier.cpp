@@ -1,4 +1,4 @@
-#include "calibration/chip/port_classifier.hpp"
+#include "daemon/experiments/chip/port_classifier.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "drivers/camera/view.hpp"
+#include "drivers/camera/framing.hpp"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@ Shape shape_of(const yaml::Node& pixels) {
     return {static_cast<int>(sides[0].integer(2, longest_side)), static_cast<int>(sides[1].integer(2, longest_side))};
 }
 
-View::View(const yaml::Node& options) : pitch_(options["pitch"].as<Length>()) {
+Framing::Framing(const yaml::Node& options) : pitch_(options["pitch"].as<Length>()) {
     if (pitch_ <= 0_um) options["pitch"].fail("the pitch must be above zero", "Give it as in 1.12 um");
     if (const auto region = options.find("region")) {
         region->allow_keys({"top", "left", "pixels"});
@@ -26,7 +26,7 @@ View::View(const yaml::Node& options) : pitch_(options["pitch"].as<Length>()) {
     }
 }
 
-Region View::region_within(Region available) const {
+Region Framing::region_within(Region available) const {
     const Region kept = region_.value_or(available);
     if (kept.top < available.top || kept.left < available.left ||
         kept.top + kept.shape.rows > available.top + available.shape.rows ||
@@ -39,7 +39,7 @@ Region View::region_within(Region available) const {
     return kept;
 }
 
-SensorFormat View::format_of(Region delivered, PixelFormat pixels) const {
+SensorFormat Framing::format_of(Region delivered, PixelFormat pixels) const {
     const Region kept = region_within(delivered);
     // The delivered pixel that becomes the first names the tile.
     const int row = kept.top - delivered.top + (flip_rows_ ? kept.shape.rows - 1 : 0);
@@ -49,7 +49,7 @@ SensorFormat View::format_of(Region delivered, PixelFormat pixels) const {
             kept.left};
 }
 
-RawImage View::apply(RawImage frame, Region delivered) const {
+RawImage Framing::apply(RawImage frame, Region delivered) const {
     const Region kept = region_within(delivered);
     if (kept == delivered && !flip_rows_ && !flip_columns_) return frame;
     RawImage image(kept.shape);

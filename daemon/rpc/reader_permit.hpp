@@ -8,16 +8,16 @@ namespace lightbench::daemon {
 
 /// Held by a call that follows a run or reads the store, each of which takes a thread and a connection to SQLite.
 /// gRPC's own quota would refuse any call once it was spent, even the one that turns the light off.
-class Seat {
+class ReaderPermit {
 public:
-    Seat() {
+    ReaderPermit() {
         if (++taken_ <= most) return;
         --taken_;
         throw Error(Cause::too_large, "256 calls are following runs or reading the store already", "Close some");
     }
-    Seat(const Seat&) = delete;
-    Seat& operator=(const Seat&) = delete;
-    ~Seat() { --taken_; }
+    ReaderPermit(const ReaderPermit&) = delete;
+    ReaderPermit& operator=(const ReaderPermit&) = delete;
+    ~ReaderPermit() { --taken_; }
 
 private:
     static constexpr int most = 256;

@@ -1,4 +1,4 @@
-#include "calibration/fibre.hpp"
+#include "daemon/experiments/fibre/peaking.hpp"
 
 #include <fmt/format.h>
 

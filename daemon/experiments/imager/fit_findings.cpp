@@ -1,4 +1,4 @@
-#include "daemon/report/fit_findings.hpp"
+#include "daemon/experiments/imager/fit_findings.hpp"
 
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "daemon/bench/lights.hpp"
 #include "daemon/loop.hpp"
+#include "daemon/safety/lights.hpp"
 
 namespace lightbench::daemon {
 

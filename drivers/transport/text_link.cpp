@@ -1,4 +1,4 @@
-#include "drivers/transport/console.hpp"
+#include "drivers/transport/text_link.hpp"
 
 #include <fmt/format.h>
 
@@ -30,15 +30,15 @@ Protocol prologix_identity() {
             .answers_fence = [](std::string_view line) { return line.find("Prologix") != std::string_view::npos; }};
 }
 
-Console::Console(const DeviceEntry& entry, Context& context, Protocol protocol, std::string ending,
-                 const std::string& bus)
+TextLink::TextLink(const DeviceEntry& entry, Context& context, Protocol protocol, std::string ending,
+                   const std::string& bus)
     : address_(address_of(entry)),
       ending_(std::move(ending)),
       link_(link_for(entry, context, address_ ? prologix() : std::move(protocol), address_ ? "usb" : bus)) {}
 
-Task<> Console::connect() const { co_await link_->connect(); }
+Task<> TextLink::connect() const { co_await link_->connect(); }
 
-void Console::fill(Request& request, const std::string& lines) const {
+void TextLink::fill(Request& request, const std::string& lines) const {
     request.what = "\"" + lines.substr(lines.rfind('\n') + 1) + "\"";
     for (std::size_t start = 0; start < lines.size();) {
         const auto end = std::min(lines.find('\n', start), lines.size());
@@ -56,12 +56,12 @@ void Console::fill(Request& request, const std::string& lines) const {
     };
 }
 
-Task<> Console::command(std::string lines, Request manner) const {
+Task<> TextLink::command(std::string lines, Request manner) const {
     fill(manner, lines);
     co_await link_->ask(std::move(manner));
 }
 
-Task<std::string> Console::query_text(std::string lines, Understands understands, Request manner) const {
+Task<std::string> TextLink::query_text(std::string lines, Understands understands, Request manner) const {
     std::string stray;
     manner.judge = [&](std::string_view message) {
         if (understands(message)) {

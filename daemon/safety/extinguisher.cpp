@@ -1,14 +1,14 @@
-#include "daemon/guardian/extinguisher.hpp"
+#include "daemon/safety/extinguisher.hpp"
 
 #include <algorithm>
 #include <csignal>
 #include <thread>
 
 #include "common/bench_registry.hpp"
-#include "daemon/bench/switch_off.hpp"
 #include "daemon/folder_lock.hpp"
-#include "daemon/guardian/gate_notes.hpp"
 #include "daemon/log.hpp"
+#include "daemon/safety/gate_notes.hpp"
+#include "daemon/safety/switch_off.hpp"
 #include "daemon/virtual_bench.hpp"
 
 namespace lightbench::daemon {

@@ -6,8 +6,8 @@
 
 #include "calibration/budget.hpp"
 #include "calibration/fit_record.hpp"
-#include "daemon/report/fit_findings.hpp"
-#include "daemon/report/sections.hpp"
+#include "daemon/experiments/imager/fit_findings.hpp"
+#include "daemon/experiments/imager/imager.hpp"
 
 namespace lightbench::daemon::report {
 namespace {

@@ -6,11 +6,11 @@
 namespace lightbench::drivers {
 
 /// An instrument that speaks text: on its own port, or behind a Prologix adapter where the entry has `gpib: ADDRESS`.
-class Console {
+class TextLink {
 public:
     /// `ending` follows each command. The protocol's fence has it already.
-    Console(const DeviceEntry& entry, Context& context, Protocol protocol, std::string ending,
-            const std::string& bus = "usb");
+    TextLink(const DeviceEntry& entry, Context& context, Protocol protocol, std::string ending,
+             const std::string& bus = "usb");
 
     Task<> connect() const;
 

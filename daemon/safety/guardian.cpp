@@ -1,4 +1,4 @@
-#include "daemon/guardian/guardian.hpp"
+#include "daemon/safety/guardian.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -11,9 +11,9 @@
 #include <csignal>
 
 #include "common/process.hpp"
-#include "daemon/guardian/extinguisher.hpp"
 #include "daemon/log.hpp"
 #include "daemon/loop_thread.hpp"
+#include "daemon/safety/extinguisher.hpp"
 
 namespace lightbench::daemon {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "calibration/fibre.hpp"
+#include "daemon/experiments/fibre/peaking.hpp"
 
 namespace lightbench::calibration {
 

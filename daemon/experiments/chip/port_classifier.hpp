@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calibration/chip/chip.hpp"
-#include "calibration/classification.hpp"
+#include "daemon/experiments/chip/chip_model.hpp"
+#include "daemon/experiments/classifier/classification.hpp"
 
 namespace lightbench::calibration {
 

@@ -1,4 +1,4 @@
-#include "daemon/exchange/fit_run.hpp"
+#include "daemon/experiments/imager/fit_run.hpp"
 
 #include <fmt/format.h>
 

@@ -4,10 +4,10 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "calibration/chip/chip.hpp"
 #include "calibration/procedures/procedures.hpp"
 #include "calibration/reduction/centroid.hpp"
 #include "calibration/reduction/pixels.hpp"
+#include "daemon/experiments/chip/chip_model.hpp"
 
 namespace lightbench::calibration {
 namespace {

@@ -1,4 +1,4 @@
-#include "calibration/reduction/spot/view.hpp"
+#include "calibration/reduction/spot/patch.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -46,10 +46,10 @@ cv::Point brightest_in(const cv::Mat_<float>& image) {
 
 Window window_of(const cv::Rect& rectangle) { return {rectangle.y, rectangle.x, {rectangle.height, rectangle.width}}; }
 
-View::View(const Counts& counts, const cv::Rect& part, int binning)
-    : View(counts, part, binning, counts.noise(window_of(part))) {}
+Patch::Patch(const Counts& counts, const cv::Rect& part, int binning)
+    : Patch(counts, part, binning, counts.noise(window_of(part))) {}
 
-View::View(const Counts& counts, const cv::Rect& part, int binning, double pixel_noise)
+Patch::Patch(const Counts& counts, const cv::Rect& part, int binning, double pixel_noise)
     : window(part),
       bin(binning),
       noise(pixel_noise / bin),
@@ -57,11 +57,11 @@ View::View(const Counts& counts, const cv::Rect& part, int binning, double pixel
       pixels(counts.grey(window_of(part), bin)),
       light(mat_of(pixels)) {}
 
-Moments View::to_frame(const Moments& moments) const { return scaled(moments, bin, origin()); }
+Moments Patch::to_frame(const Moments& moments) const { return scaled(moments, bin, origin()); }
 
-Moments View::from_frame(const Moments& moments) const { return scaled(moments, 1.0 / bin, -origin() / bin); }
+Moments Patch::from_frame(const Moments& moments) const { return scaled(moments, 1.0 / bin, -origin() / bin); }
 
-void View::subtract(const Plane& plane) {
+void Patch::subtract(const Plane& plane) {
     const auto slope = static_cast<float>(plane.slope.x);
     const int columns = light.cols;
     for (int y = 0; y < light.rows; ++y) {
