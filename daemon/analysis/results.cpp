@@ -69,6 +69,8 @@ std::shared_ptr<Analysis> read_result(const std::string& name, const yaml::Node&
         spec.fail(fmt::format("the name '{}' already stands for another of the run's values", output.name),
                   "Choose another name");
     }
+    store::Columns columns;
+    analysis->check(Observation(columns));
     layout.add(*analysis);
     return analysis;
 }

@@ -27,6 +27,8 @@ Execution::Execution(const Facilities& facilities, std::shared_ptr<PreparedRun> 
 
 void Execution::end(Status status, std::optional<Error> why) {
     assert_on_loop();
+    // A run that has taken its last point may still be waiting for an analysis.
+    if (status != Status::completed) stopping_.request_stop();
     if (outcome_) return;
     outcome_ = Outcome{status, std::move(why)};
     changed_.notify();
@@ -65,7 +67,8 @@ void Execution::open_store() {
     };
     recorder_.emplace(
         *writer_, prepared_->plan->analyses, reader, facilities_.loop,
-        Recorder::Listener{[this](std::int64_t points) { facilities_.progress.committed(points); }, failed});
+        Recorder::Listener{[this](std::int64_t points) { facilities_.progress.committed(points); }, failed},
+        stopping_.get_token());
 }
 
 void Execution::close_store() {

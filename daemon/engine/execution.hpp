@@ -44,6 +44,7 @@ private:
     Facilities facilities_;
     std::shared_ptr<PreparedRun> prepared_;
     Signal changed_;
+    std::stop_source stopping_;
     std::optional<Job> acquiring_;
     std::optional<Outcome> outcome_;
     bool awaiting_operator_ = false;

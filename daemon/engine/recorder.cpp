@@ -17,8 +17,8 @@ constexpr auto look_interval = std::chrono::milliseconds(100);
 }  // namespace
 
 Recorder::Recorder(store::RunWriter& writer, const Analyses& analyses, store::Reader& reader, const Loop& loop,
-                   Listener listener)
-    : writer_(writer), pipeline_(analyses), loop_(loop), listener_(std::move(listener)) {
+                   Listener listener, std::stop_token stopped)
+    : writer_(writer), pipeline_(analyses), loop_(loop), listener_(std::move(listener)), stopped_(std::move(stopped)) {
     if (writer.points_at_start() > 0) pipeline_.recall(reader, writer.run());
     committer_ = std::thread([this] { commit_until_finished(); });
 }
@@ -26,6 +26,7 @@ Recorder::Recorder(store::RunWriter& writer, const Analyses& analyses, store::Re
 Recorder::~Recorder() { drain(); }
 
 void Recorder::add(Observation observation) {
+    observation.stopped = stopped_;
     pipeline_.admit(observation);
     for (const Capture& capture : observation.captures) {
         for (const Frame& frame : capture.frames)

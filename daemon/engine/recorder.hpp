@@ -19,7 +19,7 @@ public:
     };
 
     Recorder(store::RunWriter& writer, const Analyses& analyses, store::Reader& reader, const Loop& loop,
-             Listener listener);
+             Listener listener, std::stop_token stopped = {});
     ~Recorder();
 
     store::Columns& columns() { return writer_.columns(); }
@@ -48,6 +48,7 @@ private:
     Pipeline pipeline_;
     const Loop& loop_;
     Listener listener_;
+    std::stop_token stopped_;
 
     std::mutex mutex_;
     std::condition_variable changed_;

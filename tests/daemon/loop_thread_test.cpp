@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "daemon/engine/feed.hpp"
+#include "daemon/engine/step_source.hpp"
 #include "daemon/loop.hpp"
 #include "daemon/safety/control.hpp"
 #include "tests/support.hpp"
@@ -29,7 +29,8 @@ protected:
 };
 
 TEST_F(LoopThreadDeathTest, StateIsRefusedToOtherThreads) {
-    Feed feed(loop->executor(), 0);
+    const Plan plan(*bench);
+    Feed feed(loop->executor(), plan, 0);
     const std::vector<std::pair<const char*, std::function<void()>>> touches{
         {"Lights::", [&] { bench->lights.any_wanted(); }},
         {"Control::holder", [&] { control->holder(); }},

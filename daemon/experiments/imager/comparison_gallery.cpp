@@ -6,6 +6,7 @@
 #include "common/metrics.hpp"
 #include "daemon/experiments/imager/imager.hpp"
 #include "daemon/report/gallery.hpp"
+#include "daemon/report/plots.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
