@@ -62,7 +62,7 @@ def test_functions_get_the_point_and_its_frames_and_give_results_with_units(benc
         "all": {"sum": "camera"},
     }
     plan = line(3, measure="camera", set=LIT, dark={"every": 10}, results=results)
-    dark, *points = run = bench.run(plan | {"measure": [{"camera": {"average": 2}}, "meter"]}, progress=False)
+    dark, *points = run = bench.run(plan | {"measure": ["camera", "meter"], "average": 2}, progress=False)
     assert "number" not in dark and faults(run) == [None] * 4
     assert [point["number"] for point in points] == [10, 20, 30]
     assert points[2]["after"].m_as("um") == pytest.approx(2)

@@ -264,7 +264,8 @@ class Bench:
         """Computes a run's results again, and any further `results`, as a new run, under the newest calibrations."""
         fields: dict[str, Any] = {"run": run, "same_calibration": same_calibration}
         if results is not None:
-            fields["results"] = upload.send(results, dict)
+            more = {"results": results} if isinstance(results, Mapping) else results
+            fields["results"] = upload.send(self._serving.named_in(more), dict)
 
         def call(source: dict[str, Any] | None) -> LiveRun:
             return self._computed("Exchange.Reprocess", design=source, **fields)
