@@ -96,7 +96,7 @@ TEST_F(Normalizing, LeavesOutWhatHasOnlyNoiseForAReference) {
     }
     EXPECT_THAT(fault_of(measured), HasSubstr("T lacks 100 of its 400"));
 
-    read("T: {normalize: meter.power}");
+    read("share: {normalize: meter.power}");
     const auto averaged = [&](double power, PointKind kind) {
         return point({{"meter.power", power}, {"meter.power_error", 0.1}}, kind);
     };
@@ -104,7 +104,7 @@ TEST_F(Normalizing, LeavesOutWhatHasOnlyNoiseForAReference) {
     averaged(10.5, reference);
     EXPECT_THAT(fault_of(averaged(10.2, measure)), HasSubstr("cannot be told from the dark"));
     averaged(12, reference);
-    EXPECT_EQ(averaged(11, measure).number("T"), 0.5);
+    EXPECT_EQ(averaged(11, measure).number("share"), 0.5);
 }
 
 TEST_F(Normalizing, RefusesWhatCannotBeRight) {
