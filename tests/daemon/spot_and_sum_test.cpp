@@ -231,6 +231,16 @@ TEST_F(Spots, WhoseWingsPassTheEdgeKeepTheirCentreAndFwhm) {
     }
 }
 
+TEST_F(Spots, OnAHaloThatTheEdgeCutsKeepTheCentreOfTheirCore) {
+    format.shape = {200, 240};
+    const Gaussian core{.major = 3, .x = 20, .y = -15, .height = 2500};
+    const Gaussian halo{.major = 75, .x = core.x, .y = core.y, .height = 500};
+    measure([&](double x, double y) { return core(x, y) + halo(x, y); });
+    EXPECT_NEAR(pixels("x"), core.x, 0.1);
+    EXPECT_NEAR(pixels("y"), core.y, 0.1);
+    EXPECT_THAT(fault(), HasSubstr("wings pass the edge"));
+}
+
 TEST_F(Spots, ThatClipAreMarkedEvenByOnePixel) {
     measure(Gaussian{.major = 6, .height = 3995 * std::exp(0.5)});
     EXPECT_NEAR(value("beam.clipped"), 0.25, 0.04);

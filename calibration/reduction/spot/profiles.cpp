@@ -123,9 +123,9 @@ Cuts cuts_through(const Patch& patch, const Moments& spot) {
     const cv::Mat_<float> upper_half = cv::max(smooth - cuts.height / 2, 0);
     const cv::Rect lit = cv::boundingRect(upper_half > 0);
     if (lit.empty()) return cuts;
-    const cv::Point2d middle = centroid_of(upper_half(lit)) + cv::Point2d(lit.tl());
+    cuts.middle = centroid_of(upper_half(lit)) + cv::Point2d(lit.tl());
     for (const int axis : {0, 1}) {
-        const double place = axis == 0 ? middle.y : middle.x;
+        const double place = axis == 0 ? cuts.middle.y : cuts.middle.x;
         const int last = (axis == 0 ? smooth.rows : smooth.cols) - 1;
         const auto line = [&](int index) { return axis == 0 ? smooth.row(index) : smooth.col(index); };
         const int before = std::clamp(cvFloor(place), 0, last);

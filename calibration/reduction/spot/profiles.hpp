@@ -9,6 +9,7 @@ namespace lightbench::calibration::spot {
 
 struct Cuts {
     double height = 0;
+    cv::Point2d middle;  ///< Where they cross.
     /// Along x and y, without the patch's blur. None where the cut misses the light, as between two lobes.
     std::array<std::optional<double>, 2> fwhm;
 };

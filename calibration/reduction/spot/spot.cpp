@@ -96,6 +96,12 @@ cv::Point2d balanced_centre(const Patch& patch, const Moments& spot) {
     return centre;
 }
 
+/// The moments are then the halo's. If an edge cuts that, only the core still shows where the spot is.
+bool stands_on_halo(const Cuts& cuts, const Moments& spot) {
+    // A Gaussian's standard deviation is 0.42 of its FWHM.
+    return cuts.fwhm[0] && cuts.fwhm[1] && std::sqrt(spot.xx * spot.yy) > *cuts.fwhm[0] * *cuts.fwhm[1];
+}
+
 }  // namespace
 
 Spot measure_spot(Counts counts) {
@@ -132,7 +138,7 @@ Spot measure_spot(Counts counts) {
 
     if (at_edge > most_at_edge_for_widths) {
         result.faults.emplace_back("the spot's wings pass the edge, so its D4σ widths and its energy are unknown");
-        spot.centre = balanced_centre(patch, spot);
+        spot.centre = stands_on_halo(cuts, spot) ? cuts.middle : balanced_centre(patch, spot);
     } else {
         result.energy = encircled_energy(patch, spot);
         // No plane tells faint wings from a background that is uneven, and second moments hang on those wings. The

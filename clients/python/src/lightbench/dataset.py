@@ -12,7 +12,7 @@ from xarray.core import indexing
 from .source import Axis, Camera, Column, RunInfo, Source
 
 #: What the daemon keeps for itself.
-_PRIVATE = ("scene", "reference", "sample")
+_PRIVATE = ("scene", "reference", "sample", "absent_readings")
 _LARGEST_SPARSE_GRID = 2048 * 2048
 _MOST_CELLS_A_POINT = 10
 #: A column of arrays that has more bytes is read only when it is used.
@@ -137,19 +137,33 @@ def _grid(axes: list[Axis], points: NDArray[np.int64], steps: NDArray[Any]) -> N
     return grid
 
 
-def _ends_of_passes(cells: NDArray[Any], points: xr.Variable) -> xr.Variable:
-    """A fit is stored with the last point of the pass that it covers. It loses the dimension along which that went.
+def _holds_all(points: xr.Variable, having: NDArray[np.bool_]) -> bool:
+    """Whether every point that has a value is among `points`."""
+    return bool(np.count_nonzero(having[points.values[points.values >= 0]]) == np.count_nonzero(having))
 
-    Any other result keeps all of `points`.
-    """
-    having = np.count_nonzero(~np.isnan(_taken(cells, points.values)))
-    for dimension in points.dims[::-1] if having else ():
-        last = points.max(dimension)
-        if points.sizes[dimension] > 1 and np.count_nonzero(~np.isnan(_taken(cells, last.values))) == having:
-            points = last
-            if not str(dimension).startswith("repeat"):
-                break
-    return points
+
+def _ends_of_passes(cells: dict[Column, NDArray[Any]], points: xr.Variable) -> dict[str, xr.Variable]:
+    """By the name of each fit over a sweep, the last point of each pass, which is where it is stored."""
+    names = {column.name for column in cells if column.derived}
+    fits: dict[str, NDArray[np.bool_]] = {}
+    for column, values in cells.items():
+        if column.derived and f"{column.name}_error" in names and values.dtype != object:
+            fit = column.name.partition(".")[0]
+            fits[fit] = ~np.isnan(values) | fits.get(fit, False)
+    lasts = [points.max(each) for each in points.dims[::-1] if points.sizes[each] > 1] if fits else []
+    # In a shuffled sweep, a point can end a line along another dimension by chance. Then most of those lack a fit.
+    lasts.sort(key=lambda last: last.size)
+    ends = {fit: next((last for last in lasts if _holds_all(last, having)), None) for fit, having in fits.items()}
+    return {fit: last for fit, last in ends.items() if last is not None}
+
+
+def _points_of(column: Column, cells: NDArray[Any], ends: dict[str, xr.Variable]) -> xr.Variable | None:
+    """A fit, and whatever is computed from one, lacks the dimension along which it was made."""
+    if not ends or not column.derived or cells.dtype == object:
+        return None
+    if (own := ends.get(column.name.partition(".")[0])) is not None:
+        return own
+    return next((last for last in ends.values() if _holds_all(last, ~np.isnan(cells))), None)
 
 
 def _attributes(info: RunInfo) -> dict[str, Any]:
@@ -193,12 +207,12 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     coordinates["point"] = xr.Variable(dimensions, points)
 
     variables: dict[str, xr.Variable] = {}
+    ends = {} if grid is None else _ends_of_passes(cells, coordinates["point"])
     for column in stored:
         if column[:2] == ("step", "about") and not every_point:
             continue
-        at = coordinates["point"]
-        if column.derived and grid is not None and cells[column].dtype != object:
-            at = _ends_of_passes(cells[column], at)
+        if (at := _points_of(column, cells[column], ends)) is None:
+            at = coordinates["point"]
         if along := column.axis:
             places = Column(along.name, "asked", along.unit)
             coordinates[along.name] = _variable([along.name], places, source.axis(run, column))
