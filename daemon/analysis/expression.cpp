@@ -199,6 +199,11 @@ private:
     }
 
     [[noreturn]] void refuse_name(std::string_view name) const {
+        // Text that is pasted from a paper has these.
+        for (const std::string_view sign : {"\u2013", "\u2212", "\u00d7", "\u00b7", "\u00f7", "\u00b2"}) {
+            if (name.find(sign) != name.npos)
+                throw mistake(fmt::format("a formula cannot hold '{}'", sign), "Use the plain signs + - * / ^");
+        }
         std::vector<std::string> names;
         names.reserve(known_.size());
         for (const auto& entry : known_) names.push_back(entry.first);

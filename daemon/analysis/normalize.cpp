@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "daemon/analysis/signal.hpp"
 
@@ -52,9 +51,7 @@ public:
     Normalize(const std::string& name, const yaml::Node& spec, const RunLayout& layout)
         : signal_(spec.allow_keys({"normalize", "ignore"})["normalize"], layout),
           output_(result_column(name)),
-          is_of_frames_(layout.cameras.contains(signal_.detector())),
-          has_grid_(!layout.axes.empty()),
-          may_differ_(layout.set_by_references) {
+          is_of_frames_(layout.cameras.contains(signal_.detector())) {
         const store::Column& input = signal_.column();
         output_.axis = input.axis;
         if (!layout.has_references)
@@ -63,11 +60,13 @@ public:
             spec.fail(fmt::format("{} is computed from other results, so its dark cannot be subtracted", input.name),
                       "Normalize each reading, and use those in the formula");
         }
+        std::vector<std::string> may_differ = layout.set_by_references;
         if (const auto ignored = spec.find("ignore")) {
             for (const yaml::Node& item : ignored->one_or_more())
-                may_differ_.push_back(layout.result(item.text(), item).name);
+                may_differ.push_back(layout.result(item.text(), item).name);
         }
-        for (const store::Column& column : layout.columns) consider(column);
+        conditions_ = Conditions(
+            layout, [this, may_differ](const store::Column& column) { return must_match(column, may_differ); });
     }
 
     std::vector<std::string> inputs() const override { return {signal_.column().name}; }
@@ -75,10 +74,6 @@ public:
     bool is_sequential() const override { return true; }
 
     void compute(Observation& observation) override {
-        if (!has_grid_) {
-            // A script may set what its plan does not name.
-            for (const auto& [column, cell] : observation.values()) consider(column);
-        }
         if (observation.kind == PointKind::dark) remember_dark(observation);
         if (observation.kind == PointKind::reference) remember_reference(observation);
         if (observation.kind != PointKind::measure) return;
@@ -103,13 +98,7 @@ private:
         bool is_dark_frame = false;
     };
 
-    void consider(const store::Column& column) {
-        if (!considered_.emplace(column.name, column.role).second || !must_match(column)) return;
-        conditions_.add(column);
-        latest_conditions_.emplace_back();
-    }
-
-    bool must_match(const store::Column& column) const {
+    bool must_match(const store::Column& column, const std::vector<std::string>& may_differ) const {
         const std::string& detector = signal_.detector();
         if (column.name.ends_with(".exposure")) {
             // An automatic exposure is known only from its read-back. Counts are scaled by it, and rates do not care.
@@ -120,7 +109,7 @@ private:
         }
         // A scan moves the sample under one reference.
         const bool is_stage = column.dimension == Dimension::length && column.name.ends_with(".position");
-        return column.role == Role::asked && !is_stage && std::ranges::count(may_differ_, column.name) == 0;
+        return column.role == Role::asked && !is_stage && std::ranges::count(may_differ, column.name) == 0;
     }
 
     /// The camera's mean and peak.
@@ -158,7 +147,7 @@ private:
         const auto found = references_.find(conditions);
         if (found != references_.end()) return found->second;
         throw Error(Cause::bad_input,
-                    "its reference was taken at another " + conditions_.differences(conditions, latest_conditions_),
+                    "its reference was taken at another " + Conditions::differences(conditions, latest_conditions_),
                     "Take references more often, or name under 'ignore' what cannot change them");
     }
 
@@ -208,9 +197,6 @@ private:
     Signal signal_;
     store::Column output_;
     bool is_of_frames_;
-    bool has_grid_;
-    std::vector<std::string> may_differ_;
-    std::set<std::pair<std::string, Role>> considered_;
     std::optional<std::pair<double, double>> dark_levels_;
     Conditions conditions_;
     std::map<Conditions::Values, Reference> references_;  ///< The latest under each set of conditions.

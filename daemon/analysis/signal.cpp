@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace lightbench::daemon {
 namespace {
@@ -25,18 +26,28 @@ std::string detector_of(const store::Column& column, const RunLayout& layout) {
 
 }  // namespace
 
+Conditions::Conditions(const RunLayout& layout, std::function<bool(const store::Column&)> matters)
+    : matters_(std::move(matters)) {
+    if (!layout.axes.empty()) std::ranges::copy_if(layout.columns, std::back_inserter(columns_.emplace()), matters_);
+}
+
 Conditions::Values Conditions::of(const Observation& observation) const {
     Values values;
-    values.reserve(columns_.size());
-    for (const store::Column& column : columns_) values.push_back(observation.cell(column.name, column.role));
+    if (columns_) {
+        for (const store::Column& column : *columns_) values[column.name] = observation.cell(column.name, column.role);
+        return values;
+    }
+    for (auto& [column, cell] : observation.values()) {
+        if (matters_(column)) values[column.name] = std::move(cell);
+    }
     return values;
 }
 
-std::string Conditions::differences(const Values& one, const Values& other) const {
+std::string Conditions::differences(const Values& one, const Values& other) {
+    Values differing;
+    std::ranges::set_symmetric_difference(one, other, std::inserter(differing, differing.end()), std::less());
     std::vector<std::string> names;
-    for (std::size_t index = 0; index < columns_.size(); ++index) {
-        if (one.at(index) != other.at(index)) names.push_back(columns_[index].name);
-    }
+    for (const auto& entry : differing) names.push_back(entry.first);
     return fmt::format("{}", fmt::join(names, " and "));
 }
 
@@ -52,14 +63,13 @@ Signal::Signal(const yaml::Node& name, const RunLayout& layout) : column_(layout
     // Whatever else is computed from frames has had the dark taken off already.
     needs_dark_ =
         layout.has_darks && (is_level || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
-    if (const store::Column* exposure = layout.find(detector_ + ".exposure")) settings_.add(*exposure);
-    for (const store::Column& other : layout.columns) {
+    settings_ = Conditions(layout, [prefix = detector_ + "."](const store::Column& other) {
+        if (!other.name.starts_with(prefix)) return false;
+        const std::string setting = other.name.substr(prefix.size());
+        if (setting == "exposure") return other.role == Role::result;
         // A meter follows the light's wavelength, and a source that monitors itself is off in the dark.
-        const auto is = [&](std::string_view setting) { return other.name.ends_with(setting); };
-        if (other.role == Role::asked && other.name.starts_with(detector_ + ".") && !is(".exposure") &&
-            !is(".wavelength") && !is(".emission"))
-            settings_.add(other);
-    }
+        return other.role == Role::asked && setting != "wavelength" && setting != "emission";
+    });
 }
 
 Signal::Reading Signal::read(const Observation& observation) const {
@@ -93,9 +103,10 @@ const Signal::Dark* Signal::dark_for(const Reading& reading) const {
     if (darks_.empty()) throw Error(Cause::bad_input, "no dark point came before it");
     const auto found = darks_.find(reading.settings);
     if (found == darks_.end()) {
-        throw Error(Cause::bad_input,
-                    "its dark point was taken at another " + settings_.differences(reading.settings, latest_settings_),
-                    "Hold that still, or take a dark point at each of its values");
+        throw Error(
+            Cause::bad_input,
+            "its dark point was taken at another " + Conditions::differences(reading.settings, latest_settings_),
+            "Hold that still, or take a dark point at each of its values");
     }
     if (found->second.latest.values.empty()) throw Error(Cause::instrument, "its dark point has no " + column_.name);
     return &found->second;

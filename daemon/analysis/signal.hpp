@@ -1,21 +1,27 @@
 #pragma once
 
+#include <functional>
+
 #include "daemon/analysis/layout.hpp"
 
 namespace lightbench::daemon {
 
-/// A list of a point's values that other points have to share, if they are to be compared with it.
+/// Those of a point's values that other points have to share, if they are to be compared with it.
 class Conditions {
 public:
-    using Values = std::vector<store::Cell>;
+    using Values = std::map<std::string, store::Cell>;
 
-    void add(const store::Column& column) { columns_.push_back(column); }
+    Conditions() = default;
+    Conditions(const RunLayout& layout, std::function<bool(const store::Column&)> matters);
+
     Values of(const Observation& observation) const;
     /// The names of those that differ, as in "laser.power and aotf.wavelength".
-    std::string differences(const Values& one, const Values& other) const;
+    static std::string differences(const Values& one, const Values& other);
 
 private:
-    std::vector<store::Column> columns_;
+    std::function<bool(const store::Column&)> matters_;
+    /// None where there is no sweep, since a script may set what its plan does not name.
+    std::optional<std::vector<store::Column>> columns_;
 };
 
 /// One result of a run's points, a number or an array, and what it reads in the dark. A number is an array of one here.

@@ -75,6 +75,35 @@ def test_results_are_right_across_a_kill_and_the_same_when_reprocessed(lab, rig)
     assert f"<td>{np.degrees(float(data['law.angle'][0, -1])):.3f} ± " in report
 
 
+def test_a_script_gets_no_value_over_a_reference_at_another_setting(lab, rig):
+    plan = {key: PLAN[key] for key in ("set", "measure")}
+    plan["reference"] = {"every": 1000, "set": {"sample.position": "5 mm"}}
+    plan["results"] = {"T": {"normalize": "diode.voltage"}}
+    with lightbench.connect(lab.data, bench=rig) as bench, bench.adaptive(plan) as run:
+        first, turned, back = (run.measure({"turn.angle": f"{angle} deg"}) for angle in (35, 80, 35))
+    assert [first["T"], back["T"]] == pytest.approx([0.8, 0.8], abs=0.01)
+    assert "T" not in turned
+    assert "its reference was taken at another turn.angle" in turned.fault
+
+
+def test_only_a_fit_and_what_comes_of_it_lose_a_dimension(lab):
+    xs = {"x.position": {"from": "0 um", "to": "20 um", "points": 11}}
+    results = {
+        "bell": "exp(-((x.position - 8 um - y.position) / 5 um)^2)",
+        "focus": {"peak": "bell", "against": "x.position"},
+        "shift": "focus.position - 8 um",
+    }
+    ys = {"y.position": ["0 um", "2 um"]}
+    with lightbench.connect(lab.data, bench=ideal(lab)) as bench:
+        for seed in range(4):
+            data = bench.run({"sweep": [xs, ys], "shuffle": seed, "measure": ["meter"], "results": results}).to_xarray()
+            assert data["focus.position"].dims == data["shift"].dims == ("y.position",)
+            np.testing.assert_allclose(data["shift"], [0, 2e-6], atol=1e-9)
+        results = {"rare": "sqrt(x.position - 19 um)"}
+        data = bench.run({"sweep": [ys, xs], "measure": ["meter"], "results": results}).to_xarray()
+    assert data["rare"].dims == ("y.position", "x.position")
+
+
 def test_results_are_added_to_a_run_without_frames_and_kept(lab):
     sweep = [{"x.position": {"from": "0 um", "to": "20 um", "points": 21}}]
     lab.run({"sweep": sweep, "measure": ["meter"]}, "--bench", ideal(lab))
@@ -98,6 +127,7 @@ def test_a_mistake_is_refused_before_anything_moves(lab):
     for result, cause in [
         ("meter.power + x.position", "a power with a length"),
         ("2 * laser.emission", "laser.emission is text"),
+        ("meter.power \u2212 1 mW", "Use the plain signs"),
         ("{normalize: meter.power}", "needs reference points"),
     ]:
         message = lab.refusal("run", lab.write("plan.yaml", plan.replace("{}", result)), "--bench", ideal(lab))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from .errors import BadInput, NotFound
@@ -55,9 +54,6 @@ def plot(data: xr.Dataset, name: str | None, **options: Any) -> Any:
     if values.ndim == 0:
         raise BadInput(f"{name} is one value for the whole run. to_xarray()['{name}'] has it.")
     own_axis = _own_axis(data, name)
-    if own_axis:
-        # A value that is saturated is infinite.
-        values = values.where(np.isfinite(values))
     values = values.mean("repeat", keep_attrs=True) if "repeat" in values.dims else values
     values = values.squeeze(drop=True) if values.size > 1 else values
     for dimension in values.dims:
