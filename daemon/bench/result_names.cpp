@@ -21,7 +21,9 @@ void refuse_clashing_names(const Bench& bench) {
     };
     for (const auto& detector : bench.detectors) {
         const yaml::Node& entry = detector->instrument->options();
-        if (bench.catalog.find(detector->name()) == nullptr) claim(detector->name(), entry);
+        // A meter's reading is a parameter too, and is claimed as one.
+        const Parameter* namesake = bench.catalog.find(detector->name());
+        if (namesake == nullptr || namesake->role != Parameter::Role::reading) claim(detector->name(), entry);
         if (detector->column) claim(detector->error_column().name, entry);
         if (!detector->format) continue;
         for (const std::string& result : results_of_a_camera) claim(detector->name() + "." + result, entry);

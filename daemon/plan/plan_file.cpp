@@ -64,10 +64,9 @@ void read_measure(Plan& plan, const yaml::Node& root) {
     for (const yaml::Node& item : measure ? measure->one_or_more() : std::vector<yaml::Node>()) {
         const std::string& choice = choices[item.choice(choices)];
         const Parameter* parameter = plan.bench.catalog.find(choice);
-        if (parameter != nullptr && parameter->role != Role::reading) {
-            if (std::ranges::count(plan.readings, parameter) == 0) plan.readings.push_back(parameter);
-            continue;
-        }
+        if (parameter != nullptr && parameter->role != Role::reading &&
+            std::ranges::count(plan.readings, parameter) == 0)
+            plan.readings.push_back(parameter);
         for (const auto& detector : plan.bench.detectors) {
             if (choice == detector->name() || choice == detector->instrument->name()) plan.measure(*detector);
         }

@@ -22,7 +22,7 @@ void append(PackedColumn& column, KnownTexts& known, const Cell& cell) {
     column.numbers.push_back(number != nullptr ? *number : NAN);
 }
 
-/// A bin's mean passes over absent values, and is infinite if any is saturated.
+/// A bin's mean passes over absent values.
 void append_binned(std::vector<double>& means, std::span<const double> values, std::size_t bin) {
     for (std::size_t first = 0; first < values.size(); first += bin) {
         double sum = 0;

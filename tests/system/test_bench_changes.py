@@ -57,6 +57,21 @@ def test_a_selector_may_have_the_name_of_a_stage(lab):
     assert values_of(lab.run({"set": {"x": "near"}}, "--bench", bench), "x") == ["near"]
 
 
+def test_a_meter_is_measured_though_a_selector_has_its_name(lab):
+    bench = ideal(lab, selectors={"meter": {"near": {"set": {"x.position": "1 um"}}}})
+    points = lab.run({"set": {"meter": "near"}, "measure": ["meter"]}, "--bench", bench)
+    assert values_of(points, "meter.power") == [1e-3]
+
+
+def test_only_the_whole_name_of_a_score_is_kept_from_selectors(lab):
+    imager = Imager(lab, {})
+    choices = {"low": {"set": {"laser.power": "10 %"}}}
+    imager.bench["selectors"] |= {"energy": choices, "transmission": choices}
+    assert "transmission" in lab.cli("devices", *attached(imager))
+    imager.bench["selectors"]["loss"] = choices
+    assert "'loss'" in lab.refusal("devices", *attached(imager))
+
+
 def test_a_resume_is_stopped_by_any_key_that_is_not_harmless(lab):
     def bench(meter=(), choices=("a1", "a2"), **more):
         selectors = {"place": {name: {"set": {"y.position": f"{name[1]} um"}} for name in choices}}

@@ -121,7 +121,9 @@ private:
     ChipSetup setup_;
 };
 
-std::optional<Dependence> dependence_of(const std::string&, const BenchFacts&) {
+std::optional<Dependence> dependence_of(const std::string& kind, const BenchFacts&) {
+    if (kind != calibration::reference_kind && kind != calibration::couplers_kind && kind != calibration::ports_kind)
+        return std::nullopt;
     return Dependence{.named_by_record = below("/chip", {"ports", "reference"}), .mounting = {"/selectors/task/"}};
 }
 

@@ -18,10 +18,10 @@ constexpr Length probe = 4_um;
 constexpr Length close_enough = 0.3_um;
 constexpr int most_moves = 3;
 
-/// The camera's view of one structure, at one exposure.
-class View {
+/// Finds the couplers of one structure on the camera, at one exposure.
+class CouplerFinder {
 public:
-    View(const ChipShot& shot, ChipRig& rig) : shot_(shot), rig_(rig) {
+    CouplerFinder(const ChipShot& shot, ChipRig& rig) : shot_(shot), rig_(rig) {
         shot_.pattern.reset();
         const Frame first = rig.look(shot_, std::nullopt);
         exposure_ = first.exposure;
@@ -88,14 +88,14 @@ private:
 }  // namespace
 
 std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
-    View view(shot, rig_);
+    CouplerFinder finder(shot, rig_);
     Position& stage = shot.stage;
-    cv::Vec2d offset = view.offset_at(stage);
+    cv::Vec2d offset = finder.offset_at(stage);
     if (!response_) {
         response_.emplace();
         for (int axis = 0; axis < 2; ++axis) {
             stage[axis] += probe;
-            const cv::Vec2d before = std::exchange(offset, view.offset_at(stage));
+            const cv::Vec2d before = std::exchange(offset, finder.offset_at(stage));
             (*response_)[axis] = {(offset - before)[0] / probe.si(), (offset - before)[1] / probe.si()};
         }
     }
@@ -111,7 +111,7 @@ std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
         const auto distance = Length::from_si(cv::norm(away));
         if (moves > 0 && distance < close_enough) {
             // Couplers that scatter unevenly pull the centroid aside.
-            const double apart = cv::norm(response.inv() * view.offset_at(stage, true) - away);
+            const double apart = cv::norm(response.inv() * finder.offset_at(stage, true) - away);
             return {stage, Length::from_si(covering_error(distance.si(), {{{0}, {apart}}}))};
         }
         if (moves == most_moves) {
@@ -119,7 +119,7 @@ std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
                           "Check the stage for backlash and drift");
         }
         for (int axis = 0; axis < 2; ++axis) stage[axis] -= Length::from_si(away[axis]);
-        offset = view.offset_at(stage);
+        offset = finder.offset_at(stage);
     }
 }
 

@@ -176,6 +176,8 @@ std::shared_ptr<Analysis> make_classification(std::shared_ptr<const calibration:
 }
 
 bool is_class_result(const std::string& name) {
+    // These only ever come with a class after them.
+    if (name.ends_with("energy") || name.ends_with("transmission")) return false;
     return name == "classes" || std::ranges::count(class_columns(), name, &store::Column::name) > 0;
 }
 

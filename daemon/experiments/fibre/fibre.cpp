@@ -26,10 +26,17 @@ private:
     FibreSetup setup_;
 };
 
+std::optional<Dependence> dependence_of(const std::string& kind, const BenchFacts&) {
+    return kind == "fibre" ? std::optional(Dependence{.only = {"/fibre"}}) : std::nullopt;
+}
+
 }  // namespace
 
 ExperimentKind fibre_kind() {
-    return {.section = "fibre", .make = make_experiment<Fibre>, .harmless = below("/fibre", {"reach", "spot"})};
+    return {.section = "fibre",
+            .make = make_experiment<Fibre>,
+            .harmless = below("/fibre", {"reach", "spot"}),
+            .dependence = dependence_of};
 }
 
 }  // namespace lightbench::daemon

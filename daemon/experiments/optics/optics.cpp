@@ -54,6 +54,9 @@ bool is_due(const calibration::Procedure& procedure, const calibration::Brief& b
 }
 
 std::optional<Dependence> dependence_of(const std::string& kind, const BenchFacts& facts) {
+    // Each kind of record is named after the procedure that makes it.
+    if (std::ranges::count(calibration::all_procedures(), kind, &calibration::Procedure::name) == 0)
+        return std::nullopt;
     const auto is_among = [&](const std::set<std::string>& kinds) { return kinds.contains(kind); };
     if (is_among({"lag", "dark", "gain", "flat"})) return Dependence{.only = {"/optics/camera"}};
     Dependence dependence{.named_by_record = {"/optics/primaries"}};
