@@ -33,10 +33,18 @@ Judge::Judge(const twin::Design& design, std::vector<Case> cases, const twin::Tw
              std::function<void()> between_scores)
     : design_(design), cases_(std::move(cases)), twin_(twin), between_scores_(std::move(between_scores)) {}
 
-Quality Judge::operator()(const twin::Errors& errors) const {
+Quality Judge::operator()(const twin::Errors& errors) const { return score(errors, {}); }
+
+double Judge::roughly(const twin::Errors& errors) const {
+    Length finest = design_.input.pitch;
+    for (int index = 0; index < design_.layer_count(); ++index) finest = std::min(finest, design_.layer(index).pitch);
+    return score(errors, finest).pcc;
+}
+
+Quality Judge::score(const twin::Errors& errors, Length sampling) const {
     twin::Errors present = errors;
     std::erase_if(present, [](const auto& error) { return error.second == 0; });
-    if (const auto found = scored_.find(present); found != scored_.end()) return found->second;
+    if (const auto found = scored_.find({present, sampling}); found != scored_.end()) return found->second;
     if (between_scores_) between_scores_();
     const twin::Design system = twin::with_errors(design_, errors, twin::Mounting::forward);
     // As on a bench, the efficiency counts from the same beam and sensor with the device out.
@@ -44,16 +52,17 @@ Quality Judge::operator()(const twin::Errors& errors) const {
     std::vector<Quality> each(cases_.size());
     twin::parallel_jobs(static_cast<int>(cases_.size()), [&](int index) {
         const auto& [object, wavelength] = cases_[index];
-        const Image image = twin_.simulate(system, object, {wavelength});
+        const twin::Light light{.wavelength = wavelength, .sampling = sampling};
+        const Image image = twin_.simulate(system, object, light);
         each[index] = {image.shape() == object.shape() ? pcc(image.values(), object.values()).value_or(0) : 0,
-                       sum_of(image.values()) / sum_of(twin_.simulate(bare, object, {wavelength}).values())};
+                       sum_of(image.values()) / sum_of(twin_.simulate(bare, object, light).values())};
     });
     Quality mean;
     for (const Quality& quality : each) {
         mean.pcc += quality.pcc / static_cast<double>(each.size());
         mean.efficiency += quality.efficiency / static_cast<double>(each.size());
     }
-    return scored_[present] = mean;
+    return scored_[{present, sampling}] = mean;
 }
 
 twin::Parameter member_of_group(const std::string& key) {
@@ -108,7 +117,7 @@ twin::Errors best_place(const std::vector<twin::ErrorTerm>& terms, twin::Errors 
             axial ? judge.design().gap(term.index).length.si() / 30 : judge.design().input.pitch.si() / 4;
         const auto at = [&](double steps) {
             errors[term.name] = steps * step;
-            return judge(errors).pcc;
+            return judge.roughly(errors);
         };
         const double top = climb_to_top(at, most_steps);
         // A gain too small to measure is not worth leaving the design's place for.

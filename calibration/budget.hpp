@@ -27,14 +27,18 @@ public:
           std::function<void()> between_scores = {});
 
     Quality operator()(const twin::Errors& errors) const;
+    /// The PCC without the steepest rays, at a quarter of the cost. It serves to find a best place, not to quote.
+    double roughly(const twin::Errors& errors) const;
     const twin::Design& design() const { return design_; }
 
 private:
+    Quality score(const twin::Errors& errors, Length sampling) const;
+
     twin::Design design_;
     std::vector<Case> cases_;
     const twin::Twin& twin_;
     std::function<void()> between_scores_;
-    mutable std::map<twin::Errors, Quality> scored_;
+    mutable std::map<std::pair<twin::Errors, Length>, Quality> scored_;
 };
 
 /// Errors that belong together, such as a layer's x and y.

@@ -8,6 +8,7 @@
 
 #include "calibration/model.hpp"
 #include "calibration/reduction/locate.hpp"
+#include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/unmix.hpp"
 #include "common/cache.hpp"
 #include "common/metrics.hpp"
@@ -130,32 +131,38 @@ struct Comparer::State {
         return result;
     }
 
-    /// On the sensor's pixels; with no map, on the field's.
+    /// On the pixels of `grid`. The cover glass, the blur and the background stay as they were fitted.
+    Image light_on(const twin::OutputPlane& grid, const Scene& scene, Length line) const {
+        twin::Design design = design_for(optics, records, scene);
+        design.output.pixels = grid.pixels;
+        design.output.pitch = grid.pitch;
+        design.output.offset = grid.offset;
+        design.output.rotation = grid.rotation;
+        const Field amplitude = amplitude_for(optics, records, scene.object);
+        return twin.simulate_amplitudes(design, {&amplitude, 1}, light_at(optics, records, line)).front();
+    }
+
+    /// On the pixels of the window of `map`; with no map, on the field's.
     std::shared_ptr<const Image> predict(const Scene& scene, Length line, const FieldMap* map) {
-        const twin::OutputPlane& grid = map != nullptr ? map->sensor_plane() : optics.design.output;
+        const Shape shape = map != nullptr ? map->window().shape : optics.design.output.pixels;
         const std::tuple key{scene.object, line, view_of(scene), scene.distance, map != nullptr};
-        return predictions.get(key, grid.pixels.size() * sizeof(float), [&] {
-            twin::Design design = design_for(optics, records, scene);
-            // The cover glass, the blur and the background stay as they were fitted.
-            design.output.pixels = grid.pixels;
-            design.output.pitch = grid.pitch;
-            design.output.offset = grid.offset;
-            design.output.rotation = grid.rotation;
-            const Field amplitude = amplitude_for(optics, records, scene.object);
-            const Image light =
-                twin.simulate_amplitudes(design, {&amplitude, 1}, light_at(optics, records, line)).front();
-            return map != nullptr ? map->orientation().as_framed(light) : light;
+        return predictions.get(key, shape.size() * sizeof(float), [&] {
+            if (map == nullptr) return light_on(optics.design.output, scene, line);
+            // Light that misses the field adds to its background too, and backward that is most of the light.
+            const bool has_background = design_for(optics, records, scene).output.background != Fraction();
+            const FieldMap lit = has_background ? surroundings(optics, placement_for(records, scene)) : *map;
+            const Image light = lit.orientation().as_framed(light_on(lit.sensor_plane(), scene, line));
+            return image_of(mat_of(light)(rectangle(map->window()) - rectangle(lit.window()).tl()));
         });
     }
 
     /// The twin's mean light with the device out, in as much of the field as a reference holds.
     double bare_light(Scene scene, Length line) {
         scene.device_in = scene.backward = false;
-        Image light = *predict(scene, line, nullptr);
         const Record* registration = find(records, registration_subject(View::device_out));
-        if (registration != nullptr && Placement::is_in(*registration))
-            std::ranges::transform(light.values(), map_for(scene).coverage().values(), light.data(), std::multiplies());
-        return mean_of(light);
+        if (registration == nullptr || !Placement::is_in(*registration)) return mean_of(*predict(scene, line, nullptr));
+        const FieldMap map = map_for(scene);
+        return mean_of(map.resample(*predict(scene, line, &map)));
     }
 
     /// The twin's frame through the capture's own reduction, for unit incident intensity in each line.

@@ -83,6 +83,12 @@ Placement placement_for(const Records& records, const Scene& scene) {
     return placement;
 }
 
+FieldMap surroundings(const Optics& optics, const Placement& placement) {
+    twin::OutputPlane roomy = optics.design.output;
+    roomy.pitch = roomy.pitch * 1.2;
+    return {optics.sensor, roomy, placement};
+}
+
 std::string plane_value_name(const Scene& scene, std::string_view part) {
     return fmt::format("plane.{}@{}, {}, {}, {}", part, scene.object, listed(wavelengths_of(scene)),
                        name_of(view_of(scene)), to_string(scene.distance.value()));

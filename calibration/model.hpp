@@ -19,6 +19,10 @@ twin::Design design_for(const Optics& optics, const Records& records, const Scen
 /// Where the sensor lies for `scene`, by the registration of its view.
 Placement placement_for(const Records& records, const Scene& scene);
 
+/// What a fit sees of the frame: a fifth more than the field, so that it still holds the light if the field is some way
+/// off. The sensor's background is a share of the mean light there.
+FieldMap surroundings(const Optics& optics, const Placement& placement);
+
 /// The name under which a record `twin` keeps the "distance", "x" or "y" of one plane of a focal stack.
 std::string plane_value_name(const Scene& scene, std::string_view part);
 /// Likewise, the "real" or "imaginary" part of the field that the fit retrieved for an object.

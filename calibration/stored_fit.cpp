@@ -6,8 +6,11 @@
 #include <cmath>
 #include <set>
 
+#include "calibration/comparison.hpp"
 #include "calibration/fit_record.hpp"
 #include "calibration/model.hpp"
+#include "calibration/procedures/appraisal.hpp"
+#include "calibration/uncertainty.hpp"
 #include "sim/twin/fit/holding_out.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
 
@@ -17,6 +20,7 @@ namespace {
 constexpr std::size_t most_images = 24;
 constexpr std::size_t most_planes = 200;
 constexpr std::size_t most_named = 3;
+constexpr std::size_t most_in_budget = 3;
 
 bool spoils_one_capture(const Error& error) {
     return error.cause() == Cause::calibration || error.cause() == Cause::out_of_range;
@@ -155,13 +159,60 @@ void store_shifts(const StoredFit& stored, const Brief& brief, std::span<const S
     }
 }
 
+/// The forward captures on which to draw up an error budget: a few of those that were held out, if any were.
+std::vector<const StoredCapture*> budget_cases(const StoredFit& stored, const Optics& optics,
+                                               std::span<const StoredCapture> captures) {
+    std::map<bool, std::vector<const StoredCapture*>> by_held_out;
+    for (std::size_t index = 0; index < stored.captures.size(); ++index) {
+        const StoredCapture& capture = captures[stored.sources[index]];
+        const Scene& scene = capture.scene;
+        auto& cases = by_held_out[stored.captures[index].held_out];
+        if (view_of(scene) != View::forward || scene.distance || scene.object == optics.calibration_object ||
+            optics.fields.contains(scene.object) || cases.size() == most_in_budget)
+            continue;
+        if (cases.empty() || cases.back()->scene != scene) cases.push_back(&capture);
+    }
+    return by_held_out[!by_held_out[true].empty()];
+}
+
+/// For an imager, whose images can be held against its objects.
+void store_budget(const StoredFit& stored, const Brief& brief, std::span<const StoredCapture> captures,
+                  const StoredFitOptions& options, Record& record) {
+    if (!is_imager(brief.optics) || options.free_input) return;
+    const Comparer comparer(brief.optics, brief.records, brief.twin);
+    std::vector<Scene> scenes;
+    std::map<std::string, std::vector<double>> scores;
+    for (const StoredCapture* capture : budget_cases(stored, brief.optics, captures)) {
+        if (scenes.size() >= most_in_budget) break;
+        Scene bare = capture->scene;
+        bare.device_in = false;
+        const auto out = std::ranges::find(captures, bare, &StoredCapture::scene);
+        try {
+            const Signals reference =
+                out != captures.end() ? comparer.signals(bare, out->frames(), out->dark()) : Signals();
+            for (const auto& [name, score] :
+                 comparer.compare(capture->scene, capture->frames(), capture->dark(), reference).scores)
+                scores[name.substr(0, name.find('@'))].push_back(score);
+            for (const SpectralLine& line : capture->scene.lines) scenes.push_back({capture->scene.object, {line}});
+        } catch (const Error& error) {
+            if (!spoils_one_capture(error)) throw;
+        }
+    }
+    std::map<std::string, double> means;
+    for (const auto& [name, values] : scores) {
+        if (values.size() == scenes.size()) means[name] = mean_of(values).value;
+    }
+    if (means.contains("pcc_capture_object"))
+        add_budget(brief, judge_for(brief, scenes, options.check_running), means, record);
+}
+
 /// The view with the device out is registered afresh, since the fit has moved the object.
 void add_records(StoredFit& stored, Brief& brief, std::span<const StoredCapture> captures,
                  const StoredFitOptions& options, const std::optional<Sight>& bare) {
     Record record = require(brief.records, {"twin", ""});
     stored.store_terms(record);
     stored.store_pictures(record);
-    record.summary = verdict_of(stored, record) + stored.notes();
+    record.summary = verdict_of(stored, record);
     put(brief, record);
     store_margin(stored, brief, captures, record);
     put(brief, record);
@@ -179,6 +230,9 @@ void add_records(StoredFit& stored, Brief& brief, std::span<const StoredCapture>
             stored.records.push_back(refused_registration(view, error));
         }
     }
+    for (const Record& registration : stored.records) put(brief, registration);
+    store_budget(stored, brief, captures, options, record);
+    record.summary += stored.notes();
     stored.records.push_back(std::move(record));
 }
 

@@ -1,9 +1,10 @@
 #include "calibration/uncertainty.hpp"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <opencv2/core.hpp>
+
+#include "sim/twin/fit/student.hpp"
 
 namespace lightbench::calibration {
 
@@ -22,7 +23,7 @@ double covering_error(double noise, const std::vector<Parts>& divisions) {
     return std::sqrt(noise * noise + widest);
 }
 
-double widening_for(double spare_values) { return quantile(boost::math::students_t(spare_values), 0.975) / 1.96; }
+double widening_for(double spare_values) { return twin::student_95(spare_values) / 1.96; }
 
 Estimate mean_of(std::span<const double> values) {
     return Regression(std::vector(values.size(), Regression::Row{1}), {values.begin(), values.end()}).at({1});

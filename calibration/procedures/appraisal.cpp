@@ -116,9 +116,15 @@ void add_remedies(const Optics& optics, const twin::Errors& errors, const Judge&
     values["remedy.device"] = remedies.device;
 }
 
-void add_budget(const Brief& brief, Rig& rig, Record& record) {
+}  // namespace
+
+void add_budget(const Brief& brief, const Judge& judge, const std::map<std::string, double>& captured, Record& record) {
+    const auto score = [&](const char* name) { return captured.contains(name) ? captured.at(name) : NAN; };
+    record.values["pcc_capture"] = score("pcc_capture_object");
+    record.values["pcc_fitted"] = score("pcc_twin_object");
+    record.values["efficiency_capture"] = score("efficiency_capture");
+    record.values["efficiency_fitted"] = score("efficiency_twin");
     const twin::Errors errors = fitted_errors(brief.optics, brief.records);
-    const Judge judge = judge_for(brief, [&] { rig.check_running(); });
     record.values["pcc_design"] = judge({}).pcc;
     record.values["efficiency_design"] = judge({}).efficiency;
     std::vector<std::string> findings = add_costs(errors, judge, record);
@@ -128,15 +134,22 @@ void add_budget(const Brief& brief, Rig& rig, Record& record) {
     record.summary = fmt::format("{}", fmt::join(findings, "; "));
 }
 
-}  // namespace
-
 Judge judge_for(const Brief& brief, std::function<void()> between_scores) {
+    return judge_for(brief, held_out_scenes(brief), std::move(between_scores));
+}
+
+Judge judge_for(const Brief& brief, std::span<const Scene> scenes, std::function<void()> between_scores) {
     std::vector<Judge::Case> cases;
-    for (const Scene& scene : held_out_scenes(brief)) {
+    for (const Scene& scene : scenes) {
         cases.push_back({brief.optics.objects.at(scene.object),
                          light_at(brief.optics, brief.records, scene.lines[0].wavelength).wavelength});
     }
     return {brief.optics.design, std::move(cases), brief.twin, std::move(between_scores)};
+}
+
+bool is_imager(const Optics& optics) {
+    return optics.tasks.empty() && optics.design.layer_count() > 0 &&
+           optics.design.input.pixels == optics.design.output.pixels;
 }
 
 bool has_stage_for(const Optics& optics, const ErrorGroup& group) {
@@ -169,12 +182,7 @@ void appraise(const Brief& brief, Rig& rig, Record& record) {
     }
     record.summary =
         fmt::format("held-out PCC with the twin {:.3f}, and {:.3f} at sensor resolution", on_field, on_sensor);
-    const auto score = [&](const char* name) { return forward.contains(name) ? forward.at(name) : NAN; };
-    values["pcc_capture"] = score("pcc_capture_object");
-    values["pcc_fitted"] = score("pcc_twin_object");
-    values["efficiency_capture"] = score("efficiency_capture");
-    values["efficiency_fitted"] = score("efficiency_twin");
-    add_budget(brief, rig, record);
+    add_budget(brief, judge_for(brief, [&] { rig.check_running(); }), forward, record);
 }
 
 }  // namespace lightbench::calibration

@@ -22,7 +22,7 @@ constexpr std::size_t most_pictures = 8;
 constexpr int picture_side = 200;
 
 /// A term of the sensor's place, in the fit itself.
-struct Estimate {
+struct SensorTerm {
     double* value = nullptr;
     double* margin = nullptr;  ///< Null for a term that is withheld.
 
@@ -34,7 +34,7 @@ struct Estimate {
     }
 };
 
-Estimate estimate_of(twin::Fit& fit, Kind kind, twin::Mounting mounting) {
+SensorTerm sensor_term(twin::Fit& fit, Kind kind, twin::Mounting mounting) {
     for (twin::FittedTerm& each : fit.terms) {
         if (each.term.kind == kind && each.term.acts_on(mounting)) return {&each.value, &each.margin};
     }
@@ -47,9 +47,9 @@ Estimate estimate_of(twin::Fit& fit, Kind kind, twin::Mounting mounting) {
 /// The fit's sensor terms count from the part of the frame that it was given. This makes them the whole frame's.
 Located place_frame(twin::Fit& fit, const twin::OutputPlane& field, const twin::Capture& capture,
                     const Placement& near) {
-    const Estimate x = estimate_of(fit, Kind::sensor_x, capture.mounting);
-    const Estimate y = estimate_of(fit, Kind::sensor_y, capture.mounting);
-    const Estimate turn = estimate_of(fit, Kind::rotation, capture.mounting);
+    const SensorTerm x = sensor_term(fit, Kind::sensor_x, capture.mounting);
+    const SensorTerm y = sensor_term(fit, Kind::sensor_y, capture.mounting);
+    const SensorTerm turn = sensor_term(fit, Kind::rotation, capture.mounting);
     const twin::Offset part =
         turned({capture.sensor->offset.x - field.offset.x, capture.sensor->offset.y - field.offset.y}, -field.rotation);
     const twin::Offset shift = turned({Length::from_si(x.get()), Length::from_si(y.get())}, -field.rotation);

@@ -26,9 +26,10 @@ void require_slide_stage(const Optics& optics) {
 
 /// What one stage does for each unit of its travel, and how much travel is lost on reversing.
 struct StageResponse {
-    std::array<double, 3> slope;  ///< Of the object's x and y, and of the distance.
+    std::array<double, 3> slope;  ///< Of the shadow's x and y, and of the distance.
     Length backlash;
     std::array<double, 2> further;  ///< The slopes of x and y over the next stretch of travel.
+    Parts magnifications;
 };
 
 StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placement& near, Stage stage) {
@@ -37,6 +38,7 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     const Length step = optics.design.input.pitch * optics.design.input.pixels.columns / 30;
     const Length start = (*shot.trim)[stage];
     std::vector<std::array<Length, 3>> poses;
+    StageResponse response{};
     // The first only sets the side from which the next is reached. A focus stage's backlash is not sought.
     for (const int steps : {-2, -1, 1, 2, 1}) {
         if (steps == 2 && !sideways) break;
@@ -45,8 +47,8 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
         if (steps == -2) continue;
         const Pose pose = pose_in(brief, sight, near);
         poses.push_back({-pose.sensor.x, -pose.sensor.y, pose.distance});
+        if (sideways) response.magnifications.push_back(pose.magnification);
     }
-    StageResponse response{};
     for (int part = sideways ? 0 : 2; part < (sideways ? 2 : 3); ++part) {
         response.slope[part] = (poses[1][part] - poses[0][part]) / (2 * step);
         if (!sideways) continue;
@@ -62,7 +64,18 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     return response;
 }
 
-/// Where the slide's x and y stages move the object, for a unit of travel.
+/// What the frames have in common. They all show one object, so their mean is no surer than each.
+Estimate common_magnification(const Parts& frames) {
+    Estimate mean;
+    for (const auto& [value, error] : frames) {
+        mean.value += value / static_cast<double>(frames.size());
+        mean.error += error / static_cast<double>(frames.size());
+    }
+    if (!std::isfinite(mean.error)) return {1, mean.error};
+    return {mean.value, covering_error(mean.error, {frames})};
+}
+
+/// Where the slide's x and y stages move the object's shadow, for a unit of travel.
 struct Axes {
     std::array<std::array<double, 2>, 2> of_stage;
 
@@ -100,36 +113,52 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
     Length backlash;
     Axes axes{};
     Axes further{};
+    Parts magnifications;
     for (const Stage stage : {slide_x, slide_y, slide_z, sensor_z}) {
         if (optics.stages[stage].empty()) continue;
-        const auto [slope, lost, next_slope] = probe_stage(brief, rig, shot, located.placement, stage);
+        const auto [slope, lost, next_slope, seen] = probe_stage(brief, rig, shot, located.placement, stage);
         const std::string name = stage_names[stage];
         if (stage >= slide_z) {
             // A focus stage knows its own scale better than a defocused image does.
             values["gap_per_" + name] = std::copysign(1, slope[2]);
             continue;
         }
-        values.insert({{"x_per_" + name, slope[0]}, {"y_per_" + name, slope[1]}, {"backlash_" + name, lost.si()}});
+        magnifications.insert(magnifications.end(), seen.begin(), seen.end());
+        values["backlash_" + name] = lost.si();
         axes.of_stage[stage] = {slope[0], slope[1]};
         further.of_stage[stage] = next_slope;
-        backlash = std::max(backlash, abs(lost));
-        plot.series.push_back({optics.stages[stage], {{0, 0}, {slope[0], slope[1]}}});
+    }
+    const Estimate magnification = common_magnification(magnifications);
+    for (const Stage stage : {slide_x, slide_y}) {
+        const std::string name = stage_names[stage];
+        const double x = values["x_per_" + name] = axes.of_stage[stage][0] / magnification.value;
+        const double y = values["y_per_" + name] = axes.of_stage[stage][1] / magnification.value;
+        values["backlash_" + name] /= magnification.value * magnification.value;
+        backlash = std::max(backlash, abs(Length::from_si(values["backlash_" + name])));
+        plot.series.push_back({optics.stages[stage], {{0, 0}, {x, y}}});
     }
     const double determinant = axes.determinant();
     if (std::abs(determinant) < 0.5)
         throw unsound("the slide's two stages move it the same way", "Check 'optics.stages'");
     values["skew"] = axes.skew();
-    values["scale"] = axes.scale();
     // Each slope is the difference of two places, a fifteenth of the field apart.
     const double noise =
         20 * (located.offset_error.x / (optics.design.input.pitch * optics.design.input.pixels.columns));
-    values["scale_error"] = error_of(&Axes::scale, axes, further, noise);
+    std::string scale = "scale withheld, since the frames do not show how far the beam magnifies";
+    if (std::isfinite(magnification.error)) {
+        values["magnification"] = magnification.value;
+        values["magnification_error"] = magnification.error;
+        values["scale"] = axes.scale() / magnification.value;
+        values["scale_error"] = std::hypot(error_of(&Axes::scale, axes, further, noise), magnification.error);
+        scale = fmt::format("scale {:.3f} ± {:.3f} under a beam that magnifies {:.3f} times", values["scale"],
+                            values["scale_error"], magnification.value);
+    }
     values["skew_error"] = error_of(&Axes::skew, axes, further, noise);
     values["stage_mirrored"] = determinant < 0;
     values["sensor_mirrored"] = located.placement.orientation.mirrored();
     record.summary = fmt::format(
-        "scale {:.3f}, skew {:.2f}°, backlash {:.2f} um; the stages are {}-handed and the sensor is {}mirrored{}",
-        values["scale"], values["skew"] / (1_deg).si(), backlash / 1_um, determinant < 0 ? "left" : "right",
+        "{}, skew {:.2f}°, backlash {:.2f} um; the stages are {}-handed and the sensor is {}mirrored{}", scale,
+        values["skew"] / (1_deg).si(), backlash / 1_um, determinant < 0 ? "left" : "right",
         located.placement.orientation.mirrored() ? "" : "not ",
         backlash > optics.sensor.pitch / 3 ? ". Set 'optics.stages.approach' to more than the backlash" : "");
     record.plot = to_svg(plot);
@@ -139,11 +168,20 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
 std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
     const Optics& optics = brief.optics;
     require_slide_stage(optics);
-    require(brief.records, {"stage", ""});
+    const auto& stage_values = require(brief.records, {"stage", ""}).values;
+    // Against a twin of another size, each shadow would seem to lie where its own brightest parts pull it.
+    Brief magnified = brief;
+    double magnification = 1;
+    if (stage_values.contains("magnification")) {
+        magnification = stage_values.at("magnification");
+        const twin::Design bare = design_for(optics, brief.records, View::device_out);
+        magnified.optics.design.illumination.curvature +=
+            Curvature::from_si((magnification - 1) / bare.gap(0).length.si()) - bare.illumination.curvature;
+    }
     const Trim trim = trim_for(optics, brief.records, {});
     const auto place = [&](const std::string& object, std::optional<Orientation> orientation) {
         const Shot shot{.scene = scene_in(View::device_out, object, middle_line(brief)), .trim = trim};
-        return locate_in(brief, take_sight(brief, rig, shot), orientation).placement;
+        return locate_in(magnified, take_sight(brief, rig, shot), orientation).placement;
     };
     const Placement reference = place(optics.calibration_object, std::nullopt);
 
@@ -166,8 +204,8 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
         const Placement found = is_reference ? reference : place(object, reference.orientation);
         // An object may be turned on the slide, so its centre is compared along the reference's axes.
         const twin::Offset seen = turned(found.offset, reference.rotation - found.rotation);
-        const Trim travel =
-            travel_for(brief.records, {.object = {seen.x - reference.offset.x, seen.y - reference.offset.y}});
+        const Trim travel = travel_for(brief.records, {.object = {(seen.x - reference.offset.x) / magnification,
+                                                                  (seen.y - reference.offset.y) / magnification}});
         rows.push_back({1, (position.x - origin.x) / 1_mm, (position.y - origin.y) / 1_mm});
         record.values.insert(
             {{"object." + object + ".at_x", position.x.si()}, {"object." + object + ".at_y", position.y.si()}});
@@ -221,9 +259,13 @@ Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near) {
                       "Check the calibration object, the wavelength and the design's gaps");
     const twin::Errors errors = fit.errors();
     const auto length = [&](const char* name) { return Length::from_si(errors.at(name)); };
-    return {
-        {near.offset.x + length("forward.sensor.x"), near.offset.y + length("forward.sensor.y")},
-        length("forward.sensor.gap") + bare.gap(0).length - twin::without_device(brief.optics.design).gap(0).length};
+    const Length distance = bare.gap(0).length + length("forward.sensor.gap");
+    const auto curvature =
+        std::ranges::find(fit.terms, twin::ErrorTerm::Kind::curvature, [](const auto& each) { return each.term.kind; });
+    return {{near.offset.x + length("forward.sensor.x"), near.offset.y + length("forward.sensor.y")},
+            distance - twin::without_device(brief.optics.design).gap(0).length,
+            {1 + (bare.illumination.curvature.si() + errors.at("beam.curvature")) * distance.si(),
+             curvature != fit.terms.end() ? curvature->margin / 1.96 * distance.si() : HUGE_VAL}};
 }
 
 const Procedure stage_procedure{

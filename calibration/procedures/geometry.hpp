@@ -1,6 +1,7 @@
 #pragma once
 
 #include "calibration/procedures/registration.hpp"
+#include "calibration/uncertainty.hpp"
 
 namespace lightbench::calibration {
 
@@ -18,6 +19,8 @@ Trim travel_for(const Records& records, const Move& move);
 struct Pose {
     twin::Offset sensor;
     Length distance;
+    /// Of the object's shadow and of its moves, by a beam that spreads. Its error is infinite if the frame hides it.
+    Estimate magnification;
 };
 
 Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near);

@@ -125,12 +125,10 @@ Located register_beside(const Brief& brief, const Sight& sight, const Located& o
 
 twin::Capture as_capture(const Brief& brief, const Sight& sight, const Placement& near) {
     const Optics& optics = brief.optics;
-    // A fifth wider than the field, so that it still holds the light if the field is some way off. The light of a focal
-    // stack has no such bounds, so there the field alone says which pixels count.
+    // The light of a focal stack has no bounds, so there the field alone says which pixels count.
     const bool is_plane = sight.scene.distance && optics.design.layer_count() == 0;
-    twin::OutputPlane roomy = optics.design.output;
-    roomy.pitch = roomy.pitch * (is_plane ? 1 : 1.2);
-    const FieldMap map(optics.sensor, roomy, near, is_plane ? FieldMap::Margin::none : FieldMap::Margin::for_mosaic);
+    const FieldMap map = is_plane ? FieldMap(optics.sensor, optics.design.output, near, FieldMap::Margin::none)
+                                  : surroundings(optics, near);
     Image response(optics.sensor.shape);
     add_as_sensed(Image(response.shape(), 1), sight.response, 1, optics.sensor.mosaic, response);
     mat_of(response).setTo(0, mat_of(sight.corrected.unusable));

@@ -138,11 +138,6 @@ std::vector<Record> run_alignment(const Brief& brief, Rig& rig) {
     return records;
 }
 
-bool is_imager(const Optics& optics) {
-    return optics.tasks.empty() && optics.design.layer_count() > 0 &&
-           optics.design.input.pixels == optics.design.output.pixels;
-}
-
 }  // namespace
 
 const Procedure twin_procedure{"twin", [](const Brief& brief) { return sole_subject("twin", is_imager(brief.optics)); },

@@ -274,6 +274,29 @@ TEST(Slide, ObjectsInOneRowGiveNoSlopeAcrossIt) {
     EXPECT_NEAR(trim_for(rig.optics, rig.records, {"4"})[slide_y] / 1_um, -6, 0.1);
 }
 
+TEST(Stage, ABeamThatSpreadsIsNotTakenForItsScale) {
+    TestRig rig;
+    misalign(rig);
+    rig.true_design.illumination.curvature = Curvature::from_si(60);  // Over 0.7 mm, shadows grow by 4.2 %.
+    rig.calibrate({"dark", "colour", "tuning", "stage", "slide"});
+    const auto stage = values_of(rig, "stage");
+    EXPECT_NEAR(stage.at("magnification"), 1.042, 0.003);
+    EXPECT_NEAR(stage.at("scale"), 1, 0.004);
+    EXPECT_NEAR(stage.at("scale"), 1, 2 * stage.at("scale_error"));
+    EXPECT_NEAR(trim_for(rig.optics, rig.records, {"J"})[slide_y] / 1_um, -3, 0.05);
+    EXPECT_NEAR(trim_for(rig.optics, rig.records, {"4"})[slide_x] / 1_um, 0, 0.05);
+}
+
+TEST(Twin, StrayLightFromBeyondTheFieldCountsInTheEfficiency) {
+    TestRig rig(Mosaic::mono);
+    rig.optics.sensor.shape = {104, 104};
+    rig.true_placement = {};
+    rig.optics.design.output.background = rig.true_design.output.background = 40_percent;
+    rig.calibrate({"dark", "registration"});
+    const auto scores = rig.scores({"4", {{525_nm}}});
+    EXPECT_NEAR(scores.at("efficiency_capture") / scores.at("efficiency_twin"), 1, 0.005);
+}
+
 /// Its two stages carry copies 1 mm apart, on a grid that is turned by 3 mrad.
 class TurnedWafer : public TestRig {
 public:

@@ -66,8 +66,10 @@ Image TestRig::rates_for(const Shot& shot) {
     if (place) place(scene, shot.trim.value_or(trim_for(optics, records, scene)), design);
     if (!scene.device_in) design = twin::without_device(design);
     const Shape shape = optics.sensor.shape;
-    design.output = {true_placement.orientation.transposed ? Shape{shape.columns, shape.rows} : shape,
-                     optics.sensor.pitch, true_placement.offset, true_placement.rotation};
+    design.output.pixels = true_placement.orientation.transposed ? Shape{shape.columns, shape.rows} : shape;
+    design.output.pitch = optics.sensor.pitch;
+    design.output.offset = true_placement.offset;
+    design.output.rotation = true_placement.rotation;
     double scale = brightness;
     if (shot.settings.contains(optics.polarizer)) {
         scale *= polarizer_leak + std::pow(std::cos(shot.settings.at(optics.polarizer) - polarizer_zero.si()), 2);

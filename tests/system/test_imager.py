@@ -33,7 +33,7 @@ def run_demo_and_check_its_figures(lab):
         assert np.ptp(scores(lab, "signal", direction, run=4)) > 0.4 * scores(lab, "signal", direction, run=4).max()
         assert scores(lab, "leak_mean", direction).max() < 0.01
         assert scores(lab, "leak_magnitude", direction).max() < 0.04
-    assert efficiency_error(lab, "forward") < 0.05
+        assert efficiency_error(lab, direction) < 0.05
     # Stages cannot mend all of this bench's flaws, so its images stay where the alignment left them.
     aligned = record(lab, "alignment")["pcc_aligned"]
     assert scores(lab, "pcc_capture_object", "forward").mean() == pytest.approx(aligned, abs=0.03)
@@ -70,10 +70,8 @@ def test_the_demo(lab):
     assert "Error budget" in (lab.data / "report.html").read_text()
     assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
     assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
-    error = efficiency_error(lab, "backward")
-    assert error < 0.06
-    if error >= 0.05:
-        pytest.xfail(f"the backward efficiency is up to {error:.1%} from the twin's, and should be within 5 %")
+    stage = record(lab, "stage")
+    assert stage["scale"] == pytest.approx(1, abs=min(0.005, 2 * stage["scale_error"]))
 
 
 def test_registration_finds_the_sensor_and_the_comparison_can_fail(lab):

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "calibration/budget.hpp"
 #include "calibration/model.hpp"
 #include "calibration/stored_fit.hpp"
 #include "common/json.hpp"
@@ -109,6 +110,8 @@ void fit_run(const FitRequest& request, store::Store& store, twin::Twin& twin, c
                                     "what is left unexplained",
                                     run));
         }
+        for (const std::string& verdict : calibration::budget_verdicts(stored.records.back().values))
+            outcome.text += "Budget: " + verdict + ".\n";
         if (!request.design_stem.empty()) outcome.files = files_of(stored, brief.optics, request.design_stem);
         return std::optional<Error>();
     };

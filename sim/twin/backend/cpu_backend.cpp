@@ -107,11 +107,18 @@ private:
 
 template <class T>
 Buffer<T> transposed(const Buffer<T>& values) {
-    constexpr int strip = 16;
+    constexpr int strip = 64 / sizeof(T);  // A cache line of the result.
     auto result = cpu_backend().allocate<T>(values.columns, values.rows);
     parallel_ranges((values.rows + strip - 1) / strip, strip * values.columns, [&](int begin, int end) {
         for (int top = begin * strip; top < end * strip; top += strip) {
             const int bottom = std::min(top + strip, values.rows);
+            if constexpr (std::is_same_v<T, Complex>) {
+                if (bottom - top == loops::tile) {
+                    loops::transpose_strip(values.row(top), values.columns, values.columns, result.data() + top,
+                                           result.columns);
+                    continue;
+                }
+            }
             for (int x = 0; x < values.columns; ++x) {
                 for (int y = top; y < bottom; ++y) result.row(x)[y] = values.row(y)[x];
             }

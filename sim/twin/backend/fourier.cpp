@@ -30,7 +30,7 @@ fftwf_plan plan_for(int length, int count, int stride, Transform::Sign sign) {
     auto& plan = plans[{length, count, stride, sign}];
     if (!plan) {
         // An estimated plan is ready at once, and rounds the same way in every run.
-        const auto from = cpu_backend().allocate<Complex>(count, stride);
+        const auto from = cpu_backend().allocate<Complex>(count > 1 ? length : 1, stride);
         const auto to = cpu_backend().allocate<Complex>(count, stride);
         plan = fftwf_plan_many_dft(1, &length, count, raw(from.data()), nullptr, count > 1 ? stride : 1, 1,
                                    raw(to.data()), nullptr, 1, stride, sign, FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
@@ -54,7 +54,11 @@ Transform::Transform(int length, Sign sign) : plan_(plan_for(length, 1, length, 
 void Transform::operator()(Complex* from, Complex* to) const { execute(plan_, from, to, length_); }
 
 PlaneTransform::PlaneTransform(int side, Transform::Sign sign)
-    : side_(side), stride_(side + 8), columns_to_rows_(plan_for(side, side, stride_, sign)) {}
+    : side_(side),
+      stride_(side + 8),
+      columns_to_rows_(plan_for(side, side, stride_, sign)),
+      strip_to_rows_(plan_for(side, strip, stride_, sign)),
+      row_(side, sign) {}
 
 Buffer<Complex> PlaneTransform::allocate() const {
     auto buffer = cpu_backend().allocate<Complex>(side_, stride_);
@@ -67,6 +71,10 @@ void PlaneTransform::operator()(const Buffer<Complex>& from, const Buffer<Comple
                                 const Buffer<Complex>& scratch) const {
     execute(columns_to_rows_, from.data(), scratch.data(), side_ * stride_);
     execute(columns_to_rows_, scratch.data(), to.data(), side_ * stride_);
+}
+
+void PlaneTransform::strip_to_rows(const Buffer<Complex>& from, int first, const Buffer<Complex>& to) const {
+    execute(strip_to_rows_, from.data() + first, to.data(), strip * stride_);
 }
 
 }  // namespace lightbench::twin

@@ -32,10 +32,18 @@ public:
     /// `from` and `to` are from `allocate`, and may be the same. `scratch` is another, at least as large.
     void operator()(const Buffer<Complex>& from, const Buffer<Complex>& to, const Buffer<Complex>& scratch) const;
 
+    /// As many columns as a cache line holds. The side is a multiple of it.
+    static constexpr int strip = 8;
+    /// Transforms a strip of columns, from `first` on, into the top rows of `to`. Both are from `allocate`.
+    void strip_to_rows(const Buffer<Complex>& from, int first, const Buffer<Complex>& to) const;
+    void along_row(Complex* from, Complex* to) const { row_(from, to); }
+
 private:
     int side_;
     int stride_;
     fftwf_plan_s* columns_to_rows_;
+    fftwf_plan_s* strip_to_rows_;
+    Transform row_;
 };
 
 }  // namespace lightbench::twin

@@ -56,6 +56,13 @@ constexpr int tiles_ahead = 4;
     return bins[6] == bins[0] + 3 && bins[7] == bins[1] - 3;
 }
 
+[[gnu::always_inline]] inline void advance_pack(Complex* spectrum, const Complex* factor, const Complex* next,
+                                                Complex* values) {
+    const Pack sum = times(load(spectrum), load(factor)) + load(values);
+    store(spectrum, sum);
+    store(values, times(sum, load(next)));
+}
+
 /// Four by four.
 template <bool Adds>
 [[gnu::always_inline]] inline void transpose(const Complex* from, int from_stride, Complex* to, int to_stride) {
@@ -159,6 +166,10 @@ WIDEST_VECTORS void tabulate(const TransferLaw& law, int kx, Complex* result, in
     tabulate_media<Space::most_media>(law, kx, result, count);
 }
 
+WIDEST_VECTORS void advance(Complex* spectrum, const Complex* factor, const Complex* next, Complex* values, int count) {
+    for (int i = 0; i < count; i += pack) advance_pack(spectrum + i, factor + i, next + i, values + i);
+}
+
 WIDEST_VECTORS void keep_below(const float* surface, float slice, const Complex* partial, Complex* values, int count) {
     const auto* __restrict weights = reinterpret_cast<const float*>(partial);
     auto* __restrict parts = reinterpret_cast<float*>(values);
@@ -182,6 +193,17 @@ WIDEST_VECTORS void combine_rows(const Complex* rows, const Complex* weights, in
 
 WIDEST_VECTORS void combine_rows(const float* rows, const float* weights, int count, float* result, int columns) {
     combine(rows, columns, weights, count, result, columns);
+}
+
+WIDEST_VECTORS void transpose_strip(const Complex* rows, int row_stride, int count, Complex* to, int to_stride) {
+    int x = 0;
+    for (; x + pack <= count; x += pack, to += pack * to_stride) {
+        for (int row = 0; row < pack; ++row) prefetch(to + (tiles_ahead * pack + row) * to_stride + tile - 1, 1);
+        for (int y = 0; y < tile; y += pack) transpose<false>(rows + y * row_stride + x, row_stride, to + y, to_stride);
+    }
+    for (; x < count; ++x, to += to_stride) {
+        for (int y = 0; y < tile; ++y) to[y] = rows[y * row_stride + x];
+    }
 }
 
 WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to,

@@ -62,9 +62,8 @@ struct Step {
 };
 
 /// Gauss-Newton's, with any unknown that it would take too low held at its lowest.
-Step best_step(const Problem& problem, const State& state, double prior) {
+Step best_step(const Problem& problem, const State& state, const NormalEquations& equations, double prior) {
     const auto count = state.values.size();
-    const NormalEquations equations = state.equations();
     const MatrixXd normal = equations.matrix.topLeftCorner(count, count) + prior * MatrixXd::Identity(count, count);
     const VectorXd gradient = equations.gradient.head(count) - prior * state.values;
     const VectorXd room = problem.unknowns().lowest() - state.values;
@@ -82,13 +81,22 @@ Step best_step(const Problem& problem, const State& state, double prior) {
     }
 }
 
+/// What the Jacobian expects of the residuals after `step`.
+Problem::Residuals expected_after(const VectorXd& step, const State& state) {
+    Problem::Residuals expected = state.residuals;
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+        for (int column = 0; column < step.size(); ++column)
+            expected[index] -= state.jacobian[index].col(column) * step[column];
+    }
+    return expected;
+}
+
 /// Corrects the Jacobian along a step by Broyden's rule, from the residuals at its end.
 void correct_jacobian(const VectorXd& step, const VectorXd& steepness, const Problem::Residuals& after, State& state) {
     const VectorXd along = steepness.cwiseProduct(step) / steepness.dot(step.cwiseAbs2());
+    const Problem::Residuals expected = expected_after(step, state);
     for (std::size_t index = 0; index < after.size(); ++index) {
-        Eigen::VectorXf surprise = state.residuals[index] - after[index];
-        for (int column = 0; column < step.size(); ++column)
-            surprise -= state.jacobian[index].col(column) * step[column];
+        const Eigen::VectorXf surprise = expected[index] - after[index];
         for (int column = 0; column < step.size(); ++column)
             state.jacobian[index].col(column) += surprise * along[column];
     }
@@ -97,24 +105,36 @@ void correct_jacobian(const VectorXd& step, const VectorXd& steepness, const Pro
 /// Steps from one Jacobian, which costs many times as much as a trial. Returns whether it came to rest.
 bool follow_jacobian(const Problem& problem, const Stage& stage, State& state) {
     const double prior = state.prior_weight(stage);
-    const VectorXd steepness = state.equations().matrix.diagonal().head(state.values.size()).array() + prior;
     double cost = cost_of(state.residuals) + prior * state.values.squaredNorm();
+    VectorXd steepness;
+    bool is_trusted = false;
     for (int trials = 0, failures = 0; trials < 6 && failures < 2; ++trials) {
-        auto [step, gain] = best_step(problem, state, prior);
+        const NormalEquations equations = state.equations();
+        if (trials == 0) steepness = equations.matrix.diagonal().head(state.values.size()).array() + prior;
+        auto [step, gain] = best_step(problem, state, equations, prior);
         // Under the second figure, what is left is the twin's own rounding.
         if (gain <= (stage.is_finest() ? 1e-3 : 5e-3) * cost || gain < 1e-8) return true;
+        // A trial through thick reliefs is slow, and tells nothing new where a far longer step went as expected.
+        if (is_trusted && gain < 0.05 * cost && step.cwiseAbs().maxCoeff() < 0.1) {
+            state.residuals = expected_after(step, state);
+            state.simulated_at = state.values;
+            state.values += step;
+            return true;
+        }
         step /= std::max(1.0, step.cwiseAbs().maxCoeff()) * std::exp2(failures);
         const VectorXd trial = (state.values + step).cwiseMax(problem.unknowns().lowest());
         Problem::Residuals residuals = problem.residuals(trial, stage);
         // At single pixels the Jacobian is better than any correction to it.
         if (!stage.is_finest()) correct_jacobian(step, steepness, residuals, state);
         const double trial_cost = cost_of(residuals) + prior * trial.squaredNorm();
+        is_trusted = stage.is_exact() && problem.has_slices() && std::abs((cost - trial_cost) / gain - 1) < 0.3;
         if (!(trial_cost < cost)) {
             ++failures;
             continue;
         }
         state.values = trial;
         state.residuals = std::move(residuals);
+        state.simulated_at.reset();
         cost = trial_cost;
     }
     return false;
@@ -128,7 +148,8 @@ double least_cost(const Problem& problem, const Stage& stage, const State& state
     const State alone{
         state.values, problem.residuals(state.values, one), {state.jacobian[through - stage.captures.begin()]}};
     const double prior = alone.prior_weight(stage);
-    return cost_of(alone.residuals) + prior * state.values.squaredNorm() - best_step(problem, alone, prior).gain;
+    return cost_of(alone.residuals) + prior * state.values.squaredNorm() -
+           best_step(problem, alone, alone.equations(), prior).gain;
 }
 
 }  // namespace

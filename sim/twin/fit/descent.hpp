@@ -25,6 +25,8 @@ struct State {
     Eigen::VectorXd values;
     Problem::Residuals residuals;
     Problem::Jacobian jacobian;
+    /// Where the residuals were last simulated, if a short step has since been taken on the Jacobian's word alone.
+    std::optional<Eigen::VectorXd> simulated_at;
 
     NormalEquations equations() const;
     /// How much the prior counts: as if the residuals were a few hundred independent numbers, or thousands at the end.

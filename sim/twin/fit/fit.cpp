@@ -45,13 +45,9 @@ double speckle_correlation(const Problem& problem, const Stage& stage, const Sta
 
 /// Also gives the residual over the noise.
 std::pair<CaptureScore, double> score_of(const Capture& capture, const Image& sensed, double speckle) {
-    // A capture that is mostly noise could be made to agree with anything.
-    constexpr double most_noise = 0.6;
     Residual residual = residual_of(capture, sensed, speckle);
-    CaptureScore score{.pcc = correlation(capture, sensed)};
-    score.pcc_without_noise = std::min(1.0, score.pcc / std::sqrt(1 - std::min(residual.noise_share, most_noise)));
-    score.residual = std::move(residual.in_noise);
-    return {std::move(score), residual.over_noise};
+    const double over_noise = residual.over_noise;
+    return {scored(correlation(capture, sensed), std::move(residual)), over_noise};
 }
 
 /// Where the search has come to, and how well the quick model then agrees with the captures that it used.
@@ -203,7 +199,8 @@ Fit conclude(Problem& problem, const Stage& stage, const State& state, std::span
             "the fit and its scores take each capture through the reliefs, as 'relief: slices' does");
     problem.use_slices(false);
     for (std::size_t index = 0; index < captures.size(); ++index)
-        fit.scores[index].pcc_before = correlation(captures[index], problem.predict(captures[index], {}));
+        fit.scores[index].pcc_before =
+            correlation(captures[index], problem.predict(captures[index], problem.unknowns().start()));
     return fit;
 }
 
@@ -289,6 +286,8 @@ Fit fit_common_terms(const Design& design, std::span<const Capture> captures, co
         refine(problem, stage, found.state);
     }
     std::vector errors(captures.size(), problem.unknowns().errors_at(found.state.values));
+    for (const std::size_t index : stage.captures)
+        errors[index] = problem.unknowns().errors_at(found.state.simulated_at.value_or(found.state.values));
     for (std::size_t index = 0; index < captures.size() && !is_hopeless; ++index) {
         if (captures[index].held_out)
             errors[index] = with_own_shift(design, captures[index], twin, errors[index], finest);

@@ -47,7 +47,7 @@ struct WithheldTerm {
 };
 
 struct CaptureScore {
-    double pcc_before = 0;  ///< With the design as drawn.
+    double pcc_before = 0;  ///< With the twin from which the fit started.
     double pcc = 0;
     double pcc_without_noise = 0;    ///< What it would be, were the capture free of noise.
     std::optional<Length> distance;  ///< The gap before the sensor, as found.

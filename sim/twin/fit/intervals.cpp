@@ -8,6 +8,7 @@
 #include <array>
 
 #include "sim/twin/fit/likeness.hpp"
+#include "sim/twin/fit/student.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -127,10 +128,6 @@ std::string names_of(const Unknowns& unknowns, std::span<const int> indices) {
 }
 
 }  // namespace
-
-double student_95(double freedom) {
-    return freedom < 1.5 ? 12.7 : 1.96 + 2.37 / freedom + 2.8 / (freedom * freedom) + 3.6 / std::pow(freedom, 3);
-}
 
 void add_terms(const Problem& problem, const Stage& stage, const State& state, std::span<const double> over_noise,
                Fit& fit) {

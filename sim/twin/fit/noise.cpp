@@ -78,6 +78,14 @@ double neighbour_correlation(std::span<const float> values, Shape shape) {
     return products / squares;
 }
 
+CaptureScore scored(double pcc, Residual residual) {
+    // A capture that is mostly noise could be made to agree with anything.
+    constexpr double most_noise = 0.6;
+    return {.pcc = pcc,
+            .pcc_without_noise = std::min(1.0, pcc / std::sqrt(1 - std::min(residual.noise_share, most_noise))),
+            .residual = std::move(residual.in_noise)};
+}
+
 Residual residual_of(const Capture& capture, const Image& sensed, double speckle_correlation) {
     auto [pixels, variance] = compared(capture, sensed);
     Residual result{Image(sensed.shape())};

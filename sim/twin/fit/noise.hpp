@@ -16,6 +16,9 @@ struct Residual {
 /// is how alike neighbouring pixels are in an error of the model.
 Residual residual_of(const Capture& capture, const Image& sensed, double speckle_correlation);
 
+/// Of a capture that has this PCC with the twin.
+CaptureScore scored(double pcc, Residual residual);
+
 /// Between each value and the next along both axes.
 double neighbour_correlation(std::span<const float> values, Shape shape);
 

@@ -199,20 +199,30 @@ Eigen::MatrixXf Problem::jacobian_of(const Capture& capture, const Eigen::Vector
     const auto layout = design_.slab ? nullptr : layout_for(capture, errors, density);
     const ReliefBasis basis =
         design_.slab ? ReliefBasis() : basis_for(capture, stage.is_exact() ? errors : unknowns_.start());
-    const auto render = [&](const Eigen::VectorXd& at, Length wavelength, bool through_reliefs) {
-        const Design system = system_for(capture, unknowns_.errors_at(at));
-        const auto propagate = [&] {
-            ReliefBasis own = basis;
-            if (through_reliefs) own.design = system;
-            return solver_.propagator({system, wavelength, direction_of(capture.mounting), own}, layout)
-                .forward(capture.amplitude);
-        };
-        const Image light =
-            layout ? propagate()
-                   : solver_.solve(system, {&capture.amplitude, 1}, {wavelength, capture.bandwidth}).front().image;
+    const auto propagator_for = [&](const Design& system, Length wavelength, double rounder) {
+        ReliefBasis own = basis;
+        if (rounder != 0) Parameter{rounding}.apply(own.design, rounder);
+        return solver_.propagator({system, wavelength, direction_of(capture.mounting), own}, layout);
+    };
+    std::optional<Propagator> unchanged;
+    Propagator::Trace trace;
+    if (layout) unchanged.emplace(propagator_for(system_for(capture, errors), capture.wavelength, 0));
+    const auto features_in = [&](const Image& light) {
         return features(as_sensed(light, capture), capture, stage.binning);
     };
-    const Eigen::VectorXf middle = render(values, capture.wavelength, false);
+    // A small change of etch acts much as on a thin layer. Only the rounding needs a new pass through the reliefs.
+    const auto render = [&](const Eigen::VectorXd& at, Length wavelength) {
+        const Errors changed = unknowns_.errors_at(at);
+        const Design system = system_for(capture, changed);
+        if (!layout) {
+            const Light band{wavelength, capture.bandwidth};
+            return features_in(solver_.solve(system, {&capture.amplitude, 1}, band).front().image);
+        }
+        const double rounder = errors.contains("rounding") ? changed.at("rounding") - errors.at("rounding") : 0;
+        return features_in(propagator_for(system, wavelength, rounder).forward_beside(*unchanged, trace));
+    };
+    const Eigen::VectorXf middle =
+        layout ? features_in(unchanged->forward(capture.amplitude, &trace)) : render(values, capture.wavelength);
     Eigen::MatrixXf columns = Eigen::MatrixXf::Zero(middle.size(), count + 1);
     // Where terms nearly cancel, the difference between their columns must be more exact than each column. So a tilt is
     // probed together with the moves that hide it, and at single pixels every probe is short.
@@ -225,18 +235,15 @@ Eigen::MatrixXf Problem::jacobian_of(const Capture& capture, const Eigen::Vector
                     directions(*other, unknown) = move * unknowns_.unit(unknown) / unknowns_.unit(*other);
             }
         }
-        const bool changes_reliefs = stage.is_exact() && (term.kind == etch || term.kind == rounding);
-        const bool is_short = stage.is_finest() && !changes_reliefs && !design_.slab;
+        const bool is_short = stage.is_finest() && term.kind != rounding && !design_.slab;
         const double step = probe(unknown, capture, stage.binning) / (is_short ? 10 : 1);
-        columns.col(unknown) =
-            (render(values + step * directions.col(unknown), capture.wavelength, changes_reliefs) - middle) / step;
+        columns.col(unknown) = (render(values + step * directions.col(unknown), capture.wavelength) - middle) / step;
     };
     parallel_jobs(count + 1, [&](int column) {
         if (column < count && can_show(capture, stage, unknowns_.term(column))) fill(column);
         if (column < count || !stage.is_exact() || options_.wavelength_error == Length()) return;
         const Length step = capture.wavelength / 50'000;
-        columns.col(column) =
-            (render(values, capture.wavelength + step, false) - middle) * (options_.wavelength_error / step);
+        columns.col(column) = (render(values, capture.wavelength + step) - middle) * (options_.wavelength_error / step);
     });
     for (int unknown = 0; unknown < count; ++unknown) {
         for (int other = 0; other < count; ++other) {

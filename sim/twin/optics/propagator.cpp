@@ -1,6 +1,7 @@
 #include "sim/twin/optics/propagator.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "common/metrics.hpp"
@@ -208,17 +209,41 @@ Buffer<Complex> Propagator::source(const Field& input) const {
 Image Propagator::forward(const Field& input, Trace* trace) const {
     if (trace) *trace = {input};
     if (path_.is_dark) return Image(path_.design.output.pixels);
-    Fields fields{resample_screen(0, source(input), Towards::samples)};
-    for (std::size_t space = 0; space < convolutions_.size(); ++space) {
-        for (auto& field : fields) {
-            field = turned(space, field, path_.screens[space].turn);
-            if (path_.is_sliced(space)) field = through_slices(space, field);
-        }
-        if (trace && space > 0) trace->arriving.push_back(fields);
+    return forward_from(0, {resample_screen(0, source(input), Towards::samples)}, trace);
+}
+
+/// Both have their buffers from one cache, so the same values are in the same memory.
+bool Propagator::crosses_like(const Propagator& other, std::size_t space) const {
+    const auto parts = [&](const Propagator& of) {
+        const auto& [y, x, transfer] = of.convolutions_[space];
+        const Angle next_turn = space + 1 < of.screens_.size() ? of.path_.screens[space + 1].turn : Angle();
+        return std::tuple(of.screens_[space].memory, y.weights.memory, x.weights.memory, transfer.memory, next_turn);
+    };
+    return couplers_[space].empty() && path_.design.relief_model != ReliefOptics::slices &&
+           parts(*this) == parts(other);
+}
+
+Image Propagator::forward_beside(const Propagator& other, const Trace& trace) const {
+    const bool starts_alike = layout_ == other.layout_ && convolutions_.size() == other.convolutions_.size() &&
+                              !touching_input_.memory && !other.touching_input_.memory;
+    std::size_t alike = 0;
+    while (starts_alike && alike < convolutions_.size() && crosses_like(other, alike)) ++alike;
+    return alike == 0 ? forward(trace.input) : forward_from(alike, trace.arriving[alike - 1], nullptr);
+}
+
+Image Propagator::forward_from(std::size_t space, Fields fields, Trace* trace) const {
+    for (; space < convolutions_.size(); ++space) {
         if (!couplers_[space].empty()) fields = mixed(space, fields, &Coupling::from, &Coupling::to);
-        for (auto& field : fields) field = backend_.convolve(convolutions_[space], field, screens_[space]);
+        const std::size_t next = space + 1;
+        for (auto& field : fields) {
+            field = backend_.convolve(convolutions_[space], field, screens_[space]);
+            if (next == convolutions_.size()) continue;
+            field = turned(next, field, path_.screens[next].turn);
+            if (path_.is_sliced(next)) field = through_slices(next, field);
+        }
+        if (trace) trace->arriving.push_back(fields);
     }
-    if (trace) trace->arriving.push_back(fields);
+    if (trace && convolutions_.empty()) trace->arriving.push_back(fields);
     const auto sensed = [&](const Buffer<Complex>& field) {
         const auto intensity = turned(convolutions_.size(), backend_.squared_magnitude(field), path_.sensor_turn);
         return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));

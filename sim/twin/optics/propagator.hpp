@@ -26,6 +26,9 @@ public:
     /// The mean intensity over each pixel of the sensor, for the complex amplitude `input`.
     Image forward(const Field& input, Trace* trace = nullptr) const;
 
+    /// The same for the input of `trace`, which `other` made on this layout. It starts where the two paths part.
+    Image forward_beside(const Propagator& other, const Trace& trace) const;
+
     /// Takes the derivative with respect to the pass's output, and adds to those that `relief_gradients` gives.
     /// Stores the derivative with respect to the input, where asked.
     void backward(const Trace& trace, const Image& output_gradient, Field* input_gradient = nullptr);
@@ -42,6 +45,9 @@ private:
     BandBuffer<float> sensor_band(int axis, Towards towards) const;
     template <class T>
     Buffer<T> turned(std::size_t plane, const Buffer<T>& values, Angle angle) const;
+    /// Goes on from `fields`, which have arrived at the screen before `space` and lie on its axes.
+    Image forward_from(std::size_t space, Fields fields, Trace* trace) const;
+    bool crosses_like(const Propagator& other, std::size_t space) const;
     Buffer<Complex> through_slices(std::size_t screen, const Buffer<Complex>& arriving) const;
     Buffer<Complex> sampled_beam() const;
     void add_background(Image& image) const;

@@ -83,6 +83,7 @@ public:
           spectrum_(slices.forward_.allocate()),
           local_(slices.forward_.allocate()),
           scratch_(slices.forward_.allocate()),
+          rows_(cpu_backend().allocate<Complex>(strip, spectrum_.columns)),
           partial_(slices.forward_.allocate()),
           cells_(slices.cells_forward_.allocate()),
           surface_(cpu_backend().allocate<float>(side_, spectrum_.columns)) {}
@@ -115,7 +116,8 @@ public:
                 heights[x] = height - surface[x];
             }
             loops::phasors(heights.data(), s_.slice_phase_, partial_.row(y), side_);
-            for (Complex& value : std::span(partial_.row(y), side_)) value = (value - 1.0F) * s_.per_chord_;
+            const Complex per_chord = s_.per_chord_;
+            for (Complex& value : std::span(partial_.row(y), side_)) value = (value - 1.0F) * per_chord;
         }
     }
 
@@ -153,16 +155,33 @@ public:
     }
 
     /// Keeps in `at_surface`, if given, what each sample's own surface slice multiplies by w.
+    ///
+    /// Each strip is transformed, weighted and transformed back while it is in the first cache. That leaves the
+    /// spectrum transposed on the way, which the slices' symmetry allows.
     void cross(const Buffer<Complex>* at_surface = nullptr) {
-        for (int step = 0; step < steps(); ++step) {
+        transpose_spectrum();
+        for (int step = 0;; ++step) {
+            for (int kx = 0; kx < side_; ++kx) {
+                if (step > 0 && kx % strip == 0) s_.forward_.strip_to_rows(local_, kx, rows_);
+                Complex* row = rows_.row(kx % strip);
+                if (step > 0) {
+                    loops::advance(spectrum_.row(kx), s_.through_air_.row(kx), s_.glass_less_air_.row(kx), row, side_);
+                } else {
+                    loops::multiply(spectrum_.row(kx), s_.glass_less_air_.row(kx), row, side_);
+                }
+                if (step < steps()) s_.inverse_.along_row(row, scratch_.row(kx));
+            }
+            if (step == steps()) return transpose_spectrum();
             const float slice = slice_at(step);
-            multiply(spectrum_, s_.glass_less_air_, local_);
-            s_.inverse_(local_, local_, scratch_);
-            if (at_surface != nullptr) at_surface_of(slice, [&](int i) { at_surface->data()[i] = local_.data()[i]; });
-            weigh(slice);
-            s_.forward_(local_, local_, scratch_);
-            loops::add_product(spectrum_.data(), s_.through_air_.data(), local_.data(), count());
-            std::swap(spectrum_, local_);
+            for (int y = 0; y < side_; ++y) {
+                if (y % strip == 0) s_.inverse_.strip_to_rows(scratch_, y, rows_);
+                Complex* row = rows_.row(y % strip);
+                for (int x = 0; at_surface != nullptr && x < side_; ++x) {
+                    if (surface_.row(y)[x] == slice) at_surface->row(y)[x] = row[x];
+                }
+                loops::keep_below(surface_.row(y), slice, partial_.row(y), row, side_);
+                s_.forward_.along_row(row, local_.row(y));
+            }
         }
     }
 
@@ -225,6 +244,14 @@ public:
     }
 
 private:
+    static constexpr int strip = PlaneTransform::strip;
+
+    void transpose_spectrum() {
+        for (int y = 0; y < side_; y += loops::tile)
+            loops::transpose_strip(spectrum_.row(y), spectrum_.columns, side_, scratch_.data() + y, scratch_.columns);
+        std::swap(spectrum_, scratch_);
+    }
+
     /// The first feature that the tile blends, and how many.
     std::pair<int, int> features_along(int axis) const {
         const BandRow* rows = &s_.to_samples_[axis].rows[2 * corner_[axis]];
@@ -288,6 +315,7 @@ private:
     Buffer<Complex> spectrum_;
     Buffer<Complex> local_;
     Buffer<Complex> scratch_;
+    Buffer<Complex> rows_;     ///< One strip.
     Buffer<Complex> partial_;  ///< w in each sample's surface slice.
     Buffer<Complex> cells_;
     Buffer<float> surface_;  ///< The number of that slice, from the bottom.

@@ -71,7 +71,7 @@ Solver::Solver(const TwinOptions& options)
     : options_(options),
       backend_(backend_for(options.processor)),
       cache_(static_cast<std::size_t>(options.cache_size.si())),
-      transmissions_(backend_, options.cache_size) {}
+      transmissions_(backend_, options.cache_size * 2) {}
 
 Path Solver::prepared(Path path) {
     check_cells(path, options_.memory_limit);

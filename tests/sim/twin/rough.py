@@ -76,11 +76,17 @@ def in_si(flaws):
     return {name: flaws[name] * (1 if "tilt" in name else unit.get(name.split(".")[-1], 1e-6)) for name in RANGES}
 
 
+def unfolded(quarter, size):
+    """A whole spectrum that is even along both axes, from its frequencies that are not negative."""
+    folded = np.minimum(np.arange(size), size - np.arange(size))
+    return quarter[np.ix_(folded, folded)]
+
+
 def slab(size, step, z, wavelength):
     """Transfer function of a short distance, with evanescent waves decaying whichever way it goes."""
-    f = fft.fftfreq(size, step)
+    f = fft.rfftfreq(size, step)
     kz = 2 * np.pi * np.sqrt(wavelength**-2 - f**2 - f[:, None] ** 2 + 0j)
-    return np.exp(1j * z * kz.real - abs(z) * kz.imag).astype("c8")
+    return unfolded(np.exp(1j * z * kz.real - abs(z) * kz.imag).astype("c8"), size)
 
 
 def centres(size, step):
@@ -93,8 +99,7 @@ def propagate(field, z, wavelength, cover=0.0):
     q = np.arange(n + 1) * DX
     r, k = np.sqrt(q**2 + q[:, None] ** 2 + z * z), 2 * np.pi / wavelength
     quarter = fft.dctn((z / (2 * np.pi * r * r) * (1 / r - 1j * k) * np.exp(1j * k * r) * DX**2).astype("c8"), 1)
-    folded = np.minimum(np.arange(2 * n), 2 * n - np.arange(2 * n))
-    kernel = quarter[np.ix_(folded, folded)]
+    kernel = unfolded(quarter, 2 * n)
     if cover:
         kernel *= slab(2 * n, DX, cover, wavelength / 1.52) * slab(2 * n, DX, -cover / 1.52, wavelength)
     spectrum = fft.fft(fft.fft(field, 2 * n, axis=0), 2 * n, axis=1) * kernel
@@ -140,10 +145,13 @@ def cross(field, height, inside, depth, wavelength, glass, entering, thick):
     field = fft.ifft2(fft.fft2(field) * slab(*size, -depth / 2, before))
     whole = np.minimum(np.rint(height / dz), slices)
     field *= np.exp(1j * per_height * (height - whole * np.float32(dz)))
+    spectrum, more_in_glass, work = fft.fft2(field), in_glass - in_air, field
     for level in range(slices, 0, -1) if entering else range(1, slices + 1):
-        spectrum = fft.fft2(field)
-        field = np.where(whole >= level, fft.ifft2(spectrum * in_glass), fft.ifft2(spectrum * in_air))
-    return resample(fft.ifft2(fft.fft2(field) * slab(*size, -depth / 2, after)), n)
+        field = fft.ifft2(np.multiply(spectrum, more_in_glass, out=work), overwrite_x=True)
+        field *= whole >= level
+        spectrum *= in_air
+        spectrum += fft.fft2(field, overwrite_x=True)
+    return resample(fft.ifft2(spectrum * slab(*size, -depth / 2, after)), n)
 
 
 class Bench:

@@ -105,3 +105,9 @@ def test_raw_frames_give_the_etch_without_the_quick_models_bias(lab):
     assert any("relief: slices" in note for note in result["ambiguities"])
     for name in ("layer1.etch", "layer2.etch"):
         assert result["errors"][name]["value"] == pytest.approx(flaws[name], abs=0.005)
+    budget = json.loads(lab.sql("SELECT \"values\" FROM calibrations WHERE kind = 'twin'")[-1][0])
+    costs = sum(cost for name, cost in budget.items() if name.startswith("cost.") and name.endswith(".pcc"))
+    assert budget["pcc_design"] - costs == pytest.approx(budget["pcc_capture"], abs=0.02)
+    assert budget["efficiency_capture"] == pytest.approx(budget["efficiency_fitted"], rel=0.05)
+    lab.cli("report", 2)
+    assert "Error budget" in (lab.data / "report.html").read_text()

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/twin/fit/intervals.hpp"
 #include "sim/twin/fit/likeness.hpp"
 #include "sim/twin/fit/stack/rotation.hpp"
 #include "sim/twin/fit/stack/spectrum.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
+#include "sim/twin/fit/student.hpp"
 #include "sim/twin/fit/summary.hpp"
 
 namespace lightbench::twin {
@@ -39,18 +39,7 @@ double pcc_with(const Capture& capture, Image light, const Match& match, const T
 
 Likeness likeness_of(const Capture& capture, const Target& target, const Image& light) {
     const Match match = target.match(light);
-    const double noise = target.noise(match);
-    Likeness likeness{.detail = target.detail_found(light)};
-    CaptureScore& score = likeness.score;
-    score.pcc = pcc_with(capture, light, match, target);
-    // Speckle that the twin lacks can look like noise, so no more than this share of a capture is put down to noise.
-    constexpr double most_noise = 0.6;
-    const double noise_share = target.noise_share(noise);
-    score.pcc_without_noise = std::min(1.0, score.pcc / std::sqrt(1 - std::min(noise_share, most_noise)));
-    score.residual = Image(light.shape());
-    for (std::size_t pixel = 0; pixel < light.size(); ++pixel)
-        score.residual.data()[pixel] = match.residual[static_cast<Eigen::Index>(pixel)] / static_cast<float>(noise);
-    return likeness;
+    return {scored(pcc_with(capture, light, match, target), target.residual(match)), target.detail_found(light)};
 }
 
 std::vector<Likeness> likenesses_of(const FocalStack& stack, std::span<const std::size_t> indices) {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "sim/twin/fit/student.hpp"
+
 namespace lightbench::twin {
 namespace {
 
@@ -127,6 +129,7 @@ MatrixXf Target::columns_of(const Image& light, std::span<const Image> jacobian)
 void Target::compare(const ArrayXf& predicted, Match& match) const {
     // A clipped pixel says only that the light was at least so bright.
     const auto counts = !(levels_ >= clipped_level_ && predicted > levels_);
+    match.predicted = counts.select(predicted, levels_);
     match.residual = counts.select(roots_ - root_of(predicted), 0);
     match.gain = counts.select(slope_of_root(predicted), 0);
     match.cost = match.residual.cast<double>().square().sum();
@@ -167,27 +170,18 @@ Match Target::match(const Image& light, std::span<const Image> jacobian, double 
     return match;
 }
 
-double Target::noise(const Match& match) const {
-    // Second differences along both axes take out nearly all that is not noise, and make the noise six times as large.
-    const Image residual = image_of(match.residual, shape_);
-    const auto across = [&](int y, int x) { return residual(y, x - 1) - 2 * residual(y, x) + residual(y, x + 1); };
-    std::vector<float> sizes;
-    for (int y = 1; y + 1 < shape_.rows; ++y) {
-        for (int x = 1; x + 1 < shape_.columns; ++x)
-            sizes.push_back(std::abs(across(y - 1, x) - 2 * across(y, x) + across(y + 1, x)));
-    }
-    constexpr double median_of_normal = 0.6745;
-    return std::max(quantile(std::move(sizes), 0.5) / (6 * median_of_normal), 1e-6);
-}
-
-double Target::noise_share(double noise) const {
-    const double variance = (levels_ - response_).square().mean();
-    return noise * noise * slope_of_root(levels_).inverse().square().mean() / std::max(variance, 1e-30);
+Residual Target::residual(const Match& match) const {
+    const auto counts = [&](const ArrayXf& levels) {
+        return image_of(levels - static_cast<float>(zero_level_) * response_, shape_);
+    };
+    // What the twin lacks is taken to be as fine as what it has.
+    const ArrayXf detail = match.predicted - match.predicted.mean() / response_.mean() * response_;
+    return residual_of({.image = counts(levels_), .response = image_of(response_, shape_)}, counts(match.predicted),
+                       neighbour_correlation(image_of(detail, shape_).values(), shape_));
 }
 
 double Target::margin(const Image& light, std::span<const Image> jacobian) const {
     constexpr int tiles = 4;
-    constexpr double student_95 = 2.13;
     const Match best = match(light);
     if (best.brightness <= 0) return HUGE_VAL;
     const MatrixXf columns = columns_of(light, jacobian);
@@ -210,8 +204,9 @@ double Target::margin(const Image& light, std::span<const Image> jacobian) const
     const double by_tiles = std::sqrt((answers - answers.mean()).square().mean() * (tiles * tiles - 1));
 
     const double variance = solved(whole.matrix, VectorXd::Unit(last + 1, last))[last];
-    const double noise_squared = std::pow(noise(best), 2);
-    const double flaws = std::max(0.0, best.cost - noise_squared * static_cast<double>(levels_.size()));
+    const double noise_squared =
+        best.cost / static_cast<double>(levels_.size()) / std::pow(residual(best).over_noise, 2);
+    const double flaws = best.cost - noise_squared * static_cast<double>(levels_.size());
     // What the model lacks may pull every tile the same way, most of all where few pixels show the distance.
     const Eigen::ArrayXd shown = (columns.col(last).array() * gain).cast<double>().square();
     constexpr double pixels_a_flaw = 4;
@@ -221,7 +216,7 @@ double Target::margin(const Image& light, std::span<const Image> jacobian) const
     const auto answer = [&](std::span<const Image> all) { return match(light, all).step.tail(1)[0]; };
     const double by_lacks = std::abs(answer(with_lacking) - answer(jacobian));
     const double by_residual = std::sqrt(variance * (noise_squared + flaws / independent_flaws));
-    return std::max(student_95 * by_tiles, 1.96 * by_residual) / best.brightness + by_lacks;
+    return std::max(student_95(tiles * tiles - 1) * by_tiles, 1.96 * by_residual) / best.brightness + by_lacks;
 }
 
 double Target::detail_found(const Image& light) const {

@@ -2,7 +2,7 @@
 
 #include <Eigen/Core>
 
-#include "sim/twin/fit/fit.hpp"
+#include "sim/twin/fit/noise.hpp"
 
 namespace lightbench::twin {
 
@@ -10,9 +10,10 @@ namespace lightbench::twin {
 struct Match {
     double brightness = 0;  ///< Not above zero where the light is nothing like the capture.
     double background = 0;
-    Eigen::VectorXd step;     ///< How far to go along each column of the Jacobian that was given.
-    Eigen::ArrayXf residual;  ///< The capture less the twin, as square roots.
-    Eigen::ArrayXf gain;      ///< The derivative of the twin's roots with respect to its scaled light.
+    Eigen::VectorXd step;      ///< How far to go along each column of the Jacobian that was given.
+    Eigen::ArrayXf predicted;  ///< On the scale of `Target::levels`, and no brighter than a clipped pixel.
+    Eigen::ArrayXf residual;   ///< The capture less the twin, as square roots.
+    Eigen::ArrayXf gain;       ///< The derivative of the twin's roots with respect to its scaled light.
     double cost = 0;
 
     /// The derivative of the cost with respect to the light.
@@ -35,10 +36,8 @@ public:
     double zero_level() const { return zero_level_; }
     double dark_level() const { return dark_level_; }
 
-    /// The standard deviation of the noise in a match's residual.
-    double noise(const Match& match) const;
-    /// The share of the capture's variance that such `noise` makes.
-    double noise_share(double noise) const;
+    /// What a match leaves, beside the capture's noise.
+    Residual residual(const Match& match) const;
     /// Half of the 95 % interval of the step along the last column of `jacobian`.
     double margin(const Image& light, std::span<const Image> jacobian) const;
     /// How much of the light's finest detail is in the capture: near 1 for the right light, and near 0 for another.
