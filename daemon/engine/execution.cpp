@@ -177,21 +177,28 @@ Task<> Execution::take_points() {
     SweepSteps sweep(plan);
     StepSource& steps = prepared_->feed ? static_cast<StepSource&>(*prepared_->feed) : sweep;
     Duration turn_began = monotonic_now();
-    for (std::int64_t point = writer_->points_at_start(); !outcome_; ++point) {
+    std::int64_t point = writer_->points_at_start();
+    const std::function<std::optional<Step>(std::int64_t)> next = [&](std::int64_t ahead) {
+        return steps.has(point + ahead) ? steps.at(point + ahead) : std::nullopt;
+    };
+    for (std::vector<Step> taken; !outcome_; point += std::ssize(taken)) {
         if (!steps.has(point)) co_await await_step(steps, point);
-        const std::optional<Step> step = steps.at(point);
+        std::optional<Step> step = steps.at(point);
         if (!step) break;
+        taken.clear();
+        taken.push_back(std::move(*step));
+        extend_burst(plan, taken, next);
         if (recorder_->full()) co_await wait_for_room();
-        co_await take_with_retries(&*step);
-        const bool is_reviewed = step->kind == PointKind::calibration && plan.review;
-        if (is_reviewed || taker_->held().is_due()) co_await take_with_retries(nullptr);
+        co_await take_with_retries(taken);
+        const bool is_reviewed = taken.front().kind == PointKind::calibration && plan.review;
+        if (is_reviewed || taker_->held().is_due()) co_await take_with_retries({});
         if (is_reviewed) co_await review(point);
         if (monotonic_now() - turn_began > longest_turn) {
             co_await sleep_for(0.001_us);
             turn_began = monotonic_now();
         }
     }
-    if (!outcome_) co_await take_with_retries(nullptr);
+    if (!outcome_) co_await take_with_retries({});
 }
 
 Task<> Execution::review(std::int64_t point) {
@@ -208,7 +215,7 @@ Task<> Execution::review(std::int64_t point) {
 /// If a script falls idle the light goes off. The run stays open, and its next step turns the light on again.
 Task<> Execution::await_step(const StepSource& steps, std::int64_t point) {
     // Whoever feeds the run may be waiting for the points so far.
-    if (!taker_->held().empty()) co_await take_with_retries(nullptr);
+    if (!taker_->held().empty()) co_await take_with_retries({});
     for (;;) {
         co_await steps.wait_for(point, facilities_.bench.file.idle_timeout);
         if (steps.has(point)) co_return;
@@ -229,27 +236,32 @@ Task<> Execution::wait_for_room() {
     }
 }
 
-Task<> Execution::take_with_retries(const Step* step) {
+Task<> Execution::take_with_retries(Burst steps) {
+    const std::int64_t last_step = steps.empty() ? 0 : steps.back().grid_index;
     HeldPoints& held = taker_->held();
     for (int retries = 0;; ++retries) {
         std::optional<Error> failure;
+        const std::size_t left = steps.size();
         try {
             if (retries > 0) {
                 co_await connect_all(facilities_.bench.instruments());
                 co_await taker_->retake(retries);
             }
-            co_await (step != nullptr ? taker_->take(*step, retries) : held.confirm());
+            co_await (steps.empty() ? held.confirm() : taker_->take(steps, retries));
             co_return;
         } catch (const Error& error) {
             failure = error;
         }
+        // Each point has its own retries.
+        if (steps.size() < left) retries = 0;
         const bool is_final = !is_transient(*failure) || retries == prepared_->plan->retries;
         if (outcome_ || (is_final && held.empty())) throw Error(*failure);
         co_await facilities_.bench.actuator.make_safe();
         co_await held.salvage();
         if (is_final) throw Error(*failure);
-        const std::int64_t index =
-            step != nullptr && held.to_retake.empty() ? step->grid_index : held.to_retake.front().grid_index;
+        const std::int64_t index = !held.to_retake.empty() ? held.to_retake.front().grid_index
+                                   : !steps.empty()        ? steps.front().grid_index
+                                                           : last_step;
         log_warning(fmt::format("run {}: trying step {} again: {}", prepared_->run, index, failure->problem()));
         co_await log({prepared_->run, "daemon", "retry", fmt::format("step {}: {}", index, failure->problem())});
         co_await sleep_for(std::min(first_retry_delay * (retries + 1), longest_retry_delay));

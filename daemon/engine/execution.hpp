@@ -32,8 +32,8 @@ private:
     void start_procedure();
     Task<> acquire(std::shared_ptr<Execution> keep_alive);
     Task<> take_points();
-    /// With no step, it confirms the points that are held.
-    Task<> take_with_retries(const Step* step);
+    /// With no steps, it confirms the points that are held.
+    Task<> take_with_retries(Burst steps);
     Task<> review(std::int64_t point);
     Task<> await_step(const StepSource& steps, std::int64_t point);
     Task<> wait_for_room();

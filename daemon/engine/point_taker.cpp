@@ -21,6 +21,8 @@ Acquisition acquisition_for(const Detector& detector, const Step& step) {
     return {step.average, detector.instrument == step.lagging ? step.lag : 0, step.kind != PointKind::dark};
 }
 
+bool is_by_hand(const Assignment& setting) { return setting.parameter->instrument == nullptr; }
+
 }  // namespace
 
 PointTaker::PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, Ask ask)
@@ -176,15 +178,101 @@ Task<> PointTaker::confirm_settings(const Step& step, Duration exposure_began) {
         co_await bench_.lights.confirm_dark(exposure_began);
 }
 
-Task<> PointTaker::retake(int retries) {
-    for (; !held_.to_retake.empty(); held_.to_retake.pop_front()) co_await take(Step(held_.to_retake.front()), retries);
+bool PointTaker::lacks_dark_level(const std::vector<TimedPoint>& points) const {
+    return plan_.interleaving.dark_every > 0 && std::ranges::any_of(points, [&](const TimedPoint& point) {
+               for (std::size_t index = 0; index < channels_.size(); ++index) {
+                   const std::vector<Frame>& frames = point.readings[index].frames;
+                   if (!frames.empty() && !channels_[index].dark_levels.at(frames.front().exposure)) return true;
+               }
+               return false;
+           });
 }
 
-Task<> PointTaker::take(const Step& step, int retries) {
-    if (held_.would_be_disturbed_by(step.settings, applied_)) co_await held_.confirm();
-    const auto is_by_hand = [](const Assignment& setting) { return setting.parameter->instrument == nullptr; };
+void PointTaker::note_absences(const Step& step) {
+    for (const Channel& channel : channels_) {
+        if (step.detects && channel.reading.absence)
+            absent_.emplace(channel.detector->name(), *channel.reading.absence);
+    }
+}
+
+Task<> PointTaker::retake(int retries) {
+    for (; !held_.to_retake.empty(); held_.to_retake.pop_front())
+        co_await take_step(Step(held_.to_retake.front()), retries);
+}
+
+bool PointTaker::needs_preparing(const Step& step) const {
+    return !to_restore_.empty() || std::ranges::any_of(step.settings, is_by_hand);
+}
+
+Task<> PointTaker::prepare(const Step& step) {
     if (std::ranges::any_of(step.settings, is_by_hand)) co_await consult_operator(step);
     if (!to_restore_.empty()) co_await restore(step);
+}
+
+Task<> PointTaker::take(Burst& steps, int retries) {
+    if (is_paced(plan_, steps)) return take_burst(steps, retries);
+    return steps.size() == 1 ? take_step(steps.front(), retries) : take_each(steps, retries);
+}
+
+Task<> PointTaker::take_each(Burst& steps, int retries) {
+    for (; !steps.empty(); steps = steps.subspan(1)) co_await take_step(steps.front(), retries);
+}
+
+Task<> PointTaker::take_burst(Burst& steps, int retries) {
+    const Pacer& pacer = *plan_.pacer;
+    const Burst burst = steps;
+    if (!held_.empty()) co_await held_.confirm();
+    if (needs_preparing(burst.front())) co_await prepare(burst.front());
+    changed_.clear();
+    co_await move(settings_before(pacer, burst));
+    for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
+
+    const Duration began = monotonic_now();
+    std::vector<TimedPoint> arrived;
+    const Pacer::Deliver deliver = [&](std::vector<TimedPoint> points) {
+        std::ranges::move(points, std::back_inserter(arrived));
+        // The light can be turned off for a dark level only once the burst is over.
+        return pass_on(steps, lacks_dark_level(arrived) ? std::vector<TimedPoint>() : std::exchange(arrived, {}),
+                       retries, began);
+    };
+    co_await pacer.take(bench_, burst, deliver);
+    for (const auto& [parameter, value] : pacer.after(burst)) applied_[parameter->index] = value;
+    co_await pass_on(steps, std::move(arrived), retries, began);
+    if (!steps.empty()) throw Error(Cause::internal, "a burst ended before its last point");
+}
+
+/// The other settings are confirmed first, so that these points need not be held.
+Task<> PointTaker::pass_on(Burst& steps, std::vector<TimedPoint> points, int retries, Duration began) {
+    if (points.empty()) co_return;
+    Step steady = steps.front();
+    std::erase_if(steady.settings,
+                  [&](const Assignment& each) { return std::ranges::count(plan_.pacer->paced, each.parameter) > 0; });
+    co_await confirm_settings(steady, began);
+    co_await held_.confirm();
+    absent_.clear();
+    for (const Parameter* parameter : plan_.readings) co_await read(*parameter, steady);
+    const std::map<std::string, Error> unread = absent_;
+    for (TimedPoint& point : points) {
+        const Step& step = steps.front();
+        for (std::size_t index = 0; index < channels_.size(); ++index) {
+            point.readings[index].exposure_guess = channels_[index].reading.exposure_guess;
+            channels_[index].reading = std::move(point.readings[index]);
+        }
+        absent_ = unread;
+        note_absences(step);
+        if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
+        if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
+        for (auto& [parameter, value] : point.found) found_[parameter->index] = std::move(value);
+        Observation observation = observation_of(step, retries + point.retries, point.time);
+        for (auto& [column, cell] : point.extras) observation.put(column, std::move(cell));
+        held_.add(step, std::move(observation));
+        steps = steps.subspan(1);
+    }
+}
+
+Task<> PointTaker::take_step(const Step& step, int retries) {
+    if (held_.would_be_disturbed_by(step.settings, applied_)) co_await held_.confirm();
+    if (needs_preparing(step)) co_await prepare(step);
     changed_.clear();
     absent_.clear();
     co_await move(step.settings);
@@ -203,10 +291,7 @@ Task<> PointTaker::take(const Step& step, int retries) {
     for (const Parameter* parameter : plan_.readings) tasks.push_back(read(*parameter, step));
     if (step.reading != nullptr) tasks.push_back(read(*step.reading, step));
     if (!tasks.empty()) co_await together(std::move(tasks));
-    for (const Channel& channel : channels_) {
-        if (step.detects && channel.reading.absence)
-            absent_.emplace(channel.detector->name(), *channel.reading.absence);
-    }
+    note_absences(step);
 
     co_await confirm_settings(step, began);
     if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);

@@ -2,10 +2,12 @@
 
 #include "calibration/dark_levels.hpp"
 #include "daemon/engine/held_points.hpp"
+#include "daemon/plan/pacer.hpp"
 
 namespace lightbench::daemon {
 
-/// Takes one point: moves, settles, exposes, reads back, and passes it to the recorder. It remembers what it has set.
+/// Takes a point or a burst: moves, settles, exposes, reads back, and passes the points to the recorder. It remembers
+/// what it has set.
 class PointTaker {
 public:
     /// Returns once the operator has confirmed the instruction.
@@ -13,8 +15,9 @@ public:
 
     PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, Ask ask);
 
-    /// The point may stay among the `held` ones.
-    Task<> take(const Step& step, int retries);
+    /// Takes a lone step, or those that `extend_burst` has put together. Their points may stay among the `held` ones.
+    /// If it fails, `steps` is left with those that are still to be taken.
+    Task<> take(Burst& steps, int retries);
     /// Takes again the points that could not be confirmed.
     Task<> retake(int retries);
     HeldPoints& held() { return held_; }
@@ -36,14 +39,22 @@ private:
         calibration::DarkLevels dark_levels;  ///< Since then.
     };
 
+    Task<> take_step(const Step& step, int retries);
+    Task<> take_each(Burst& steps, int retries);
+    Task<> take_burst(Burst& steps, int retries);
+    Task<> pass_on(Burst& steps, std::vector<TimedPoint> points, int retries, Duration began);
+    bool needs_preparing(const Step& step) const;
+    Task<> prepare(const Step& step);
     Task<> restore(const Step& step);
     Task<> consult_operator(const Step& step);
     Task<> move(const Settings& settings);
     Task<> make_visits(Channel& channel, const Step& step);
     Task<> read(const Parameter& parameter, const Step& step);
+    void note_absences(const Step& step);
     void refuse_long_gaps();
     bool was_written(const Parameter& parameter) const;
     Task<> confirm_settings(const Step& step, Duration exposure_began);
+    bool lacks_dark_level(const std::vector<TimedPoint>& points) const;
     Task<> measure_dark_levels(const Step& step);
     Observation observation_of(const Step& step, int retries, store::Timestamp time);
     void put_result(Observation& observation, const Parameter& parameter);

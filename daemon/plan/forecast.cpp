@@ -1,9 +1,12 @@
 #include "daemon/plan/forecast.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <thread>
 
+#include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
@@ -75,17 +78,24 @@ public:
 
     const Positions& positions() const { return positions_; }
 
-    /// Without `is_costed`, its analysis is taken to cost what that of the last point of its kind did.
-    void take(const Step& step, bool is_costed) {
-        bench_time += time_a_point + move(step.settings) + measure(step);
-        for (const Visit& visit : step.visits) {
-            for (const auto& [parameter, value] : visit.settings) parameter->check(value);
-            bench_time += move(visit.settings) + (&visit == &step.visits.front() ? 0_s : measure(step));
+    /// Takes a lone step, or those that `extend_burst` has put together. The analysis of one in `cost_every` is
+    /// costed, and the others are taken to cost what the last of their kind did.
+    void take(Burst steps, std::int64_t cost_every) {
+        const bool paced = is_paced(plan_, steps);
+        if (paced) take_burst(*plan_.pacer, steps);
+        for (const Step& step : steps) {
+            if (!paced) take_step(step);
+            count_storing(step, step.grid_index % cost_every == 0);
         }
-        if (is_costed || !analysis_.contains(step.kind)) analysis_[step.kind] = cost_of_analysis(step);
-        worker_time += analysis_.at(step.kind).time;
-        const std::size_t numbers = 2 * step.settings.size() + plan_.detectors.size() + plan_.readings.size() + 1;
-        disk += analysis_.at(step.kind).size + DataSize::from_si(12.0 + 9.0 * static_cast<double>(numbers));
+    }
+
+    /// What takes most of the time so far, where the workers take `analysis_time`.
+    std::string pace(Duration analysis_time) const {
+        const auto& [cause, time] =
+            *std::ranges::max_element(delays_, {}, [](const auto& each) { return each.second; });
+        const std::string how = longest_burst_ > 0 ? fmt::format(", in bursts of up to {}", longest_burst_) : "";
+        if (analysis_time > bench_time) return "computing results" + how;
+        return fmt::format("{} ({:.0f} % of the time){}", cause, 100 * (time / bench_time), how);
     }
 
     Duration bench_time;
@@ -94,14 +104,55 @@ public:
     bool needs_operator = false;
 
 private:
-    Duration move(const Settings& settings) {
+    void spend(const Delay& delay) {
+        if (delay.time == 0_s) return;
+        bench_time += delay.time;
+        delays_[delay.cause] += delay.time;
+    }
+
+    void take_step(const Step& step) {
+        spend({"the daemon itself", time_a_point});
+        move(step.settings);
+        measure(step);
+        for (const Visit& visit : step.visits) {
+            for (const auto& [parameter, value] : visit.settings) parameter->check(value);
+            move(visit.settings);
+            if (&visit != &step.visits.front()) measure(step);
+        }
+    }
+
+    void take_burst(const Pacer& pacer, Burst burst) {
+        move(settings_before(pacer, burst));
+        for (const Delay& delay : pacer.cost(burst, values_)) spend(delay);
+        for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
+        const Settings left = pacer.after(burst);
+        for (const auto& [parameter, value] : left) applied_[parameter->index] = values_[parameter->index] = value;
+        place(positions_, left);
+        longest_burst_ = std::max(longest_burst_, burst.size());
+    }
+
+    void count_storing(const Step& step, bool is_costed) {
+        for (const Detector* detector : plan_.detectors) {
+            const DataSize size = detector->cost(step.average, values_).size *
+                                  static_cast<double>(std::max(step.visits.size(), std::size_t{1}));
+            disk += size;
+            worker_time += time_a_stored_megabyte * (size / 1_MB);
+        }
+        if (is_costed || !analysis_.contains(step.kind)) analysis_[step.kind] = cost_of_analysis(step);
+        worker_time += analysis_.at(step.kind).time;
+        const std::size_t numbers = 2 * step.settings.size() + plan_.detectors.size() + plan_.readings.size() + 1;
+        disk += analysis_.at(step.kind).size + DataSize::from_si(12.0 + 9.0 * static_cast<double>(numbers));
+    }
+
+    void move(const Settings& settings) {
         const Transition transition = transition_to(plan_, settings, applied_);
         for (const Assignment& change : transition.changes) {
             applied_[change.parameter->index] = change.value;
             needs_operator = needs_operator || !instruction_for(change).empty();
         }
-        const Duration run_up = time_of(transition.run_up);
-        return run_up + time_of(transition.changes) + waited(transition.settle);
+        change(transition.run_up);
+        change(transition.changes);
+        spend({"settling", waited(transition.settle)});
     }
 
     Duration time_of(const Assignment& change) {
@@ -118,35 +169,40 @@ private:
         return waited(parameter.motion.time(std::abs(std::get<double>(change.value) - std::get<double>(before))));
     }
 
-    Duration time_of(const Settings& changes) {
-        Duration longest;
-        Settings guarded;
+    /// Of changes that are made side by side.
+    Delay slowest_of(const Settings& changes) {
+        Delay slowest;
         for (const Assignment& change : changes) {
-            if (plan_.bench.keep_out.involves(change.parameter)) {
-                guarded.push_back(change);
-            } else {
-                longest = std::max(longest, time_of(change));
-            }
+            const Duration time = time_of(change);
+            if (time > slowest.time)
+                slowest = {(change.parameter->role == Role::axis ? "moving " : "setting ") + change.parameter->name,
+                           time};
         }
-        if (guarded.empty()) return longest;
-        Duration legs;
-        for (const Settings& leg : plan_.bench.keep_out.route(positions_, guarded)) {
-            Duration slowest;
-            for (const Assignment& move : leg) slowest = std::max(slowest, time_of(move));
-            legs += slowest;
-        }
-        return std::max(longest, legs);
+        return slowest;
     }
 
-    Duration measure(const Step& step) {
-        Duration longest;
-        for (const Detector* detector : plan_.detectors) {
-            const Cost cost = detector->cost(step.average, values_);
-            longest = std::max(longest, waited(cost.time / step.average) * step.average);
-            disk += cost.size;
-            worker_time += time_a_stored_megabyte * (cost.size / 1_MB);
+    void change(const Settings& changes) {
+        Settings free;
+        Settings guarded;
+        for (const Assignment& each : changes)
+            (plan_.bench.keep_out.involves(each.parameter) ? guarded : free).push_back(each);
+        const Delay others = slowest_of(free);
+        if (guarded.empty()) return spend(others);
+        Delay legs;
+        for (const Settings& leg : plan_.bench.keep_out.route(positions_, guarded)) {
+            const Delay slowest = slowest_of(leg);
+            legs = {slowest.time > legs.time ? slowest.cause : legs.cause, legs.time + slowest.time};
         }
-        return longest;
+        spend(legs.time > others.time ? legs : others);
+    }
+
+    void measure(const Step& step) {
+        Delay slowest;
+        for (const Detector* detector : plan_.detectors) {
+            const Duration time = waited(detector->cost(step.average, values_).time / step.average) * step.average;
+            if (time > slowest.time) slowest = {"reading " + detector->instrument->name(), time};
+        }
+        spend(slowest);
     }
 
     Cost cost_of_analysis(const Step& step) {
@@ -167,6 +223,8 @@ private:
     Positions positions_;
     store::Columns columns_;
     std::map<PointKind, Cost> analysis_;
+    std::map<std::string, Duration> delays_;  ///< By cause.
+    std::size_t longest_burst_ = 0;
 };
 
 /// The ends of each range, and every listed value, with the run-up that an approach adds.
@@ -199,19 +257,34 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
     }
     Forecast forecast{.points = plan.interleaving.points_for(plan.sweep.size()) - first};
     if (forecast.points <= 0) return forecast;
-    const std::int64_t walked = std::min(forecast.points, points_walked);
+    const std::int64_t to_walk = std::min(forecast.points, points_walked);
     Sweep::Coordinates at;
-    Duration first_point;
-    for (std::int64_t point = 0; point < walked; ++point) {
-        const Step step = step_of_point(plan, first + point, at);
-        walk.take(step, step.grid_index % (walked / points_costed + 1) == 0);
-        if (point == 0) first_point = walk.bench_time;
+    std::int64_t walked = 0;
+    const std::function<std::optional<Step>(std::int64_t)> next = [&](std::int64_t ahead) -> std::optional<Step> {
+        if (walked + ahead == forecast.points) return std::nullopt;
+        return step_of_point(plan, first + walked + ahead, at);
+    };
+    // The way to the first point is gone only once.
+    Duration opening;
+    std::int64_t opening_points = 0;
+    while (walked < to_walk) {
+        std::vector<Step> steps{step_of_point(plan, first + walked, at)};
+        extend_burst(plan, steps, next);
+        walk.take(steps, to_walk / points_costed + 1);
+        walked += std::ssize(steps);
+        if (opening_points > 0) continue;
+        opening = walk.bench_time;
+        opening_points = walked;
     }
     const double scale = static_cast<double>(forecast.points) / static_cast<double>(walked);
-    const double workers = std::max(2U, std::thread::hardware_concurrency());
+    const Duration rest = walked == opening_points
+                              ? opening * (scale - 1)
+                              : (walk.bench_time - opening) * (static_cast<double>(forecast.points - opening_points) /
+                                                               static_cast<double>(walked - opening_points));
+    const Duration analysis = walk.worker_time / static_cast<double>(std::max(2U, std::thread::hardware_concurrency()));
     const Duration last_analysis = walk.worker_time / static_cast<double>(walked);
-    forecast.duration =
-        first_point + std::max(walk.bench_time - first_point, walk.worker_time / workers) * scale + last_analysis;
+    forecast.duration = opening + std::max(rest, analysis * scale) + last_analysis;
+    forecast.pace = walk.pace(analysis);
     forecast.disk = walk.disk * scale;
     forecast.needs_operator = walk.needs_operator;
     return forecast;

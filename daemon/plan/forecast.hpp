@@ -10,6 +10,7 @@ struct Forecast {
     DataSize disk;
     bool needs_operator = false;
     std::vector<std::string> warnings;
+    std::string pace;  ///< What takes most of the time, in words.
 };
 
 /// Goes through a plan without moving anything, from the bench's `present` settings. Refuses one that would pass a

@@ -7,6 +7,7 @@
 
 #include "daemon/analysis/levels.hpp"
 #include "daemon/analysis/results.hpp"
+#include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
@@ -87,6 +88,7 @@ RunLayout Plan::layout() const {
         if (detector->column) layout.columns.push_back(*detector->column);
         if (detector->column && average > 1) layout.columns.push_back(detector->error_column());
     }
+    if (pacer) std::ranges::copy(pacer->columns, std::back_inserter(layout.columns));
     for (const auto& analysis : analyses) layout.add(*analysis);
     layout.axes = sweep.axes();
     for (const Assignment& change : reference_settings) layout.set_by_references.push_back(change.parameter->name);

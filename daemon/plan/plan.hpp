@@ -8,6 +8,8 @@
 
 namespace lightbench::daemon {
 
+class Pacer;
+
 /// A plan, read against a bench. docs/plans.md describes its keys. Once it has been started it never changes.
 struct Plan {
     /// An empty one, for a calibration or for `read_plan` to fill in.
@@ -47,6 +49,7 @@ struct Plan {
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;
     int retries = 2;
+    std::shared_ptr<const Pacer> pacer;  ///< Null where every point is taken by itself.
 
     std::vector<const Detector*> detectors;
     std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.

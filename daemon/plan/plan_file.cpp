@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
@@ -145,7 +146,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys(
         with_those_of_experiments({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average",
-                                   "settle", "approach", "dark", "reference", "retries", "results"},
+                                   "settle", "approach", "dark", "reference", "retries", "results", "timing"},
                                   &ExperimentKind::plan_keys));
     auto made = std::make_shared<Plan>(bench);
     Plan& plan = *made;
@@ -169,6 +170,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     read_darks(plan, root);
     read_references(plan, root);
     plan.results = root.find("results");
+    plan.pacer = choose_pacer(plan, root);
     return made;
 }
 

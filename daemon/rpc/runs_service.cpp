@@ -16,6 +16,7 @@ void fill(v1::Forecast& message, const Forecast& forecast) {
     message.set_seconds(forecast.duration.si());
     message.set_bytes(forecast.disk.si());
     message.set_needs_operator(forecast.needs_operator);
+    message.set_pace(forecast.pace);
     for (const std::string& warning : forecast.warnings) message.add_warnings(warning);
 }
 

@@ -24,13 +24,14 @@ void check(const Options& options, const Arguments& arguments) {
     v1::Forecast forecast;
     upload(arguments.plan, [&](const v1::Source& source) { forecast = session.call(&Runs::Check, source); });
     if (options.json) {
-        fmt::print(R"({{"points": {}, "seconds": {}, "bytes": {:.0f}}})"
+        fmt::print(R"({{"points": {}, "seconds": {}, "bytes": {:.0f}, "pace": "{}"}})"
                    "\n",
-                   forecast.points(), forecast.seconds(), forecast.bytes());
+                   forecast.points(), forecast.seconds(), forecast.bytes(), forecast.pace());
     } else {
         print_table(
             {{"points", std::to_string(forecast.points())},
              {"time", shown_duration(forecast.seconds()) + (forecast.needs_operator() ? ", and the operator's" : "")},
+             {"pace", forecast.pace()},
              {"disk", fmt::format("{:.{}f} MB", forecast.bytes() / 1e6, forecast.bytes() < 1e7 ? 3 : 0)}});
     }
     print_warnings(forecast);

@@ -87,6 +87,7 @@ class Forecast:
     bytes: float
     needs_operator: bool
     warnings: list[str]
+    pace: str
 
 
 class Bench:

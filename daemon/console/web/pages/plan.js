@@ -26,8 +26,9 @@ function example() {
   );
 }
 
-const forecastText = ({points, seconds, bytes, needs_operator: needsOperator}) =>
+const forecastText = ({points, seconds, bytes, pace, needs_operator: needsOperator}) =>
   `${counted(points, 'point')}, ${seconds < 1 ? '' : 'about '}${duration(seconds)} and ${quantity(bytes, 'B', 2)}.` +
+  (pace ? ` The pace is set by ${pace}.` : '') +
   (needsOperator ? ' It will ask for the operator.' : '');
 
 export function planPage() {
