@@ -124,7 +124,8 @@ private:
         return set(fitted ? "A1" : "A0");
     }
 
-    Duration readout_time() const override { return 1.5 * update_time; }
+    /// Readings that follow each other wait for two updates each.
+    Duration readout_time() const override { return 2 * update_time; }
 
     Task<Power> measure() override {
         const auto turn = co_await one_use_.enter();

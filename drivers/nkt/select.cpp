@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 
 #include "drivers/nkt/module.hpp"
@@ -67,6 +68,7 @@ private:
         }
         if (bands.empty()) throw Error(Cause::instrument, "the SELECT has no such crystal", "Check 'crystal'");
         bands_ = std::move(bands);
+        known_dark_.reset();
     }
 
     Range<Length> wavelength_range() const override {
@@ -93,11 +95,14 @@ private:
         const int crystal = crystal_for(lines);
         const auto turn = co_await one_change_.enter();
         const auto still_wanted = blocked_.watch();
+        last_read_.reset();
         bool restore_rf = false;
         if (!lines.empty()) restore_rf = co_await switch_to(crystal);
         // Lines that end go dark first, so that the total never passes both the old and the new.
         for (int channel = channels - 1; channel >= 0; --channel) {
             const bool used = channel < std::ssize(lines);
+            if (!used && known_dark_[channel]) continue;
+            known_dark_.reset(channel);
             if (used) {
                 const auto picometres = std::llround(lines[channel].wavelength / 1_pm);
                 co_await rf_->write(first_wavelength_register + channel, picometres, 4);
@@ -128,15 +133,23 @@ private:
         co_return was_on;
     }
 
+    /// Wavelengths and amplitudes are asked for together, and one reading of the registers serves both.
     Task<std::vector<SpectralLine>> lines() override {
+        const std::uint64_t begun_before = readings_begun_;
+        co_await sleep_for(0.001_us);
         const auto turn = co_await one_change_.enter();
+        if (readings_begun_ != begun_before && last_read_) co_return *last_read_;
+        ++readings_begun_;
+        last_read_.reset();
         std::vector<SpectralLine> lit;
         for (int channel = 0; channel < channels; ++channel) {
             const auto steps = co_await rf_->read(first_amplitude_register + channel, 2);
+            known_dark_[channel] = steps == 0;
             if (steps == 0) continue;
             const auto picometres = co_await rf_->read(first_wavelength_register + channel, 4);
             lit.push_back({Length::from_si(picometres / 1e12), Fraction::from_si(steps / amplitude_steps)});
         }
+        last_read_ = lit;
         co_return lit;
     }
 
@@ -175,6 +188,9 @@ private:
     std::optional<Module> rf_;
     std::optional<Module> select_;
     std::map<int, Range<Length>> bands_;
+    std::bitset<channels> known_dark_;  ///< At the last reading, which every change is followed by.
+    std::uint64_t readings_begun_ = 0;
+    std::optional<std::vector<SpectralLine>> last_read_;
 };
 
 }  // namespace

@@ -21,6 +21,13 @@ Protocol protocol_for(const std::string& model, bool is_rack) {
             .answers_fence = [](std::string_view bytes) { return apt::decode(bytes).id == Id::info; }};
 }
 
+std::optional<std::int32_t> completion_in(const apt::Message& message) {
+    if (message.id != Id::move_completed || message.data.size() < 14) return std::nullopt;
+    const auto bits = read_little_endian<std::uint32_t>(message.data, 10);
+    if ((bits & (apt::status::busy | apt::status::homed)) != apt::status::homed) return std::nullopt;
+    return read_little_endian<std::int32_t>(message.data, 2);
+}
+
 Error not_taken(Id set) {
     return {Cause::instrument, fmt::format("the controller does not take parameter {:04X}", static_cast<int>(set)),
             "Check 'stage', and switch the controller off and on"};
@@ -85,7 +92,10 @@ AptController::AptController(const DeviceEntry& entry, Context& context, Model m
         const std::size_t bay = is_rack ? message.source - apt::first_bay : 0;
         if (bay >= all->size()) return;
         AptChannel::News& news = all->at(bay);
-        if (message.id == Id::move_completed || message.id == Id::stopped || message.id == Id::homed) ++news.endings;
+        if (message.id == Id::move_completed || message.id == Id::stopped || message.id == Id::homed) {
+            ++news.endings;
+            news.completed_at = completion_in(message);
+        }
         if (const auto fault = apt::fault_of(message)) news.fault = fault;
     });
 }

@@ -11,6 +11,8 @@ public:
     /// What the channel has said unasked.
     struct News {
         int endings = 0;  ///< Of moves, however they ended.
+        /// The counter, if the last of those was a move that left the motor homed and at rest.
+        std::optional<std::int32_t> completed_at;
         std::optional<std::string> fault;
     };
 

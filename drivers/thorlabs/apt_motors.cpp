@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <atomic>
 #include <cmath>
 
+#include "drivers/motor.hpp"
 #include "drivers/thorlabs/apt_controller.hpp"
 #include "drivers/thorlabs/stages.hpp"
 #include "drivers/thorlabs/thorlabs.hpp"
@@ -20,41 +23,57 @@ std::string long_word(double value) { return little_endian(std::llround(value), 
 /// One motor, in its stage's millimetres or degrees.
 class AptMotor {
 public:
-    AptMotor(AptChannel channel, Motor motor, const Stage& stage)
-        : channel_(std::move(channel)), motor_(motor), stage_(stage) {}
+    AptMotor(AptChannel channel, Controller controller, const Stage& stage)
+        : channel_(std::move(channel)), controller_(controller), stage_(stage), speed_(stage.speed) {}
 
     const Stage& stage() const { return stage_; }
+    double speed() const { return speed_; }
+    Duration query_time() const { return query_time_; }
+    bool has_slack() const { return has_slack_; }
 
     /// Controllers power up with parameters at which they barely move, or home the wrong way.
-    Task<> prepare() const {
+    Task<> prepare() {
         constexpr int reverse = 2;
         constexpr int reverse_switch = 1;
         constexpr int ignore_soft_limits = 1;
         const double counts = stage_.counts_per_unit;
-        const double velocity = counts * velocity_scale(motor_);
-        const std::string motion = long_word(0) + long_word(stage_.acceleration * counts * acceleration_scale(motor_)) +
-                                   long_word(stage_.speed * velocity);
+        const double velocity = counts * velocity_scale(controller_);
         const std::string homing = word(reverse) + word(reverse_switch) + long_word(stage_.homing_speed * velocity) +
                                    long_word(stage_.homing_offset * counts);
         const std::string switches = word(stage_.forward_switch) + word(stage_.reverse_switch) + long_word(0) +
                                      long_word(0) + word(ignore_soft_limits);
         co_await channel_.configure(Id::set_limit_switches, switches);
-        co_await channel_.configure(Id::set_velocity, motion);
+        held_.clear();
+        co_await hold_speed(speed_);
         co_await channel_.configure(Id::set_homing, homing);
-        co_await channel_.configure(Id::set_backlash, long_word(stage_.backlash * counts));
+        co_await hold_backlash(stage_.backlash);
+        // An adapter's latency shows only in a query that follows another at once.
+        const Duration began = monotonic_now();
         co_await channel_.configure(Id::set_enable, 1);
+        const Duration between = monotonic_now();
+        co_await status();
+        query_time_ = std::min(between - began, monotonic_now() - between);
     }
 
-    Duration move_time(double distance) const {
-        const double ramp = stage_.speed / stage_.acceleration;
-        distance = std::abs(distance);
-        return 1_s * (distance > stage_.speed * ramp ? distance / stage_.speed + ramp
-                                                     : 2 * std::sqrt(distance / stage_.acceleration));
+    Task<> set_speed(double speed) {
+        speed_ = speed;
+        held_.erase(Id::set_velocity);
+        return hold_speed(speed);
+    }
+
+    /// A move at a speed of its own does not count as a change.
+    Task<double> read_speed() const {
+        const std::string data = co_await channel_.query(apt::next(Id::set_velocity), 12);
+        const auto given = held_.find(Id::set_velocity);
+        if (given == held_.end() || data.starts_with(given->second)) co_return speed_;
+        if (!co_await homed()) throw NoReading("the controller has lost its settings", "Run 'lightbench home'");
+        co_return read_little_endian<std::int32_t>(data, 8) / (stage_.counts_per_unit * velocity_scale(controller_));
     }
 
     Task<double> position() const {
         const std::int32_t count = co_await counter();
-        const double position = count / stage_.counts_per_unit;
+        const double counted = count / stage_.counts_per_unit;
+        const double position = std::clamp(load_before_, counted, counted + play_);
         co_return reached_ ? in_turn(*reached_, position) : position;
     }
 
@@ -64,18 +83,34 @@ public:
     }
 
     Task<> move_to(double target, std::function<void()> still_wanted) {
-        const bool is_homed = co_await homed();
-        if (!is_homed) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
-        const double start = co_await position();
-        const double longest = stage_.rotary ? std::abs(target - start) + 360 : std::abs(target - start);
-        const bool whole_turns = stage_.rotary && std::abs(target - start) > 180 &&
-                                 std::abs(in_turn(target, start) - target) <= stage_.tolerance;
-        co_await drive({Id::move_absolute, target, 2 * move_time(longest) + 5_s, whole_turns}, std::move(still_wanted));
+        const double start = co_await starting_point(true);
+        if (target < start && target >= start - play_) {
+            // The counter is already below the target, so the controller would take up no backlash.
+            co_await hold_backlash(0);
+            co_await go(start, target - play_, speed_, still_wanted);
+        }
+        play_ = 0;
+        co_await hold_backlash(stage_.backlash);
+        co_await go(start, target, speed_, std::move(still_wanted));
+        has_slack_ = has_slack_ && target == start;
+    }
+
+    Task<> move_directly(Motor::DirectMove move, std::function<void()> still_wanted) {
+        const double start = co_await starting_point(!move.speed && move.play == 0);
+        const double half_a_count = 0.5 / stage_.counts_per_unit;
+        if (std::abs(move.target - start) > half_a_count) has_slack_ = move.target < start;
+        load_before_ = start;
+        play_ = move.play;
+        co_await hold_backlash(0);
+        co_await go(start, move.target - (has_slack_ ? play_ : 0), move.speed.value_or(speed_), std::move(still_wanted));
+        co_await hold_speed(speed_);
     }
 
     Task<> home(std::function<void()> still_wanted) {
         // The controller may have been switched off and on while its link stayed up.
         if (!co_await homed()) co_await prepare();
+        play_ = 0;
+        has_slack_ = false;
         const double longest = (stage_.rotary ? 360 : stage_.travel.high) + 2 * stage_.homing_offset;
         co_await drive({Id::home, 0, 2_s * (longest / stage_.homing_speed) + 10_s}, std::move(still_wanted));
     }
@@ -87,7 +122,7 @@ public:
             const int endings = channel_.news().endings;
             co_await channel_.send(Id::stop, "", ramped, Priority::urgent);
             const auto bits = co_await status();
-            if ((bits & apt::status::busy) == 0) co_return;
+            if ((bits & apt::status::busy) == 0) co_return co_await hold_speed(speed_);
             co_await channel_.await_ending(endings, polling_interval);
         }
         throw Error(Cause::instrument, "the motor does not stop", "Switch its controller off");
@@ -102,6 +137,42 @@ private:
         Duration limit;
         bool whole_turns = false;  ///< It ends facing as it began, so a counter that wraps cannot show its arrival.
     };
+
+    /// Sends a block of parameters, unless the controller is known to hold it.
+    Task<> hold(Id set, std::string data) {
+        if (const auto given = held_.find(set); given != held_.end() && given->second == data) co_return;
+        held_.erase(set);
+        co_await channel_.configure(set, data);
+        held_[set] = std::move(data);
+    }
+    Task<> hold_speed(double speed) {
+        const double counts = stage_.counts_per_unit;
+        return hold(Id::set_velocity, long_word(0) +
+                                          long_word(stage_.acceleration * counts * acceleration_scale(controller_)) +
+                                          long_word(std::max(speed * counts * velocity_scale(controller_), 1.0)));
+    }
+    Task<> hold_backlash(double distance) {
+        return hold(Id::set_backlash, long_word(distance * stage_.counts_per_unit));
+    }
+
+    /// With `roughly`, the last move's target will do, which saves a query.
+    Task<double> starting_point(bool roughly) const {
+        const bool is_homed = co_await homed();
+        if (!is_homed) throw Error(Cause::instrument, "the axis is not homed", "Run 'lightbench home'");
+        if (roughly && reached_ && play_ == 0) co_return *reached_;
+        co_return co_await position();
+    }
+
+    Task<> go(double start, double target, double speed, std::function<void()> still_wanted) {
+        const bool whole_turns = stage_.rotary && std::abs(target - start) > 180 &&
+                                 std::abs(in_turn(target, start) - target) <= stage_.tolerance;
+        // It may have been moved by hand since `start` was known.
+        const double anywhere = stage_.rotary ? 360 : stage_.travel.high;
+        const Duration longest = travel_time(std::abs(target - start) + stage_.backlash * 2, speed, stage_.acceleration) +
+                                 travel_time(anywhere, std::max(speed_, stage_.speed), stage_.acceleration);
+        co_await hold_speed(speed);
+        co_await drive({Id::move_absolute, target, 2 * longest + 5_s, whole_turns}, std::move(still_wanted));
+    }
 
     Task<std::int32_t> counter() const {
         const std::string data = co_await channel_.query(Id::request_position, 4);
@@ -118,10 +189,12 @@ private:
         co_return read_little_endian<std::uint32_t>(data);
     }
 
-    /// The message that ends a move only cuts a wait short: it can be lost, or belong to an earlier move.
+    /// The message that ends a move can be lost, or belong to an earlier move. So unless it gives the very count that
+    /// was asked for, it only cuts a wait short.
     Task<> drive(Move move, std::function<void()> still_wanted) {
         const auto [command, target, limit, whole_turns] = move;
-        const std::string data = command == Id::home ? "" : long_word(target * stage_.counts_per_unit);
+        const auto target_count = std::llround(target * stage_.counts_per_unit);
+        const std::string data = command == Id::home ? "" : little_endian(target_count, 4);
         const Duration deadline = monotonic_now() + limit;
         bool may_have_wrapped = !whole_turns;
         reached_.reset();
@@ -134,9 +207,15 @@ private:
             for (int endings = endings_before;;) {
                 co_await channel_.await_ending(endings, polling_interval);
                 endings = channel_.news().endings;
-                const auto bits = co_await status();
+                const bool is_announced = command != Id::home && endings != endings_before &&
+                                          channel_.news().completed_at == target_count;
+                const std::uint32_t bits = is_announced ? 0 : co_await status();
                 still_wanted();
                 require_no_fault();
+                if (is_announced) {
+                    reached_ = target;
+                    co_return;
+                }
                 if (monotonic_now() > deadline) {
                     co_await halt();
                     throw Error(Cause::timeout, "the move took over " + to_string(limit),
@@ -155,7 +234,7 @@ private:
                 const bool began = moved || endings != endings_before;
                 const bool arrived = miss <= stage_.tolerance && (bits & apt::status::homed) != 0;
                 // Within tolerance, but not begun, is also how a small step looks before it starts.
-                const bool exact = count == std::llround(target * stage_.counts_per_unit) && command != Id::home;
+                const bool exact = count == target_count && command != Id::home;
                 if (arrived && (began || exact || (overdue && attempt > 0))) {
                     reached_ = target;
                     co_return;
@@ -182,19 +261,39 @@ private:
     }
 
     AptChannel channel_;
-    Motor motor_;
+    Controller controller_;
     Stage stage_;
+    double speed_;
+    std::map<Id, std::string> held_;
+    std::atomic<Duration> query_time_;
+    // The load is where it was before the last move, unless the motor has pushed or pulled it since.
+    double load_before_ = 0;
+    double play_ = 0;
+    bool has_slack_ = false;
     Countermand halted_;
     std::optional<double> reached_;  ///< The last move's target, if it got there.
 };
 
 template <class Q>
-class MotorAxis final : public Axis<Q> {
+class MotorAxis final : public Axis<Q>, public Motor {
 public:
-    MotorAxis(AptMotor& motor, Q unit) : motor_(motor), unit_(unit) {}
+    MotorAxis(AptMotor& motor, Q unit, std::string speed_name)
+        : motor_(motor), unit_(unit), speed_name_(std::move(speed_name)) {}
+
+    Setting speed() {
+        const auto [low, high] = motor_.stage().speeds();
+        return {.name = speed_name_,
+                .dimension = Q::dimension / Dimension::time,
+                .range = {low * unit_.si(), high * unit_.si()},
+                .read = [this] { return read_speed(); },
+                .write = [this](double to) { return set_speed(to); },
+                .tolerance = Tolerance{.relative = 1e-3}};
+    }
 
     Range<Q> travel() const override { return {motor_.stage().travel.low * unit_, motor_.stage().travel.high * unit_}; }
-    Duration move_time(Q distance) const override { return motor_.move_time(distance / unit_) + 5_ms; }
+    Duration move_time(Q distance) const override {
+        return travel_time(distance / unit_, motor_.stage().speed, motor_.stage().acceleration) + 2 * query_time();
+    }
     Q turning_point(Q from, Q to) const override {
         const auto count_at = [&](Q place) { return std::llround(place / unit_ * motor_.stage().counts_per_unit); };
         return count_at(to) < count_at(from) ? to - motor_.stage().backlash * unit_ : to;
@@ -212,45 +311,75 @@ public:
     Task<> home() override { return motor_.home(motor_.watch_for_halt()); }
     Task<bool> homed() override { return motor_.homed(); }
 
+    Mechanics mechanics() const override {
+        return {motor_.stage().acceleration * unit_.si(), motor_.stage().backlash * unit_.si()};
+    }
+    std::string speed_name() const override { return speed_name_; }
+    double usual_speed() const override { return motor_.speed() * unit_.si(); }
+    Duration query_time() const override { return motor_.query_time(); }
+    bool has_slack() const override { return motor_.has_slack(); }
+    Task<> move_directly(DirectMove move) override {
+        require_within("the target", Q::from_si(move.target), travel());
+        const double unit = unit_.si();
+        const DirectMove in_units{move.target / unit, move.play / unit,
+                                  move.speed ? std::optional(*move.speed / unit) : std::nullopt};
+        co_await motor_.move_directly(in_units, motor_.watch_for_halt());
+    }
+
 private:
+    Task<double> read_speed() const {
+        const double units = co_await motor_.read_speed();
+        co_return units * unit_.si();
+    }
+    Task<> set_speed(double to) {
+        require_within("the speed", to, speed().range, Q::dimension / Dimension::time);
+        co_await motor_.set_speed(to / unit_.si());
+    }
+
     AptMotor& motor_;
     Q unit_;
+    std::string speed_name_;
 };
 
 class MotorController final : public AptController {
 public:
-    MotorController(const DeviceEntry& entry, Context& context, Motor motor, const std::string& name,
+    MotorController(const DeviceEntry& entry, Context& context, Controller controller, const std::string& name,
                     std::uint32_t serial_prefix)
-        : AptController(entry, context, {name, serial_prefix, motor == Motor::bsc203}), motor_(motor) {
-        for (int bay = 0; bay < 3; ++bay) stages_.push_back(stage_of(entry.options, motor, bay));
+        : AptController(entry, context, {name, serial_prefix, controller == Controller::bsc203}), controller_(controller) {
+        for (int bay = 0; bay < 3; ++bay) stages_.push_back(stage_of(entry.options, controller, bay));
     }
 
     Parts parts() override {
         Parts parts;
         for (auto& [bay, axes] : axes_) {
-            const std::string name = motor_ == Motor::bsc203 ? std::string(1, "xyz"[bay]) : "position";
+            const std::string name = controller_ == Controller::bsc203 ? std::string(1, "xyz"[bay]) : "position";
             parts.axes.push_back(stages_[bay].rotary ? NamedAxis{"angle", &axes.rotary}
                                                      : NamedAxis{name, &axes.linear});
+            parts.settings.push_back(stages_[bay].rotary ? axes.rotary.speed() : axes.linear.speed());
         }
         return parts;
     }
 
 private:
     struct Axes {
+        Axes(const AptChannel& channel, Controller controller, const Stage& stage, const std::string& speed_name)
+            : motor(channel, controller, stage), linear(motor, 1_mm, speed_name), rotary(motor, 1_deg, speed_name) {}
+
         AptMotor motor;
-        MotorAxis<Length> linear{motor, 1_mm};
-        MotorAxis<Angle> rotary{motor, 1_deg};
+        MotorAxis<Length> linear;
+        MotorAxis<Angle> rotary;
     };
 
     Task<> prepare() override {
         const auto channels = co_await open_channels();
         for (const auto& [bay, channel] : channels) {
-            const auto& axes = axes_.try_emplace(bay, AptMotor(channel, motor_, stages_[bay])).first->second;
+            const std::string speed_name = controller_ == Controller::bsc203 ? "xyz"[bay] + std::string("_speed") : "speed";
+            Axes& axes = axes_.try_emplace(bay, channel, controller_, stages_[bay], speed_name).first->second;
             co_await axes.motor.prepare();
         }
     }
 
-    Motor motor_;
+    Controller controller_;
     std::vector<Stage> stages_;
     std::map<int, Axes> axes_;
 };
@@ -259,17 +388,17 @@ private:
 
 std::unique_ptr<Device> make_k10cr1(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Motor::k10cr1, "K10CR1", 55);
+    return std::make_unique<MotorController>(entry, context, Controller::k10cr1, "K10CR1", 55);
 }
 
 std::unique_ptr<Device> make_kdc101(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Motor::kdc101, "KDC101", 27);
+    return std::make_unique<MotorController>(entry, context, Controller::kdc101, "KDC101", 27);
 }
 
 std::unique_ptr<Device> make_bsc203(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Motor::bsc203, "BSC203", 70);
+    return std::make_unique<MotorController>(entry, context, Controller::bsc203, "BSC203", 70);
 }
 
 }  // namespace lightbench::drivers::thorlabs

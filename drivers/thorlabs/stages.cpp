@@ -14,9 +14,9 @@ constexpr Stage prm1z8{true, 1919.6418578623391, {-360, 360}, 10, 10, 10, 4, 1, 
 constexpr Stage z825{false, 34554.96, {0, 25}, 2.2, 1.5, 1, 0.3, 0.025, 0.002, 2, 2};
 constexpr Stage nanomax{false, microsteps_per_turn / 0.5, {0, 4}, 2, 4, 1, 3, 0.01, 0.0005, 3, 1};
 
-Stage named_stage(const yaml::Node& options, Motor motor, int bay) {
-    if (motor == Motor::k10cr1) return k10cr1;
-    if (motor == Motor::kdc101) {
+Stage named_stage(const yaml::Node& options, Controller controller, int bay) {
+    if (controller == Controller::k10cr1) return k10cr1;
+    if (controller == Controller::kdc101) {
         const std::size_t choice = options["stage"].choice({"Z825", "Z812", "Z806", "PRM1Z8"});
         if (choice == 3) return prm1z8;
         Stage stage = z825;
@@ -33,15 +33,15 @@ Stage named_stage(const yaml::Node& options, Motor motor, int bay) {
 
 }  // namespace
 
-Stage stage_of(const yaml::Node& options, Motor motor, int bay) {
-    Stage stage = named_stage(options, motor, bay);
+Stage stage_of(const yaml::Node& options, Controller controller, int bay) {
+    Stage stage = named_stage(options, controller, bay);
     const Dimension dimension = stage.rotary ? Dimension::angle : Dimension::length;
     const double unit = stage.rotary ? (1_deg).si() : (1_mm).si();
     // A list gives each bay its own value.
     const auto read = [&](std::string_view key, std::string_view suffix, Range<double> range) -> std::optional<double> {
         auto node = options.find(key);
         if (!node) return std::nullopt;
-        if (motor == Motor::bsc203 && node->is_list()) node = node->items(3).at(bay);
+        if (controller == Controller::bsc203 && node->is_list()) node = node->items(3).at(bay);
         const std::string& text = node->text();
         if (!text.ends_with(suffix)) node->fail("a speed is a distance per second", "Write it as 2 mm/s or 10 deg/s");
         return node->blame([&] {
@@ -52,15 +52,15 @@ Stage stage_of(const yaml::Node& options, Motor motor, int bay) {
     };
     const double count = 1 / stage.counts_per_unit;
     stage.counts_per_unit = 1 / read("count", "", {count / 10, count * 100}).value_or(count);
-    stage.speed = read("speed", "/s", {0.001, stage.rotary ? 25 : 2.5}).value_or(stage.speed);
+    stage.speed = read("speed", "/s", stage.speeds()).value_or(stage.speed);
     stage.backlash = read("backlash", "", {0, 10 * stage.backlash}).value_or(stage.backlash);
     return stage;
 }
 
-double velocity_scale(Motor motor) { return motor == Motor::kdc101 ? servo_period * 65536 : 53.68; }
+double velocity_scale(Controller controller) { return controller == Controller::kdc101 ? servo_period * 65536 : 53.68; }
 
-double acceleration_scale(Motor motor) {
-    return motor == Motor::kdc101 ? servo_period * servo_period * 65536 : 1 / 90.9;
+double acceleration_scale(Controller controller) {
+    return controller == Controller::kdc101 ? servo_period * servo_period * 65536 : 1 / 90.9;
 }
 
 }  // namespace lightbench::drivers::thorlabs

@@ -18,15 +18,17 @@ struct Stage {
     double tolerance;  ///< A move that ends further from its target has failed.
     int forward_switch;
     int reverse_switch;
+
+    Range<double> speeds() const { return {0.001, rotary ? 25 : 2.5}; }
 };
 
-enum class Motor { k10cr1, kdc101, bsc203 };
+enum class Controller { k10cr1, kdc101, bsc203 };
 
 /// The stage that the entry's `stage` key names on `bay`, with the entry's changes to it.
-Stage stage_of(const yaml::Node& options, Motor motor, int bay);
+Stage stage_of(const yaml::Node& options, Controller controller, int bay);
 
 /// Controller units for one count a second, and for one count a second squared.
-double velocity_scale(Motor motor);
-double acceleration_scale(Motor motor);
+double velocity_scale(Controller controller);
+double acceleration_scale(Controller controller);
 
 }  // namespace lightbench::drivers::thorlabs

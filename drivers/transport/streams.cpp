@@ -1,5 +1,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
+#include <linux/serial.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -119,6 +120,7 @@ public:
             throw os_error(Cause::bad_input, "cannot set " + path + " to " + std::to_string(line_.baud) + " baud",
                            "Use a standard rate");
         }
+        ask_for_low_latency(port);
         // A port with no modem lines has no adapter behind it that needs time to settle.
         const int rts = TIOCM_RTS;
         const Duration settling = ::ioctl(port, TIOCMBIS, &rts) == 0 ? line_.settling : 0_s;
@@ -128,6 +130,14 @@ public:
     }
 
 private:
+    /// An FTDI adapter holds each reply for up to 16 ms, and with this flag for 1 ms. Other ports may refuse it.
+    static void ask_for_low_latency(int port) {
+        serial_struct serial{};
+        if (::ioctl(port, TIOCGSERIAL, &serial) != 0) return;
+        serial.flags |= ASYNC_LOW_LATENCY;
+        ::ioctl(port, TIOCSSERIAL, &serial);
+    }
+
     /// Closing a port blocks for up to 30 s while output is held back, in the kernel or in a USB adapter.
     void drop_held_output() {
         const int port = stream().native_handle();

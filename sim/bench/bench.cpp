@@ -34,6 +34,16 @@ void check_name(const std::string& name, const yaml::Node& entry) {
     }
 }
 
+/// An FTDI adapter starts at 16 ms. A driver asks it for 1 ms, by a call that a pseudo-terminal does not pass on.
+Duration latency_of(const yaml::Node& entry) {
+    const Duration latency = entry.get("latency", entry.get("tcp", false) ? 0_s : 1_ms);
+    if (latency < 0_s || latency > 255_ms) entry["latency"].fail("the latency is out of range", "Give 0 to 255 ms");
+    return latency;
+}
+
+/// A link is never slowed, since drivers have deadlines; and the loop's timers cannot time a much faster one.
+double link_scale(double time_factor) { return time_factor < 0.1 ? 0 : std::min(time_factor, 1.0); }
+
 Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
     Fault fault{1, 0, kind == Fault::Kind::split ? 0.2_ms : 1_s};
     for (const std::string& argument : arguments) {
@@ -60,13 +70,14 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
     if (const auto seed = root.find("seed")) seed_ = seed->integer(0, 1LL << 52);
     for (const auto& [name, entry] : root["instruments"].entries()) {
         check_name(name, entry);
-        instruments_[name] = {make_emulator(entry, wiring_of(name)), entry.get("tcp", false)};
+        instruments_[name] = {make_emulator(entry, wiring_of(name)), entry.get("tcp", false), latency_of(entry)};
     }
     for (const auto& [name, entry] : root["instruments"].entries()) {
         if (entry.find("behind") || entry.find("gpib")) put_on_bus(instruments_.at(name), entry);
     }
     if (root.get("trace", false)) loop_.after_each([this] { log_changed_states(); });
     if (root.find("chip")) join_chip(root);
+    join_meters(root);
     const Instruments emulators = [this](const yaml::Node& name) -> const Emulator& { return *named(name).emulator; };
     std::map<std::string, std::unique_ptr<Served>> served;
     if (const auto entry = root.find(spectrometer_name)) {
@@ -90,6 +101,13 @@ void Bench::join_chip(const yaml::Node& root) {
     auto* meter = dynamic_cast<WithMeterHead*>(named(name).emulator.get());
     if (meter == nullptr) name.fail(name.text() + " is not a power meter", "Name another instrument");
     meter->head().connect([this] { return chip_->read_meter(); });
+}
+
+void Bench::join_meters(const yaml::Node& root) {
+    for (const auto& [name, entry] : root["instruments"].entries()) {
+        if (auto* meter = dynamic_cast<WithMeterHead*>(instruments_.at(name).emulator.get()))
+            meter->head().shade(entry, [this](const yaml::Node& axis) -> const Emulator& { return *named(axis).emulator; });
+    }
 }
 
 Bench::Instrument& Bench::named(const yaml::Node& name) {
@@ -124,7 +142,7 @@ void Bench::open(const std::filesystem::path& folder) {
     for (auto& [name, instrument] : instruments_) {
         if (instrument.adapter != nullptr) continue;
         const auto breach = [log = wiring_of(name).log](std::string_view rule) { log("breach", rule); };
-        instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp,
+        instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp, LinkTiming{link_scale(time_factor_), instrument.latency},
                                                  folder.empty() ? folder : folder / name, ++seed, breach);
     }
     for (const auto& [name, detector] : served_) detector->serve(folder / name);

@@ -30,6 +30,7 @@ private:
     struct Instrument {
         std::unique_ptr<Emulator> emulator;
         bool tcp = false;
+        Duration latency;
         std::unique_ptr<Port> port;
         Instrument* adapter = nullptr;  ///< Of the GPIB bus that it is on, in place of a port.
         int gpib_address = 0;
@@ -40,6 +41,7 @@ private:
 
     Instrument& named(const yaml::Node& name);
     void join_chip(const yaml::Node& root);
+    void join_meters(const yaml::Node& root);
     void put_on_bus(Instrument& instrument, const yaml::Node& entry);
     Wiring wiring_of(const std::string& name);
     std::vector<std::string> names() const;

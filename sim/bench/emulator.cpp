@@ -33,7 +33,7 @@ const Emulator& with_axes(std::size_t axes, const yaml::Node& name, const Instru
 }
 
 const yaml::Node& allow_instrument_keys(const yaml::Node& options, std::vector<std::string> keys) {
-    keys.insert(keys.end(), {"emulate", "serial", "tcp", "behind", "gpib"});
+    keys.insert(keys.end(), {"emulate", "serial", "tcp", "latency", "behind", "gpib"});
     return options.allow_keys(keys);
 }
 

@@ -8,14 +8,15 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 
 namespace lightbench::virtual_bench {
 
 using enum Fault::Kind;
 
-Port::Port(Loop& loop, Emulator& emulator, bool tcp, std::filesystem::path link, std::uint64_t seed,
+Port::Port(Loop& loop, Emulator& emulator, bool tcp, LinkTiming timing, std::filesystem::path link, std::uint64_t seed,
            std::function<void(std::string_view)> breach)
-    : loop_(loop), emulator_(emulator), tcp_(tcp), link_(std::move(link)), random_(seed), breach_(std::move(breach)) {
+    : loop_(loop), emulator_(emulator), tcp_(tcp), timing_(timing), link_(std::move(link)), random_(seed), breach_(std::move(breach)) {
     plug();
 }
 
@@ -84,7 +85,23 @@ void Port::receive() {
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
     if (count <= 0) return watch(Descriptor());
     check_baud();
-    if (!strikes(deaf)) emulator_.receive({buffer.data(), static_cast<std::size_t>(count)});
+    if (strikes(deaf)) return;
+    std::string bytes(buffer.data(), count);
+    const Duration start = incoming_.empty() ? now() : std::max(now(), incoming_.back().first);
+    incoming_.emplace_back(start + time_on_wire(bytes.size()), std::move(bytes));
+    pass_on();
+}
+
+void Port::pass_on() {
+    for (; !incoming_.empty() && incoming_.front().first <= now(); incoming_.pop_front())
+        emulator_.receive(incoming_.front().second);
+    if (!incoming_.empty()) passing_on_ = loop_.after(incoming_.front().first - now() + 1_us, [this] { pass_on(); });
+}
+
+Duration Port::time_on_wire(std::size_t bytes) const {
+    constexpr double bits_a_byte = 10;
+    if (emulator_.baud() == 0) return {};
+    return 1_s * (timing_.scale * bits_a_byte * static_cast<double>(bytes) / emulator_.baud());
 }
 
 void Port::check_baud() {
@@ -111,7 +128,9 @@ void Port::send(std::string reply) {
     if (!wire_ || reply.empty() || strikes(drop)) return;
     if (strikes(corrupt)) reply[random_() % reply.size()] ^= static_cast<char>(1 << random_() % 8);
     if (strikes(nul)) reply += '\0';
-    Duration due = now() + (strikes(delay) ? faults_[delay].time : 0_s);
+    Duration due = sending_until_ = std::max(now(), sending_until_) + time_on_wire(reply.size());
+    if (const Duration tick = timing_.latency * timing_.scale; tick > 0_s) due = tick * std::ceil(due / tick);
+    if (strikes(delay)) due += faults_[delay].time;
     if (!outgoing_.empty()) due = std::max(due, outgoing_.back().first);
     if (strikes(split)) {
         for (const char byte : reply) outgoing_.emplace_back(due += faults_[split].time, std::string(1, byte));

@@ -26,11 +26,18 @@ struct Fault {
     Duration time;
 };
 
+/// How long a link takes over its bytes.
+struct LinkTiming {
+    double scale = 0;  ///< Of the real times.
+    /// A USB adapter hands over what it has collected only this often.
+    Duration latency;
+};
+
 /// The cable between a host and an emulator: a pseudo-terminal, or a TCP port on loopback.
 class Port {
 public:
     /// A pseudo-terminal gets a link at `link`, unless that is empty.
-    Port(Loop& loop, Emulator& emulator, bool tcp, std::filesystem::path link, std::uint64_t seed,
+    Port(Loop& loop, Emulator& emulator, bool tcp, LinkTiming timing, std::filesystem::path link, std::uint64_t seed,
          std::function<void(std::string_view rule)> breach);
 
     /// What a bench file's `port` must say.
@@ -49,6 +56,8 @@ private:
     void listen();
     void watch(Descriptor descriptor);
     void receive();
+    void pass_on();
+    Duration time_on_wire(std::size_t bytes) const;
     void check_baud();
     bool strikes(Fault::Kind kind);
     void flush();
@@ -56,6 +65,7 @@ private:
     Loop& loop_;
     Emulator& emulator_;
     bool tcp_;
+    LinkTiming timing_;
     std::filesystem::path link_;
     std::mt19937_64 random_;
     std::function<void(std::string_view)> breach_;
@@ -64,12 +74,16 @@ private:
     std::map<Fault::Kind, Fault> faults_;
     std::int64_t struck_ = 0;
     bool wrong_baud_ = false;
-    std::deque<std::pair<Duration, std::string>> outgoing_;  ///< With the time at which each is due.
+    // With the time at which each is due.
+    std::deque<std::pair<Duration, std::string>> incoming_;
+    std::deque<std::pair<Duration, std::string>> outgoing_;
+    Duration sending_until_;
     Descriptor listener_;
     Descriptor far_end_;  ///< Held open, so that the terminal outlives its clients.
     Descriptor wire_;
     Loop::Handle accepting_;
     Loop::Handle reading_;
+    Loop::Handle passing_on_;
     Loop::Handle flushing_;
 };
 

@@ -18,6 +18,7 @@ constexpr auto set_jog = static_cast<Id>(0x0416);
 constexpr auto set_stored_relative = static_cast<Id>(0x0445);
 constexpr auto set_stored_absolute = static_cast<Id>(0x0450);
 constexpr auto set_current = static_cast<Id>(0x0426);
+constexpr std::uint8_t ramped_stop = 2;
 
 /// From the manual's table, apart from the driver's own arithmetic. Per millimetre or degree.
 struct Mechanics {
@@ -57,6 +58,7 @@ public:
             state[prefix + "homing"] = axis.homing;
             state[prefix + "homed"] = axis.homed;
             state[prefix + "moving"] = axis.motion.moving();
+            state[prefix + "speed"] = number(channel, Id::set_velocity, 8) / axis.stage.velocity * axis.unit;
         }
         return state;
     }
@@ -159,8 +161,7 @@ private:
             case Id::home:
                 return home(channel);
             case Id::stop:
-                axis.halt();
-                return end(channel, Id::stopped, status_block(channel));
+                return stop(channel, message.second == ramped_stop);
             default:
                 return;
         }
@@ -215,6 +216,16 @@ private:
                        [this, channel, id = reachable == target ? Id::move_completed : Id::stopped] {
                            end(channel, id, status_block(channel));
                        });
+    }
+
+    void stop(int channel, bool is_ramped) {
+        Axis& axis = axes_[channel];
+        axis.starting = nullptr;
+        if (!is_ramped) axis.halt();
+        axis.motion.brake([this, channel, &axis] {
+            axis.homing = false;
+            end(channel, Id::stopped, status_block(channel));
+        });
     }
 
     void home(int channel) {

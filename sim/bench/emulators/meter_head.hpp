@@ -16,11 +16,17 @@ public:
     }
     /// From now on it is lit by whatever `light` says.
     void connect(std::function<Power()> light) { light_ = std::move(light); }
-    double watts() const { return (light_ ? light_() : incident_).si(); }
+    /// Puts the `polarizer` and the `spot` of the meter's entry before it.
+    void shade(const yaml::Node& options, const Instruments& instruments);
+    double watts() const;
 
 private:
     Power incident_;
     std::function<Power()> light_;
+    const Emulator* polarizer_ = nullptr;
+    const Emulator* stage_ = nullptr;
+    std::vector<Length> spot_;  ///< Where the stage's first axes let all the light through.
+    Length spot_radius_;
 };
 
 /// An emulator that has one.

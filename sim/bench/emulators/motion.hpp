@@ -15,6 +15,8 @@ public:
     /// Visits `waypoints` in turn, in place of any move under way.
     void go(std::deque<double> waypoints, double speed, double acceleration, std::function<void()> arrived);
     void stop();
+    /// Slows down as it would at the end of a move. `stopped` is called at once if it is at rest.
+    void brake(std::function<void()> stopped);
     /// Moves it at once, as a hand does. It does nothing while the motor runs.
     void push(double distance);
 
@@ -24,7 +26,21 @@ public:
     double load() const;
 
 private:
+    /// One stretch in one direction, in the instrument's own seconds.
+    struct Leg {
+        double top_speed = 0;
+        double rising = 0;
+        double cruising = 0;
+        double falling = 0;
+
+        double seconds() const { return rising + cruising + falling; }
+        double speed_at(double time) const;
+        double distance_at(double time) const;
+    };
+
     void begin_leg();
+    void follow(const Leg& leg);
+    double time_in_leg() const;
 
     Loop& loop_;
     double time_factor_;
@@ -36,8 +52,8 @@ private:
     std::deque<double> waypoints_;
     std::function<void()> arrived_;
     Duration began_;
-    Duration leg_time_;
-    Loop::Handle leg_;
+    Leg leg_;
+    Loop::Handle leg_ends_;
 };
 
 }  // namespace lightbench::virtual_bench

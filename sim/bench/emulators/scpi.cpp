@@ -111,16 +111,19 @@ private:
     std::deque<std::string> errors_;
 };
 
-/// A PM100D with a silicon head.
+/// A PM100D with a silicon head. A reading shows the light at the middle of its samples.
 class Pm100 final : public Scpi, public WithMeterHead {
 public:
     Pm100(const yaml::Node& options, Wiring wiring)
         : Scpi(std::move(wiring),
                fmt::format("Thorlabs,PM100D,{},2.7.0", options.get<std::string>("serial", "P0027168")),
                {{wavelength, {633, 400, 1100, false}},
-                {"SENSe:AVERage:COUNt", {1, 1, 10000}},
+                {samples, {1, 1, 10000}},
                 {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
-          head_(options) {}
+          head_(options),
+          delay_(options.get("delay", 0_s)) {
+        if (delay_ < 0_s) options["delay"].fail("the delay is negative", "Give a time of zero or more");
+    }
 
     MeterHead& head() override { return head_; }
     State state() const override { return {{"incident", head_.watts()}, {"wavelength", number(wavelength) / 1e9}}; }
@@ -132,18 +135,39 @@ public:
 
 private:
     static constexpr const char* wavelength = "SENSe:CORRection:WAVelength";
+    static constexpr const char* samples = "SENSe:AVERage:COUNt";
+    static constexpr Duration sample_time = 3_ms;
+
+    static bool measures(std::string_view header) {
+        if (header.starts_with(':')) header.remove_prefix(1);
+        return matches(header, "MEASure:POWer?") || matches(header, "READ?");
+    }
+
+    bool works_on(const std::string& line, const std::function<void()>& done) override {
+        if (std::ranges::none_of(drivers::fields(lowered(line), ';'), measures)) return false;
+        const Duration half = sample_time * number(samples) / 2;
+        sampling_ = after(delay_ + half, [this, half, done] {
+            sampled_ = head_.watts();
+            ending_ = after(half, done);
+        });
+        return true;
+    }
 
     std::optional<std::string> own(const std::string& header, const std::string&) override {
         if (matches(header, "SYSTem:SENSor:IDN?"))
             return has_head_ ? "S121C,14081201,12-Aug-2014,1,18,289" : "no sensor,0,0,0,0,0";
         if (matches(header, "SENSe:POWer:UNIT") || matches(header, "CONFigure:POWer") || matches(header, "INITiate"))
             return "";
-        if (!matches(header, "MEASure:POWer?") && !matches(header, "READ?")) return std::nullopt;
-        return fmt::format("{:.8E}", head_.watts() > 0.5 ? 9.9e37 : head_.watts());
+        if (!measures(header)) return std::nullopt;
+        return fmt::format("{:.8E}", sampled_ > 0.5 ? 9.9e37 : sampled_);
     }
 
     MeterHead head_;
+    Duration delay_;  ///< From a request to the first sample.
     bool has_head_ = true;
+    double sampled_ = 0;
+    Loop::Handle sampling_;
+    Loop::Handle ending_;
 };
 
 /// No real product: a laser diode of up to 10 mW, for drivers that a bench file declares.
@@ -176,7 +200,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_pm100(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident"}), std::move(wiring));
+    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident", "polarizer", "spot", "delay"}), std::move(wiring));
 }
 
 std::unique_ptr<Emulator> make_diode(const yaml::Node& options, Wiring wiring) {
