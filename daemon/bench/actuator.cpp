@@ -7,6 +7,7 @@
 
 #include "daemon/bench/read_back.hpp"
 #include "daemon/log.hpp"
+#include "drivers/motor.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -15,7 +16,7 @@ using Role = Parameter::Role;
 
 Task<> store_outcome(Task<bool> task, std::shared_ptr<bool> outcome) { *outcome = co_await std::move(task); }
 
-Task<> halt(const Parameter& axis, bool reconnect) {
+Task<> stop_axis(const Parameter& axis, bool reconnect) {
     if (reconnect && !axis.instrument->connected()) co_await axis.instrument->connect();
     co_await axis.motion.halt();
 }
@@ -27,15 +28,25 @@ void Actuator::note_at_rest(const Parameter& parameter) {
     unhalted_.erase(&parameter);
 }
 
-Task<> Actuator::write(Assignment change) {
+Task<> Actuator::write(Assignment change, Direct direct) {
     const Role role = change.parameter->role;
     const bool stays_active = role == Role::passing && change.value == on;
     if (stays_active || (role == Role::axis && !change.parameter->instrument->is_ideal()))
         active_.insert(change.parameter);
     change.parameter->last_read = Value();
-    co_await change.parameter->write(change.value);
+    if (change.parameter == direct.axis) {
+        const drivers::Motor::DirectMove move{std::get<double>(change.value), direct.play, direct.speed};
+        co_await direct.axis->instrument->call(direct.axis->motion.motor->move_directly(move));
+    } else {
+        co_await change.parameter->write(change.value);
+    }
     if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm(change);
     if (!stays_active) note_at_rest(*change.parameter);
+}
+
+Task<> Actuator::halt(const Parameter& axis) {
+    co_await axis.motion.halt();
+    note_at_rest(axis);
 }
 
 Task<> Actuator::refuse_overshoot(const Parameter& axis, double target) {
@@ -54,11 +65,11 @@ Task<> Actuator::write_in_turn(Settings changes) {
     for (Assignment& change : changes) co_await write(std::move(change));
 }
 
-Task<> Actuator::move_in_legs(std::vector<Settings> legs) {
+Task<> Actuator::move_in_legs(std::vector<Settings> legs, Direct direct) {
     for (const Settings& leg : legs) {
         std::vector<Task<>> moves;
         moves.reserve(leg.size());
-        for (const Assignment& move : leg) moves.push_back(write(move));
+        for (const Assignment& move : leg) moves.push_back(write(move, direct));
         co_await together(std::move(moves));
     }
 }
@@ -77,23 +88,27 @@ Task<Positions> Actuator::guarded_positions() const {
     co_return positions;
 }
 
-Task<> Actuator::apply(Settings changes) {
+Task<> Actuator::apply(Settings changes, Direct direct) {
     std::vector<Task<>> lanes;
     std::vector<Settings> by_instrument;
     Settings guarded;
+    Settings speeds;
     std::vector<const Parameter*> to_light;
     for (Assignment& change : changes) {
         const Parameter* parameter = change.parameter;
         if (parameter->instrument == nullptr) continue;
         if (!parameter->instrument->connected() && change.value != off) co_await parameter->instrument->connect();
-        if (parameter->motion.turning_point) co_await refuse_overshoot(*parameter, std::get<double>(change.value));
+        if (parameter->motion.turning_point && parameter != direct.axis)
+            co_await refuse_overshoot(*parameter, std::get<double>(change.value));
         if (lights_.switches(*parameter)) {
             if (change.value == on) to_light.push_back(parameter);
             if (change.value == off) co_await lights_.turn_off(*parameter);
         } else if (keep_out_.involves(parameter)) {
             guarded.push_back(std::move(change));
         } else if (parameter->role == Role::axis) {
-            lanes.push_back(write(std::move(change)));
+            lanes.push_back(write(std::move(change), direct));
+        } else if (parameter->role == Role::speed) {
+            speeds.push_back(std::move(change));
         } else {
             auto lane = std::ranges::find(by_instrument, parameter->instrument,
                                           [](const Settings& others) { return others.front().parameter->instrument; });
@@ -101,9 +116,10 @@ Task<> Actuator::apply(Settings changes) {
             lane->push_back(std::move(change));
         }
     }
+    if (!speeds.empty()) co_await write_in_turn(std::move(speeds));
     if (!guarded.empty()) {
         Positions positions = co_await guarded_positions();
-        lanes.push_back(move_in_legs(keep_out_.route(positions, guarded)));
+        lanes.push_back(move_in_legs(keep_out_.route(positions, guarded), direct));
     }
     for (Settings& lane : by_instrument) lanes.push_back(write_in_turn(std::move(lane)));
     if (!lanes.empty()) co_await together(std::move(lanes));
@@ -153,8 +169,11 @@ Task<> Actuator::home(std::vector<const Parameter*> axes, bool force) {
 
 Task<> Actuator::undo(const Parameter& parameter, bool reconnect) {
     try {
-        Task<> stopping = parameter.role == Role::axis ? halt(parameter, reconnect) : parameter.write(off);
-        co_await within(2_s, parameter.name, std::move(stopping));
+        Task<> stopping = parameter.role == Role::axis ? stop_axis(parameter, reconnect) : parameter.write(off);
+        const drivers::Motor* motor = parameter.motion.motor;
+        const Duration braking =
+            motor != nullptr ? 1_s * (motor->usual_speed() / motor->mechanics().acceleration) : 0_s;
+        co_await within(2_s + braking, parameter.name, std::move(stopping));
         note_at_rest(parameter);
     } catch (const Error& error) {
         log_warning("could not stop " + parameter.name + ": " + error.problem());

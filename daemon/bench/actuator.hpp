@@ -9,6 +9,13 @@
 
 namespace lightbench::daemon {
 
+/// Has one motor go straight to its target, where it would otherwise pass a lower one to take up backlash.
+struct Direct {
+    const Parameter* axis = nullptr;
+    double play = 0;              ///< By which the load lags on the way down.
+    std::optional<double> speed;  ///< For this move alone.
+};
+
 /// Changes the bench: in a safe order, round the keep-out zones, and with independent devices side by side.
 class Actuator {
 public:
@@ -17,7 +24,9 @@ public:
 
     /// Light that is to go off does so first, and light that is to come on does so last. `changes` are expanded
     /// and within their limits.
-    Task<> apply(Settings changes);
+    Task<> apply(Settings changes, Direct direct = {});
+    /// Ends a move that is no longer wanted.
+    Task<> halt(const Parameter& axis);
     /// Where homing could enter a keep-out zone, it needs `force`.
     Task<> home(std::vector<const Parameter*> axes, bool force);
     /// Turns the light off and halts what was moving. False if the light is not confirmed off.
@@ -32,8 +41,8 @@ public:
 private:
     static Task<> refuse_overshoot(const Parameter& axis, double target);
     Task<> write_in_turn(Settings changes);
-    Task<> move_in_legs(std::vector<Settings> legs);
-    Task<> write(Assignment change);
+    Task<> move_in_legs(std::vector<Settings> legs, Direct direct);
+    Task<> write(Assignment change, Direct direct = {});
     Task<> home_one(const Parameter& axis);
     Task<> refuse_risky_homing(const Parameter& axis) const;
     Task<> undo(const Parameter& parameter, bool reconnect);

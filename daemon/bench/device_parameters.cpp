@@ -4,6 +4,7 @@
 
 #include "daemon/bench/parameter.hpp"
 #include "daemon/bench/projector_field.hpp"
+#include "drivers/motor.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -35,6 +36,10 @@ Parameter switch_parameter(std::string name, Role role) {
 }
 
 Role role_of(const drivers::Setting& setting, const drivers::Parts& parts) {
+    for (const drivers::NamedAxis& named : parts.axes) {
+        const auto* motor = std::visit([](auto* axis) { return dynamic_cast<drivers::Motor*>(axis); }, named.axis);
+        if (motor != nullptr && motor->speed_name() == setting.name) return Role::speed;
+    }
     if (parts.camera != nullptr && setting.name == "gain") return Role::gain;
     const bool tunes = setting.name == "wavelength" && setting.dimension == Dimension::length && setting.write;
     const bool reads_watts = parts.meter != nullptr && std::ranges::count(parts.meter->channels(), Dimension::power,
@@ -93,7 +98,8 @@ Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Ax
                    .halt = [&] { return instrument.call(axis.halt()); },
                    .home = [&] { return instrument.call(axis.home()); },
                    .homed = [&] { return instrument.call(axis.homed()); },
-                   .travel = travel}};
+                   .travel = travel,
+                   .motor = dynamic_cast<drivers::Motor*>(&axis)}};
     parameter.tolerance = {axis.tolerance().value_or(Q::from_si(usual_tolerance(travel, Q::dimension))).si()};
     const auto [low, high] = axis.travel();
     if (axis.turning_point(high, low) != low || axis.turning_point(low, high) != high) {

@@ -5,6 +5,10 @@
 #include "daemon/bench/instrument.hpp"
 #include "daemon/store/records.hpp"
 
+namespace lightbench::drivers {
+class Motor;
+}
+
 namespace lightbench::daemon {
 
 /// What a projector shows.
@@ -44,7 +48,8 @@ struct Parameter {
     enum class Role {
         plain,
         axis,
-        gate,  ///< A source's emission, or a shutter.
+        speed,  ///< A motor's.
+        gate,   ///< A source's emission, or a shutter.
         source_power,
         wavelength,  ///< A filter's.
         amplitude,
@@ -66,6 +71,7 @@ struct Parameter {
         /// Where a move turns round. Empty unless the controller takes up backlash by passing the target.
         std::function<double(double from, double to)> turning_point;
         drivers::Range<double> travel = drivers::unbounded;
+        drivers::Motor* motor = nullptr;  ///< Null unless its speed can be set.
     };
 
     /// One choice of a selector.

@@ -7,6 +7,7 @@
 #include "daemon/analysis/levels.hpp"
 #include "daemon/bench/read_back.hpp"
 #include "daemon/log.hpp"
+#include "daemon/plan/backlash.hpp"
 #include "daemon/virtual_bench.hpp"
 
 namespace lightbench::daemon {
@@ -81,14 +82,14 @@ Task<> PointTaker::consult_operator(const Step& step) {
     }
 }
 
-Task<> PointTaker::move(const Settings& settings) {
+Task<> PointTaker::move(const Settings& settings, Direct direct) {
     Transition transition = transition_to(plan_, settings, applied_);
     if (!transition.run_up.empty()) co_await bench_.actuator.apply(std::move(transition.run_up));
     for (const auto& [parameter, value] : transition.changes) {
         applied_[parameter->index] = value;
         changed_.push_back(parameter);
     }
-    co_await bench_.actuator.apply(std::move(transition.changes));
+    co_await bench_.actuator.apply(std::move(transition.changes), direct);
     if (transition.settle > 0_s) co_await sleep_for(transition.settle);
 }
 
@@ -224,7 +225,7 @@ Task<> PointTaker::take_burst(Burst& steps, int retries) {
     if (!held_.empty()) co_await held_.confirm();
     if (needs_preparing(burst.front())) co_await prepare(burst.front());
     changed_.clear();
-    co_await move(settings_before(pacer, burst));
+    co_await move(settings_before(pacer, burst), pacer.way_there(burst));
     for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
 
     const Duration began = monotonic_now();
@@ -250,7 +251,9 @@ Task<> PointTaker::pass_on(Burst& steps, std::vector<TimedPoint> points, int ret
     co_await confirm_settings(steady, began);
     co_await held_.confirm();
     absent_.clear();
-    for (const Parameter* parameter : plan_.readings) co_await read(*parameter, steady);
+    for (const Parameter* parameter : plan_.readings) {
+        if (std::ranges::count(plan_.pacer->paced, parameter) == 0) co_await read(*parameter, steady);
+    }
     const std::map<std::string, Error> unread = absent_;
     for (TimedPoint& point : points) {
         const Step& step = steps.front();
@@ -259,6 +262,7 @@ Task<> PointTaker::pass_on(Burst& steps, std::vector<TimedPoint> points, int ret
             channels_[index].reading = std::move(point.readings[index]);
         }
         absent_ = unread;
+        absent_.merge(point.absent);
         note_absences(step);
         if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
         if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
@@ -275,7 +279,7 @@ Task<> PointTaker::take_step(const Step& step, int retries) {
     if (needs_preparing(step)) co_await prepare(step);
     changed_.clear();
     absent_.clear();
-    co_await move(step.settings);
+    co_await move(step.settings, directly(plan_, step.descending));
 
     const store::Timestamp time = store::wall_clock();
     const Duration began = monotonic_now();
@@ -296,7 +300,9 @@ Task<> PointTaker::take_step(const Step& step, int retries) {
     co_await confirm_settings(step, began);
     if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels(step);
     if (!absent_.empty() || !gaps_.empty()) refuse_long_gaps();
-    held_.add(step, observation_of(step, retries, time));
+    Observation observation = observation_of(step, retries, time);
+    if (const Parameter* axis = step.descending) observation.put(error_column(*axis), play_of(plan_, *axis).error);
+    held_.add(step, std::move(observation));
 }
 
 void PointTaker::put_result(Observation& observation, const Parameter& parameter) {

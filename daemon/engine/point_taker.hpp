@@ -47,7 +47,7 @@ private:
     Task<> prepare(const Step& step);
     Task<> restore(const Step& step);
     Task<> consult_operator(const Step& step);
-    Task<> move(const Settings& settings);
+    Task<> move(const Settings& settings, Direct direct = {});
     Task<> make_visits(Channel& channel, const Step& step);
     Task<> read(const Parameter& parameter, const Step& step);
     void note_absences(const Step& step);

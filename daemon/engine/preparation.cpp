@@ -8,6 +8,7 @@
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/same_bench.hpp"
+#include "daemon/plan/backlash.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -62,6 +63,7 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
                         "until you make room and resume it",
                         forecast.disk / 1_MB, room / 1_MB));
     }
+    if (auto warning = warning_of_play(plan)) forecast.warnings.push_back(std::move(*warning));
     for (const auto& part : plan.parts) std::ranges::move(part->warnings(), std::back_inserter(forecast.warnings));
 }
 

@@ -13,10 +13,21 @@ Step ProcedureRig::step_with(const Settings& settings) const {
 
 std::int64_t ProcedureRig::take(Step step) {
     const std::int64_t point = facilities_.loop.call([&] { return run_->feed->add({std::move(step)}); });
+    await_point(point);
+    return point;
+}
+
+store::Table ProcedureRig::take_all(std::vector<Step> steps) {
+    const std::int64_t first = facilities_.loop.call([&] { return run_->feed->add({steps.begin(), steps.end()}); });
+    await_point(first + std::ssize(steps) - 1);
+    return reader_.points(run_->run, first, first + std::ssize(steps));
+}
+
+void ProcedureRig::await_point(std::int64_t point) {
     for (;;) {
         const auto version = facilities_.progress.version();
         const RunView run = facilities_.progress.view(reader_, run_->run);
-        if (run.points > point) return point;
+        if (run.points > point) return;
         if (!run.under_way()) throw why_stopped(run);
         facilities_.progress.wait(version, 1_s);
     }

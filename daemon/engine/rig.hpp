@@ -18,6 +18,8 @@ public:
 
     /// Returns the point's number, once it is stored. Throws if the run fails or is aborted.
     std::int64_t take(Step step);
+    /// Takes steps that hardware may time as a burst, and returns their points.
+    store::Table take_all(std::vector<Step> steps);
     /// Takes the step, and reads the parameter during it, in SI units.
     double read(Step step, const Parameter& parameter);
     std::vector<Frame> capture(Step step, const Instrument& camera);
@@ -29,6 +31,8 @@ public:
     const calibration::Records& records() const { return run_->records; }
 
 private:
+    void await_point(std::int64_t point);
+
     Facilities facilities_;
     std::shared_ptr<PreparedRun> run_;
     store::Reader reader_;

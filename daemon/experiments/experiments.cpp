@@ -9,6 +9,7 @@ const std::vector<ExperimentKind>& experiment_kinds() {
 #define EXPERIMENT(kind)          \
     extern ExperimentKind kind(); \
     all.push_back(kind())
+        EXPERIMENT(delay_kind);
         EXPERIMENT(chip_kind);
         EXPERIMENT(classifier_kind);
         EXPERIMENT(imager_kind);

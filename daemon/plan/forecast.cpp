@@ -6,8 +6,10 @@
 #include <cmath>
 #include <thread>
 
+#include "daemon/plan/flight/flight.hpp"
 #include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
+#include "drivers/motor.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -23,6 +25,7 @@ constexpr std::int64_t points_costed = 500;
 constexpr Duration time_a_point = 5_us;
 constexpr Duration time_a_wait = 150_us;
 constexpr Duration time_a_command = 4_ms;
+constexpr double queries_a_move = 4;  ///< With the command itself, and the read-back after the exposure.
 constexpr Duration time_a_stored_megabyte = 1_ms;
 
 Duration waited(Duration time) { return time > 0_s ? time + time_a_wait : time; }
@@ -34,6 +37,11 @@ bool touches(const Sweep::Entry& entry, const std::function<bool(const Parameter
                                               [&](const auto& each) { return matters(*each.parameter); });
                });
     });
+}
+
+Settings only_axes(Settings settings) {
+    std::erase_if(settings, [](const Assignment& each) { return each.parameter->role != Role::axis; });
+    return settings;
 }
 
 void place(Positions& positions, const Settings& settings) {
@@ -112,7 +120,7 @@ private:
 
     void take_step(const Step& step) {
         spend({"the daemon itself", time_a_point});
-        move(step.settings);
+        move(step.settings, step.descending);
         measure(step);
         for (const Visit& visit : step.visits) {
             for (const auto& [parameter, value] : visit.settings) parameter->check(value);
@@ -122,12 +130,13 @@ private:
     }
 
     void take_burst(const Pacer& pacer, Burst burst) {
-        move(settings_before(pacer, burst));
+        move(settings_before(pacer, burst), pacer.way_there(burst).axis);
         for (const Delay& delay : pacer.cost(burst, values_)) spend(delay);
         for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
         const Settings left = pacer.after(burst);
         for (const auto& [parameter, value] : left) applied_[parameter->index] = values_[parameter->index] = value;
-        place(positions_, left);
+        // Refuses a way through a zone.
+        plan_.bench.keep_out.route(positions_, only_axes(left));
         longest_burst_ = std::max(longest_burst_, burst.size());
     }
 
@@ -144,11 +153,16 @@ private:
         disk += analysis_.at(step.kind).size + DataSize::from_si(12.0 + 9.0 * static_cast<double>(numbers));
     }
 
-    void move(const Settings& settings) {
+    /// The motor `direct` takes up no backlash.
+    void move(const Settings& settings, const Parameter* direct = nullptr) {
+        direct_ = direct;
         const Transition transition = transition_to(plan_, settings, applied_);
         for (const Assignment& change : transition.changes) {
             applied_[change.parameter->index] = change.value;
             needs_operator = needs_operator || !instruction_for(change).empty();
+        }
+        for (const auto& [parameter, value] : transition.changes) {
+            if (parameter->role == Role::speed) values_[parameter->index] = value;
         }
         change(transition.run_up);
         change(transition.changes);
@@ -165,8 +179,20 @@ private:
         }
         if (before == Value())
             throw Error(Cause::instrument, parameter.name + " is not homed", "Run 'lightbench home'");
-        parameter.check_move(std::get<double>(before), std::get<double>(change.value));
-        return waited(parameter.motion.time(std::abs(std::get<double>(change.value) - std::get<double>(before))));
+        const double from = std::get<double>(before);
+        const double to = std::get<double>(change.value);
+        if (&parameter != direct_) parameter.check_move(from, to);
+        if (parameter.motion.motor != nullptr) return time_of_motor(parameter, from, to);
+        return waited(parameter.motion.time(std::abs(to - from)));
+    }
+
+    Duration time_of_motor(const Parameter& axis, double from, double to) const {
+        const drivers::Motor& motor = *axis.motion.motor;
+        const double speed = speed_of(plan_.bench.catalog, axis, values_);
+        const double turn = &axis != direct_ && axis.motion.turning_point ? axis.motion.turning_point(from, to) : to;
+        return drivers::travel_time(turn - from, speed, motor.mechanics().acceleration) +
+               drivers::travel_time(to - turn, speed, motor.mechanics().acceleration) +
+               queries_a_move * motor.query_time();
     }
 
     /// Of changes that are made side by side.
@@ -221,6 +247,7 @@ private:
     std::vector<Value> values_;
     std::vector<Value> applied_;
     Positions positions_;
+    const Parameter* direct_ = nullptr;
     store::Columns columns_;
     std::map<PointKind, Cost> analysis_;
     std::map<std::string, Duration> delays_;  ///< By cause.

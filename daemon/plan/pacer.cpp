@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/plan/flight/flight.hpp"
 #include "daemon/plan/plan.hpp"
 
 namespace lightbench::daemon {
@@ -24,9 +25,10 @@ bool can_begin_burst(const Plan& plan, const Step& step) {
 
 }  // namespace
 
-std::shared_ptr<const Pacer> choose_pacer(const Plan& /*plan*/, const yaml::Node& file) {
+std::shared_ptr<const Pacer> choose_pacer(const Plan& plan, const yaml::Node& file) {
     const auto timing = file.find("timing");
     if (timing && timing->choice({"auto", "stepped"}) == 1) return nullptr;
+    if (auto flight = flight_in_sweep(plan)) return flight;
     return nullptr;
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "daemon/bench/actuator.hpp"
 #include "daemon/plan/plan_part.hpp"
 
 namespace lightbench::daemon {
@@ -12,9 +13,10 @@ using Burst = std::span<const Step>;
 /// One step of a burst, as it was taken.
 struct TimedPoint {
     store::Timestamp time;
-    std::vector<Reading> readings;  ///< In the order of the plan's detectors.
-    Settings found;                 ///< The true value of each paced parameter.
-    int retries = 0;                ///< How often the pacer itself took it again.
+    std::vector<Reading> readings;        ///< In the order of the plan's detectors.
+    Settings found;                       ///< The true value of each paced parameter.
+    std::map<std::string, Error> absent;  ///< Why any of those has none, by name.
+    int retries = 0;                      ///< How often the pacer itself took it again.
     std::vector<std::pair<store::Column, store::Cell>> extras;
 };
 
@@ -38,6 +40,8 @@ public:
     virtual bool admits(Burst burst, const Step& next) const = 0;
     /// Where paced parameters have to be before the burst. The others among them are left alone.
     virtual Settings before(Burst /*burst*/) const { return {}; }
+    /// How a motor is to get there, if not as usual.
+    virtual Direct way_there(Burst /*burst*/) const { return {}; }
     /// Where the burst leaves them. The others among them are then unknown.
     virtual Settings after(Burst /*burst*/) const { return {}; }
     /// The time between those two, in parts that add up. `values` has each parameter's setting, by index.
@@ -46,6 +50,7 @@ public:
     /// engine makes a new burst of the rest.
     virtual Task<> take(Bench& bench, Burst burst, Deliver deliver) const = 0;
 
+    /// What it changes, and those of the plan's `readings` that it reads at each point itself.
     std::vector<const Parameter*> paced;
     std::size_t fewest = 2;              ///< Fewer steps than this are taken one by one.
     std::vector<store::Column> columns;  ///< Those of its points' `extras` that are results.

@@ -7,6 +7,7 @@
 
 #include "daemon/analysis/levels.hpp"
 #include "daemon/analysis/results.hpp"
+#include "daemon/plan/backlash.hpp"
 #include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
 
@@ -89,6 +90,10 @@ RunLayout Plan::layout() const {
         if (detector->column && average > 1) layout.columns.push_back(detector->error_column());
     }
     if (pacer) std::ranges::copy(pacer->columns, std::back_inserter(layout.columns));
+    if (snaked != nullptr) {
+        const store::Column error = error_column(snaked->parameter());
+        if (layout.find(error.name, error.role) == nullptr) layout.columns.push_back(error);
+    }
     for (const auto& analysis : analyses) layout.add(*analysis);
     layout.axes = sweep.axes();
     for (const Assignment& change : reference_settings) layout.set_by_references.push_back(change.parameter->name);

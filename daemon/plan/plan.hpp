@@ -48,6 +48,7 @@ struct Plan {
     std::optional<Length> fixed_line;  ///< The wavelength of a source that no filter tunes.
     std::map<const Parameter*, Duration> settle;
     std::map<const Parameter*, double> approach;
+    const Series* snaked = nullptr;  ///< A motor's rows, in which backlash is taken up only at the end.
     int retries = 2;
     std::shared_ptr<const Pacer> pacer;  ///< Null where every point is taken by itself.
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "daemon/plan/backlash.hpp"
 #include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
 
@@ -170,6 +171,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     read_darks(plan, root);
     read_references(plan, root);
     plan.results = root.find("results");
+    plan.snaked = snaked_motor(plan);
     plan.pacer = choose_pacer(plan, root);
     return made;
 }

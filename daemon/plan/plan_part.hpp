@@ -24,6 +24,7 @@ struct Step {
     const Parameter* reading = nullptr;  ///< To read besides the plan's.
     const Detector* visiting = nullptr;  ///< It is read at each of the `visits`, and nowhere else.
     std::vector<Visit> visits;
+    const Parameter* descending = nullptr;  ///< A motor that steps down to it and takes up no backlash.
 };
 
 /// A run whose calibrations have been chosen.

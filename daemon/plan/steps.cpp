@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/plan/backlash.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -77,6 +79,9 @@ Step step_of_point(const Plan& plan, std::int64_t point, Sweep::Coordinates& at)
     plan.sweep.locate(index, at);
     Step step = make_step(plan, kind, settings_at(plan, at));
     step.grid_index = plan.sweep.flat_index(at);
+    if (plan.snaked != nullptr && descends_within_row(plan, index) &&
+        (kind == PointKind::measure || kind == PointKind::dark))
+        step.descending = &plan.snaked->parameter();
     return step;
 }
 

@@ -111,7 +111,8 @@ Series::Series(const Parameter& parameter, const yaml::Node& node) : parameter_(
 }
 
 void Series::parse_range(const yaml::Node& node) {
-    node.allow_keys({"from", "to", "points", "step", "spacing"});
+    node.allow_keys({"from", "to", "points", "step", "spacing", "fly"});
+    if (node.get("fly", false)) flown_ = node["fly"];
     const auto end = [&](const char* key) {
         const Value value = parameter_->parse(node[key]);
         if (!std::holds_alternative<double>(value)) node[key].fail("a range needs numbers", "List the values instead");
@@ -154,6 +155,10 @@ Value Series::operator[](std::int64_t index) const {
     const double value = std::lerp(first_, last_, share);
     // Rounded to 13 digits, the fifth micrometre is the 5e-6 that people will query for. Adding zero undoes a -0.
     return decimal_scale_ == 0 ? value : std::round(value * decimal_scale_) / decimal_scale_ + 0.0;
+}
+
+double Series::spacing() const {
+    return listed_.empty() && !logarithmic_ && size_ > 1 ? (last_ - first_) / static_cast<double>(size_ - 1) : 0;
 }
 
 std::int64_t shuffled(std::int64_t index, std::int64_t size, std::uint64_t seed) {

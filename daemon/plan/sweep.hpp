@@ -9,12 +9,16 @@ class Series {
 public:
     Series(const Parameter& parameter, std::vector<Value> listed)
         : parameter_(&parameter), listed_(std::move(listed)), size_(std::ssize(listed_)) {}
-    /// From a list, or from `{from, to, points or step, spacing}`.
+    /// From a list, or from `{from, to, points or step, spacing, fly}`.
     Series(const Parameter& parameter, const yaml::Node& node);
 
     const Parameter& parameter() const { return *parameter_; }
     std::int64_t size() const { return size_; }
     Value operator[](std::int64_t index) const;
+    /// From each value to the next, with its sign. Zero unless it is an even range.
+    double spacing() const;
+    /// Where it says `fly: true`, if it does.
+    const std::optional<yaml::Node>& flown() const { return flown_; }
 
 private:
     void parse_range(const yaml::Node& node);
@@ -26,6 +30,7 @@ private:
     double last_ = 0;
     bool logarithmic_ = false;
     double decimal_scale_ = 0;
+    std::optional<yaml::Node> flown_;
 };
 
 /// The order in which `size` things are visited for a seed, computed one at a time.
@@ -53,6 +58,8 @@ public:
 
     const std::vector<Entry>& entries() const { return entries_; }
     std::int64_t size() const { return size_; }
+    /// Whether the innermost entry is taken from end to end.
+    bool has_rows() const { return !entries_.empty() && !shuffle_ && !entries_.back().shuffle; }
     /// The entries, as the store keeps them.
     std::vector<store::SweepAxis> axes() const;
 

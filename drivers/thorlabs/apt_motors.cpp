@@ -102,7 +102,8 @@ public:
         load_before_ = start;
         play_ = move.play;
         co_await hold_backlash(0);
-        co_await go(start, move.target - (has_slack_ ? play_ : 0), move.speed.value_or(speed_), std::move(still_wanted));
+        co_await go(start, move.target - (has_slack_ ? play_ : 0), move.speed.value_or(speed_),
+                    std::move(still_wanted));
         co_await hold_speed(speed_);
     }
 
@@ -168,8 +169,9 @@ private:
                                  std::abs(in_turn(target, start) - target) <= stage_.tolerance;
         // It may have been moved by hand since `start` was known.
         const double anywhere = stage_.rotary ? 360 : stage_.travel.high;
-        const Duration longest = travel_time(std::abs(target - start) + stage_.backlash * 2, speed, stage_.acceleration) +
-                                 travel_time(anywhere, std::max(speed_, stage_.speed), stage_.acceleration);
+        const Duration longest =
+            travel_time(std::abs(target - start) + stage_.backlash * 2, speed, stage_.acceleration) +
+            travel_time(anywhere, std::max(speed_, stage_.speed), stage_.acceleration);
         co_await hold_speed(speed);
         co_await drive({Id::move_absolute, target, 2 * longest + 5_s, whole_turns}, std::move(still_wanted));
     }
@@ -207,8 +209,8 @@ private:
             for (int endings = endings_before;;) {
                 co_await channel_.await_ending(endings, polling_interval);
                 endings = channel_.news().endings;
-                const bool is_announced = command != Id::home && endings != endings_before &&
-                                          channel_.news().completed_at == target_count;
+                const bool is_announced =
+                    command != Id::home && endings != endings_before && channel_.news().completed_at == target_count;
                 const std::uint32_t bits = is_announced ? 0 : co_await status();
                 still_wanted();
                 require_no_fault();
@@ -329,7 +331,7 @@ public:
 private:
     Task<double> read_speed() const {
         const double units = co_await motor_.read_speed();
-        co_return units * unit_.si();
+        co_return units* unit_.si();
     }
     Task<> set_speed(double to) {
         require_within("the speed", to, speed().range, Q::dimension / Dimension::time);
@@ -345,7 +347,8 @@ class MotorController final : public AptController {
 public:
     MotorController(const DeviceEntry& entry, Context& context, Controller controller, const std::string& name,
                     std::uint32_t serial_prefix)
-        : AptController(entry, context, {name, serial_prefix, controller == Controller::bsc203}), controller_(controller) {
+        : AptController(entry, context, {name, serial_prefix, controller == Controller::bsc203}),
+          controller_(controller) {
         for (int bay = 0; bay < 3; ++bay) stages_.push_back(stage_of(entry.options, controller, bay));
     }
 
@@ -373,7 +376,8 @@ private:
     Task<> prepare() override {
         const auto channels = co_await open_channels();
         for (const auto& [bay, channel] : channels) {
-            const std::string speed_name = controller_ == Controller::bsc203 ? "xyz"[bay] + std::string("_speed") : "speed";
+            const std::string speed_name =
+                controller_ == Controller::bsc203 ? "xyz"[bay] + std::string("_speed") : "speed";
             Axes& axes = axes_.try_emplace(bay, channel, controller_, stages_[bay], speed_name).first->second;
             co_await axes.motor.prepare();
         }

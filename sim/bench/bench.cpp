@@ -106,7 +106,8 @@ void Bench::join_chip(const yaml::Node& root) {
 void Bench::join_meters(const yaml::Node& root) {
     for (const auto& [name, entry] : root["instruments"].entries()) {
         if (auto* meter = dynamic_cast<WithMeterHead*>(instruments_.at(name).emulator.get()))
-            meter->head().shade(entry, [this](const yaml::Node& axis) -> const Emulator& { return *named(axis).emulator; });
+            meter->head().shade(entry,
+                                [this](const yaml::Node& axis) -> const Emulator& { return *named(axis).emulator; });
     }
 }
 
@@ -142,7 +143,8 @@ void Bench::open(const std::filesystem::path& folder) {
     for (auto& [name, instrument] : instruments_) {
         if (instrument.adapter != nullptr) continue;
         const auto breach = [log = wiring_of(name).log](std::string_view rule) { log("breach", rule); };
-        instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp, LinkTiming{link_scale(time_factor_), instrument.latency},
+        instrument.port = std::make_unique<Port>(loop_, *instrument.emulator, instrument.tcp,
+                                                 LinkTiming{link_scale(time_factor_), instrument.latency},
                                                  folder.empty() ? folder : folder / name, ++seed, breach);
     }
     for (const auto& [name, detector] : served_) detector->serve(folder / name);

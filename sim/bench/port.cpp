@@ -16,7 +16,13 @@ using enum Fault::Kind;
 
 Port::Port(Loop& loop, Emulator& emulator, bool tcp, LinkTiming timing, std::filesystem::path link, std::uint64_t seed,
            std::function<void(std::string_view)> breach)
-    : loop_(loop), emulator_(emulator), tcp_(tcp), timing_(timing), link_(std::move(link)), random_(seed), breach_(std::move(breach)) {
+    : loop_(loop),
+      emulator_(emulator),
+      tcp_(tcp),
+      timing_(timing),
+      link_(std::move(link)),
+      random_(seed),
+      breach_(std::move(breach)) {
     plug();
 }
 

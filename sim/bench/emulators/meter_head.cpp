@@ -12,7 +12,8 @@ void MeterHead::shade(const yaml::Node& options, const Instruments& instruments)
     for (const yaml::Node& place : (*spot)["at"].one_or_more()) spot_.push_back(place.as<Length>());
     if (spot_.size() > stage_->positions().size()) (*spot)["at"].fail("the stage has fewer axes", "Give one for each");
     spot_radius_ = (*spot)["radius"].as<Length>();
-    if (spot_radius_ <= 0_um) (*spot)["radius"].fail("the spot has no size", "Give the offset at which it falls to 1/e");
+    if (spot_radius_ <= 0_um)
+        (*spot)["radius"].fail("the spot has no size", "Give the offset at which it falls to 1/e");
 }
 
 double MeterHead::watts() const {

@@ -107,11 +107,13 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_1830c(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Newport1830>(allow_instrument_keys(options, {"incident", "polarizer", "spot"}), std::move(wiring), false);
+    return std::make_unique<Newport1830>(allow_instrument_keys(options, {"incident", "polarizer", "spot"}),
+                                         std::move(wiring), false);
 }
 
 std::unique_ptr<Emulator> make_1830r(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Newport1830>(allow_instrument_keys(options, {"incident", "polarizer", "spot"}), std::move(wiring), true);
+    return std::make_unique<Newport1830>(allow_instrument_keys(options, {"incident", "polarizer", "spot"}),
+                                         std::move(wiring), true);
 }
 
 }  // namespace lightbench::virtual_bench

@@ -115,11 +115,10 @@ private:
 class Pm100 final : public Scpi, public WithMeterHead {
 public:
     Pm100(const yaml::Node& options, Wiring wiring)
-        : Scpi(std::move(wiring),
-               fmt::format("Thorlabs,PM100D,{},2.7.0", options.get<std::string>("serial", "P0027168")),
-               {{wavelength, {633, 400, 1100, false}},
-                {samples, {1, 1, 10000}},
-                {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
+        : Scpi(
+              std::move(wiring),
+              fmt::format("Thorlabs,PM100D,{},2.7.0", options.get<std::string>("serial", "P0027168")),
+              {{wavelength, {633, 400, 1100, false}}, {samples, {1, 1, 10000}}, {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
           head_(options),
           delay_(options.get("delay", 0_s)) {
         if (delay_ < 0_s) options["delay"].fail("the delay is negative", "Give a time of zero or more");
@@ -200,7 +199,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_pm100(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident", "polarizer", "spot", "delay"}), std::move(wiring));
+    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident", "polarizer", "spot", "delay"}),
+                                   std::move(wiring));
 }
 
 std::unique_ptr<Emulator> make_diode(const yaml::Node& options, Wiring wiring) {

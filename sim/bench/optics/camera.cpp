@@ -109,10 +109,11 @@ private:
             return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 10 s"};
         }
         const Scene first = look();
-        if (grpc::Status status = server_.wait((exposure + model_.readout) * time_factor_, *context); !status.ok())
-            return status;
+        if (grpc::Status status = server_.wait(exposure * time_factor_, *context); !status.ok()) return status;
         try {
             const Scene last = look();
+            if (grpc::Status status = server_.wait(model_.readout * time_factor_, *context); !status.ok())
+                return status;
             if (in_free_space && !is_rendered_in_time(first, last, *context)) {
                 wire::FrameChunk chunk;
                 chunk.set_not_ready(true);

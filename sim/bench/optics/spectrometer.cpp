@@ -81,9 +81,9 @@ private:
         if (!(exposure >= shortest_exposure * 0.99 && exposure <= longest_exposure))
             return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 60 s"};
         const WhiteBeam::State first = look();
-        if (grpc::Status status = server_.wait((exposure + readout) * time_factor_, *context); !status.ok())
-            return status;
+        if (grpc::Status status = server_.wait(exposure * time_factor_, *context); !status.ok()) return status;
         const WhiteBeam::State last = look();
+        if (grpc::Status status = server_.wait(readout * time_factor_, *context); !status.ok()) return status;
         const std::scoped_lock lock(drawing_);
         for (const Length wavelength : wavelengths_) {
             // Whatever changed during the exposure shows as a mixture.
