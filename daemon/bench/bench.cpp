@@ -8,6 +8,7 @@
 
 #include "daemon/bench/read_back.hpp"
 #include "daemon/bench/result_names.hpp"
+#include "daemon/bench/triggers.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::daemon {
@@ -28,7 +29,7 @@ std::string describe(const ArrayAxis& axis) {
 BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
     std::vector<std::string> keys = experiment_sections();
-    keys.insert(keys.begin(), {"devices", "virtual", "selectors", "keep_out", "idle_timeout"});
+    keys.insert(keys.begin(), {"devices", "virtual", "selectors", "keep_out", "triggers", "idle_timeout"});
     root.allow_keys(keys);
     if (const auto timeout = root.find("idle_timeout")) {
         idle_timeout = timeout->as<Duration>();
@@ -63,6 +64,7 @@ Bench::Bench(BenchFile& connected)
         if (file.root.find(kind.section)) experiments.push_front(kind.make(*this));
     }
     refuse_clashing_names(*this);
+    trigger_lines(*this);
     facts = facts_of(file.root);
 }
 

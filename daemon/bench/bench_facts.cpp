@@ -24,9 +24,9 @@ Patterns joined(std::initializer_list<Patterns> lists) {
 
 const Patterns harmless = joined({
     // How an instrument is reached. Which one answers is compared by its serial number.
-    {"/virtual"},
+    {"/virtual", "/triggers"},
     below("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
-                         "certificate", "error_queue", "features/Gev*", "features/DeviceLink*"}),
+                         "certificate", "error_queue", "readout", "features/Gev*", "features/DeviceLink*"}),
     // What only refuses or waits.
     {"/keep_out", "/idle_timeout", "/selectors/*/*/operator"},
     below("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),

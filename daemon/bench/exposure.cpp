@@ -8,16 +8,19 @@
 namespace lightbench::daemon {
 namespace {
 
-constexpr int most_tries = 12;
 /// With no light at all, the search would otherwise go on to the camera's longest exposure.
 constexpr Duration longest_automatic = 10_s;
 
 }  // namespace
 
+drivers::Range<Duration> automatic_exposures(const Instrument& camera) {
+    const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
+    return {shortest, std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic))};
+}
+
 Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search, int lag) {
     drivers::Camera& sensor = *camera.parts().camera;
-    const Duration shortest = std::max(camera.exposure_limits.low, 1_us);
-    const Duration longest = std::max(shortest, std::min(camera.exposure_limits.high, longest_automatic));
+    const auto [shortest, longest] = automatic_exposures(camera);
     if (guess == 0_s) guess = std::clamp(sensor.usual_exposure(), shortest, longest);
     const auto turn = co_await camera.shots.turn.enter();
     std::vector<Frame> frames;
@@ -25,7 +28,7 @@ Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, 
         for (int stale = 0; frames.empty() && stale < lag; ++stale)
             co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
         Frame frame = co_await camera.call(sensor.capture(camera.exposure.value_or(guess)));
-        if (!camera.exposure && search && frames.empty() && tries < most_tries) {
+        if (!camera.exposure && search && frames.empty() && tries < most_exposure_tries) {
             const Duration next =
                 std::clamp(calibration::better_exposure(frame, sensor.format()).value_or(guess), shortest, longest);
             if (std::exchange(guess, next) != next) continue;

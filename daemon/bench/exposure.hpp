@@ -4,6 +4,10 @@
 
 namespace lightbench::daemon {
 
+inline constexpr int most_exposure_tries = 12;
+/// Those among which an automatic exposure is sought.
+drivers::Range<Duration> automatic_exposures(const Instrument& camera);
+
 /// Takes `count` frames at the camera's exposure. If that is automatic, the search starts from `guess` and leaves its
 /// answer there; without `search`, the guess is used as it is.
 Task<std::vector<Frame>> expose(Instrument& camera, int count, Duration& guess, bool search, int lag = 0);

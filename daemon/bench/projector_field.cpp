@@ -31,8 +31,7 @@ std::optional<ProjectorField> ProjectorField::of(const Instrument& projector) {
     const auto spacing = node->find("spacing");
     field.spacing = spacing ? static_cast<int>(spacing->integer(field.side, most_mirrors)) : field.side;
 
-    const Shape extent{(field.layout.rows - 1) * field.spacing + field.side,
-                       (field.layout.columns - 1) * field.spacing + field.side};
+    const Shape extent = field.extent();
     const Shape spare{field.mirrors.rows - extent.rows, field.mirrors.columns - extent.columns};
     const auto corner = node->find("corner");
     const auto [top, left] = corner ? pair_in(*corner, 0) : Shape{spare.rows / 2, spare.columns / 2};
@@ -46,6 +45,10 @@ std::optional<ProjectorField> ProjectorField::of(const Instrument& projector) {
     return field;
 }
 
+Shape ProjectorField::extent() const {
+    return {(layout.rows - 1) * spacing + side, (layout.columns - 1) * spacing + side};
+}
+
 std::shared_ptr<const drivers::Pattern> ProjectorField::on_mirrors(const drivers::Pattern& picture) const {
     const auto pattern = std::make_shared<drivers::Pattern>(mirrors);
     for (int pixel = 0; pixel < std::ssize(picture.values()); ++pixel) {
@@ -55,6 +58,15 @@ std::shared_ptr<const drivers::Pattern> ProjectorField::on_mirrors(const drivers
         for (int row = y; row < y + side; ++row) std::fill_n(pattern->row(row) + x, side, 1);
     }
     return pattern;
+}
+
+drivers::PlacedPattern place(const std::shared_ptr<const drivers::Pattern>& picture,
+                             const std::optional<ProjectorField>& field) {
+    if (!field || picture->shape() != field->pixels) return {picture};
+    ProjectorField alone = *field;
+    alone.mirrors = field->extent();
+    alone.top = alone.left = 0;
+    return {alone.on_mirrors(*picture), field->top, field->left};
 }
 
 }  // namespace lightbench::daemon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/bench/instrument.hpp"
+#include "drivers/pattern.hpp"
 
 namespace lightbench::daemon {
 
@@ -11,6 +12,8 @@ struct ProjectorField {
 
     /// For a picture of `pixels`.
     std::shared_ptr<const drivers::Pattern> on_mirrors(const drivers::Pattern& picture) const;
+    /// Of the mirrors that it covers.
+    Shape extent() const;
 
     Shape mirrors;
     Shape pixels;
@@ -20,5 +23,9 @@ struct ProjectorField {
     int top = 0;
     int left = 0;
 };
+
+/// Where on the mirrors a picture goes, which is of their size or of their field's.
+drivers::PlacedPattern place(const std::shared_ptr<const drivers::Pattern>& picture,
+                             const std::optional<ProjectorField>& field);
 
 }  // namespace lightbench::daemon

@@ -7,7 +7,7 @@ namespace lightbench::daemon {
 namespace {
 
 const std::set<std::string> words_of_sweeps{"operator", "points", "repeat", "shuffle", "snake"};
-const std::set<std::string> about_a_point{"fault", "kind", "point", "retries", "step", "time"};
+const std::set<std::string> about_a_point{"burst_start", "fault", "kind", "point", "retries", "step", "time"};
 const std::vector<std::string> results_of_a_camera{"clipped", "column", "frame", "mean", "peak", "rate", "row"};
 
 }  // namespace

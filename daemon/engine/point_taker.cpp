@@ -258,7 +258,8 @@ Task<> PointTaker::pass_on(Burst& steps, std::vector<TimedPoint> points, int ret
     for (TimedPoint& point : points) {
         const Step& step = steps.front();
         for (std::size_t index = 0; index < channels_.size(); ++index) {
-            point.readings[index].exposure_guess = channels_[index].reading.exposure_guess;
+            Duration& guess = point.readings[index].exposure_guess;
+            if (guess == 0_s) guess = channels_[index].reading.exposure_guess;
             channels_[index].reading = std::move(point.readings[index]);
         }
         absent_ = unread;

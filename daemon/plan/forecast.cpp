@@ -6,6 +6,8 @@
 #include <cmath>
 #include <thread>
 
+#include "daemon/bench/projector_field.hpp"
+#include "daemon/bench/triggers.hpp"
 #include "daemon/plan/flight/flight.hpp"
 #include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
@@ -27,6 +29,8 @@ constexpr Duration time_a_wait = 150_us;
 constexpr Duration time_a_command = 4_ms;
 constexpr double queries_a_move = 4;  ///< With the command itself, and the read-back after the exposure.
 constexpr Duration time_a_stored_megabyte = 1_ms;
+
+double workers() { return std::max(2U, std::thread::hardware_concurrency()); }
 
 Duration waited(Duration time) { return time > 0_s ? time + time_a_wait : time; }
 
@@ -95,6 +99,9 @@ public:
             if (!paced) take_step(step);
             count_storing(step, step.grid_index % cost_every == 0);
         }
+        // The recorder holds few points that are slow to analyse, so the next burst waits for this one's.
+        if (const Duration each = analysis_.at(steps.front().kind).time; paced && each > 1_ms)
+            spend({"computing results", each * static_cast<double>(steps.size()) / workers()});
     }
 
     /// What takes most of the time so far, where the workers take `analysis_time`.
@@ -172,6 +179,8 @@ private:
     Duration time_of(const Assignment& change) {
         const Parameter& parameter = *change.parameter;
         const Value before = std::exchange(values_[parameter.index], change.value);
+        if (parameter.role == Role::picture && sequencer_of(*parameter.instrument) != nullptr)
+            return time_to_show(change);
         if (parameter.role != Role::axis) {
             const bool talks = parameter.instrument != nullptr && !parameter.instrument->is_ideal() &&
                                parameter.role != Role::exposure;
@@ -193,6 +202,18 @@ private:
         return drivers::travel_time(turn - from, speed, motor.mechanics().acceleration) +
                drivers::travel_time(to - turn, speed, motor.mechanics().acceleration) +
                queries_a_move * motor.query_time();
+    }
+
+    /// It depends on how well the picture compresses, which is slow to find out. So ever fewer stand for the rest.
+    Duration time_to_show(const Assignment& change) {
+        const Instrument& projector = *change.parameter->instrument;
+        auto& [pictures, tried, sum] = uploads_[&projector];
+        if (++pictures > tried * tried) {
+            const auto& pattern = std::get<Picture>(change.value).pattern;
+            sum += sequencer_of(projector)->show_time(daemon::place(pattern, ProjectorField::of(projector)));
+            ++tried;
+        }
+        return sum / tried;
     }
 
     /// Of changes that are made side by side.
@@ -252,6 +273,7 @@ private:
     std::map<PointKind, Cost> analysis_;
     std::map<std::string, Duration> delays_;  ///< By cause.
     std::size_t longest_burst_ = 0;
+    std::map<const Instrument*, std::tuple<int, int, Duration>> uploads_;
 };
 
 /// The ends of each range, and every listed value, with the run-up that an approach adds.
@@ -308,7 +330,7 @@ Forecast walk_through(const Plan& plan, const Settings& present, std::int64_t fi
                               ? opening * (scale - 1)
                               : (walk.bench_time - opening) * (static_cast<double>(forecast.points - opening_points) /
                                                                static_cast<double>(walked - opening_points));
-    const Duration analysis = walk.worker_time / static_cast<double>(std::max(2U, std::thread::hardware_concurrency()));
+    const Duration analysis = walk.worker_time / workers();
     const Duration last_analysis = walk.worker_time / static_cast<double>(walked);
     forecast.duration = opening + std::max(rest, analysis * scale) + last_analysis;
     forecast.pace = walk.pace(analysis);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/plan/flight/flight.hpp"
+#include "daemon/plan/pattern_pacer.hpp"
 #include "daemon/plan/plan.hpp"
 
 namespace lightbench::daemon {
@@ -29,7 +30,7 @@ std::shared_ptr<const Pacer> choose_pacer(const Plan& plan, const yaml::Node& fi
     const auto timing = file.find("timing");
     if (timing && timing->choice({"auto", "stepped"}) == 1) return nullptr;
     if (auto flight = flight_in_sweep(plan)) return flight;
-    return nullptr;
+    return pattern_pacer(plan);
 }
 
 void extend_burst(const Plan& plan, std::vector<Step>& steps,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "drivers/ranges.hpp"
+#include "drivers/triggering.hpp"
 
 namespace lightbench::drivers::camera {
 namespace {
@@ -24,7 +25,7 @@ Grabber& opened(const std::unique_ptr<Grabber>& grabber) {
     return *grabber;
 }
 
-class GrabbingCamera final : public Device, Camera {
+class GrabbingCamera final : public Device, public Camera, public TriggeredCamera {
 public:
     GrabbingCamera(Options options, Opener open) : options_(std::move(options)), open_(std::move(open)) {}
 
@@ -44,6 +45,7 @@ public:
         };
         co_await within(longest_call + longest_exposure_, "opening the camera", grabber_.run(open));
         description_ = *found;
+        if (!format_) trigger_inputs_ = found->trigger_inputs;
         format_ = options_.framing.format_of(found->region, found->pixels);
         options_.serial = found->identity.serial;
         co_return found->identity;
@@ -83,6 +85,24 @@ private:
         co_return *frame;
     }
 
+    std::vector<std::string> trigger_inputs() const override { return trigger_inputs_; }
+    Duration recovery_time() const override { return description_.recovery_time; }
+
+    Task<> stream(std::string input, Duration exposure, std::shared_ptr<FrameQueue> frames) override {
+        require_within("the exposure", exposure, exposure_range());
+        longest_exposure_ = std::max(longest_exposure_, exposure);
+        const Call grab = [input, exposure, frames, framing = options_.framing](auto& grabber,
+                                                                                const Abandoned& abandoned) {
+            const Region region = opened(grabber).description().region;
+            const auto add = [&](Grabbed grabbed, Duration time, std::int64_t number) {
+                const auto pixels = std::make_shared<RawImage>(framing.apply(std::move(grabbed.pixels), region));
+                frames->add({{pixels, grabbed.exposure}, time, number});
+            };
+            grabber->grab_on_pulses(input, exposure, {[&] { frames->note_working(); }, add}, abandoned);
+        };
+        co_await grabber_.run(grab);
+    }
+
     Task<double> gain() {
         const auto value = std::make_shared<double>();
         const Call read = [value](auto& grabber, const Abandoned&) { *value = opened(grabber).gain(); };
@@ -94,11 +114,16 @@ private:
     Opener open_;
     Confined<Grabber> grabber_;
     Description description_;
+    std::vector<std::string> trigger_inputs_;  ///< Any thread reads these, so connecting again leaves them alone.
     std::optional<SensorFormat> format_;
     Duration longest_exposure_;
 };
 
 }  // namespace
+
+void Grabber::grab_on_pulses(const std::string&, Duration, const PulseListener&, const Abandoned&) {
+    throw Error(Cause::instrument, "the camera has no trigger input");
+}
 
 Options::Options(const DeviceEntry& entry, std::vector<std::string> own_keys)
     : framing(allow_camera_keys(entry, std::move(own_keys))), serial(entry.options.get<std::string>("serial", "")) {

@@ -32,11 +32,19 @@ struct Description {
     Duration frame_time;  ///< At a short exposure.
     int frames_per_capture = 1;
     bool has_gain = false;
+    std::vector<std::string> trigger_inputs;
+    Duration recovery_time;  ///< After a triggered exposure.
 };
 
 struct Grabbed {
     RawImage pixels;
     Duration exposure;
+};
+
+/// Where a camera that waits for pulses puts its frames.
+struct PulseListener {
+    std::function<void()> armed;
+    std::function<void(Grabbed grabbed, Duration time, std::int64_t number)> frame;
 };
 
 /// An open camera, through a library whose calls block.
@@ -47,6 +55,9 @@ public:
     /// A frame whose exposure began after this call.
     virtual Grabbed grab(Duration exposure, const Abandoned& abandoned) = 0;
     virtual double gain() = 0;
+    /// Takes a frame at each pulse on one of its `trigger_inputs`, until that is abandoned.
+    virtual void grab_on_pulses(const std::string& input, Duration exposure, const PulseListener& listener,
+                                const Abandoned& abandoned);
 };
 
 /// Times the wait for one frame in slices, so that a capture which nobody wants ends soon.

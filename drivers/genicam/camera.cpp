@@ -19,11 +19,15 @@ using namespace camera;
 
 /// For a forecast: gigabit Ethernet is the slower link.
 constexpr double bytes_per_second = 110e6;
+constexpr int few_buffers = 4;
+/// After this, a free-running camera's clock may have drifted too far from ours to tell how old a frame is.
+constexpr Duration longest_free_stream = 10_s;
 
 struct Setup {
     std::string address;
     bool trigger = true;
     std::vector<Feature> features;
+    std::optional<Duration> readout;
 };
 
 struct Span {
@@ -46,6 +50,9 @@ Span covering(Span wanted, int limit, int shortest, int start_step, int length_s
 
 std::string text_of(const char* text) { return text != nullptr ? text_field(text) : ""; }
 
+bool is_whole(ArvBuffer* buffer) { return arv_buffer_get_status(buffer) == ARV_BUFFER_STATUS_SUCCESS; }
+Duration stamp_of(ArvBuffer* buffer) { return 1e-9_s * static_cast<double>(arv_buffer_get_timestamp(buffer)); }
+
 class Acquisition final : public Grabber {
 public:
     Acquisition(const Setup& setup, Options options)
@@ -61,10 +68,10 @@ public:
         set_gain();
         triggered_ = setup.trigger && ask(arv_camera_is_software_trigger_supported) != 0;
         ask(arv_camera_set_acquisition_mode, ARV_ACQUISITION_MODE_CONTINUOUS);
-        if (triggered_) ask(arv_camera_set_trigger, "Software");
-        if (!triggered_ && has("TriggerMode")) ask(arv_camera_clear_triggers);
+        set_usual_trigger();
         for (const Feature& feature : setup.features) confirm_feature(camera_.get(), feature);
         describe_timing();
+        describe_triggers(setup.readout);
         start();
     }
     Acquisition(const Acquisition&) = delete;
@@ -78,10 +85,11 @@ public:
 
     Grabbed grab(Duration exposure, const Abandoned& abandoned) override {
         unreachable_ = true;
-        if (!stream_) restart();
+        if (!stream_ || is_on_line_) restart();
         // The frame of an earlier trigger must never pass for this one's.
         if (owes_frame_ && !await(frame_due_ - monotonic_now(), abandoned)) restart();
-        if (exposure != asked_) {
+        const bool is_new_exposure = exposure != asked_;
+        if (is_new_exposure) {
             asked_.reset();
             stale_ = options_.lag;
             ask(arv_camera_set_exposure_time, exposure / 1_us);
@@ -98,12 +106,41 @@ public:
             stream_->drop_waiting();
             stream_->allow_for(slowest_);
         } else {
-            restart();
-            stale_ = description_.frames_per_capture - 1;
+            const bool has_skipped = !is_new_exposure && skip_old_frames(abandoned);
+            if (!has_skipped) restart();
+            stale_ = description_.frames_per_capture - (has_skipped ? 2 : 1);
         }
         RawImage image = fresh_image(abandoned);
         slowest_ = held;
         return {std::move(image), held};
+    }
+
+    void grab_on_pulses(const std::string& input, Duration exposure, const PulseListener& listener,
+                        const Abandoned& abandoned) override {
+        // This also waits out the frames in which a new exposure does not yet hold.
+        if (exposure != asked_ || stale_ > 0) grab(exposure, abandoned);
+        const Duration held = ask(arv_camera_get_exposure_time) * 1_us;
+        ask(arv_camera_stop_acquisition);
+        is_on_line_ = true;
+        ask(arv_camera_set_trigger, input.c_str());
+        constexpr double room = 128e6;
+        start(static_cast<int>(std::clamp<double>(room / ask(arv_camera_get_payload), few_buffers, 128)));
+        listener.armed();
+        std::int64_t wraps = 0;
+        for (std::uint64_t last_id = 0; !abandoned;) {
+            const Owned<ArvBuffer> buffer = stream_->next(10_ms);
+            if (!buffer || !is_whole(buffer.get())) continue;
+            if (arv_buffer_get_timestamp(buffer.get()) == arv_buffer_get_system_timestamp(buffer.get())) {
+                throw Error(Cause::instrument, "the camera gives its frames no timestamps, so they cannot be paired",
+                            "Remove it from 'triggers'");
+            }
+            // GigE Vision counts from 1 to 65535.
+            const std::uint64_t id = arv_buffer_get_frame_id(buffer.get());
+            if (last_id <= 0xFFFF && id + 0x8000 < last_id) ++wraps;
+            last_id = id;
+            listener.frame({image_of(buffer.get()), held}, stamp_of(buffer.get()),
+                           static_cast<std::int64_t>(id) + wraps * 0xFFFF);
+        }
     }
 
 private:
@@ -193,15 +230,34 @@ private:
         slowest_ = ask(arv_camera_get_exposure_time) * 1_us;
     }
 
-    void start() {
+    void describe_triggers(std::optional<Duration> readout) {
+        description_.recovery_time = readout.value_or(1_s * ask(arv_camera_get_payload) / bytes_per_second);
+        if (!has("TriggerSource")) return;
+        guint count = 0;
+        const std::shared_ptr<const char*> sources(ask(arv_camera_dup_available_trigger_sources, &count), g_free);
+        for (const std::string_view source : std::span(sources.get(), count)) {
+            if (source != "Software") description_.trigger_inputs.emplace_back(source);
+        }
+    }
+
+    void set_usual_trigger() {
+        if (triggered_) ask(arv_camera_set_trigger, "Software");
+        if (!triggered_ && has("TriggerMode")) ask(arv_camera_clear_triggers);
+        is_on_line_ = false;
+    }
+
+    void start(int buffers = few_buffers) {
         owes_frame_ = false;
-        stream_.emplace(camera_.get());
+        clock_offset_.reset();
+        started_ = monotonic_now();
+        stream_.emplace(camera_.get(), buffers);
         stream_->allow_for(slowest_);
         ask(arv_camera_start_acquisition);
     }
 
     void restart() {
         ask(arv_camera_stop_acquisition);
+        if (is_on_line_) set_usual_trigger();
         start();
     }
 
@@ -210,7 +266,25 @@ private:
         Owned<ArvBuffer> buffer = stream_->next(0_s);
         for (std::optional<Duration> slice; !buffer && (slice = wait.next());) buffer = stream_->next(*slice);
         if (buffer) owes_frame_ = false;
+        if (buffer && is_whole(buffer.get()) && stamp_of(buffer.get()) > 0_s) {
+            const Duration offset = monotonic_now() - stamp_of(buffer.get());
+            clock_offset_ = std::min(clock_offset_.value_or(offset), offset);
+        }
         return buffer;
+    }
+
+    /// Drops a free-running camera's frames up to the one that is under way now, wherever the older ones have waited.
+    /// False if their timestamps cannot tell which that is.
+    bool skip_old_frames(const Abandoned& abandoned) {
+        constexpr int most_old_frames = 32;
+        const Duration called = monotonic_now();
+        if (!clock_offset_ || called - started_ > longest_free_stream) return false;
+        for (int count = 0; count < most_old_frames; ++count) {
+            const Owned<ArvBuffer> buffer = await(slowest_ + description_.frame_time + options_.timeout, abandoned);
+            if (!buffer) return false;
+            if (is_whole(buffer.get()) && stamp_of(buffer.get()) + clock_offset_.value() >= called) return true;
+        }
+        return false;
     }
 
     Owned<ArvBuffer> next_frame(const Abandoned& abandoned) {
@@ -234,7 +308,7 @@ private:
             const Owned<ArvBuffer> buffer = next_frame(abandoned);
             if (stale_ > 0) {
                 --stale_;
-            } else if (arv_buffer_get_status(buffer.get()) == ARV_BUFFER_STATUS_SUCCESS) {
+            } else if (is_whole(buffer.get())) {
                 return image_of(buffer.get());
             } else {
                 ++damaged;
@@ -265,9 +339,12 @@ private:
     Description description_;
     std::uint32_t code_ = 0;
     bool triggered_ = false;
+    bool is_on_line_ = false;  ///< It was left waiting for pulses.
     bool unreachable_ = false;
     bool owes_frame_ = false;
     Duration frame_due_;
+    Duration started_;
+    std::optional<Duration> clock_offset_;  ///< From a timestamp to the soonest that its frame is here.
     std::optional<Duration> asked_;
     Duration slowest_;  ///< The longest exposure that a frame under way can have.
     int stale_ = 0;     ///< Frames to drop before one can be trusted.
@@ -276,10 +353,12 @@ private:
 }  // namespace
 
 std::unique_ptr<Device> make_camera(const DeviceEntry& entry, Context&) {
-    Options options(entry, {"address", "serial", "trigger", "features"});
+    Options options(entry, {"address", "serial", "trigger", "features", "readout"});
     Setup setup{entry.options.get<std::string>("address", ""), entry.options.get("trigger", true)};
     if (entry.options.find("address") && !is_ipv4_address(setup.address))
         entry.options["address"].fail("this is not an IPv4 address", "Give it as in 192.168.1.30");
+    if (const auto readout = entry.options.find("readout"))
+        setup.readout = read_within<Duration>("the readout", *readout, {0_s, 10_s});
     if (const auto features = entry.options.find("features")) {
         for (const auto& [name, value] : features->entries())
             setup.features.push_back({name, value.text(), value.place()});

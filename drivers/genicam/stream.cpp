@@ -5,7 +5,6 @@
 namespace lightbench::drivers::genicam {
 namespace {
 
-constexpr int buffer_count = 4;
 /// Between the packets of a frame, after which it counts as damaged. It is Aravis's default.
 constexpr Duration longest_gap = 100_ms;
 
@@ -17,15 +16,16 @@ bool holds_frame(ArvBuffer* buffer) {
 
 }  // namespace
 
-Stream::Stream(ArvCamera* camera)
+Stream::Stream(ArvCamera* camera, int buffers)
     : stream_(call(arv_camera_create_stream, camera, nullptr, nullptr)),
-      payload_(call(arv_camera_get_payload, camera)) {
+      payload_(call(arv_camera_get_payload, camera)),
+      buffers_(buffers) {
     // With the default buffer, most packets of a large frame are lost.
     if (ARV_IS_GV_STREAM(stream_.get()) != 0) {
         g_object_set(stream_.get(), "socket-buffer", ARV_GV_STREAM_SOCKET_BUFFER_FIXED, "socket-buffer-size",
                      static_cast<int>(std::max<std::size_t>(2 * payload_, 1 << 22)), nullptr);
     }
-    for (int index = 0; index < buffer_count; ++index)
+    for (int index = 0; index < buffers; ++index)
         arv_stream_push_buffer(stream_.get(), arv_buffer_new_allocate(payload_));
 }
 
@@ -40,7 +40,7 @@ Owned<ArvBuffer> Stream::next(Duration limit) const {
 }
 
 void Stream::drop_waiting() const {
-    for (int dropped = 0; dropped < buffer_count && next(0_s);) ++dropped;
+    for (int dropped = 0; dropped < buffers_ && next(0_s);) ++dropped;
 }
 
 void Stream::allow_for(Duration exposure) const {

@@ -8,7 +8,8 @@ namespace lightbench::drivers::genicam {
 /// The frames of one acquisition. A new stream has none of an old one's, of which a socket can hold any number.
 class Stream {
 public:
-    explicit Stream(ArvCamera* camera);
+    /// Up to `buffers` frames can wait.
+    Stream(ArvCamera* camera, int buffers);
 
     /// The next frame, whole or damaged; null if none comes within `limit`.
     Owned<ArvBuffer> next(Duration limit) const;
@@ -19,6 +20,7 @@ public:
 private:
     Owned<ArvStream> stream_;
     std::size_t payload_;
+    int buffers_;
 };
 
 }  // namespace lightbench::drivers::genicam

@@ -124,8 +124,10 @@ public:
         filled_ += data.size();
     }
 
+    bool is_whole() const { return width_ != 0 && filled_ == format_.shape.size() * width_; }
+
     Pixels finish() const {
-        if (width_ == 0 || filled_ != format_.shape.size() * width_) throw bad("is incomplete");
+        if (!is_whole()) throw bad("is incomplete");
         if (floats_) return floats_;
         std::uint16_t used = 0;
         for (const std::uint16_t value : counts_->values()) used |= value;
@@ -160,6 +162,25 @@ private:
     std::size_t width_ = 0;  ///< The bytes of a pixel, as it is sent.
     std::size_t filled_ = 0;
 };
+
+Duration exposure_in(const wire::FrameChunk& chunk, Duration asked) {
+    if (!chunk.has_exposure()) return asked;
+    if (std::isfinite(chunk.exposure()) && chunk.exposure() >= 0) return Duration::from_si(chunk.exposure());
+    throw Error(Cause::instrument, "the frame's exposure is not a time", "Have the server give it in seconds");
+}
+
+/// Fills `chunk` with each piece of the pattern in turn, for as long as `send` succeeds.
+bool send_pattern(const Pattern& pattern, v1::ArrayChunk& chunk, const std::function<bool()>& send) {
+    chunk.set_rows(pattern.rows());
+    chunk.set_columns(pattern.columns());
+    chunk.set_dtype("uint8");
+    for (std::size_t at = 0; at < pattern.size(); at += chunk_size) {
+        chunk.set_data(pattern.data() + at, std::min(chunk_size, pattern.size() - at));
+        if (!send()) return false;
+        chunk.Clear();
+    }
+    return true;
+}
 
 }  // namespace
 
@@ -222,7 +243,7 @@ Task<Frame> Client::capture(Duration exposure, SensorFormat format, Duration rea
         for (wire::FrameChunk chunk; reader->Read(&chunk);) {
             is_ready = is_ready && !chunk.not_ready();
             if (!is_ready) continue;
-            if (chunk.has_exposure()) frame->exposure = Duration::from_si(chunk.exposure());
+            frame->exposure = exposure_in(chunk, frame->exposure);
             builder.add(chunk.pixels());
         }
         grpc::Status status = reader->Finish();
@@ -239,10 +260,34 @@ Task<Frame> Client::capture(Duration exposure, SensorFormat format, Duration rea
         }
         co_await sleep_for(10_ms);
     }
-    if (!std::isfinite(frame->exposure.si()) || frame->exposure < 0_s) {
-        throw Error(Cause::instrument, "the frame's exposure is not a time", "Have the server give it in seconds");
-    }
     co_return *frame;
+}
+
+Task<> Client::capture_triggered(wire::TriggerRequest request, SensorFormat format,
+                                 std::shared_ptr<FrameQueue> frames) const {
+    const Work work = [request, format, frames](Stub& stub, grpc::ClientContext& context) {
+        const auto reader = stub.CaptureTriggered(&context, request);
+        std::optional<FrameBuilder> builder;
+        TimedFrame timed;
+        for (wire::FrameChunk chunk; reader->Read(&chunk);) {
+            frames->note_working();
+            if (chunk.not_ready()) continue;
+            if (!builder) {
+                if (!chunk.has_time() || !std::isfinite(chunk.time()))
+                    throw Error(Cause::instrument, "a triggered frame has no time",
+                                "Have the server give the camera's");
+                timed = {{nullptr, exposure_in(chunk, 1_s * request.exposure())}, 1_s * chunk.time(), chunk.number()};
+                builder.emplace(format);
+            }
+            builder->add(chunk.pixels());
+            if (!builder->is_whole()) continue;
+            timed.frame.pixels = builder->finish();
+            frames->add(timed);
+            builder.reset();
+        }
+        return reader->Finish();
+    };
+    co_await run("the triggered capture", 600_s + 100_s * request.exposure(), work);
 }
 
 Task<> Client::show(std::shared_ptr<const Pattern> pattern) const {
@@ -250,18 +295,29 @@ Task<> Client::show(std::shared_ptr<const Pattern> pattern) const {
         wire::Nothing reply;
         const auto writer = stub.Show(&context, &reply);
         v1::ArrayChunk chunk;
-        chunk.set_rows(pattern->rows());
-        chunk.set_columns(pattern->columns());
-        chunk.set_dtype("uint8");
-        for (std::size_t at = 0; at < pattern->size(); at += chunk_size) {
-            chunk.set_data(pattern->data() + at, std::min(chunk_size, pattern->size() - at));
-            if (!writer->Write(chunk)) break;
-            chunk.Clear();
-        }
+        send_pattern(*pattern, chunk, [&] { return writer->Write(chunk); });
         writer->WritesDone();
         return writer->Finish();
     };
     co_await run("showing a pattern", 0_s, work);
+}
+
+Task<> Client::load(PatternSequence sequence, Duration working_time) const {
+    const Work work = [sequence = std::move(sequence)](Stub& stub, grpc::ClientContext& context) {
+        wire::Nothing reply;
+        const auto writer = stub.LoadSequence(&context, &reply);
+        wire::SequenceChunk chunk;
+        chunk.set_output(sequence.output);
+        chunk.set_period(sequence.period.si());
+        for (const auto& [pattern, top, left] : sequence.patterns) {
+            chunk.set_top(top);
+            chunk.set_left(left);
+            if (!send_pattern(*pattern, *chunk.mutable_pattern(), [&] { return writer->Write(chunk); })) break;
+        }
+        writer->WritesDone();
+        return writer->Finish();
+    };
+    co_await run("loading a sequence", working_time, work);
 }
 
 }  // namespace lightbench::drivers::remote

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "drivers/registry.hpp"
+#include "drivers/triggering.hpp"
 #include "lightbench/v1/device.grpc.pb.h"
 
 namespace lightbench::drivers::remote {
@@ -34,7 +35,10 @@ public:
         co_return std::move(*reply);
     }
     Task<Frame> capture(Duration exposure, SensorFormat format, Duration readout_time) const;
+    Task<> capture_triggered(wire::TriggerRequest request, SensorFormat format,
+                             std::shared_ptr<FrameQueue> frames) const;
     Task<> show(std::shared_ptr<const Pattern> pattern) const;
+    Task<> load(PatternSequence sequence, Duration working_time) const;
 
     const std::string& address() const;
     /// Which of the server's devices it calls. Empty where the server has one.

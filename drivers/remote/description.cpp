@@ -74,8 +74,18 @@ Description::Camera camera_of(const wire::Camera& given) {
         static_cast<int>(given.bits()),          Length::from_si(given.pitch()),
         static_cast<int>(given.top()),           static_cast<int>(given.left())};
     if (given.has_float_unit()) format.floats = si_dimension(given.float_unit());
-    return {format, typed<Duration>(range_of(given.has_exposure(), given.exposure(), {0, 3600})),
-            1_s * not_negative(given.readout_time(), "a readout time")};
+    return {format,
+            typed<Duration>(range_of(given.has_exposure(), given.exposure(), {0, 3600})),
+            1_s * not_negative(given.readout_time(), "a readout time"),
+            {given.trigger_inputs().begin(), given.trigger_inputs().end()}};
+}
+
+Description::Sequences sequences_of(const wire::Projector& given) {
+    if (given.trigger_outputs_size() > 0 && given.most_patterns() == 0)
+        throw misdescribed("a projector that has trigger outputs, and holds no patterns");
+    return {{given.trigger_outputs().begin(), given.trigger_outputs().end()},
+            given.most_patterns(),
+            1_s * not_negative(given.pattern_time(), "a pattern's time")};
 }
 
 Channel channel_in(const wire::Channel& given) {
@@ -156,6 +166,7 @@ Description read_description(const wire::Description& given) {
     if (given.has_array()) read.array = array_of(given.array());
     if (given.has_projector()) read.mirrors = shape_of(given.projector().rows(), given.projector().columns());
     read.projector_reports_state = given.projector().reports_state();
+    read.sequences = sequences_of(given.projector());
     for (const wire::Axis& axis : given.axes()) read.axes.push_back(axis_of(axis));
     for (const wire::Setting& setting : given.settings()) read.values.push_back(value_of(setting));
     return read;

@@ -25,6 +25,12 @@ struct Description {
         SensorFormat format;
         Range<Duration> exposures;
         Duration readout_time;
+        std::vector<std::string> trigger_inputs;
+    };
+    struct Sequences {
+        std::vector<std::string> trigger_outputs;  ///< None if it plays none.
+        std::size_t most_patterns = 0;
+        Duration pattern_time;
     };
     struct Meter {
         std::vector<Channel> channels;  ///< None where the server has only Measure, which gives watts.
@@ -53,6 +59,7 @@ struct Description {
     std::optional<Array> array;
     std::optional<Shape> mirrors;
     bool projector_reports_state = false;
+    Sequences sequences;
     std::vector<Axis> axes;
     std::vector<Value> values;
 

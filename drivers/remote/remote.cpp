@@ -155,12 +155,19 @@ private:
     const Description::Array& array_;
 };
 
-class RemoteDevice final : public Device, LightSource, TunableFilter, Camera, Projector {
+class RemoteDevice final : public Device,
+                           LightSource,
+                           TunableFilter,
+                           public Camera,
+                           public TriggeredCamera,
+                           public Projector,
+                           public Sequencer {
 public:
     RemoteDevice(const DeviceEntry& entry, const Context& context)
         : client_(entry, context), driver_(driver_of(entry)) {}
 
     Task<Identity> connect() override {
+        shown_.reset();
         client_.reconnect();
         const auto described = co_await client_.call("describing itself", &Stub::Describe, wire::Nothing());
         const std::string& name = client_.device();
@@ -329,10 +336,24 @@ private:
         co_return co_await client_.capture(exposure, format(), readout_time());
     }
 
+    std::vector<std::string> trigger_inputs() const override { return description_.camera->trigger_inputs; }
+    Duration recovery_time() const override { return readout_time(); }
+    Task<> stream(std::string input, Duration exposure, std::shared_ptr<FrameQueue> frames) override {
+        require_within("the exposure", exposure, exposure_range());
+        wire::TriggerRequest request;
+        request.set_input(input);
+        request.set_exposure(exposure.si());
+        co_await client_.capture_triggered(request, format(), std::move(frames));
+    }
+
     Shape shape() const override { return *description_.mirrors; }
     Task<> show(std::shared_ptr<const Pattern> pattern) override {
         require_mirror_shape(pattern->shape(), shape());
-        co_await client_.show(std::move(pattern));
+        const bool is_unchanged = description_.projector_reports_state && shown_ && *shown_ == *pattern;
+        if (is_unchanged && co_await showing()) co_return;
+        shown_.reset();
+        co_await client_.show(pattern);
+        shown_ = pattern;
     }
     Task<bool> showing() override {
         if (description_.projector_reports_state)
@@ -342,6 +363,23 @@ private:
         co_return true;
     }
 
+    std::vector<std::string> trigger_outputs() const override { return description_.sequences.trigger_outputs; }
+    std::size_t most_patterns() const override { return description_.sequences.most_patterns; }
+    Range<Duration> period_range() const override { return {400_us, 10_s}; }
+    Duration load_time(std::span<const PlacedPattern> patterns, bool) const override {
+        return 5_ms + (description_.sequences.pattern_time + 0.1_ms) * static_cast<double>(patterns.size());
+    }
+    Duration show_time(const PlacedPattern&) const override { return 8_ms + description_.sequences.pattern_time; }
+    Task<> load(PatternSequence sequence) override {
+        shown_.reset();
+        // A server that gives no estimate may still be slow.
+        const Duration time =
+            2 * load_time(sequence.patterns, false) + 100_ms * static_cast<double>(sequence.patterns.size());
+        co_await client_.load(std::move(sequence), time);
+    }
+    Task<> start() override { co_await client_.call("starting the sequence", &Stub::StartSequence, wire::Nothing()); }
+    Task<> finish() override { co_await client_.call("ending the sequence", &Stub::FinishSequence, wire::Nothing()); }
+
     Client client_;
     Driver driver_;
     Description description_;
@@ -350,6 +388,7 @@ private:
     std::optional<RemoteMeter> meter_;
     std::optional<RemoteArray> array_;
     std::vector<std::shared_ptr<void>> axes_;
+    std::shared_ptr<const Pattern> shown_;
     Countermand turned_off_;
     bool wanted_lit_ = false;
 };

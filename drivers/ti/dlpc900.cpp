@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "drivers/bytes_codec.hpp"
 #include "drivers/ti/sequence.hpp"
 #include "drivers/ti/ti.hpp"
@@ -13,26 +15,42 @@ using enum Command;
 using SharedSequence = std::shared_ptr<const Sequence>;
 
 constexpr int on_the_fly = 3;
-enum RunControl { stop = 0, start = 2 };
+enum RunControl { stop = 0, run = 2 };
 enum MainStatus { parked = 0x01, running = 0x02 };
 /// The other bits of the hardware status can be set on a sound board.
 enum HardwareStatus { started_up = 0x01, mismatch = 0x02, reset_error = 0x04, sequencer_error = 0x80 };
 
-enum class Loaded { unknown, still, sequence };
+enum class Loaded { unknown, still, sequence, burst };
 
 constexpr Duration shortest_idle = 3_s;
 constexpr Duration longest_start = 2_s;
 /// About an eighth of a second of USB 1.1, which is how long a cancelled upload goes on.
 constexpr std::size_t chunks_at_once = 16;
+/// USB 1.1 carries one report in each of its frames.
+constexpr Duration time_a_report = 1_ms;
+/// A report each way, and the host's turn.
+constexpr Duration time_an_exchange = 2.4_ms;
 
 /// By hardware type, from 1.
 const std::vector<Mirrors> known_mirrors{
     {"DLP6500", {1080, 1920}, 1}, {"DLP9000", {1600, 2560}, 2}, {"DLP670S", {1600, 2716}, 2}};
 
+Duration upload_time(const std::vector<std::string>& shares) {
+    constexpr std::size_t chunk_header = 8;
+    Duration time;
+    for (const std::string& image : shares) {
+        const std::size_t chunks = (image.size() + longest_chunk - 1) / longest_chunk;
+        const std::size_t reports = (image.size() + chunks * chunk_header + report_size - 1) / report_size;
+        const std::size_t exchanges = 1 + (chunks + chunks_at_once - 1) / chunks_at_once;
+        time += time_a_report * static_cast<double>(reports) + time_an_exchange * static_cast<double>(exchanges);
+    }
+    return time;
+}
+
 /// Its four tries add up to the 10 s that TI's own program waits.
 Protocol protocol() { return {.name = "DLPC900", .take_message = take_reply, .patience = 2.5_s}; }
 
-class Dlpc900 final : public LinkedDevice, Projector {
+class Dlpc900 final : public LinkedDevice, public Projector, public Sequencer {
 public:
     Dlpc900(const DeviceEntry& entry, Context& context)
         : LinkedDevice(entry), link_(link_for(entry, context, protocol(), "hid:0451:c900")), busy_(context.executor) {
@@ -56,6 +74,8 @@ public:
 
     Task<Identity> identify() override {
         const auto turn = co_await busy_.enter();
+        still_.reset();
+        table_.clear();
         co_await link_->connect();
         const int type = co_await read_byte(hardware_type);
         if (type < 1 || type > std::ssize(known_mirrors)) {
@@ -66,7 +86,7 @@ public:
         if (!mirrors_.model.empty() && mirrors_.model != found.model)
             throw Error(Cause::instrument, "the " + mirrors_.model + " has become a " + found.model,
                         "Check the cables");
-        mirrors_ = found;
+        if (mirrors_.model.empty()) mirrors_ = found;
         const std::string all_versions = co_await exchange(Access::read, versions, std::string());
         firmware_ = read_little_endian<std::uint32_t>(all_versions);
         const Identity identity{"DLPC900 with " + found.model, "",
@@ -91,8 +111,59 @@ private:
     Task<> show(std::shared_ptr<const Pattern> pattern) override {
         const Encoder encode = [pattern](const Mirrors& mirrors) { return still(*pattern, mirrors); };
         const auto turn = co_await busy_.enter();
+        if (loaded_ == Loaded::still && still_ && *still_ == *pattern && co_await runs_upload()) co_return;
         const SharedSequence sequence = co_await encoded(encode);
         co_await play(sequence);
+        still_ = pattern;
+    }
+
+    std::vector<std::string> trigger_outputs() const override { return {"out1", "out2"}; }
+    std::size_t most_patterns() const override { return dlpc900::most_patterns; }
+    Range<Duration> period_range() const override { return {400_us, 16_s}; }
+
+    /// The first image stands for all.
+    Duration load_time(std::span<const PlacedPattern> patterns, bool like_last) const override {
+        constexpr int exchanges = 16;
+        const std::size_t images = (patterns.size() + planes_per_image - 1) / planes_per_image;
+        const auto first = images_of(patterns.first(std::min(patterns.size(), planes_per_image)), mirrors_);
+        return upload_time(first.front()) * static_cast<double>(images) + time_an_exchange * exchanges +
+               time_a_report * static_cast<double>(like_last ? 0 : patterns.size());
+    }
+
+    Duration show_time(const PlacedPattern& pattern) const override {
+        constexpr int exchanges = 17;
+        return upload_time(images_of({&pattern, 1}, mirrors_).front()) + time_an_exchange * exchanges;
+    }
+
+    Task<> load(PatternSequence sequence) override {
+        require_within("the period", sequence.period, period_range());
+        const Encoder encode = [sequence](const Mirrors& mirrors) { return triggering(sequence, mirrors); };
+        const auto turn = co_await busy_.enter();
+        const SharedSequence ready = co_await encoded(encode);
+        if (sequence.afresh) table_.clear();
+        co_await store(ready, std::ssize(ready->entries));
+        // Not inverted, and the delays of its two edges. Output 2's pulse is lengthened, for an optocoupler.
+        const bool is_first = sequence.output == "out1";
+        const std::string edges = little_endian(0, 1) + little_endian(trigger_delay_us, 2) +
+                                  little_endian(is_first ? trigger_delay_us : 2 * trigger_delay_us, 2);
+        co_await exchange(Access::write, is_first ? trigger_out_1 : trigger_out_2, edges);
+        loaded_ = Loaded::burst;
+    }
+
+    Task<> start() override {
+        const auto turn = co_await busy_.enter();
+        co_await write_byte(run_control, run);
+    }
+
+    Task<> finish() override {
+        const auto turn = co_await busy_.enter();
+        const bool has_followed =
+            loaded_ == Loaded::burst && (co_await read_byte(main_status) & parked) == 0 && co_await follows_upload();
+        if (!has_followed) {
+            throw Error(Cause::link_lost, "the mirrors did not follow the sequence",
+                        "Check that it is not parked or idle, and that nothing else is commanding it");
+        }
+        co_await write_byte(run_control, stop);
     }
 
     Task<bool> showing() override {
@@ -100,11 +171,16 @@ private:
         co_return loaded_ == Loaded::still&& co_await runs_upload();
     }
 
-    /// Whether the mirrors follow what was uploaded. Any of these can change under a sequence that still runs.
     Task<bool> runs_upload() {
-        co_return (co_await read_byte(main_status) & (running | parked)) ==
-                running&& co_await read_byte(display_mode) == on_the_fly &&
-            (co_await read_byte(idle) & 1) == 0 && (co_await read_byte(invert) & 1) == 0 &&
+        const int status = co_await read_byte(main_status);
+        if ((status & (running | parked)) != running) co_return false;
+        co_return co_await follows_upload();
+    }
+
+    /// Any of these can change under a sequence that still runs.
+    Task<bool> follows_upload() {
+        co_return co_await read_byte(display_mode) == on_the_fly && (co_await read_byte(idle) & 1) == 0 &&
+            (co_await read_byte(invert) & 1) == 0 &&
             (co_await read_byte(hardware_status) & (reset_error | sequencer_error)) == 0;
     }
 
@@ -168,6 +244,7 @@ private:
         // There is no sequence to stop in video mode.
         if (mode != 0) co_await write_byte(run_control, stop);
         if (mode == on_the_fly) co_return;
+        table_.clear();
         co_await write_byte(display_mode, on_the_fly);
         co_await write_byte(run_control, stop);
         // Without this, blocks of mirrors can freeze: TI's advisory DLPT028.
@@ -177,15 +254,27 @@ private:
     }
 
     Task<> play(SharedSequence sequence) {
+        table_.clear();
+        co_await store(sequence, 0);
+        loaded_ = sequence == sequence_ ? Loaded::sequence : Loaded::still;
+        co_await write_byte(run_control, run);
+        co_await confirm_running();
+    }
+
+    /// Once started, it shows `count` patterns. A count of 0 is for ever.
+    Task<> store(SharedSequence sequence, std::int64_t count) {
         loaded_ = Loaded::unknown;
+        still_.reset();
         co_await stop_in_pattern_mode();
         co_await leave_idle();
         const int status = co_await read_byte(main_status);
         if ((status & parked) != 0) co_await write_byte(park, 0);
-        co_await write_byte(invert, 0);
-        for (const Entry& entry : sequence->entries) co_await exchange(Access::write, table_entry, encode(entry));
-        // Revisions of the guide differ on whether this goes before the images or after. A count of 0 is for ever.
-        const std::string table = little_endian(std::ssize(sequence->entries), 2) + little_endian(0, 4);
+        if (std::exchange(table_, {}) != sequence->entries) {
+            co_await write_byte(invert, 0);
+            co_await define(sequence->entries);
+        }
+        // Revisions of the guide differ on whether this goes before the images or after.
+        const std::string table = little_endian(std::ssize(sequence->entries), 2) + little_endian(count, 4);
         co_await exchange(Access::write, configure_table, table);
         for (auto index = std::ssize(sequence->images) - 1; index >= 0; --index) {
             const std::vector<std::string>& shares = sequence->images[index];
@@ -193,9 +282,21 @@ private:
             if (shares.size() > 1) co_await upload(begin_right_image, right_image_data, index, shares[1]);
         }
         co_await exchange(Access::write, configure_table, table);
-        loaded_ = sequence == sequence_ ? Loaded::sequence : Loaded::still;
-        co_await write_byte(run_control, start);
-        co_await confirm_running();
+        table_ = sequence->entries;
+    }
+
+    /// The entries differ only in their places, so one reply speaks for many.
+    Task<> define(std::span<const Entry> entries) {
+        constexpr std::size_t entries_at_once = 8 * chunks_at_once;
+        while (!entries.empty()) {
+            const auto some = entries.first(std::min(entries.size(), entries_at_once));
+            Request batch{.what = name_of(table_entry)};
+            for (const Entry& entry : some.first(some.size() - 1))
+                batch.bytes += request(Access::write_unanswered, 0, table_entry, encode(entry));
+            if (!batch.bytes.empty()) co_await link_->ask(std::move(batch));
+            co_await exchange(Access::write, table_entry, encode(some.back()));
+            entries = entries.subspan(some.size());
+        }
     }
 
     Task<> upload(Command begin, Command data, std::int64_t index, std::string_view image) {
@@ -209,9 +310,9 @@ private:
                 image.remove_prefix(chunk.size());
             }
             co_await link_->ask(std::move(batch));
+            const int code = co_await read_byte(error_code);
+            if (code != 0) throw refusal(data, code);
         }
-        const int code = co_await read_byte(error_code);
-        if (code != 0) throw refusal(data, code);
     }
 
     Task<> confirm_running() {
@@ -265,6 +366,8 @@ private:
     std::optional<SequenceFiles> files_;
     SharedSequence sequence_;
     Loaded loaded_ = Loaded::unknown;
+    std::shared_ptr<const Pattern> still_;
+    std::vector<Entry> table_;  ///< What the controller has; empty if that is not known.
     std::optional<Duration> idle_since_;
 };
 

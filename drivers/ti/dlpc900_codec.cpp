@@ -11,7 +11,6 @@
 namespace lightbench::drivers::dlpc900 {
 namespace {
 
-constexpr std::size_t report_size = 64;
 constexpr std::size_t header_size = 4;
 constexpr std::size_t longest_packet = 512;
 constexpr int answered = 0x40;
@@ -40,6 +39,8 @@ std::string name_of(Command command) {
         {hardware_status, "hardware status"},
         {main_status, "main status"},
         {display_mode, "display mode"},
+        {trigger_out_1, "trigger out 1"},
+        {trigger_out_2, "trigger out 2"},
         {run_control, "run control"},
         {begin_left_image, "begin image"},
         {left_image_data, "image data"},

@@ -17,6 +17,8 @@ enum class Command : std::uint16_t {
     hardware_status = 0x1A0A,
     main_status = 0x1A0C,
     display_mode = 0x1A1B,
+    trigger_out_1 = 0x1A1D,
+    trigger_out_2 = 0x1A1E,
     run_control = 0x1A24,
     begin_left_image = 0x1A2A,
     left_image_data = 0x1A2B,
@@ -32,6 +34,7 @@ std::string name_of(Command command);
 /// A packet's flags.
 enum class Access : std::uint8_t { write_unanswered = 0x00, write = 0x40, read = 0xC0 };
 
+inline constexpr std::size_t report_size = 64;
 inline constexpr std::size_t longest_chunk = 504;
 
 /// Padded to whole reports.
@@ -54,6 +57,8 @@ struct Entry {
     int dark_us = 0;
     bool clear_after = false;
     bool waits_for_trigger = false;
+
+    bool operator==(const Entry&) const = default;
 };
 
 std::string encode(const Entry& entry);

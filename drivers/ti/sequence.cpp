@@ -12,7 +12,6 @@
 namespace lightbench::drivers::dlpc900 {
 namespace {
 
-constexpr std::size_t most_patterns = 400;
 constexpr int shortest_exposure_us = 105;
 constexpr int longest_time_us = 0xFFFFFF;
 
@@ -25,11 +24,11 @@ int microseconds(const yaml::Node& node, int least) {
     return static_cast<int>(std::lround(time));
 }
 
-std::vector<std::string> shares_of(const std::vector<const Plane*>& planes, const Mirrors& mirrors) {
+std::vector<std::string> shares_of(const std::vector<Patch>& planes, const Mirrors& mirrors) {
     const int columns = mirrors.shape.columns / mirrors.controllers;
     std::vector<std::string> shares(mirrors.controllers);
     for (int index = 0; index < mirrors.controllers; ++index) {
-        shares[index] = encode_image(planes, index * columns, columns);
+        shares[index] = encode_image(planes, {mirrors.shape.rows, columns}, index * columns);
         shares[index].shrink_to_fit();
     }
     return shares;
@@ -40,7 +39,29 @@ std::vector<std::string> shares_of(const std::vector<const Plane*>& planes, cons
 Sequence still(const Plane& pattern, const Mirrors& mirrors) {
     require_mirror_shape(pattern.shape(), mirrors.shape);
     // The longest exposure has the fewest repeats, between which the guide does not rule out a gap.
-    return {{{.exposure_us = longest_time_us}}, {shares_of({&pattern}, mirrors)}};
+    return {{{.exposure_us = longest_time_us}}, {shares_of({Patch{&pattern}}, mirrors)}};
+}
+
+std::vector<std::vector<std::string>> images_of(std::span<const PlacedPattern> patterns, const Mirrors& mirrors) {
+    std::vector<std::vector<std::string>> images;
+    std::vector<Patch> planes;
+    for (const PlacedPattern& placed : patterns) {
+        planes.push_back({placed.pattern.get(), placed.top, placed.left});
+        if (planes.size() < planes_per_image && &placed != &patterns.back()) continue;
+        images.push_back(shares_of(planes, mirrors));
+        planes.clear();
+    }
+    return images;
+}
+
+Sequence triggering(const PatternSequence& sequence, const Mirrors& mirrors) {
+    // Without a dark time, output 1 would stay high from one pattern to the next.
+    const int dark_us = static_cast<int>(std::lround(PatternSequence::gap / 1_us)) - trigger_delay_us;
+    const int exposure_us = static_cast<int>(std::lround(sequence.period / 1_us)) - dark_us;
+    Sequence encoded{.images = images_of(sequence.patterns, mirrors)};
+    for (int index = 0; index < std::ssize(sequence.patterns); ++index)
+        encoded.entries.push_back({index, exposure_us, dark_us, true});
+    return encoded;
 }
 
 SequenceFiles::SequenceFiles(const yaml::Node& options) : place_(options.place()) {
@@ -57,8 +78,8 @@ Sequence SequenceFiles::encode(const Mirrors& mirrors) const {
     Sequence sequence;
     std::vector<Plane> waiting;
     const auto add_image = [&] {
-        std::vector<const Plane*> planes(waiting.size());
-        std::ranges::transform(waiting, planes.begin(), [](const Plane& plane) { return &plane; });
+        std::vector<Patch> planes(waiting.size());
+        std::ranges::transform(waiting, planes.begin(), [](const Plane& plane) { return Patch{&plane}; });
         sequence.images.push_back(shares_of(planes, mirrors));
         waiting.clear();
     };

@@ -17,6 +17,9 @@ devices:
   plugin: {driver: thorlabs-bsc203, stage: NanoMax-300, port: virtual:plugin}
   camera: {driver: remote-camera, address: virtual:camera} # behind the objective and the analyser
 
+triggers: # with this wire, the DMD times a sweep of its patterns
+  dmd.out2: camera.in
+
 keep_out:
   layers touch: # they are 500 um apart when both stages read alike
     plugin.z - shared.z: {below: -300 um}

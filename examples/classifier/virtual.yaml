@@ -1,5 +1,5 @@
 # The classifier's bench, emulated. Only lightbench-virtual reads this file; see docs/virtual-bench.md.
-time_factor: 0.01 # motion and exposure take a hundredth of their real time
+time_factor: 0.01 # motion, exposure and uploads take a hundredth of their real time
 seed: 1
 
 instruments:
@@ -12,6 +12,8 @@ instruments:
 
 # The pitch is a pixel's size as seen through the objective.
 camera: {pixels: [200, 200], pitch: 3 um, mosaic: mono, bits: 12}
+
+triggers: {dmd.out2: camera.in}
 
 light_path:
   source: laser

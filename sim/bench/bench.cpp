@@ -14,6 +14,7 @@
 #include "sim/bench/optics/camera.hpp"
 #include "sim/bench/optics/spectrometer.hpp"
 #include "sim/bench/port.hpp"
+#include "sim/bench/trigger_line.hpp"
 
 namespace lightbench::virtual_bench {
 namespace {
@@ -22,6 +23,7 @@ using Json = nlohmann::ordered_json;
 
 const std::string camera_name = "camera";
 const std::string spectrometer_name = "spectrometer";
+const std::string trigger_name = "trigger";
 const std::vector<std::string> fault_names{"delay", "split", "drop", "corrupt", "nul", "deaf"};
 
 std::string text_of(const Json& json) { return dumped(json); }
@@ -62,8 +64,8 @@ Fault fault_of(Fault::Kind kind, const std::vector<std::string>& arguments) {
 Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&)> log)
     : loop_(loop), log_(std::move(log)) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys(
-        {"time_factor", "seed", "trace", "instruments", "camera", "spectrometer", "light_path", "chip", "hidden"});
+    root.allow_keys({"time_factor", "seed", "trace", "instruments", "camera", "spectrometer", "light_path", "chip",
+                     "hidden", "triggers"});
     time_factor_ = root.get("time_factor", 1.0);
     if (time_factor_ < 0 || time_factor_ > 1000)
         root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
@@ -89,6 +91,7 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
         camera_ = camera.get();
         served[camera_name] = std::move(camera);
     }
+    if (const auto triggers = root.find("triggers")) wire_trigger(*triggers);
     // Only now, so that `named` has offered none of them as an instrument.
     served_ = std::move(served);
 }
@@ -108,6 +111,19 @@ void Bench::join_meters(const yaml::Node& root) {
         if (auto* meter = dynamic_cast<WithMeterHead*>(instruments_.at(name).emulator.get()))
             meter->head().shade(entry,
                                 [this](const yaml::Node& axis) -> const Emulator& { return *named(axis).emulator; });
+    }
+}
+
+void Bench::wire_trigger(const yaml::Node& triggers) {
+    for (const auto& [from, to] : triggers.entries()) {
+        if (trigger_ || camera_ == nullptr || to.text() != camera_name + ".in" || instruments_.contains(trigger_name))
+            to.fail("there can be one trigger line, and it goes to the camera", "Write as in dmd.out2: camera.in");
+        const auto found = instruments_.find(from.substr(0, from.find('.')));
+        auto* source = found != instruments_.end() ? dynamic_cast<PulseSource*>(found->second.emulator.get()) : nullptr;
+        if (source == nullptr) to.fail(from + " is no trigger output", "Name one of a DMD, as in dmd.out2");
+        const std::size_t output = to.blame([&] { return choose(from.substr(from.find('.') + 1), source->outputs()); });
+        trigger_ = std::make_unique<TriggerLine>(*source, output, seed_);
+        camera_->listen_to(*trigger_);
     }
 }
 
@@ -157,11 +173,13 @@ std::vector<std::string> Bench::names() const {
     names.reserve(instruments_.size() + served_.size());
     for (const auto& [name, instrument] : instruments_) names.push_back(name);
     for (const auto& [name, detector] : served_) names.push_back(name);
+    if (trigger_) names.push_back(trigger_name);
     return names;
 }
 
 Emulator::State Bench::state_of(const std::string& name) const {
     if (served_.contains(name)) return served_.at(name)->state();
+    if (trigger_ && name == trigger_name) return trigger_->state();
     Emulator::State state = instruments_.at(name).emulator->state();
     state["faults"] = static_cast<double>(instruments_.at(name).cable().struck());
     state["touches"] = instruments_.at(name).touches;
@@ -198,7 +216,7 @@ std::string Bench::command(const std::string& line) {
         }
         choose(name, names());
         if (verb == "state") return text_of(state_of(name));
-        if (verb == "port" && !served_.contains(name)) return text_of({{"port", port_of(name)}});
+        if (verb == "port" && instruments_.contains(name)) return text_of({{"port", port_of(name)}});
         const Duration time = now();
         act(verb, name, arguments);
         wiring_of(name).log("control", line);
@@ -210,6 +228,7 @@ std::string Bench::command(const std::string& line) {
 
 void Bench::act(const std::string& verb, const std::string& name, const std::vector<std::string>& arguments) {
     if (verb == "set" && arguments.size() != 2) throw Error(Cause::bad_input, "set needs a name, a key and a value");
+    if (trigger_ && name == trigger_name) return trigger_->act(verb, fault_of(Fault::Kind::drop, arguments));
     if (served_.contains(name)) {
         Served& detector = *served_.at(name);
         choose(verb, {"set", "hang", "heal", "unplug", "replug"});

@@ -11,6 +11,7 @@ class Camera;
 class Chip;
 class Port;
 class Served;
+class TriggerLine;
 
 /// The instruments of one file, and the light that joins them.
 class Bench {
@@ -42,6 +43,7 @@ private:
     Instrument& named(const yaml::Node& name);
     void join_chip(const yaml::Node& root);
     void join_meters(const yaml::Node& root);
+    void wire_trigger(const yaml::Node& triggers);
     void put_on_bus(Instrument& instrument, const yaml::Node& entry);
     Wiring wiring_of(const std::string& name);
     std::vector<std::string> names() const;
@@ -56,6 +58,7 @@ private:
     std::map<std::string, Instrument> instruments_;
     std::map<std::string, Emulator::State> logged_states_;
     std::unique_ptr<Chip> chip_;
+    std::unique_ptr<TriggerLine> trigger_;
     std::map<std::string, std::unique_ptr<Served>> served_;
     Camera* camera_ = nullptr;  ///< Among those.
 };

@@ -41,8 +41,11 @@ public:
     /// Of the load on each axis, in metres or radians.
     virtual std::vector<double> positions() const { return {}; }
 
-    /// Of a projector: 1 for each mirror that is on. Null unless it shows one still pattern.
-    virtual std::shared_ptr<const Array2<std::uint8_t>> mirrors() const { return nullptr; }
+    /// Of a projector: 1 for each mirror that is on. Null where it shows nothing. With a `window`, only that many
+    /// in the middle.
+    virtual std::shared_ptr<const Array2<std::uint8_t>> mirrors(std::optional<Shape> /*window*/) const {
+        return nullptr;
+    }
     /// For a GPIB adapter: an instrument on its bus, and a reply which that instrument has ready.
     virtual void attach(int address, Emulator& instrument);
     virtual void hold_reply(int /*address*/, const std::string& /*reply*/) {}

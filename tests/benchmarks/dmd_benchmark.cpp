@@ -37,15 +37,15 @@ int main() {
     };
     std::vector<Plane> patterns(planes_per_image, Plane({1080, 1920}));
     std::vector<Plane> copies = patterns;
-    std::vector<const Plane*> planes(patterns.size());
-    std::ranges::transform(patterns, planes.begin(), [](const Plane& pattern) { return &pattern; });
+    std::vector<Patch> planes(patterns.size());
+    std::ranges::transform(patterns, planes.begin(), [](const Plane& pattern) { return Patch{&pattern}; });
     double slowest = 0;
     for (const auto& [name, bright] : kinds) {
         for (int plane = 0; plane < std::ssize(patterns); ++plane) {
             for (int at = 0; at < 1080 * 1920; ++at) patterns[plane].data()[at] = bright(plane, at / 1920, at % 1920);
         }
         std::size_t size = 0;
-        const double encoding = best_milliseconds([&] { size = encode_image(planes, 0, 1920).size(); });
+        const double encoding = best_milliseconds([&] { size = encode_image(planes, {1080, 1920}, 0).size(); });
         const double copying = best_milliseconds([&] { copies = patterns; });
         fmt::print("{:13} {:5.1f} ms, {:4.1f} x a copy, {:7} bytes\n", name, encoding, encoding / copying, size);
         slowest = std::max(slowest, encoding);

@@ -1,4 +1,5 @@
 /* Stands in for ViALUX's library, with a DLP650LNIR. The file "mirrors" holds what it shows, a byte a mirror.
+   The file "played" holds a sequence that was played once: its lit time and period as two longs, and its pictures.
    The file "fault" makes AlpSeqPut give the code that is in it. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,8 @@ typedef unsigned long Id;
 
 static struct {
     int allocated, asked_uninterrupted, uninterrupted;
-    unsigned char mirrors[ROWS * COLUMNS];
+    long pictures, timing[2];
+    unsigned char* mirrors;
 } sequences[SEQUENCES];
 static int playing = -1;
 
@@ -31,10 +33,12 @@ long AlpDevInquire(Id device, long what, long* value) {
 }
 
 long AlpSeqAlloc(Id device, long bits, long pictures, Id* id) {
-    if (device != DEVICE || bits != 1 || pictures != 1) return BAD_PARAMETER;
+    if (device != DEVICE || bits != 1 || pictures < 1) return BAD_PARAMETER;
     for (*id = 0; *id < SEQUENCES; ++*id) {
         if (sequences[*id].allocated) continue;
         sequences[*id].allocated = 1;
+        sequences[*id].pictures = pictures;
+        sequences[*id].mirrors = realloc(sequences[*id].mirrors, pictures * ROWS * COLUMNS);
         sequences[*id].asked_uninterrupted = sequences[*id].uninterrupted = 0;
         return 0;
     }
@@ -42,10 +46,10 @@ long AlpSeqAlloc(Id device, long bits, long pictures, Id* id) {
 }
 
 long AlpSeqPut(Id device, Id id, long first, long count, const unsigned char* data) {
-    long code = unknown(device, id) || first != 0 || count != 1 ? BAD_PARAMETER : 0;
+    long code = unknown(device, id) || first >= sequences[id].pictures || count != 1 ? BAD_PARAMETER : 0;
     FILE* fault = fopen("fault", "r");
     if (fault != NULL && (fscanf(fault, "%ld", &code) != 1 || fclose(fault) != 0)) abort();
-    for (int at = 0; code == 0 && at < ROWS * COLUMNS; ++at) sequences[id].mirrors[at] = data[at] >> 7;
+    for (int at = 0; code == 0 && at < ROWS * COLUMNS; ++at) sequences[id].mirrors[first * ROWS * COLUMNS + at] = data[at] >> 7;
     return code;
 }
 
@@ -57,6 +61,9 @@ long AlpSeqControl(Id device, Id id, long what, long value) {
 
 long AlpSeqTiming(Id device, Id id, long lit, long period, long delay, long width, long trigger_delay) {
     if (unknown(device, id) || (lit | period | delay | width | trigger_delay) < 0) return BAD_PARAMETER;
+    if (lit >= period) return BAD_PARAMETER;
+    sequences[id].timing[0] = lit;
+    sequences[id].timing[1] = period;
     sequences[id].uninterrupted = sequences[id].asked_uninterrupted;
     return 0;
 }
@@ -68,6 +75,19 @@ long AlpProjStartCont(Id device, Id id) {
     FILE* file = fopen("mirrors", "wb");
     fwrite(sequences[id].mirrors, 1, ROWS * COLUMNS, file);
     return fclose(file);
+}
+
+long AlpDevControl(Id device, long what, long value) {
+    return device != DEVICE ? NOT_AVAILABLE : what == 2004 && value == 2006 ? 0 : BAD_PARAMETER;
+}
+
+long AlpProjStart(Id device, Id id) {
+    if (unknown(device, id) || sequences[id].uninterrupted) return BAD_PARAMETER;
+    playing = (int)id;
+    FILE* file = fopen("playing", "wb");
+    fwrite(sequences[id].timing, sizeof(long), 2, file);
+    fwrite(sequences[id].mirrors, ROWS * COLUMNS, sequences[id].pictures, file);
+    return fclose(file) || rename("playing", "played");
 }
 
 long AlpSeqFree(Id device, Id id) {

@@ -8,6 +8,7 @@ import lightbench
 import numpy as np
 import pytest
 from lab import ROOT
+from wired_bench import frames_of, pattern_plan
 
 SHAPE = (800, 1280)
 
@@ -45,6 +46,22 @@ def test_it_shows_patterns_refuses_other_sizes_and_recovers(lab, command):
     driver.terminate()
     assert driver.wait(20) == 0
     assert not Path("mirrors").exists()
+
+
+def test_it_plays_a_sweep_that_triggers_a_camera_in_python(lab, command):
+    for driver in lab.spawn(command), lab.spawn([sys.executable, Path(__file__).with_name("wired_camera.py")]):
+        assert driver.stdout.readline() == "ready\n", driver.stderr.read()
+    devices = {
+        "dmd": {"driver": "remote-projector", "address": "unix:dmd.sock", "field": {"pixels": [8, 8], "mirrors": 1}},
+        "camera": {"driver": "remote-camera", "address": "unix:camera.sock"},
+    }
+    lab.start_daemon(lab.write("bench.yaml", {"devices": devices, "triggers": {"dmd.synch": "camera.opto"}}))
+    for run, timing in enumerate(["auto", "stepped"], 1):
+        plan, patterns = pattern_plan(lab, 12, set={"camera.exposure": "2 ms"}, timing=timing)
+        lab.run(plan)
+        np.testing.assert_array_equal(frames_of(lab, run), 200 * patterns)
+    assert lab.column(1, "burst_start", "about") == [0] * 12
+    assert lab.column(1, "retries", "about") == [1, 1]
 
 
 def test_it_says_when_there_is_no_board(command):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "drivers/checkup/doctor.hpp"
+#include "drivers/triggering.hpp"
 #include "tests/drivers/fake_camera.hpp"
 #include "tests/drivers/patience.hpp"
 
@@ -237,6 +238,50 @@ TEST(GenICam, TriesOnceMoreWhenNoFrameComes) {
     gige_of(bench).frames_to_lose = 2;
     EXPECT_THAT(bench.rig.failure(camera.capture(2_ms)).what(), HasSubstr("no frame came"));
     EXPECT_TRUE(bench.captures_truly(2, 2_ms));
+}
+
+TEST(GenICam, StampsAndCountsAFrameForEachPulseAndThenCapturesAgain) {
+    for (const bool has_software_trigger : {true, false}) {
+        CameraBench bench(fake_gige(has_software_trigger));
+        auto& camera = dynamic_cast<drivers::TriggeredCamera&>(bench.connect());
+        ASSERT_EQ(camera.trigger_inputs(), std::vector<std::string>{"Line0"});
+        const auto queue = std::make_shared<drivers::FrameQueue>();
+        const Job stream = bench.rig.start(camera.stream("Line0", 3_ms, queue));
+        bench.rig.until([&] { return queue->last_heard().has_value(); });
+        // The fake's counter wraps round after 135 frames.
+        const int pulses = has_software_trigger ? 140 : 3;
+        std::vector<drivers::TimedFrame> frames;
+        for (int pulse = 1; pulse <= pulses; ++pulse) {
+            bench.fake->scene = pulse % 90;
+            ASSERT_TRUE(gige_of(bench).pulse(5_ms * pulse));
+        }
+        bench.rig.until([&] {
+            std::ranges::move(queue->take(), std::back_inserter(frames));
+            return std::ssize(frames) == pulses;
+        });
+        for (int pulse = 1; const auto& [frame, time, number] : frames) {
+            EXPECT_EQ((*frame.pixels)(0, 1), pulse % 90);
+            EXPECT_EQ((*frame.pixels)(1, 0), 3);
+            EXPECT_NEAR(time / 1_ms, 5 * pulse, 1e-3);
+            EXPECT_EQ(number, frames.front().number + pulse++ - 1);
+        }
+        stream.cancel();
+        EXPECT_TRUE(bench.captures_truly(7, 3_ms));
+        EXPECT_FALSE(gige_of(bench).pulse(1_s));
+    }
+}
+
+TEST(GenICam, KeepsOneStreamWhileItRunsFreeAndStillGivesFreshFrames) {
+    CameraBench bench(fake_gige(false));
+    bench.connect("lag: 1");
+    bench.fake->lag = 1;
+    ASSERT_TRUE(bench.captures_truly(1, 2_ms));
+    const int port = gige_of(bench).stream_port();
+    for (int scene = 2; scene < 12; ++scene) {
+        bench.rig.run(sleep_for(10_ms * (scene % 5)));
+        EXPECT_TRUE(bench.captures_truly(scene, 2_ms));
+    }
+    EXPECT_EQ(gige_of(bench).stream_port(), port);
 }
 
 TEST(GenICam, NeverTakesAStrayPacketForAFrame) {

@@ -27,9 +27,9 @@ const std::string dmd = "{driver: ti-dlpc900, port: virtual:it";
 std::string report(std::string_view bytes) { return (hex(bytes) + std::string(64, '\0')).substr(0, 64); }
 
 std::string encoded(const std::vector<Plane>& planes, int left = 0) {
-    std::vector<const Plane*> pointers(planes.size());
-    std::ranges::transform(planes, pointers.begin(), [](const Plane& plane) { return &plane; });
-    return encode_image(pointers, left, planes[0].columns() - left);
+    std::vector<Patch> patches(planes.size());
+    std::ranges::transform(planes, patches.begin(), [](const Plane& plane) { return Patch{&plane}; });
+    return encode_image(patches, {planes[0].rows(), planes[0].columns() - left}, left);
 }
 
 TEST(Dlpc900Codec, MatchesTheGuidesPackets) {
@@ -111,6 +111,26 @@ TEST(Dlpc900Image, SurvivesAnIndependentDecoderForRandomPatterns) {
     }
     EXPECT_GT(compressions[0], 0);
     EXPECT_GT(compressions[2], 200);
+}
+
+TEST(Dlpc900Image, OfPatchesIsThatOfTheWholePlanes) {
+    std::mt19937 random(2);
+    const Shape shape{12, 40};
+    for (int trial = 0; trial < 100; ++trial) {
+        std::vector<Plane> parts(1 + random() % 4, Plane({3, 9}));
+        std::vector<Plane> planes(parts.size(), Plane(shape));
+        std::vector<Patch> patches;
+        for (Plane& part : parts) {
+            const Patch patch{&part, static_cast<int>(random() % 10), static_cast<int>(random() % 32)};
+            for (int at = 0; at < 27; ++at)
+                planes[patches.size()](patch.top + at / 9, patch.left + at % 9) = part.data()[at] = random() % 2;
+            patches.push_back(patch);
+        }
+        const int left = trial % 2 * 20;
+        EXPECT_TRUE(decode_dlpc900_image(encode_image(patches, {12, 40 - left}, left)) ==
+                    decode_dlpc900_image(encoded(planes, left)))
+            << trial;
+    }
 }
 
 std::shared_ptr<Plane> speckled(Shape shape, int seed) {

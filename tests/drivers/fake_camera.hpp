@@ -89,6 +89,10 @@ class FakeGigeCamera : public FakeCamera {
 public:
     /// The product of its two factors.
     virtual unsigned binning() = 0;
+    /// To which it sends its frames. Each stream has its own.
+    virtual int stream_port() = 0;
+    /// A pulse on Line0, at this time of its clock. False if it does not wait for one.
+    virtual bool pulse(Duration time) = 0;
 
     std::atomic<int> frames_to_lose = 0;     ///< With all their packets.
     std::atomic<bool> sends_strays = false;  ///< Before each frame, a packet of a kind that Aravis does not know.

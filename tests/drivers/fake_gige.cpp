@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <thread>
 
 #include "common/descriptor.hpp"
 #include "drivers/genicam/aravis.hpp"
@@ -64,6 +65,28 @@ public:
         return across * down;
     }
 
+    int stream_port() override {
+        guint32 port = 0;
+        arv_fake_camera_read_register(registers(), 0xD00, &port);
+        return static_cast<int>(port);
+    }
+
+    /// Aravis's fake has no line of its own, so its software trigger stands in for a moment.
+    bool pulse(Duration time) override {
+        guint32 mode = 0;
+        guint32 source = 0;
+        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_MODE, &mode);
+        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE, &source);
+        if (mode != 1 || source != 0) return false;
+        stamp_ns_ = static_cast<guint64>(time / 1e-9_s);
+        arv_fake_camera_write_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE, 1);
+        arv_fake_camera_write_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOFTWARE, 1);
+        for (int waits = 0; stamp_ns_ != 0 && waits < 5000; ++waits)
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        arv_fake_camera_write_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE, 0);
+        return stamp_ns_ == 0;
+    }
+
 private:
     ArvFakeCamera* registers() const { return arv_gv_fake_camera_get_fake_camera(camera_.get()); }
 
@@ -107,9 +130,11 @@ private:
             for (int x = 0; x < shape.columns; ++x) row[x] = level(top + y, left + x, shot);
             bytes = std::ranges::copy(packed(row, format == bayer_rg_12p ? 12 : 8, Packing::bit_stream), bytes).out;
         }
+        if (const guint64 stamp = self.stamp_ns_.exchange(0)) arv_buffer_set_timestamp(buffer, stamp);
     }
 
     bool triggered_;
+    std::atomic<guint64> stamp_ns_ = 0;
     std::atomic<bool> damaging_ = false;
     /// The fake's port is fixed, so tests take turns.
     Descriptor turn_ =

@@ -90,6 +90,9 @@ KINDS = {
         ("aotf",),
     ),
 }
+TRIGGERS = {"dmd.out2": "camera.in"}
+#: Each with the number of mirrors that it turns on, by which the emulator knows it.
+PATTERNS = {f"lit-{pixels}.pgm": 4 * pixels for pixels in range(4, 64, 5)}
 OBJECTS = {"near": {"x": 0.5e-3, "z": 0.5e-3}, "far": {"x": 2.5e-3, "z": 1.5e-3}}
 
 
@@ -130,7 +133,12 @@ def virtual_bench(kind):
     light_path = {"source": "laser", "design": "design.yaml", "objects": {"near": {"image": "near.pgm"}}}
     light_path |= {part: name for part, name in (("filter", "aotf"), ("shutter", "shutter")) if name in instruments}
     camera = {"pixels": [16, 16], "pitch": "10 um", "mosaic": "mono"}
-    return {"time_factor": 0.04, "trace": True, "instruments": instruments, "camera": camera, "light_path": light_path}
+    whole = {"time_factor": 0.04, "trace": True, "instruments": instruments, "camera": camera, "light_path": light_path}
+    if "dmd" not in instruments:
+        return whole
+    del light_path["objects"]
+    light_path |= {"projector": "dmd", "mirror_pitch": "10 um"}
+    return {**whole, "triggers": TRIGGERS}
 
 
 def design(edit):
@@ -157,6 +165,8 @@ def bench(kind, ports, rules):
         for name, place in OBJECTS.items()
     }
     whole = {"devices": devices, "keep_out": {"post": zone}, "selectors": {"object": objects}}
+    if "dmd" in devices:
+        whole["triggers"] = TRIGGERS
     if not rules.has_light:
         return {**whole, "devices": {name: devices[name] for name in devices if name not in kind.light_devices}}
     line = {"filter": "aotf", "bandwidth": "5 nm"} if "aotf" in devices else {"wavelength": "800 nm"}
@@ -181,6 +191,14 @@ def plans(kind, edit="as-it-was"):
     }
     if "dmd" in kind.devices:
         found["pattern"] = {"set": {**light, "dmd.pattern": "near.pgm"}, **slowly, "measure": ["meter"]}
+        found["darks"]["set"]["dmd.pattern"] = "near.pgm"
+        found["bursts"] = {
+            "set": {**light, "camera.exposure": "1 ms"},
+            "sweep": [{"stage.y": {"from": "0.1 mm", "to": "0.49 mm", "points": 25}}, {"dmd.pattern": list(PATTERNS)}],
+            "settle": {"stage.y": "100 ms"},
+            "dark": {"every": 60},
+            "measure": ["camera"],
+        }
     return found
 
 
@@ -188,6 +206,8 @@ def write_objects(folder):
     for shift, name in enumerate(OBJECTS):
         pixels = bytes(255 * ((index + shift) % 3 == 0) for index in range(64))
         (folder / f"{name}.pgm").write_bytes(b"P5 8 8 255\n" + pixels)
+    for name, mirrors in PATTERNS.items():
+        (folder / name).write_bytes(b"P5 8 8 255\n" + (b"\xff" * (mirrors // 4)).ljust(64, b"\0"))
 
 
 def as_text(content, edit=None):

@@ -78,16 +78,30 @@ class Records:
                 if not (store.folder / frame).exists():
                     raise Broken("a stored point has no frame", f"{frame} of point {number} is missing")
 
+    @staticmethod
+    def _judge_order(run, points):
+        steps = [point.about["step"] for _, point in sorted(points.items()) if "kind" not in point.about]
+        if run.kind == "plan" and steps != list(range(len(steps))):
+            raise Broken("a step is lost or repeated", f"run {run.number} has {steps}")
+
     def _judge_values(self, store, run, points, first):
         if run.is_derived or run.kind not in ("plan", "calibration") or run.number in store.flipped:
             return
+        self._judge_order(run, points)
         self.world.truth.catch_up()
         for number, point in points.items():
             if number < first or "fault" in point.about:
                 continue
             start, stored = point.time - CLOCKS_DIFFER_BY, store.ledger[run.number].get(number, point).seen
             end = (points[number + 1].time if number + 1 in points else time.monotonic()) + CLOCKS_DIFFER_BY
-            for name, value in point.results.items():
+            results = dict(point.results)
+            if "burst_start" in point.about:
+                # Its frame may have been taken again, after those of later points.
+                end = max(end, point.time + CLOCKS_DIFFER_BY)
+                pattern, mean = results.pop("dmd.pattern"), results.pop("camera.mean")
+                if problem := self.values.mispairing(pattern, mean, start, stored):
+                    raise Broken("a frame shows another pattern", f"point {number} of run {run.number}: {problem}")
+            for name, value in results.items():
                 is_average = name == "camera.mean" and len(point.frames) > 1
                 if not is_average and (problem := self.values.contradiction(name, value, start, end, stored=stored)):
                     raise Broken(

@@ -86,6 +86,14 @@ AT_LASER = (
     "set laser emission off",
     "cycle laser",
 )
+BAD_TRIGGERS = (
+    "drop trigger",
+    "drop trigger chance=1%",
+    "drop trigger chance=10%",
+    "double trigger chance=1%",
+    "double trigger chance=10%",
+    "unplug trigger",
+)
 AT_BENCH = {
     "superk": (
         *AT_LASER,
@@ -97,7 +105,7 @@ AT_BENCH = {
         "cycle shutter",
         "cycle rotator",
     ),
-    "diode": (*AT_LASER, "set dmd parked 1", "cycle dmd"),
+    "diode": (*AT_LASER, "set dmd parked 1", "cycle dmd", *BAD_TRIGGERS),
     "aotf": (),
 }
 EDITS = [
@@ -204,7 +212,7 @@ class Lab(RuleBasedStateMachine):
     @rule()
     def start_run(self):
         self.tidy_up()
-        plan = self.one_of(["long", *lab_files.plans(self.kind)])
+        plan = self.one_of(["long", *lab_files.plans(self.kind), *["bursts"] * 2 * (self.name == "diode")])
         how = "--detach" if self.is_served and self.chance(0.2) else "--json"
         self.type(f"run {plan}.yaml {how}", may_hurry=False)
         self.has_runs, self.is_busy = True, plan != "short"

@@ -39,6 +39,13 @@ def test_a_seeded_walk_keeps_every_promise():
         pytest.skip("it passed, but this machine gives no mount namespace for full and read-only folders")
 
 
+def test_bursts_keep_every_promise_through_bad_triggers_and_a_kill(tmp_path):
+    faults = ["virtual drop trigger chance=1%", "virtual double trigger chance=10%"]
+    run = ["lightbench run bursts.yaml --json &", "wait 1.2", "kill daemon", "virtual heal trigger", "recover"]
+    outcome = replay(tmp_path, ["bench diode", SERVE, *faults, *run], "--no-shrink")
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+
+
 def test_a_seed_always_gives_the_same_walks():
     first, again, other = (explore("--seed", seed, "--steps", "300", "--list").stdout for seed in "112")
     assert first == again != other
@@ -56,10 +63,11 @@ def without(key):
         ("lightbenchd", without("s/max: 3 mm/max: 4 mm/"), "set stage.x=3.5mm stage.z=1.5mm", "passed its limit"),
         ("lightbenchd", without("s/below: 1 mm/below: -1 mm/"), "set stage.x=2.5mm", "entered a zone"),
         ("lightbenchd", without("s/  stage:$/&\\n    count: 1.5 nm/"), "run short.yaml --json", "stage.x is wrong"),
+        ("lightbenchd", without("s/mirrors: 2/mirrors: 1/"), "run bursts.yaml --json", "shows another pattern"),
         ("lightbench", "[ $1 = status ] && set -- set stage.y=1mm", "status", "an axis started unasked"),
         ("lightbench", """echo '{"run": 1, "point": 9, "values": {}}'""", "run short.yaml --json", "not in any store"),
     ],
-    ids=["ceiling", "limit", "zone", "value", "unasked", "lost"],
+    ids=["ceiling", "limit", "zone", "value", "pairing", "unasked", "lost"],
 )
 def test_it_sees_a_broken_promise(tmp_path, program, script, step, broken):
     options = ["--programs", sabotaged(tmp_path, program, script), "--no-shrink", "--patience", "1"]

@@ -3,11 +3,12 @@
 import itertools
 import math
 
-from lab_files import OBJECTS
+from lab_files import OBJECTS, PATTERNS
 from safety import counted
 from truth import is_moving
 
 READINGS = ("meter.power", "camera.mean")
+LONGEST_BURST = 2
 TURN = 2 * math.pi
 
 
@@ -41,6 +42,15 @@ class Values:
             "camera.mean": ("camera", lambda state: state["mean"], 1e-3),
             "dmd.pattern": ("dmd", lambda state: bool(state["running"] and not state["parked"]), None),
         }
+
+    def mispairing(self, pattern, mean, start, stored):
+        """No value if a frame with that mean was exposed to that pattern alone, or to what a hand had made of it."""
+        frames = self.truth.between("camera", start - LONGEST_BURST, stored)
+        seen = {state["mirrors"] for state in frames if abs(state["mean"] - mean) < 1e-3}
+        touched = any(self.truth.changed(name, "touches", start - LONGEST_BURST, stored) for name in ("laser", "dmd"))
+        if PATTERNS[pattern] in seen or (touched and seen & {0, -1}):
+            return None
+        return f"{pattern} turns {PATTERNS[pattern]} mirrors on, and its frame saw {sorted(seen)}"
 
     def contradiction(self, name, value, start, end, slack=0.0, stored=-math.inf):
         """No value if it held at some moment between the two, or if the emulators do not know it.

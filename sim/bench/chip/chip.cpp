@@ -58,7 +58,7 @@ Chip::Chip(const yaml::Node& root, const Instruments& instruments, std::uint64_t
 }
 
 ChipScene Chip::look() const {
-    ChipScene scene{.mirrors = projector_->mirrors(), .stage = position_of(*stage_)};
+    ChipScene scene{.mirrors = projector_->mirrors(std::nullopt), .stage = position_of(*stage_)};
     for (const SpectralLine& line : laser_->lines()) {
         if (laser_->output() > 0) scene.lines.push_back({line.wavelength, file_.brightness * laser_->output()});
     }

@@ -37,19 +37,29 @@ private:
     std::string_view rest_;
 };
 
-void read_plain(Reader& reader, DmdImage& image) {
-    for (int y = 0; y < image.rows(); ++y) {
-        std::generate_n(image.row(y), image.columns(), [&] { return reader.pixel(); });
-        reader.take((16 - 3 * image.columns() % 16) % 16);
+std::uint32_t* add_row(DmdRows& image) {
+    image.starts.push_back(image.pixels.size());
+    image.pixels.resize(image.pixels.size() + image.shape.columns);
+    return image.pixels.data() + image.starts.back();
+}
+
+void read_plain(Reader& reader, DmdRows& image) {
+    for (int y = 0; y < image.shape.rows; ++y) {
+        std::generate_n(add_row(image), image.shape.columns, [&] { return reader.pixel(); });
+        reader.take((16 - 3 * image.shape.columns % 16) % 16);
     }
 }
 
-void read_enhanced_rle(Reader& reader, DmdImage& image) {
-    const std::size_t columns = image.columns();
+void read_enhanced_rle(Reader& reader, DmdRows& image) {
+    const std::size_t columns = image.shape.columns;
     std::size_t done = 0;
+    const auto advance = [&](int count) {
+        require(done < image.shape.size() && done % columns + count <= columns, "a run crosses the end of a row");
+        return std::exchange(done, done + count) % columns;
+    };
     const auto claim = [&](int count) {
-        require(done < image.size() && done % columns + count <= columns, "a run crosses the end of a row");
-        return image.data() + std::exchange(done, done + count);
+        const std::size_t x = advance(count);
+        return x == 0 ? add_row(image) : image.pixels.data() + image.starts.back() + x;
     };
     while (true) {
         if (const int repeats = reader.count(); repeats > 0) {
@@ -60,17 +70,22 @@ void read_enhanced_rle(Reader& reader, DmdImage& image) {
             require(done % columns == 0, "a row ends early");
         } else if (const int copies = reader.count(); copies > 0) {
             require(done >= columns, "the first row copies from above");
-            std::uint32_t* into = claim(copies);
-            std::copy_n(into - columns, copies, into);
+            if (copies == image.shape.columns) {
+                advance(copies);
+                image.starts.push_back(image.starts.back());
+            } else {
+                std::uint32_t* into = claim(copies);
+                std::copy_n(into - columns, copies, into);
+            }
         } else {
-            return require(done == image.size(), "the image ends early");
+            return require(done == image.shape.size(), "the image ends early");
         }
     }
 }
 
 }  // namespace
 
-DmdImage decode_dlpc900_image(std::string_view bytes) {
+DmdRows decode_dlpc900_rows(std::string_view bytes) {
     Reader reader(bytes);
     require(reader.take(4) == "Spld", "the image has no signature");
     const int columns = reader.word();
@@ -84,8 +99,15 @@ DmdImage decode_dlpc900_image(std::string_view bytes) {
     // Some programs count the header.
     require(size == reader.left() || size == bytes.size(), "the header has the wrong length");
     require(compression == 0 || compression == 2, "the compression is not emulated");
-    DmdImage image({rows, columns});
+    DmdRows image{{rows, columns}};
     compression == 0 ? read_plain(reader, image) : read_enhanced_rle(reader, image);
+    return image;
+}
+
+DmdImage decode_dlpc900_image(std::string_view bytes) {
+    const DmdRows rows = decode_dlpc900_rows(bytes);
+    DmdImage image(rows.shape);
+    for (int y = 0; y < image.rows(); ++y) std::copy_n(rows.row(y), image.columns(), image.row(y));
     return image;
 }
 

@@ -1,6 +1,8 @@
 #include "sim/bench/optics/camera.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <future>
 #include <mutex>
 #include <numeric>
@@ -9,6 +11,7 @@
 #include "sim/bench/chip/chip.hpp"
 #include "sim/bench/device_server.hpp"
 #include "sim/bench/optics/sensor.hpp"
+#include "sim/bench/trigger_line.hpp"
 
 namespace lightbench::virtual_bench {
 namespace {
@@ -19,6 +22,28 @@ constexpr Duration shortest_exposure = 10_us;
 constexpr Duration longest_exposure = 10_s;
 constexpr double most_gain = 16;
 constexpr std::size_t chunk_size = 1 << 20;
+/// Of its clock, against that of whatever triggers it.
+constexpr double clock_rate = 1 + 40e-6;
+constexpr Duration most_trigger_latency = 10_us;
+
+/// The sensor counts whole microseconds. No value for one that it cannot do.
+std::optional<Duration> exposure_of(double seconds) {
+    const Duration exposure = Duration::from_si(std::round(seconds * 1e6) / 1e6);
+    return exposure >= shortest_exposure * 0.99 && exposure <= longest_exposure ? std::optional(exposure)
+                                                                                : std::nullopt;
+}
+
+grpc::Status bad_exposure() { return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 10 s"}; }
+
+grpc::Status unrenderable(const std::exception& error) {
+    return {grpc::INTERNAL, std::string("the virtual bench cannot render this: ") + error.what()};
+}
+
+bool say_not_ready(grpc::ServerWriter<wire::FrameChunk>& writer) {
+    wire::FrameChunk chunk;
+    chunk.set_not_ready(true);
+    return writer.Write(chunk);
+}
 
 /// `Path` is a `LightPath` or a `ChipView`.
 template <class Path>
@@ -33,7 +58,8 @@ public:
           has_monitor_(in_free_space && root["light_path"].get("monitor", false)),
           model_(read_sensor_model(root["camera"])),
           path_(root, instruments, model_.format, seed),
-          sensor_(model_, path_.hidden(), seed) {}
+          sensor_(model_, path_.hidden(), seed),
+          random_(seed) {}
 
     void serve(const std::filesystem::path& socket) override { server_.start(*this, socket); }
 
@@ -48,11 +74,29 @@ public:
         }
     }
     Emulator::State state() const override {
-        return {{"frames", frames_}, {"hung", server_.hung}, {"diffuser", diffuser_}, {"mean", mean_}};
+        return {{"frames", frames_}, {"hung", server_.hung}, {"diffuser", diffuser_},
+                {"mean", mean_},     {"mirrors", mirrors_},  {"rendering", held_up_.si()}};
+    }
+    void listen_to(TriggerLine& line) override {
+        line.receiver = [this, &source = line.source()](const Pulse& pulse) { receive(pulse, source); };
     }
     const std::map<std::string, double>& hidden_errors() const override { return path_.hidden().stated; }
 
 private:
+    struct Shot {
+        Scene first;
+        Scene last;
+        Duration stamp;
+        Duration due;  ///< When it has been read out.
+    };
+    /// While it waits for pulses.
+    struct Arming {
+        Duration exposure;
+        std::deque<Shot> shots;
+        Duration exposed_until;
+        Duration busy_until;
+    };
+
     grpc::Status Describe(grpc::ServerContext*, const wire::Nothing*, wire::Description* description) override {
         if (server_.unplugged) return DeviceServer::gone();
         description->set_model("virtual camera");
@@ -66,6 +110,7 @@ private:
         camera.mutable_exposure()->set_low(shortest_exposure.si());
         camera.mutable_exposure()->set_high(longest_exposure.si());
         camera.set_readout_time(model_.readout.si());
+        camera.add_trigger_inputs("in");
         wire::Setting& gain = *description->add_settings();
         gain.set_name("gain");
         gain.set_writable(true);
@@ -103,39 +148,123 @@ private:
 
     grpc::Status Capture(grpc::ServerContext* context, const wire::Number* request,
                          grpc::ServerWriter<wire::FrameChunk>* writer) override {
-        // The sensor counts whole microseconds.
-        const Duration exposure = Duration::from_si(std::round(request->value() * 1e6) / 1e6);
-        if (!(exposure >= shortest_exposure * 0.99 && exposure <= longest_exposure)) {
-            return {grpc::OUT_OF_RANGE, "the exposure must be from 10 us to 10 s"};
-        }
+        const std::optional<Duration> exposure = exposure_of(request->value());
+        if (!exposure) return bad_exposure();
         const Scene first = look();
-        if (grpc::Status status = server_.wait(exposure * time_factor_, *context); !status.ok()) return status;
+        if (grpc::Status status = server_.wait(*exposure * time_factor_, *context); !status.ok()) return status;
         try {
             const Scene last = look();
             if (grpc::Status status = server_.wait(model_.readout * time_factor_, *context); !status.ok())
                 return status;
+            const Duration due = now();
             if (in_free_space && !is_rendered_in_time(first, last, *context)) {
-                wire::FrameChunk chunk;
-                chunk.set_not_ready(true);
-                writer->Write(chunk);
+                say_not_ready(*writer);
                 return grpc::Status::OK;
             }
-            const RawImage frame = expose(first, last, exposure);
-            const auto counts = std::accumulate(frame.values().begin(), frame.values().end(), std::uint64_t{0});
-            loop_.exclusively([&] { mean_ = static_cast<double>(counts) / static_cast<double>(frame.size()); });
-            send(frame, exposure, *writer);
+            const RawImage frame = expose(first, last, *exposure);
+            note(frame, first, last, now() - due);
+            send(frame, *exposure, {}, *writer);
         } catch (const std::exception& error) {
-            return {grpc::INTERNAL, std::string("the virtual bench cannot render this: ") + error.what()};
+            return unrenderable(error);
         }
-        ++frames_;
         return grpc::Status::OK;
+    }
+
+    grpc::Status CaptureTriggered(grpc::ServerContext* context, const wire::TriggerRequest* request,
+                                  grpc::ServerWriter<wire::FrameChunk>* writer) override {
+        const std::optional<Duration> exposure = exposure_of(request->exposure());
+        if (!exposure) return bad_exposure();
+        if (grpc::Status status = server_.wait(0_s, *context); !status.ok()) return status;
+        const auto arming = std::make_shared<Arming>(Arming{*exposure});
+        std::unique_lock lock(arming_mutex_);
+        arming_ = arming;
+        lock.unlock();
+        say_not_ready(*writer);
+        grpc::Status status;
+        try {
+            status = send_shots(*arming, *context, *writer);
+        } catch (const std::exception& error) {
+            status = unrenderable(error);
+        }
+        lock.lock();
+        if (arming_ == arming) arming_.reset();
+        return status;
+    }
+
+    /// It ignores a pulse that comes before its last frame has been read out. An echo is the worst case for whoever
+    /// pairs the frames: it gets through during the readout, and its exposure can hide the next pulse.
+    void receive(const Pulse& pulse, PulseSource& source) {
+        const std::scoped_lock lock(arming_mutex_);
+        if (!arming_ || pulse.time < arming_->exposed_until || (!pulse.is_echo && pulse.time < arming_->busy_until))
+            return;
+        const Duration begins = pulse.time + most_trigger_latency * std::uniform_real_distribution()(random_);
+        const Duration length = arming_->exposure + model_.readout;
+        arming_->exposed_until = begins + arming_->exposure;
+        if (!pulse.is_echo) arming_->busy_until = begins + length;
+        Shot shot{.stamp = begins * clock_rate, .due = now() + length * time_factor_};
+        source.as_at(begins, [&] { shot.first = look_on_loop(); });
+        source.as_at(arming_->exposed_until, [&] { shot.last = look_on_loop(); });
+        arming_->shots.push_back(std::move(shot));
+        shot_taken_.notify_all();
+    }
+
+    grpc::Status send_shots(Arming& arming, const grpc::ServerContext& context,
+                            grpc::ServerWriter<wire::FrameChunk>& writer) {
+        Duration behind;
+        while (!context.IsCancelled()) {
+            if (server_.unplugged) return DeviceServer::gone();
+            std::unique_lock lock(arming_mutex_);
+            if (!shot_taken_.wait_for(lock, std::chrono::milliseconds(20), [&] { return !arming.shots.empty(); }))
+                continue;
+            const Shot shot = std::move(arming.shots.front());
+            arming.shots.pop_front();
+            lock.unlock();
+            const Duration began = now();
+            auto rendering =
+                std::async(std::launch::async, [&] { return expose(shot.first, shot.last, arming.exposure); });
+            while (rendering.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
+                say_not_ready(writer);
+            const RawImage frame = rendering.get();
+            const Duration delay = std::clamp(now() - shot.due, 0_s, behind + (now() - began));
+            if (grpc::Status status = server_.wait(shot.due - now(), context); !status.ok()) return status;
+            note(frame, shot.first, shot.last, delay - behind);
+            behind = delay;
+            wire::FrameChunk chunk;
+            chunk.set_time(shot.stamp.si());
+            chunk.set_number(frames_);
+            send(frame, arming.exposure, chunk, writer);
+        }
+        return grpc::Status::CANCELLED;
     }
 
     Scene look() const {
         Scene scene;
-        loop_.exclusively([&] { scene = path_.look(); });
+        loop_.exclusively([&] { scene = look_on_loop(); });
+        return scene;
+    }
+
+    Scene look_on_loop() const {
+        Scene scene = path_.look();
         if constexpr (in_free_space) scene.diffuse = scene.diffuse || diffuser_;
         return scene;
+    }
+
+    /// `delay` is how much later the frame is for having to be rendered.
+    void note(const RawImage& frame, const Scene& first, const Scene& last, Duration delay) {
+        const auto counts = std::accumulate(frame.values().begin(), frame.values().end(), std::uint64_t{0});
+        double mirrors = 0;
+        if constexpr (in_free_space) {
+            const auto is_on = [](float value) { return value > 0; };
+            mirrors = first.projected == last.projected
+                          ? static_cast<double>(std::ranges::count_if(first.projected.values(), is_on))
+                          : -1;
+        }
+        loop_.exclusively([&] {
+            mean_ = static_cast<double>(counts) / static_cast<double>(frame.size());
+            mirrors_ = mirrors;
+            held_up_ += delay;
+            ++frames_;
+        });
     }
 
     /// A new line through thick reliefs can take longer than a real camera is waited for. The work then goes on after
@@ -168,8 +297,8 @@ private:
         return sensor_.expose(light, exposure, gain_);
     }
 
-    static void send(const RawImage& frame, Duration exposure, grpc::ServerWriter<wire::FrameChunk>& writer) {
-        wire::FrameChunk chunk;
+    static void send(const RawImage& frame, Duration exposure, wire::FrameChunk chunk,
+                     grpc::ServerWriter<wire::FrameChunk>& writer) {
         chunk.set_exposure(exposure.si());
         chunk.mutable_pixels()->set_rows(frame.rows());
         chunk.mutable_pixels()->set_columns(frame.columns());
@@ -188,6 +317,10 @@ private:
     SensorModel model_;
     Path path_;
     Sensor sensor_;
+    std::mt19937_64 random_;
+    std::mutex arming_mutex_;
+    std::condition_variable shot_taken_;
+    std::shared_ptr<Arming> arming_;
     std::mutex rendering_;
     std::mutex preparing_;
     std::future<void> prepared_;  ///< It only fills the light path's cache. What it throws, the exposure throws again.
@@ -195,7 +328,9 @@ private:
     std::atomic<bool> careless_ = false;
     std::atomic<int> frames_ = 0;
     std::atomic<double> gain_ = 1;
-    double mean_ = 0;  ///< Of the last frame, in counts.
+    double mean_ = 0;     ///< Of the last frame, in counts.
+    double mirrors_ = 0;  ///< How many were on for it, or -1 if they changed.
+    Duration held_up_;
     DeviceServer server_;
 };
 

@@ -4,11 +4,15 @@
 
 namespace lightbench::virtual_bench {
 
+class TriggerLine;
+
 /// The camera at the end of the light path. Its own switches are "diffuser" and "careless".
 class Camera : public Served {
 public:
     /// The operator puts in a task's device, unless careless.
     virtual void put_in(const std::string& task) = 0;
+    /// Joins the line to its input "in".
+    virtual void listen_to(TriggerLine& line) = 0;
     virtual const std::map<std::string, double>& hidden_errors() const = 0;
 };
 

@@ -102,13 +102,10 @@ Image LightPath::lit(Image image, double full_scale) const {
 
 bool LightPath::project(Scene& scene) const {
     if (projector_ == nullptr) return true;
-    const auto mirrors = projector_->mirrors();
     Image image(scene.design.input.pixels);
-    if (!mirrors || mirrors->rows() < image.rows() || mirrors->columns() < image.columns()) return false;
-    for (int y = 0; y < image.rows(); ++y) {
-        const auto* row = mirrors->row((mirrors->rows() - image.rows()) / 2 + y);
-        std::copy_n(row + (mirrors->columns() - image.columns()) / 2, image.columns(), image.row(y));
-    }
+    const auto mirrors = projector_->mirrors(image.shape());
+    if (!mirrors) return false;
+    std::ranges::copy(mirrors->values(), image.data());
     scene.projected = lit(std::move(image), 1);
     return true;
 }

@@ -1,6 +1,19 @@
 """Drivers in Python: subclass a kind of device, and `serve` it to the daemon."""
 
-from .kinds import Axis, Camera, Device, Filter, Meter, Projector, Setting, Shutter, Source, Spectrometer, Trace
+from .kinds import (
+    Axis,
+    Camera,
+    Device,
+    Filter,
+    Meter,
+    Projector,
+    Setting,
+    Shutter,
+    Source,
+    Spectrometer,
+    Trace,
+    TriggeredFrame,
+)
 from .server import serve
 
 __all__ = [
@@ -15,5 +28,6 @@ __all__ = [
     "Source",
     "Spectrometer",
     "Trace",
+    "TriggeredFrame",
     "serve",
 ]

@@ -35,6 +35,19 @@ def _camera(device: Camera, unit: Unit) -> Message:
         pitch=read_si(device.pitch, "m"),
         exposure=_exposures(device),
         readout_time=read_si(device.readout_time, "s"),
+        trigger_inputs=device.trigger_inputs,
+    )
+
+
+def _projector(device: Projector) -> Message:
+    rows, columns = device.shape
+    return messages.Projector(
+        rows=rows,
+        columns=columns,
+        reports_state=True,
+        trigger_outputs=device.trigger_outputs,
+        most_patterns=device.most_patterns,
+        pattern_time=read_si(device.pattern_time, "s"),
     )
 
 
@@ -83,7 +96,7 @@ def describe(device: Device, name: str) -> Message:
     if isinstance(device, Filter):
         parts["filter"] = _filter(device)
     if isinstance(device, Projector):
-        parts["projector"] = messages.Projector(rows=device.shape[0], columns=device.shape[1], reports_state=True)
+        parts["projector"] = _projector(device)
     if isinstance(device, Source):
         facts = {"power": _range(device.power_limits, unit), "needs_shutter": device.needs_shutter}
         parts["source"] = messages.Source(power_unit=unit.si_symbol, has_watchdog=True, **facts)

@@ -55,6 +55,17 @@ class Axis(Device, ABC):
         raise NotImplementedError("this axis cannot be homed")
 
 
+@dataclass(frozen=True)
+class TriggeredFrame:
+    pixels: NDArray[Any]
+    #: In seconds, by the camera's own clock. The time at which it reached this computer will not do.
+    time: float
+    #: By the camera's own counter, which must rise from frame to frame.
+    number: int
+    #: In seconds, if the camera rounds it.
+    exposure: float | None = None
+
+
 class Camera(Device, ABC):
     #: Rows and columns.
     shape: tuple[int, int]
@@ -69,10 +80,24 @@ class Camera(Device, ABC):
     exposure_limits: tuple[str, str] = ("10 us", "10 s")
     #: What a capture takes beyond its exposure.
     readout_time: str = "0 s"
+    #: Their names. A camera with any has `arm`, `next_frame` and `disarm`.
+    trigger_inputs: tuple[str, ...] = ()
 
     @abstractmethod
     def capture(self, seconds: float) -> NDArray[Any] | tuple[NDArray[Any], float]:
         """A frame that was exposed after this call began. Add the true exposure if the camera rounds it."""
+
+    def arm(self, trigger_input: str, seconds: float) -> None:
+        """From now on, each rising edge on that input starts an exposure of this length. Earlier frames are dropped."""
+        raise NotImplementedError("a camera with trigger_inputs needs arm")
+
+    def next_frame(self, timeout: float) -> TriggeredFrame | None:
+        """The oldest whole frame that it has not yet given, or None if there is none within `timeout` seconds."""
+        raise NotImplementedError("a camera with trigger_inputs needs next_frame")
+
+    def disarm(self) -> None:
+        """Makes it ready for `capture` again."""
+        raise NotImplementedError("a camera with trigger_inputs needs disarm")
 
 
 class Filter(Device):
@@ -152,6 +177,12 @@ class Trace(_ArrayDetector, ABC):
 
 class Projector(Device, ABC):
     shape: tuple[int, int]
+    #: Their names. A projector with any has `load`, `start` and `finish`.
+    trigger_outputs: tuple[str, ...] = ()
+    #: In one sequence.
+    most_patterns: int = 400
+    #: What storing one pattern takes.
+    pattern_time: str = "0 s"
 
     @abstractmethod
     def show(self, pattern: NDArray[np.bool_]) -> None: ...
@@ -159,6 +190,21 @@ class Projector(Device, ABC):
     def is_showing(self) -> bool:
         """Whether the mirrors still hold the last pattern. Ask the instrument, if it can tell."""
         return True
+
+    def load(self, patterns: Sequence[NDArray[np.bool_]], trigger_output: str, period: float) -> None:
+        """Stops what it shows, and stores a sequence that gives a pulse every `period` seconds.
+
+        Each pattern must be on the mirrors from its pulse until 250 us before the next, at least.
+        """
+        raise NotImplementedError("a projector with trigger_outputs needs load")
+
+    def start(self) -> None:
+        """Plays the sequence once, and does not wait for its end."""
+        raise NotImplementedError("a projector with trigger_outputs needs start")
+
+    def finish(self) -> None:
+        """Stops the sequence. Raise ConnectionError if the mirrors may not have followed it."""
+        raise NotImplementedError("a projector with trigger_outputs needs finish")
 
 
 class Shutter(Device, ABC):

@@ -7,7 +7,7 @@ import re
 import signal
 import socket
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,22 @@ _SERVICE = "lightbench.v1.device.RemoteDevice"
 _SHORTEST_TOKEN = 16
 
 
+@contextlib.contextmanager
+def _failing_as_status(method: str, context: Any) -> Iterator[None]:
+    try:
+        yield
+    except Cancelled as stopped:
+        context.abort(grpc.StatusCode.ABORTED, str(stopped))
+    except OutOfRange as refusal:
+        context.abort(grpc.StatusCode.OUT_OF_RANGE, str(refusal))
+    except Exception as error:
+        log.exception("%s failed.", method)
+        # The daemon tries a point again after a lost link.
+        lost = isinstance(error, ConnectionError | TimeoutError)
+        code = grpc.StatusCode.UNAVAILABLE if lost else grpc.StatusCode.INTERNAL
+        context.abort(code, f"{type(error).__name__}: {error}"[:1000])
+
+
 def _handler(services: Mapping[str, Service], method: str, streams: bool, token: bytes | None) -> Callable[..., Any]:
     def handle(request: Message, context: Any) -> Message:
         metadata = dict(context.invocation_metadata())
@@ -35,19 +51,15 @@ def _handler(services: Mapping[str, Service], method: str, streams: bool, token:
             remedy = "Remove 'device'" if "" in services else f"Give 'device' as one of {', '.join(services)}"
             context.abort(grpc.StatusCode.NOT_FOUND, f"the entry names no device of this server. {remedy}")
         is_awaited.set(context.is_active)
-        try:
+        if streams:
+            return stream(getattr(service, method), request, context)
+        with _failing_as_status(method, context):
             reply = getattr(service, method)(request)
-        except Cancelled as stopped:
-            context.abort(grpc.StatusCode.ABORTED, str(stopped))
-        except OutOfRange as refusal:
-            context.abort(grpc.StatusCode.OUT_OF_RANGE, str(refusal))
-        except Exception as error:
-            log.exception("%s failed.", method)
-            # The daemon tries a point again after a lost link.
-            lost = isinstance(error, ConnectionError | TimeoutError)
-            code = grpc.StatusCode.UNAVAILABLE if lost else grpc.StatusCode.INTERNAL
-            context.abort(code, f"{type(error).__name__}: {error}"[:1000])
-        return iter(reply) if streams else wire.device.Nothing() if reply is None else reply
+        return wire.device.Nothing() if reply is None else reply
+
+    def stream(answer: Callable[[Message], Iterable[Message]], request: Message, context: Any) -> Iterator[Message]:
+        with _failing_as_status(method, context):
+            yield from answer(request)
 
     return handle
 

@@ -17,6 +17,7 @@ from ..wire import Message
 from .channels import Channels
 from .description import NANOMETRES, axis_of, can_block, describe
 from .kinds import Meter, Shutter, Source, Spectrometer, Trace
+from .patterns import Patterns
 from .units import Unit
 
 log = logging.getLogger("lightbench.drivers")
@@ -39,6 +40,7 @@ class Service:
             self._axis_unit = Unit(axis_of(device)[2])
             self._places = self._axis_unit.floats(axis_of(device)[1])
         self._turn = threading.Lock()
+        self._sensor = threading.Lock()  # Held while it waits for pulses.
         self._offs = 0
         self._halts = 0
         self._halting = threading.Lock()
@@ -129,12 +131,32 @@ class Service:
             return messages.FilterState(lines=lines, passing=bool(self._device.is_passing()))
 
     def Capture(self, request: Message) -> list[Message]:
-        with self._in_turn():
+        with self._in_turn(self._sensor), self._in_turn():
             result = self._device.capture(request.value)
             pixels, exposure = result if isinstance(result, tuple) else (result, None)
-            pixels = self._unit.to_si(pixels).astype(np.float32) if self._device.bits is None else _counts(pixels)
-            # Copied before the turn ends, since a camera may reuse its buffer.
-            return [messages.FrameChunk(pixels=chunk, exposure=exposure) for chunk in wire.to_chunks(pixels)]
+            return self._chunks_of(pixels, exposure=exposure)
+
+    def CaptureTriggered(self, request: Message) -> Iterator[Message]:
+        with self._in_turn(self._sensor):
+            with self._in_turn():
+                self._device.arm(request.input, request.exposure)
+            try:
+                yield messages.FrameChunk(not_ready=True)
+                while True:
+                    with self._in_turn():
+                        if (frame := self._device.next_frame(0.02)) is None:
+                            continue
+                        facts = {"exposure": frame.exposure, "time": frame.time, "number": frame.number}
+                        chunks = self._chunks_of(frame.pixels, **facts)
+                    yield from chunks
+            finally:
+                with self._turn:
+                    self._device.disarm()
+
+    def _chunks_of(self, pixels: Any, **facts: Any) -> list[Message]:
+        """Call it before the turn ends, since a camera may reuse its buffer."""
+        pixels = self._unit.to_si(pixels).astype(np.float32) if self._device.bits is None else _counts(pixels)
+        return [messages.FrameChunk(pixels=chunk, **facts) for chunk in wire.to_chunks(pixels)]
 
     def MeasureChannels(self, request: Message) -> Message:
         with self._in_turn():
@@ -156,6 +178,20 @@ class Service:
             self._has_pattern = False
             self._device.show(pattern > 0)
             self._has_pattern = True
+
+    def LoadSequence(self, chunks: Iterator[Message]) -> None:
+        patterns = Patterns(chunks, self._device.shape)
+        with self._in_turn():
+            self._has_pattern = False
+            self._device.load(patterns, patterns.output, patterns.period)
+
+    def StartSequence(self, request: Message) -> None:
+        with self._in_turn():
+            self._device.start()
+
+    def FinishSequence(self, request: Message) -> None:
+        with self._in_turn():
+            self._device.finish()
 
     def ReadProjector(self, request: Message) -> Message:
         with self._in_turn():
@@ -196,11 +232,11 @@ class Service:
                 log.exception("The axis may still be moving.")
 
     @contextlib.contextmanager
-    def _in_turn(self) -> Iterator[None]:
+    def _in_turn(self, lock: "threading.Lock | None" = None) -> Iterator[None]:
         """A call that was cancelled while it waited, as by a stop, is never made."""
-        awaited = is_awaited.get()
+        awaited, turn = is_awaited.get(), lock or self._turn
         # It gives up its thread, so that calls to a device that hangs cannot use up those that an off needs.
-        while not (has_turn := self._turn.acquire(timeout=0.1)) and awaited():
+        while not (has_turn := turn.acquire(timeout=0.1)) and awaited():
             pass
         try:
             if not has_turn or not awaited():
@@ -208,7 +244,7 @@ class Service:
             yield
         finally:
             if has_turn:
-                self._turn.release()
+                turn.release()
 
     @contextlib.contextmanager
     def _in_motion(self) -> Iterator[None]:
