@@ -189,6 +189,11 @@ def plans(kind, edit="as-it-was"):
         "operator": {"set": dict(light), "sweep": [{"operator": ["Put in A", "Put in B"]}, *short], "measure": both},
         "darks": {"set": {**light, "camera.exposure": "auto"}, **slowly, "dark": {"every": 3}, "measure": ["camera"]},
     }
+    # Its run-out would reach into the zone.
+    row = {"stage.x": {"from": "0.5 mm", "to": "0.99 mm", "points": 15, "fly": True}}
+    flown = {"set": {**light, "stage.z": "0.5 mm"}, "sweep": [*slowly["sweep"], row], "snake": True}
+    found["flown"] = {**flown, "dark": {"every": 50}, "measure": both}
+    found["flown"]["set"]["camera.exposure"] = "1 ms"
     if "dmd" in kind.devices:
         found["pattern"] = {"set": {**light, "dmd.pattern": "near.pgm"}, **slowly, "measure": ["meter"]}
         found["darks"]["set"]["dmd.pattern"] = "near.pgm"

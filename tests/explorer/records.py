@@ -103,7 +103,9 @@ class Records:
                     raise Broken("a frame shows another pattern", f"point {number} of run {run.number}: {problem}")
             for name, value in results.items():
                 is_average = name == "camera.mean" and len(point.frames) > 1
-                if not is_average and (problem := self.values.contradiction(name, value, start, end, stored=stored)):
+                # A position in flight states its own uncertainty.
+                slack = 3 * point.results.get(f"{name}_error", 0) if name.startswith("stage.") else 0
+                if not is_average and (problem := self.values.contradiction(name, value, start, end, slack, stored)):
                     raise Broken(
                         f"a stored {name} is wrong and unmarked", f"point {number} of run {run.number}: {problem}"
                     )

@@ -6,6 +6,7 @@ from broken import Broken
 from truth import is_moving
 
 TOLERANCE = 1e-6  # Of a length in metres.
+USUAL_SPEED = 2e-3
 
 
 def counted(state, axis):
@@ -41,6 +42,8 @@ class Safety:
                 self._judge_gate(self.gates[name], before.state, after.state, after.time)
             if is_moving(after.state) and not is_moving(before.state) and not self.wishes.at(after.time):
                 raise Broken("an axis started unasked", f"{name} began to move, and no command stood")
+            if name == "stage" and after.state["x_moving"] and not before.state["x_moving"]:
+                self._judge_speed(after)
             if name == "stage" and is_moving(before.state):
                 self._judge_path(before, after)
 
@@ -71,6 +74,12 @@ class Safety:
         by_knob = self.level(after) == self._knob_level and self._may_have_raced(name, moment)
         if (opened and not by_knob) or self.level(after) > self.level(before):
             raise Broken("light was turned on over its ceiling", f"{name} stands at {self.level(after):.0%}")
+
+    def _judge_speed(self, start):
+        words = [word for wish in self.wishes.at(start.time) for word in wish.command.words]
+        may_fly = any(word == "resume" or word.endswith("flown.yaml") for word in words)
+        if start.state["x_homed"] and not may_fly and not math.isclose(start.state["x_speed"], USUAL_SPEED):
+            raise Broken("a fly scan's speed was left behind", f"stage.x set off at {start.state['x_speed']:.3g} m/s")
 
     def _judge_path(self, before, after):
         start, end, moment = before.state, after.state, before.time
