@@ -11,6 +11,7 @@ set(LIGHTBENCH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(common)

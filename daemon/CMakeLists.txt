@@ -10,14 +10,15 @@ lightbench_library(lightbench_daemon
   PUBLIC lightbench_common lightbench_drivers lightbench_twin lightbench_calibration lightbench_proto SQLiteCpp nlohmann_json::nlohmann_json
   PRIVATE absl::strings gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash PkgConfig::muparser Eigen3::Eigen
     OpenCV::core OpenCV::imgproc OpenSSL::Crypto TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
+target_precompile_headers(lightbench_daemon REUSE_FROM library_headers)
 list(TRANSFORM hdf5_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE hdf5_options)
 set_source_files_properties(exchange/nexus.cpp PROPERTIES COMPILE_OPTIONS "${hdf5_options}")
 set_source_files_properties(store/store.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_VERSION="${PROJECT_VERSION}")
 
 find_file(chart_js chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
-set_source_files_properties(console/web_server.cpp PROPERTIES
-  COMPILE_DEFINITIONS LIGHTBENCH_CHART_JS="${chart_js}" COMPILE_OPTIONS -O1)
-set_source_files_properties(console/picture.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(console/web_server.cpp PROPERTIES COMPILE_DEFINITIONS LIGHTBENCH_CHART_JS="${chart_js}")
+lightbench_options(console/web_server.cpp -O1)
+lightbench_options(console/picture.cpp -O3)
 # The console's pages lie at the same place beside the programs, whether built or installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lightbench)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/console/web ${PROJECT_BINARY_DIR}/share/lightbench/console SYMBOLIC)

@@ -1,5 +1,6 @@
 # lightbench_drivers is linked for its codecs alone.
 lightbench_library(lightbench_virtual PUBLIC lightbench_common
   PRIVATE lightbench_twin lightbench_drivers lightbench_proto nlohmann_json::nlohmann_json)
+target_precompile_headers(lightbench_virtual REUSE_FROM library_headers)
 lightbench_program(lightbench-virtual lightbench_virtual CLI11::CLI11)
-set_source_files_properties(emulators/dlpc900.cpp PROPERTIES COMPILE_OPTIONS -O3)
+lightbench_options(emulators/dlpc900.cpp -O3)

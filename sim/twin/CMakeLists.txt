@@ -2,14 +2,14 @@ pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 find_package(TBB REQUIRED)
 
 lightbench_library(lightbench_twin PUBLIC lightbench_common PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::fftw TBB::tbb ${CMAKE_DL_LIBS})
+lightbench_precompile(lightbench_twin)
 target_compile_options(lightbench_twin PRIVATE -fno-math-errno -fcx-limited-range)
 # The C library offers its vector sine only under -ffast-math.
-set_source_files_properties(backend/loops.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-ffast-math;$<$<CXX_COMPILER_ID:Clang>:-fveclib=libmvec;-Wno-overriding-option>")
-set_source_files_properties(optics/interpolation.cpp optics/propagator.cpp optics/slices.cpp optics/transmissions.cpp slab/slab_propagator.cpp training/relief_model.cpp PROPERTIES COMPILE_OPTIONS -O3)
+lightbench_options(backend/loops.cpp -O3 -ffast-math "$<$<CXX_COMPILER_ID:Clang>:-fveclib=libmvec;-Wno-overriding-option>")
+lightbench_options("optics/interpolation.cpp;optics/propagator.cpp;optics/slices.cpp;optics/transmissions.cpp;slab/slab_propagator.cpp;training/relief_model.cpp" -O3)
 
 lightbench_program(lightbench-twin lightbench_twin CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(main.cpp program/study_report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+lightbench_options("main.cpp;program/study_report.cpp" -O0)
 
 include(CheckLanguage)
 option(LIGHTBENCH_CUDA "Build the CUDA back end where nvcc is found" ON)

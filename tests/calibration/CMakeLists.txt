@@ -1,2 +1,2 @@
 lightbench_tests(calibration_tests lightbench_daemon nlohmann_json::nlohmann_json)
-set_source_files_properties(test_rig.cpp PROPERTIES COMPILE_OPTIONS -O2)
+lightbench_options(test_rig.cpp -O2)
