@@ -1,6 +1,11 @@
 # Libraries' headers are parsed once for all files. A file still includes what it uses.
 # CMAKE_DISABLE_PRECOMPILE_HEADERS=ON builds without them.
 
+# CMake would also name the header itself, by a full path that keeps ccache from sharing results between clones.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
+endif()
+
 # Precompiles the standard library, fmt and any further headers for a target.
 function(lightbench_precompile target)
   set(standard algorithm array atomic chrono cmath complex condition_variable deque filesystem fstream functional future
