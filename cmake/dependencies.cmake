@@ -6,12 +6,12 @@ find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Eigen3 REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
 
 if(LIGHTBENCH_TWIN_ONLY)
   return()
 endif()
 
-find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED)

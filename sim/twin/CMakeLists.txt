@@ -1,7 +1,7 @@
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 find_package(TBB REQUIRED)
 
-lightbench_library(lightbench_twin PUBLIC lightbench_common PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::fftw TBB::tbb ${CMAKE_DL_LIBS})
+lightbench_library(lightbench_twin PUBLIC lightbench_common PRIVATE Boost::headers Eigen3::Eigen nlohmann_json::nlohmann_json PkgConfig::fftw TBB::tbb ${CMAKE_DL_LIBS})
 lightbench_precompile(lightbench_twin)
 target_compile_options(lightbench_twin PRIVATE -fno-math-errno -fcx-limited-range)
 # The C library offers its vector sine only under -ffast-math.
