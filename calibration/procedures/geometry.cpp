@@ -168,22 +168,20 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
 std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
     const Optics& optics = brief.optics;
     require_slide_stage(optics);
-    const auto& stage_values = require(brief.records, {"stage", ""}).values;
-    // Against a twin of another size, each shadow would seem to lie where its own brightest parts pull it.
-    Brief magnified = brief;
-    double magnification = 1;
-    if (stage_values.contains("magnification")) {
-        magnification = stage_values.at("magnification");
-        const twin::Design bare = design_for(optics, brief.records, View::device_out);
-        magnified.optics.design.illumination.curvature +=
-            Curvature::from_si((magnification - 1) / bare.gap(0).length.si()) - bare.illumination.curvature;
-    }
+    require(brief.records, {"stage", ""});
     const Trim trim = trim_for(optics, brief.records, {});
-    const auto place = [&](const std::string& object, std::optional<Orientation> orientation) {
-        const Shot shot{.scene = scene_in(View::device_out, object, middle_line(brief)), .trim = trim};
-        return locate_in(magnified, take_sight(brief, rig, shot), orientation).placement;
+    const auto sight_of = [&](const std::string& object) {
+        return take_sight(brief, rig, {.scene = scene_in(View::device_out, object, middle_line(brief)), .trim = trim});
     };
-    const Placement reference = place(optics.calibration_object, std::nullopt);
+    const Sight first = sight_of(optics.calibration_object);
+    const Placement rough = locate_in(brief, first, std::nullopt).placement;
+    // Against a twin of another size or focus, each shadow would seem to lie where its own brightest fringes pull it.
+    const Pose pose = pose_in(brief, first, rough);
+    const double magnification = std::isfinite(pose.magnification.error) ? pose.magnification.value : 1;
+    Brief fitted = brief;
+    fitted.optics.design = twin::with_errors(optics.design, pose.of_shadow, twin::Mounting::forward);
+    const auto place = [&](const Sight& sight) { return locate_in(fitted, sight, rough.orientation).placement; };
+    const Placement reference = place(first);
 
     Record record = new_record(brief, {"slide", ""}, {"mounting", "stages"});
     std::vector<std::vector<double>> rows;
@@ -201,7 +199,7 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
         const bool is_reference = object == optics.calibration_object;
         if ((index++ % stride != 0 && !is_reference) || std::ranges::max(optics.objects.at(object).values()) == 0)
             continue;
-        const Placement found = is_reference ? reference : place(object, reference.orientation);
+        const Placement found = is_reference ? reference : place(sight_of(object));
         // An object may be turned on the slide, so its centre is compared along the reference's axes.
         const twin::Offset seen = turned(found.offset, reference.rotation - found.rotation);
         const Trim travel = travel_for(brief.records, {.object = {(seen.x - reference.offset.x) / magnification,
@@ -262,10 +260,15 @@ Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near) {
     const Length distance = bare.gap(0).length + length("forward.sensor.gap");
     const auto curvature =
         std::ranges::find(fit.terms, twin::ErrorTerm::Kind::curvature, [](const auto& each) { return each.term.kind; });
+    twin::Errors of_shadow = errors;
+    for (const twin::ErrorTerm& term : twin::error_terms(bare, twin::Mounting::forward)) {
+        if (term.is_sensor_place()) of_shadow.erase(term.name);
+    }
     return {{near.offset.x + length("forward.sensor.x"), near.offset.y + length("forward.sensor.y")},
             distance - twin::without_device(brief.optics.design).gap(0).length,
             {1 + (bare.illumination.curvature.si() + errors.at("beam.curvature")) * distance.si(),
-             curvature != fit.terms.end() ? curvature->margin / 1.96 * distance.si() : HUGE_VAL}};
+             curvature != fit.terms.end() ? curvature->margin / 1.96 * distance.si() : HUGE_VAL},
+            std::move(of_shadow)};
 }
 
 const Procedure stage_procedure{

@@ -21,6 +21,7 @@ struct Pose {
     Length distance;
     /// Of the object's shadow and of its moves, by a beam that spreads. Its error is infinite if the frame hides it.
     Estimate magnification;
+    twin::Errors of_shadow;  ///< The fitted terms that change how the shadow looks, and do not just move it.
 };
 
 Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near);
