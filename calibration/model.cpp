@@ -6,6 +6,7 @@
 
 #include "calibration/fit_record.hpp"
 #include "calibration/reduction/colour.hpp"
+#include "calibration/tuning_curve.hpp"
 #include "common/overwrite.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
 
@@ -108,9 +109,7 @@ twin::Light light_at(const Optics& optics, const Records& records, Length line) 
     for (const char* kind : {"twin", "tuning"}) {
         const Record* record = find(records, {kind, ""});
         if (record == nullptr) continue;
-        const auto& values = record->values;
-        return {line + Length::from_si(values.at("tuning")) +
-                    values.at("tuning_slope") * (line - Length::from_si(values.at("tuning_centre"))),
+        return {line + TuningCurve::from(record->values).error_at(line),
                 optics.bandwidth, twin::Direction::forward, optics.sampling};
     }
     return {line, optics.bandwidth, twin::Direction::forward, optics.sampling};

@@ -46,14 +46,13 @@ public:
     std::optional<double> error_of(std::size_t coefficient) const;
     /// The standard error of one value about the fit.
     double noise() const;
+    /// The error of the fitted value for `factors`, over that of one value.
+    double magnification(const Row& factors) const;
 
     std::vector<double> coefficients;
     double scatter = 0;  ///< Of one value about the fit; 0 where there are no values to spare.
 
 private:
-    /// The error of the fitted value for `factors`, over that of one value.
-    double magnification(const Row& factors) const;
-
     std::vector<Row> rows_;
     std::vector<double> values_;
     std::vector<double> inverse_;  ///< The rows' pseudo-inverse, a coefficient after another.

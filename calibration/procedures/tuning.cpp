@@ -1,10 +1,11 @@
-// The tunable filter's true wavelength, as a straight line through its errors at a few wavelengths.
+// The tunable filter's true wavelength, as the simplest curve that its errors at a few wavelengths support.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "calibration/procedures/procedures.hpp"
+#include "calibration/tuning_curve.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
@@ -17,15 +18,34 @@ constexpr Length most_scatter = 0.5_nm;
 constexpr Length usual_bend = 1_nm;
 /// Between points that lie closer together than this, a slope would be only their errors.
 constexpr Length least_span = 10_nm;
+/// A real crystal is an S away from its maker's cubic. So many lines show that, with readings to spare.
+constexpr std::size_t usual_lines = 10;
+constexpr int highest_degree = 5;
+/// A scatter below this is not worth a higher degree.
+constexpr Length least_scatter = 0.01_nm;
 
 struct TuningPoint {
     Length asked;
     Length error;  ///< The true wavelength, less that.
 };
 
+/// The bench's lines, and more in the widest gaps between them.
+std::vector<Length> lines_to_read(const Brief& brief) {
+    std::vector<Length> lines = rising_lines(brief);
+    while (lines.size() > 1 && lines.size() < usual_lines) {
+        auto widest = lines.begin() + 1;
+        for (auto line = widest; line != lines.end(); ++line) {
+            if (line[0] - line[-1] > widest[0] - widest[-1]) widest = line;
+        }
+        if (widest[0] - widest[-1] < 2 * least_span) break;
+        lines.insert(widest, std::round((widest[0] + widest[-1]) / 1_nm) * 0.5_nm);
+    }
+    return lines;
+}
+
 std::vector<TuningPoint> by_spectrometer(const Brief& brief, Rig& rig) {
     std::vector<TuningPoint> points;
-    for (const Length line : rising_lines(brief)) {
+    for (const Length line : lines_to_read(brief)) {
         const Length error = Length::from_si(rig.read(shot_for_reading(brief, line), brief.optics.spectrometer)) - line;
         points.push_back({line, error});
         if (abs(error) <= largest_error * line) continue;
@@ -92,78 +112,98 @@ std::vector<TuningPoint> by_line_filters(const Brief& brief, Rig& rig) {
     return points;
 }
 
-/// How many times the error of one point a straight line through them has, at `line`.
-double magnification(const std::vector<TuningPoint>& points, Length line) {
-    const auto count = static_cast<double>(points.size());
-    Length mean;
-    for (const TuningPoint& point : points) mean += point.asked / count;
-    double squares = 0;
-    for (const TuningPoint& point : points) squares += std::pow((point.asked - mean) / 1_nm, 2);
-    return std::sqrt(1 / count + std::pow((line - mean) / 1_nm, 2) / squares);
-}
-
-/// The tuning error at `line` in nanometres, as a curve through the points gives it. Two points show no bend, so
-/// they are given the usual one.
-double on_curve(const std::vector<TuningPoint>& points, Length line) {
+/// In nanometres. `curve` gives the variable.
+Regression polynomial_through(const std::vector<TuningPoint>& points, const TuningCurve& curve, int degree) {
     std::vector<Regression::Row> rows;
     std::vector<double> errors;
-    const bool shows_bend = points.size() > 2;
     for (const auto& [asked, error] : points) {
-        const double away = (asked - line) / 100_nm;
-        rows.push_back({1, away, shows_bend ? away * away : 0});
-        errors.push_back(error / 1_nm - (shows_bend ? 0 : usual_bend / 1_nm * away * away));
+        rows.push_back(curve.factors(asked, degree));
+        errors.push_back(error / 1_nm);
     }
-    return Regression(rows, errors).coefficients[0];
+    return {rows, errors};
+}
+
+/// A higher degree must leave a point to spare, and clearly lower the noise, which allows for how few those are.
+int supported_degree(const std::vector<TuningPoint>& points, const TuningCurve& curve) {
+    const int highest =
+        std::min({highest_degree, static_cast<int>(points.size()) - 2, static_cast<int>(2 * curve.half_range / least_span)});
+    int best = 1;
+    double noise = polynomial_through(points, curve, best).noise();
+    for (int degree = 2; degree <= highest && noise > least_scatter / 1_nm; ++degree) {
+        const double higher = polynomial_through(points, curve, degree).noise();
+        if (higher < 0.7 * noise) std::tie(best, noise) = std::pair(degree, higher);
+    }
+    return best;
+}
+
+/// The error at `line` in nanometres, by a curve of the next degree that goes on bending beyond the points. Two points
+/// show no bend, so they are given the usual one.
+double on_next_curve(std::vector<TuningPoint> points, int degree, Length line) {
+    const TuningCurve about_line{.centre = line, .half_range = line};
+    if (points.size() > 2) return polynomial_through(points, about_line, degree + 1).coefficients[0];
+    for (auto& [asked, error] : points) error -= usual_bend * std::pow((asked - line) / 100_nm, 2);
+    return polynomial_through(points, about_line, 1).coefficients[0];
+}
+
+std::string plot_of(const std::vector<TuningPoint>& points, const TuningCurve& curve) {
+    Series measured{"measured", {}, Series::Marks::points};
+    for (const auto& [asked, error] : points) measured.points.push_back({asked / 1_nm, error / 1_nm});
+    Series fitted{"fit", {}, Series::Marks::line, 1, true};
+    for (int step = -20; step <= 20; ++step) {
+        const Length asked = curve.centre + curve.half_range * step / 20;
+        fitted.points.push_back({asked / 1_nm, curve.error_at(asked) / 1_nm});
+    }
+    return to_svg({"Filter tuning", "Asked for (nm)", "True less asked (nm)", {measured, fitted}, {0}});
+}
+
+std::string shape_of(const TuningCurve& curve, int degree) {
+    if (degree == 0) return "was not measured elsewhere";
+    if (degree == 1) return fmt::format("{:+.2f} nm more for each 100 nm", curve.coefficients[1] / 1_nm);
+    const auto at = [&](Length asked) {
+        return fmt::format("{:+.2f} nm at {:.1f} nm", curve.error_at(asked) / 1_nm, asked / 1_nm);
+    };
+    return fmt::format("{} and {}, on a curve of degree {}", at(curve.centre - curve.half_range),
+                       at(curve.centre + curve.half_range), degree);
 }
 
 Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Length error_of_standard) {
     const std::vector<Length> lines = rising_lines(brief);
     const auto [bluest, reddest] = std::ranges::minmax(points, {}, &TuningPoint::asked);
-    const Length centre = (bluest.asked + reddest.asked) / 2;
-    const bool has_slope = reddest.asked - bluest.asked >= least_span;
-    if (!has_slope && std::max(abs(lines.front() - centre), abs(lines.back() - centre)) > largest_error * centre) {
+    TuningCurve curve{(bluest.asked + reddest.asked) / 2, (reddest.asked - bluest.asked) / 2};
+    const Length centre = curve.centre;
+    const int degree = 2 * curve.half_range >= least_span ? supported_degree(points, curve) : 0;
+    if (degree == 0 && std::max(abs(lines.front() - centre), abs(lines.back() - centre)) > largest_error * centre) {
         throw unsound(fmt::format("the tuning at {:.0f} nm says nothing about the bench's other lines", centre / 1_nm),
                       "Add a line filter at another wavelength, or name only nearby lines with --wavelength");
     }
-    std::vector<std::vector<double>> rows;
-    std::vector<double> errors;
-    Series measured{"measured", {}, Series::Marks::points};
-    for (const auto& [asked, error] : points) {
-        rows.push_back(has_slope ? std::vector{1.0, (asked - centre) / 1_nm} : std::vector{1.0});
-        errors.push_back(error / 1_nm);
-        measured.points.push_back({asked / 1_nm, error / 1_nm});
-    }
-    const Regression fit(rows, errors);
+    const Regression fit = polynomial_through(points, curve, degree);
     if (fit.scatter > most_scatter / 1_nm) {
-        throw unsound(fmt::format("the tuning errors scatter by {:.2f} nm about a line", fit.scatter),
-                      "Calibrate a narrower range: name its lines with --wavelength, or list fewer line filters");
+        throw unsound(fmt::format("the tuning errors scatter by {:.2f} nm about any curve that {} points support",
+                                  fit.scatter, points.size()),
+                      brief.optics.spectrometer.empty()
+                          ? "Check each line filter's wavelength. A real tuning curve can need five filters"
+                          : "Check that the spectrometer sees one steady line");
     }
-    const double offset = fit.coefficients[0];
-    const double slope = has_slope ? fit.coefficients[1] : 0;
+    for (const double coefficient : fit.coefficients) curve.coefficients.push_back(coefficient * 1_nm);
+    curve.coefficients.resize(std::max(degree, 1) + 1);
     // The standards' errors may be alike, so more points do not shrink them.
     const double error_of_point = std::hypot(fit.scatter, error_of_standard / 1_nm);
     double error = error_of_point;
     for (const Length line : lines) {
-        if (!has_slope) break;
-        const Parts straight_and_bent{{offset + slope * ((line - centre) / 1_nm)}, {on_curve(points, line)}};
-        error = std::max(
-            error, covering_error(error_of_point * std::max(1.0, magnification(points, line)), {straight_and_bent}));
+        if (degree == 0) break;
+        const Parts both_curves{{curve.error_at(line) / 1_nm}, {on_next_curve(points, degree, line)}};
+        const double magnification = std::max(1.0, fit.magnification(curve.factors(line, degree)));
+        error = std::max(error, covering_error(error_of_point * magnification, {both_curves}));
     }
 
     Record record = new_record(brief, {"tuning", ""}, {"filter.serial"});
-    record.values = {{"tuning", offset * 1e-9},
-                     {"tuning_error", error * 1e-9},
-                     {"tuning_slope", slope},
-                     {"tuning_centre", centre.si()}};
-    record.summary = fmt::format(
-        "the filter passes {:+.2f} ± {:.2f} nm from what is asked at {:.1f} nm, and {}", offset, error, centre / 1_nm,
-        has_slope ? fmt::format("{:+.2f} nm more for each 100 nm", 100 * slope) : "was not measured elsewhere");
+    curve.store_in(record.values);
+    record.values["tuning_error"] = error * 1e-9;
+    record.summary = fmt::format("the filter passes {:+.2f} ± {:.2f} nm from what is asked at {:.1f} nm, and {}",
+                                 fit.coefficients[0], error, centre / 1_nm, shape_of(curve, degree));
     if (brief.records.contains({"twin", ""}))
         record.summary += "; the fitted twin keeps its old tuning until 'lightbench calibrate twin'";
-    Series fitted{"fit", {}, Series::Marks::line, 1, true};
-    for (const Length end : {bluest.asked, reddest.asked})
-        fitted.points.push_back({end / 1_nm, offset + slope * ((end - centre) / 1_nm)});
-    record.plot = to_svg({"Filter tuning", "Asked for (nm)", "True less asked (nm)", {measured, fitted}, {0}});
+    record.plot = plot_of(points, curve);
     return record;
 }
 
