@@ -109,8 +109,8 @@ twin::Light light_at(const Optics& optics, const Records& records, Length line) 
     for (const char* kind : {"twin", "tuning"}) {
         const Record* record = find(records, {kind, ""});
         if (record == nullptr) continue;
-        return {line + TuningCurve::from(record->values).error_at(line),
-                optics.bandwidth, twin::Direction::forward, optics.sampling};
+        return {line + TuningCurve::from(record->values).error_at(line), optics.bandwidth, twin::Direction::forward,
+                optics.sampling};
     }
     return {line, optics.bandwidth, twin::Direction::forward, optics.sampling};
 }

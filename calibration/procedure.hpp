@@ -35,8 +35,8 @@ public:
     virtual void check_running() = 0;
 };
 
-/// What a procedure starts from.
-struct Brief {
+/// What a procedure is given: the bench, and what is known of it so far.
+struct Context {
     Optics optics;
     Conditions conditions;
     Records records;
@@ -47,9 +47,9 @@ struct Brief {
 struct Procedure {
     std::string name;
     /// The records that it makes. None if the bench lacks what it needs, or if it runs only when asked for by name.
-    std::vector<Subject> (*subjects)(const Brief& brief);
+    std::vector<Subject> (*subjects)(const Context& context);
     /// Runs on a worker thread. With no sound answer it throws `Cause::calibration`, saying why.
-    std::vector<Record> (*run)(const Brief& brief, Rig& rig);
+    std::vector<Record> (*run)(const Context& context, Rig& rig);
 };
 
 /// In the order in which they depend on each other.

@@ -15,14 +15,15 @@ constexpr double most_clipped = 0.05;
 constexpr std::size_t most_attempts = 3;
 
 /// One of several lines, in the pixels of the colour that responds to it most. The others hold too little of it.
-Sight line_alone(const Sight& all, std::size_t line, const Image& channel, const Planes& response, Mosaic mosaic) {
-    Sight sight = all;
-    sight.scene.lines = {all.scene.lines[line]};
+Snapshot line_alone(const Snapshot& all, std::size_t line, const Image& channel, const Planes& response,
+                    Mosaic mosaic) {
+    Snapshot snapshot = all;
+    snapshot.scene.lines = {all.scene.lines[line]};
     const double strongest = std::ranges::max(response);
-    std::ranges::transform(response, sight.response.begin(), [&](double share) { return share > 0.8 * strongest; });
-    sight.corrected.rates = Image(channel.shape());
-    add_as_sensed(channel, sight.response, 1, mosaic, sight.corrected.rates);
-    return sight;
+    std::ranges::transform(response, snapshot.response.begin(), [&](double share) { return share > 0.8 * strongest; });
+    snapshot.corrected.rates = Image(channel.shape());
+    add_as_sensed(channel, snapshot.response, 1, mosaic, snapshot.corrected.rates);
+    return snapshot;
 }
 
 std::optional<Orientation> orientation_in(const Records& records) {
@@ -35,36 +36,37 @@ std::optional<Orientation> orientation_in(const Records& records) {
 
 /// With no calibration object, the light may look the same mirrored or turned, as a focus does. The frame is then
 /// taken to lie as the design says, unless it clearly does not.
-Located register_as_drawn(const Brief& brief, const Sight& sight) {
-    Located drawn = best_match(brief, sight, Orientation(), KnownRotation());
+Located register_as_drawn(const Context& context, const Snapshot& snapshot) {
+    Located drawn = best_match(context, snapshot, Orientation(), KnownRotation());
     if (drawn.pcc_on_sensor < 0.95) {
-        Located other = best_match(brief, sight, std::nullopt);
+        Located other = best_match(context, snapshot, std::nullopt);
         if (other.pcc_on_sensor > drawn.pcc_on_sensor + 0.05) drawn = std::move(other);
     }
-    require_sound(brief, sight, drawn);
+    require_sound(context, snapshot, drawn);
     return drawn;
 }
 
 }  // namespace
 
-std::vector<Sight> sights_of(const Brief& brief, const StoredCapture& capture) {
-    const SensorFormat& sensor = brief.optics.sensor;
+std::vector<Snapshot> snapshots_of(const Context& context, const StoredCapture& capture) {
+    const SensorFormat& sensor = context.optics.sensor;
     const std::vector<Length> lines = wavelengths_of(capture.scene);
     if (lines.empty()) throw unsound("no line is lit", "Set a wavelength");
-    const std::vector<Planes> responses = responses_to(lines, sensor.mosaic, brief.records);
-    const Sight all{capture.scene,
-                    Corrector(sensor, brief.records).correct(capture.frames(), capture.dark(), {0, 0, sensor.shape}),
-                    responses.front()};
+    const std::vector<Planes> responses = responses_to(lines, sensor.mosaic, context.records);
+    const Snapshot all{
+        capture.scene,
+        Corrector(sensor, context.records).correct(capture.frames(), capture.dark(), {0, 0, sensor.shape}),
+        responses.front()};
     if (all.corrected.clipped > most_clipped) refuse_clipping(all.corrected);
     require_light(all.corrected, capture.scene);
     if (lines.size() == 1) return {all};
     const std::vector<Image> channels =
         channels_of(all.corrected.rates, sensor.mosaic, unmixing_matrix(responses, lines));
-    std::vector<Sight> sights;
-    sights.reserve(lines.size());
+    std::vector<Snapshot> snapshots;
+    snapshots.reserve(lines.size());
     for (std::size_t line = 0; line < lines.size(); ++line)
-        sights.push_back(line_alone(all, line, channels[line], responses[line], sensor.mosaic));
-    return sights;
+        snapshots.push_back(line_alone(all, line, channels[line], responses[line], sensor.mosaic));
+    return snapshots;
 }
 
 std::vector<const StoredCapture*> candidates_for(const Optics& optics, std::span<const StoredCapture> captures,
@@ -85,21 +87,21 @@ std::vector<const StoredCapture*> candidates_for(const Optics& optics, std::span
     return candidates;
 }
 
-std::vector<Record> register_captures(const Brief& brief, std::span<const StoredCapture> captures) {
+std::vector<Record> register_captures(const Context& context, std::span<const StoredCapture> captures) {
     std::vector<Record> records;
     std::optional<Located> first;
     for (const View view : all_views) {
-        const std::vector<const StoredCapture*> candidates = candidates_for(brief.optics, captures, view);
+        const std::vector<const StoredCapture*> candidates = candidates_for(context.optics, captures, view);
         std::optional<Record> record;
         for (const StoredCapture* capture : std::span(candidates).first(std::min(candidates.size(), most_attempts))) {
             if (capture->scene.object != candidates.front()->scene.object) break;
             try {
-                const Sight sight = sights_of(brief, *capture).front();
-                const Located located = first ? register_beside(brief, sight, *first)
-                                        : brief.optics.calibration_object.empty()
-                                            ? register_as_drawn(brief, sight)
-                                            : register_sight(brief, sight, orientation_in(brief.records));
-                record = registration_record(brief, view, located);
+                const Snapshot snapshot = snapshots_of(context, *capture).front();
+                const Located located = first ? register_beside(context, snapshot, *first)
+                                        : context.optics.calibration_object.empty()
+                                            ? register_as_drawn(context, snapshot)
+                                            : register_snapshot(context, snapshot, orientation_in(context.records));
+                record = registration_record(context, view, located);
                 if (!first) first = located;
                 break;
             } catch (const Error& error) {

@@ -59,11 +59,11 @@ std::vector<std::size_t> choose(std::span<const StoredCapture> captures) {
 }
 
 /// The first usable capture of `view`, and its position.
-std::optional<std::pair<Sight, std::size_t>> best_sight(const Brief& brief, std::span<const StoredCapture> captures,
-                                                        View view) {
-    for (const StoredCapture* capture : candidates_for(brief.optics, captures, view)) {
+std::optional<std::pair<Snapshot, std::size_t>> best_snapshot(const Context& context,
+                                                              std::span<const StoredCapture> captures, View view) {
+    for (const StoredCapture* capture : candidates_for(context.optics, captures, view)) {
         try {
-            return std::pair(sights_of(brief, *capture).front(), capture - captures.data());
+            return std::pair(snapshots_of(context, *capture).front(), capture - captures.data());
         } catch (const Error& error) {
             if (!spoils_one_capture(error)) throw;
         }
@@ -72,32 +72,34 @@ std::optional<std::pair<Sight, std::size_t>> best_sight(const Brief& brief, std:
 }
 
 /// From the first of `views` that has a registration. With none, it is the best match, which the fit then judges.
-Placement rough_placement(const Brief& brief, std::span<const StoredCapture> captures, std::span<const View> views) {
+Placement rough_placement(const Context& context, std::span<const StoredCapture> captures,
+                          std::span<const View> views) {
     for (const View view : views) {
-        const Record* record = find(brief.records, registration_subject(view));
+        const Record* record = find(context.records, registration_subject(view));
         if (record != nullptr && Placement::is_in(*record)) return Placement::from(*record);
     }
     for (const View view : views) {
-        const auto best = best_sight(brief, captures, view);
+        const auto best = best_snapshot(context, captures, view);
         if (!best) continue;
         // A guess at the input that matches nothing says nothing about where the sensor lies.
-        if (brief.optics.calibration_object.empty() && brief.optics.design.layer_count() == 0) break;
-        return best_match(brief, best->first, std::nullopt).placement;
+        if (context.optics.calibration_object.empty() && context.optics.design.layer_count() == 0) break;
+        return best_match(context, best->first, std::nullopt).placement;
     }
     return {};
 }
 
-void add_captures(StoredFit& stored, const Brief& brief, std::span<const StoredCapture> captures,
+void add_captures(StoredFit& stored, const Context& context, std::span<const StoredCapture> captures,
                   const StoredFitOptions& options, std::vector<std::string>& left_out) {
     for (const std::size_t index : choose(captures)) {
         const StoredCapture& capture = captures[index];
         options.check_running();
         try {
-            for (const Sight& sight : sights_of(brief, capture)) {
-                stored.add(brief, sight, view_of(sight.scene));
+            for (const Snapshot& snapshot : snapshots_of(context, capture)) {
+                stored.add(context, snapshot, view_of(snapshot.scene));
                 stored.captures.back().held_out = capture.held_out.value_or(false);
                 const bool is_mixed = capture.scene.lines.size() > 1;
-                stored.names.push_back(capture.name + (is_mixed ? " at " + listed(wavelengths_of(sight.scene)) : ""));
+                stored.names.push_back(capture.name +
+                                       (is_mixed ? " at " + listed(wavelengths_of(snapshot.scene)) : ""));
                 stored.sources.push_back(index);
             }
         } catch (const Error& error) {
@@ -125,24 +127,26 @@ std::string verdict_of(const StoredFit& stored, Record& record) {
 }
 
 /// An input may be an aperture, or a crop of a wider beam. The farthest plane shows which, by its fringes.
-void store_margin(const StoredFit& stored, Brief brief, std::span<const StoredCapture> captures, Record& record) {
+void store_margin(const StoredFit& stored, Context context, std::span<const StoredCapture> captures, Record& record) {
     const auto reach = [](const twin::Capture& capture) { return abs(capture.distance.value_or(Length())); };
     const auto farthest = std::ranges::max_element(stored.captures, {}, reach);
     if (!farthest->distance || !twin::is_lit_at_edge(farthest->amplitude)) return;
-    const Sight sight = sights_of(brief, captures[stored.sources[farthest - stored.captures.begin()]]).front();
+    const Snapshot snapshot =
+        snapshots_of(context, captures[stored.sources[farthest - stored.captures.begin()]]).front();
     const auto agreement = [&] {
-        return best_match(brief, sight, stored.near.orientation, KnownRotation{stored.near.rotation}).pcc_on_sensor;
+        return best_match(context, snapshot, stored.near.orientation, KnownRotation{stored.near.rotation})
+            .pcc_on_sensor;
     };
     const double as_aperture = agreement();
-    const twin::InputPlane& input = brief.optics.design.input;
+    const twin::InputPlane& input = context.optics.design.input;
     const double fresnel_zone = std::sqrt(reach(*farthest).si() * farthest->wavelength.si()) / input.pitch.si();
     record.values[input_margin] = 8 + std::min<int>(std::lround(5 * fresnel_zone), input.pixels.columns);
-    put(brief, record);
+    put(context, record);
     if (agreement() <= as_aperture) record.values.erase(input_margin);
 }
 
 /// A stage that moves the sensor along the beam moves it a little sideways too, so each plane has a shift of its own.
-void store_shifts(const StoredFit& stored, const Brief& brief, std::span<const StoredCapture> captures,
+void store_shifts(const StoredFit& stored, const Context& context, std::span<const StoredCapture> captures,
                   const StoredFitOptions& options, Record& record) {
     constexpr double least_agreement = 0.7;
     for (std::size_t index = 0; index < stored.scenes.size(); ++index) {
@@ -151,8 +155,8 @@ void store_shifts(const StoredFit& stored, const Brief& brief, std::span<const S
         if (!capture.scene.distance || capture.scene.lines.size() > 1 || sensor == stored.sensor.end()) continue;
         options.check_running();
         const Placement& common = sensor->second.placement;
-        const Located own =
-            best_match(brief, sights_of(brief, capture).front(), common.orientation, KnownRotation{common.rotation});
+        const Located own = best_match(context, snapshots_of(context, capture).front(), common.orientation,
+                                       KnownRotation{common.rotation});
         if (own.pcc_on_sensor < least_agreement) continue;
         record.values[plane_value_name(capture.scene, "x")] = (own.placement.offset.x - common.offset.x).si();
         record.values[plane_value_name(capture.scene, "y")] = (own.placement.offset.y - common.offset.y).si();
@@ -176,13 +180,13 @@ std::vector<const StoredCapture*> budget_cases(const StoredFit& stored, const Op
 }
 
 /// For an imager, whose images can be held against its objects.
-void store_budget(const StoredFit& stored, const Brief& brief, std::span<const StoredCapture> captures,
+void store_budget(const StoredFit& stored, const Context& context, std::span<const StoredCapture> captures,
                   const StoredFitOptions& options, Record& record) {
-    if (!is_imager(brief.optics) || options.free_input) return;
-    const Comparer comparer(brief.optics, brief.records, brief.twin);
+    if (!is_imager(context.optics) || options.free_input) return;
+    const Comparer comparer(context.optics, context.records, context.twin);
     std::vector<Scene> scenes;
     std::map<std::string, std::vector<double>> scores;
-    for (const StoredCapture* capture : budget_cases(stored, brief.optics, captures)) {
+    for (const StoredCapture* capture : budget_cases(stored, context.optics, captures)) {
         if (scenes.size() >= most_in_budget) break;
         Scene bare = capture->scene;
         bare.device_in = false;
@@ -203,71 +207,72 @@ void store_budget(const StoredFit& stored, const Brief& brief, std::span<const S
         if (values.size() == scenes.size()) means[name] = mean_of(values).value;
     }
     if (means.contains("pcc_capture_object"))
-        add_budget(brief, judge_for(brief, scenes, options.check_running), means, record);
+        add_budget(context, judge_for(context, scenes, options.check_running), means, record);
 }
 
 /// The view with the device out is registered afresh, since the fit has moved the object.
-void add_records(StoredFit& stored, Brief& brief, std::span<const StoredCapture> captures,
-                 const StoredFitOptions& options, const std::optional<Sight>& bare) {
-    Record record = require(brief.records, {"twin", ""});
+void add_records(StoredFit& stored, Context& context, std::span<const StoredCapture> captures,
+                 const StoredFitOptions& options, const std::optional<Snapshot>& bare) {
+    Record record = require(context.records, {"twin", ""});
     stored.store_terms(record);
     stored.store_pictures(record);
     record.summary = verdict_of(stored, record);
-    put(brief, record);
-    store_margin(stored, brief, captures, record);
-    put(brief, record);
-    store_shifts(stored, brief, captures, options, record);
+    put(context, record);
+    store_margin(stored, context, captures, record);
+    put(context, record);
+    store_shifts(stored, context, captures, options, record);
     for (const View view : all_views) {
         if (view == View::device_out ? !bare : std::ranges::count(stored.scenes, view, view_of) == 0) continue;
         try {
             if (view != View::device_out && !stored.sensor.contains(view))
                 throw unsound("every capture of this view was held out of the fit", "");
-            const Located located = view == View::device_out ? register_sight(brief, *bare, stored.near.orientation)
-                                                             : stored.sensor.at(view);
-            stored.records.push_back(registration_record(brief, view, located));
+            const Located located = view == View::device_out
+                                        ? register_snapshot(context, *bare, stored.near.orientation)
+                                        : stored.sensor.at(view);
+            stored.records.push_back(registration_record(context, view, located));
         } catch (const Error& error) {
             if (!spoils_one_capture(error)) throw;
             stored.records.push_back(refused_registration(view, error));
         }
     }
-    for (const Record& registration : stored.records) put(brief, registration);
-    store_budget(stored, brief, captures, options, record);
+    for (const Record& registration : stored.records) put(context, registration);
+    store_budget(stored, context, captures, options, record);
     record.summary += stored.notes();
     stored.records.push_back(std::move(record));
 }
 
 }  // namespace
 
-StoredFit fit_stored(Brief brief, std::span<const StoredCapture> captures, const StoredFitOptions& options) {
+StoredFit fit_stored(Context context, std::span<const StoredCapture> captures, const StoredFitOptions& options) {
     const auto shows = [&](View view) {
         return std::ranges::any_of(captures, [&](const StoredCapture& each) { return view_of(each.scene) == view; });
     };
-    brief.optics.can_turn = shows(View::backward);
-    Record start = unfitted_record(brief, options.tuning_error);
-    const twin::Errors known = fitted_errors(brief.optics, brief.records);
+    context.optics.can_turn = shows(View::backward);
+    Record start = unfitted_record(context, options.tuning_error);
+    const twin::Errors known = fitted_errors(context.optics, context.records);
     start.values.insert(known.begin(), known.end());
-    put(brief, start);
+    put(context, start);
 
     // Without a fit, a registration with the device in has taken up the device's errors, so the other is the truer.
     const std::vector<View> views = known.empty() ? std::vector{View::device_out, View::forward, View::backward}
                                                   : std::vector{View::forward, View::backward, View::device_out};
     StoredFit stored;
-    stored.near = rough_placement(brief, captures, views);
+    stored.near = rough_placement(context, captures, views);
     std::vector<std::string> left_out;
-    add_captures(stored, brief, captures, options, left_out);
+    add_captures(stored, context, captures, options, left_out);
 
-    twin::FitOptions fit_options = options_from(brief);
+    twin::FitOptions fit_options = options_from(context);
     fit_options.free_input = options.free_input;
     fit_options.between_steps = options.check_running;
     if (std::ranges::none_of(captures, [](const StoredCapture& capture) { return capture.held_out.has_value(); }))
-        twin::hold_out(brief.optics.design, stored.captures, fit_options);
+        twin::hold_out(context.optics.design, stored.captures, fit_options);
 
-    const auto bare = best_sight(brief, captures, View::device_out);
+    const auto bare = best_snapshot(context, captures, View::device_out);
     // The device may have been turned round, and its object moved, since the frame without it was taken.
     if (bare && shows(View::forward) && !bare->first.scene.distance && !options.free_input) {
         try {
-            if (known.empty()) fit_options.guesses = guesses_from(brief, bare->first, stored.near);
-            stored.add(brief, bare->first, View::forward);
+            if (known.empty()) fit_options.guesses = guesses_from(context, bare->first, stored.near);
+            stored.add(context, bare->first, View::forward);
             stored.names.push_back(captures[bare->second].name);
             stored.sources.push_back(bare->second);
         } catch (const Error& error) {
@@ -275,7 +280,7 @@ StoredFit fit_stored(Brief brief, std::span<const StoredCapture> captures, const
             left_out.push_back(fmt::format("{} is left out, because {}", captures[bare->second].name, error.problem()));
         }
     }
-    stored.run(brief, fit_options);
+    stored.run(context, fit_options);
 
     if (left_out.size() > most_named + 1) {
         left_out[most_named] = fmt::format("{} more captures are left out", left_out.size() - most_named);
@@ -286,7 +291,7 @@ StoredFit fit_stored(Brief brief, std::span<const StoredCapture> captures, const
         stored.store_pictures(stored.records.emplace_back(
             Record{.subject = {std::string(unexplained_kind), ""}, .summary = *stored.fit.unexplained}));
     } else {
-        add_records(stored, brief, captures, options, bare ? std::optional(bare->first) : std::nullopt);
+        add_records(stored, context, captures, options, bare ? std::optional(bare->first) : std::nullopt);
     }
     return stored;
 }

@@ -19,8 +19,8 @@ struct StoredFit : BenchFit {
     std::vector<Record> records;
 };
 
-/// Fits the twin to captures that were taken already, starting from the records of `brief`. Of very many it takes an
+/// Fits the twin to captures that were taken already, starting from the records of `context`. Of very many it takes an
 /// even sample. Those that cannot be used are named among the ambiguities.
-StoredFit fit_stored(Brief brief, std::span<const StoredCapture> captures, const StoredFitOptions& options);
+StoredFit fit_stored(Context context, std::span<const StoredCapture> captures, const StoredFitOptions& options);
 
 }  // namespace lightbench::calibration

@@ -18,14 +18,14 @@ namespace {
 constexpr std::size_t held_out_objects = 3;
 constexpr double least_held_out_pcc = 0.9;
 
-std::vector<Scene> held_out_scenes(const Brief& brief) {
+std::vector<Scene> held_out_scenes(const Context& context) {
     std::vector<std::string> objects;
-    for (const auto& [name, image] : brief.optics.objects) {
-        if (name != brief.optics.calibration_object && pcc(image.values(), image.values())) objects.push_back(name);
+    for (const auto& [name, image] : context.optics.objects) {
+        if (name != context.optics.calibration_object && pcc(image.values(), image.values())) objects.push_back(name);
     }
     if (objects.empty())
         throw unsound("the fit cannot be tested without a second object", "Add one to 'selectors.object'");
-    std::vector<Length> lines = rising_lines(brief);
+    std::vector<Length> lines = rising_lines(context);
     if (lines.size() > 2) lines = {lines.begin() + 1, lines.end() - 1};
     std::vector<Scene> scenes;
     const std::size_t count = std::min(objects.size(), held_out_objects);
@@ -38,17 +38,17 @@ std::vector<Scene> held_out_scenes(const Brief& brief) {
 }
 
 /// The mean of each score over `scenes`.
-std::map<std::string, double> mean_scores(const Brief& brief, Rig& rig, const std::vector<Scene>& scenes) {
-    const Comparer comparer(brief.optics, brief.records, brief.twin);
+std::map<std::string, double> mean_scores(const Context& context, Rig& rig, const std::vector<Scene>& scenes) {
+    const Comparer comparer(context.optics, context.records, context.twin);
     const auto frames_of = [&](const Scene& scene) {
-        return rig.measure({.scene = scene, .trim = trim_for(brief.optics, brief.records, scene)});
+        return rig.measure({.scene = scene, .trim = trim_for(context.optics, context.records, scene)});
     };
     std::map<std::string, double> means;
     for (const Scene& scene : scenes) {
         Scene bare = scene;
         bare.device_in = false;
         const Signals reference =
-            brief.optics.can_take_out && !scene.backward ? comparer.signals(bare, frames_of(bare), {}) : Signals();
+            context.optics.can_take_out && !scene.backward ? comparer.signals(bare, frames_of(bare), {}) : Signals();
         for (const auto& [name, score] : comparer.compare(scene, frames_of(scene), {}, reference).scores)
             means[name] += score / static_cast<double>(scenes.size());
     }
@@ -118,33 +118,34 @@ void add_remedies(const Optics& optics, const twin::Errors& errors, const Judge&
 
 }  // namespace
 
-void add_budget(const Brief& brief, const Judge& judge, const std::map<std::string, double>& captured, Record& record) {
+void add_budget(const Context& context, const Judge& judge, const std::map<std::string, double>& captured,
+                Record& record) {
     const auto score = [&](const char* name) { return captured.contains(name) ? captured.at(name) : NAN; };
     record.values["pcc_capture"] = score("pcc_capture_object");
     record.values["pcc_fitted"] = score("pcc_twin_object");
     record.values["efficiency_capture"] = score("efficiency_capture");
     record.values["efficiency_fitted"] = score("efficiency_twin");
-    const twin::Errors errors = fitted_errors(brief.optics, brief.records);
+    const twin::Errors errors = fitted_errors(context.optics, context.records);
     record.values["pcc_design"] = judge({}).pcc;
     record.values["efficiency_design"] = judge({}).efficiency;
     std::vector<std::string> findings = add_costs(errors, judge, record);
-    add_remedies(brief.optics, errors, judge, record);
+    add_remedies(context.optics, errors, judge, record);
     findings.push_back(record.summary);
     std::ranges::move(budget_verdicts(record.values), std::back_inserter(findings));
     record.summary = fmt::format("{}", fmt::join(findings, "; "));
 }
 
-Judge judge_for(const Brief& brief, std::function<void()> between_scores) {
-    return judge_for(brief, held_out_scenes(brief), std::move(between_scores));
+Judge judge_for(const Context& context, std::function<void()> between_scores) {
+    return judge_for(context, held_out_scenes(context), std::move(between_scores));
 }
 
-Judge judge_for(const Brief& brief, std::span<const Scene> scenes, std::function<void()> between_scores) {
+Judge judge_for(const Context& context, std::span<const Scene> scenes, std::function<void()> between_scores) {
     std::vector<Judge::Case> cases;
     for (const Scene& scene : scenes) {
-        cases.push_back({brief.optics.objects.at(scene.object),
-                         light_at(brief.optics, brief.records, scene.lines[0].wavelength).wavelength});
+        cases.push_back({context.optics.objects.at(scene.object),
+                         light_at(context.optics, context.records, scene.lines[0].wavelength).wavelength});
     }
-    return {brief.optics.design, std::move(cases), brief.twin, std::move(between_scores)};
+    return {context.optics.design, std::move(cases), context.twin, std::move(between_scores)};
 }
 
 bool is_imager(const Optics& optics) {
@@ -160,13 +161,13 @@ bool has_stage_for(const Optics& optics, const ErrorGroup& group) {
                 .empty();
 }
 
-void appraise(const Brief& brief, Rig& rig, Record& record) {
-    std::vector<Scene> scenes = held_out_scenes(brief);
-    std::map<std::string, double> forward = mean_scores(brief, rig, scenes);
+void appraise(const Context& context, Rig& rig, Record& record) {
+    std::vector<Scene> scenes = held_out_scenes(context);
+    std::map<std::string, double> forward = mean_scores(context, rig, scenes);
     std::map<std::string, double> backward = forward;
-    if (brief.optics.can_turn) {
+    if (context.optics.can_turn) {
         scenes.front().backward = true;
-        backward = mean_scores(brief, rig, {scenes.front()});
+        backward = mean_scores(context, rig, {scenes.front()});
     }
     rig.rest("");
     auto& values = record.values;
@@ -182,7 +183,7 @@ void appraise(const Brief& brief, Rig& rig, Record& record) {
     }
     record.summary =
         fmt::format("held-out PCC with the twin {:.3f}, and {:.3f} at sensor resolution", on_field, on_sensor);
-    add_budget(brief, judge_for(brief, [&] { rig.check_running(); }), forward, record);
+    add_budget(context, judge_for(context, [&] { rig.check_running(); }), forward, record);
 }
 
 }  // namespace lightbench::calibration

@@ -23,10 +23,10 @@ struct Response {
     double strongest() const { return std::ranges::max(rates); }
 };
 
-std::vector<Length> lines_of(const Brief& brief) {
-    if (brief.optics.sensor.mosaic == Mosaic::mono) return {};
-    std::vector<Length> lines = brief.wavelengths;
-    lines.insert(lines.end(), brief.optics.primaries.begin(), brief.optics.primaries.end());
+std::vector<Length> lines_of(const Context& context) {
+    if (context.optics.sensor.mosaic == Mosaic::mono) return {};
+    std::vector<Length> lines = context.wavelengths;
+    lines.insert(lines.end(), context.optics.primaries.begin(), context.optics.primaries.end());
     std::ranges::sort(lines);
     lines.erase(std::ranges::unique(lines, {}, colour_subject).begin(), lines.end());
     return lines;
@@ -47,9 +47,9 @@ std::array<Planes, 2> bright_and_dim(const Image& rates, Mosaic mosaic) {
 }
 
 /// The device is taken out where possible, since the planes sample its speckle unevenly.
-Response measure_response(const Brief& brief, Rig& rig, std::span<const Length> lines) {
-    const Image rates = measure_light(brief, rig, {.scene = calibration_scene(brief, lines, true)}).rates;
-    const Mosaic mosaic = brief.optics.sensor.mosaic;
+Response measure_response(const Context& context, Rig& rig, std::span<const Length> lines) {
+    const Image rates = measure_light(context, rig, {.scene = calibration_scene(context, lines, true)}).rates;
+    const Mosaic mosaic = context.optics.sensor.mosaic;
     Response response{plane_means(rates, mosaic), {}};
     const auto strongest = std::ranges::max_element(response.rates) - response.rates.begin();
     // The scatter among bands of the frame covers uneven sampling as well as noise.
@@ -86,13 +86,13 @@ void check_mosaic(Length line, const Response& response, Mosaic mosaic) {
 }
 
 /// The primaries, lit together, must give the sum of what they give alone.
-void check_primaries(const Brief& brief, Rig& rig, const std::map<Subject, Response>& responses, Record& record) {
-    const std::vector<Length>& primaries = brief.optics.primaries;
+void check_primaries(const Context& context, Rig& rig, const std::map<Subject, Response>& responses, Record& record) {
+    const std::vector<Length>& primaries = context.optics.primaries;
     std::vector<Planes> alone;
     alone.reserve(primaries.size());
     for (const Length line : primaries) alone.push_back(responses.at(colour_subject(line)).rates);
     const ColourMatrix matrix = unmixing_matrix(alone, primaries);
-    const Response together = measure_response(brief, rig, primaries);
+    const Response together = measure_response(context, rig, primaries);
     double additivity = 0;
     for (std::size_t plane = 0; plane < 4; ++plane) {
         double sum = 0;
@@ -115,31 +115,31 @@ void check_primaries(const Brief& brief, Rig& rig, const std::map<Subject, Respo
                                  condition_number(alone), 100 * additivity);
 }
 
-bool has_primaries(const Brief& brief) {
-    return brief.optics.primaries.size() > 1 && brief.optics.sensor.mosaic != Mosaic::mono;
+bool has_primaries(const Context& context) {
+    return context.optics.primaries.size() > 1 && context.optics.sensor.mosaic != Mosaic::mono;
 }
 
-Subject primaries_subject(const Brief& brief) { return {"colour", listed(brief.optics.primaries)}; }
+Subject primaries_subject(const Context& context) { return {"colour", listed(context.optics.primaries)}; }
 
-std::vector<Subject> subjects(const Brief& brief) {
+std::vector<Subject> subjects(const Context& context) {
     std::vector<Subject> subjects;
-    for (const Length line : lines_of(brief)) subjects.push_back(colour_subject(line));
-    if (has_primaries(brief)) subjects.push_back(primaries_subject(brief));
+    for (const Length line : lines_of(context)) subjects.push_back(colour_subject(line));
+    if (has_primaries(context)) subjects.push_back(primaries_subject(context));
     return subjects;
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
+std::vector<Record> run(const Context& context, Rig& rig) {
     const auto colour_record = [&](Subject subject) {
-        return new_record(brief, std::move(subject), {"camera.serial", "camera.region", "filter.serial"});
+        return new_record(context, std::move(subject), {"camera.serial", "camera.region", "filter.serial"});
     };
     std::vector<Record> records;
     std::map<Subject, Response> responses;
     Plot plot{"Colour response", "Wavelength (nm)", "Share of the strongest plane", {}, {0, 1}};
     for (const char* name : plane_names) plot.series.push_back({name});
     for (const auto& [plane, style] : {std::pair(0, 1), {1, 2}, {2, 5}, {3, 0}}) plot.series[plane].style = style;
-    for (const Length line : lines_of(brief)) {
-        const Response& response = responses[colour_subject(line)] = measure_response(brief, rig, {&line, 1});
-        check_mosaic(line, response, brief.optics.sensor.mosaic);
+    for (const Length line : lines_of(context)) {
+        const Response& response = responses[colour_subject(line)] = measure_response(context, rig, {&line, 1});
+        check_mosaic(line, response, context.optics.sensor.mosaic);
         Record& record = records.emplace_back(colour_record(colour_subject(line)));
         for (std::size_t plane = 0; plane < 4; ++plane) {
             const double share = record.values[plane_names[plane]] = response.rates[plane] / response.strongest();
@@ -148,8 +148,8 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
             plot.series[plane].points.push_back({line / 1_nm, share});
         }
     }
-    if (has_primaries(brief))
-        check_primaries(brief, rig, responses, records.emplace_back(colour_record(primaries_subject(brief))));
+    if (has_primaries(context))
+        check_primaries(context, rig, responses, records.emplace_back(colour_record(primaries_subject(context))));
     for (Record& record : records) record.plot = to_svg(plot);
     return records;
 }

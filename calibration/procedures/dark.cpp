@@ -21,8 +21,8 @@ struct DarkStack {
     std::vector<double> levels;  ///< The mean of each frame.
 };
 
-DarkStack measure_dark(const Brief& brief, Rig& rig, Duration exposure) {
-    exposure = std::clamp(exposure, brief.optics.shortest_exposure, brief.optics.longest_exposure);
+DarkStack measure_dark(const Context& context, Rig& rig, Duration exposure) {
+    exposure = std::clamp(exposure, context.optics.shortest_exposure, context.optics.longest_exposure);
     const std::vector<Frame> frames = rig.measure({.exposure = exposure, .frames = frames_per_exposure});
     cv::Mat sum = cv::Mat::zeros(mat_of(*frames.front().pixels).size(), CV_32F);
     double squares = 0;
@@ -89,12 +89,12 @@ std::string plot_of(const DarkStack& first, const DarkStack& second) {
     return to_svg(plot);
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const DarkStack first = measure_dark(brief, rig, 100_us);
-    const DarkStack second = measure_dark(brief, rig, 400_ms);
-    const DarkStack middle = measure_dark(brief, rig, (first.exposure + second.exposure) / 2);
-    const DarkStack again = measure_dark(brief, rig, first.exposure);
-    const double full_scale = (1 << brief.optics.sensor.bits) - 1;
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const DarkStack first = measure_dark(context, rig, 100_us);
+    const DarkStack second = measure_dark(context, rig, 400_ms);
+    const DarkStack middle = measure_dark(context, rig, (first.exposure + second.exposure) / 2);
+    const DarkStack again = measure_dark(context, rig, first.exposure);
+    const double full_scale = (1 << context.optics.sensor.bits) - 1;
     const double span = (second.exposure - first.exposure).si();
     const cv::Mat_<float> growth(span > 0 ? cv::Mat(second.mean - first.mean) : cv::Mat(first.mean * 0));
     const double usual_level = median_of({first.mean[0], first.mean.total()});
@@ -125,7 +125,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     cv::Mat_<float> level(first.mean - current * first.exposure.si());
     suppress_noise(level, defects, level_noise);
 
-    Record record = new_record(brief, {"dark", ""}, {"camera.serial", "camera.region", "camera.gain"});
+    Record record = new_record(context, {"dark", ""}, {"camera.serial", "camera.region", "camera.gain"});
     const auto [level_error, current_error] = errors_of(first, middle, second, again, defects);
     record.values = {{"level", cv::mean(level)[0]},    {"level_error", level_error}, {"current", cv::mean(current)[0]},
                      {"current_error", current_error}, {"read_noise", first.noise},  {"hot_pixels", hot}};
@@ -140,6 +140,6 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 
 }  // namespace
 
-const Procedure dark_procedure{"dark", [](const Brief&) { return sole_subject("dark"); }, run};
+const Procedure dark_procedure{"dark", [](const Context&) { return sole_subject("dark"); }, run};
 
 }  // namespace lightbench::calibration

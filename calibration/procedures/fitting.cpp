@@ -82,32 +82,32 @@ std::vector<View> mounted_views(const Optics& optics) {
     return views;
 }
 
-void put(Brief& brief, const Record& record) { brief.records[record.subject] = std::make_shared<Record>(record); }
+void put(Context& context, const Record& record) { context.records[record.subject] = std::make_shared<Record>(record); }
 
-Record unfitted_record(const Brief& brief, Length tuning_error) {
-    Record record = new_record(brief, {"twin", ""}, {"camera.serial", "filter.serial", "design", "mounting"});
+Record unfitted_record(const Context& context, Length tuning_error) {
+    Record record = new_record(context, {"twin", ""}, {"camera.serial", "filter.serial", "design", "mounting"});
     record.values = {{"tuning", 0}, {"tuning_error", tuning_error.si()}, {"tuning_slope", 0}, {"tuning_centre", 0}};
-    if (const Record* tuning = find(brief.records, {"tuning", ""})) record.values = tuning->values;
+    if (const Record* tuning = find(context.records, {"tuning", ""})) record.values = tuning->values;
     for (const bool backward : {false, true}) {
-        const Trim trim = trim_for(brief.optics, brief.records, {.backward = backward});
+        const Trim trim = trim_for(context.optics, context.records, {.backward = backward});
         for (std::size_t stage = 0; stage < trim.size(); ++stage)
             record.values[trim_name(backward, stage)] = trim[stage].si();
     }
     return record;
 }
 
-twin::FitOptions options_from(const Brief& brief) {
-    return {.start = fitted_errors(brief.optics, brief.records),
-            .wavelength_error = Length::from_si(require(brief.records, {"twin", ""}).values.at("tuning_error"))};
+twin::FitOptions options_from(const Context& context) {
+    return {.start = fitted_errors(context.optics, context.records),
+            .wavelength_error = Length::from_si(require(context.records, {"twin", ""}).values.at("tuning_error"))};
 }
 
-std::vector<twin::Errors> guesses_from(const Brief& brief, const Sight& bare, const Placement& near) {
-    const Pose pose = pose_in(brief, bare, near);
+std::vector<twin::Errors> guesses_from(const Context& context, const Snapshot& bare, const Placement& near) {
+    const Pose pose = pose_in(context, bare, near);
     std::vector<twin::Errors> guesses;
     for (const double sensor_share : {0.0, 0.5, 1.0}) {
         for (const double gap_share : {0.0, 0.5, 1.0}) {
             twin::Errors& guess = guesses.emplace_back();
-            for (const View view : mounted_views(brief.optics)) {
+            for (const View view : mounted_views(context.optics)) {
                 const std::string prefix = name_of(view) + ".";
                 guess[prefix + "object.x"] = guess[prefix + "sensor.x"] = (sensor_share - 1) * pose.sensor.x.si();
                 guess[prefix + "object.y"] = guess[prefix + "sensor.y"] = (sensor_share - 1) * pose.sensor.y.si();
@@ -119,19 +119,19 @@ std::vector<twin::Errors> guesses_from(const Brief& brief, const Sight& bare, co
     return guesses;
 }
 
-void BenchFit::add(const Brief& brief, const Sight& sight, View mounted) {
-    twin::Capture& capture = captures.emplace_back(as_capture(brief, sight, near));
+void BenchFit::add(const Context& context, const Snapshot& snapshot, View mounted) {
+    twin::Capture& capture = captures.emplace_back(as_capture(context, snapshot, near));
     capture.mounting = mounting_of(mounted);
-    capture.device_out = !sight.scene.device_in;
-    scenes.push_back(sight.scene);
+    capture.device_out = !snapshot.scene.device_in;
+    scenes.push_back(snapshot.scene);
 }
 
-void BenchFit::run(const Brief& brief, const twin::FitOptions& options) {
-    fit = twin::fit(brief.optics.design, captures, brief.twin, options);
+void BenchFit::run(const Context& context, const twin::FitOptions& options) {
+    fit = twin::fit(context.optics.design, captures, context.twin, options);
     for (std::size_t index = 0; index < captures.size(); ++index) {
         const View view = view_of(scenes[index]);
         if (view == View::device_out || captures[index].held_out || sensor.contains(view)) continue;
-        sensor[view] = place_frame(fit, brief.optics.design.output, captures[index], near);
+        sensor[view] = place_frame(fit, context.optics.design.output, captures[index], near);
         sensor[view].pcc_on_sensor = fit.scores[index].pcc;
     }
 }

@@ -14,18 +14,18 @@ inline constexpr Length usual_tuning_error = 0.5_nm;
 std::vector<View> mounted_views(const Optics& optics);
 
 /// Makes `record` the one of its subject.
-void put(Brief& brief, const Record& record);
+void put(Context& context, const Record& record);
 
 /// A record `twin` with no errors yet: it has the tuning and the stages' trims under which the fit will hold.
 /// `tuning_error` serves where there is no record `tuning`.
-Record unfitted_record(const Brief& brief, Length tuning_error);
+Record unfitted_record(const Context& context, Length tuning_error);
 
-/// For a fit that starts from the record `twin` of `brief`.
-twin::FitOptions options_from(const Brief& brief);
+/// For a fit that starts from the record `twin` of `context`.
+twin::FitOptions options_from(const Context& context);
 
 /// With the device out, a frame shows where the object lies from the sensor, but not which of them is off the
 /// device's axis, nor which gap is wrong. These are the likely ways to share that out.
-std::vector<twin::Errors> guesses_from(const Brief& brief, const Sight& bare, const Placement& near);
+std::vector<twin::Errors> guesses_from(const Context& context, const Snapshot& bare, const Placement& near);
 
 /// One fit, from its frames to what a record keeps of it.
 struct BenchFit {
@@ -36,8 +36,8 @@ struct BenchFit {
     std::map<View, Located> sensor;
 
     /// A frame with the device out belongs to the view that it was `mounted` for, whose object and sensor it shows.
-    void add(const Brief& brief, const Sight& sight, View mounted);
-    void run(const Brief& brief, const twin::FitOptions& options);
+    void add(const Context& context, const Snapshot& snapshot, View mounted);
+    void run(const Context& context, const twin::FitOptions& options);
 
     /// The errors, and what else the twin needs to predict these captures again.
     void store_terms(Record& record) const;

@@ -41,8 +41,8 @@ double variance_of(const cv::Mat& difference) {
     return spread[0] * spread[0] / 2;
 }
 
-Step measure_step(const Brief& brief, Rig& rig, Shot shot, Duration exposure) {
-    shot.exposure = std::clamp(exposure, brief.optics.shortest_exposure, brief.optics.longest_exposure);
+Step measure_step(const Context& context, Rig& rig, Shot shot, Duration exposure) {
+    shot.exposure = std::clamp(exposure, context.optics.shortest_exposure, context.optics.longest_exposure);
     shot.frames = 2;
     const std::vector<Frame> lit = rig.measure(shot);
     const std::vector<Frame> dark = rig.measure({.exposure = shot.exposure, .frames = 2});
@@ -60,7 +60,7 @@ Step measure_step(const Brief& brief, Rig& rig, Shot shot, Duration exposure) {
             cv::Mat(frames[0] - frames[1] - flicker * (level - black)),
             dark_difference,
             variance_of(dark_difference),
-            std::ranges::min(levels_of(*lit[0].pixels, brief.optics.sensor).ceilings)};
+            std::ranges::min(levels_of(*lit[0].pixels, context.optics.sensor).ceilings)};
 }
 
 /// The variance beyond the dark one, against the signal, in the pixels that `within` holds.
@@ -148,12 +148,12 @@ double nonlinearity_of(const std::vector<Step>& steps, const Step& reference, do
     return worst;
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const Shot shot = even_shot(brief);
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const Shot shot = even_shot(context);
     const Duration usual = rig.measure(shot).front().exposure;
     std::vector<Step> steps;
     for (const double factor : {0.1, 0.35, 0.7, 1.0, 1.5, 4.0})
-        steps.push_back(measure_step(brief, rig, shot, factor * usual));
+        steps.push_back(measure_step(context, rig, shot, factor * usual));
     const double ceiling = std::ranges::min(steps, {}, &Step::ceiling).ceiling;
     const std::array curve = transfer_curve(steps, ceiling, {{}, steps[0].level.size()});
 
@@ -181,7 +181,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
                       "Turn off the camera's gamma and automatic gain, and let the source settle");
     }
 
-    Record record = new_record(brief, {"gain", ""}, {"camera.serial", "camera.gain", "camera.bits"});
+    Record record = new_record(context, {"gain", ""}, {"camera.serial", "camera.gain", "camera.bits"});
     const auto [dark_noise, dark_noise_error] = dark_noise_of(steps[0]);
     record.values = {{"gain", gain},
                      {"gain_error", gain_error},
@@ -203,6 +203,6 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 
 }  // namespace
 
-const Procedure gain_procedure{"gain", [](const Brief&) { return sole_subject("gain"); }, run};
+const Procedure gain_procedure{"gain", [](const Context&) { return sole_subject("gain"); }, run};
 
 }  // namespace lightbench::calibration

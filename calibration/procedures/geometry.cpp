@@ -32,8 +32,8 @@ struct StageResponse {
     Parts magnifications;
 };
 
-StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placement& near, Stage stage) {
-    const Optics& optics = brief.optics;
+StageResponse probe_stage(const Context& context, Rig& rig, Shot shot, const Placement& near, Stage stage) {
+    const Optics& optics = context.optics;
     const bool sideways = stage == slide_x || stage == slide_y;
     const Length step = optics.design.input.pitch * optics.design.input.pixels.columns / 30;
     const Length start = (*shot.trim)[stage];
@@ -43,9 +43,9 @@ StageResponse probe_stage(const Brief& brief, Rig& rig, Shot shot, const Placeme
     for (const int steps : {-2, -1, 1, 2, 1}) {
         if (steps == 2 && !sideways) break;
         (*shot.trim)[stage] = start + steps * step;
-        const Sight sight = take_sight(brief, rig, shot);
+        const Snapshot snapshot = take_snapshot(context, rig, shot);
         if (steps == -2) continue;
-        const Pose pose = pose_in(brief, sight, near);
+        const Pose pose = pose_in(context, snapshot, near);
         poses.push_back({-pose.sensor.x, -pose.sensor.y, pose.distance});
         if (sideways) response.magnifications.push_back(pose.magnification);
     }
@@ -97,16 +97,16 @@ double error_of(double (Axes::*figure)() const, const Axes& axes, const Axes& fu
     return noise;
 }
 
-std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
-    const Optics& optics = brief.optics;
+std::vector<Record> run_stage(const Context& context, Rig& rig) {
+    const Optics& optics = context.optics;
     require_slide_stage(optics);
-    Shot shot{scene_in(View::device_out, optics.calibration_object, middle_line(brief))};
-    shot.trim = trim_for(optics, brief.records, shot.scene);
-    const Sight first = take_sight(brief, rig, shot);
+    Shot shot{scene_in(View::device_out, optics.calibration_object, middle_line(context))};
+    shot.trim = trim_for(optics, context.records, shot.scene);
+    const Snapshot first = take_snapshot(context, rig, shot);
     shot.exposure = first.corrected.exposure;
-    const Located located = locate_in(brief, first, std::nullopt);
+    const Located located = locate_in(context, first, std::nullopt);
 
-    Record record = new_record(brief, {"stage", ""}, {"camera.serial", "stages"});
+    Record record = new_record(context, {"stage", ""}, {"camera.serial", "stages"});
     auto& values = record.values;
     Plot plot{
         "Where the object goes for each stage's travel", "x, per unit of travel", "y, per unit of travel", {}, {-1, 1}};
@@ -116,7 +116,7 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
     Parts magnifications;
     for (const Stage stage : {slide_x, slide_y, slide_z, sensor_z}) {
         if (optics.stages[stage].empty()) continue;
-        const auto [slope, lost, next_slope, seen] = probe_stage(brief, rig, shot, located.placement, stage);
+        const auto [slope, lost, next_slope, seen] = probe_stage(context, rig, shot, located.placement, stage);
         const std::string name = stage_names[stage];
         if (stage >= slide_z) {
             // A focus stage knows its own scale better than a defocused image does.
@@ -165,25 +165,28 @@ std::vector<Record> run_stage(const Brief& brief, Rig& rig) {
     return {std::move(record)};
 }
 
-std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
-    const Optics& optics = brief.optics;
+std::vector<Record> run_slide(const Context& context, Rig& rig) {
+    const Optics& optics = context.optics;
     require_slide_stage(optics);
-    require(brief.records, {"stage", ""});
-    const Trim trim = trim_for(optics, brief.records, {});
-    const auto sight_of = [&](const std::string& object) {
-        return take_sight(brief, rig, {.scene = scene_in(View::device_out, object, middle_line(brief)), .trim = trim});
+    require(context.records, {"stage", ""});
+    const Trim trim = trim_for(optics, context.records, {});
+    const auto snapshot_of = [&](const std::string& object) {
+        return take_snapshot(context, rig,
+                             {.scene = scene_in(View::device_out, object, middle_line(context)), .trim = trim});
     };
-    const Sight first = sight_of(optics.calibration_object);
-    const Placement rough = locate_in(brief, first, std::nullopt).placement;
+    const Snapshot first = snapshot_of(optics.calibration_object);
+    const Placement rough = locate_in(context, first, std::nullopt).placement;
     // Against a twin of another size or focus, each shadow would seem to lie where its own brightest fringes pull it.
-    const Pose pose = pose_in(brief, first, rough);
+    const Pose pose = pose_in(context, first, rough);
     const double magnification = std::isfinite(pose.magnification.error) ? pose.magnification.value : 1;
-    Brief fitted = brief;
+    Context fitted = context;
     fitted.optics.design = twin::with_errors(optics.design, pose.of_shadow, twin::Mounting::forward);
-    const auto place = [&](const Sight& sight) { return locate_in(fitted, sight, rough.orientation).placement; };
+    const auto place = [&](const Snapshot& snapshot) {
+        return locate_in(fitted, snapshot, rough.orientation).placement;
+    };
     const Placement reference = place(first);
 
-    Record record = new_record(brief, {"slide", ""}, {"mounting", "stages"});
+    Record record = new_record(context, {"slide", ""}, {"mounting", "stages"});
     std::vector<std::vector<double>> rows;
     std::array<std::vector<double>, 2> corrections;
     Plot plot{"Correction of each object's place",
@@ -199,11 +202,11 @@ std::vector<Record> run_slide(const Brief& brief, Rig& rig) {
         const bool is_reference = object == optics.calibration_object;
         if ((index++ % stride != 0 && !is_reference) || std::ranges::max(optics.objects.at(object).values()) == 0)
             continue;
-        const Placement found = is_reference ? reference : place(sight_of(object));
+        const Placement found = is_reference ? reference : place(snapshot_of(object));
         // An object may be turned on the slide, so its centre is compared along the reference's axes.
         const twin::Offset seen = turned(found.offset, reference.rotation - found.rotation);
-        const Trim travel = travel_for(brief.records, {.object = {(seen.x - reference.offset.x) / magnification,
-                                                                  (seen.y - reference.offset.y) / magnification}});
+        const Trim travel = travel_for(context.records, {.object = {(seen.x - reference.offset.x) / magnification,
+                                                                    (seen.y - reference.offset.y) / magnification}});
         rows.push_back({1, (position.x - origin.x) / 1_mm, (position.y - origin.y) / 1_mm});
         record.values.insert(
             {{"object." + object + ".at_x", position.x.si()}, {"object." + object + ".at_y", position.y.si()}});
@@ -248,10 +251,10 @@ Trim travel_for(const Records& records, const Move& move) {
             sense("gap_per_z") * move.object_gap, sense("gap_per_sensor") * move.sensor_gap};
 }
 
-Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near) {
-    const twin::Capture capture = as_capture(brief, sight, near);
-    const twin::Design bare = design_for(brief.optics, brief.records, View::device_out);
-    const twin::Fit fit = twin::fit(bare, {&capture, 1}, brief.twin);
+Pose pose_in(const Context& context, const Snapshot& snapshot, const Placement& near) {
+    const twin::Capture capture = as_capture(context, snapshot, near);
+    const twin::Design bare = design_for(context.optics, context.records, View::device_out);
+    const twin::Fit fit = twin::fit(bare, {&capture, 1}, context.twin);
     if (fit.unexplained)
         throw unsound("with the device out, " + *fit.unexplained,
                       "Check the calibration object, the wavelength and the design's gaps");
@@ -265,15 +268,15 @@ Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near) {
         if (term.is_sensor_place()) of_shadow.erase(term.name);
     }
     return {{near.offset.x + length("forward.sensor.x"), near.offset.y + length("forward.sensor.y")},
-            distance - twin::without_device(brief.optics.design).gap(0).length,
+            distance - twin::without_device(context.optics.design).gap(0).length,
             {1 + (bare.illumination.curvature.si() + errors.at("beam.curvature")) * distance.si(),
              curvature != fit.terms.end() ? curvature->margin / 1.96 * distance.si() : HUGE_VAL},
             std::move(of_shadow)};
 }
 
 const Procedure stage_procedure{
-    "stage", [](const Brief& brief) { return sole_subject("stage", has_slide_stage(brief.optics)); }, run_stage};
+    "stage", [](const Context& context) { return sole_subject("stage", has_slide_stage(context.optics)); }, run_stage};
 const Procedure slide_procedure{
-    "slide", [](const Brief& brief) { return sole_subject("slide", has_slide_stage(brief.optics)); }, run_slide};
+    "slide", [](const Context& context) { return sole_subject("slide", has_slide_stage(context.optics)); }, run_slide};
 
 }  // namespace lightbench::calibration

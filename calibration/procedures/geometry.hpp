@@ -24,6 +24,6 @@ struct Pose {
     twin::Errors of_shadow;  ///< The fitted terms that change how the shadow looks, and do not just move it.
 };
 
-Pose pose_in(const Brief& brief, const Sight& sight, const Placement& near);
+Pose pose_in(const Context& context, const Snapshot& snapshot, const Placement& near);
 
 }  // namespace lightbench::calibration

@@ -31,8 +31,8 @@ Positions moved(Positions positions, const Stride& stride, double times) {
 
 class Aligner {
 public:
-    Aligner(const Brief& brief, Rig& rig, const TaskOptics& task)
-        : brief_(brief), rig_(rig), task_(task), at_(task.positions) {}
+    Aligner(const Context& context, Rig& rig, const TaskOptics& task)
+        : context_(context), rig_(rig), task_(task), at_(task.positions) {}
 
     /// The records `layers` and `regions`.
     std::array<Record, 2> align() {
@@ -45,9 +45,9 @@ public:
         double largest = HUGE_VAL;
         for (int round = 0; round < 2 || (round < most_rounds && largest > 0.15); ++round) {
             if (round < 2) {
-                const Sight sight = sight_at(at_);
-                orientation = orientation_in(sight);
-                const Angle rotation = locate_task(brief_, task_, sight, orientation).placement.rotation;
+                const Snapshot snapshot = snapshot_at(at_);
+                orientation = orientation_in(snapshot);
+                const Angle rotation = locate_task(context_, task_, snapshot, orientation).placement.rotation;
                 resemblance_.emplace(prediction(rotation), binning_for(256), std::span(&*orientation, 1));
             }
             if (round == 0) strides = choose_strides();
@@ -55,9 +55,9 @@ public:
             for (const Stride& stride : strides) largest = std::max(largest, climb(stride));
         }
         const std::vector<std::array<Image, 2>> sides = frames_either_side(strides);
-        const Sight aligned = sight_at(at_);
-        const Located located = locate_task(brief_, task_, aligned, orientation);
-        Record regions = regions_record(brief_, task_, located);
+        const Snapshot aligned = snapshot_at(at_);
+        const Located located = locate_task(context_, task_, aligned, orientation);
+        Record regions = regions_record(context_, task_, located);
         if (largest > 0.5)
             throw unsound("the layers' best place keeps moving",
                           "Check the stages' backlash, and let the bench settle");
@@ -65,37 +65,37 @@ public:
     }
 
 private:
-    Sight sight_at(const Positions& positions) { return sight_of_task(brief_, rig_, task_, positions); }
+    Snapshot snapshot_at(const Positions& positions) { return snapshot_of_task(context_, rig_, task_, positions); }
 
     /// On the sensor's pixels, upright.
     Image prediction(Angle rotation) const {
-        const Optics& optics = brief_.optics;
+        const Optics& optics = context_.optics;
         twin::Design design = task_.design;
         const double scale = design.output.pitch / optics.sensor.pitch;
         design.output.pixels = {static_cast<int>(design.output.pixels.rows * scale),
                                 static_cast<int>(design.output.pixels.columns * scale)};
         design.output.pitch = optics.sensor.pitch;
         design.output.rotation += rotation;
-        return brief_.twin.simulate(design, object_named(optics, optics.calibration_object),
-                                    light_at(optics, brief_.records, middle_line(brief_)));
+        return context_.twin.simulate(design, object_named(optics, optics.calibration_object),
+                                      light_at(optics, context_.records, middle_line(context_)));
     }
 
     int binning_for(int most_bins) const {
         const twin::OutputPlane& field = task_.design.output;
         const double pixels =
-            std::max(field.pixels.rows, field.pixels.columns) * (field.pitch / brief_.optics.sensor.pitch);
+            std::max(field.pixels.rows, field.pixels.columns) * (field.pitch / context_.optics.sensor.pitch);
         return static_cast<int>(std::ceil(pixels / most_bins));
     }
 
-    Image grey_of(const Sight& sight) const {
-        const Length line = middle_line(brief_);
-        const ColourMatrix weights = unmixing_matrix({&sight.response, 1}, {&line, 1});
-        return channels_of(sight.corrected.rates, brief_.optics.sensor.mosaic, weights).front();
+    Image grey_of(const Snapshot& snapshot) const {
+        const Length line = middle_line(context_);
+        const ColourMatrix weights = unmixing_matrix({&snapshot.response, 1}, {&line, 1});
+        return channels_of(snapshot.corrected.rates, context_.optics.sensor.mosaic, weights).front();
     }
 
     /// A row of regions looks much the same in a mirror, until the layers are nearly in place.
-    Orientation orientation_in(const Sight& sight) const {
-        const Image frame = grey_of(sight);
+    Orientation orientation_in(const Snapshot& snapshot) const {
+        const Image frame = grey_of(snapshot);
         std::pair<double, Orientation> best(-HUGE_VAL, {});
         for (const Angle rotation : {0_deg, -3_deg, 3_deg}) {
             const Image turned = prediction(rotation);
@@ -108,17 +108,17 @@ private:
     }
 
     double score(const Positions& positions) {
-        const double value = resemblance_->of(grey_of(sight_at(positions)));
+        const double value = resemblance_->of(grey_of(snapshot_at(positions)));
         history_.points.push_back({static_cast<double>(history_.points.size() + 1), value});
         return value;
     }
 
     /// Empty where the layer has no such stage.
-    const std::string& stage_of(int layer, Stage along) const { return brief_.optics.layer_stages[layer][along]; }
+    const std::string& stage_of(int layer, Stage along) const { return context_.optics.layer_stages[layer][along]; }
 
     /// Goes to the best of a grid over the whole reach, since a layer that is a few features off shows no slope.
     void scan(int layer) {
-        const Length reach = brief_.optics.layer_reach;
+        const Length reach = context_.optics.layer_reach;
         const int steps = static_cast<int>(std::ceil(reach / (1.5 * task_.design.layer(layer).pitch)));
         if (steps > most_scan_steps) {
             throw unsound(
@@ -151,7 +151,7 @@ private:
             const Length pitch = task_.design.layer(layer).pitch;
             for (const Stage along : {slide_x, slide_y, slide_z}) {
                 if (stage_of(layer, along).empty()) continue;
-                const Length length = along == slide_z ? pitch * (pitch / middle_line(brief_)) : pitch / 2;
+                const Length length = along == slide_z ? pitch * (pitch / middle_line(context_)) : pitch / 2;
                 strides.push_back({{stage_of(layer, along), length}});
             }
         }
@@ -189,7 +189,8 @@ private:
         std::vector<std::array<Image, 2>> frames;
         frames.reserve(strides.size());
         for (const Stride& stride : strides)
-            frames.push_back({grey_of(sight_at(moved(at_, stride, -1))), grey_of(sight_at(moved(at_, stride, 1)))});
+            frames.push_back(
+                {grey_of(snapshot_at(moved(at_, stride, -1))), grey_of(snapshot_at(moved(at_, stride, 1)))});
         return frames;
     }
 
@@ -228,7 +229,7 @@ private:
 
     Record record(const Positions& errors) {
         Record record;
-        assign_to_task(record, brief_, "layers", task_);
+        assign_to_task(record, context_, "layers", task_);
         std::vector<std::string> moves;
         for (const auto& [stage, position] : at_) {
             record.values[stage] = position;
@@ -240,7 +241,7 @@ private:
         return record;
     }
 
-    const Brief& brief_;
+    const Context& context_;
     Rig& rig_;
     const TaskOptics& task_;
     Positions at_;
@@ -248,15 +249,15 @@ private:
     Series history_{"", {}, Series::Marks::line};
 };
 
-std::vector<Subject> subjects(const Brief& brief) {
-    return brief.optics.layer_stages.empty() ? std::vector<Subject>() : subject_for_each_task(brief, "layers");
+std::vector<Subject> subjects(const Context& context) {
+    return context.optics.layer_stages.empty() ? std::vector<Subject>() : subject_for_each_task(context, "layers");
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    require_key(!subjects(brief).empty(), "optics.layers", "a classifier whose layers stand on stages");
+std::vector<Record> run(const Context& context, Rig& rig) {
+    require_key(!subjects(context).empty(), "optics.layers", "a classifier whose layers stand on stages");
     std::vector<Record> records;
-    for (const TaskOptics* task : tasks_to_do(brief, "layers"))
-        std::ranges::move(Aligner(brief, rig, *task).align(), std::back_inserter(records));
+    for (const TaskOptics* task : tasks_to_do(context, "layers"))
+        std::ranges::move(Aligner(context, rig, *task).align(), std::back_inserter(records));
     return records;
 }
 

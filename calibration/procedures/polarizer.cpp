@@ -72,8 +72,8 @@ std::string plot_of(const std::vector<Reading>& readings, const Malus& fit) {
     return to_svg({"Polarizer", "Angle (deg)", "Share of the brightest", {measured, fitted}, {0}});
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const Optics& optics = brief.optics;
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const Optics& optics = context.optics;
     require_key(!optics.polarizer.empty(), "optics.polarizer", "a polarizer on a rotary stage");
     const auto [lowest, highest] = optics.polarizer_range;
     // Over a full turn, a wedge and an eccentric mount cancel.
@@ -82,9 +82,9 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     const Angle span = std::min(highest - lowest, has_full_turn ? 345_deg : 165_deg);
     if (span < 60_deg) throw unsound("the polarizer may turn by less than 60 degrees", "Widen its limits");
     const Angle first = std::max(lowest, std::min(0_deg, highest - span));
-    const Length line = middle_line(brief);
-    Shot shot{calibration_scene(brief, {&line, 1}, true)};
-    shot.exposure = measure_light(brief, rig, shot).exposure;
+    const Length line = middle_line(context);
+    Shot shot{calibration_scene(context, {&line, 1}, true)};
+    shot.exposure = measure_light(context, rig, shot).exposure;
 
     std::vector<Reading> readings;
     for (int step = 0; step < angles; ++step) {
@@ -93,7 +93,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         const int index = going_up ? 2 * step : 2 * (angles - step) - 1;
         const Angle angle = std::min(highest, first + span * index / (angles - 1));
         shot.settings[optics.polarizer] = angle.si();
-        readings.push_back({angle, measure_rate(brief, rig, shot), going_up});
+        readings.push_back({angle, measure_rate(context, rig, shot), going_up});
     }
     const Malus fit = fit_malus(readings, [](const Reading&) { return 1; });
     if (fit.swing < 0.1 * fit.mean || fit.scatter > 0.05 * fit.swing) {
@@ -114,7 +114,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     if (const Angle crossed = from_first_on(zero + 90_deg); crossed <= highest) {
         shot.settings[optics.polarizer] = crossed.si();
         shot.exposure = std::min(*shot.exposure * 30, optics.longest_exposure);
-        least = measure_rate(brief, rig, shot);
+        least = measure_rate(context, rig, shot);
         floor = 0.1 / shot.exposure->si();
     }
     // Left crossed, it would darken whatever comes next.
@@ -124,7 +124,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 
     const double extinction = (fit.mean + fit.swing) / std::max(least, floor);
 
-    Record record = new_record(brief, {"polarizer", ""}, {"source.serial", "filter.serial", "polarizer.serial"});
+    Record record = new_record(context, {"polarizer", ""}, {"source.serial", "filter.serial", "polarizer.serial"});
     record.values = {{"zero", zero.si()}, {"zero_error", found.error}, {"extinction", extinction}};
     record.summary = fmt::format("brightest at {:.3f} ± {:.3f}°; extinction {}{:.0f} to 1", zero / 1_deg,
                                  found.error / (1_deg).si(), least < floor ? "over " : "", extinction);
@@ -135,6 +135,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 }  // namespace
 
 const Procedure polarizer_procedure{
-    "polarizer", [](const Brief& brief) { return sole_subject("polarizer", !brief.optics.polarizer.empty()); }, run};
+    "polarizer", [](const Context& context) { return sole_subject("polarizer", !context.optics.polarizer.empty()); },
+    run};
 
 }  // namespace lightbench::calibration

@@ -21,29 +21,30 @@ Image table_of(const std::vector<Series::Point>& points) {
     return table;
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const std::string& meter = brief.optics.meter;
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const std::string& meter = context.optics.meter;
     require_key(!meter.empty(), "optics.meter", "a power meter");
     // Room light and the meter's own offset read differently at each wavelength that the meter is told.
-    const auto background_at = [&](Length line) { return rig.read(shot_for_reading(brief, line, 0_percent), meter); };
-    const std::vector<Length> lines = rising_lines(brief);
+    const auto background_at = [&](Length line) { return rig.read(shot_for_reading(context, line, 0_percent), meter); };
+    const std::vector<Length> lines = rising_lines(context);
     // Up and down through the lines, both before and after the amplitudes, so that drift shows.
     std::map<Length, std::vector<double>> powers;
     const auto read_lines = [&] {
         for (std::size_t step = 0; step < 2 * lines.size(); ++step) {
             const Length line = lines[std::min(step, 2 * lines.size() - 1 - step)];
             const double background = background_at(line);
-            const double power = powers[line].emplace_back(rig.read(shot_for_reading(brief, line), meter) - background);
+            const double power =
+                powers[line].emplace_back(rig.read(shot_for_reading(context, line), meter) - background);
             if (power > std::abs(background)) continue;
             throw unsound("the meter sees no light above its background at " + lightbench::to_string(line),
                           "Check the source, and shield the meter");
         }
     };
     read_lines();
-    const Length line = middle_line(brief);
+    const Length line = middle_line(context);
     const double background = background_at(line);
     const auto power_at = [&](double amplitude) {
-        return rig.read(shot_for_reading(brief, line, Fraction::from_si(amplitude)), meter) - background;
+        return rig.read(shot_for_reading(context, line, Fraction::from_si(amplitude)), meter) - background;
     };
     const double full = power_at(1);
     std::vector<Series::Point> by_amplitude{{0, 0}};
@@ -64,7 +65,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         throw unsound(fmt::format("the power changed by {:.1f} % meanwhile", 100 * repeatability),
                       "Let the source settle");
 
-    Record record = new_record(brief, {"power", ""}, {"source.serial", "filter.serial"});
+    Record record = new_record(context, {"power", ""}, {"source.serial", "filter.serial"});
     const auto [weakest, strongest] = std::ranges::minmax(spectrum, {}, &Series::Point::y);
     const std::vector<double>& faint =
         powers.at(lines[std::ranges::min_element(spectrum, {}, &Series::Point::y) - spectrum.begin()]);
@@ -84,6 +85,6 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 }  // namespace
 
 const Procedure power_procedure{
-    "power", [](const Brief& brief) { return sole_subject("power", !brief.optics.meter.empty()); }, run};
+    "power", [](const Context& context) { return sole_subject("power", !context.optics.meter.empty()); }, run};
 
 }  // namespace lightbench::calibration

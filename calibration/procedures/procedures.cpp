@@ -27,15 +27,15 @@ void require_key(bool present, const std::string& key, const std::string& meanin
     if (!present) throw unsound("this calibration needs " + meaning, "Add '" + key + "' to the bench file");
 }
 
-Record new_record(const Brief& brief, Subject subject, std::initializer_list<const char*> conditions) {
+Record new_record(const Context& context, Subject subject, std::initializer_list<const char*> conditions) {
     Record record{.subject = std::move(subject)};
     for (const char* name : conditions) {
-        if (const auto found = brief.conditions.find(name); found != brief.conditions.end())
+        if (const auto found = context.conditions.find(name); found != context.conditions.end())
             record.depends_on.insert(*found);
     }
     // A camera's features can change anything about its frames.
-    const auto features = brief.conditions.find("camera.features");
-    if (features != brief.conditions.end() && record.depends_on.contains("camera.serial"))
+    const auto features = context.conditions.find("camera.features");
+    if (features != context.conditions.end() && record.depends_on.contains("camera.serial"))
         record.depends_on.insert(*features);
     return record;
 }
@@ -44,35 +44,35 @@ Error unsound(std::string problem, std::string remedy) {
     return {Cause::calibration, std::move(problem), std::move(remedy)};
 }
 
-std::vector<Length> rising_lines(const Brief& brief) {
-    std::vector<Length> lines = brief.wavelengths;
+std::vector<Length> rising_lines(const Context& context) {
+    std::vector<Length> lines = context.wavelengths;
     std::ranges::sort(lines);
     lines.erase(std::ranges::unique(lines).begin(), lines.end());
     return lines;
 }
 
-Length middle_line(const Brief& brief) {
-    const std::vector<Length> lines = rising_lines(brief);
+Length middle_line(const Context& context) {
+    const std::vector<Length> lines = rising_lines(context);
     return lines.at((lines.size() - 1) / 2);
 }
 
-Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool bare) {
-    Scene scene{.object = brief.optics.calibration_object, .device_in = !(bare && brief.optics.can_take_out)};
+Scene calibration_scene(const Context& context, std::span<const Length> lines, bool bare) {
+    Scene scene{.object = context.optics.calibration_object, .device_in = !(bare && context.optics.can_take_out)};
     for (const Length line : lines) scene.lines.push_back({line});
     return scene;
 }
 
-Shot shot_for_reading(const Brief& brief, Length line, Fraction amplitude) {
-    Shot shot{calibration_scene(brief, {&line, 1}, true), brief.optics.shortest_exposure};
+Shot shot_for_reading(const Context& context, Length line, Fraction amplitude) {
+    Shot shot{calibration_scene(context, {&line, 1}, true), context.optics.shortest_exposure};
     shot.scene.lines[0].amplitude = amplitude;
     return shot;
 }
 
-Shot even_shot(const Brief& brief) {
-    const Length line = middle_line(brief);
-    const std::vector<Length>& primaries = brief.optics.primaries;
-    return {.scene = calibration_scene(brief, primaries.empty() ? std::span(&line, 1) : primaries, true),
-            .diffuser = brief.optics.has_diffuser};
+Shot even_shot(const Context& context) {
+    const Length line = middle_line(context);
+    const std::vector<Length>& primaries = context.optics.primaries;
+    return {.scene = calibration_scene(context, primaries.empty() ? std::span(&line, 1) : primaries, true),
+            .diffuser = context.optics.has_diffuser};
 }
 
 void require_light(const Corrected& corrected, const Scene& scene) {
@@ -87,17 +87,17 @@ void require_light(const Corrected& corrected, const Scene& scene) {
     }
 }
 
-Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot) {
-    Corrected corrected = Corrector(brief.optics.sensor, brief.records).correct(rig.measure(shot));
+Corrected measure_light(const Context& context, Rig& rig, const Shot& shot) {
+    Corrected corrected = Corrector(context.optics.sensor, context.records).correct(rig.measure(shot));
     refuse_clipping(corrected);
     require_light(corrected, shot.scene);
     return corrected;
 }
 
-double measure_rate(const Brief& brief, Rig& rig, Shot& shot) {
-    const Corrector corrector(brief.optics.sensor, brief.records);
+double measure_rate(const Context& context, Rig& rig, Shot& shot) {
+    const Corrector corrector(context.optics.sensor, context.records);
     Corrected corrected = corrector.correct(rig.measure(shot));
-    while (corrected.clipped > 1e-4 && shot.exposure && *shot.exposure / 2 >= brief.optics.shortest_exposure) {
+    while (corrected.clipped > 1e-4 && shot.exposure && *shot.exposure / 2 >= context.optics.shortest_exposure) {
         shot.exposure = *shot.exposure / 2;
         corrected = corrector.correct(rig.measure(shot));
     }

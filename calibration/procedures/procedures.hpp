@@ -33,34 +33,34 @@ std::vector<Subject> sole_subject(const char* kind, bool applies = true);
 void require_key(bool present, const std::string& key, const std::string& meaning);
 
 /// An empty record that depends on those of `conditions` that the bench has.
-Record new_record(const Brief& brief, Subject subject, std::initializer_list<const char*> conditions);
+Record new_record(const Context& context, Subject subject, std::initializer_list<const char*> conditions);
 
 /// The error of a procedure that has no sound answer.
 Error unsound(std::string problem, std::string remedy);
 
-/// The brief's lines, each once.
-std::vector<Length> rising_lines(const Brief& brief);
-/// The middle one of the brief's lines, for procedures that need only one.
-Length middle_line(const Brief& brief);
+/// The context's lines, each once.
+std::vector<Length> rising_lines(const Context& context);
+/// The middle one of the context's lines, for procedures that need only one.
+Length middle_line(const Context& context);
 
 /// The calibration object under `lines`; if `bare`, with the device out where that is possible.
-Scene calibration_scene(const Brief& brief, std::span<const Length> lines, bool bare);
+Scene calibration_scene(const Context& context, std::span<const Length> lines, bool bare);
 
 /// For reading another instrument, so the camera's frame is as short as can be.
-Shot shot_for_reading(const Brief& brief, Length line, Fraction amplitude = 100_percent);
+Shot shot_for_reading(const Context& context, Length line, Fraction amplitude = 100_percent);
 
 /// The evenest light that the bench gives by itself. It is white if it can be, since one line leaves some planes dim.
 /// A dark shot or a rest takes a diffuser on a stage of its own out again.
-Shot even_shot(const Brief& brief);
+Shot even_shot(const Context& context);
 
 /// Refuses a frame of `scene` that holds no light.
 void require_light(const Corrected& corrected, const Scene& scene);
 
 /// Takes the shot and corrects it. Refuses one that clips, or that holds no light.
-Corrected measure_light(const Brief& brief, Rig& rig, const Shot& shot);
+Corrected measure_light(const Context& context, Rig& rig, const Shot& shot);
 
 /// The mean rate over the frame, however faint. A set exposure is halved for as long as the frame clips.
-double measure_rate(const Brief& brief, Rig& rig, Shot& shot);
+double measure_rate(const Context& context, Rig& rig, Shot& shot);
 
 float median_of(std::span<const float> values);
 

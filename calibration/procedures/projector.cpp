@@ -19,14 +19,14 @@ cv::Point2d centre_of_light(const Image& rates) {
     return centroid_of(cv::max(smooth - peak / 4, 0));
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const Shape mirrors = brief.optics.projector;
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const Shape mirrors = context.optics.projector;
     require_key(mirrors.size() > 0, "optics.projector", "a projector");
     // The spots stay within the part of the projector that the objects use.
-    const Shape field = brief.optics.design.input.pixels;
+    const Shape field = context.optics.design.input.pixels;
     const int reach = std::max(2, std::min({mirrors.rows, mirrors.columns, 2 * field.rows, 2 * field.columns}) / 5);
-    const Length line = middle_line(brief);
-    Shot shot{calibration_scene(brief, {&line, 1}, true)};
+    const Length line = middle_line(context);
+    Shot shot{calibration_scene(context, {&line, 1}, true)};
     std::vector<std::vector<double>> rows;
     std::array<std::vector<double>, 2> seen;
     Series spots{"", {}, Series::Marks::points};
@@ -39,7 +39,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         const auto pattern = std::make_shared<Array2<std::uint8_t>>(mirrors);
         mat_of (*pattern)(cv::Rect(corner, cv::Size(reach, reach))) = 1;
         shot.pattern = pattern;
-        const cv::Point2d centre = centre_of_light(measure_light(brief, rig, shot).rates);
+        const cv::Point2d centre = centre_of_light(measure_light(context, rig, shot).rates);
         rows.push_back({1, corner.x + (reach - mirrors.columns) / 2.0, corner.y + (reach - mirrors.rows) / 2.0});
         seen[0].push_back(centre.x);
         seen[1].push_back(centre.y);
@@ -54,7 +54,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         throw unsound(fmt::format("the spots lie {:.1f} pixels off any even grid", scatter),
                       "Check that the camera sees the middle of the projector");
     }
-    Record record = new_record(brief, {"projector", ""}, {"camera.serial", "camera.region", "mounting"});
+    Record record = new_record(context, {"projector", ""}, {"camera.serial", "camera.region", "mounting"});
     const Angle rotation = Angle::from_si(std::atan2(-x.coefficients[2], y.coefficients[2]));
     const auto error_at = [&](const Regression& fit, const Regression::Row& factors) {
         return fit.error_at(factors, {fit.parts_at(factors, is_outer)}).value_or(0);
@@ -85,6 +85,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 }  // namespace
 
 const Procedure projector_procedure{
-    "projector", [](const Brief& brief) { return sole_subject("projector", brief.optics.projector.size() > 0); }, run};
+    "projector", [](const Context& context) { return sole_subject("projector", context.optics.projector.size() > 0); },
+    run};
 
 }  // namespace lightbench::calibration

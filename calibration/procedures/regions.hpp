@@ -5,19 +5,19 @@
 
 namespace lightbench::calibration {
 
-std::vector<Subject> subject_for_each_task(const Brief& brief, const char* kind);
+std::vector<Subject> subject_for_each_task(const Context& context, const char* kind);
 /// Those that lack the record `kind` or, if none does, all. So nobody is called to swap a part for nothing.
-std::vector<const TaskOptics*> tasks_to_do(const Brief& brief, const char* kind);
+std::vector<const TaskOptics*> tasks_to_do(const Context& context, const char* kind);
 /// Makes `record` the one of this kind for the task, and stale once the task's design or mounting changes.
-void assign_to_task(Record& record, const Brief& brief, const char* kind, const TaskOptics& task);
+void assign_to_task(Record& record, const Context& context, const char* kind, const TaskOptics& task);
 
 /// The calibration object through the task's device, with the layers' stages at `positions`.
-Sight sight_of_task(const Brief& brief, Rig& rig, const TaskOptics& task,
-                    const std::map<std::string, double>& positions);
+Snapshot snapshot_of_task(const Context& context, Rig& rig, const TaskOptics& task,
+                          const std::map<std::string, double>& positions);
 /// It gives the best match, however poor.
-Located locate_task(const Brief& brief, const TaskOptics& task, const Sight& sight,
+Located locate_task(const Context& context, const TaskOptics& task, const Snapshot& snapshot,
                     std::optional<Orientation> orientation);
 /// Refuses a match that is too poor to classify by.
-Record regions_record(const Brief& brief, const TaskOptics& task, const Located& located);
+Record regions_record(const Context& context, const TaskOptics& task, const Located& located);
 
 }  // namespace lightbench::calibration

@@ -28,12 +28,12 @@ void require_asymmetry(const Optics& optics, const std::string& name) {
     }
 }
 
-void require_resemblance(const Sight& sight, const Located& located) {
+void require_resemblance(const Snapshot& snapshot, const Located& located) {
     if (located.pcc_on_field >= least_agreement) return;
     throw unsound(
         fmt::format(
             "the {} capture of '{}' does not resemble the twin's prediction anywhere on the sensor (PCC {:.2f})",
-            name_of(view_of(sight.scene)), sight.scene.object, located.pcc_on_field),
+            name_of(view_of(snapshot.scene)), snapshot.scene.object, located.pcc_on_field),
         "Check the object, the design and how the device is mounted; 'lightbench calibrate twin' copes with larger "
         "errors");
 }
@@ -41,23 +41,23 @@ void require_resemblance(const Sight& sight, const Located& located) {
 /// " ± 0.012", or nothing for an error that is not known.
 std::string plus_minus(double error) { return std::isfinite(error) ? fmt::format(" ± {:.3f}", error) : ""; }
 
-std::vector<Subject> subjects(const Brief& brief) {
+std::vector<Subject> subjects(const Context& context) {
     std::vector<Subject> subjects;
-    if (!brief.optics.tasks.empty()) return subjects;  // Each task has its own, in its record `regions`.
-    for (const View view : views_of(brief.optics)) subjects.push_back(registration_subject(view));
+    if (!context.optics.tasks.empty()) return subjects;  // Each task has its own, in its record `regions`.
+    for (const View view : views_of(context.optics)) subjects.push_back(registration_subject(view));
     return subjects;
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
+std::vector<Record> run(const Context& context, Rig& rig) {
     std::vector<Record> records;
     std::optional<Located> first;
-    for (const View view : views_of(brief.optics)) {
-        const Sight sight =
-            take_sight(brief, rig, {.scene = scene_in(view, brief.optics.calibration_object, middle_line(brief))});
+    for (const View view : views_of(context.optics)) {
+        const Snapshot snapshot = take_snapshot(
+            context, rig, {.scene = scene_in(view, context.optics.calibration_object, middle_line(context))});
         const Located located =
-            first ? register_beside(brief, sight, *first) : register_sight(brief, sight, std::nullopt);
+            first ? register_beside(context, snapshot, *first) : register_snapshot(context, snapshot, std::nullopt);
         if (!first) first = located;
-        records.push_back(registration_record(brief, view, located));
+        records.push_back(registration_record(context, view, located));
     }
     return records;
 }
@@ -76,80 +76,82 @@ Scene scene_in(View view, const std::string& object, Length line) {
     return {object, {{line}}, view == View::backward, view != View::device_out};
 }
 
-Sight take_sight(const Brief& brief, Rig& rig, const Shot& shot) {
-    const Planes response = responses_to(wavelengths_of(shot.scene), brief.optics.sensor.mosaic, brief.records).front();
-    return {shot.scene, measure_light(brief, rig, shot), response};
+Snapshot take_snapshot(const Context& context, Rig& rig, const Shot& shot) {
+    const Planes response =
+        responses_to(wavelengths_of(shot.scene), context.optics.sensor.mosaic, context.records).front();
+    return {shot.scene, measure_light(context, rig, shot), response};
 }
 
-Located best_match(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation,
+Located best_match(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation,
                    std::optional<KnownRotation> rotation) {
-    const Optics& optics = brief.optics;
-    return locate({sight.corrected.rates, optics.sensor, sight.response, design_for(optics, brief.records, sight.scene),
-                   amplitude_for(optics, brief.records, sight.scene.object),
-                   light_at(optics, brief.records, sight.scene.lines.front().wavelength), rotation},
-                  brief.twin, orientation);
+    const Optics& optics = context.optics;
+    return locate({snapshot.corrected.rates, optics.sensor, snapshot.response,
+                   design_for(optics, context.records, snapshot.scene),
+                   amplitude_for(optics, context.records, snapshot.scene.object),
+                   light_at(optics, context.records, snapshot.scene.lines.front().wavelength), rotation},
+                  context.twin, orientation);
 }
 
-Located locate_in(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation) {
-    if (!orientation) require_asymmetry(brief.optics, sight.scene.object);
-    Located located = best_match(brief, sight, orientation);
-    require_resemblance(sight, located);
+Located locate_in(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation) {
+    if (!orientation) require_asymmetry(context.optics, snapshot.scene.object);
+    Located located = best_match(context, snapshot, orientation);
+    require_resemblance(snapshot, located);
     return located;
 }
 
-void require_sound(const Brief& brief, const Sight& sight, const Located& located) {
-    require_resemblance(sight, located);
-    const twin::OutputPlane& field = brief.optics.design.output;
+void require_sound(const Context& context, const Snapshot& snapshot, const Located& located) {
+    require_resemblance(snapshot, located);
+    const twin::OutputPlane& field = context.optics.design.output;
     const Length error = error_at_edge(located, field);
-    const Length most = std::max(field.pitch / 8, brief.optics.sensor.pitch / 2);
+    const Length most = std::max(field.pitch / 8, context.optics.sensor.pitch / 2);
     if (error <= most) return;
     throw unsound(
         fmt::format("the {} capture of '{}' shares too little detail with the twin: it places the field's edge "
                     "to ± {:.2f} um, where scores need {:.2f}",
-                    name_of(view_of(sight.scene)), sight.scene.object, error / 1_um, most / 1_um),
+                    name_of(view_of(snapshot.scene)), snapshot.scene.object, error / 1_um, most / 1_um),
         "Run 'lightbench calibrate twin', which fits the bench's errors and registers too");
 }
 
-Located register_sight(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation) {
-    Located located = locate_in(brief, sight, orientation);
-    require_sound(brief, sight, located);
+Located register_snapshot(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation) {
+    Located located = locate_in(context, snapshot, orientation);
+    require_sound(context, snapshot, located);
     return located;
 }
 
-Located register_beside(const Brief& brief, const Sight& sight, const Located& other) {
-    Located located = best_match(brief, sight, other.placement.orientation,
+Located register_beside(const Context& context, const Snapshot& snapshot, const Located& other) {
+    Located located = best_match(context, snapshot, other.placement.orientation,
                                  KnownRotation{other.placement.rotation, other.rotation_error});
-    require_sound(brief, sight, located);
+    require_sound(context, snapshot, located);
     return located;
 }
 
-twin::Capture as_capture(const Brief& brief, const Sight& sight, const Placement& near) {
-    const Optics& optics = brief.optics;
+twin::Capture as_capture(const Context& context, const Snapshot& snapshot, const Placement& near) {
+    const Optics& optics = context.optics;
     // The light of a focal stack has no bounds, so there the field alone says which pixels count.
-    const bool is_plane = sight.scene.distance && optics.design.layer_count() == 0;
+    const bool is_plane = snapshot.scene.distance && optics.design.layer_count() == 0;
     const FieldMap map = is_plane ? FieldMap(optics.sensor, optics.design.output, near, FieldMap::Margin::none)
                                   : surroundings(optics, near);
     Image response(optics.sensor.shape);
-    add_as_sensed(Image(response.shape(), 1), sight.response, 1, optics.sensor.mosaic, response);
-    mat_of(response).setTo(0, mat_of(sight.corrected.unusable));
+    add_as_sensed(Image(response.shape(), 1), snapshot.response, 1, optics.sensor.mosaic, response);
+    mat_of(response).setTo(0, mat_of(snapshot.corrected.unusable));
     const auto upright_part = [&](const Image& image) {
         return near.orientation.upright(image_of(mat_of(image)(rectangle(map.window()))));
     };
-    const twin::Light light = light_at(optics, brief.records, sight.scene.lines.front().wavelength);
-    return {.amplitude = amplitude_for(optics, brief.records, sight.scene.object),
+    const twin::Light light = light_at(optics, context.records, snapshot.scene.lines.front().wavelength);
+    return {.amplitude = amplitude_for(optics, context.records, snapshot.scene.object),
             .wavelength = light.wavelength,
             .bandwidth = light.bandwidth,
-            .mounting = mounting_of(view_of(sight.scene)),
-            .image = upright_part(sight.corrected.rates),
+            .mounting = mounting_of(view_of(snapshot.scene)),
+            .image = upright_part(snapshot.corrected.rates),
             .response = upright_part(response),
             .sensor = map.sensor_plane(),
-            .distance = sight.scene.distance};
+            .distance = snapshot.scene.distance};
 }
 
-Record registration_record(const Brief& brief, View view, const Located& located) {
-    Record record = new_record(brief, registration_subject(view),
+Record registration_record(const Context& context, View view, const Located& located) {
+    Record record = new_record(context, registration_subject(view),
                                {"camera.serial", "camera.region", "design", "mounting", "filter.serial"});
-    const FieldMap map(brief.optics.sensor, brief.optics.design.output, located.placement);
+    const FieldMap map(context.optics.sensor, context.optics.design.output, located.placement);
     map.require_most();
     const Placement& placement = located.placement;
     placement.store_in(record);

@@ -12,34 +12,34 @@ std::vector<View> views_of(const Optics& optics);
 
 Scene scene_in(View view, const std::string& object, Length line);
 
-/// A frame under one line.
-struct Sight {
+/// A corrected frame under one line, with what it shows.
+struct Snapshot {
     Scene scene;
     Corrected corrected;
     Planes response;
 };
 
-Sight take_sight(const Brief& brief, Rig& rig, const Shot& shot);
+Snapshot take_snapshot(const Context& context, Rig& rig, const Shot& shot);
 
 /// Where the twin's prediction matches the frame best, however badly.
-Located best_match(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation,
+Located best_match(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation,
                    std::optional<KnownRotation> rotation = {});
 
 /// Refuses a frame that the twin's prediction matches nowhere.
-Located locate_in(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation);
+Located locate_in(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation);
 
 /// Refuses a match that is too poor or too unsure to score captures by.
-void require_sound(const Brief& brief, const Sight& sight, const Located& located);
+void require_sound(const Context& context, const Snapshot& snapshot, const Located& located);
 
 /// A match that is sound.
-Located register_sight(const Brief& brief, const Sight& sight, std::optional<Orientation> orientation);
+Located register_snapshot(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation);
 /// Likewise. The `other` view of the same sensor gives its orientation, and a rotation to fall back on.
-Located register_beside(const Brief& brief, const Sight& sight, const Located& other);
+Located register_beside(const Context& context, const Snapshot& snapshot, const Located& other);
 
 /// For the twin's fit, whose sensor terms then count from `near`.
-twin::Capture as_capture(const Brief& brief, const Sight& sight, const Placement& near);
+twin::Capture as_capture(const Context& context, const Snapshot& snapshot, const Placement& near);
 
 /// An error that is not finite is left out.
-Record registration_record(const Brief& brief, View view, const Located& located);
+Record registration_record(const Context& context, View view, const Located& located);
 
 }  // namespace lightbench::calibration

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int longest_lag = 6;
 
-std::vector<Record> run_lag(const Brief& brief, Rig& rig) {
-    Shot lit = even_shot(brief);
+std::vector<Record> run_lag(const Context& context, Rig& rig) {
+    Shot lit = even_shot(context);
     lit.lag = longest_lag;
     const Frame bright = rig.measure(lit).front();
     lit.exposure = bright.exposure;
@@ -27,7 +27,7 @@ std::vector<Record> run_lag(const Brief& brief, Rig& rig) {
         Series& series = plot.series.emplace_back(Series{shot == &dark ? "light off" : "light on"});
         for (const Frame& frame : rig.measure(*shot)) {
             series.points.push_back(
-                {static_cast<double>(series.points.size()), levels_of(*frame.pixels, brief.optics.sensor).mean});
+                {static_cast<double>(series.points.size()), levels_of(*frame.pixels, context.optics.sensor).mean});
         }
     }
     if (lit.diffuser) rig.rest("");
@@ -44,7 +44,7 @@ std::vector<Record> run_lag(const Brief& brief, Rig& rig) {
     if (lag > longest_lag)
         throw unsound("the frames have not settled after six",
                       "Check that the light is steady, and that the camera keeps no queue");
-    Record record = new_record(brief, {"lag", ""}, {"camera.serial"});
+    Record record = new_record(context, {"lag", ""}, {"camera.serial"});
     record.values["frames"] = lag;
     record.summary = lag == 0 ? "the first frame after a change shows it"
                               : fmt::format("{} stale frames follow a change, and are discarded", lag);
@@ -52,11 +52,11 @@ std::vector<Record> run_lag(const Brief& brief, Rig& rig) {
     return {std::move(record)};
 }
 
-std::vector<Record> run_flat(const Brief& brief, Rig& rig) {
-    const Mosaic mosaic = brief.optics.sensor.mosaic;
-    Brief unflattened = brief;
+std::vector<Record> run_flat(const Context& context, Rig& rig) {
+    const Mosaic mosaic = context.optics.sensor.mosaic;
+    Context unflattened = context;
     unflattened.records.erase({"flat", ""});
-    Shot shot = even_shot(brief);
+    Shot shot = even_shot(context);
     shot.frames = 12;
     if (!shot.diffuser) rig.rest("Put the diffuser in the beam");
     std::array<Image, 2> halves;
@@ -83,7 +83,7 @@ std::vector<Record> run_flat(const Brief& brief, Rig& rig) {
         throw unsound(fmt::format("each pixel's gain is uncertain by {:.1f} %", 100 * noise[0]),
                       "Light all three colours, by setting 'primaries'");
 
-    Record record = new_record(brief, {"flat", ""}, {"camera.serial", "camera.region"});
+    Record record = new_record(context, {"flat", ""}, {"camera.serial", "camera.region"});
     record.values = {{"spread", spread[0]}, {"gain_error", noise[0]}, {"defective_pixels", defective}};
     record.summary = fmt::format("pixel gains vary by {:.2f} %, and each is known to {:.2f} %; {} defective pixels",
                                  100 * spread[0], 100 * noise[0], defective);
@@ -99,8 +99,8 @@ std::vector<Record> run_flat(const Brief& brief, Rig& rig) {
 
 }  // namespace
 
-const Procedure lag_procedure{"lag", [](const Brief&) { return sole_subject("lag"); }, run_lag};
+const Procedure lag_procedure{"lag", [](const Context&) { return sole_subject("lag"); }, run_lag};
 const Procedure flat_procedure{
-    "flat", [](const Brief& brief) { return sole_subject("flat", brief.optics.has_diffuser); }, run_flat};
+    "flat", [](const Context& context) { return sole_subject("flat", context.optics.has_diffuser); }, run_flat};
 
 }  // namespace lightbench::calibration

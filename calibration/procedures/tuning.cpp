@@ -30,8 +30,8 @@ struct TuningPoint {
 };
 
 /// The bench's lines, and more in the widest gaps between them.
-std::vector<Length> lines_to_read(const Brief& brief) {
-    std::vector<Length> lines = rising_lines(brief);
+std::vector<Length> lines_to_read(const Context& context) {
+    std::vector<Length> lines = rising_lines(context);
     while (lines.size() > 1 && lines.size() < usual_lines) {
         auto widest = lines.begin() + 1;
         for (auto line = widest; line != lines.end(); ++line) {
@@ -43,10 +43,11 @@ std::vector<Length> lines_to_read(const Brief& brief) {
     return lines;
 }
 
-std::vector<TuningPoint> by_spectrometer(const Brief& brief, Rig& rig) {
+std::vector<TuningPoint> by_spectrometer(const Context& context, Rig& rig) {
     std::vector<TuningPoint> points;
-    for (const Length line : lines_to_read(brief)) {
-        const Length error = Length::from_si(rig.read(shot_for_reading(brief, line), brief.optics.spectrometer)) - line;
+    for (const Length line : lines_to_read(context)) {
+        const Length error =
+            Length::from_si(rig.read(shot_for_reading(context, line), context.optics.spectrometer)) - line;
         points.push_back({line, error});
         if (abs(error) <= largest_error * line) continue;
         throw unsound(
@@ -61,8 +62,8 @@ struct Reading {
     double power;
 };
 
-std::vector<Reading> scan_across(const Brief& brief, Rig& rig, std::size_t filter) {
-    const Optics& optics = brief.optics;
+std::vector<Reading> scan_across(const Context& context, Rig& rig, std::size_t filter) {
+    const Optics& optics = context.optics;
     const Length known = optics.line_filters[filter].wavelength;
     const Length step = std::max(optics.bandwidth / 4, known / 1000);
     const int steps = static_cast<int>((largest_error * known + optics.bandwidth) / step);
@@ -70,7 +71,7 @@ std::vector<Reading> scan_across(const Brief& brief, Rig& rig, std::size_t filte
     for (int index = -steps; index <= steps; ++index) {
         const Length asked = known + index * step;
         if (asked < optics.tuning_range[0] || asked > optics.tuning_range[1]) continue;
-        Shot shot = shot_for_reading(brief, asked);
+        Shot shot = shot_for_reading(context, asked);
         shot.line_filter = filter;
         scan.push_back({asked, rig.read(shot, optics.meter)});
     }
@@ -94,12 +95,12 @@ std::optional<Length> middle_of_peak(const std::vector<Reading>& scan) {
     return (flank(first[-1], first[0]) + flank(end[-1], end[0])) / 2;
 }
 
-std::vector<TuningPoint> by_line_filters(const Brief& brief, Rig& rig) {
+std::vector<TuningPoint> by_line_filters(const Context& context, Rig& rig) {
     std::vector<TuningPoint> points;
-    for (std::size_t index = 0; const auto& [known, by_hand] : brief.optics.line_filters) {
+    for (std::size_t index = 0; const auto& [known, by_hand] : context.optics.line_filters) {
         const std::string name = fmt::format("the {:g} nm filter", known / 1_nm);
         if (by_hand) rig.rest("Put " + name + " in the beam, before the meter");
-        const std::vector<Reading> scan = scan_across(brief, rig, index++);
+        const std::vector<Reading> scan = scan_across(context, rig, index++);
         rig.rest(by_hand ? "Take " + name + " out" : "");
         const std::optional<Length> asked = middle_of_peak(scan);
         if (!asked) {
@@ -125,8 +126,8 @@ Regression polynomial_through(const std::vector<TuningPoint>& points, const Tuni
 
 /// A higher degree must leave a point to spare, and clearly lower the noise, which allows for how few those are.
 int supported_degree(const std::vector<TuningPoint>& points, const TuningCurve& curve) {
-    const int highest =
-        std::min({highest_degree, static_cast<int>(points.size()) - 2, static_cast<int>(2 * curve.half_range / least_span)});
+    const int highest = std::min(
+        {highest_degree, static_cast<int>(points.size()) - 2, static_cast<int>(2 * curve.half_range / least_span)});
     int best = 1;
     double noise = polynomial_through(points, curve, best).noise();
     for (int degree = 2; degree <= highest && noise > least_scatter / 1_nm; ++degree) {
@@ -166,8 +167,8 @@ std::string shape_of(const TuningCurve& curve, int degree) {
                        at(curve.centre + curve.half_range), degree);
 }
 
-Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Length error_of_standard) {
-    const std::vector<Length> lines = rising_lines(brief);
+Record record_of(const Context& context, const std::vector<TuningPoint>& points, Length error_of_standard) {
+    const std::vector<Length> lines = rising_lines(context);
     const auto [bluest, reddest] = std::ranges::minmax(points, {}, &TuningPoint::asked);
     TuningCurve curve{(bluest.asked + reddest.asked) / 2, (reddest.asked - bluest.asked) / 2};
     const Length centre = curve.centre;
@@ -180,7 +181,7 @@ Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Len
     if (fit.scatter > most_scatter / 1_nm) {
         throw unsound(fmt::format("the tuning errors scatter by {:.2f} nm about any curve that {} points support",
                                   fit.scatter, points.size()),
-                      brief.optics.spectrometer.empty()
+                      context.optics.spectrometer.empty()
                           ? "Check each line filter's wavelength. A real tuning curve can need five filters"
                           : "Check that the spectrometer sees one steady line");
     }
@@ -196,32 +197,33 @@ Record record_of(const Brief& brief, const std::vector<TuningPoint>& points, Len
         error = std::max(error, covering_error(error_of_point * magnification, {both_curves}));
     }
 
-    Record record = new_record(brief, {"tuning", ""}, {"filter.serial"});
+    Record record = new_record(context, {"tuning", ""}, {"filter.serial"});
     curve.store_in(record.values);
     record.values["tuning_error"] = error * 1e-9;
     record.summary = fmt::format("the filter passes {:+.2f} ± {:.2f} nm from what is asked at {:.1f} nm, and {}",
                                  fit.coefficients[0], error, centre / 1_nm, shape_of(curve, degree));
-    if (brief.records.contains({"twin", ""}))
+    if (context.records.contains({"twin", ""}))
         record.summary += "; the fitted twin keeps its old tuning until 'lightbench calibrate twin'";
     record.plot = plot_of(points, curve);
     return record;
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const Optics& optics = brief.optics;
-    if (!optics.spectrometer.empty()) return {record_of(brief, by_spectrometer(brief, rig), optics.spectrometer_error)};
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const Optics& optics = context.optics;
+    if (!optics.spectrometer.empty())
+        return {record_of(context, by_spectrometer(context, rig), optics.spectrometer_error)};
     if (optics.line_filters.empty()) {
         throw unsound("this calibration needs a spectrometer, or line filters before a meter",
                       "Add 'optics.spectrometer' or 'optics.line_filters' to the bench file");
     }
-    return {record_of(brief, by_line_filters(brief, rig), optics.line_filter_error)};
+    return {record_of(context, by_line_filters(context, rig), optics.line_filter_error)};
 }
 
 /// `calibrate all` calls no operator.
-std::vector<Subject> subjects(const Brief& brief) {
-    const std::vector<LineFilter>& filters = brief.optics.line_filters;
+std::vector<Subject> subjects(const Context& context) {
+    const std::vector<LineFilter>& filters = context.optics.line_filters;
     const bool has_wheel = !filters.empty() && std::ranges::none_of(filters, &LineFilter::by_hand);
-    return sole_subject("tuning", !brief.optics.spectrometer.empty() || has_wheel);
+    return sole_subject("tuning", !context.optics.spectrometer.empty() || has_wheel);
 }
 
 }  // namespace

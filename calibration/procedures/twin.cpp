@@ -26,81 +26,82 @@ std::string notes_on_the_rest(const std::string& summary, const twin::Fit& fit, 
     return kept;
 }
 
-/// Fits from captures of the calibration object, starting from the record `twin` in `brief`, which holds the stages'
+/// Fits from captures of the calibration object, starting from the record `twin` in `context`, which holds the stages'
 /// trims. Returns the registrations, and last the new record `twin`.
-std::vector<Record> fit_bench(Brief brief, Rig& rig, bool device_is_known) {
-    const Optics& optics = brief.optics;
-    Record record = require(brief.records, {"twin", ""});
-    const auto sight_of = [&](View view, Length line) {
+std::vector<Record> fit_bench(Context context, Rig& rig, bool device_is_known) {
+    const Optics& optics = context.optics;
+    Record record = require(context.records, {"twin", ""});
+    const auto snapshot_of = [&](View view, Length line) {
         const Scene scene = scene_in(view, optics.calibration_object, line);
-        return take_sight(brief, rig, {.scene = scene, .trim = trim_for(optics, brief.records, scene)});
+        return take_snapshot(context, rig, {.scene = scene, .trim = trim_for(optics, context.records, scene)});
     };
     // The two ends of the range, so that the lines between are held out.
-    const auto [bluest, reddest] = std::ranges::minmax(brief.wavelengths);
-    const Sight overview = sight_of(views_of(optics).front(), reddest);
-    const Located rough = locate_in(brief, overview, std::nullopt);
+    const auto [bluest, reddest] = std::ranges::minmax(context.wavelengths);
+    const Snapshot overview = snapshot_of(views_of(optics).front(), reddest);
+    const Located rough = locate_in(context, overview, std::nullopt);
     BenchFit bench{.near = rough.placement};
     for (const View view : mounted_views(optics)) {
-        bench.add(brief, view == view_of(overview.scene) ? overview : sight_of(view, reddest), view);
-        if (bluest != reddest && !device_is_known) bench.add(brief, sight_of(view, bluest), view);
+        bench.add(context, view == view_of(overview.scene) ? overview : snapshot_of(view, reddest), view);
+        if (bluest != reddest && !device_is_known) bench.add(context, snapshot_of(view, bluest), view);
     }
     for (const View view : mounted_views(optics)) {
         if (!optics.can_take_out || device_is_known) break;
-        const Trim trim = trim_for(optics, brief.records, scene_in(view, optics.calibration_object, reddest));
-        const bool has_moved = trim != trim_for(optics, brief.records, overview.scene);
-        bench.add(brief, has_moved ? take_sight(brief, rig, {.scene = overview.scene, .trim = trim}) : overview, view);
+        const Trim trim = trim_for(optics, context.records, scene_in(view, optics.calibration_object, reddest));
+        const bool has_moved = trim != trim_for(optics, context.records, overview.scene);
+        bench.add(context, has_moved ? take_snapshot(context, rig, {.scene = overview.scene, .trim = trim}) : overview,
+                  view);
     }
     rig.rest("");
 
-    twin::FitOptions options = options_from(brief);
+    twin::FitOptions options = options_from(context);
     options.device_is_known = device_is_known;
     options.between_steps = [&] { rig.check_running(); };
-    if (optics.can_take_out && !device_is_known) options.guesses = guesses_from(brief, overview, rough.placement);
-    bench.run(brief, options);
+    if (optics.can_take_out && !device_is_known) options.guesses = guesses_from(context, overview, rough.placement);
+    bench.run(context, options);
     if (bench.fit.unexplained)
         throw unsound(*bench.fit.unexplained,
                       "Check that this device is the design's, which way it faces, and the wavelengths. "
                       "'lightbench calibrate registration' needs no fit");
     bench.store_terms(record);
     bench.store_pictures(record);
-    put(brief, record);
+    put(context, record);
 
     std::vector<Record> records;
     for (const View view : views_of(optics)) {
-        const Located located =
-            view == View::device_out ? locate_in(brief, overview, rough.placement.orientation) : bench.sensor.at(view);
-        put(brief, records.emplace_back(registration_record(brief, view, located)));
+        const Located located = view == View::device_out ? locate_in(context, overview, rough.placement.orientation)
+                                                         : bench.sensor.at(view);
+        put(context, records.emplace_back(registration_record(context, view, located)));
     }
     // What was said of the device still holds, since it was not fitted again.
     const std::string earlier = device_is_known ? notes_on_the_rest(record.summary, bench.fit, options.start) : "";
-    appraise(brief, rig, record);
+    appraise(context, rig, record);
     record.summary += earlier + bench.notes();
     records.push_back(std::move(record));
     return records;
 }
 
-std::vector<Record> run_twin(const Brief& brief, Rig& rig) {
-    if (brief.optics.design.layer_count() == 0)
+std::vector<Record> run_twin(const Context& context, Rig& rig) {
+    if (context.optics.design.layer_count() == 0)
         throw unsound("the design has no layer to fit", "Run 'lightbench calibrate registration'");
-    Brief afresh = brief;
-    put(afresh, unfitted_record(brief, usual_tuning_error));
+    Context afresh = context;
+    put(afresh, unfitted_record(context, usual_tuning_error));
     std::vector<Record> records = fit_bench(std::move(afresh), rig, false);
-    if (!brief.records.contains({"tuning", ""}))
+    if (!context.records.contains({"tuning", ""}))
         records.back().summary.append(note_mark).append(
             "the filter's tuning is not calibrated, and an error in it looks like the same share of every gap");
     return records;
 }
 
-std::vector<Record> run_alignment(const Brief& brief, Rig& rig) {
-    const Optics& optics = brief.optics;
-    const Record& before = require(brief.records, {"twin", ""});
-    require(brief.records, {"stage", ""});
+std::vector<Record> run_alignment(const Context& context, Rig& rig) {
+    const Optics& optics = context.optics;
+    const Record& before = require(context.records, {"twin", ""});
+    require(context.records, {"stage", ""});
     std::vector<twin::ErrorTerm> movable;
     for (const ErrorGroup& group : error_groups(optics.design)) {
         if (has_stage_for(optics, group)) movable.insert(movable.end(), group.terms.begin(), group.terms.end());
     }
-    twin::Errors errors = fitted_errors(optics, brief.records);
-    twin::Errors best = best_place(movable, errors, judge_for(brief));
+    twin::Errors errors = fitted_errors(optics, context.records);
+    twin::Errors best = best_place(movable, errors, judge_for(context));
 
     Record moved = before;
     Record record = before;
@@ -115,14 +116,14 @@ std::vector<Record> run_alignment(const Brief& brief, Rig& rig) {
             return Length::from_si(moved.values[name] - errors[name]);
         };
         const Trim travel = travel_for(
-            brief.records, {{change("object.x"), change("object.y")}, change("object.gap"), change("sensor.gap")});
+            context.records, {{change("object.x"), change("object.y")}, change("object.gap"), change("sensor.gap")});
         for (std::size_t stage = 0; stage < travel.size(); ++stage) {
             moved.values[trim_name(view == View::backward, stage)] += travel[stage].si();
             if (view == View::forward && !optics.stages[stage].empty())
                 moves.push_back(fmt::format("{} by {:+.1f} um", optics.stages[stage], travel[stage] / 1_um));
         }
     }
-    Brief after = brief;
+    Context after = context;
     put(after, moved);
     std::vector<Record> records = fit_bench(std::move(after), rig, true);
     const double was = before.values.at("pcc_capture");
@@ -140,12 +141,12 @@ std::vector<Record> run_alignment(const Brief& brief, Rig& rig) {
 
 }  // namespace
 
-const Procedure twin_procedure{"twin", [](const Brief& brief) { return sole_subject("twin", is_imager(brief.optics)); },
-                               run_twin};
+const Procedure twin_procedure{
+    "twin", [](const Context& context) { return sole_subject("twin", is_imager(context.optics)); }, run_twin};
 const Procedure alignment_procedure{
     "alignment",
-    [](const Brief& brief) {
-        return sole_subject("alignment", is_imager(brief.optics) && !stage_procedure.subjects(brief).empty());
+    [](const Context& context) {
+        return sole_subject("alignment", is_imager(context.optics) && !stage_procedure.subjects(context).empty());
     },
     run_alignment};
 

@@ -23,9 +23,12 @@ using Place = std::complex<double>;
 
 class Survey {
 public:
-    Survey(const Brief& brief, Rig& rig)
-        : brief_(brief), rig_(rig), wafer_(brief.optics.wafer), errors_(fitted_errors(brief.optics, brief.records)) {
-        require(brief.records, {"twin", ""});
+    Survey(const Context& context, Rig& rig)
+        : context_(context),
+          rig_(rig),
+          wafer_(context.optics.wafer),
+          errors_(fitted_errors(context.optics, context.records)) {
+        require(context.records, {"twin", ""});
         const std::size_t axes = wafer_.stages.size();
         response_.assign(axes, Vector(axes));
         origin_ = displacement("in", Vector(axes));
@@ -56,11 +59,11 @@ public:
 
 private:
     Vector displacement(const std::string& copy, const Vector& travel) {
-        Shot shot{scene_in(View::forward, brief_.optics.calibration_object, middle_line(brief_))};
+        Shot shot{scene_in(View::forward, context_.optics.calibration_object, middle_line(context_))};
         for (std::size_t axis = 0; axis < travel.size(); ++axis)
             shot.settings[wafer_.stages[axis]] = wafer_.positions.at(copy)[axis].si() + travel[axis];
-        const Placement near = Placement::from(require(brief_.records, registration_subject(View::forward)));
-        const twin::Capture capture = as_capture(brief_, take_sight(brief_, rig_, shot), near);
+        const Placement near = Placement::from(require(context_.records, registration_subject(View::forward)));
+        const twin::Capture capture = as_capture(context_, take_snapshot(context_, rig_, shot), near);
         twin::FitOptions options{
             .start = errors_, .device_is_known = true, .between_steps = [&] { rig_.check_running(); }};
         for (int x = -2; x <= 2; ++x) {
@@ -70,7 +73,7 @@ private:
                 guess["forward.object.y"] = guess["forward.sensor.y"] = y * probe_step.si();
             }
         }
-        const twin::Fit fit = twin::fit(brief_.optics.design, {&capture, 1}, brief_.twin, options);
+        const twin::Fit fit = twin::fit(context_.optics.design, {&capture, 1}, context_.twin, options);
         if (fit.unexplained) {
             throw unsound(fmt::format("for the copy '{}', {}", copy, *fit.unexplained),
                           "Check its position in the bench file, and that it is of the same design");
@@ -83,7 +86,7 @@ private:
         return seen;
     }
 
-    const Brief& brief_;
+    const Context& context_;
     Rig& rig_;
     const Wafer& wafer_;
     twin::Errors errors_;
@@ -126,8 +129,8 @@ std::optional<double> slope_error(std::vector<Vector> places, Vector corrections
     return covering_error(*error, {{{slope}, {free.coefficients[along]}}});
 }
 
-std::vector<Record> run(const Brief& brief, Rig& rig) {
-    const Wafer& wafer = brief.optics.wafer;
+std::vector<Record> run(const Context& context, Rig& rig) {
+    const Wafer& wafer = context.optics.wafer;
     require_key(!wafer.stages.empty(), "optics.wafer", "the stages that carry the wafer");
     require_key(wafer.positions.size() > 1, "selectors.device", "further choices, for the other copies");
     std::map<std::string, Place> places;
@@ -136,7 +139,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
         places[copy] = {(position[0] - origin[0]).si(), (position[1] - origin[1]).si()};
     }
 
-    Survey survey(brief, rig);
+    Survey survey(context, rig);
     const std::size_t axes = wafer.stages.size();
     std::vector<Place> visited{0};
     std::vector<Vector> rows;
@@ -163,7 +166,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
     }
     if (rows.empty()) throw unsound("every copy has the same position", "Check 'selectors.device'");
 
-    Record record = new_record(brief, {"wafer", ""}, {"mounting", "wafer"});
+    Record record = new_record(context, {"wafer", ""}, {"mounting", "wafer"});
     double scatter = 0;
     for (std::size_t axis = 0; axis < axes; ++axis) {
         const Regression grid(rows, corrections[axis]);
@@ -192,6 +195,7 @@ std::vector<Record> run(const Brief& brief, Rig& rig) {
 }  // namespace
 
 const Procedure wafer_procedure{
-    "wafer", [](const Brief& brief) { return sole_subject("wafer", brief.optics.wafer.positions.size() > 1); }, run};
+    "wafer", [](const Context& context) { return sole_subject("wafer", context.optics.wafer.positions.size() > 1); },
+    run};
 
 }  // namespace lightbench::calibration

@@ -116,18 +116,18 @@ Step step_towards(const cv::Mat_<float>& capture, const cv::Vec3d& at, Predict p
 
 class Matcher {
 public:
-    Matcher(const Sighting& sighting, const twin::Twin& twin)
-        : sighting_(sighting),
-          matrix_(unmixing_matrix({&sighting.response, 1}, {&sighting.light.wavelength, 1})),
-          grey_(channels_of(sighting.rates, sighting.sensor.mosaic, matrix_).front()) {
-        twin::Design design = sighting.design;
+    Matcher(const MatchInput& input, const twin::Twin& twin)
+        : input_(input),
+          matrix_(unmixing_matrix({&input.response, 1}, {&input.light.wavelength, 1})),
+          grey_(channels_of(input.rates, input.sensor.mosaic, matrix_).front()) {
+        twin::Design design = input.design;
         const auto covering = [&](int cells) { return static_cast<int>(cells * (design.output.pitch / pitch())); };
         field_ = {covering(design.output.pixels.rows), covering(design.output.pixels.columns)};
         design.output.pixels = {oversampling * (field_.rows + 2 * spare_pixels),
                                 oversampling * (field_.columns + 2 * spare_pixels)};
         design.output.pitch = pitch() / oversampling;
         // Each value becomes the mean over a sensor pixel that is centred half a fine pixel before it.
-        cv::blur(mat_of(twin.simulate_amplitudes(design, {&sighting.amplitude, 1}, sighting.light).front()), fine_,
+        cv::blur(mat_of(twin.simulate_amplitudes(design, {&input.amplitude, 1}, input.light).front()), fine_,
                  {oversampling, oversampling});
     }
 
@@ -142,8 +142,8 @@ public:
         };
         const Shape shape{field_.rows / binning * binning, field_.columns / binning * binning};
         const int border = std::max(shape.rows, shape.columns) / binning / 2;
-        const std::vector<Angle> rotations = sighting_.rotation ? std::vector{sighting_.rotation->value}
-                                                                : std::vector{0_deg, -4_deg, 4_deg, -8_deg, 8_deg};
+        const std::vector<Angle> rotations =
+            input_.rotation ? std::vector{input_.rotation->value} : std::vector{0_deg, -4_deg, 4_deg, -8_deg, 8_deg};
         Placement best;
         double best_score = -2;
         for (const Orientation& orientation : orientations) {
@@ -175,7 +175,7 @@ public:
             blur = blur > 2 ? blur / 2.7 : 0;
             const auto [finer, coherence] = refine_at(blur, best.placement, may_turn);
             if (coherence >= least_coherence &&
-                error_at_edge(finer, sighting_.design.output) < 1.5 * error_at_edge(best, sighting_.design.output))
+                error_at_edge(finer, input_.design.output) < 1.5 * error_at_edge(best, input_.design.output))
                 best = finer;
         }
         score(best);
@@ -183,7 +183,7 @@ public:
     }
 
 private:
-    Length pitch() const { return sighting_.sensor.pitch; }
+    Length pitch() const { return input_.sensor.pitch; }
 
     /// Gauss-Newton steps on offset, rotation and brightness. Returns the coherence at that scale too.
     std::pair<Located, double> refine_at(double blur, const Placement& anchor, bool may_turn) const {
@@ -221,7 +221,7 @@ private:
 
     /// In the field's own coordinates, as the fine image is.
     FieldMap map_for(const Placement& placement) const {
-        return {sighting_.sensor, {sighting_.design.output.pixels, sighting_.design.output.pitch}, placement};
+        return {input_.sensor, {input_.design.output.pixels, input_.design.output.pitch}, placement};
     }
 
     cv::Mat captured(const FieldMap& map) const { return mat_of(grey_)(rectangle(map.window())); }
@@ -244,8 +244,8 @@ private:
     cv::Mat predicted(const twin::OutputPlane& plane, const Orientation& orientation) const {
         const Image light = orientation.as_framed(image_of(light_on(plane)));
         Image mosaic(light.shape());
-        add_as_sensed(light, sighting_.response, 1, sighting_.sensor.mosaic, mosaic);
-        return mat_of(channels_of(mosaic, sighting_.sensor.mosaic, matrix_).front()).clone();
+        add_as_sensed(light, input_.response, 1, input_.sensor.mosaic, mosaic);
+        return mat_of(channels_of(mosaic, input_.sensor.mosaic, matrix_).front()).clone();
     }
 
     void score(Located& located) const {
@@ -264,7 +264,7 @@ private:
             .convertTo(located.capture_profile, CV_32F, sum_of(twin.values()) / sum_of(capture.values()));
     }
 
-    const Sighting& sighting_;
+    const MatchInput& input_;
     ColourMatrix matrix_;
     Image grey_;
     Shape field_;  ///< In sensor pixels.
@@ -279,11 +279,11 @@ Length error_at_edge(const Located& located, const twin::OutputPlane& field) {
                                       located.rotation_error.si() * radius.si()));
 }
 
-Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation) {
-    const Matcher matcher(sighting, twin);
+Located locate(const MatchInput& input, const twin::Twin& twin, std::optional<Orientation> orientation) {
+    const Matcher matcher(input, twin);
     const Placement start =
         matcher.search(orientation ? std::span<const Orientation>(&*orientation, 1) : all_orientations());
-    const std::optional<KnownRotation>& known = sighting.rotation;
+    const std::optional<KnownRotation>& known = input.rotation;
     if (!known) return matcher.refine(start, true);
     if (known->error > Angle()) {
         Located own = matcher.refine(start, true);

@@ -28,7 +28,7 @@ struct KnownRotation {
 };
 
 /// A frame under one line, and what the twin needs to predict it.
-struct Sighting {
+struct MatchInput {
     const Image& rates;
     const SensorFormat& sensor;
     Planes response;
@@ -40,7 +40,7 @@ struct Sighting {
 
 /// Finds where the sensor lies, by matching the frame to the twin in the finest detail that the two share. It searches
 /// the whole frame, rotations of up to 10 degrees and, unless `orientation` is given, every mirror and quarter turn.
-Located locate(const Sighting& sighting, const twin::Twin& twin, std::optional<Orientation> orientation);
+Located locate(const MatchInput& input, const twin::Twin& twin, std::optional<Orientation> orientation);
 
 /// How far `image` lies from `target` in x and y, in pixels, where that is well under one. It shows drift.
 std::optional<std::array<double, 2>> shift_between(const Image& image, const Image& target);

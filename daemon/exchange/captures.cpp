@@ -149,24 +149,26 @@ std::vector<calibration::StoredCapture> captures_in(const std::vector<CaptureRow
 }
 
 /// Finds the dark level and the colours, and refuses a table that lacks a view of its calibration object.
-void calibrate_sensor(calibration::Brief& brief, std::span<const calibration::StoredCapture> captures, FolderRig& rig) {
-    calibration::Optics& optics = brief.optics;
+void calibrate_sensor(calibration::Context& context, std::span<const calibration::StoredCapture> captures,
+                      FolderRig& rig) {
+    calibration::Optics& optics = context.optics;
     std::set<Length> lines;
     for (const calibration::StoredCapture& capture : captures) {
         optics.can_take_out = optics.can_take_out || !capture.scene.device_in;
         for (const SpectralLine& line : capture.scene.lines) lines.insert(line.wavelength);
     }
-    brief.wavelengths.assign(lines.begin(), lines.end());
-    if (rig.find(calibration::calibration_scene(brief, optics.primaries, true)) == nullptr) optics.primaries.clear();
+    context.wavelengths.assign(lines.begin(), lines.end());
+    if (rig.find(calibration::calibration_scene(context, optics.primaries, true)) == nullptr) optics.primaries.clear();
     for (const calibration::Procedure* procedure : {&calibration::dark_procedure, &calibration::colour_procedure}) {
-        for (const calibration::Record& record : procedure->run(brief, rig)) calibration::put(brief, record);
+        for (const calibration::Record& record : procedure->run(context, rig)) calibration::put(context, record);
     }
     if (optics.calibration_object.empty()) return;
     for (const auto view : calibration::all_views) {
         const auto candidates = calibration::candidates_for(optics, captures, view);
         const auto is_target = [&](const auto* capture) { return capture->scene.object == optics.calibration_object; };
         if (!candidates.empty() && std::ranges::none_of(candidates, is_target))
-            throw rig.lacking(calibration::scene_in(view, optics.calibration_object, calibration::middle_line(brief)));
+            throw rig.lacking(
+                calibration::scene_in(view, optics.calibration_object, calibration::middle_line(context)));
     }
 }
 
@@ -193,25 +195,25 @@ std::vector<Frame> FrameReader::read(const CaptureRow& row) {
 
 calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, FrameReader& frames, twin::Twin& twin) {
     const Setup& setup = frames.setup();
-    calibration::Brief brief{.optics = setup.optics.value(), .records = setup.records, .twin = twin};
+    calibration::Context context{.optics = setup.optics.value(), .records = setup.records, .twin = twin};
     const std::vector<calibration::StoredCapture> captures = captures_in(rows, frames);
-    if (captures.empty()) return brief.records;
-    if (brief.records.empty()) {
+    if (captures.empty()) return context.records;
+    if (context.records.empty()) {
         FolderRig rig(rows, frames);
-        calibrate_sensor(brief, captures, rig);
+        calibrate_sensor(context, captures, rig);
     } else {
         try {
-            require_same_counts(brief.records, captures.front().frames(), captures.front().dark());
+            require_same_counts(context.records, captures.front().frames(), captures.front().dark());
         } catch (const Error& error) {
             throw error.about(captures.front().name).at({rows.front().place.file});
         }
     }
     const auto is_registration = [](const auto& entry) { return entry.first.kind == "registration"; };
-    if (std::ranges::none_of(brief.records, is_registration)) {
-        for (const calibration::Record& record : calibration::register_captures(brief, captures))
-            calibration::put(brief, record);
+    if (std::ranges::none_of(context.records, is_registration)) {
+        for (const calibration::Record& record : calibration::register_captures(context, captures))
+            calibration::put(context, record);
     }
-    return brief.records;
+    return context.records;
 }
 
 }  // namespace lightbench::daemon::exchange

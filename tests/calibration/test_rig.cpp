@@ -136,7 +136,7 @@ void TestRig::rest(const std::string& instruction) {
     if (!instruction.empty()) diffuser_by_hand = instruction.starts_with("Put");
 }
 
-Brief TestRig::brief() {
+Context TestRig::context() {
     return {
         optics, {{"camera.serial", "1"}, {"camera.region", "whole"}, {"camera.gain", "1"}}, records, wavelengths, twin};
 }
@@ -144,7 +144,7 @@ Brief TestRig::brief() {
 void TestRig::calibrate(std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
         const Procedure& procedure = *std::ranges::find(all_procedures(), name, &Procedure::name);
-        for (const Record& record : procedure.run(brief(), *this))
+        for (const Record& record : procedure.run(context(), *this))
             records[record.subject] = std::make_shared<Record>(record);
     }
 }

@@ -23,7 +23,7 @@ public:
 
     /// Runs procedures by name, and keeps their records.
     void calibrate(std::initializer_list<std::string_view> names = {"dark", "colour", "registration"});
-    Brief brief();
+    Context context();
     /// The scores when `truth` is captured and taken for `believed`.
     std::map<std::string, double> scores(const Scene& believed, const Scene& truth);
     std::map<std::string, double> scores(const Scene& scene) { return scores(scene, scene); }

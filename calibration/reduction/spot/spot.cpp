@@ -35,7 +35,7 @@ int bin_for(cv::Size size) {
 }
 
 /// A patch, and the spot in it.
-struct Sighting {
+struct SpotInPatch {
     Patch patch;
     Moments spot;
 };
@@ -47,16 +47,16 @@ Moments require_spot(Patch& patch) {
 }
 
 /// Moves to the patch that suits the spot, unless the present one is near enough to that. Returns whether it moved.
-bool zoom_to_spot(const Counts& counts, Sighting& sighting) {
-    const Moments spot = sighting.patch.to_frame(sighting.spot);
+bool zoom_to_spot(const Counts& counts, SpotInPatch& found) {
+    const Moments spot = found.patch.to_frame(found.spot);
     const cv::Rect whole = rectangle(counts.window());
     const cv::Rect wanted = spot.blurred(1).bounds(view_reach) & whole;
     const cv::Rect needed = spot.bounds(view_reach / 3) & whole;
     const int bin = std::clamp(static_cast<int>(spot.minor() / 3), 1, bin_for(wanted.size()));
-    const cv::Rect& present = sighting.patch.window;
-    if (sighting.patch.bin <= bin && (needed & present) == needed && present.area() / 2 <= wanted.area()) return false;
-    sighting.patch = Patch(counts, wanted, bin);
-    sighting.spot = sighting.patch.from_frame(spot);
+    const cv::Rect& present = found.patch.window;
+    if (found.patch.bin <= bin && (needed & present) == needed && present.area() / 2 <= wanted.area()) return false;
+    found.patch = Patch(counts, wanted, bin);
+    found.spot = found.patch.from_frame(spot);
     return true;
 }
 
@@ -107,10 +107,10 @@ bool stands_on_halo(const Cuts& cuts, const Moments& spot) {
 Spot measure_spot(Counts counts) {
     counts.remove_hot_pixels();
     const cv::Rect whole = rectangle(counts.window());
-    Sighting sighting{Patch(counts, whole, bin_for(whole.size())), {}};
-    auto& [patch, spot] = sighting;
+    SpotInPatch found{Patch(counts, whole, bin_for(whole.size())), {}};
+    auto& [patch, spot] = found;
     spot = require_spot(patch);
-    if (zoom_to_spot(counts, sighting)) spot = require_spot(patch);
+    if (zoom_to_spot(counts, found)) spot = require_spot(patch);
 
     // The spot's size says where the background lies, and the background changes that size.
     Background background;
@@ -122,7 +122,7 @@ Spot measure_spot(Counts counts) {
         if (!tight || tight->error > largest_width_error) break;
         const bool is_steady = std::abs(tight->moments.major() / spot.major() - 1) < 0.01 + tight->error;
         spot = tight->moments;
-        if (round < 5 && zoom_to_spot(counts, sighting)) continue;
+        if (round < 5 && zoom_to_spot(counts, found)) continue;
         if (is_steady) break;
     }
 

@@ -70,15 +70,15 @@ void fit_run(const FitRequest& request, store::Store& store, twin::Twin& twin, c
                     "Fit a run with 'compare', or an import with a design");
     }
     const auto [camera, optics] = stored_optics(reader, parent);
-    calibration::Brief brief{.optics = optics, .records = records_used_by(reader, parent.id), .twin = twin};
-    take_newest(reader, parent, brief.records);
+    calibration::Context context{.optics = optics, .records = records_used_by(reader, parent.id), .twin = twin};
+    take_newest(reader, parent, context.records);
     const StoredCaptures offered = captures_of(reader, parent.id, camera);
     // A table of captures states its wavelengths, where a bench only asks a filter for them.
     const bool is_imported = !reader.cells(parent.id, "file", Role::about).empty();
     const Length tuning_error = request.wavelength_error.value_or(is_imported ? 0_nm : calibration::usual_tuning_error);
 
     std::vector<std::int64_t> used;
-    for (const auto& [subject, record] : brief.records) {
+    for (const auto& [subject, record] : context.records) {
         if (subject.kind != "twin" && subject.kind != "alignment" && subject.kind != "registration")
             used.push_back(record->id);
     }
@@ -94,7 +94,7 @@ void fit_run(const FitRequest& request, store::Store& store, twin::Twin& twin, c
     FitOutcome outcome;
     const auto work = [&](const std::function<void()>& now_and_then) {
         const calibration::StoredFit stored =
-            fit_stored(brief, offered.captures, {request.free_input, tuning_error, now_and_then});
+            fit_stored(context, offered.captures, {request.free_input, tuning_error, now_and_then});
         nlohmann::ordered_json json = twin::fit_json(stored.fit, stored.captures, stored.names);
         store::RunWriter writer(store, run, {});
         add_points(writer, reader, parent.id, offered, stored, json);
@@ -112,7 +112,7 @@ void fit_run(const FitRequest& request, store::Store& store, twin::Twin& twin, c
         }
         for (const std::string& verdict : calibration::budget_verdicts(stored.records.back().values))
             outcome.text += "Budget: " + verdict + ".\n";
-        if (!request.design_stem.empty()) outcome.files = files_of(stored, brief.optics, request.design_stem);
+        if (!request.design_stem.empty()) outcome.files = files_of(stored, context.optics, request.design_stem);
         return std::optional<Error>();
     };
     conduct(store, run, requester, work);

@@ -51,8 +51,8 @@ bool moves_the_image(const twin::Design& first, const twin::Design& second) {
 
 /// A registration says where the image of one twin lies on the sensor. Under a twin whose image lies elsewhere, it
 /// would count that offset a second time.
-void register_again(DerivedRun& derived, const StoredCaptures& stored, const calibration::Brief& before,
-                    const calibration::Brief& after) {
+void register_again(DerivedRun& derived, const StoredCaptures& stored, const calibration::Context& before,
+                    const calibration::Context& after) {
     for (calibration::Record& record : register_captures(after, stored.captures)) {
         const calibration::View view =
             *std::ranges::find(calibration::all_views, record.subject, calibration::registration_subject);
@@ -83,7 +83,7 @@ bool reprocess_compared(Reprocessing& reprocessing) {
     };
     auto [camera, optics] = stored_optics(reader, derived.run);
     bring_up_to_date();
-    const calibration::Brief before{.optics = optics, .records = derived.records, .twin = reprocessing.twin};
+    const calibration::Context before{.optics = optics, .records = derived.records, .twin = reprocessing.twin};
     if (reprocessing.design) replace_design(derived, optics, *reprocessing.design);
     if (reprocessing.design && digest_of(optics.design) != digest_of(before.optics.design)) {
         // A fit belongs to the design that it was made for.

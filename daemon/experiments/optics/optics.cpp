@@ -48,9 +48,9 @@ private:
     bool equal_power_;
 };
 
-bool is_due(const calibration::Procedure& procedure, const calibration::Brief& brief) {
-    return std::ranges::any_of(procedure.subjects(brief),
-                               [&](const calibration::Subject& subject) { return !brief.records.contains(subject); });
+bool is_due(const calibration::Procedure& procedure, const calibration::Context& context) {
+    return std::ranges::any_of(procedure.subjects(context),
+                               [&](const calibration::Subject& subject) { return !context.records.contains(subject); });
 }
 
 std::optional<Dependence> dependence_of(const std::string& kind, const BenchFacts& facts) {
@@ -137,9 +137,9 @@ Procedure OpticsExperiment::prepare(const CalibrationRequest& request, Plan& pla
     for (const Length line : request.wavelengths) {
         if (path.wavelength != nullptr) path.wavelength->check(line.si());
     }
-    const calibration::Brief first{path.optics, request.conditions, request.records,
-                                   request.wavelengths.empty() ? path.calibration_wavelengths : request.wavelengths,
-                                   request.twin};
+    const calibration::Context first{path.optics, request.conditions, request.records,
+                                     request.wavelengths.empty() ? path.calibration_wavelengths : request.wavelengths,
+                                     request.twin};
     if (first.wavelengths.empty())
         throw Error(Cause::bad_input, "no wavelength is given to calibrate for", "Add --wavelength");
     const bool only_if_due = request.name == "all";
@@ -158,7 +158,7 @@ Procedure OpticsExperiment::prepare(const CalibrationRequest& request, Plan& pla
         plan.calibrated_values[gain_] = gain;
     return [this, first, chosen, only_if_due](ProcedureRig& rig) {
         ShotRig shots(rig, path);
-        calibration::Brief latest = first;
+        calibration::Context latest = first;
         for (const calibration::Procedure* procedure : chosen) {
             // An earlier one may have made its records.
             if (only_if_due && !is_due(*procedure, latest)) continue;
