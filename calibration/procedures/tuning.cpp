@@ -124,7 +124,7 @@ Regression polynomial_through(const std::vector<TuningPoint>& points, const Tuni
     return {rows, errors};
 }
 
-/// A higher degree must leave a point to spare, and clearly lower the noise, which allows for how few those are.
+/// A higher degree must leave a point to spare, and halve the noise, which allows for how few those are.
 int supported_degree(const std::vector<TuningPoint>& points, const TuningCurve& curve) {
     const int highest = std::min(
         {highest_degree, static_cast<int>(points.size()) - 2, static_cast<int>(2 * curve.half_range / least_span)});
@@ -132,7 +132,7 @@ int supported_degree(const std::vector<TuningPoint>& points, const TuningCurve& 
     double noise = polynomial_through(points, curve, best).noise();
     for (int degree = 2; degree <= highest && noise > least_scatter / 1_nm; ++degree) {
         const double higher = polynomial_through(points, curve, degree).noise();
-        if (higher < 0.7 * noise) std::tie(best, noise) = std::pair(degree, higher);
+        if (higher < noise / 2) std::tie(best, noise) = std::pair(degree, higher);
     }
     return best;
 }
