@@ -189,6 +189,9 @@ private:
 
     void read_name(std::size_t length) {
         const Operand& operand = known_.find(rest_.substr(0, length))->second;
+        if (layout_.texts.contains(rest_.substr(0, length)))
+            throw mistake(fmt::format("{} is text, not a number", rest_.substr(0, length)),
+                          "Leave it out of the formula");
         // The suffix of a name such as transmission@out-2 goes on over a '-' that no other name follows.
         for (char joint = '@'; length < rest_.size() && rest_[length] == joint; joint = '-') {
             const std::string_view more = rest_.substr(length + 1);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "common/yaml.hpp"
 #include "daemon/analysis/analysis.hpp"
 
@@ -16,6 +18,7 @@ struct RunLayout {
     void add(const Analysis& analysis);
 
     std::vector<store::Column> columns;
+    std::set<std::string, std::less<>> texts;  ///< The columns that hold words, such as "on", and no numbers.
     std::map<std::string, SensorFormat> cameras;
     /// Outermost first. The column "step" has each point's flat index in this grid. None where the points lie on no
     /// grid, as in an adaptive or imported run.

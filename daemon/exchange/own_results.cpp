@@ -27,6 +27,12 @@ RunLayout layout_of(store::Reader& reader, const DerivedRun& derived, const std:
     RunLayout layout{.columns = reader.columns(derived.run.id), .cameras = derived.cameras, .axes = derived.run.axes};
     std::erase_if(layout.columns, [](const auto& column) { return column.derived || column.role == Role::about; });
     for (const auto& analysis : derived.analyses) layout.add(*analysis);
+    const store::Table first = reader.points(derived.run.id, 0, 1);
+    for (std::size_t index = 0; index < first.columns.size() && !first.points.empty(); ++index) {
+        if (layout.find(first.columns[index].name) != nullptr &&
+            std::holds_alternative<std::string>(first.cells[index][0]))
+            layout.texts.insert(first.columns[index].name);
+    }
 
     // The plan names what a reference sets. What its selectors set in turn shows in the points.
     const auto reference = plan ? plan->find("reference") : std::nullopt;

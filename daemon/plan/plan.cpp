@@ -78,6 +78,7 @@ RunLayout Plan::layout() const {
     const auto add = [&](const Parameter& parameter, store::Role role) {
         if (layout.find(parameter.name, role) == nullptr)
             layout.columns.push_back({parameter.name, role, parameter.dimension});
+        if (!parameter.numeric) layout.texts.insert(parameter.name);
     };
     Settings first = settings_at(*this, Sweep::Coordinates(sweep.entries().size()));
     for (const Assignment& setting : bench.catalog.expanded(std::move(first))) {

@@ -120,6 +120,10 @@ def test_calibrations_and_images_have_checksums(lab):
     checksums = [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables]
     for table in tables:
         tamper(lab, f"ALTER TABLE {table} DROP COLUMN row_checksum")
+    tamper(lab, "DROP VIEW point_values")
+    for column in ("derived", "axis_values", "axis_unit", "axis"):
+        tamper(lab, f"ALTER TABLE columns DROP COLUMN {column}")
+    tamper(lab, "ALTER TABLE cameras DROP COLUMN float_unit")
     tamper(lab, "PRAGMA user_version = 1")
     imager.start()
     assert [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables] == checksums
@@ -246,6 +250,6 @@ def test_the_arrays_checksum_is_the_librarys():
 
 
 def test_zeros_of_both_signs_are_no_damage(lab):
-    values = ["0 um"] * 20 + ["-0 um"] + ["0 um"] * 20
-    fill(lab, {"sweep": [{"x.position": values}]})
-    assert np.signbit(lightbench.open(lab.data).run(1).to_pandas()["x.position_asked"]).sum() == 1
+    values = ["2 um"] * 20 + ["0 um"] + ["2 um"] * 20
+    fill(lab, {"sweep": [{"x.position": values}], "results": {"zero": "0 * (x.position - 1 um)"}})
+    assert np.signbit(lightbench.open(lab.data).run(1).to_pandas()["zero"]).sum() == 1

@@ -151,6 +151,7 @@ def test_frames_of_floats(lab):
         np.testing.assert_allclose(shown[:-1], kelvin.flat[:-1], atol=1e-3)
         assert picture.clipped == bytes(23) + b"\1"
     optics = {"design": str(IMAGER / "../designs/imager/imager.yaml"), "camera": "thermal", "wavelength": "525 nm"}
+    optics["calibration"] = {"object": "one"}
     selectors = {"object": {"one": {"set": {"x.position": "0 mm"}, "image": str(IMAGER / "objects/one.png")}}}
     bench = bench_file(lab, "thermal", optics=optics, selectors=selectors)
     assert "thermal gives floats" in lab.refusal("--bench", bench, "devices")

@@ -60,19 +60,19 @@ def test_results_are_right_across_a_kill_and_the_same_when_reprocessed(lab, rig)
         return lowest + (highest - lowest) * np.cos(angle - zero) ** 2
 
     dark = lab.column(1, "diode.voltage")[0]
-    for repeat, last in enumerate((-1, 0)):
+    for repeat in range(2):
         values, covariance = curve_fit(malus, np.radians(ANGLES), data["diode.voltage"][repeat] - dark, (0.6, 1, 0))
         for name, value, error in zip(("angle", "max", "min"), values, np.sqrt(np.diag(covariance)), strict=True):
-            assert data[f"law.{name}"][repeat, last] == pytest.approx(value, abs=error)
-            assert data[f"law.{name}_error"][repeat, last] == pytest.approx(error, rel=0.5)
-    assert data["law.angle"].count() == 2
+            assert data[f"law.{name}"][repeat] == pytest.approx(value, abs=error)
+            assert data[f"law.{name}_error"][repeat] == pytest.approx(error, rel=0.5)
+    assert data["law.angle"].shape == (2,)
     for name in ("current", "T", "law.extinction", "dip.position_error"):
         np.testing.assert_array_equal(again[name], data[name])
 
     lab.cli("report", 1, "--out", "report.html")
     report = (lab.folder / "report.html").read_text()
     assert "Fit: law" in report
-    assert f"<td>{np.degrees(float(data['law.angle'][0, -1])):.3f} ± " in report
+    assert f"<td>{np.degrees(float(data['law.angle'][0])):.3f} ± " in report
 
 
 def test_a_script_gets_no_value_over_a_reference_at_another_setting(lab, rig):
@@ -116,7 +116,7 @@ def test_results_are_added_to_a_run_without_frames_and_kept(lab):
     assert lab.column(2, "focus.fwhm") == [pytest.approx(6e-6 * np.sqrt(np.log(2)))]
     lab.cli("reprocess", 2, "--results", lab.write("more.yaml", more.format("11 um")))
     assert lab.column(3, "focus.position") == [pytest.approx(11e-6)]
-    with lightbench.connect(lab.data) as bench:
+    with lightbench.connect(lab.data, bench=ideal(lab)) as bench:
         data = bench.reprocess(3, results={"focus": None, "share": "bell / meter.power"}).to_xarray()
     assert data["share"][11] == 1
     assert "focus.position" not in data
