@@ -79,7 +79,8 @@ public:
         observation.put(mean_, levels.mean);
         observation.put(peak_, levels.peak);
         observation.put(clipped_, levels.clipped);
-        if (!has_rate_ || capture->dark.empty() || observation.kind == PointKind::dark || exposure == 0_s) return;
+        const bool has_darks = capture->dark_level || !capture->dark.empty();
+        if (!has_rate_ || !has_darks || observation.kind == PointKind::dark || exposure == 0_s) return;
         if (!capture->dark_level && has_dark_calibration_) return;
         try {
             if (!capture->dark_level)

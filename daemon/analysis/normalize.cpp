@@ -108,7 +108,9 @@ private:
                    (detector.empty() || column.name == detector + ".exposure");
         }
         // A scan moves the sample under one reference.
-        const bool is_stage = column.dimension == Dimension::length && column.name.ends_with(".position");
+        const auto is_axis = [&](const char* name) { return column.name.ends_with(name); };
+        const bool is_stage = column.dimension == Dimension::length &&
+                              std::ranges::any_of(std::array{".position", ".x", ".y", ".z"}, is_axis);
         return column.role == Role::asked && !is_stage && std::ranges::count(may_differ, column.name) == 0;
     }
 

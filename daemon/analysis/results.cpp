@@ -24,7 +24,7 @@ Maker make_formula;
 // NOLINTNEXTLINE(misc-use-anonymous-namespace): there, KIND would declare functions that no other file can define.
 static const std::map<std::string, Maker*> kinds{
     // Each is one file of this folder.
-    KIND(malus), KIND(normalize), KIND(peak), KIND(python), KIND(spot), KIND(stokes), KIND(sum),
+    KIND(less_dark), KIND(malus), KIND(normalize), KIND(peak), KIND(python), KIND(spot), KIND(stokes), KIND(sum),
 };
 
 namespace {
@@ -54,7 +54,8 @@ void require_plain(const std::string& name, const yaml::Node& spec) {
 
 /// Exports and datasets put all of these side by side.
 bool is_taken(const std::string& name, const RunLayout& layout) {
-    static const std::set<std::string> about_a_point{"fault", "kind", "point", "repeat", "retries", "step", "time"};
+    static const std::set<std::string> about_a_point{"burst_start", "fault",   "kind", "point",
+                                                     "repeat",      "retries", "step", "time"};
     const auto has_it = [&](const store::Column& column) {
         return column.name == name || column.name.starts_with(name + "@") || (column.axis && axis_name(column) == name);
     };

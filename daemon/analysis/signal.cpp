@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <set>
 
 namespace lightbench::daemon {
 namespace {
@@ -22,6 +23,33 @@ std::string detector_of(const store::Column& column, const RunLayout& layout) {
     const bool is_of_frames =
         sources != layout.sources.end() && sources->second.size() == 1 && layout.cameras.contains(sources->second[0]);
     return is_of_frames ? sources->second[0] : "";
+}
+
+bool is_level(const std::string& name, const RunLayout& layout) {
+    const std::string device = name.substr(0, name.find('.'));
+    return layout.cameras.contains(device) && (name == device + ".mean" || name == device + ".peak");
+}
+
+/// Adds `name`, and all that it is computed from.
+void add_sources(const std::string& name, const RunLayout& layout, std::set<std::string>& names) {
+    if (!names.insert(name).second) return;
+    const auto sources = layout.sources.find(name);
+    if (sources == layout.sources.end()) return;
+    for (const std::string& source : sources->second) add_sources(source, layout, names);
+}
+
+std::map<std::string, double> clipping_limits(const std::string& result, const RunLayout& layout) {
+    std::set<std::string> names;
+    add_sources(result, layout, names);
+    std::map<std::string, double> limits;
+    for (const std::string& name : names) {
+        const std::string family = name.substr(0, name.find('.'));
+        const std::string clipped = family + ".clipped";
+        if (name == clipped || layout.find(clipped) == nullptr) continue;
+        if (is_level(name, layout)) limits[clipped] = most_clipped_of_a_frame;
+        if (!layout.cameras.contains(family)) limits[clipped] = 0;
+    }
+    return limits;
 }
 
 }  // namespace
@@ -54,15 +82,12 @@ std::string Conditions::differences(const Values& one, const Values& other) {
 Signal::Signal(const yaml::Node& name, const RunLayout& layout) : column_(layout.result(name.text(), name)) {
     detector_ = detector_of(column_, layout);
     column_.name = name.text();
-    const bool is_level = layout.cameras.contains(detector_) &&
-                          (column_.name == detector_ + ".mean" || column_.name == detector_ + ".peak");
-    is_counts_ = is_level || (column_.dimension == Dimension::counts && !detector_.empty());
-    const std::string family = column_.name.substr(0, column_.name.find('.'));
-    if (is_level || (family != detector_ && column_.name != family + ".clipped")) clipped_ = family + ".clipped";
-    if (is_level) most_clipped_ = most_clipped_of_a_frame;
+    const bool is_of_levels = is_level(column_.name, layout);
+    is_counts_ = is_of_levels || (column_.dimension == Dimension::counts && !detector_.empty());
+    most_clipped_ = clipping_limits(column_.name, layout);
     // Whatever else is computed from frames has had the dark taken off already.
     needs_dark_ =
-        layout.has_darks && (is_level || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
+        layout.has_darks && (is_of_levels || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
     settings_ = Conditions(layout, [prefix = detector_ + "."](const store::Column& other) {
         if (!other.name.starts_with(prefix)) return false;
         const std::string setting = other.name.substr(prefix.size());
@@ -76,10 +101,12 @@ Signal::Reading Signal::read(const Observation& observation) const {
     Reading reading{.error = observation.number(column_.name + "_error"),
                     .exposure = observation.number(detector_ + ".exposure"),
                     .settings = settings_.of(observation)};
-    const bool clips = observation.number(clipped_).value_or(0) > most_clipped_;
+    const bool clips = std::ranges::any_of(
+        most_clipped_, [&](const auto& limit) { return observation.number(limit.first).value_or(0) > limit.second; });
+    if (clips) return reading;
     if (const std::vector<double>* values = observation.array(column_.name)) {
         if (column_.axis && values->size() == column_.axis->values.size()) reading.values = *values;
-    } else if (const auto value = observation.number(column_.name); value && !clips && !column_.axis) {
+    } else if (const auto value = observation.number(column_.name); value && !column_.axis) {
         reading.values = {*value};
     }
     return reading;
@@ -96,6 +123,14 @@ void Signal::remember_dark(const Observation& observation) {
     }
     latest_settings_ = reading.settings;
     dark.latest = std::move(reading);
+}
+
+void Signal::recall_darks(store::Reader& reader, store::RunId run) {
+    store::Columns columns;
+    for (const auto& [point, kind] : reader.cells(run, "kind", Role::about)) {
+        if (kind == store::Cell(std::string(name_of(PointKind::dark))))
+            remember_dark({columns, reader.points(run, point, point + 1, 1, store::Arrays::read), 0});
+    }
 }
 
 const Signal::Dark* Signal::dark_for(const Reading& reading) const {

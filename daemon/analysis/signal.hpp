@@ -48,9 +48,12 @@ public:
     /// Whether it grows in proportion to the exposure.
     bool is_counts() const { return is_counts_; }
 
-    /// What is computed from frames is absent where they clip.
+    /// What is computed from frames, directly or through other results, is absent where they clip.
     Reading read(const Observation& observation) const;
+    bool needs_dark() const { return needs_dark_; }
     void remember_dark(const Observation& observation);
+    /// Remembers the dark points that a resumed run has already.
+    void recall_darks(store::Reader& reader, store::RunId run);
     /// The latest with the detector set as for `reading`. Null where there is nothing to subtract.
     /// Throws if the run has dark points, and none of them will do.
     const Dark* dark_for(const Reading& reading) const;
@@ -59,8 +62,7 @@ public:
 private:
     store::Column column_;
     std::string detector_;
-    std::string clipped_;  ///< The result that says how much of its frames clips, if that matters.
-    double most_clipped_ = 0;
+    std::map<std::string, double> most_clipped_;  ///< By the results that say how much of its frames clips.
     bool is_counts_ = false;
     bool needs_dark_ = false;
     Conditions settings_;

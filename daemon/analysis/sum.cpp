@@ -5,6 +5,7 @@
 
 #include "common/metrics.hpp"
 #include "daemon/analysis/region.hpp"
+#include "daemon/analysis/signal.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -68,8 +69,10 @@ private:
 
 class BandSum : public Analysis {
 public:
-    BandSum(const std::string& name, const yaml::Node& spec, const store::Column& array)
-        : input_(spec["sum"].text()), output_(result_column(name, array.dimension)) {
+    BandSum(const std::string& name, const yaml::Node& spec, const RunLayout& layout)
+        : signal_(spec["sum"], layout), output_(result_column(name, signal_.column().dimension)) {
+        const store::Column& array = signal_.column();
+        if (!array.axis) spec["sum"].fail(array.name + " is a single value", "Name a camera, a spectrum or a trace");
         const auto [lowest, highest] = std::ranges::minmax(array.axis->values);
         const auto end = [&](const char* key, double otherwise) {
             return spec.find(key) ? spec[key].si(array.axis->dimension) : otherwise;
@@ -84,27 +87,31 @@ public:
             if (place >= low - slack && place <= high + slack) indices_.push_back(index);
         }
         if (!indices_.empty()) return;
-        spec.fail(fmt::format("{} has no value between these ends", input_),
+        spec.fail(fmt::format("{} has no value between these ends", array.name),
                   fmt::format("Its values lie from {} to {}", format_si(lowest, array.axis->dimension),
                               format_si(highest, array.axis->dimension)));
     }
 
-    std::vector<std::string> inputs() const override { return {input_}; }
+    std::vector<std::string> inputs() const override { return {signal_.column().name}; }
     std::vector<store::Column> outputs() const override { return {output_}; }
+    bool is_sequential() const override { return signal_.needs_dark(); }
+    void recall(store::Reader& reader, store::RunId run) override { signal_.recall_darks(reader, run); }
 
     void compute(Observation& observation) override {
-        double sum = NAN;
-        if (const std::vector<double>* values = observation.array(input_)) {
-            sum = 0;
-            for (const std::size_t index : indices_) sum += values->at(index);
+        if (observation.kind == PointKind::dark) signal_.remember_dark(observation);
+        try {
+            const std::vector<double> values = signal_.less_dark(signal_.read(observation));
+            double sum = 0;
+            for (const std::size_t index : indices_) sum += values[index];
+            if (std::isnan(sum)) throw Error(Cause::instrument, signal_.column().name + " lacks values there");
+            observation.put(output_, sum);
+        } catch (const Error& error) {
+            if (observation.kind == PointKind::measure) observation.add_fault(error.about("no " + output_.name).what());
         }
-        observation.put(output_, sum);
-        if (std::isnan(sum) && observation.kind == PointKind::measure)
-            observation.add_fault(fmt::format("no {}: {} lacks values there", output_.name, input_));
     }
 
 private:
-    std::string input_;
+    Signal signal_;
     store::Column output_;
     std::vector<std::size_t> indices_;
 };
@@ -118,10 +125,7 @@ std::shared_ptr<Analysis> make_sum(const std::string& name, const yaml::Node& sp
         return std::make_shared<RegionSum>(name, spec, layout.camera(input), layout.has_darks);
     }
     spec.allow_keys({"sum", "from", "to"});
-    const store::Column& array = layout.result(input.text(), input);
-    if (!array.axis)
-        input.fail(fmt::format("{} is a single value", input.text()), "Name a camera, a spectrum or a trace");
-    return std::make_shared<BandSum>(name, spec, array);
+    return std::make_shared<BandSum>(name, spec, layout);
 }
 
 }  // namespace lightbench::daemon

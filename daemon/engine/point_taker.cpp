@@ -88,6 +88,12 @@ Task<> PointTaker::move(const Settings& settings, Direct direct) {
     for (const auto& [parameter, value] : transition.changes) {
         applied_[parameter->index] = value;
         changed_.push_back(parameter);
+        for (Channel& channel : channels_) {
+            // A camera's level in the dark may follow any of its settings, such as its gain.
+            if (channel.detector->instrument != parameter->instrument || parameter->role == Role::exposure) continue;
+            channel.dark_levels = {};
+            channel.dark_exposure = {};
+        }
     }
     co_await bench_.actuator.apply(std::move(transition.changes), direct);
     if (transition.settle > 0_s) co_await sleep_for(transition.settle);

@@ -78,8 +78,17 @@ void Recorder::commit(std::span<Slot> slots) {
     std::vector<store::Point> group;
     group.reserve(slots.size());
     Duration due = monotonic_now() + longest_gathering;
+    std::span<Slot> unfreed = slots;
     const auto commit_group = [&] {
         if (!group.empty()) listener_.committed(writer_.commit(group));
+        // The bench may go on at once, since the other slots can take minutes.
+        std::size_t freed = 0;
+        for (Slot& slot : unfreed.first(group.size())) {
+            slot.observation.captures.clear();
+            freed += std::exchange(slot.weight, 0);
+        }
+        weight_ -= freed;
+        unfreed = unfreed.subspan(group.size());
         group.clear();
         due = monotonic_now() + longest_gathering;
     };
@@ -99,15 +108,12 @@ void Recorder::commit(std::span<Slot> slots) {
 void Recorder::commit_until_finished() {
     std::vector<Slot> ready;
     for (;;) {
-        std::size_t weight = 0;
         {
             std::unique_lock lock(mutex_);
             changed_.wait_for(lock, look_interval, [&] { return slots_.empty() ? finishing_ : slots_.front().ready; });
             if (slots_.empty() && finishing_) return;
-            for (; !slots_.empty() && slots_.front().ready; slots_.pop_front()) {
-                weight += slots_.front().weight;
+            for (; !slots_.empty() && slots_.front().ready; slots_.pop_front())
                 ready.push_back(std::move(slots_.front()));
-            }
         }
         try {
             if (!failure_) commit(ready);
@@ -116,8 +122,10 @@ void Recorder::commit_until_finished() {
             listener_.failed(*failure_);
         }
         const bool streaming = ready.size() > 1;
+        for (const Slot& slot : ready) {
+            if (slot.weight > 0) weight_ -= slot.weight;  // It was not committed.
+        }
         ready.clear();
-        weight_ -= weight;
         if (weight_ > 0 && streaming && weight_ < most_weight / 4) std::this_thread::sleep_for(gathering_time);
     }
 }

@@ -80,6 +80,19 @@ class Thermal(drivers.Camera):
         return frame
 
 
+class Amplified(drivers.Camera):
+    """Its level in the dark is 100 times its gain, and the shutter `left` lets in 10 counts more."""
+
+    shape = (8, 8)
+    bits = 12
+    pitch = "5 um"
+    settings = (drivers.Setting("gain"),)
+    gain = 1
+
+    def capture(self, seconds):
+        return np.full(self.shape, 100 * self.gain + 10 * Path("left").exists(), np.uint16)
+
+
 class Monochromator(drivers.Filter):
     wavelength_limits = (400, 800)
     at = 500
@@ -137,6 +150,7 @@ devices = {
     "spec": Spectrometer(),
     "scope": Scope(),
     "thermal": Thermal(),
+    "amplified": Amplified(),
     "mono": Monochromator(),
     "aotf": Aotf(),
 }

@@ -120,7 +120,8 @@ def test_calibrations_and_images_have_checksums(lab):
     checksums = [lab.sql(f"SELECT row_checksum FROM {table}") for table in tables]
     for table in tables:
         tamper(lab, f"ALTER TABLE {table} DROP COLUMN row_checksum")
-    tamper(lab, "DROP VIEW point_values")
+    for (view,) in lab.sql("SELECT name FROM sqlite_schema WHERE type = 'view'"):
+        tamper(lab, f"DROP VIEW {view}")
     for column in ("derived", "axis_values", "axis_unit", "axis"):
         tamper(lab, f"ALTER TABLE columns DROP COLUMN {column}")
     tamper(lab, "ALTER TABLE cameras DROP COLUMN float_unit")

@@ -18,6 +18,7 @@ DRIVERS = {
     **dict.fromkeys(("diode", "fibre", "room", "counter", "lockin"), "meter"),
     **dict.fromkeys(("mono", "aotf"), "filter"),
     **{"oven": "device", "spec": "spectrometer", "scope": "trace", "thermal": "camera"},
+    **{"amplified": "camera", "left": "shutter"},
 }
 
 
@@ -104,6 +105,21 @@ def test_spectra_are_averaged_and_their_flaws_marked(lab):
         for flaw, cause in [(2, r"shape \(100,\), and the axis has 101"), (3, "axis has changed")]:
             with pytest.raises(lightbench.InstrumentError, match=cause):
                 bench.run({"set": {"spec.flaw": flaw}, "measure": ["spec"]})
+
+
+def test_a_cameras_dark_follows_its_settings(lab):
+    plan = {
+        "set": {"left.open": "on", "amplified.exposure": "10 ms"},
+        "sweep": [{"amplified.gain": [1, 2, 2, 1, 3]}],
+        "measure": ["amplified"],
+        "dark": {"every": 100},
+        "results": {"all": {"sum": "amplified"}},
+    }
+    with connected(lab, "amplified", "left") as bench:
+        for run in (bench.run(plan), bench.reprocess(1)):
+            data = run.to_xarray()
+            np.testing.assert_allclose(data["all"], [640] * 5)
+            np.testing.assert_allclose(data["amplified.rate"], [1000] * 5)
 
 
 def test_another_axis_refuses_a_resume(lab):

@@ -106,6 +106,19 @@ def test_a_function_that_hangs_is_not_waited_for_at_every_point(bench, never):
     assert 2 <= sum("did not answer" in point.fault for point in points) <= 4
 
 
+def test_the_bench_goes_on_as_each_slow_answer_comes(bench, never):
+    def slow(point):
+        time.sleep(0.15)
+        return never.wait() if point.number == 5 else 1
+
+    run = bench.submit(line(100, results={"slow": {"python": slow, "timeout": "50 s"}}))
+    wait_until(lambda: run.info.points == 5)
+    time.sleep(0.5)
+    run.abort()
+    # Sixteen points may wait for their function.
+    assert len(run.to_pandas()) == 5 + 16
+
+
 @pytest.mark.parametrize("ending, points", [("stop", 1000), ("abort", 1000), ("stop", 2)])
 def test_a_function_that_hangs_delays_no_stop(bench, never, ending, points):
     called = threading.Event()

@@ -21,6 +21,8 @@ PLAN = {
     "results": {
         "current": "diode.voltage / 50 ohm",
         "T": {"normalize": "spec.counts"},
+        "net": {"less_dark": "diode.voltage"},
+        "band": {"sum": "spec.counts"},
         "law": {"malus": "diode.voltage"},
         "dip": {"peak": "T", "shape": "lorentzian"},
     },
@@ -60,13 +62,14 @@ def test_results_are_right_across_a_kill_and_the_same_when_reprocessed(lab, rig)
         return lowest + (highest - lowest) * np.cos(angle - zero) ** 2
 
     dark = lab.column(1, "diode.voltage")[0]
+    np.testing.assert_allclose(data["net"], data["diode.voltage"] - dark)
     for repeat in range(2):
         values, covariance = curve_fit(malus, np.radians(ANGLES), data["diode.voltage"][repeat] - dark, (0.6, 1, 0))
         for name, value, error in zip(("angle", "max", "min"), values, np.sqrt(np.diag(covariance)), strict=True):
             assert data[f"law.{name}"][repeat] == pytest.approx(value, abs=error)
             assert data[f"law.{name}_error"][repeat] == pytest.approx(error, rel=0.5)
     assert data["law.angle"].shape == (2,)
-    for name in ("current", "T", "law.extinction", "dip.position_error"):
+    for name in ("current", "T", "band", "law.extinction", "dip.position_error"):
         np.testing.assert_array_equal(again[name], data[name])
 
     lab.cli("report", 1, "--out", "report.html")

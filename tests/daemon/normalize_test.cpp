@@ -107,6 +107,46 @@ TEST_F(Normalizing, LeavesOutWhatHasOnlyNoiseForAReference) {
     EXPECT_EQ(averaged(11, measure).number("share"), 0.5);
 }
 
+TEST_F(Normalizing, KeepsItsReferenceWhileAStageOfSeveralAxesScans) {
+    sets("stage.y", Dimension::length);
+    layout.has_darks = false;
+    read("T: {normalize: meter.power}");
+    point({{"meter.power", 10.0}, {"stage.y", 0.0}}, reference);
+    EXPECT_EQ(point({{"meter.power", 5.0}, {"stage.y", 1e-3}}).number("T"), 0.5);
+}
+
+TEST_F(Normalizing, SeesClippingThroughAFormula) {
+    measures("left", Dimension::counts);
+    measures("left.clipped", Dimension::fraction);
+    layout.has_darks = false;
+    read("twice: 2 * left\nmore: twice + left\nT: {normalize: more}");
+    point({{"left", 10.0}, {"left.clipped", 0.0}}, reference);
+    EXPECT_EQ(point({{"left", 5.0}, {"left.clipped", 0.0}}).number("T"), 0.5);
+    point({{"left", 10.0}, {"left.clipped", 0.2}}, reference);
+    const Observation after = point({{"left", 5.0}, {"left.clipped", 0.0}});
+    EXPECT_FALSE(after.number("T"));
+    EXPECT_THAT(fault_of(after), HasSubstr("at its reference: more is absent or clipped"));
+}
+
+TEST_F(Normalizing, ReadingsAndBandsLoseTheirDark) {
+    read("net: {less_dark: spec.counts}\nred: {sum: spec.counts, from: 550 nm}\nall: {sum: net}");
+    spectrum(dark, {100, 110});
+    const Observation lit = spectrum(measure, {600, 310});
+    EXPECT_THAT(*lit.array("net"), ElementsAre(500, 200));
+    EXPECT_EQ(lit.number("red"), 200);
+    EXPECT_EQ(lit.number("all"), 700);
+    const Observation longer = spectrum(measure, {600, 310}, 2);
+    EXPECT_FALSE(longer.number("red"));
+    EXPECT_THAT(fault_of(longer), HasSubstr("no red: its dark point was taken at another spec.exposure"));
+
+    read("net: {less_dark: meter.power}");
+    meter(dark, 1);
+    EXPECT_EQ(meter(measure, 6).number("net"), 5);
+    EXPECT_THAT(refusal_of("net: {less_dark: x.position}"), HasSubstr("no dark to subtract"));
+    layout.has_darks = false;
+    EXPECT_THAT(refusal_of("net: {less_dark: meter.power}"), HasSubstr("needs dark points"));
+}
+
 TEST_F(Normalizing, RefusesWhatCannotBeRight) {
     EXPECT_THAT(refusal_of("twice: 2 * meter.power\nT: {normalize: twice}"), HasSubstr("dark cannot be subtracted"));
     layout.has_references = false;
