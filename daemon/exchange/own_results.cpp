@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "daemon/analysis/results.hpp"
 
 namespace lightbench::daemon::exchange {
@@ -58,28 +56,46 @@ yaml::Node results_in(const File& file) {
     return inner && inner->is_map() ? *inner : root;
 }
 
+/// What a run's plan and its reprocessings say of results.
+struct Declarations {
+    Declarations(store::Reader& reader, const store::Run& run) {
+        const bool is_original = run.kind == "plan" || run.kind == "adaptive";
+        plan_text = is_original ? reader.plan_text(run) : reader.kept_file(run.id, kept_name(0));
+        if (!plan_text.empty()) {
+            plan = yaml::Node::parse(File::from_bytes(run.plan_path, plan_text));
+            if (const auto results = plan->find("results")) maps.push_back(*results);
+        }
+        for (std::string text; !(text = reader.kept_file(run.id, kept_name(next_number))).empty(); ++next_number)
+            maps.push_back(results_in(File::from_bytes(kept_name(next_number), text)));
+    }
+
+    std::string plan_text;
+    std::optional<yaml::Node> plan;
+    std::vector<yaml::Node> maps;
+    std::size_t next_number = 1;
+};
+
 }  // namespace
 
 bool add_own_results(store::Reader& reader, DerivedRun& derived, const std::optional<File>& more) {
-    const store::Run& run = derived.run;
-    if (run.kind == "plan" || run.kind == "adaptive") derived.files[kept_name(0)] = reader.plan_text(run);
-    std::optional<yaml::Node> plan;
-    std::vector<yaml::Node> maps;
-    if (const auto kept = derived.files.find(kept_name(0)); kept != derived.files.end()) {
-        plan = yaml::Node::parse(File::from_bytes(run.plan_path, kept->second));
-        if (const auto results = plan->find("results")) maps.push_back(*results);
-    }
-    std::size_t number = 1;
-    for (; derived.files.contains(kept_name(number)); ++number)
-        maps.push_back(results_in(File::from_bytes(kept_name(number), derived.files.at(kept_name(number)))));
+    Declarations declared(reader, derived.run);
+    if (declared.plan) derived.files[kept_name(0)] = declared.plan_text;
     if (more) {
-        maps.push_back(results_in(*more));
-        derived.files[kept_name(number)] = more->bytes();
+        declared.maps.push_back(results_in(*more));
+        derived.files[kept_name(declared.next_number)] = more->bytes();
     }
-    if (maps.empty()) return false;
-    RunLayout layout = layout_of(reader, derived, plan);
-    std::ranges::move(read_revised_results(maps, layout), std::back_inserter(derived.analyses));
+    if (declared.maps.empty()) return false;
+    RunLayout layout = layout_of(reader, derived, declared.plan);
+    std::ranges::move(read_revised_results(declared.maps, layout), std::back_inserter(derived.analyses));
     return true;
+}
+
+std::set<std::string> own_result_names(store::Reader& reader, const store::Run& run) {
+    std::set<std::string> names;
+    for (const yaml::Node& map : Declarations(reader, run).maps) {
+        for (const auto& entry : map.entries()) names.insert(entry.first);
+    }
+    return names;
 }
 
 }  // namespace lightbench::daemon::exchange

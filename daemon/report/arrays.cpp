@@ -50,7 +50,9 @@ Unrolled unroll(store::Reader& reader, const RunData& data, const store::Column&
     return rows;
 }
 
-Html plots_of(store::Reader& reader, const RunData& data, const Variable& arrays) {
+}  // namespace
+
+Html array_plots(store::Reader& reader, const RunData& data, const Variable& arrays) {
     const auto sweep = data.swept_for(arrays.column, arrays.rows_with_array.size());
     const Variable setting = sweep.empty() ? data.point_numbers() : *sweep.back();
     const auto outer = sweep.first(sweep.empty() ? 0 : sweep.size() - 1);
@@ -72,16 +74,6 @@ Html plots_of(store::Reader& reader, const RunData& data, const Variable& arrays
         if (pass.size() <= most_curves) continue;
         const Unrolled many = unroll(reader, data, arrays.column, setting, pass, most_map_rows, most_map_values);
         plots += map_of(many.values, many.places, many.settings, remark);
-    }
-    return plots;
-}
-
-}  // namespace
-
-Html array_plots(store::Reader& reader, const RunData& data, bool derived) {
-    Html plots;
-    for (const Variable& variable : data.variables) {
-        if (variable.column.axis && variable.column.derived == derived) plots += plots_of(reader, data, variable);
     }
     return plots;
 }

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
+#include "daemon/exchange/own_results.hpp"
 #include "daemon/report/plots.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/store/columns.hpp"
@@ -32,12 +34,16 @@ bool is_reading(const RunData& data, const Variable& variable) {
            statistics_of(variable.values).count > 0;
 }
 
-}  // namespace
-
-Html reading_plots(store::Reader& reader, const RunData& data) {
+/// Plots the variables that `is_wanted` picks.
+Html plots_where(store::Reader& reader, const RunData& data, const std::function<bool(const std::string&)>& is_wanted) {
     std::vector<const Variable*> own;
     std::vector<const Variable*> others;
+    Html own_arrays;
+    Html other_arrays;
     for (const Variable& variable : data.variables) {
+        if (!is_wanted(variable.column.name)) continue;
+        if (variable.column.axis)
+            (variable.column.derived ? own_arrays : other_arrays) += array_plots(reader, data, variable);
         if (data.points.size() < 2 || !is_reading(data, variable)) continue;
         (store::is_computed_result(data.columns, variable.column) ? own : others).push_back(&variable);
     }
@@ -49,13 +55,25 @@ Html reading_plots(store::Reader& reader, const RunData& data) {
         left_out += readings.size() - std::min(most, readings.size());
         return plots;
     };
-    Html plots = array_plots(reader, data, true) + plots_of(own, most_plots_of_results);
-    plots += array_plots(reader, data, false) + plots_of(others, most_plots);
+    Html plots = own_arrays + plots_of(own, most_plots_of_results);
+    plots += other_arrays + plots_of(others, most_plots);
     if (plots.empty()) return {};
     std::string note =
         is_on_grid(data) && data.run.axes.size() > 1 ? "Points that share a place in a plot are averaged." : "";
     if (left_out > 0) note += fmt::format(" {} more readings are not plotted.", left_out);
     return tag("div class=plots", plots) + tag("p class=note", note);
+}
+
+}  // namespace
+
+Html reading_plots(store::Reader& reader, const RunData& data) {
+    return plots_where(reader, data, [](const std::string&) { return true; });
+}
+
+Html own_result_plots(store::Reader& reader, const RunData& data) {
+    const std::set<std::string> names = exchange::own_result_names(reader, data.run);
+    return plots_where(reader, data,
+                       [&](const std::string& name) { return names.contains(name.substr(0, name.find('.'))); });
 }
 
 }  // namespace lightbench::daemon::report

@@ -105,9 +105,9 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 
 Html section_of(const RunData& data, const Findings& findings, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
-                notes_of(findings.reader, data.run.id) + faults_of(data, findings);
+                notes_of(findings.reader, data.run.id) + faults_of(data, findings) + sweep_fit_tables(data);
     body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data)
-                                  : findings.body;
+                                  : findings.body + own_result_plots(findings.reader, data);
     if (const Html values = values_of(data); !values.empty())
         body += tag(findings.body.empty() ? "details open" : "details", tag("summary", "Values") + values);
     body += tag("details", tag("summary", "Provenance") + provenance_of(data.run, used));

@@ -9,10 +9,14 @@ namespace lightbench::daemon::report {
 /// A few raw frames.
 Html frame_gallery(store::Reader& reader, const RunData& data);
 
-/// Each reading against the sweep, as curves or a map. The user's own results come first.
+/// Each reading against the sweep, as curves or a map. Computed results come first.
 Html reading_plots(store::Reader& reader, const RunData& data);
-/// The plots of the spectra and traces that are derived, or of those that are not.
-Html array_plots(store::Reader& reader, const RunData& data, bool derived);
+/// The same for the results that the user declared, and no others.
+Html own_result_plots(store::Reader& reader, const RunData& data);
+/// The plots of a spectrum or a trace.
+Html array_plots(store::Reader& reader, const RunData& data, const Variable& variable);
+/// A table for each fit over a sweep or a spectrum.
+Html sweep_fit_tables(const RunData& data);
 
 Html calibration_section(std::span<const store::CalibrationEntry> entries);
 

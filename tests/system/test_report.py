@@ -59,8 +59,10 @@ def test_users_text_stays_text(lab):
 
 def test_points_with_no_scores_and_a_failed_run_are_explained(lab):
     Imager(lab, {}).start().calibrate("dark", "colour", "registration")
-    lab.run({"set": {**LIGHT, "object": "two"}, "sweep": [{"camera.exposure": ["0.3 ms", "100 ms"]}], "compare": True})
+    plan = {"set": {**LIGHT, "object": "two"}, "sweep": [{"camera.exposure": ["0.3 ms", "100 ms"]}], "compare": True}
+    lab.run({**plan, "results": {"flatness": "camera.mean / camera.peak"}})
     page = Page(lab, 4)
+    assert any("flatness" in plot for plot in re.findall("<svg.*?</svg>", page.source, re.DOTALL))
     assert "1 of 2 points have no scores" in page.text
     assert "of the pixels clip" in page.text
     assert not re.search(r"\b(nan|inf)\b", page.text)
