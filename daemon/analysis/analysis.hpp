@@ -31,6 +31,11 @@ public:
     /// Brings that memory up to date with the points that a resumed run has already.
     virtual void recall(store::Reader& /*reader*/, store::RunId /*run*/) {}
 
+    /// True if its results still hold what its inputs read in the dark, as a formula's do.
+    virtual bool keeps_dark() const { return false; }
+    /// True if only the last point of each pass has its results.
+    virtual bool is_per_pass() const { return false; }
+
     // These are also asked before anything moves, of a point that has no readings yet.
 
     /// The calibrations without which it cannot serve this point.

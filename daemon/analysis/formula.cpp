@@ -14,12 +14,21 @@ public:
     Formula(const std::string& name, const std::string& text, const RunLayout& layout)
         : expression_(text, layout), output_(result_column(name, expression_.dimension())) {
         output_.axis = expression_.axis();
+        for (const std::string& input : expression_.inputs()) {
+            if (layout.per_pass.contains(input)) fitted_inputs_.push_back(input);
+        }
     }
 
     std::vector<std::string> inputs() const override { return expression_.inputs(); }
     std::vector<store::Column> outputs() const override { return {output_}; }
+    bool keeps_dark() const override { return true; }
 
     void compute(Observation& observation) override {
+        // Either no pass ends here, or the fit has said why it failed.
+        const auto is_absent = [&](const std::string& input) {
+            return std::holds_alternative<std::monostate>(observation.cell(input, store::Role::result));
+        };
+        if (std::ranges::any_of(fitted_inputs_, is_absent)) return;
         store::Cell value = expression_.evaluate(observation);
         // In the dark, a ratio with no value is no surprise.
         if (observation.kind == PointKind::measure) {
@@ -43,6 +52,7 @@ private:
 
     Expression expression_;
     store::Column output_;
+    std::vector<std::string> fitted_inputs_;
 };
 
 }  // namespace

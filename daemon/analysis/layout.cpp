@@ -35,8 +35,13 @@ const SensorFormat& RunLayout::camera(const yaml::Node& name) const {
 }
 
 void RunLayout::add(const Analysis& analysis) {
+    const std::vector<std::string> inputs = analysis.inputs();
+    const bool is_per_pass = analysis.is_per_pass() ||
+                             std::ranges::any_of(inputs, [&](const auto& input) { return per_pass.contains(input); });
     for (store::Column& output : analysis.outputs()) {
-        sources[output.name] = analysis.inputs();
+        sources[output.name] = inputs;
+        if (analysis.keeps_dark()) keeping_dark.insert(output.name);
+        if (is_per_pass) per_pass.insert(output.name);
         columns.push_back(std::move(output));
     }
 }

@@ -27,6 +27,8 @@ struct RunLayout {
     bool has_references = false;
     std::vector<std::string> set_by_references;  ///< The parameters that a reference point changes on purpose.
     std::map<std::string, std::vector<std::string>> sources;  ///< The inputs of each derived column.
+    std::set<std::string, std::less<>> keeping_dark;          ///< The columns that formulas give.
+    std::set<std::string, std::less<>> per_pass;              ///< Those that only the last point of a pass has.
 };
 
 }  // namespace lightbench::daemon

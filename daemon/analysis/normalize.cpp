@@ -56,10 +56,7 @@ public:
         output_.axis = input.axis;
         if (!layout.has_references)
             spec.fail(name + " needs reference points", "Add 'reference: {every: ..., set: {...}}' to the plan");
-        if (layout.has_darks && signal_.detector().empty()) {
-            spec.fail(fmt::format("{} is computed from other results, so its dark cannot be subtracted", input.name),
-                      "Normalize each reading, and use those in the formula");
-        }
+        for (const std::string& changed : layout.set_by_references) require_darks_at(changed, spec, layout);
         std::vector<std::string> may_differ = layout.set_by_references;
         if (const auto ignored = spec.find("ignore")) {
             for (const yaml::Node& item : ignored->one_or_more())
@@ -97,6 +94,15 @@ private:
         Signal::Reading reading;
         bool is_dark_frame = false;
     };
+
+    /// Dark points have the settings of the sweep, and not those of the reference.
+    void require_darks_at(const std::string& changed, const yaml::Node& spec, const RunLayout& layout) const {
+        const auto sweeps_it = [&](const store::SweepAxis& axis) { return std::ranges::count(axis.names, changed); };
+        if (layout.axes.empty() || std::ranges::any_of(layout.axes, sweeps_it)) return;
+        if (!signal_.has_dark_for_each(changed)) return;
+        spec.fail(fmt::format("the reference has its own {}, at which no dark point is taken", changed),
+                  "Take that out of the reference's 'set'");
+    }
 
     bool must_match(const store::Column& column, const std::vector<std::string>& may_differ) const {
         const std::string& detector = signal_.detector();

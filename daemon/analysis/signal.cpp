@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
 #include <set>
@@ -16,18 +17,39 @@ using store::Role;
 constexpr double most_clipped_of_a_frame = 0.001;
 constexpr std::size_t most_darks = 1024;
 
-std::string detector_of(const store::Column& column, const RunLayout& layout) {
-    const std::string device = column.name.substr(0, column.name.find('.'));
-    if (!column.derived || layout.cameras.contains(device)) return device;
-    const auto sources = layout.sources.find(column.name);
-    const bool is_of_frames =
-        sources != layout.sources.end() && sources->second.size() == 1 && layout.cameras.contains(sources->second[0]);
-    return is_of_frames ? sources->second[0] : "";
+std::string detector_of(const std::string& name, const RunLayout& layout) {
+    const std::string device = name.substr(0, name.find('.'));
+    const store::Column* column = layout.find(name);
+    if (layout.cameras.contains(device) || column == nullptr || !column->derived) return device;
+    const auto sources = layout.sources.find(column->name);
+    const bool has_one_source = sources != layout.sources.end() && sources->second.size() == 1;
+    return has_one_source && !layout.keeping_dark.contains(column->name) ? detector_of(sources->second[0], layout) : "";
+}
+
+/// A meter follows the light's wavelength, and a source that monitors itself is off in the dark.
+bool bears_on_dark(std::string_view parameter, const std::string& detector) {
+    return parameter.starts_with(detector + ".") && parameter != detector + ".wavelength" &&
+           parameter != detector + ".emission";
 }
 
 bool is_level(const std::string& name, const RunLayout& layout) {
     const std::string device = name.substr(0, name.find('.'));
     return layout.cameras.contains(device) && (name == device + ".mean" || name == device + ".peak");
+}
+
+/// A reading of light whose dark is still in the formula `name`. Empty if there is none.
+std::string reading_with_dark(const std::string& name, const RunLayout& layout) {
+    if (!layout.keeping_dark.contains(name)) return "";
+    constexpr std::array of_light{Dimension::power, Dimension::voltage, Dimension::current, Dimension::counts,
+                                  Dimension::count_rate};
+    for (const std::string& source : layout.sources.at(name)) {
+        const store::Column* column = layout.find(source);
+        const bool is_reading = column != nullptr && !column->derived && layout.find(source, Role::asked) == nullptr;
+        if (is_level(source, layout) || (is_reading && std::ranges::count(of_light, column->dimension) > 0))
+            return source;
+        if (std::string deeper = reading_with_dark(source, layout); !deeper.empty()) return deeper;
+    }
+    return "";
 }
 
 /// Adds `name`, and all that it is computed from.
@@ -80,21 +102,30 @@ std::string Conditions::differences(const Values& one, const Values& other) {
 }
 
 Signal::Signal(const yaml::Node& name, const RunLayout& layout) : column_(layout.result(name.text(), name)) {
-    detector_ = detector_of(column_, layout);
     column_.name = name.text();
+    if (const std::string reading = reading_with_dark(column_.name, layout); layout.has_darks && !reading.empty()) {
+        name.fail(fmt::format("{} is a formula of {}, so its dark cannot be subtracted", column_.name, reading),
+                  fmt::format("Add a result 'net: {{less_dark: {}}}', and use that in the formula", reading));
+    }
+    detector_ = detector_of(column_.name, layout);
+    is_per_pass_ = layout.per_pass.contains(column_.name);
     const bool is_of_levels = is_level(column_.name, layout);
-    is_counts_ = is_of_levels || (column_.dimension == Dimension::counts && !detector_.empty());
+    // A frame of floats, such as watts, need not grow with the exposure.
+    is_counts_ = (is_of_levels && !layout.cameras.at(detector_).floats) ||
+                 (column_.dimension == Dimension::counts && !detector_.empty());
     most_clipped_ = clipping_limits(column_.name, layout);
     // Whatever else is computed from frames has had the dark taken off already.
     needs_dark_ =
         layout.has_darks && (is_of_levels || !column_.derived) && layout.find(column_.name, Role::asked) == nullptr;
-    settings_ = Conditions(layout, [prefix = detector_ + "."](const store::Column& other) {
-        if (!other.name.starts_with(prefix)) return false;
-        const std::string setting = other.name.substr(prefix.size());
-        if (setting == "exposure") return other.role == Role::result;
-        // A meter follows the light's wavelength, and a source that monitors itself is off in the dark.
-        return other.role == Role::asked && setting != "wavelength" && setting != "emission";
+    settings_ = Conditions(layout, [detector = detector_](const store::Column& other) {
+        // An automatic exposure is known only from its read-back.
+        const Role role = other.name == detector + ".exposure" ? Role::result : Role::asked;
+        return other.role == role && bears_on_dark(other.name, detector);
     });
+}
+
+bool Signal::has_dark_for_each(std::string_view parameter) const {
+    return needs_dark_ && bears_on_dark(parameter, detector_);
 }
 
 Signal::Reading Signal::read(const Observation& observation) const {

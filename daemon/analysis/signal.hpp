@@ -40,13 +40,17 @@ public:
         double squared_changes = 0;  ///< The sum of the squares of a number's steps between them.
     };
 
+    /// Refuses a formula of readings in a run that has dark points, since their darks cannot be taken off it.
     Signal(const yaml::Node& name, const RunLayout& layout);
 
     const store::Column& column() const { return column_; }
-    /// Empty for a result that is computed from other results, which has no dark.
+    /// Empty for a formula, and for whatever else has several sources.
     const std::string& detector() const { return detector_; }
     /// Whether it grows in proportion to the exposure.
     bool is_counts() const { return is_counts_; }
+    bool is_per_pass() const { return is_per_pass_; }
+    /// Whether a dark point holds only at one value of this parameter.
+    bool has_dark_for_each(std::string_view parameter) const;
 
     /// What is computed from frames, directly or through other results, is absent where they clip.
     Reading read(const Observation& observation) const;
@@ -65,6 +69,7 @@ private:
     std::map<std::string, double> most_clipped_;  ///< By the results that say how much of its frames clips.
     bool is_counts_ = false;
     bool needs_dark_ = false;
+    bool is_per_pass_ = false;
     Conditions settings_;
     std::map<Conditions::Values, Dark> darks_;
     Conditions::Values latest_settings_;

@@ -73,6 +73,7 @@ public:
     }
     std::vector<store::Column> outputs() const override { return outputs_; }
     bool is_sequential() const override { return true; }
+    bool is_per_pass() const override { return subject_.against.has_value(); }
 
     Cost cost(const Observation& /*observation*/) const override {
         const auto& axis = subject_.signal.column().axis;
@@ -80,7 +81,8 @@ public:
     }
 
     void compute(Observation& observation) override {
-        if (const auto pass = add(observation)) conclude(*pass, observation);
+        const auto pass = add(observation);
+        if (pass && !(pass->xs.empty() && subject_.signal.is_per_pass())) conclude(*pass, observation);
     }
 
     void recall(store::Reader& reader, store::RunId run) override {

@@ -110,6 +110,9 @@ class Aotf(drivers.Filter):
     tuned = ()
 
     def set_lines(self, lines):
+        while Path("aotf.jammed").exists():
+            Path("aotf.waiting").touch()
+            threading.Event().wait(0.01)
         self.tuned = lines
 
     def lines(self):

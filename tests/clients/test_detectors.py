@@ -186,6 +186,21 @@ def test_filters(lab):
     assert not Path("passing").exists()
 
 
+def test_a_filter_blocks_while_its_tuning_hangs(lab):
+    with connected(lab, "aotf") as bench:
+        bench.set("aotf.wavelength", "500 nm")
+        assert Path("passing").exists()
+        Path("aotf.jammed").touch()
+        try:
+            bench.submit({"set": {"aotf.wavelength": "600 nm"}})
+            wait_until(Path("aotf.waiting").exists)
+            Path("passing").touch()
+            lab.cli("stop")
+            assert not Path("passing").exists()
+        finally:
+            Path("aotf.jammed").unlink()
+
+
 def test_an_entry_must_name_one_of_the_servers_devices(lab):
     serve(lab)
     for keys, cause in [({}, "one of left, right"), ({"device": "spec"}, "serves no meter")]:

@@ -139,12 +139,39 @@ TEST_F(Normalizing, ReadingsAndBandsLoseTheirDark) {
     EXPECT_FALSE(longer.number("red"));
     EXPECT_THAT(fault_of(longer), HasSubstr("no red: its dark point was taken at another spec.exposure"));
 
-    read("net: {less_dark: meter.power}");
+    read("light: {less_dark: meter.power}");
     meter(dark, 1);
-    EXPECT_EQ(meter(measure, 6).number("net"), 5);
+    EXPECT_EQ(meter(measure, 6).number("light"), 5);
     EXPECT_THAT(refusal_of("net: {less_dark: x.position}"), HasSubstr("no dark to subtract"));
     layout.has_darks = false;
     EXPECT_THAT(refusal_of("net: {less_dark: meter.power}"), HasSubstr("needs dark points"));
+}
+
+TEST_F(Normalizing, ScalesABandByItsSpectrometersExposure) {
+    read("all: {sum: spec.counts}\nT: {normalize: all}");
+    spectrum(dark, {10, 10}, 2);
+    spectrum(reference, {110, 110}, 2);
+    spectrum(dark, {5, 5});
+    EXPECT_EQ(spectrum(measure, {30, 30}).number("T"), 0.5);
+}
+
+TEST_F(Normalizing, DoesNotScaleAFrameOfWattsByItsExposure) {
+    layout.cameras["thermal"] = {.floats = Dimension::power};
+    measures("thermal.mean", Dimension::power);
+    sets("thermal.exposure", Dimension::time);
+    layout.has_darks = false;
+    read("T: {normalize: thermal.mean}");
+    point({{"thermal.mean", 2.0}, {"thermal.exposure", 1.0}}, reference);
+    EXPECT_EQ(point({{"thermal.mean", 1.0}, {"thermal.exposure", 1.0}}).number("T"), 0.5);
+    EXPECT_THAT(fault_of(point({{"thermal.mean", 1.0}, {"thermal.exposure", 10.0}})),
+                HasSubstr("its reference was taken at another thermal.exposure"));
+}
+
+TEST_F(Normalizing, RefusesAReferenceThatNoDarkPointWouldSuit) {
+    layout.axes = {{{"x.position"}, 3}};
+    layout.set_by_references = {"sample", "spec.exposure"};
+    EXPECT_THAT(refusal_of("T: {normalize: spec.counts}"), HasSubstr("the reference has its own spec.exposure"));
+    read("T: {normalize: meter.power}");
 }
 
 TEST_F(Normalizing, RefusesWhatCannotBeRight) {

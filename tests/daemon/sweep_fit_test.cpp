@@ -240,5 +240,23 @@ TEST_F(SweepFits, MistakesAreRefusedBeforeAnyPoint) {
     }
 }
 
+TEST_F(SweepFits, AFormulaIsFittedOnlyOnceItsDarksAreOff) {
+    layout.has_darks = true;
+    layout.axes = {{{"turn.angle"}, 10}};
+    EXPECT_THAT(refusal_of("twice: 2 * meter.power\nmore: 2 * twice\nfit: {malus: more}"),
+                HasSubstr("more is a formula of meter.power, so its dark cannot be subtracted"));
+    sweeps("turn.angle", 10, 170 * degree, "{malus: meter.power}");
+    read("net: {less_dark: meter.power}\ntwice: 2 * net\nfit: {malus: twice}");
+    point({{"meter.power", 0.01}}, PointKind::dark);
+    expect_exact(malus(0.3, 1.01, 0.0101), {{"extinction", 10'000}});
+}
+
+TEST_F(SweepFits, AFormulaOfAFitLeavesTheOtherPointsSound) {
+    sweeps("turn.angle", 10, 170 * degree, "{malus: meter.power}");
+    read("fit: {malus: meter.power}\nhalf: fit.max / 2\nquarter: half / 2");
+    EXPECT_NEAR(pass(malus(0.3, 1, 0.1)).number("quarter").value_or(NAN), 0.25, 1e-9);
+    EXPECT_EQ(fault_of(point({{"step", 0.0}, {"turn.angle", 0.0}, {"meter.power", 1.0}})), "");
+}
+
 }  // namespace
 }  // namespace lightbench::daemon

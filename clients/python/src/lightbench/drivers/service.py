@@ -87,27 +87,16 @@ class Service:
         self._last_heard = time.monotonic()
         if not request.on:
             return self.turn_off()
-        offs = self._offs
-        with self._in_turn():
-            try:
-                if offs == self._offs:
-                    self._guarding = True
-                    self._device.set_lit(True)
-            finally:
-                # An off that came meanwhile wins.
-                if offs != self._offs:
-                    self.turn_off()
+        with self._turning_on(self.turn_off) as is_wanted:
+            if is_wanted:
+                self._guarding = True
+                self._device.set_lit(True)
 
     def ReadLight(self, request: Message) -> Message:
         self._last_heard = time.monotonic()
-        # An off must be confirmed even while another call hangs.
-        has_turn = self._turn.acquire(timeout=0.2)
-        try:
+        with self._in_turn_or_soon():
             fault = self._device.interlock_fault() if isinstance(self._device, Source) else ""
             return messages.LightState(lit=bool(self._device.is_lit()), interlock_fault=fault)
-        finally:
-            if has_turn:
-                self._turn.release()
 
     def ArmWatchdog(self, request: Message) -> None:
         self._last_heard = time.monotonic()
@@ -122,11 +111,14 @@ class Service:
             self._device.set_lines([(NANOMETRES.from_si(line.wavelength), line.amplitude) for line in request.lines])
 
     def SetPassing(self, request: Message) -> None:
-        with self._in_turn():
-            self._device.set_passing(request.on)
+        if not request.on:
+            return self._block()
+        with self._turning_on(self._block) as is_wanted:
+            if is_wanted:
+                self._device.set_passing(True)
 
     def ReadFilter(self, request: Message) -> Message:
-        with self._in_turn():
+        with self._in_turn_or_soon() if can_block(self._device) else self._in_turn():
             lines = [{"wavelength": NANOMETRES.to_si(at), "amplitude": level} for at, level in self._device.lines()]
             return messages.FilterState(lines=lines, passing=bool(self._device.is_passing()))
 
@@ -213,7 +205,7 @@ class Service:
             self.turn_off()
         finally:
             if can_block(self._device):
-                self._device.set_passing(False)
+                self._block()
 
     def watch(self) -> None:
         """Call it several times a second."""
@@ -230,6 +222,31 @@ class Service:
                     self._device.halt()
             except Exception:
                 log.exception("The axis may still be moving.")
+
+    def _block(self) -> None:
+        self._offs += 1
+        self._device.set_passing(False)
+
+    @contextlib.contextmanager
+    def _turning_on(self, turn_off: Callable[[], None]) -> Iterator[bool]:
+        """Tells whether the light is still wanted once the turn has come. An off that came meanwhile wins."""
+        offs = self._offs
+        with self._in_turn():
+            try:
+                yield offs == self._offs
+            finally:
+                if offs != self._offs:
+                    turn_off()
+
+    @contextlib.contextmanager
+    def _in_turn_or_soon(self) -> Iterator[None]:
+        """An off must be confirmed even while another call hangs."""
+        has_turn = self._turn.acquire(timeout=0.2)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turn.release()
 
     @contextlib.contextmanager
     def _in_turn(self, lock: "threading.Lock | None" = None) -> Iterator[None]:
