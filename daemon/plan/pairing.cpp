@@ -48,6 +48,18 @@ double difference(const Frame& one, const Frame& other) {
     });
 }
 
+/// A sequence begins with two black patterns, so however late its pixels come, two neighbours differ by noise alone.
+double noise_in(const Pairing& pairing) {
+    double least = INFINITY;
+    const Frame* last = nullptr;
+    for (const Frame* frame : pairing) {
+        if (frame == nullptr) continue;
+        if (last != nullptr) least = std::min(least, difference(*last, *frame));
+        last = frame;
+    }
+    return least;
+}
+
 std::ptrdiff_t mirrors_on(const PlacedPattern& placed) {
     return std::ssize(*placed.pattern) - std::ranges::count(placed.pattern->values(), 0);
 }
@@ -77,9 +89,9 @@ MarkedSequence::MarkedSequence(const std::vector<PlacedPattern>& patterns, bool 
         (is_bright ? bright_ : black_).push_back(all_.size());
         all_.push_back(is_bright ? *brightest : black);
     };
-    for (const bool is_bright : {false, true}) mark(is_bright);
+    for (const bool is_bright : {false, false, true}) mark(is_bright);
     all_.insert(all_.end(), patterns.begin(), patterns.end());
-    for (const bool is_bright : {is_odd, is_odd, !is_odd, !is_odd}) mark(is_bright);
+    for (const bool is_bright : {is_odd, is_odd, !is_odd}) mark(is_bright);
     bright_.push_back(place_of(brightest - candidates.begin()));
 }
 
@@ -102,9 +114,13 @@ bool MarkedSequence::bears_out(const Pairing& pairing) const {
             }
         }
     }
-    // Where the camera sees no pattern, both are its noise, which varies more the fewer pixels it has.
-    const double allowance = 1.5 + 20 / std::sqrt(static_cast<double>(seen.front().first->pixels.shape().size()));
-    return std::isfinite(among_unlike) && among_like <= allowance * among_unlike;
+    if (!std::isfinite(among_unlike)) return false;
+    if (among_like <= among_unlike / 2) return true;
+    // The camera may see little of the patterns. Its noise varies more from frame to frame the fewer pixels it has.
+    const double noise = noise_in(pairing);
+    const auto pixels = static_cast<double>(seen.front().first->pixels.shape().size());
+    const double scatter = noise * (0.5 + 20 / std::sqrt(pixels) + 200 / pixels);
+    return among_like - noise <= (among_unlike - noise) / 2 + scatter;
 }
 
 }  // namespace lightbench::daemon

@@ -24,8 +24,8 @@ public:
 
     const std::vector<drivers::PlacedPattern>& all() const { return all_; }
     /// Of the pattern with this index.
-    static std::size_t place_of(std::size_t index) { return index + 2; }
-    /// False if frames that should be alike differ more than those that should not.
+    static std::size_t place_of(std::size_t index) { return index + 3; }
+    /// Apart from noise, frames that should be alike must differ much less than those that should not.
     bool bears_out(const Pairing& pairing) const;
 
 private:

@@ -70,11 +70,11 @@ protected:
         return made;
     }
 
-    /// Whether the markers of `asked` bear out the frames of `played`, in which a lit mirror adds `contrast`.
-    bool accepts(const MarkedSequence& asked, const MarkedSequence& played, double contrast) {
+    /// Whether the markers of `asked` bear out the frames of `seen`, in which a lit mirror adds `contrast`.
+    bool accepts(const MarkedSequence& asked, std::span<const drivers::PlacedPattern> seen, double contrast) {
         std::normal_distribution<double> noise(1000, 5);
         std::vector<Frame> frames;
-        for (const drivers::PlacedPattern& placed : played.all()) {
+        for (const drivers::PlacedPattern& placed : seen) {
             const auto image = std::make_shared<RawImage>(Shape{16, 16});
             for (std::size_t at = 0; at < image->size(); ++at) {
                 const bool is_lit = at < placed.pattern->size() && placed.pattern->data()[at] != 0;
@@ -95,8 +95,21 @@ TEST_F(Markers, PassAtAnyContrastAndExposeThePreviousSequence) {
     for (int trial = 0; trial < 50; ++trial) {
         const MarkedSequence previous(patterns(), trial % 2 == 0);
         const MarkedSequence sequence(patterns(), trial % 2 == 1);
-        for (const double contrast : {0, 3, 500, -500}) EXPECT_TRUE(accepts(sequence, sequence, contrast)) << contrast;
-        for (const double contrast : {30, -500}) EXPECT_FALSE(accepts(sequence, previous, contrast)) << contrast;
+        for (const double contrast : {0, 3, 10, 15, 500, -500})
+            EXPECT_TRUE(accepts(sequence, sequence.all(), contrast)) << contrast;
+        for (const double contrast : {30, -500}) EXPECT_FALSE(accepts(sequence, previous.all(), contrast)) << contrast;
+    }
+}
+
+TEST_F(Markers, ExposeAnyLagWhateverCameBefore) {
+    for (int trial = 0; trial < 20; ++trial) {
+        const MarkedSequence sequence(patterns(), trial % 2 == 1);
+        for (auto seen : {patterns(), MarkedSequence(patterns(), trial % 2 == 0).all()}) {
+            seen.insert(seen.end(), sequence.all().begin(), sequence.all().end());
+            const std::size_t length = sequence.all().size();
+            for (std::size_t lag = 1; lag <= 16; ++lag)
+                EXPECT_FALSE(accepts(sequence, std::span(seen).last(length + lag).first(length), 100)) << lag;
+        }
     }
 }
 

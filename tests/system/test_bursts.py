@@ -64,7 +64,7 @@ def test_a_burst_whose_first_pulse_is_lost_is_taken_again(lab):
     assert lab.column(1, "retries", "about") == [1] * 10
 
 
-@pytest.mark.parametrize("lag", [1, 2, 5])
+@pytest.mark.parametrize("lag", [1, 3, 5])
 def test_the_markers_expose_a_camera_whose_pixels_lag(lab, lag):
     lab.start_daemon(wired_bench(lab, hidden={"frame_lag": lag}))
     plan, _ = pattern_plan(lab, 30, retries=0)
