@@ -146,17 +146,35 @@ Task<> PointTaker::measure_dark_levels(const Step& step) {
             channel.dark_levels = {};
             channel.dark_levels.add(exposure, levels_over(frames, format).mean);
         }
-        if (channel.dark_levels.at(exposure)) continue;
-        co_await held_.confirm();
-        Step dark = step;
-        dark.kind = PointKind::dark;
-        make_dark(dark.settings);
-        co_await move(dark.settings);
-        Reading unlit{.exposure_guess = channel.reading.exposure_guess};
-        const Duration began = monotonic_now();
-        co_await channel.detector->take(acquisition_for(*channel.detector, dark), unlit);
-        co_await bench_.lights.confirm_dark(began);
-        channel.dark_levels.add(exposure, levels_over(unlit.frames, format).mean);
+        if (!channel.dark_levels.at(exposure)) co_await measure_dark_level(channel, step);
+        channel.dark_asked = channel.detector->instrument->exposure;
+    }
+}
+
+Task<> PointTaker::measure_dark_level(Channel& channel, Step step) {
+    co_await held_.confirm();
+    step.kind = PointKind::dark;
+    make_dark(step.settings);
+    co_await move(step.settings);
+    Reading unlit{.exposure_guess = channel.reading.exposure_guess};
+    const Duration began = monotonic_now();
+    co_await channel.detector->take(acquisition_for(*channel.detector, step), unlit);
+    co_await bench_.lights.confirm_dark(began);
+    channel.dark_levels.add(unlit.frames.front().exposure,
+                            levels_over(unlit.frames, channel.detector->format.value()).mean);
+    channel.dark_asked = channel.detector->instrument->exposure;
+}
+
+/// Otherwise all its points would wait in memory until it is over, as after a resume or a change of exposure.
+Task<> PointTaker::measure_dark_levels_before(Burst burst) {
+    for (Channel& channel : channels_) {
+        const std::optional<Duration> asked = channel.detector->instrument->exposure;
+        if (!channel.detector->format || !asked || asked == channel.dark_asked || channel.dark_levels.at(*asked))
+            continue;
+        Step start = burst.front();
+        start.settings = settings_before(*plan_.pacer, burst);
+        co_await measure_dark_level(channel, start);
+        co_await move(start.settings);
     }
 }
 
@@ -232,13 +250,14 @@ Task<> PointTaker::take_burst(Burst& steps, int retries) {
     if (needs_preparing(burst.front())) co_await prepare(burst.front());
     changed_.clear();
     co_await move(settings_before(pacer, burst), pacer.way_there(burst));
+    if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels_before(burst);
     for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
 
     const Duration began = monotonic_now();
     std::vector<TimedPoint> arrived;
     const Pacer::Deliver deliver = [&](std::vector<TimedPoint> points) {
         std::ranges::move(points, std::back_inserter(arrived));
-        // The light can be turned off for a dark level only once the burst is over.
+        // An automatic exposure's dark level has to wait until the burst is over.
         return pass_on(steps, lacks_dark_level(arrived) ? std::vector<TimedPoint>() : std::exchange(arrived, {}),
                        retries, began);
     };

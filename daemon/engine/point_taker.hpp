@@ -37,6 +37,7 @@ private:
         std::vector<store::Cell> visited;     ///< The value at each of the step's visits.
         Duration dark_exposure;               ///< Of the latest dark point.
         calibration::DarkLevels dark_levels;  ///< Since then.
+        std::optional<Duration> dark_asked;   ///< The last exposure that has one, before the camera rounded it.
     };
 
     Task<> take_step(const Step& step, int retries);
@@ -55,7 +56,9 @@ private:
     bool was_written(const Parameter& parameter) const;
     Task<> confirm_settings(const Step& step, Duration exposure_began);
     bool lacks_dark_level(const std::vector<TimedPoint>& points) const;
+    Task<> measure_dark_level(Channel& channel, Step step);
     Task<> measure_dark_levels(const Step& step);
+    Task<> measure_dark_levels_before(Burst burst);
     Observation observation_of(const Step& step, int retries, store::Timestamp time);
     void put_result(Observation& observation, const Parameter& parameter);
     void put_reading(Observation& observation, Channel& channel, const Step& step);

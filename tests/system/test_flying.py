@@ -92,6 +92,17 @@ def test_darks_come_between_flights(lab):
     assert len(lab.virtual.events("light_on")) == 2
 
 
+def test_a_flight_at_a_new_exposure_gets_its_dark_level_first_and_is_stored_as_it_goes(lab):
+    bench = yaml.safe_load(flying_bench(lab).read_text())
+    bench["devices"]["camera"] = {"driver": "ideal-camera", "pixels": [8, 8]}
+    start_in_place(lab, lab.write("bench.yaml", bench))
+    sweep = [{"camera.exposure": ["1 ms", "100 ms"]}, row(100)]
+    lab.start("run", lab.write("plan.yaml", {"set": LIT, "sweep": sweep, "dark": {"every": 500}, "measure": "camera"}))
+    wait_until(lambda: (lab.record(1, "points") or 0) > 101)
+    assert lab.record(1, "points") < 201
+    assert lab.column(1, "camera.dark_level", "about")
+
+
 def test_a_detector_that_is_slower_than_its_driver_says_slows_the_flight(lab):
     meter = {"delay": "25 ms", "spot": {"stage": "stage", "at": ["900 um"], "radius": "150 um"}}
     start_in_place(lab, flying_bench(lab, meter=meter, stage={"backlash": "0 um"}))
@@ -168,7 +179,7 @@ def test_calibration_finds_the_delay_and_the_play_and_rows_then_agree(lab):
     plan = raster(2, 41, samples=6)
     assert "may lag by up to its backlash of 10 um" in lab.attempt("check", lab.write("plan.yaml", plan)).stderr
     lab.cli("calibrate", "delay")
-    found = {kind: json.loads(values)[kind] for kind, values in lab.sql("SELECT kind, vals FROM calibrations")}
+    found = {kind: json.loads(values)[kind] for kind, values in lab.sql('SELECT kind, "values" FROM calibrations')}
     assert found["play"] == pytest.approx(1.5e-6, abs=0.03e-6)
     # The samples fill the end of the call, so their middle is later than its middle by half the wait.
     assert found["delay"] == pytest.approx(4e-3, abs=1.5e-3)
@@ -236,11 +247,12 @@ def test_a_camera_and_a_further_reading_fly_together(lab):
 
 def test_what_cannot_fly_is_refused_with_the_reason(lab):
     others = {"tunable": "ando-aq4321", "wheel": "thorlabs-ell14", "stage": "thorlabs-bsc203"}
-    lab.write(
-        "virtual.yaml", {"time_factor": 0.01, "instruments": {name: {"emulate": it} for name, it in others.items()}}
-    )
+    instruments = {name: {"emulate": it} for name, it in {"adapter": "prologix", **others}.items()}
+    instruments["tunable"] |= {"behind": "adapter", "gpib": 24}
+    lab.write("virtual.yaml", {"time_factor": 0.01, "instruments": instruments})
     devices = {name: {"driver": driver, "port": f"virtual:{name}"} for name, driver in others.items()}
     devices["stage"]["stage"] = "NanoMax-300"
+    devices["tunable"] |= {"port": "virtual:adapter", "gpib": 24}
     devices["meter"] = {"driver": "ideal-meter"}
     lab.start_daemon(lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": devices}))
 
