@@ -93,6 +93,7 @@ KINDS = {
 TRIGGERS = {"dmd.out2": "camera.in"}
 #: Each with the number of mirrors that it turns on, by which the emulator knows it.
 PATTERNS = {f"lit-{pixels}.pgm": 4 * pixels for pixels in range(4, 64, 5)}
+FLOWN_ROW = 15
 OBJECTS = {"near": {"x": 0.5e-3, "z": 0.5e-3}, "far": {"x": 2.5e-3, "z": 1.5e-3}}
 
 
@@ -190,7 +191,7 @@ def plans(kind, edit="as-it-was"):
         "darks": {"set": {**light, "camera.exposure": "auto"}, **slowly, "dark": {"every": 3}, "measure": ["camera"]},
     }
     # Its run-out would reach into the zone.
-    row = {"stage.x": {"from": "0.5 mm", "to": "0.99 mm", "points": 15, "fly": True}}
+    row = {"stage.x": {"from": "0.5 mm", "to": "0.99 mm", "points": FLOWN_ROW, "fly": True}}
     flown = {"set": {**light, "stage.z": "0.5 mm"}, "sweep": [*slowly["sweep"], row], "snake": True}
     found["flown"] = {**flown, "dark": {"every": 50}, "measure": both}
     found["flown"]["set"]["camera.exposure"] = "1 ms"
@@ -204,6 +205,7 @@ def plans(kind, edit="as-it-was"):
             "dark": {"every": 60},
             "measure": ["camera"],
         }
+        found["short-bursts"] = {**found["bursts"], "sweep": found["bursts"]["sweep"][1:], "settle": {}}
     return found
 
 

@@ -5,9 +5,15 @@ import math
 import time
 
 from broken import Broken
+from lab_files import FLOWN_ROW
 from stores import on_monotonic_clock
 
 CLOCKS_DIFFER_BY = 1e-3
+
+
+def snaked(index):
+    row, place = divmod(index, FLOWN_ROW)
+    return row * FLOWN_ROW + (FLOWN_ROW - 1 - place if row % 2 else place)
 
 
 class Records:
@@ -81,7 +87,9 @@ class Records:
     @staticmethod
     def _judge_order(run, points):
         steps = [point.about["step"] for _, point in sorted(points.items()) if "kind" not in point.about]
-        if run.kind == "plan" and steps != list(range(len(steps))):
+        is_flown = any("stage.x_error" in point.results for point in points.values())
+        order = [snaked(index) if is_flown else index for index in range(len(steps))]
+        if run.kind == "plan" and steps != order:
             raise Broken("a step is lost or repeated", f"run {run.number} has {steps}")
 
     def _judge_values(self, store, run, points, first):

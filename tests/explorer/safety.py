@@ -30,6 +30,7 @@ class Safety:
         self.gates = {gate.instrument: gate for gate in world.kind.gates}
         self.source = world.kind.level.split(".")[0]
         self._knob_level = None
+        self._flown_speeds = set()
 
     def judge_changes(self):
         """What the programs made the instruments do. What a hand did is not theirs to answer for."""
@@ -42,8 +43,8 @@ class Safety:
                 self._judge_gate(self.gates[name], before.state, after.state, after.time)
             if is_moving(after.state) and not is_moving(before.state) and not self.wishes.at(after.time):
                 raise Broken("an axis started unasked", f"{name} began to move, and no command stood")
-            if name == "stage" and after.state["x_moving"] and not before.state["x_moving"]:
-                self._judge_speed(after)
+            if name == "stage":
+                self._judge_speed(before, after)
             if name == "stage" and is_moving(before.state):
                 self._judge_path(before, after)
 
@@ -75,11 +76,15 @@ class Safety:
         if (opened and not by_knob) or self.level(after) > self.level(before):
             raise Broken("light was turned on over its ceiling", f"{name} stands at {self.level(after):.0%}")
 
-    def _judge_speed(self, start):
-        words = [word for wish in self.wishes.at(start.time) for word in wish.command.words]
-        may_fly = any(word == "resume" or word.endswith("flown.yaml") for word in words)
-        if start.state["x_homed"] and not may_fly and not math.isclose(start.state["x_speed"], USUAL_SPEED):
-            raise Broken("a fly scan's speed was left behind", f"stage.x set off at {start.state['x_speed']:.3g} m/s")
+    def _judge_speed(self, before, after):
+        speed, sets_off = after.state["x_speed"], after.state["x_moving"] and not before.state["x_moving"]
+        if math.isclose(speed, USUAL_SPEED) or not after.state["x_homed"]:
+            return
+        words = [word for wish in self.wishes.at(after.time) for word in wish.command.words]
+        if any(word == "resume" or word.endswith("flown.yaml") for word in words):
+            self._flown_speeds.add(speed)
+        elif sets_off and speed in self._flown_speeds:
+            raise Broken("a fly scan's speed was left behind", f"stage.x set off at {speed:.3g} m/s")
 
     def _judge_path(self, before, after):
         start, end, moment = before.state, after.state, before.time

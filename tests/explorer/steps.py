@@ -215,7 +215,7 @@ class Lab(RuleBasedStateMachine):
         plan = self.one_of(["long", *lab_files.plans(self.kind), *["bursts"] * 2 * (self.name == "diode")])
         how = "--detach" if self.is_served and self.chance(0.2) else "--json"
         self.type(f"run {plan}.yaml {how}", may_hurry=False)
-        self.has_runs, self.is_busy = True, plan != "short"
+        self.has_runs, self.is_busy = True, not plan.startswith("short")
 
     @rule()
     def use_bench_by_hand(self):

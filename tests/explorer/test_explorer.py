@@ -63,7 +63,7 @@ def without(key):
         ("lightbenchd", without("s/max: 3 mm/max: 4 mm/"), "set stage.x=3.5mm stage.z=1.5mm", "passed its limit"),
         ("lightbenchd", without("s/below: 1 mm/below: -1 mm/"), "set stage.x=2.5mm", "entered a zone"),
         ("lightbenchd", without("s/  stage:$/&\\n    count: 1.5 nm/"), "run short.yaml --json", "stage.x is wrong"),
-        ("lightbenchd", without("s/mirrors: 2/mirrors: 1/"), "run bursts.yaml --json", "shows another pattern"),
+        ("lightbenchd", without("s/mirrors: 2/mirrors: 1/"), "run short-bursts.yaml --json", "another pattern"),
         ("lightbench", "[ $1 = status ] && set -- set stage.y=1mm", "status", "an axis started unasked"),
         ("lightbench", """echo '{"run": 1, "point": 9, "values": {}}'""", "run short.yaml --json", "not in any store"),
     ],

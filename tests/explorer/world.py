@@ -138,12 +138,13 @@ class World:
         self.commands.append(command)
         runs_before, may_queue = len(self.runs()), any(run.may_act for run in self.runs())
         goes_on = command.verb in ("run", "resume", "watch", "set", "lightbenchd") and "--detach" not in words
+        is_short = any(word.startswith("short") for word in words)
         is_stuck = self.processes.having("daemon", frozen=True) or (self.cut_off and "--lights-off" in words)
         for pause in pauses(1 if is_stuck else ATTENTION):
             await_end(command.process.pid, pause)
             if command.process.poll() is not None:
                 break
-            if goes_on and (command.output() or "perator" in command.errors()) and "short.yaml" not in words:
+            if goes_on and (command.output() or "perator" in command.errors()) and not is_short:
                 break
             if hurried and command.verb in ("set", "home", "calibrate"):
                 self.truth.read()
