@@ -198,7 +198,7 @@ def test_a_long_curve_keeps_its_spike_and_a_raster_is_a_map(lab, browser):
     browser.go("runs/2")
     browser.until(lambda: browser.plotted() == 200)
     Select(browser.find(".plot select")).select_by_value("result x.position")
-    browser.shows("Mean x.position: 0 µm19 µm", ".caption")
+    browser.shows("Mean x.position: 0 µm19 µm", ".plot .caption")
 
     browser.go("runs/3")
     browser.until(lambda: browser.plotted() == 15)
