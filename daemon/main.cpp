@@ -19,6 +19,7 @@
 #include "daemon/safety/extinguisher.hpp"
 #include "daemon/safety/guardian.hpp"
 #include "daemon/store/upkeep.hpp"
+#include "drivers/remote/keeper.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -99,6 +100,8 @@ int copy_out(const std::filesystem::path& data, const Copying& job) {
 }
 
 int run(int argc, char** argv) {
+    // Not through the parser, since the rest is a driver's own command line.
+    if (argc > 4 && argv[1] == std::string_view("--keep")) return drivers::remote::keep(argv[2], argv[3], argv + 4);
     CLI::App app("The Lightbench daemon. It prints 'ready' once it serves, on DATA/lightbench.sock.", "lightbenchd");
     DaemonOptions options;
     std::string listen;

@@ -27,6 +27,7 @@ const Patterns harmless = joined({
     {"/virtual", "/triggers"},
     below("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
                          "certificate", "error_queue", "readout", "features/Gev*", "features/DeviceLink*"}),
+    below("/devices/*", {"command", "start_timeout"}),
     // What only refuses or waits.
     {"/keep_out", "/idle_timeout", "/selectors/*/*/operator"},
     below("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),

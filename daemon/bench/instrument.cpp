@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "drivers/remote/process.hpp"
 #include "drivers/transport/port.hpp"
 
 namespace lightbench::daemon {
@@ -59,6 +60,8 @@ std::string Instrument::features() const {
 }
 
 Task<> Instrument::connect() {
+    const auto* served = dynamic_cast<const drivers::remote::Restartable*>(device_.get());
+    if (served != nullptr && served->lost_its_process()) connected_ = false;
     if (connected_) co_return;
     const auto turn = co_await connecting_.enter();
     if (connected_) co_return;
@@ -103,9 +106,8 @@ void Instrument::fail(const Error& error) {
 Task<> connect_all(const Instruments& instruments) {
     const auto failures = std::make_shared<Failures>();
     std::vector<Task<>> tasks;
-    for (const auto& instrument : instruments) {
-        if (!instrument->connected()) tasks.push_back(try_to_connect(*instrument, failures));
-    }
+    tasks.reserve(instruments.size());
+    for (const auto& instrument : instruments) tasks.push_back(try_to_connect(*instrument, failures));
     co_await together(std::move(tasks));
     if (failures->empty()) co_return;
     const Error& first = failures->front();

@@ -10,9 +10,12 @@
 #include "daemon/safety/gate_notes.hpp"
 #include "daemon/safety/switch_off.hpp"
 #include "daemon/virtual_bench.hpp"
+#include "drivers/remote/process.hpp"
 
 namespace lightbench::daemon {
 namespace {
+
+using drivers::remote::DriverProcess;
 
 constexpr Duration quick_interval = 50_ms;
 constexpr Duration slow_interval = 500_ms;
@@ -30,6 +33,11 @@ bool has_ended(const LightNote::Gate& gate) {
     return !gate.virtual_folder.empty() && !virtual_bench_runs(gate.virtual_folder);
 }
 
+drivers::DeviceEntry entry_of(const LightNote::Gate& gate) {
+    const FileSet files({{gate.bench_path, gate.bench_text}}, FileSet::Others::on_disk);
+    return {gate.device, devices_in(files.open(gate.bench_path))[gate.device]};
+}
+
 Task<> halt_axes(std::shared_ptr<Instrument> instrument) {
     co_await instrument->connect();
     std::vector<Task<>> halts;
@@ -38,27 +46,35 @@ Task<> halt_axes(std::shared_ptr<Instrument> instrument) {
     co_await together(std::move(halts));
 }
 
-/// The sources and shutters that a bench file has now, but for the devices of `known`.
+/// The sources and shutters that a bench file has now, but for the devices of `known` that their guardian can reach.
 bool turn_off_as_written(const std::filesystem::path& path, const std::filesystem::path& data,
                          std::span<const LightNote> known) {
     const File bench = File::read(std::filesystem::absolute(path));
     // Never destroyed, since the process just exits.
     Extinguisher& extinguisher = *new Extinguisher(data, true);
+    Duration longest_start;
     for (const auto& [name, options] : devices_in(bench).entries()) {
+        if (!drivers::driver_of({name, options}).gates_light) continue;
+        drivers::Context unshared;
+        const auto process = DriverProcess::of({name, options}, unshared);
+        if (process) longest_start = std::max(longest_start, process->start_timeout());
         const auto is_same = [&](const LightNote& note) {
             return note.gate().device == name && note.gate().bench_text == bench.bytes();
         };
-        if (std::ranges::any_of(known, is_same) || !drivers::driver_of({name, options}).gates_light) continue;
+        if (!process && std::ranges::any_of(known, is_same)) continue;
         extinguisher.add(
             LightNote::in_memory(gate_in_file(name, options, std::filesystem::absolute(data) / "virtual")));
     }
-    return extinguisher.run(5_s);
+    return extinguisher.run(5_s + longest_start);
 }
 
 }  // namespace
 
-Extinguisher::Extinguisher(const std::filesystem::path& data, bool take_over)
-    : context_{.executor = loop_.executor(), .take_over = take_over}, data_(data), handover_(data) {
+Extinguisher::Extinguisher(const std::filesystem::path& data, bool first_hand)
+    : context_{.executor = loop_.executor(), .take_over = first_hand},
+      data_(data),
+      first_hand_(first_hand),
+      handover_(data) {
     handover_.hold_ports();
 }
 
@@ -70,14 +86,22 @@ void Extinguisher::add(LightNote note) {
 void Extinguisher::add_mover(LightNote note) { movers_.push_back(std::move(note)); }
 
 std::shared_ptr<Instrument> Extinguisher::instrument_of(const LightNote::Gate& gate) {
-    const FileSet files({{gate.bench_path, gate.bench_text}}, FileSet::Others::on_disk);
     context_.virtual_folder = gate.virtual_folder;
-    const drivers::DeviceEntry entry{gate.device, devices_in(files.open(gate.bench_path))[gate.device]};
+    const drivers::DeviceEntry entry = entry_of(gate);
+    // The instrument finds this same object in the context.
+    const auto process = DriverProcess::of(entry, context_);
+    if (process && !first_hand_) process->forbid_starts();
     return std::make_shared<Instrument>(entry, context_);
 }
 
 void Extinguisher::prepare() {
     for (Target& target : targets_) target.prepared = instrument_of(target.note.gate());
+    const auto hold_driver = [&](const LightNote& note) {
+        const auto process = DriverProcess::of(entry_of(note.gate()), context_);
+        if (process && process->hold()) held_drivers_.push_back(process);
+    };
+    for (const Target& target : targets_) hold_driver(target.note);
+    std::ranges::for_each(movers_, hold_driver);
 }
 
 void Extinguisher::settle_all() const {
@@ -146,6 +170,8 @@ Task<> Extinguisher::try_until(std::function<bool()> must_end) {
     std::vector<Job> halts;
     for (LightNote& mover : std::exchange(movers_, {})) halts.emplace_back(loop_.executor(), halt(std::move(mover)));
     for (const Job& job : halts) co_await job.wait(2 * time_to_halt + 1_s);
+    // A gate that is still to be turned off holds its own.
+    held_drivers_.clear();
     while (!std::ranges::all_of(jobs, &Job::done) && !must_end()) co_await sleep_for(10_ms);
     for (const Job& job : jobs) job.cancel();
     for (const Job& job : jobs) co_await job.wait(1_s);

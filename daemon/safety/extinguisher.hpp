@@ -14,8 +14,9 @@ namespace lightbench::daemon {
 /// confirms. It lends the ports to a daemon that is starting, and then goes on with what that one did not settle.
 class Extinguisher {
 public:
-    /// With `take_over`, the first tries open a port even if another process has locked it.
-    Extinguisher(const std::filesystem::path& data, bool take_over);
+    /// `first_hand` notes come from a daemon or a bench file, and were not found in a folder that may be anyone's. Only
+    /// for them is a driver's `command` run, and do the first tries open a port that another process has locked.
+    Extinguisher(const std::filesystem::path& data, bool first_hand);
 
     void add(LightNote note);
     /// Its axes are halted beside the first tries, and never later: by then a move could be the next daemon's.
@@ -45,9 +46,12 @@ private:
     Loop loop_;
     drivers::Context context_;
     std::filesystem::path data_;
+    bool first_hand_;
     Handover handover_;
     std::deque<Target> targets_;
     std::vector<LightNote> movers_;
+    /// The processes that the daemon started for its drivers, which would otherwise end with it.
+    std::vector<std::shared_ptr<void>> held_drivers_;
     Duration began_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "common/descriptor.hpp"
 #include "common/text.hpp"
+#include "drivers/remote/process.hpp"
 #include "drivers/transport/port.hpp"
 
 namespace lightbench::drivers::remote {
@@ -184,8 +185,10 @@ bool send_pattern(const Pattern& pattern, v1::ArrayChunk& chunk, const std::func
 
 }  // namespace
 
-Client::Client(const DeviceEntry& entry, const Context& context)
-    : endpoint_(std::make_shared<Endpoint>(endpoint_of(entry.options, context))) {
+Client::Client(const DeviceEntry& entry, Context& context)
+    : name_(entry.name),
+      process_(DriverProcess::of(entry, context)),
+      endpoint_(std::make_shared<Endpoint>(endpoint_of(entry.options, context))) {
     // Never undone: gRPC's shutdown, which dropping its last channel would start, can block the loop for 10 s.
     grpc_init();
 }
@@ -194,7 +197,17 @@ const std::string& Client::address() const { return endpoint_->address; }
 
 const std::string& Client::device() const { return endpoint_->device; }
 
-void Client::reconnect() {
+void Client::end_as_hung() const {
+    if (process_ && !lost_its_process()) process_->end_as_hung();
+}
+
+bool Client::lost_its_process() const { return process_ && process_->instance() != instance_; }
+
+Task<> Client::reconnect() {
+    if (process_) {
+        co_await process_->start(name_);
+        instance_ = process_->instance();
+    }
     auto connection = std::make_shared<Connection>();
     std::string target = "dns:///" + endpoint_->address;
     if (!endpoint_->socket.empty()) {
@@ -215,6 +228,10 @@ void Client::reconnect() {
 }
 
 Task<> Client::run(std::string what, Duration working_time, Work work) const {
+    if (lost_its_process()) {
+        throw Error(Cause::link_lost, "the driver that served " + address() + " has ended",
+                    "See " + endpoint_->socket.string() + ".log");
+    }
     const Duration limit = std::min(endpoint_->patience + working_time, 1e6_s);
     const auto call = std::make_shared<Call>();
     call->context.set_deadline(std::chrono::system_clock::now() +
@@ -225,7 +242,11 @@ Task<> Client::run(std::string what, Duration working_time, Work work) const {
     const std::function<void()> job = [call, connection = connection_, work = std::move(work)] {
         call->status = work(*connection->stub, call->context);
     };
+    const Duration began = monotonic_now();
     co_await off_loop(job);
+    if (process_ && call->status.ok()) process_->note_answer(name_, what);
+    if (process_ && call->status.error_code() == grpc::DEADLINE_EXCEEDED && !lost_its_process())
+        process_->note_timeout(name_, what, began);
     if (call->status.error_code() == grpc::UNIMPLEMENTED)
         throw Unsupported(Cause::instrument, fmt::format("{} does not support {}", address(), what),
                           "Add it to the server");

@@ -9,6 +9,8 @@ namespace lightbench::drivers::remote {
 namespace wire = v1::device;
 using Stub = wire::RemoteDevice::Stub;
 
+class DriverProcess;
+
 /// The server does not implement the call.
 class Unsupported : public Error {
 public:
@@ -18,10 +20,13 @@ public:
 /// Calls a device's server, off the loop and with a deadline. Cancelling the task cancels the call.
 class Client {
 public:
-    Client(const DeviceEntry& entry, const Context& context);
+    Client(const DeviceEntry& entry, Context& context);
 
-    /// Drops the old connection, and any wait that gRPC would put before the next.
-    void reconnect();
+    /// Drops the old connection, and any wait that gRPC would put before the next. Where the bench file has a command
+    /// for the server, and nothing serves, it starts that.
+    Task<> reconnect();
+    /// Every call then fails until `reconnect`, so that a run sets again what the new process does not know.
+    bool lost_its_process() const;
 
     /// `working_time` is allowed on top of the entry's `timeout`.
     template <class Request, class Reply>
@@ -33,6 +38,16 @@ public:
         };
         co_await run(std::move(what), working_time, work);
         co_return std::move(*reply);
+    }
+    /// For a call that no sound server keeps waiting. If it times out, a server that the daemon started is replaced.
+    template <class Reply>
+    Task<Reply> vital(Task<Reply> call) const {
+        try {
+            co_return co_await std::move(call);
+        } catch (const Error& error) {
+            if (error.cause() == Cause::timeout) end_as_hung();
+            throw;
+        }
     }
     Task<Frame> capture(Duration exposure, SensorFormat format, Duration readout_time) const;
     Task<> capture_triggered(wire::TriggerRequest request, SensorFormat format,
@@ -51,7 +66,11 @@ private:
     using Work = std::function<grpc::Status(Stub&, grpc::ClientContext&)>;
 
     Task<> run(std::string what, Duration working_time, Work work) const;
+    void end_as_hung() const;
 
+    std::string name_;
+    std::shared_ptr<DriverProcess> process_;  ///< Null where someone else starts the server.
+    std::optional<int> instance_;             ///< Of that process, at the last `reconnect`.
     std::shared_ptr<const Endpoint> endpoint_;
     std::shared_ptr<Connection> connection_;
 };

@@ -11,6 +11,7 @@
 #include "drivers/ranges.hpp"
 #include "drivers/remote/client.hpp"
 #include "drivers/remote/description.hpp"
+#include "drivers/remote/process.hpp"
 
 namespace lightbench::drivers::remote {
 namespace {
@@ -161,15 +162,16 @@ class RemoteDevice final : public Device,
                            public Camera,
                            public TriggeredCamera,
                            public Projector,
-                           public Sequencer {
+                           public Sequencer,
+                           public Restartable {
 public:
-    RemoteDevice(const DeviceEntry& entry, const Context& context)
-        : client_(entry, context), driver_(driver_of(entry)) {}
+    RemoteDevice(const DeviceEntry& entry, Context& context) : client_(entry, context), driver_(driver_of(entry)) {}
 
     Task<Identity> connect() override {
         shown_.reset();
-        client_.reconnect();
-        const auto described = co_await client_.call("describing itself", &Stub::Describe, wire::Nothing());
+        co_await client_.reconnect();
+        const auto described =
+            co_await client_.vital(client_.call("describing itself", &Stub::Describe, wire::Nothing()));
         const std::string& name = client_.device();
         if (described.name() != name)
             throw Error(Cause::instrument, client_.address() + " serves no device '" + name + "'", "Check 'device'");
@@ -188,6 +190,7 @@ public:
         co_return identity;
     }
     Parts parts() override { return *parts_; }
+    bool lost_its_process() const override { return client_.lost_its_process(); }
 
 private:
     void require_fitting_driver() const {
@@ -241,7 +244,8 @@ private:
     }
 
     Task<wire::LightState> light() const {
-        return client_.call("reading the light", &Stub::ReadLight, wire::Nothing());
+        auto reading = client_.call("reading the light", &Stub::ReadLight, wire::Nothing());
+        return wanted_lit_ ? client_.vital(std::move(reading)) : std::move(reading);
     }
     Task<> set_lit(bool on) override {
         wanted_lit_ = on;
@@ -257,7 +261,7 @@ private:
         if (!is_lit) throw disobeyed("the light did not come on");
     }
     Task<> turn_off() {
-        co_await client_.call("switching the light", &Stub::SetLit, switch_of(false));
+        co_await client_.vital(client_.call("switching the light", &Stub::SetLit, switch_of(false)));
         const bool is_lit = co_await lit();
         if (is_lit) throw disobeyed("the light did not go off");
     }
@@ -396,7 +400,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Device> make_device(const DeviceEntry& entry, Context& context) {
-    entry.allow_keys({"address", "device", "token_file", "certificate", "timeout"});
+    entry.allow_keys({"address", "command", "start_timeout", "device", "token_file", "certificate", "timeout"});
     return std::make_unique<RemoteDevice>(entry, context);
 }
 

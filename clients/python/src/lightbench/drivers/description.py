@@ -5,7 +5,7 @@ from typing import Any
 from .. import wire
 from ..wire import Message
 from .channels import Channels
-from .kinds import Axis, Camera, Device, Filter, Meter, Projector, Shutter, Source, Spectrometer, Trace
+from .kinds import Axis, Camera, Device, Filter, Meter, Projector, Shutter, Source, Spectrometer, Stage, Trace
 from .units import Unit, read_si
 
 messages = wire.device
@@ -17,6 +17,17 @@ def _range(limits: tuple[float, float] | None, unit: Unit) -> Message:
         return None
     low, high = unit.to_si(limits)
     return messages.Range(low=low, high=high)
+
+
+def _axis(axis: Axis, name: str = "") -> Message:
+    """One of a stage's, which has a name, may have to wait for another. So its speed tells nothing of a deadline."""
+    unit = Unit(axis.unit)
+    return messages.Axis(
+        name=name or {"rad": "angle", "V": "voltage"}.get(unit.si_symbol, "position"),
+        unit=unit.si_symbol,
+        travel=_range(axis.travel, unit),
+        speed=0 if name else unit.to_si(axis.speed),
+    )
 
 
 def _exposures(device: Camera | Spectrometer) -> Message:
@@ -83,9 +94,9 @@ def describe(device: Device, name: str) -> Message:
     unit = Unit(getattr(device, "unit", ""))
     parts: dict[str, Any] = {}
     if isinstance(device, Axis):
-        axis = {"rad": "angle", "V": "voltage"}.get(unit.si_symbol, "position")
-        travel, speed = _range(device.travel, unit), unit.to_si(device.speed)
-        parts["axes"] = [messages.Axis(name=axis, unit=unit.si_symbol, travel=travel, speed=speed)]
+        parts["axes"] = [_axis(device)]
+    elif isinstance(device, Stage):
+        parts["axes"] = [_axis(axis, axis_name) for axis_name, axis in device.axes.items()]
     if isinstance(device, Camera):
         parts["camera"] = _camera(device, unit)
     if isinstance(device, Meter):
@@ -108,5 +119,7 @@ def describe(device: Device, name: str) -> Message:
     for setting in device.settings:
         own = Unit(setting.unit)
         limits = _range(setting.limits, own)
-        description.settings.add(name=setting.name, unit=own.si_symbol, range=limits, writable=setting.writable)
+        description.settings.add(
+            name=setting.name, unit=own.si_symbol, range=limits, writable=setting.writable, is_switch=setting.switch
+        )
     return description

@@ -18,6 +18,8 @@ class Setting:
     unit: str = ""
     limits: tuple[float, float] | None = None
     writable: bool = True
+    #: It is on or off, and the attribute is a bool.
+    switch: bool = False
 
 
 class Device:
@@ -30,11 +32,19 @@ class Device:
     firmware: str = ""
     settings: tuple[Setting, ...] = ()
 
+    def read_setting(self, name: str) -> Any:
+        """With `write_setting`, for a device whose settings are not its attributes."""
+        return getattr(self, name)
+
+    def write_setting(self, name: str, value: float) -> None:
+        setattr(self, name, value)
+
 
 class Axis(Device, ABC):
     #: Of positions and travel: a length, an angle or a voltage, such as "mm".
     unit: str
-    travel: tuple[float, float]
+    #: None if it is not known, so that only the bench file's `limits` apply.
+    travel: tuple[float, float] | None
     #: Units a second, for estimates and deadlines. With 0, a move may take two minutes.
     speed: float = 0
 
@@ -53,6 +63,21 @@ class Axis(Device, ABC):
 
     def home(self) -> None:
         raise NotImplementedError("this axis cannot be homed")
+
+
+class PolledAxis(Axis, ABC):
+    """Its `move` and `home` only start the motion. The server waits for the end, and answers other calls meanwhile."""
+
+    @abstractmethod
+    def is_moving(self) -> bool:
+        """True from the moment that `move` or `home` returns until the axis is at rest."""
+
+
+class Stage(Device):
+    """Several axes of one controller. They move one at a time, and halting one halts whichever is moving."""
+
+    #: By name, such as "x" and "y".
+    axes: Mapping[str, Axis]
 
 
 @dataclass(frozen=True)

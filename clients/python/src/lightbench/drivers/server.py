@@ -4,7 +4,6 @@ import contextlib
 import hmac
 import os
 import re
-import signal
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,9 +18,12 @@ from ..errors import BadInput, Busy, Cancelled, Denied, OutOfRange
 from ..wire import Message, PathLike
 from .kinds import Device
 from .service import Service, is_awaited, log
+from .signals import stopped_by_signals
 
 _SERVICE = "lightbench.v1.device.RemoteDevice"
 _SHORTEST_TOKEN = 16
+#: The daemon sets it for a driver that it starts.
+ADDRESS_VARIABLE = "LIGHTBENCH_ADDRESS"
 
 
 @contextlib.contextmanager
@@ -65,6 +67,8 @@ def _handler(services: Mapping[str, Service], method: str, streams: bool, token:
 
 
 def _listen_on_socket(server: Any, path: Path) -> None:
+    if not hasattr(socket, "AF_UNIX"):
+        raise BadInput("this system has no Unix sockets. Serve on HOST:PORT, with the folder of 'lightbench access'.")
     address = wire.socket_address(path, server)
     with socket.socket(socket.AF_UNIX) as probe:
         # gRPC would take the socket from under a server that is running.
@@ -87,20 +91,6 @@ def _listen_on_tcp(server: Any, address: str, access: Path | None) -> bytes:
     pair = (access / "key.pem").read_bytes(), (access / "certificate.pem").read_bytes()
     server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
     return token
-
-
-@contextlib.contextmanager
-def _stopped_by_signals(stop: threading.Event) -> Iterator[None]:
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    caught = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in caught:
-        signal.signal(number, lambda *_: stop.set())
-    try:
-        yield
-    finally:
-        for number in caught:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _services_of(devices: Device | Mapping[str, Device]) -> dict[str, Service]:
@@ -143,16 +133,19 @@ def _close(services: Mapping[str, Service]) -> None:
 
 def serve(
     device: Device | Mapping[str, Device],
-    address: str,
+    address: str | None = None,
     *,
     access: PathLike | None = None,
     stop: threading.Event | None = None,
 ) -> None:
     """Serves on "unix:PATH" or "HOST:PORT" until Ctrl-C, SIGTERM or `stop`, and then turns any light off.
 
+    A driver that the daemon starts may leave out the address, and then serves on that of its entry.
     Of several devices by name, each entry of the bench file chooses one with `device: NAME`.
     TCP needs `access`, a folder that `lightbench access` made. It prints "ready" once the daemon can connect.
     """
+    if not (address := address or os.environ.get(ADDRESS_VARIABLE)):
+        raise BadInput("the driver has no address. Give one, or have the daemon start it with 'command'.")
     services = _services_of(device)
     server = grpc.server(ThreadPoolExecutor(32 * len(services)), options=[("grpc.so_reuseport", 0)])
     token = None
@@ -172,7 +165,7 @@ def serve(
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
     stop = stop or threading.Event()
     ended = threading.Event()
-    with _stopped_by_signals(stop), contextlib.suppress(KeyboardInterrupt):
+    with stopped_by_signals(stop), contextlib.suppress(KeyboardInterrupt):
         try:
             server.start()
             for service in services.values():

@@ -16,7 +16,7 @@ from ..errors import Cancelled
 from ..wire import Message
 from .channels import Channels
 from .description import NANOMETRES, axis_of, can_block, describe
-from .kinds import Meter, Shutter, Source, Spectrometer, Trace
+from .kinds import Axis, Meter, PolledAxis, Shutter, Source, Spectrometer, Stage, Trace
 from .patterns import Patterns
 from .units import Unit
 
@@ -24,6 +24,7 @@ log = logging.getLogger("lightbench.drivers")
 messages = wire.device
 #: Tells whether the daemon still waits for the call that this thread is answering.
 is_awaited: ContextVar[Callable[[], bool]] = ContextVar("is_awaited", default=lambda: True)
+_POLL_INTERVAL = 0.01
 
 
 class Service:
@@ -34,6 +35,7 @@ class Service:
         self._description = describe(device, name)
         self._unit = Unit(getattr(device, "unit", ""))
         self._settings = {setting.name: Unit(setting.unit) for setting in device.settings}
+        self._switches = {setting.name for setting in device.settings if setting.switch}
         if isinstance(device, Meter | Spectrometer | Trace):
             self._channels = Channels(device)
         if isinstance(device, Spectrometer | Trace):
@@ -41,10 +43,12 @@ class Service:
             self._places = self._axis_unit.floats(axis_of(device)[1])
         self._turn = threading.Lock()
         self._sensor = threading.Lock()  # Held while it waits for pulses.
+        self._motor = threading.Lock()  # Held while an axis moves.
         self._offs = 0
         self._halts = 0
         self._halting = threading.Lock()
-        self._motion_is_wanted: Callable[[], bool] | None = None
+        # The axis that is moving, and whether it still should.
+        self._motion: tuple[Axis, Callable[[], bool]] | None = None
         self._has_pattern = False
         self._longest_silence = 0.0
         self._last_heard = time.monotonic()
@@ -56,32 +60,37 @@ class Service:
     def Read(self, request: Message) -> Message:
         with self._in_turn():
             if request.name in self._settings:
-                return messages.Number(value=self._settings[request.name].to_si(getattr(self._device, request.name)))
+                value = self._device.read_setting(request.name)
+                return messages.Number(value=self._settings[request.name].to_si(value))
             return messages.Number(value=self._unit.to_si(self._device.power()))
 
     def Write(self, request: Message) -> None:
         with self._in_turn():
             if request.name in self._settings:
-                setattr(self._device, request.name, self._settings[request.name].from_si(request.value))
+                value = self._settings[request.name].from_si(request.value)
+                self._device.write_setting(request.name, bool(value) if request.name in self._switches else value)
             else:
                 self._device.set_power(self._unit.from_si(request.value))
 
     def Move(self, request: Message) -> None:
-        with self._in_motion():
-            self._device.move(self._unit.from_si(request.value))
+        axis = self._axis(request.name)
+        self._drive(axis, lambda: axis.move(Unit(axis.unit).from_si(request.value)))
 
     def ReadAxis(self, request: Message) -> Message:
+        axis = self._axis(request.name)
         with self._in_turn():
-            position = self._unit.to_si(self._device.position())
-            return messages.AxisState(position=position, needs_homing=self._device.needs_homing())
+            return messages.AxisState(position=Unit(axis.unit).to_si(axis.position()), needs_homing=axis.needs_homing())
 
     def Halt(self, request: Message) -> None:
+        axis = self._axis(request.name)
         self._halts += 1
-        self._device.halt()
+        axis.halt()
+        while is_awaited.get()() and self._is_moving(axis):
+            time.sleep(_POLL_INTERVAL)
 
     def Home(self, request: Message) -> None:
-        with self._in_motion():
-            self._device.home()
+        axis = self._axis(request.name)
+        self._drive(axis, axis.home)
 
     def SetLit(self, request: Message) -> None:
         self._last_heard = time.monotonic()
@@ -206,6 +215,8 @@ class Service:
         finally:
             if can_block(self._device):
                 self._block()
+            if motion := self._motion:
+                motion[0].halt()
 
     def watch(self) -> None:
         """Call it several times a second."""
@@ -218,8 +229,10 @@ class Service:
         # A halt that came just before the motor started did nothing, and a daemon that has died sends none.
         with self._halting:
             try:
-                if self._motion_is_wanted is not None and not self._motion_is_wanted():
-                    self._device.halt()
+                if self._motion is not None:
+                    axis, is_wanted = self._motion
+                    if not is_wanted():
+                        axis.halt()
             except Exception:
                 log.exception("The axis may still be moving.")
 
@@ -263,19 +276,38 @@ class Service:
             if has_turn:
                 turn.release()
 
-    @contextlib.contextmanager
-    def _in_motion(self) -> Iterator[None]:
+    def _axis(self, name: str) -> Axis:
+        axis: Axis = self._device.axes[name] if isinstance(self._device, Stage) else self._device
+        return axis
+
+    def _is_moving(self, axis: Axis) -> bool:
+        if not isinstance(axis, PolledAxis):
+            return False
+        with self._turn:
+            return axis.is_moving()
+
+    def _drive(self, axis: Axis, start: Callable[[], None]) -> None:
+        """Returns once the axis is at rest, also if the call is cancelled, since `watch` halts it until then."""
         halts, awaited = self._halts, is_awaited.get()
-        with self._in_turn():
-            if halts != self._halts:
-                raise Cancelled("the axis was halted")
-            self._motion_is_wanted = lambda: halts == self._halts and awaited()
+        with self._in_turn(self._motor):
             try:
-                yield
+                with self._in_turn():
+                    if halts != self._halts:
+                        raise Cancelled("the axis was halted")
+                    self._motion = axis, lambda: halts == self._halts and awaited()
+                    start()
+                while self._is_moving(axis):
+                    time.sleep(_POLL_INTERVAL)
+            except Exception:
+                # From here on nothing would watch it.
+                if self._motion is not None and isinstance(axis, PolledAxis):
+                    with contextlib.suppress(Exception):
+                        axis.halt()
+                raise
             finally:
                 # With the lock, no halt that was meant for this motion can strike the next.
                 with self._halting:
-                    self._motion_is_wanted = None
+                    self._motion = None
 
 
 def _counts(frame: Any) -> NDArray[Any]:

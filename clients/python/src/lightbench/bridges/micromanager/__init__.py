@@ -1,0 +1,1 @@
+"""The devices of a Micro-Manager configuration, through pymmcore."""

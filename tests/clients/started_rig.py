@@ -1,0 +1,51 @@
+"""A driver for the daemon to start. What its instruments truly do is in files: `lit`, `moving` and `pids`."""
+
+import os
+import time
+from pathlib import Path
+
+from lightbench import drivers
+
+
+class Shutter(drivers.Shutter):
+    def set_lit(self, on):
+        Path("lit").touch() if on else Path("lit").unlink(missing_ok=True)
+
+    def is_lit(self):
+        return Path("lit").exists()
+
+
+class Meter(drivers.Meter):
+    """Like most instruments, it forgets its gain when it is opened again."""
+
+    settings = (drivers.Setting("gain"),)
+    gain = 1
+
+    def measure(self):
+        time.sleep(0.01)
+        return self.gain
+
+
+class Slide(drivers.PolledAxis):
+    """It never arrives."""
+
+    unit = "mm"
+    travel = (0, 10)
+
+    def move(self, position):
+        if position:
+            Path("moving").touch()
+
+    def position(self):
+        return 0
+
+    def is_moving(self):
+        return Path("moving").exists()
+
+    def halt(self):
+        Path("moving").unlink(missing_ok=True)
+
+
+with open("pids", "a") as pids:
+    print(os.getpid(), os.getppid(), file=pids)
+drivers.serve({"shutter": Shutter(), "slide": Slide(), **{name: Meter() for name in "abc"}})
