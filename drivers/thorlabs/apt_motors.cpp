@@ -16,6 +16,7 @@ constexpr Duration polling_interval = 50_ms;
 /// A controller may still report rest for a moment after a command.
 constexpr Duration time_to_start = 500_ms;
 constexpr int tries_to_start = 3;
+constexpr int queries_timed = 5;
 
 std::string word(std::int64_t value) { return little_endian(value, 2); }
 std::string long_word(double value) { return little_endian(std::llround(value), 4); }
@@ -47,12 +48,15 @@ public:
         co_await hold_speed(speed_);
         co_await channel_.configure(Id::set_homing, homing);
         co_await hold_backlash(stage_.backlash);
-        // An adapter's latency shows only in a query that follows another at once.
-        const Duration began = monotonic_now();
         co_await channel_.configure(Id::set_enable, 1);
-        const Duration between = monotonic_now();
-        co_await status();
-        query_time_ = std::min(between - began, monotonic_now() - between);
+        // An adapter's latency shows only in a query that follows another at once. A busy computer delays some.
+        Duration quickest = 1_s;
+        for (int query = 0; query < queries_timed; ++query) {
+            const Duration began = monotonic_now();
+            co_await status();
+            quickest = std::min(quickest, monotonic_now() - began);
+        }
+        query_time_ = quickest;
     }
 
     Task<> set_speed(double speed) {

@@ -96,7 +96,7 @@ def time_in_motion(lab, since):
 
 
 def imager(lab):
-    """The example's plans, with thin reliefs. A rehearsal at a hundredth of the time comes first."""
+    """The example's plans, with thin reliefs. It is calibrated at a hundredth of the time."""
     plans = [yaml.safe_load((IMAGER / f"{name}.yaml").read_text()) for name in ("wavelengths", "polarization")]
     bench = Imager(lab, {}, wavelengths=plans[0]["sweep"][1]["aotf.wavelength"]).start()
     bench.calibrate("dark", "colour", "registration")
@@ -105,13 +105,19 @@ def imager(lab):
     lab.cli("set", "object=two", "device=in", "direction=forward")
     for plan in plans:
         forecast = json.loads(lab.cli("check", lab.write("plan.yaml", plan), "--json"))
-        began, frames = time.monotonic(), lab.virtual.state("camera")["frames"]
+        began, before = time.monotonic(), lab.virtual.state("camera")
         points = lab.run(plan)
-        taken = time.monotonic() - began
-        frames = lab.virtual.state("camera")["frames"] - frames
+        after = lab.virtual.state("camera")
+        frames, rendering = (after[key] - before[key] for key in ("frames", "rendering"))
+        taken = time.monotonic() - began - rendering
         # The laser's warm-up, and one frame a point with its readout.
         limit = time_in_motion(lab, began) + 0.2 + sum(point["values"]["camera.exposure"] + 0.02 for point in points)
-        print(f"{plan['name']}: {taken:.1f} s, {frames:.0f} frames, {taken / limit - 1:+.1%} on {limit:.1f} s")
+        print(f"{plan['name']}: {taken:.1f} s, {taken / limit - 1:+.1%} on {limit:.1f} s")
+        print(f"{frames:.0f} frames for {len(points)} points, and {rendering:.1f} s of rendering")
+        run = points[0]["run"]
+        print(
+            f"{lab.record(run, 'ended') - lab.column(run, 'time', 'about')[-1]:.1f} s from the last exposure to the end"
+        )
         print(f"check: {forecast['seconds']:.1f} s, {forecast['seconds'] / taken - 1:+.1%}; {forecast['pace']}")
 
 

@@ -82,6 +82,19 @@ def test_run_up_and_run_out_stay_out_of_a_zone(lab):
     assert "cross the keep-out zone" in lab.refusal("check", lab.write("plan.yaml", raster(1, 2) | {"sweep": [across]}))
 
 
+def test_a_fine_row_does_not_crawl_through_its_backlash(lab):
+    start_in_place(lab, flying_bench(lab, emulated={"play": "2 um"}))
+    fine = {"stage.x": {"from": "1000 um", "to": "1000.9 um", "points": 10, "fly": True}}
+    plan = raster(2, 10, samples=12, snake=False)
+    plan["sweep"][1] = fine
+    # At 49 ms a point, the four run-ups and run-outs of 10 um would take 20 s.
+    assert json.loads(lab.cli("check", lab.write("plan.yaml", plan), "--json"))["seconds"] < 3
+    lab.run(plan)
+    found = stored(lab, 1, "stage.x", "meter.power")
+    assert [true_x(power) for _, power in found] == pytest.approx([x for x, _ in found], abs=0.05e-6)
+    assert len(found) == 20
+
+
 def test_darks_come_between_flights(lab):
     start_in_place(lab, flying_bench(lab, stage={"backlash": "2 um"}))
     points = lab.run(raster(1, 12, dark={"every": 6}))

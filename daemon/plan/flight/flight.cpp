@@ -22,9 +22,13 @@ constexpr Duration shortest_point = 5_ms;
 constexpr double fewest_queries_a_point = 2;
 /// To set the speed and put it back, to start, and to confirm the end.
 constexpr double queries_a_flight = 8;
+constexpr double queries_a_hop = 4;
 
 constexpr double caution_after_a_miss = 1.25;
 constexpr double most_caution = 20;
+// Going back for a point now and then costs less than flying more slowly, so only an early miss slows the flight.
+constexpr std::size_t short_pass = 15;
+constexpr std::size_t long_pass = 40;
 /// After so many passes in a row with no point, one is taken standing.
 constexpr int most_vain_passes = 5;
 
@@ -54,32 +58,41 @@ public:
         const double usual = speed_of(plan_.bench.catalog, axis_, values);
         const double speed = std::min(usual, spacing_ / time_a_point(probes).si());
         const double heading = heading_of(burst);
-        const double distance = beyond(burst.back(), heading) - beyond(burst.front(), -heading);
+        Duration time = queries_a_flight * motor_.query_time();
+        const auto flown_from = [&](const Step& step, double outward) {
+            const double edge = edge_of_flight(step, outward, speed, usual);
+            if (edge != beyond(step, outward)) time += hop_time(edge - beyond(step, outward), usual);
+            return edge;
+        };
+        const double distance = flown_from(burst.back(), heading) - flown_from(burst.front(), -heading);
         const Probe& slowest = *std::ranges::max_element(probes, {}, &Probe::expected);
         const std::string limit = speed == usual ? "its usual speed"
                                   : slowest.expected * headroom < time_a_point(probes)
                                       ? "as fast as its position can be read"
                                       : "as fast as " + slowest.instrument->name() + " reads";
         return {{fmt::format("flying {} at {}, {}", axis_.name, format_speed(speed), limit),
-                 drivers::travel_time(distance, speed, motor_.mechanics().acceleration) +
-                     queries_a_flight * motor_.query_time()}};
+                 time + drivers::travel_time(distance, speed, motor_.mechanics().acceleration)}};
     }
 
     Task<> take(Bench& bench, Burst burst, Deliver deliver) const override {
         const double heading = heading_of(burst);
-        const Settings end = after(burst);
+        const double end = beyond(burst.back(), heading);
         Pass pass{
             .axis = &axis_, .spacing = heading * spacing_, .probes = probes_for(plan_, burst.front(), exposures())};
         for (int vain_passes = 0; !burst.empty();) {
             const bool stands = vain_passes >= most_vain_passes;
             pass.places.clear();
             for (const Step& step : stands ? burst.first(1) : burst) pass.places.push_back(place_of(step));
-            pass.end = stands ? pass.places.front() : std::get<double>(end.front().value);
-            pass.speed = std::min(motor_.usual_speed(),
-                                  spacing_ / time_a_point(pass.probes, lessons_).si() / lessons_.overspeed);
+            const double usual = motor_.usual_speed();
+            pass.speed = std::min(usual, spacing_ / time_a_point(pass.probes, lessons_).si() / lessons_.overspeed);
+            const double start = edge_of_flight(burst.front(), -heading, pass.speed * lessons_.overspeed, usual);
+            pass.end = edge_of_flight(burst.back(), heading, pass.speed * lessons_.overspeed, usual);
             if (stands) {
+                pass.end = pass.places.front();
                 const Settings there{{&axis_, pass.end}};
                 co_await bench.actuator.apply(there, heading < 0 ? directly(plan_, &axis_) : Direct());
+            } else if (start != beyond(burst.front(), -heading)) {
+                co_await go_directly(bench, start);
             }
 
             const PassOutcome outcome = co_await fly(bench, plan_, pass, deliver);
@@ -89,12 +102,12 @@ public:
             burst = burst.subspan(outcome.delivered);
             if (!stands) learn_from(pass, outcome);
             vain_passes = stands ? most_vain_passes - 1 : outcome.delivered == 0 ? vain_passes + 1 : 0;
-            if (burst.empty() && stands) co_await bench.actuator.apply(end, directly(plan_, &axis_));
+            if (burst.empty() && pass.end != end) co_await go_directly(bench, end);
             if (burst.empty()) break;
             log_info(
                 fmt::format("{} missed {}, and goes back for it", axis_.name, axis_.format(place_of(burst.front()))));
-            const Settings start{{&axis_, beyond(burst.front(), -heading)}};
-            co_await bench.actuator.apply(start, way_to(burst.front(), heading));
+            const Settings back{{&axis_, beyond(burst.front(), -heading)}};
+            co_await bench.actuator.apply(back, way_to(burst.front(), heading));
         }
     }
 
@@ -136,6 +149,24 @@ private:
         return std::clamp(place + outward * std::clamp(room, 0.0, run_up()), axis_.range.low, axis_.range.high);
     }
 
+    Duration hop_time(double distance, double usual_speed) const {
+        return drivers::travel_time(distance, usual_speed, motor_.mechanics().acceleration) +
+               queries_a_hop * motor_.query_time();
+    }
+
+    /// Where the flight's own speed begins or ends. A backlash of many spacings is crossed sooner in a move of its own.
+    double edge_of_flight(const Step& step, double outward, double speed, double usual_speed) const {
+        const double far = beyond(step, outward);
+        const double near = place_of(step) + outward * spacing_;
+        const double spare = (far - near) * outward;
+        return spare > 0 && 1_s * (spare / speed) > 2 * hop_time(spare, usual_speed) ? near : far;
+    }
+
+    Task<> go_directly(Bench& bench, double place) const {
+        const Settings there{{&axis_, place}};
+        co_await bench.actuator.apply(there, directly(plan_, &axis_));
+    }
+
     /// Where a run-up from below is cut short, the controller has to take up the slack.
     Direct way_to(const Step& first, double heading) const {
         const bool is_cut_short = std::abs(beyond(first, -heading) - place_of(first)) < run_up() * (1 - 1e-6);
@@ -167,9 +198,9 @@ private:
         if (const double ratio = outcome.mean_speed / pass.speed; ratio > caution_after_a_miss)
             lessons_.overspeed = std::max(lessons_.overspeed, ratio);
         const double slowing = lessons_.slowness * lessons_.overspeed / (before.slowness * before.overspeed);
-        if (outcome.delivered == pass.places.size()) {
+        if (outcome.delivered >= std::min(pass.places.size(), long_pass)) {
             lessons_.caution = std::max(lessons_.caution / caution_after_a_miss, 1.0);
-        } else if (slowing < caution_after_a_miss) {
+        } else if (outcome.delivered < short_pass && slowing < caution_after_a_miss) {
             lessons_.caution = std::min(lessons_.caution * caution_after_a_miss, most_caution);
         }
     }
