@@ -8,7 +8,7 @@
 #include "calibration/exposure.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "calibration/reduction/unmix.hpp"
-#include "common/array_file.hpp"
+#include "common/image_file.hpp"
 #include "common/overwrite.hpp"
 
 namespace lightbench::calibration {
@@ -48,14 +48,15 @@ int shift_of(const RawImage& counts, const UnmixJob& job) {
                     {job.raw});
     }
     const bool top_aligned = spare >= 2 && spare <= 8 && used >> (16 - spare) != 0 && (used >> spare & 15) == 15;
+    const double black = job.black.value_or(0);
     // A black level on the file's own scale lies near its darkest pixels, and one on the sensor's scale far below them.
-    if (top_aligned && job.black > 0 && job.black < 1 << (14 - spare) &&
-        cv::countNonZero(mat_of(counts) < 2 * job.black) < static_cast<int>(counts.size() / 100 + 1)) {
+    if (top_aligned && black > 0 && black < 1 << (14 - spare) &&
+        cv::countNonZero(mat_of(counts) < 2 * black) < static_cast<int>(counts.size() / 100 + 1)) {
         throw Error(
             Cause::bad_input,
             fmt::format("every value is a multiple of {}, so {} bits seem to be aligned to the top, and the black "
                         "level {} could be on either scale",
-                        1 << spare, 16 - spare, job.black),
+                        1 << spare, 16 - spare, black),
             fmt::format("Add --bits {} to shift the values down, or --bits 16 to take them as they are", 16 - spare),
             {job.raw});
     }
@@ -74,8 +75,27 @@ int shift_of_other(const Image& image, const std::filesystem::path& path, int ra
                 "Save it as the raw frame was, or an average as floats on that scale", {path});
 }
 
+void require_agreement(const ImageNotes& notes, const std::filesystem::path& path, Mosaic mosaic,
+                       std::optional<double> black) {
+    try {
+        lightbench::require_agreement(notes, mosaic, black);
+    } catch (const Error& error) {
+        throw error.at({path});
+    }
+}
+
+/// With one image.
+ImageFile read_frame(const std::filesystem::path& path) {
+    const File file = File::read(path);
+    ImageFile frame = read_frames(file);
+    only_image(frame, file);
+    return frame;
+}
+
 Image read_like(const std::filesystem::path& path, const Image& frame, int shift, const UnmixJob& job) {
-    Image image = read_image(File::read(path));
+    ImageFile file = read_frame(path);
+    require_agreement(file, path, job.mosaic.value(), {});
+    Image image = std::move(file.stack.images.front());
     if (image.shape() != frame.shape()) {
         throw Error(Cause::bad_input,
                     fmt::format("it has {} x {} pixels, but the raw frame has {} x {}", image.rows(), image.columns(),
@@ -95,21 +115,28 @@ Image gains_from(Image flat, const Correction& correction, const UnmixJob& job) 
         throw Error(Cause::bad_input, "some of its pixels are no brighter than the dark level",
                     "Give a frame of even, bright light", {job.flat});
     }
-    return evening_gains(flat, job.mosaic);
+    return evening_gains(flat, job.mosaic.value());
 }
 
 }  // namespace
 
-UnmixOutcome unmix_file(const UnmixJob& job) {
-    if (job.mosaic == Mosaic::mono)
-        throw Error(Cause::bad_input, "a monochrome frame has no colours to unmix", "Use RGGB, GRBG, GBRG or BGGR");
-    if (!std::isfinite(job.black))
+UnmixOutcome unmix_file(UnmixJob job) {
+    if (!std::isfinite(job.black.value_or(0)))
         throw Error(Cause::bad_input, "the black level is not a number", "Give it in counts");
-    if (job.black != 0 && !job.dark.empty())
+    if (job.black.value_or(0) != 0 && !job.dark.empty())
         throw Error(Cause::bad_input, "a dark frame holds the black level already", "Give --black or --dark");
     refuse_overwriting(job.out, {job.raw, job.matrix, job.dark, job.flat});
     const ColourMatrix matrix = read_colour_matrix(File::read(job.matrix));
-    Image frame = read_image(File::read(job.raw));
+    ImageFile raw = read_frame(job.raw);
+    Image& frame = raw.stack.images.front();
+    if (!job.mosaic) job.mosaic = raw.mosaic;
+    if (!job.mosaic) {
+        throw Error(Cause::bad_input, "the file does not name its colour pattern",
+                    "Give --pattern, as RGGB, GRBG, GBRG or BGGR", {job.raw});
+    }
+    const Mosaic mosaic = *job.mosaic;
+    if (mosaic == Mosaic::mono)
+        throw Error(Cause::bad_input, "a monochrome frame has no colours to unmix", "Use RGGB, GRBG, GBRG or BGGR");
     const Sampling sampling = job.cells ? Sampling::cells : Sampling::pixels;
     UnmixOutcome outcome{unmixed_shape(frame.shape(), sampling)};
     int shift = 0;
@@ -118,9 +145,11 @@ UnmixOutcome unmix_file(const UnmixJob& job) {
         mat_of(*counts) /= 1 << shift;
         mat_of(frame) /= 1 << shift;
         const int bits = job.bits.value_or(std::max<int>(8, std::bit_width(bits_used(*counts))));
-        outcome.clipped = levels_of(*counts, {frame.shape(), job.mosaic, bits}).clipped;
+        outcome.clipped = levels_of(*counts, {frame.shape(), mosaic, bits}).clipped;
     }
-    Correction correction{static_cast<float>(job.black)};
+    const bool gives_black = job.black && job.dark.empty();
+    require_agreement(raw, job.raw, mosaic, gives_black ? std::optional(*job.black * (1 << shift)) : std::nullopt);
+    Correction correction{raw.black ? 0 : static_cast<float>(job.black.value_or(0))};
     Image dark;
     Image gain;
     if (!job.dark.empty()) correction.dark = &(dark = read_like(job.dark, frame, shift, job));
@@ -128,13 +157,17 @@ UnmixOutcome unmix_file(const UnmixJob& job) {
         throw Error(Cause::bad_input, "it is over twice as bright as the raw frame",
                     "Give the dark frame on the same scale, or add --bits", {job.dark});
     }
+    if (dark.empty() && raw.black) {
+        correction.dark = &(dark = black_frame(raw));
+        mat_of(dark) /= 1 << shift;
+    }
     if (!job.flat.empty())
         correction.gain = &(gain = gains_from(read_like(job.flat, frame, shift, job), correction, job));
 
     const std::size_t size = outcome.shape.size() * matrix.size();
     const auto result = std::make_unique_for_overwrite<float[]>(size);
     try {
-        unmix(frame, correction, job.mosaic, matrix, sampling, {result.get(), size});
+        unmix(frame, correction, mosaic, matrix, sampling, {result.get(), size});
     } catch (const Error& error) {
         throw error.at({job.raw});
     }

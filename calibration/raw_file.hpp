@@ -14,8 +14,8 @@ struct UnmixJob {
     std::filesystem::path out;
     std::filesystem::path dark;  ///< May be empty, as may `flat`.
     std::filesystem::path flat;
-    Mosaic mosaic = Mosaic::rggb;
-    double black = 0;
+    std::optional<Mosaic> mosaic;  ///< A DNG has its own, and its own black level.
+    std::optional<double> black;
     std::optional<int> bits;  ///< The sensor's. With it, data in the top bits of 16 is shifted down.
     bool cells = false;
 };
@@ -25,6 +25,6 @@ struct UnmixOutcome {
     double clipped = 0;  ///< The share of raw pixels.
 };
 
-UnmixOutcome unmix_file(const UnmixJob& job);
+UnmixOutcome unmix_file(UnmixJob job);
 
 }  // namespace lightbench::calibration

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "common/descriptor.hpp"
+#include "common/file_part.hpp"
 #include "common/limits.hpp"
 #include "common/overwrite.hpp"
 #include "common/text.hpp"
@@ -67,6 +68,7 @@ void replace_file(const std::filesystem::path& path, std::initializer_list<std::
 struct FileSet::State {
     Contents contents;
     bool on_disk;
+    Contents parts;  ///< The names of parts of files, with no bytes.
 };
 
 FileSet::FileSet() : state_(std::make_shared<State>(State{{}, true})) {}
@@ -79,6 +81,10 @@ File FileSet::open(const std::filesystem::path& path, const Place& cited_at) con
     const std::string key = path.string();
     auto found = state_->contents.find(key);
     if (found == state_->contents.end()) {
+        if (const std::string whole = whole_file(key); whole != key) {
+            open(whole, cited_at);
+            return {*this, &*state_->parts.try_emplace(key).first};
+        }
         if (!state_->on_disk) throw FileNotSupplied(key, cited_at);
         found = state_->contents.emplace(key, read_from_disk(key, cited_at)).first;
         note_input(key);

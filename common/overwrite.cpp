@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/file_part.hpp"
 #include "common/text.hpp"
 #include "common/yaml.hpp"
 
@@ -50,7 +51,7 @@ void note_named_files(const yaml::Node& node, std::set<Identity>& searched) {
     if (node.is_scalar()) {
         std::string name = node.text();
         std::ranges::replace(name, '\\', '/');
-        note_named_files(fs::path(node.source().path()).parent_path() / name, searched);
+        note_named_files(fs::path(node.source().path()).parent_path() / whole_file(name), searched);
     } else if (node.is_map()) {
         for (const auto& [key, value] : node.entries()) note_named_files(value, searched);
     } else {
@@ -139,7 +140,7 @@ fs::path link_target(const fs::path& path) {
 
 void refuse_overwriting(const fs::path& result, std::initializer_list<fs::path> inputs) {
     if (result.empty()) return;
-    for (const fs::path& input : inputs) note_input(input);
+    for (const fs::path& input : inputs) note_input(whole_file(input));
     if (belongs_to_store(result)) {
         throw Error(Cause::bad_input, "the result would replace a store's own file, or lie among them",
                     "Choose another name for it", {result});

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "common/encoding.hpp"
 #include "common/limits.hpp"
 #include "common/table_dialect.hpp"
 #include "common/text.hpp"
-#include "common/utf8.hpp"
 
 namespace lightbench {
 namespace {
@@ -16,9 +16,17 @@ constexpr std::int64_t most_lines = 5'000'000;
 constexpr std::int64_t most_cells = 20'000'000;
 constexpr std::size_t most_columns = 10'000;
 
-Error not_utf8(Place place) {
-    return {Cause::bad_input, "this is not UTF-8 text", "Save it as 'CSV UTF-8'", std::move(place)};
+std::string text_of(const File& file) {
+    if (file.bytes().size() > limits::table_bytes)
+        throw Error(Cause::too_large, "the table is over 256 MiB", "Split it", {file.path()});
+    try {
+        return decoded_text(file.bytes());
+    } catch (const Error& error) {
+        throw error.at({file.path()});
+    }
 }
+
+bool is_note(const std::string& heading) { return heading.starts_with('(') && heading.ends_with(')'); }
 
 void check_size(std::string_view text, char delimiter, const Place& place) {
     const auto lines = std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
@@ -36,11 +44,7 @@ Table Table::read_numbers(const File& file, const std::vector<std::string>& name
 
 Table::Table(const File& file, std::vector<std::string> names, bool only_numbers)
     : path_(file.path()), names_(std::move(names)) {
-    std::string_view text = file.bytes();
-    if (text.size() > limits::table_bytes)
-        throw Error(Cause::too_large, "the table is over 256 MiB", "Split it", {path_});
-    if (text.find('\0') != text.npos) throw not_utf8({path_});
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    const std::string text = text_of(file);
     delimiter_ = delimiter_of(text, names_, only_numbers);
     check_size(text, delimiter_, {path_});
     split(text);
@@ -62,9 +66,6 @@ Table::Table(const File& file, std::vector<std::string> names, bool only_numbers
     if (only_numbers && rows() > 0 && rows_[first_row_].cells == columns_.size() + 1 &&
         numeric_part(cell(rows_[first_row_], columns_.size())).empty()) {
         columns_.emplace_back();
-    }
-    for (const Column& column : columns_) {
-        if (!is_utf8(column.name + column.unit)) throw not_utf8(header_place());
     }
     check_rows();
     if (delimiter_ == ';') refuse_grouping_points();
@@ -211,16 +212,17 @@ std::size_t Table::column(std::string_view name) const {
 
 void Table::refuse_unknown_columns() const {
     for (const Column& column : columns_) {
-        if (column.name.empty() || std::ranges::count(names_, column.name) > 0) continue;
-        throw Error(Cause::bad_input, fmt::format("the column '{}' is unknown", column.name.substr(0, 80)),
-                    suggest(column.name, names_), header_place());
+        if (column.name.empty() || is_note(column.name) || std::ranges::count(names_, column.name) > 0) continue;
+        const std::string hint = resembles_any(column.name, names_) ? suggest(column.name, names_) : "";
+        throw Error(Cause::bad_input, fmt::format("the column '{:.80}' is unknown", column.name),
+                    fmt::format("{}To keep it as a note that the run ignores, put its heading in brackets: '({:.80})'",
+                                hint.empty() ? "" : hint + (hint.ends_with('?') ? " " : ". "), column.name),
+                    header_place());
     }
 }
 
 std::string_view Table::text(std::size_t row, std::size_t column) const {
-    const std::string_view content = cell(rows_.at(first_row_ + row), column);
-    if (!is_utf8(content)) throw not_utf8(place(row));
-    return content;
+    return cell(rows_.at(first_row_ + row), column);
 }
 
 std::string Table::spelt_out(std::size_t row, std::size_t column) const {

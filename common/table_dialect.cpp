@@ -64,6 +64,16 @@ Table::Column parse_heading(std::string_view text, const std::vector<std::string
     return {known == names.end() ? std::string(text) : *known, std::string(unit)};
 }
 
+bool resembles_any(std::string_view heading, const std::vector<std::string>& names) {
+    const std::string given = plain(heading.substr(0, 200));
+    return std::ranges::any_of(names, [&](const std::string& name) {
+        std::size_t shared = 0;
+        for (std::size_t at = 0; at + 1 < given.size(); ++at)
+            shared += plain(name).find(given.substr(at, 2)) != name.npos ? 1 : 0;
+        return 2 * shared + 1 >= given.size();
+    });
+}
+
 char delimiter_of(std::string_view text, const std::vector<std::string>& names, bool only_numbers) {
     std::vector<std::string_view> lines = pieces_of(text.substr(0, 100'000), "\r\n");
     lines.resize(std::min(lines.size(), most_title_rows));

@@ -10,6 +10,9 @@ inline constexpr std::size_t most_title_rows = 100;
 
 Table::Column parse_heading(std::string_view text, const std::vector<std::string>& names);
 
+/// Whether a heading could be one of `names` misspelt or cut short: half of its pairs of letters are in that name.
+bool resembles_any(std::string_view heading, const std::vector<std::string>& names);
+
 /// The mark that parts the header; failing a header, the mark on most lines. A comma comes last, since it may stand
 /// inside numbers.
 char delimiter_of(std::string_view text, const std::vector<std::string>& names, bool only_numbers);

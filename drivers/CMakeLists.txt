@@ -6,4 +6,4 @@ pkg_check_modules(aravis REQUIRED aravis-0.8)
 target_link_libraries(lightbench_drivers PRIVATE ${libusb_LINK_LIBRARIES} ${aravis_LINK_LIBRARIES})
 # Only these files see GLib's headers.
 lightbench_includes("genicam/aravis.cpp;genicam/camera.cpp;genicam/features.cpp;genicam/stream.cpp" ${aravis_INCLUDE_DIRS})
-lightbench_options("camera/pixel_codec.cpp;ti/image_codec.cpp" -O3)
+lightbench_options(ti/image_codec.cpp -O3)

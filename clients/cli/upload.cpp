@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/array_file.hpp"
+#include "common/encoding.hpp"
+#include "common/file_part.hpp"
 #include "common/files.hpp"
 #include "common/limits.hpp"
 #include "common/listing.hpp"
@@ -35,6 +37,10 @@ void add_images(v1::Source& source, const fs::path& root, const fs::path& folder
 class Sent {
 public:
     Sent(const fs::path& path, std::string text) : folder_(path.parent_path() / ""), text_(std::move(text)) {
+        try {
+            if (!names_an_image(path)) text_ = decoded_text(text_);
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its bytes are searched as they are.
+        }
         std::ranges::replace(text_, '\\', '/');
     }
 
@@ -42,12 +48,20 @@ public:
         const std::string name = path.starts_with(folder_) ? path.substr(folder_.size()) : path;
         for (auto at = text_.find(name); !name.empty() && at != std::string::npos; at = text_.find(name, at + 1)) {
             const std::size_t end = at + name.size();
-            if (parts_values(at - 1) && parts_values(text_[end] == '/' ? end + 1 : end)) return true;
+            if (parts_values(at - 1) && (parts_values(text_[end] == '/' ? end + 1 : end) || has_part(name, end)))
+                return true;
         }
         return false;
     }
 
 private:
+    /// Whether the name, which ends at `end`, is followed by a part of its file.
+    bool has_part(const std::string& name, std::size_t end) const {
+        std::size_t last = end;
+        while (!parts_values(last)) ++last;
+        return whole_file(name + text_.substr(end, last - end)) == name;
+    }
+
     /// In YAML or a table. So do both ends of the text.
     bool parts_values(std::size_t place) const {
         return place >= text_.size() ||

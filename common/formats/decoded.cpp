@@ -7,6 +7,8 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "common/limits.hpp"
 
@@ -68,6 +70,52 @@ Shape checked_shape(std::uint64_t images, std::uint64_t rows, std::uint64_t colu
     }
     return {static_cast<int>(rows), static_cast<int>(columns)};
 }
+
+Layout numpy_layout(std::vector<std::uint64_t> sizes, bool fortran_order) {
+    if (sizes.empty() || sizes.size() > 3) {
+        throw Error(Cause::bad_input, fmt::format("the array's shape is ({})", fmt::join(sizes, ", ")),
+                    "Save (rows, columns) for an image, or (images, rows, columns) for a stack");
+    }
+    const bool is_stack = sizes.size() == 3;
+    sizes.insert(sizes.begin(), 3 - sizes.size(), 1);
+    const Shape shape = checked_shape(sizes[0], sizes[1], sizes[2]);
+    if (fortran_order) return {sizes[0], shape, is_stack, 1, sizes[0], sizes[0] * sizes[1]};
+    return {sizes[0], shape, is_stack, shape.size(), sizes[2], 1};
+}
+
+Layout matlab_layout(const std::vector<std::uint64_t>& sizes) {
+    if (sizes.size() != 2 && sizes.size() != 3) {
+        throw Error(Cause::bad_input, fmt::format("the array's size is {}", fmt::join(sizes, " x ")),
+                    "Save rows x columns for an image, or rows x columns x images for a stack");
+    }
+    const bool is_stack = sizes.size() == 3;
+    const Shape shape = checked_shape(is_stack ? sizes[2] : 1, sizes[0], sizes[1]);
+    return {is_stack ? sizes[2] : 1, shape, is_stack, shape.size(), 1, sizes[0]};
+}
+
+Decoded images_in(const Layout& layout, NumberType type, std::size_t item, const char* real, const char* imaginary) {
+    const auto read = [&](const char* start) {
+        std::vector<Image> images;
+        for (std::size_t index = 0; start != nullptr && index < layout.images; ++index) {
+            Image& image = images.emplace_back(layout.shape);
+            for (int y = 0; y < image.rows(); ++y) {
+                convert(start + (index * layout.image_step + y * layout.row_step) * item, layout.column_step * item,
+                        type, {image.row(y), image.row(y + 1)});
+            }
+        }
+        return images;
+    };
+    return {.real = {read(real), layout.is_stack},
+            .imaginary = read(imaginary),
+            .notes = {.integers = type.kind != 'f'},
+            .are_bytes = item == 1};
+}
+
+double count_of(const std::vector<std::uint64_t>& sizes) {
+    return std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies());
+}
+
+double full_scale_of(char kind, int bits) { return kind == 'f' ? 1 : std::exp2(kind == 'i' ? bits - 1 : bits) - 1; }
 
 Image grey_of(Image samples, int channels, double full_scale) {
     if (channels == 1) return samples;

@@ -55,36 +55,12 @@ Decoded decode_npy(std::string_view bytes) {
     bytes.remove_prefix(length);
 
     NumberType type = type_in(header);
-    std::vector<std::uint64_t> sizes = shape_in(header);
-    if (sizes.size() == 1) sizes.insert(sizes.begin(), 1);  // A list, such as labels, is an image of one row.
-    if (sizes.size() != 2 && sizes.size() != 3) {
-        throw Error(Cause::bad_input, fmt::format("the array's shape is ({})", fmt::join(sizes, ", ")),
-                    "Save (rows, columns) for an image, or (images, rows, columns) for a stack");
-    }
-    Decoded decoded;
-    decoded.real.is_stack = sizes.size() == 3;
-    if (!decoded.real.is_stack) sizes.insert(sizes.begin(), 1);
-    const Shape shape = checked_shape(sizes[0], sizes[1], sizes[2]);
+    const Layout layout = numpy_layout(shape_in(header), after_key(header, "fortran_order").starts_with("True"));
     const std::size_t item = type.bytes;
-    if (bytes.size() < sizes[0] * shape.size() * item) throw damaged("it ends early");
-
-    const bool fortran = after_key(header, "fortran_order").starts_with("True");
-    const std::size_t image_stride = fortran ? item : shape.size() * item;
-    const std::size_t row_stride = fortran ? sizes[0] * item : sizes[2] * item;
-    const std::size_t column_stride = fortran ? sizes[0] * sizes[1] * item : item;
+    if (bytes.size() < layout.images * layout.shape.size() * item) throw damaged("it ends early");
     const bool complex = type.kind == 'c';
     if (complex) type = {'f', item / 2, type.big_endian};
-    const auto read = [&](const char* start) {
-        Image image(shape);
-        for (int y = 0; y < shape.rows; ++y)
-            convert(start + y * row_stride, column_stride, type, {image.row(y), sizes[2]});
-        return image;
-    };
-    for (std::size_t index = 0; index < sizes[0]; ++index) {
-        decoded.real.images.push_back(read(bytes.data() + index * image_stride));
-        if (complex) decoded.imaginary.push_back(read(bytes.data() + index * image_stride + type.bytes));
-    }
-    return decoded;
+    return images_in(layout, type, item, bytes.data(), complex ? bytes.data() + type.bytes : nullptr);
 }
 
 }  // namespace formats

@@ -106,7 +106,7 @@ struct IdxHeader {
 }  // namespace
 
 Decoded decode_pgm(std::string_view bytes) {
-    Decoded decoded;
+    Decoded decoded{.notes = {.integers = true}};
     do {
         decoded.real.images.push_back(take_pgm(bytes, decoded.real.images.size(), decoded.real.full_scale));
         skip_space_and_comments(bytes);
@@ -128,6 +128,7 @@ Decoded decode_idx(std::string_view bytes) {
     const IdxHeader header(bytes);
     if (bytes.size() < header.start_of(header.images)) throw damaged("it ends early");
     Decoded decoded{{{}, header.dimensions == 3, header.type.kind == 'u' ? 255.0 : 1.0}};
+    decoded.notes.integers = header.type.kind != 'f';
     for (std::size_t index = 0; index < header.images; ++index) {
         convert(bytes.data() + header.start_of(index), header.type.bytes, header.type,
                 decoded.real.images.emplace_back(header.shape).values());

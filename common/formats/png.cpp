@@ -93,7 +93,7 @@ formats::Decoded formats::decode_png(std::string_view bytes) {
     }
     Image samples(shape);
     convert(reinterpret_cast<const char*>(stored.data()), item, {'u', item, true}, samples.values());
-    Decoded decoded;
+    Decoded decoded{.notes = {.integers = true}, .are_bytes = stored_bits == 8};
     decoded.real.full_scale = (1 << (packed_grey ? stored_bits : 8 * item)) - 1;
     decoded.real.images.push_back(grey_of(std::move(samples), channels, decoded.real.full_scale));
     return decoded;

@@ -1,84 +1,14 @@
-#include <tiffio.h>
+#include "common/formats/tiff.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
-#include <cstdio>
-#include <cstring>
-#include <memory>
-
-#include "common/formats/decoded.hpp"
 
 namespace lightbench::formats {
 namespace {
 
 constexpr std::size_t largest_spare_tile = 1 << 22;
-
-/// A TIFF file in memory, whose errors become ours.
-class Tiff {
-public:
-    explicit Tiff(std::string_view bytes) : bytes_(bytes) {
-        const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
-                                                                                   TIFFOpenOptionsFree);
-        TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), tmsize_t{1} << 31);
-        TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
-        TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, &warning_);
-        handle_.reset(TIFFClientOpenExt(
-            "TIFF", "r", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
-            [](thandle_t) { return 0; },
-            [](thandle_t self) -> toff_t { return static_cast<Tiff*>(self)->bytes_.size(); }, nullptr, nullptr,
-            options.get()));
-        require(handle_ != nullptr);
-    }
-
-    TIFF* get() const { return handle_.get(); }
-
-    template <class T>
-    T tag(std::uint32_t name, T otherwise = 0) const {
-        TIFFGetFieldDefaulted(get(), name, &otherwise);
-        return otherwise;
-    }
-
-    void require(bool sound) const {
-        if (!sound) throw damaged(error_.empty() ? "it ends early" : error_);
-    }
-
-    bool next_page() {
-        if (TIFFLastDirectory(get()) != 0) return false;
-        require(TIFFReadDirectory(get()) == 1);
-        return true;
-    }
-
-private:
-    static int keep_message(TIFF*, void* target, const char*, const char* format, va_list arguments) {
-        std::array<char, 200> text{};
-        std::vsnprintf(text.data(), text.size(), format, arguments);
-        *static_cast<std::string*>(target) = text.data();
-        return 1;
-    }
-
-    static tmsize_t read(thandle_t handle, void* target, tmsize_t size) {
-        auto& self = *static_cast<Tiff*>(handle);
-        if (self.position_ > self.bytes_.size()) return 0;
-        const std::size_t count = self.bytes_.copy(static_cast<char*>(target), size, self.position_);
-        self.position_ += count;
-        return static_cast<tmsize_t>(count);
-    }
-
-    static toff_t seek(thandle_t handle, toff_t offset, int origin) {
-        auto& self = *static_cast<Tiff*>(handle);
-        return self.position_ = offset + (origin == SEEK_SET   ? 0
-                                          : origin == SEEK_CUR ? self.position_
-                                                               : self.bytes_.size());
-    }
-
-    std::string_view bytes_;
-    toff_t position_ = 0;
-    std::string error_;
-    std::string warning_;
-    std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
-};
+constexpr int linear_raw = 34892;
 
 /// Samples that fill no whole number of bytes are packed with the highest bit first.
 void unpack(const char* source, int bits, std::span<float> target) {
@@ -140,53 +70,30 @@ void apply_palette(const Tiff& tiff, Image& image) {
     std::uint16_t* green = nullptr;
     std::uint16_t* blue = nullptr;
     tiff.require(TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 1);
+    // Some programs fill only the low byte of each entry.
+    const std::span<const std::uint16_t> reds(red, std::size_t{1} << tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE));
+    const int shift = std::ranges::max(reds) > 255 ? 8 : 0;
     Image colours({image.rows(), image.columns() * 3});
     float* target = colours.data();
     for (const float index : image.values()) {
         for (const std::uint16_t* channel : {red, green, blue})
-            *target++ = static_cast<float>(channel[static_cast<int>(index)] >> 8);
+            *target++ = static_cast<float>(channel[static_cast<int>(index)] >> shift);
     }
     image = grey_of(std::move(colours), 3, 255);
 }
 
-Image read_page(const Tiff& tiff, double& full_scale) {
-    const int channels = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
-    const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
-    const int format = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
+/// In a picture, a palette or WhiteIsZero says which grey each value is. In a measurement, it is only a way of viewing.
+Image read_page(const Tiff& tiff, bool is_measurement, double& full_scale) {
+    Image image = read_stored(tiff, full_scale);
+    if (is_measurement) return image;
     const int photometric = tiff.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    const char kind = format == SAMPLEFORMAT_IEEEFP ? 'f' : format == SAMPLEFORMAT_INT ? 'i' : 'u';
-    const bool palette = photometric == PHOTOMETRIC_PALETTE;
-    if (channels < 1 || channels > 4 || bits < 1 || bits > 64 || format > SAMPLEFORMAT_VOID ||
-        (bits % 8 != 0 && (kind != 'u' || bits > 32)) || (palette && (kind != 'u' || bits > 16 || channels != 1)) ||
-        (photometric > PHOTOMETRIC_PALETTE && photometric != PHOTOMETRIC_CFA)) {
-        throw Error(Cause::bad_input, "this kind of TIFF is not supported", "Save it as grey, with integers or floats");
-    }
-    if (tiff.tag<std::uint16_t>(TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT) {
-        throw Error(Cause::bad_input,
-                    "the TIFF is marked as turned or mirrored, which some programs apply and others ignore",
-                    "Save it with its first pixel at the top left");
-    }
-    if (const int method = tiff.tag<std::uint16_t>(TIFFTAG_COMPRESSION);
-        method == COMPRESSION_JPEG || method == COMPRESSION_OJPEG) {
-        throw Error(Cause::bad_input, "the TIFF is compressed as JPEG, which alters the values",
-                    "Save it with LZW or ZIP");
-    }
-    const auto columns = tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
-    const auto rows = tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
-    full_scale = kind == 'f' ? 1 : std::exp2(kind == 'i' ? bits - 1 : bits) - 1;
-    Image image =
-        grey_of(read_samples(tiff, checked_shape(1, rows, columns), channels, bits, kind), channels, full_scale);
-    if (palette) {
+    if (photometric == PHOTOMETRIC_PALETTE) {
         apply_palette(tiff, image);
         full_scale = 255;
     } else if (photometric == PHOTOMETRIC_MINISWHITE) {
         for (float& value : image.values()) value = static_cast<float>(full_scale) - value;
     }
     return image;
-}
-
-bool is_preview(const Tiff& tiff) {
-    return (tiff.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
 }
 
 /// ImageJ and tifffile can describe a whole stack in one page, of which other readers see only the first image.
@@ -220,15 +127,80 @@ void check_pages(std::string_view bytes) {
 
 }  // namespace
 
+bool is_preview(const Tiff& tiff) {
+    return (tiff.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+}
+
+Image read_stored(const Tiff& tiff, double& full_scale) {
+    const int channels = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+    const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+    const int format = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
+    const int photometric = tiff.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    const char kind = format == SAMPLEFORMAT_IEEEFP ? 'f' : format == SAMPLEFORMAT_INT ? 'i' : 'u';
+    const bool palette = photometric == PHOTOMETRIC_PALETTE;
+    const bool is_raw = photometric == PHOTOMETRIC_CFA || photometric == linear_raw;
+    if (channels < 1 || channels > 4 || bits < 1 || bits > 64 || format > SAMPLEFORMAT_VOID ||
+        (bits % 8 != 0 && (kind != 'u' || bits > 32)) || (palette && (kind != 'u' || bits > 16 || channels != 1)) ||
+        (photometric > PHOTOMETRIC_PALETTE && !is_raw)) {
+        throw Error(Cause::bad_input, "this kind of TIFF is not supported", "Save it as grey, with integers or floats");
+    }
+    // A raw frame keeps the order of its sensor, however the camera was held.
+    if (!is_raw && tiff.tag<std::uint16_t>(TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT) {
+        throw Error(Cause::bad_input,
+                    "the TIFF is marked as turned or mirrored, which some programs apply and others ignore",
+                    "Save it with its first pixel at the top left");
+    }
+    if (const int method = tiff.tag<std::uint16_t>(TIFFTAG_COMPRESSION);
+        method == COMPRESSION_JPEG || method == COMPRESSION_OJPEG) {
+        if (is_raw) throw Error(Cause::bad_input, "the raw frame is compressed as JPEG", "Save it uncompressed");
+        throw Error(Cause::bad_input, "the TIFF is compressed as JPEG, which alters the values",
+                    "Save it with LZW or ZIP");
+    }
+    const auto columns = tiff.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH);
+    const auto rows = tiff.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH);
+    full_scale = full_scale_of(kind, bits);
+    return grey_of(read_samples(tiff, checked_shape(1, rows, columns), channels, bits, kind), channels, full_scale);
+}
+
+std::vector<double> Tiff::numbers(std::uint32_t name) const {
+    const TIFFField* field = TIFFFindField(get(), name, TIFF_ANY);
+    if (field == nullptr) return {};
+    const char* data = nullptr;
+    std::uint16_t short_count = 0;
+    std::uint32_t count = 0;
+    if (TIFFFieldPassCount(field) == 0) {
+        count = TIFFGetField(get(), name, &data) == 1 ? std::max(TIFFFieldReadCount(field), 0) : 0;
+    } else if (TIFFFieldReadCount(field) == TIFF_VARIABLE2) {
+        TIFFGetField(get(), name, &count, &data);
+    } else if (TIFFGetField(get(), name, &short_count, &data) == 1) {
+        count = short_count;
+    }
+    const TIFFDataType type = TIFFFieldDataType(field);
+    const char kind = type == TIFF_RATIONAL || type == TIFF_SRATIONAL ? 'f' : 'u';
+    const auto bytes = static_cast<std::size_t>(TIFFFieldSetGetSize(field));
+    std::vector<float> values(count);
+    if (count > 0) convert(data, bytes, {kind, bytes, std::endian::native == std::endian::big}, values);
+    return {values.begin(), values.end()};
+}
+
 Decoded decode_tiff(std::string_view bytes) {
-    check_pages(bytes);
     Tiff tiff(bytes);
+    if (!tiff.numbers(TIFFTAG_DNGVERSION).empty()) return decode_dng(tiff);
+    check_pages(bytes);
+    const std::string description = tiff.tag<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+    const bool from_microscopy = description.starts_with("ImageJ=") || description.find("<OME") != description.npos;
     Decoded decoded;
     auto& images = decoded.real.images;
     do {
-        if (!is_preview(tiff)) images.push_back(read_page(tiff, decoded.real.full_scale));
+        if (is_preview(tiff)) continue;
+        const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+        images.push_back(read_page(tiff, from_microscopy || bits > 8, decoded.real.full_scale));
+        decoded.notes.integers = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT) != SAMPLEFORMAT_IEEEFP;
+        decoded.notes.mosaic = mosaic_of(tiff);
+        decoded.are_bytes = bits == 8;
     } while (tiff.next_page());
     decoded.real.is_stack = images.size() > 1;
+    decoded.axes = page_axes(description, images.size());
     return decoded;
 }
 

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/file_part.hpp"
 #include "common/text.hpp"
 #include "daemon/bench/experiment.hpp"
 #include "daemon/store/database.hpp"
@@ -55,10 +56,11 @@ bool counts(const std::string& path) {
 
 std::string text_or_digest(const yaml::Node& value) {
     const FileSet::Contents& files = value.source().set().contents();
-    const auto named = files.find(std::filesystem::path(value.source().path()).parent_path() /
-                                  absl::StrReplaceAll(value.text(), {{"\\", "/"}}));
-    return named == files.end() ? value.text()
-                                : "a file with the digest " + store::content_key(named->second).substr(0, 12);
+    const std::string name = absl::StrReplaceAll(value.text(), {{"\\", "/"}});
+    const auto named = files.find(std::filesystem::path(value.source().path()).parent_path() / whole_file(name));
+    if (named == files.end()) return value.text();
+    const std::string file = "a file with the digest " + store::content_key(named->second).substr(0, 12);
+    return part_of(name).empty() ? file : fmt::format("'{}' of {}", part_of(name), file);
 }
 
 void collect(const yaml::Node& node, const std::string& path, BenchFacts& facts) {

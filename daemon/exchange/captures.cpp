@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::size_t most_dark_frames = 16;
 
+int padding_of(const Setup& setup) { return setup.padded ? 16 - setup.sensor.bits : 0; }
+
 Pixels to_pixels(const Image& image, const Setup& setup) {
     const auto refuse = [](std::string problem, std::string remedy) {
         return Error(Cause::bad_input, std::move(problem), std::move(remedy));
@@ -31,7 +33,7 @@ Pixels to_pixels(const Image& image, const Setup& setup) {
         for (float& value : floats->values()) value = static_cast<float>(setup.unit.to_si(value));
         return floats;
     }
-    const int shift = setup.padded ? 16 - sensor.bits : 0;
+    const int shift = padding_of(setup);
     const auto limit = static_cast<float>(1 << (sensor.bits + shift));
     // Scaling to 16 bits, as some programs do, can leave a 1 in the spare bits of a dim pixel.
     const auto uses_spare_bits = [&](float level) { return std::fmod(level, static_cast<float>(1 << shift)) > 1; };
@@ -69,8 +71,7 @@ void check_layout(const Stack<float>& stack, const SensorFormat& sensor) {
 /// Answers a procedure with the captures that come nearest to what it asks for.
 class FolderRig final : public calibration::Rig {
 public:
-    FolderRig(const std::vector<CaptureRow>& rows, FrameReader& frames)
-        : rows_(rows), frames_(frames), setup_(frames.setup()) {}
+    FolderRig(const std::vector<CaptureRow>& rows, FrameReader& frames) : rows_(rows), frames_(frames) {}
 
     std::vector<Frame> measure(const calibration::Shot& shot) override {
         if (shot.scene.lines.empty()) return dark(shot.exposure.value_or(1_s));
@@ -118,12 +119,13 @@ private:
             if (row->exposure != darks.front()->exposure || frames.size() >= most_dark_frames) break;
             std::ranges::move(frames_.read(*row), std::back_inserter(frames));
         }
-        if (frames.empty() && !setup_.black) {
+        const Pixels black = frames.empty() ? frames_.black(rows_.front()) : nullptr;
+        if (frames.empty() && !black) {
             throw Error(Cause::calibration, "there is no dark capture",
                         "Add one, with the kind 'dark', or give the sensor's 'black' level in optics.yaml",
                         {rows_.front().place.file});
         }
-        if (frames.empty()) frames.push_back({std::make_shared<RawImage>(setup_.sensor.shape, *setup_.black), wanted});
+        if (frames.empty()) frames.push_back({black, wanted});
         // The noise is found from the difference of two frames. With one it reads 0, and the frame is subtracted as it
         // is.
         if (frames.size() == 1) frames.push_back(frames.front());
@@ -132,7 +134,6 @@ private:
 
     const std::vector<CaptureRow>& rows_;
     FrameReader& frames_;
-    const Setup& setup_;
 };
 
 std::vector<calibration::StoredCapture> captures_in(const std::vector<CaptureRow>& rows, FrameReader& frames) {
@@ -175,22 +176,40 @@ void calibrate_sensor(calibration::Context& context, std::span<const calibration
 }  // namespace
 
 std::vector<Frame> FrameReader::read(const CaptureRow& row) {
-    if (row.file != path_) pages_ = read_images(FileSet().open(row.file, row.place));
+    if (row.file != path_) pages_ = read_frames(FileSet().open(row.file, row.place));
     path_ = row.file;
     std::vector<Frame> frames;
     try {
-        check_layout(pages_, setup_.sensor);
-        if (row.page >= pages_.images.size()) {
+        check_layout(pages_.stack, setup_.sensor);
+        require_agreement(pages_, setup_.sensor.mosaic,
+                          setup_.black ? std::optional(*setup_.black << padding_of(setup_)) : std::nullopt);
+        const std::span<const Image> all = pages_.stack.images;
+        if (row.page >= all.size()) {
             throw Error(Cause::bad_input, fmt::format("it has no page {}", *row.page + 1),
-                        fmt::format("Its pages count from 1 to {}", pages_.images.size()));
+                        fmt::format("Its pages count from 1 to {}", all.size()));
         }
-        const std::span<const Image> all = pages_.images;
+        if (!row.page && !pages_.unlike_pages.empty()) {
+            throw Error(Cause::bad_input,
+                        fmt::format("it has {}, which would be averaged as repeats", pages_.unlike_pages),
+                        "Give each a row, with ':channel=1' or ':slice=1' after the file's name or with the column "
+                        "'page'. If they are repeats, add ':pages=repeats' to the name");
+        }
         for (const Image& image : row.page ? all.subspan(*row.page, 1) : all)
             frames.push_back({to_pixels(image, setup_), row.exposure});
     } catch (const Error& error) {
         throw error.about(row.file.filename().string()).at(row.place);
     }
     return frames;
+}
+
+Pixels FrameReader::black(const CaptureRow& row) {
+    read(row);
+    if (!pages_.black)
+        return setup_.black ? Pixels(std::make_shared<RawImage>(setup_.sensor.shape, *setup_.black)) : nullptr;
+    const auto scale = static_cast<float>(1 << padding_of(setup_));
+    Image levels = black_frame(pages_);
+    for (float& level : levels.values()) level = scale * std::round(level / scale);
+    return to_pixels(levels, setup_);
 }
 
 calibration::Records calibrate_from(const std::vector<CaptureRow>& rows, FrameReader& frames, twin::Twin& twin) {

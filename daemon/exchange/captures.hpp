@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/array_file.hpp"
+#include "common/image_file.hpp"
 #include "daemon/exchange/derived_run.hpp"
 #include "daemon/exchange/setup.hpp"
 #include "daemon/experiments/imager/comparing.hpp"
@@ -26,11 +26,13 @@ public:
 
     const Setup& setup() const { return setup_; }
     std::vector<Frame> read(const CaptureRow& row);
+    /// A frame of the black level that the setup or the row's file gives. Null if neither does.
+    Pixels black(const CaptureRow& row);
 
 private:
     Setup setup_;
     std::filesystem::path path_;
-    Stack<float> pages_;
+    ImageFile pages_;
 };
 
 /// The folder's own calibrations, checked against its frames. Where it has none, the bench's procedures run on the

@@ -8,6 +8,7 @@
 
 #include "calibration/model.hpp"
 #include "common/array_file.hpp"
+#include "common/file_part.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "daemon/analysis/levels.hpp"
@@ -55,8 +56,8 @@ public:
 
     fs::path file(std::size_t row) const {
         std::string name = text(row, table_.column("file"));
-        if (!fs::exists(folder_ / name)) std::ranges::replace(name, '\\', '/');
-        if (fs::is_regular_file(folder_ / name)) return folder_ / name;
+        if (!fs::exists(whole_file(folder_ / name))) std::ranges::replace(name, '\\', '/');
+        if (fs::is_regular_file(whole_file(folder_ / name))) return folder_ / name;
         throw Error(Cause::not_found, "there is no file '" + name + "'", "Paths are relative to the table",
                     table_.place(row));
     }

@@ -30,7 +30,7 @@ std::vector<Series> read_points(const yaml::Node& node, const Catalog& catalog) 
     table.refuse_unknown_columns();
     std::vector<Series> series;
     for (std::size_t column = 0; column < table.columns().size(); ++column) {
-        if (table.columns()[column].name.empty()) continue;
+        if (catalog.find(table.columns()[column].name) == nullptr) continue;
         const Parameter& parameter = catalog.at(table.columns()[column].name);
         std::vector<Value> values;
         values.reserve(table.rows());

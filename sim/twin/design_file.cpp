@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
-#include "common/array_file.hpp"
+#include "common/image_file.hpp"
 #include "common/limits.hpp"
 #include "common/overwrite.hpp"
 #include "common/yaml.hpp"
@@ -58,18 +59,29 @@ Illumination read_illumination(const yaml::Node& node) {
     return beam;
 }
 
-Image read_phases(const yaml::Node& node) {
-    auto stack = read_images(node.file());
-    if (stack.full_scale != 1 || stack.images.size() != 1) {
-        node.fail(fmt::format("{} is not one array of phases", node.text()),
-                  "Save the phases in radians as a two-dimensional NPY file");
+Image read_phases(const yaml::Node& layer) {
+    const yaml::Node node = layer["phase"];
+    ImageFile file = read_image_file(node.file());
+    Image& phases = only_image(file, node.file());
+    if (const auto two_pi = layer.find("two_pi")) {
+        const auto level = two_pi->as<double>();
+        if (!(level > 0)) two_pi->fail("two_pi is not above zero", "Give the level of a whole wave, such as 256");
+        for (float& value : phases.values()) value = static_cast<float>(value * 2 * std::numbers::pi / level);
+        return std::move(phases);
     }
-    return std::move(stack.images.front());
+    // MATLAB keeps grey levels as doubles.
+    const auto [least, most] = std::ranges::minmax(phases.values());
+    const bool are_whole = std::ranges::all_of(phases.values(), [](float value) { return value == std::round(value); });
+    if (file.integers ? least != 0 || most != 0 : are_whole && most - least > 2 * std::numbers::pi) {
+        node.fail(fmt::format("{} holds whole numbers, which look like grey levels rather than radians", node.text()),
+                  "Say which level is 2 pi, as in 'two_pi: 256', or write 'two_pi: 6.2831853' for radians");
+    }
+    return std::move(phases);
 }
 
 Layer read_layer(const yaml::Node& node) {
     node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset", "geometric", "rotation",
-                     "rounding", "facing"});
+                     "rounding", "facing", "two_pi"});
     const auto phase = node.find("phase");
     const auto levels = node.find("levels");
     const auto flat = node.find("flat");
@@ -77,6 +89,7 @@ Layer read_layer(const yaml::Node& node) {
         node.fail("a layer needs one of levels, phase and flat",
                   "Give levels (a PNG), phase (an NPY file in radians) or flat ([rows, columns])");
     }
+    if (!phase && node.find("two_pi")) node["two_pi"].fail("only a file of phases has two_pi", "Remove it");
     Layer layer{.pitch = positive_length(node["pitch"]),
                 .offset = read_offset(node),
                 .rotation = node.get("rotation", Angle())};
@@ -100,7 +113,7 @@ Layer read_layer(const yaml::Node& node) {
             geometric->fail("an etched layer is not geometric", "Give its phase, which is twice the fins' angle");
         layer.conversion = read_share(geometric->allow_keys({"conversion"})["conversion"]);
     }
-    layer.relief = Relief(flat ? Image(read_pixels(*flat)) : levels ? read_image(levels->file()) : read_phases(*phase));
+    layer.relief = Relief(flat ? Image(read_pixels(*flat)) : levels ? read_image(levels->file()) : read_phases(node));
     return layer;
 }
 

@@ -113,7 +113,7 @@ private:
         auto& app = add_command("simulate", "Predict the image that a design gives", simulate_);
         app.add_option("design", simulate_.design, "The design file")->required();
         add_relief(app, simulate_.relief);
-        app.add_option("--input", simulate_.input, "One image or a stack: NPY, PNG, TIFF, PGM or IDX")->required();
+        app.add_option("--input", simulate_.input, "One image or a stack, such as NPY, MAT, PNG or TIFF")->required();
         app.add_option("--out", simulate_.out, "The NPY file to write")->required();
         add_quantity(app, "--wavelength", simulate_.light.wavelength, "In vacuum, such as 525nm")->required();
         add_quantity(app, "--bandwidth", simulate_.light.bandwidth, "The full width of a flat band");

@@ -2,7 +2,7 @@
 
 #include "tests/support.hpp"
 
-// tests/system/test_image_files.py reads files that other libraries wrote.
+// tests/system/test_unmix.py and test_image_formats.py read files that other libraries wrote.
 namespace lightbench {
 namespace {
 

@@ -38,6 +38,18 @@ TEST(Table, ReadsOneTableHoweverItWasSaved) {
     }
 }
 
+TEST(Table, ReadsAMicroSignInEachEncoding) {
+    const std::u16string wide = u"\uFEFFpiezo.x (µm)\r\n1.5\r\n";
+    for (const std::string& text : {
+             std::string("piezo.x (\xB5m),piezo.z (\xB5m)\r\n1.5,2\r\n"),
+             std::string("piezo.x (\xB5m),note\r\n1.5,\x93in the centre\x94\r\n"),
+             std::string("piezo.x (µm),note\r\n1.5,the station in the centre and to the left of the edge\r\n"),
+             std::string(reinterpret_cast<const char*>(wide.data()), 2 * wide.size()),
+         }) {
+        EXPECT_EQ(Table::read(File::from_bytes("t.csv", text), {"piezo.x"}).as<Length>(0, 0).si(), 1.5e-6) << text;
+    }
+}
+
 TEST(Table, ReadsDecimalCommasInALoneColumn) {
     EXPECT_EQ(first_wavelength("Lines, Monday\nwavelength (nm)\n467,5\n525\n").si(), 467.5e-9);
     EXPECT_EQ(first_wavelength("wavelength (nm),\n467,\n").si(), 467e-9);
@@ -67,7 +79,7 @@ TEST(Table, RefusesWithTheLine) {
     EXPECT_THAT(message("input;wavelength (nm)\na;1.550\nb;467,5\n"), HasSubstr("t.csv:2: the point in '1.550'"));
     EXPECT_THAT(message("input;wavelength (nm)\na;1.550\nb;525\n"), HasSubstr("t.csv:2: the point in '1.550'"));
     EXPECT_EQ(message("input;wavelength (um)\na;1.550\nb;1.064\n"), "");
-    EXPECT_THAT(message("input,wavelength (\xB5m)\na,1\n"), HasSubstr("t.csv:1: this is not UTF-8"));
+    EXPECT_THAT(refusal([] { table_of({"PK\3\4\0\0\x08\0\0\0\0\0", 12}); }), HasSubstr("t.csv: this is not text"));
     EXPECT_THAT(message("input,wavelength\na,1 550 nm\n"), HasSubstr("no grouping"));
     EXPECT_THAT(message("input,wavelength\na\n"), HasSubstr("t.csv:2: wavelength: the cell is empty"));
     EXPECT_THAT(message("input,wavelength\n\"a,1 nm\n"), HasSubstr("t.csv:2: a quotation mark"));

@@ -41,7 +41,8 @@ def test_an_import_refuses_frames_that_it_would_misread(lab, frame, sensor, mess
 
 
 def test_text_that_is_not_utf8_never_reaches_the_store(lab, monkeypatch):
-    assert "captures.csv:2: this is not UTF-8" in imported(lab, b"file,exposure,x\na,1 ms,caf\xe9\n", command="refusal")
+    imported(lab, b"file,exposure,x\na,1 ms,caf\xe9\n")
+    assert lab.column(1, "x") == ["café"]
     (lab.folder / "latin.yaml").write_bytes(b"# 5 \xb5m\ntags: [caf\xe9]\n")
     assert "latin.yaml:2: this line is not UTF-8" in lab.refusal(
         "run", lab.folder / "latin.yaml", "--bench", ideal(lab)
@@ -50,6 +51,18 @@ def test_text_that_is_not_utf8_never_reaches_the_store(lab, monkeypatch):
     lab.run(line(2, tags=["café"]), "--bench", ideal(lab))
     assert "café" in lab.cli("runs")
     assert "in UTF-8" in lab.refusal("note", "1", "caf\udce9")
+
+
+def test_a_table_of_points_from_excel_on_windows_with_remarks(lab):
+    bench = lab.write("bench.yaml", {"devices": {"x": {"driver": "ideal-axis"}, "r": {"driver": "ideal-rotator"}}})
+    plan, table = lab.write("plan.yaml", {"sweep": [{"points": "points.csv"}]}), lab.folder / "points.csv"
+    table.write_bytes("x.position (µm),r.angle (°),Remarks\r\n1.5,90,dusty\r\n".encode("cp1252"))
+    message = lab.refusal("run", plan, "--bench", bench)
+    assert "'(Remarks)'" in message
+    assert "Did you mean" not in message
+    table.write_bytes(table.read_bytes().replace(b"Remarks", b"(Remarks)"))
+    lab.cli("run", plan, "--bench", bench)
+    assert lab.column(1, "x.position") + lab.column(1, "r.angle") == pytest.approx([1.5e-6, np.pi / 2])
 
 
 def test_a_stage_is_shown_in_micrometres(lab):

@@ -21,7 +21,8 @@ def unmix(folder, raw, *more, pattern="RGGB", fails=False, matrix=None):
     np.savetxt(folder / "W.csv", W, delimiter=",")
     if matrix is not None:
         (folder / "W.csv").write_text(matrix)
-    command = [PROGRAM, "unmix", raw, "--pattern", pattern, "--matrix", "W.csv", "--out", "out.npy", *more]
+    command = [PROGRAM, "unmix", raw, "--matrix", "W.csv", "--out", "out.npy", *more]
+    command += ["--pattern", pattern] if pattern else []
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert (done.returncode != 0) == fails, done.stderr
     return done.stderr if fails else (np.load(folder / "out.npy"), done.stderr)

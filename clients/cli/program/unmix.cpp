@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "calibration/raw_file.hpp"
 #include "clients/cli/program/command.hpp"
 #include "common/error.hpp"
@@ -11,22 +13,24 @@ void add_unmix(const Command& root, Options& /*options*/) {
     struct Arguments {
         calibration::UnmixJob job;
         std::string pattern;
+        double black = std::numeric_limits<double>::lowest();
         std::int64_t bits = not_given;
     };
     const auto given = std::make_shared<Arguments>();
     calibration::UnmixJob& job = given->job;
     root.add("unmix", "Separate the colours of a raw Bayer frame")
-        .required("RAW", job.raw, "PNG, TIFF, PGM or NPY")
-        .required("--pattern", given->pattern, "RGGB, GRBG, GBRG or BGGR, from the top-left pixel")
+        .required("RAW", job.raw, "An image file, such as TIFF, DNG, PNG or NPY")
+        .optional("--pattern", given->pattern, "RGGB, GRBG, GBRG or BGGR, from the top-left pixel; a DNG has its own")
         .required("--matrix", job.matrix, "W, as CSV with the rows R, G, B and the columns R, G1, G2, B")
         .required("--out", job.out, "NPY, float32, height x width x 3")
-        .optional("--black", job.black, "The dark level, in counts")
+        .optional("--black", given->black, "The dark level, in counts; a DNG has its own")
         .optional("--dark", job.dark, "A dark frame, in place of --black")
         .optional("--flat", job.flat, "A raw frame of even light")
         .optional("--bits", given->bits, "The sensor's bit depth; data in the top bits of 16 is shifted down")
         .flag("--cells", job.cells, "One value for each 2 x 2 cell, with no interpolation")
         .does([given, &job] {
-            job.mosaic = parse_mosaic(given->pattern);
+            if (!given->pattern.empty()) job.mosaic = parse_mosaic(given->pattern);
+            if (given->black != Arguments().black) job.black = given->black;
             if (given->bits != not_given) {
                 if (given->bits < 8 || given->bits > 16)
                     throw Error(Cause::bad_input, "--bits is out of range", "Give 8 to 16");

@@ -45,7 +45,7 @@ void check_stack(const yaml::Node& stack, const Design& design) {
             length_from(entry["gap"], 1_um, 1000_mm);
             continue;
         }
-        entry["layer"].allow_keys({"phase", "flat", "pitch", "offset"});
+        entry["layer"].allow_keys({"phase", "two_pi", "flat", "pitch", "offset"});
         refuse_height(entry["layer"], layer->offset);
         if (layer->relief.shape().rows != 1) {
             entry.fail(fmt::format("a slab's layer is one row, and this has {}", layer->relief.shape().rows),

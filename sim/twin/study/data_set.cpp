@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "common/file_part.hpp"
 #include "common/listing.hpp"
 #include "sim/twin/backend/cpu.hpp"
 #include "sim/twin/design_parts.hpp"
@@ -157,7 +158,7 @@ DataSource read_data_source(const yaml::Node& node, std::vector<std::string> oth
 DataSet load_data(const DataSource& source, const InputPlane& input, const FileSet& files, const Place& cited_at) {
     std::vector<Item> items;
     add_folder(source.images, files, cited_at, items);
-    if (!is_listing(source.images) && files.contents().contains(source.images))
+    if (!is_listing(source.images) && files.contents().contains(whole_file(source.images)))
         add_file(files.open(source.images), {}, items);
     if (!source.labels.empty()) attach_labels(files.open(source.labels, cited_at), items);
 
@@ -167,7 +168,7 @@ DataSet load_data(const DataSource& source, const InputPlane& input, const FileS
         throw Error(Cause::bad_input,
                     fmt::format("{} holds {} images, too few to take {} from number {} on", source.images.string(),
                                 available, std::max(count, 1), source.first),
-                    "Change first or count. Images are counted from 0, and a folder's are PNG, TIFF, PGM or NPY",
+                    "Change first or count. Images are counted from 0, and a folder's are known by their extensions",
                     cited_at);
     }
     const bool labelled = std::ranges::all_of(items, [](const Item& item) { return item.label.has_value(); });

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,11 +24,16 @@ def read_input(path: Path) -> bytes:
     return content
 
 
+def with_whole_files(names: Iterable[str]) -> set[str]:
+    """Adds the file of each name that could be a part of one, as in "layers.mat:second"."""
+    return {name[: colon.start()] for name in names for colon in re.finditer(r":(?=[^\s])|$", name)}
+
+
 def values_in_yaml(content: bytes) -> set[str]:
     values: set[str] = set()
     with contextlib.suppress(yaml.YAMLError):
         values.update(event.value for event in yaml.parse(content) if isinstance(event, yaml.ScalarEvent))
-    return values
+    return with_whole_files(values)
 
 
 def _with_named_files(documents: Iterable[Path]) -> set[Path]:

@@ -12,13 +12,15 @@ import yaml
 
 from .errors import BadInput, Denied, NotFound
 from .link import FileWanted
-from .overwrite import read_input, values_in_yaml
+from .overwrite import read_input, values_in_yaml, with_whole_files
 from .values import spelt_out
 from .wire import PathLike, absolute
 
 #: A YAML file, or its contents as a dict, whose paths are relative to the working folder.
 Document: TypeAlias = PathLike | Mapping[str, Any]
 T = TypeVar("T")
+_TABLE_ENCODINGS = ("utf-8-sig", "utf-16", "cp1252")
+_IMAGES = (".png", ".tif", ".tiff", ".pgm", ".npy", ".bmp", ".dng", ".npz", ".mat", ".h5", ".hdf5")
 
 
 def _read(path: str) -> bytes:
@@ -31,12 +33,12 @@ def _read(path: str) -> bytes:
 def _names_in(content: bytes, is_yaml: bool) -> set[str]:
     """Every value that could be a file's name."""
     names = values_in_yaml(content) if is_yaml else set()
-    if not is_yaml:
+    # The daemon tells a table's encoding, so a name in any of these counts.
+    for text in () if is_yaml else {content.decode(encoding, "replace") for encoding in _TABLE_ENCODINGS}:
         with contextlib.suppress(csv.Error):
-            text = content.decode("utf-8-sig", "replace")
             for delimiter in ",;\t|":
                 rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-                names.update(cell.strip() for row in rows for cell in row)
+                names.update(with_whole_files(cell.strip() for row in rows for cell in row))
     # An empty cell, or a "/" that stands for one, does not name a folder.
     return {name.replace("\\", "/") for name in names if name.strip("/\\.")}
 
@@ -48,7 +50,7 @@ def _images_in(folder: str) -> Iterator[str]:
             continue
         if os.path.isdir(path := os.path.join(folder, name)):
             yield from _images_in(path)
-        elif name.lower().endswith((".png", ".tif", ".tiff", ".pgm", ".npy")):
+        elif name.lower().endswith(_IMAGES):
             yield path
 
 
@@ -88,4 +90,4 @@ def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
         if not more:
             raise BadInput(f"{wanted} is a folder, and not a data set. Name a file, or a folder of images.")
         files.update(more)
-        unsearched += (name for name in more if not name.endswith("/"))
+        unsearched += (name for name in more if not name.lower().endswith(("/", *_IMAGES)))
