@@ -34,6 +34,8 @@ public:
     /// Whether its last move ended moving down, so that the load will lag at the start of the next one up.
     virtual bool has_slack() const = 0;
     virtual Task<> move_directly(DirectMove move) = 0;
+    /// Stops with no ramp. That can lose steps, so the axis must then be homed.
+    virtual Task<> halt_abruptly() = 0;
 };
 
 /// From rest to rest.

@@ -67,7 +67,7 @@ const Driver& driver_of(const DeviceEntry& entry) {
 }
 
 const yaml::Node& DeviceEntry::allow_keys(std::vector<std::string> keys) const {
-    keys.insert(keys.end(), {"driver", "field", "follows", "limits", "settle", "tolerance"});
+    keys.insert(keys.end(), {"driver", "field", "follows", "leeway", "limits", "offset", "settle", "tolerance"});
     return options.allow_keys(keys);
 }
 

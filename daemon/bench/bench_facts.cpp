@@ -31,7 +31,7 @@ const Patterns harmless = joined({
     below("/devices/*", {"command", "start_timeout"}),
     // What only refuses or waits.
     {"/keep_out", "/idle_timeout", "/selectors/*/*/operator"},
-    below("/devices/*", {"limits", "tolerance", "settle", "speed", "move_time", "warm_up", "analysis"}),
+    below("/devices/*", {"limits", "tolerance", "leeway", "settle", "speed", "move_time", "warm_up", "analysis"}),
     below("/devices/*/parameters/*", {"range", "tolerance", "time"}),
     below("/devices/*/power", {"range", "tolerance", "time"}),
     {"/devices/*/emission/time", "/devices/*/meter/time", "/devices/*/meter/*/time"},

@@ -5,6 +5,7 @@
 #include "daemon/bench/parameter.hpp"
 #include "daemon/bench/projector_field.hpp"
 #include "drivers/motor.hpp"
+#include "drivers/supervised_axis.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -84,15 +85,46 @@ double usual_tolerance(drivers::Range<double> travel, Dimension dimension) {
     return std::min((travel.high - travel.low) / 1000, most);
 }
 
+/// What the entry's `key` gives the axis `name`: by its name, or by itself where the device has one axis.
+std::optional<yaml::Node> given_for_axis(const Instrument& instrument, std::string_view key, const std::string& name) {
+    auto given = instrument.options().find(key);
+    if (!given || (given->is_scalar() && instrument.parts().axes.size() == 1)) return given;
+    std::vector<std::string> names;
+    for (const drivers::NamedAxis& axis : instrument.parts().axes) names.push_back(axis.name);
+    return given->allow_keys(names).find(name);
+}
+
 template <class Q>
-Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Axis<Q>& axis) {
+drivers::Supervision supervision_of(const Instrument& instrument, const std::string& name,
+                                    const drivers::Axis<Q>& axis) {
+    drivers::Supervision supervision;
+    if (const auto offset = given_for_axis(instrument, "offset", name))
+        supervision.offset = offset->difference(Q::dimension);
+    if (instrument.is_ideal()) return supervision;
+    double leeway = axis.tolerance()
+                        ? axis.tolerance()->si()
+                        : drivers::usual_leeway({axis.travel().low.si(), axis.travel().high.si()}, Q::dimension);
+    if (const auto tolerances = instrument.options().find("tolerance"); tolerances && tolerances->find(name))
+        leeway = std::max(leeway, (*tolerances)[name].difference(Q::dimension));
+    if (const auto given = given_for_axis(instrument, "leeway", name)) {
+        leeway = given->difference(Q::dimension);
+        if (leeway <= 0) given->fail("the leeway is not above zero", "Give how far a move may stray");
+    }
+    supervision.leeway = leeway;
+    return supervision;
+}
+
+template <class Q>
+Parameter from_axis(Instrument& instrument, const std::string& name, drivers::Axis<Q>& drivers_axis) {
+    const auto owned = drivers::supervised(drivers_axis, supervision_of(instrument, name, drivers_axis));
+    drivers::Axis<Q>& axis = *owned;
     const drivers::Range<double> travel{axis.travel().low.si(), axis.travel().high.si()};
     Parameter parameter{
         .name = name,
         .role = Role::axis,
         .dimension = Q::dimension,
         .range = travel,
-        .read = [&] { return as_value(instrument, axis.position()); },
+        .read = [&instrument, owned] { return as_value(instrument, owned->position()); },
         .write = [&](const Value& to) { return instrument.call(axis.move_to(Q::from_si(std::get<double>(to)))); },
         .motion = {.time = [&](double distance) { return axis.move_time(Q::from_si(distance)); },
                    .halt = [&] { return instrument.call(axis.halt()); },
@@ -260,6 +292,10 @@ std::vector<Parameter> parameters_of(Instrument& instrument) {
     }
     if (parts.shutter != nullptr) parameters.push_back(from_gate(instrument, "open", *parts.shutter));
     if (parts.filter != nullptr) add_filter(parameters, instrument, *parts.filter);
+    for (const char* key : {"offset", "leeway"}) {
+        if (const auto given = instrument.options().find(key); given && parts.axes.empty())
+            given->fail(instrument.name() + " has no axis", "Remove it");
+    }
     for (const drivers::NamedAxis& named : parts.axes) {
         parameters.push_back(
             std::visit([&](auto* axis) { return from_axis(instrument, named.name, *axis); }, named.axis));

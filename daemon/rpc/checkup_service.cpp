@@ -1,9 +1,11 @@
 #include <absl/cleanup/cleanup.h>
 
+#include <algorithm>
 #include <deque>
 
 #include "common/bench_registry.hpp"
 #include "daemon/bench/endpoints.hpp"
+#include "daemon/bench/trial_moves.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/virtual_bench.hpp"
@@ -48,6 +50,7 @@ public:
         co_return instrument_.identity();
     }
     drivers::Parts parts() override { return instrument_.parts(); }
+    bool is_ideal() const override { return instrument_.is_ideal(); }
 
 private:
     static Task<> doubt_link() {
@@ -58,7 +61,38 @@ private:
     Instrument& instrument_;
 };
 
-Task<> examine(BenchFile* file, bool exercise, std::shared_ptr<v1::Diagnosis> diagnosis) {
+/// Limits, selectors and optics can be checked only against instruments that answer.
+Task<> check_rest_of_file(BenchFile* file, std::optional<Bench>& bench, std::shared_ptr<v1::Diagnosis> diagnosis) {
+    Finding finding{"bench file", "the rest", Finding::Outcome::passed, "its limits and sections fit the devices"};
+    try {
+        co_await connect_all(file->instruments);
+    } catch (const Error&) {
+        finding = {finding.device, finding.check, Finding::Outcome::warning, "not checked",
+                   "Cure the faults above first"};
+    }
+    try {
+        if (finding.outcome == Finding::Outcome::passed) bench.emplace(*file);
+    } catch (const Error& error) {
+        const Error placed(error.cause(), error.problem(), "", error.place());
+        finding = {finding.device, finding.check, Finding::Outcome::failed, placed.what(), error.remedy()};
+    }
+    add(finding, *diagnosis);
+}
+
+Task<> check_moves(Bench* bench, std::shared_ptr<v1::Diagnosis> diagnosis) {
+    const auto leaves_light = [](const v1::Diagnosis::Finding& finding) {
+        return finding.outcome() == "fault" && (finding.check() == "turning off" || finding.check() == "link");
+    };
+    if (bench == nullptr || std::ranges::any_of(diagnosis->findings(), leaves_light)) {
+        co_return add({"bench file", "moves", Finding::Outcome::warning, "not made", "Cure the faults above first"},
+                      *diagnosis);
+    }
+    for (const Finding& finding : co_await try_small_moves(*bench)) add(finding, *diagnosis);
+}
+
+/// `bench` is null for a file that no daemon serves.
+Task<> examine(BenchFile* file, Bench* bench, v1::DiagnoseRequest request, std::shared_ptr<v1::Diagnosis> diagnosis) {
+    const bool exercise = request.exercise() || request.move();
     std::vector<drivers::Patient> patients;
     std::deque<Examined> devices;
     for (const auto& each : file->instruments) patients.push_back({each->name(), &devices.emplace_back(*each)});
@@ -71,24 +105,9 @@ Task<> examine(BenchFile* file, bool exercise, std::shared_ptr<v1::Diagnosis> di
     const std::vector<Finding> findings = co_await drivers::diagnose(std::move(patients), exercise);
     for (const Finding& finding : findings) add(finding, *diagnosis);
     diagnosis->set_is_virtual(!file->virtual_file.empty());
-}
-
-/// Limits, selectors and optics can be checked only against instruments that answer.
-Task<> check_rest_of_file(BenchFile* file, std::shared_ptr<v1::Diagnosis> diagnosis) {
-    Finding finding{"bench file", "the rest", Finding::Outcome::passed, "its limits and sections fit the devices"};
-    try {
-        co_await connect_all(file->instruments);
-    } catch (const Error&) {
-        finding = {finding.device, finding.check, Finding::Outcome::warning, "not checked",
-                   "Cure the faults above first"};
-    }
-    try {
-        if (finding.outcome == Finding::Outcome::passed) const Bench bench(*file);
-    } catch (const Error& error) {
-        const Error placed(error.cause(), error.problem(), "", error.place());
-        finding = {finding.device, finding.check, Finding::Outcome::failed, placed.what(), error.remedy()};
-    }
-    add(finding, *diagnosis);
+    std::optional<Bench> of_file;
+    if (bench == nullptr) co_await check_rest_of_file(file, of_file, diagnosis);
+    if (request.move()) co_await check_moves(of_file ? &*of_file : bench, diagnosis);
 }
 
 class CheckupService final : public v1::Checkup::Service {
@@ -113,7 +132,7 @@ public:
             if (daemon_.has_bench() || request->path().empty()) {
                 diagnose_own_bench(client_of(*context), *request, diagnosis);
             } else {
-                diagnose_file(local_path(*context, request->path()), request->exercise(), diagnosis);
+                diagnose_file(local_path(*context, request->path()), *request, diagnosis);
             }
             *reply = *diagnosis;
             reply->set_software(std::string(store::Store::software()));
@@ -149,12 +168,15 @@ private:
         if (!request.path().empty() && !std::filesystem::equivalent(request.path(), own, ignored)) {
             throw Error(Cause::busy, "the daemon has the instruments of " + own, "Stop it, or leave out the file");
         }
-        daemon_.store.log_if_possible({0, client, "doctor", request.exercise() ? "exercise" : ""});
-        daemon_.loop.wait(
-            controller.control.command({client}, examine(&controller.bench.file, request.exercise(), diagnosis)));
+        daemon_.store.log_if_possible({0, client, "doctor",
+                                       request.move()       ? "move"
+                                       : request.exercise() ? "exercise"
+                                                            : ""});
+        daemon_.loop.wait(controller.control.command(
+            {client}, examine(&controller.bench.file, &controller.bench, request, diagnosis)));
     }
 
-    void diagnose_file(const std::filesystem::path& path, bool exercise,
+    void diagnose_file(const std::filesystem::path& path, const v1::DiagnoseRequest& request,
                        const std::shared_ptr<v1::Diagnosis>& diagnosis) {
         // Its ports belong to the loop, so they are closed there.
         const std::shared_ptr<BenchFile> file(new BenchFile(path, daemon_.store.folder(), daemon_.loop.executor()),
@@ -163,8 +185,7 @@ private:
         refuse_endpoints_in_use(endpoints_of(file->instruments), daemon_.store.folder());
         const Descriptor virtual_bench = hold_virtual_bench(*file);
         start_virtual_bench(*file);
-        daemon_.loop.wait(examine(file.get(), exercise, diagnosis));
-        daemon_.loop.wait(check_rest_of_file(file.get(), diagnosis));
+        daemon_.loop.wait(examine(file.get(), nullptr, request, diagnosis));
     }
 
     Daemon& daemon_;

@@ -86,6 +86,9 @@ private:
         silent_until_ = {};
         still_wanted();
         if (is_on == 0) throw Error(Cause::instrument, "the output did not come on", "Look at the front panel");
+        // Whether it signals the end of a move that was made in the dark is not known.
+        if (std::exchange(tuned_in_dark_, false)) co_await has_tuned_within(longest_silence);
+        still_wanted();
     }
 
     /// `L0` has been seen not to take effect.
@@ -146,14 +149,26 @@ private:
         if (changed) co_await apply();
     }
 
-    Task<> tune(double nanometres) const {
-        co_await link_.command(fmt::format("TWL {:.3f}", nanometres));
-        for (const Duration deadline = monotonic_now() + longest_tuning;;) {
-            const double finished = co_await number("SRQ0?", 1_s);
-            if (finished > 0) break;
-            if (monotonic_now() > deadline)
-                throw Error(Cause::timeout, "tuning took over " + to_string(longest_tuning), "Look at the front panel");
+    Task<bool> has_tuned_within(Duration limit) const {
+        for (const Duration deadline = monotonic_now() + limit; monotonic_now() < deadline;) {
+            if (co_await number("SRQ0?", 1_s) > 0) co_return true;
             co_await sleep_for(10_ms);
+        }
+        co_return false;
+    }
+
+    /// The one program known to wait for a move's end does so with the output on. With it off, the wait is put off.
+    Task<> tune(double nanometres) {
+        tuned_in_dark_ = co_await number("L?") == 0;
+        co_await link_.command(fmt::format("TWL {:.3f}", nanometres));
+        for (const Duration deadline = monotonic_now() + longest_tuning;; co_await sleep_for(10_ms)) {
+            if (tuned_in_dark_ ? std::abs(co_await number("TWL?", 1_s) - nanometres) <= 0.0015
+                               : co_await has_tuned_within(1_s))
+                break;
+            tuned_in_dark_ = co_await number("L?") == 0;
+            if (monotonic_now() > deadline)
+                throw Error(Cause::timeout, "tuning took over " + to_string(longest_tuning),
+                            "Look at the front panel, and check that it is unlocked");
         }
         const double held = co_await number("TWL?");
         if (std::abs(held - nanometres) > 0.0015)
@@ -184,6 +199,7 @@ private:
     bool emitting_ = false;
     bool passing_ = true;
     bool has_line_ = true;
+    bool tuned_in_dark_ = false;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "common/text.hpp"
 #include "drivers/bytes_codec.hpp"
 #include "drivers/checkup/attached.hpp"
+#include "drivers/thorlabs/apt_controller.hpp"
 #include "drivers/transport/text_link.hpp"
 #include "drivers/transport/usb_ports.hpp"
 
@@ -16,11 +17,14 @@ namespace {
 /// Time for two tries: the first may only end a line that another protocol's query left unfinished.
 constexpr Duration patience = 600_ms;
 const std::string prologix = "prologix";
+const std::string apt_id = "0403:faf0";
 
 struct Probe {
     std::string driver;
     std::string name;
-    std::string usb;   ///< The id, or part of the name, of the USB ports on which it is tried unasked.
+    /// The id, or part of the name, of the USB ports on which it is tried unasked. For an APT controller, a space and
+    /// the start of its serial numbers follow.
+    std::string usb;
     std::string keys;  ///< Good enough to ask for its identity.
     std::string keys_to_fill;
     std::string note;
@@ -29,11 +33,11 @@ struct Probe {
 // The adapter comes first, since it would pass any other query on to its bus. Binary protocols come before text.
 const std::vector<Probe> probes{
     {prologix, "", "prologix"},
-    {"thorlabs-k10cr1", "rotator", "0403:faf0"},
-    {"thorlabs-kdc101", "motor", "0403:faf0", "stage: Z825", "stage: CHOOSE", "stage is Z825, Z812, Z806 or PRM1Z8"},
-    {"thorlabs-bsc203", "stage", "0403:faf0", "stage: NanoMax-300", "stage: CHOOSE",
-     "stage is NanoMax-300 or NanoMax-600"},
-    {"thorlabs-bpc303", "piezo", "0403:faf0"},
+    {"thorlabs-k10cr1", "rotator", apt_id + " 55"},
+    {"thorlabs-kdc101", "motor", apt_id + " 27", "stage: Z825", "stage: CHOOSE", "stage is Z825, Z812, Z806 or PRM1Z8"},
+    {"thorlabs-bsc203", "stage", apt_id + " 70", "stage: NanoMax-300", "stage: CHOOSE, actuator: CHOOSE",
+     "stage is NanoMax-300 or NanoMax-600, and actuator is DRV001 or DRV208"},
+    {"thorlabs-bpc303", "piezo", apt_id + " 71"},
     {"nkt-superk", "laser", "10c4:ea60"},
     {"thorlabs-ell14", "rotator", "0403:6015"},
     {"thorlabs-sc10", "shutter", "sc10"},
@@ -63,11 +67,24 @@ Task<Identity> identify(DeviceEntry entry, Context context, bool is_adapter) {
     co_return identity;
 }
 
-/// No value if something else answers, or nothing.
-Task<std::optional<Discovered>> try_probe(Probe probe, std::string port, Context context) {
+DeviceEntry entry_for(const Probe& probe, const std::string& port) {
     const std::string text =
         fmt::format("{{driver: {}, port: {}, timeout: 250 ms, {}}}", probe.driver, yaml_string(port), probe.keys);
-    const DeviceEntry entry{port, yaml::Node::parse(File::from_bytes("discover", text))};
+    return {port, yaml::Node::parse(File::from_bytes("discover", text))};
+}
+
+/// Empty if no APT controller answers. A rack can hang if it is taken for a single unit, so its address goes first.
+Task<std::string> ask_apt_serial(DeviceEntry entry, Context context) {
+    for (const bool is_rack : {true, false}) {
+        const auto info = co_await if_answered(patience, thorlabs::apt_info(entry, context, is_rack));
+        if (info) co_return std::to_string(info->serial);
+    }
+    co_return "";
+}
+
+/// No value if something else answers, or nothing.
+Task<std::optional<Discovered>> try_probe(Probe probe, std::string port, Context context) {
+    const DeviceEntry entry = entry_for(probe, port);
     Discovered found{port, probe.driver, probe.name, {}, probe.keys_to_fill, probe.note};
     try {
         found.identity =
@@ -88,7 +105,14 @@ struct Search {
     std::optional<UsbPort> usb;  ///< No value if the user named it.
     std::vector<Discovered> found;
 
+    std::optional<std::string> apt_serial;  ///< Of a port that the user named, once it has been asked.
+
     bool fits(const Probe& probe) const {
+        if (probe.usb.starts_with(apt_id)) {
+            const std::string serial =
+                usb ? usb->device.id + " " + usb->device.serial : apt_id + " " + apt_serial.value_or("");
+            return serial.starts_with(probe.usb);
+        }
         if (!usb) return true;
         const std::string label = lowered(usb->device.id + " " + usb->device.name);
         if (label.find(prologix) != std::string::npos) return probe.driver == prologix;
@@ -102,6 +126,8 @@ struct Search {
 Task<> search_port(std::shared_ptr<Search> search, Context context) {
     try {
         for (const Probe& probe : probes) {
+            if (!search->usb && !search->apt_serial && probe.usb.starts_with(apt_id))
+                search->apt_serial = co_await ask_apt_serial(entry_for(probe, search->port), context);
             if (!search->fits(probe)) continue;
             auto found = co_await try_probe(probe, search->port, context);
             if (!found) continue;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "drivers/checkup/linearity.hpp"
+
 namespace lightbench::drivers {
 namespace {
 
@@ -162,7 +164,9 @@ private:
                 error.cause() == Cause::timeout || error.cause() == Cause::link_lost || error.cause() == Cause::busy;
             if (finding.check == "identity" && unreachable) finding.check = "link";
             if (finding.check == "identity" && error.cause() == Cause::denied) finding.check = "permission";
-            finding.outcome = finding.check == "light" && error.cause() == Cause::busy ? warning : failed;
+            const bool is_unchecked = finding.check == "linearity" && dynamic_cast<const NoReading*>(&error) != nullptr;
+            finding.outcome =
+                is_unchecked || (finding.check == "light" && error.cause() == Cause::busy) ? warning : failed;
             finding.detail = error.problem();
             finding.remedy =
                 error.remedy().empty() ? "Send us the file that 'lightbench doctor --exercise' writes" : error.remedy();
@@ -211,6 +215,8 @@ private:
         }
         if (parts.array != nullptr) co_await check("capturing", traces_of(parts.array));
         if (parts.camera != nullptr) co_await check("capturing", frame_of(parts.camera));
+        if (parts.camera != nullptr && !patient_.device->is_ideal())
+            co_await check("linearity", check_linearity(parts.camera));
         co_await check("reconnecting", identity_of(patient_.device));
     }
 

@@ -85,7 +85,7 @@ private:
         co_await link_.connect();
         Identity identity{"Crystal Technology AOTF controller"};
         identity.serial = co_await link_.query("boardid serial", serial_number);
-        const std::string version = co_await say("boardid version");
+        const std::string version = co_await output_of("boardid version");
         const auto revision = version.find("Revision");
         if (revision != std::string::npos) identity.firmware = fields(version.substr(revision), '\r').front();
         const auto fitted = whole_number(word_after(version, "Architecture FX0-"));
@@ -110,14 +110,28 @@ private:
         // Each of the two kinds of modulation card ignores the other's command. The gain is kept in EEPROM.
         co_await say(fmt::format("modulation dac * {}", full_scale));
         for (int channel = 0; channel < channels_; ++channel) {
-            const std::string reply = co_await say(fmt::format("modulation gain {}", channel));
-            if (channel_value(reply).value_or(255) != 255) co_await say(fmt::format("modulation gain {} 255", channel));
+            const auto reply = co_await if_answered(300_ms, output_of(fmt::format("modulation gain {}", channel)));
+            if (!reply) break;
+            if (channel_value(*reply).value_or(255) != 255)
+                co_await say(fmt::format("modulation gain {} 255", channel));
         }
     }
 
     Task<std::string> say(std::string command) const {
-        const TextLink::Understands echoed = [&](std::string_view reply) { return echoes(reply, command); };
-        std::string reply = co_await link_.query_text(command, echoed);
+        const TextLink::Understands echoed = [command](std::string_view reply) { return echoes(reply, command); };
+        return exchange(std::move(command), echoed);
+    }
+    /// The output comes with the echo, or as the next message.
+    Task<std::string> output_of(std::string query) const {
+        const TextLink::Understands has_output = [query, echoed = false](std::string_view reply) mutable {
+            if (!echoes(reply, query)) return echoed;
+            echoed = true;
+            return reply.find_first_not_of("\r\n ", query.size()) != std::string_view::npos;
+        };
+        return exchange(std::move(query), has_output);
+    }
+    Task<std::string> exchange(std::string command, TextLink::Understands understands) const {
+        std::string reply = co_await link_.query_text(std::move(command), std::move(understands));
         if (reply.find("Invalid") != std::string::npos) {
             throw Error(Cause::instrument, fmt::format("the controller answered {:?}", reply), "Check 'channels'");
         }
@@ -125,7 +139,7 @@ private:
     }
     template <class T>
     Task<T> ask(std::string command, std::optional<T> (*parse)(std::string_view)) const {
-        const std::string reply = co_await say(std::move(command));
+        const std::string reply = co_await output_of(std::move(command));
         const auto value = parse(reply);
         if (!value) throw Error(Cause::instrument, fmt::format("the reply {:?} is not understood", reply));
         co_return *value;

@@ -5,13 +5,16 @@
 namespace lightbench::drivers::crystal_technology {
 
 std::optional<std::string> take_reply(std::string& received) {
+    std::erase(received, '\0');
+    received.erase(0, received.find_first_not_of("* \r\n"));
+    // A value that follows the prompt has none of its own. It begins with a capital, and our commands never do.
+    const bool is_value = !received.empty() && received[0] >= 'A' && received[0] <= 'Z';
     // A star is also the wildcard; only at the start of a line is it the prompt.
-    const auto end = std::min(received.find("\n*"), received.find("\r*"));
+    const auto end = is_value ? received.find_first_of("\r\n") : std::min(received.find("\n*"), received.find("\r*"));
     if (end == std::string::npos) return std::nullopt;
     std::string reply = received.substr(0, end);
-    received.erase(0, end + 2);
-    std::erase(reply, '\0');
-    return reply.erase(0, reply.find_first_not_of("* \r\n"));
+    received.erase(0, end);
+    return reply;
 }
 
 bool echoes(std::string_view reply, std::string_view command) {

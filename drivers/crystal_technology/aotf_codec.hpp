@@ -6,7 +6,8 @@
 /// reply.
 namespace lightbench::drivers::crystal_technology {
 
-/// The echo of a command and its output, up to the prompt.
+/// The echo of a command and its output, up to the prompt. Where the prompt comes first, each line of output follows
+/// by itself.
 std::optional<std::string> take_reply(std::string& received);
 
 bool echoes(std::string_view reply, std::string_view command);

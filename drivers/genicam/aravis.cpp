@@ -94,6 +94,8 @@ Owned<ArvCamera> open_usb(const std::string& serial) {
                     "Give a GigE camera's 'address'. If 'lightbench discover' lists this one, a udev rule must let "
                     "you open it");
     }
+    // The synchronous mode, which is this version's default, loses data when the machine is busy.
+    arv_uv_device_set_usb_mode(ARV_UV_DEVICE(device.get()), ARV_UV_USB_MODE_ASYNC);
     return camera_on(device);
 }
 

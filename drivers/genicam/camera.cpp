@@ -20,6 +20,7 @@ using namespace camera;
 /// For a forecast: gigabit Ethernet is the slower link.
 constexpr double bytes_per_second = 110e6;
 constexpr int few_buffers = 4;
+constexpr const char* frame_rate = "AcquisitionFrameRate";
 /// After this, a free-running camera's clock may have drifted too far from ours to tell how old a frame is.
 constexpr Duration longest_free_stream = 10_s;
 
@@ -61,9 +62,11 @@ public:
         identify();
         // A program that died may have left it running, which locks its format.
         arv_camera_stop_acquisition(camera_.get(), nullptr);
-        make_raw_and_steady(camera_.get());
+        make_raw_and_steady(camera_.get(), setup.features);
         for (const Feature& feature : setup.features) set_feature(camera_.get(), feature);
         set_format();
+        // A colour format brings further features.
+        make_raw_and_steady(camera_.get(), setup.features);
         set_region();
         set_gain();
         triggered_ = setup.trigger && ask(arv_camera_is_software_trigger_supported) != 0;
@@ -71,6 +74,7 @@ public:
         set_usual_trigger();
         for (const Feature& feature : setup.features) confirm_feature(camera_.get(), feature);
         describe_timing();
+        if (!triggered_ && !names_any(setup.features, frame_rate)) allow_slow_frames();
         describe_triggers(setup.readout);
         start();
     }
@@ -92,7 +96,7 @@ public:
         if (is_new_exposure) {
             asked_.reset();
             stale_ = options_.lag;
-            ask(arv_camera_set_exposure_time, exposure / 1_us);
+            set_exposure(exposure);
         }
         const Duration held = ask(arv_camera_get_exposure_time) * 1_us;
         unreachable_ = false;
@@ -230,6 +234,40 @@ private:
         slowest_ = ask(arv_camera_get_exposure_time) * 1_us;
     }
 
+    Duration longest_exposure() {
+        Range<double> microseconds{};
+        ask(arv_camera_get_exposure_time_bounds, &microseconds.low, &microseconds.high);
+        return microseconds.high * 1_us;
+    }
+
+    /// On a camera whose frame rate has no switch, the rate caps the exposure. Then it has to follow the exposure.
+    void allow_slow_frames() {
+        if (!can_set(camera_.get(), frame_rate)) return;
+        Range<double> rates{};
+        ask(arv_camera_get_float_bounds, frame_rate, &rates.low, &rates.high);
+        const double usual = ask(arv_camera_get_float, frame_rate);
+        if (!(rates.low > 0 && rates.low < usual)) return;
+        ask(arv_camera_set_float, frame_rate, rates.low);
+        const Duration longest = longest_exposure();
+        ask(arv_camera_set_float, frame_rate, usual);
+        if (longest <= description_.exposures.high) return;
+        description_.exposures.high = longest;
+        frame_rates_ = {rates.low, rates.high};
+    }
+
+    void set_exposure(Duration exposure) {
+        if (!frame_rates_) return ask(arv_camera_set_exposure_time, exposure / 1_us);
+        // Each of the two caps the other, so the one that makes room goes first.
+        const double rate =
+            std::max(1_s / std::max(exposure * 1.05 + 1_ms, description_.frame_time), frame_rates_->low);
+        const bool slows_down = rate < ask(arv_camera_get_float, frame_rate);
+        if (slows_down) ask(arv_camera_set_float, frame_rate, rate);
+        ask(arv_camera_set_exposure_time, exposure / 1_us);
+        if (slows_down) return;
+        ask(arv_camera_get_float_bounds, frame_rate, &frame_rates_->low, &frame_rates_->high);
+        ask(arv_camera_set_float, frame_rate, std::min(rate, frame_rates_->high));
+    }
+
     void describe_triggers(std::optional<Duration> readout) {
         description_.recovery_time = readout.value_or(1_s * ask(arv_camera_get_payload) / bytes_per_second);
         if (!has("TriggerSource")) return;
@@ -346,8 +384,9 @@ private:
     Duration started_;
     std::optional<Duration> clock_offset_;  ///< From a timestamp to the soonest that its frame is here.
     std::optional<Duration> asked_;
-    Duration slowest_;  ///< The longest exposure that a frame under way can have.
-    int stale_ = 0;     ///< Frames to drop before one can be trusted.
+    std::optional<Range<double>> frame_rates_;  ///< Where the rate has to follow the exposure.
+    Duration slowest_;                          ///< The longest exposure that a frame under way can have.
+    int stale_ = 0;                             ///< Frames to drop before one can be trusted.
 };
 
 }  // namespace

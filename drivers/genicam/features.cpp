@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "common/text.hpp"
@@ -21,6 +23,36 @@ const std::vector<Feature> raw_and_steady{
     {"LUTEnable", "false"},    {"TestPattern", "Off"},        {"ReverseX", "false"},
     {"ReverseY", "false"},     {"ChunkModeActive", "false"},  {"BinningHorizontal", "1"},
     {"BinningVertical", "1"},  {"DecimationHorizontal", "1"}, {"DecimationVertical", "1"}};
+
+/// Under makers' own names, presets first, since they set others. A camera locks those that have no effect at present.
+const std::vector<Feature> unprocessed{
+    // Basler. A preset brings a colour matrix and a gamma of 0.4, whatever the pixel format.
+    {"LightSourcePreset", "Off"},
+    {"LightSourceSelector", "Off"},
+    {"BslLightSourcePreset", "Off"},
+    {"BslColorSpace", "Off"},
+    {"BslColorSpaceMode", "RGB"},
+    {"ColorAdjustmentEnable", "false"},
+    {"BslContrast", "0"},
+    {"BslBrightness", "0"},
+    // FLIR, and Point Grey before it.
+    {"IspEnable", "false"},
+    {"SharpeningEnable", "false"},
+    {"SaturationEnable", "false"},
+    {"ColorTransformationEnable", "false"},
+    {"GammaEnabled", "false"},
+    {"SharpnessEnabled", "false"},
+    {"HueEnabled", "false"},
+    {"SaturationEnabled", "false"},
+    // Allied Vision and IDS.
+    {"ColorTransformationMode", "Off"},
+    {"ContrastEnable", "false"},
+    {"ColorCorrectionMode", "Off"}};
+
+/// A limit on the frame rate is one on the exposure too.
+const std::vector<Feature> unpaced{{"AcquisitionFrameRateAuto", "Off"},
+                                   {"AcquisitionFrameRateEnable", "false"},
+                                   {"AcquisitionFrameRateEnabled", "false"}};
 
 ArvGcFeatureNode* node_of(ArvCamera* camera, const Feature& feature) {
     ArvGcNode* node = arv_device_get_feature(arv_camera_get_device(camera), feature.name.c_str());
@@ -46,21 +78,58 @@ std::string spelt_for(ArvGcFeatureNode* node, const Feature& feature) {
                 "Give true or false for a switch, and a number in the camera's own unit", feature.place);
 }
 
+bool has(ArvCamera* camera, const std::string& name) {
+    return call(arv_camera_is_feature_available, camera, name.c_str()) != 0;
+}
+
+void impose(ArvCamera* camera, const Feature& feature) {
+    if (!has(camera, feature.name)) return;
+    ArvGcFeatureNode* node = node_of(camera, feature);
+    if (value_of(node) != feature.value) call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
+}
+
+void impose_unless_locked(ArvCamera* camera, const Feature& feature) {
+    if (can_set(camera, feature.name)) impose(camera, feature);
+}
+
+/// Turning the automatic white balance off leaves its last ratios in force.
+void unbalance(ArvCamera* camera) {
+    const char* selector = "BalanceRatioSelector";
+    if (!has(camera, selector)) return;
+    guint count = 0;
+    const std::shared_ptr<const char*> colours(
+        call(arv_camera_dup_available_enumerations_as_strings, camera, selector, &count), g_free);
+    for (const char* colour : std::span(colours.get(), count)) {
+        impose(camera, {selector, colour});
+        for (const char* ratio : {"BalanceRatio", "BalanceRatioAbs"}) impose_unless_locked(camera, {ratio, "1"});
+    }
+}
+
 }  // namespace
 
-void make_raw_and_steady(ArvCamera* camera) {
-    const auto has = [&](const std::string& name) {
-        return call(arv_camera_is_feature_available, camera, name.c_str()) != 0;
+bool can_set(ArvCamera* camera, const std::string& name) {
+    if (!has(camera, name)) return false;
+    ArvGcFeatureNode* node = node_of(camera, {name});
+    return call(arv_gc_feature_node_is_locked, node) == 0 &&
+           arv_gc_feature_node_get_actual_access_mode(node) != ARV_GC_ACCESS_MODE_RO;
+}
+
+bool names_any(const std::vector<Feature>& features, std::string_view start) {
+    return std::ranges::any_of(features, [&](const Feature& each) { return each.name.starts_with(start); });
+}
+
+void make_raw_and_steady(ArvCamera* camera, const std::vector<Feature>& chosen) {
+    const auto apply = [&](const std::vector<Feature>& features, void (*set)(ArvCamera*, const Feature&)) {
+        for (const Feature& feature : features) {
+            if (std::ranges::count(chosen, feature.name, &Feature::name) == 0) set(camera, feature);
+        }
     };
-    std::vector<Feature> features = raw_and_steady;
+    apply(unprocessed, impose_unless_locked);
+    apply(raw_and_steady, impose);
     // Where gamma has a switch, its value is locked while that is off.
-    if (!has("GammaEnable")) features.push_back({"Gamma", "1"});
-    for (const Feature& feature : features) {
-        if (!has(feature.name)) continue;
-        ArvGcFeatureNode* node = node_of(camera, feature);
-        if (value_of(node) != feature.value)
-            call(arv_gc_feature_node_set_value_from_string, node, feature.value.c_str());
-    }
+    if (!has(camera, "GammaEnable") && !has(camera, "GammaEnabled")) apply({{"Gamma", "1"}}, impose);
+    if (!names_any(chosen, "Balance")) unbalance(camera);
+    if (!names_any(chosen, "AcquisitionFrameRate")) apply(unpaced, impose_unless_locked);
 }
 
 void set_feature(ArvCamera* camera, const Feature& feature) {

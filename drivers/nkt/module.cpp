@@ -72,15 +72,6 @@ Task<> Module::write(std::uint8_t reg, std::int64_t value, int width, Priority p
 
 Task<int> Module::type() const { co_return co_await read(type_register, 1); }
 
-Task<std::optional<int>> Module::type_if_present() const {
-    try {
-        co_return co_await within(100_ms, "finding a module", type());
-    } catch (const Error& error) {
-        if (error.cause() != Cause::timeout) throw;
-    }
-    co_return std::nullopt;
-}
-
 Task<Identity> Module::identity(std::string model) const {
     const auto serial = co_await content(serial_register);
     const auto firmware = co_await content(firmware_register);

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <array>
+
 #include "drivers/transport/port.hpp"
 
 namespace lightbench::drivers::nkt {
 
 std::shared_ptr<Link> interbus_link(const DeviceEntry& entry, Context& context);
+
+/// Where accessories can be, likeliest first: at 10 plus their rotary switch, and an RF driver inside the laser at 06.
+inline constexpr std::array<std::uint8_t, 17> accessory_addresses{0x10, 0x11, 0x06, 0x12, 0x13, 0x14, 0x15, 0x16, 0x17,
+                                                                  0x18, 0x19, 0x1A, 0x1B, 0x1C, 0x1D, 0x1E, 0x1F};
 
 /// The registers of one module on an Interbus link.
 class Module {
@@ -16,9 +22,10 @@ public:
     Task<> write(std::uint8_t reg, std::int64_t value, int width, Priority priority = Priority::normal,
                  std::function<void()> before_sending = {}) const;
 
+    std::uint8_t address() const { return address_; }
     Task<int> type() const;
-    /// Waits only briefly, since an empty address stays silent.
-    Task<std::optional<int>> type_if_present() const;
+    /// Waits only briefly, since an empty address stays silent. The manual advises 50 to 100 ms.
+    Task<std::optional<int>> type_if_present(Duration limit = 100_ms) const { return if_answered(limit, type()); }
     Task<Identity> identity(std::string model) const;
 
 private:

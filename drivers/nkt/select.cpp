@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <utility>
 
 #include "drivers/nkt/module.hpp"
 #include "drivers/nkt/nkt.hpp"
@@ -48,17 +49,33 @@ private:
         co_return co_await select_->identity("SuperK SELECT");
     }
 
-    /// An RF driver inside the laser is at 06. Accessories are at 10 plus their rotary switch.
     Task<> find_modules() {
-        for (int place = 0; place <= 16 && !(rf_ && select_); ++place) {
-            const Module module(link_, place == 2 ? 0x06 : 0x10 + place - (place > 2 ? 1 : 0));
+        for (const std::uint8_t address : accessory_addresses) {
+            if (rf_ && select_) break;
+            const Module module(link_, address);
             const auto type = co_await module.type_if_present();
             if (type == rf_driver_type && !rf_) rf_ = module;
             if (type == select_type && !select_) select_ = module;
         }
     }
 
+    /// A SELECT can have an RF driver for each crystal. Silence is taken for absence after several times the wait for
+    /// the driver that is known, since most addresses are empty.
+    Task<> find_other_rf_drivers() {
+        const Duration began = monotonic_now();
+        co_await rf_->type();
+        const Duration limit = std::clamp(5 * (monotonic_now() - began), 10_ms, 100_ms);
+        std::vector<Module> found;
+        for (const std::uint8_t address : accessory_addresses) {
+            const Module module(link_, address);
+            if (address != rf_->address() && co_await module.type_if_present(limit) == rf_driver_type)
+                found.push_back(module);
+        }
+        other_rf_ = std::move(found);
+    }
+
     Task<> prepare() override {
+        if (bands_.empty()) co_await find_other_rf_drivers();
         std::map<int, Range<Length>> bands;
         for (int crystal = 1; crystal <= 2; ++crystal) {
             if (only_crystal_.value_or(crystal) != crystal) continue;
@@ -121,9 +138,15 @@ private:
             return Error(Cause::instrument, fmt::format("the RF driver does not reach crystal {}", crystal),
                          "With RF off, connect its cable to the SELECT that has the lowest address");
         };
-        if (connected != 1 && connected != 2) throw no_route();
         const bool was_on = co_await passing();
         co_await set_rf(false, nullptr);
+        for (Module& other : other_rf_) {
+            if (std::cmp_not_equal(co_await other.read(crystal_register, 1), crystal)) continue;
+            std::swap(other, *rf_);
+            known_dark_.reset();
+            co_return was_on;
+        }
+        if (connected != 1 && connected != 2) throw no_route();
         co_await sleep_for(switch_settling);
         const auto swapped = co_await select_->read(rf_switch_register, 1);
         co_await select_->write(rf_switch_register, static_cast<int>(swapped == 0), 1);
@@ -164,8 +187,12 @@ private:
 
     Task<> set_rf(bool on, std::function<void()> still_wanted) {
         if (!on) still_wanted = nullptr;
-        co_await rf_->write(rf_power_register, static_cast<int>(on), 1, on ? Priority::normal : Priority::urgent,
-                            still_wanted);
+        // A copy, since a change of crystal may swap the drivers meanwhile.
+        const Module own = *rf_;
+        const std::vector<Module> others = other_rf_;
+        if (!on) co_await own.write(rf_power_register, 0, 1, Priority::urgent);
+        for (const Module& other : others) co_await other.write(rf_power_register, 0, 1, Priority::urgent);
+        if (on) co_await own.write(rf_power_register, 1, 1, Priority::normal, still_wanted);
         for (const Duration deadline = monotonic_now() + 1_s; monotonic_now() < deadline;) {
             const bool is_on = co_await passing();
             if (is_on == on) co_return;
@@ -177,15 +204,20 @@ private:
     }
 
     Task<bool> passing() override {
-        const auto power = co_await rf_->read(rf_power_register, 1);
-        co_return power != 0;
+        std::vector<Module> all = other_rf_;
+        all.push_back(*rf_);
+        for (const Module& driver : all) {
+            if (co_await driver.read(rf_power_register, 1) != 0) co_return true;
+        }
+        co_return false;
     }
 
     std::shared_ptr<Link> link_;
     Turnstile one_change_;
     Countermand blocked_;
     std::optional<int> only_crystal_;
-    std::optional<Module> rf_;
+    std::optional<Module> rf_;      ///< The one that has the lines.
+    std::vector<Module> other_rf_;  ///< Kept off.
     std::optional<Module> select_;
     std::map<int, Range<Length>> bands_;
     std::bitset<channels> known_dark_;  ///< At the last reading, which every change is followed by.

@@ -26,9 +26,10 @@ std::optional<bool> boolean(std::string_view reply) {
 }
 
 std::optional<double> numeric(std::string_view reply) {
-    const std::string word = lowered(trimmed(reply));
-    if (word == "nan" || word == "+nan" || word == "-nan") return NAN;
-    if (word == "inf" || word == "+inf" || word == "-inf" || word == "ninf") return INFINITY;
+    std::string word = lowered(trimmed(reply));
+    if (word.starts_with('+') || word.starts_with('-')) word.erase(0, 1);
+    if (word == "nan") return NAN;
+    if (word == "inf" || word == "ninf" || word == "infinity" || word == "ninfinity") return INFINITY;
     const auto value = decimal(reply);
     if (!value || std::abs(*value) <= 9e37) return value;
     return std::abs(*value / 9.91e37 - 1) < 1e-4 ? NAN : INFINITY;

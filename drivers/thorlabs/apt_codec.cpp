@@ -96,12 +96,14 @@ std::string describe(std::string_view bytes) {
         {0x0491, "servo status"}, {0x0492, "keep-alive"},
         {0x0650, "travel?"},      {0x0651, "travel"},
         {0x0660, "status?"},      {0x0661, "piezo status"},
-        {0x0662, "keep-alive"},
+        {0x0662, "keep-alive"},   {0x065B, "status?"},
+        {0x065C, "piezo status"}, {0x04FE, "set actuator"},
     };
     static const std::map<int, std::string_view> settings{
         {0x0210, "enable"},         {0x0410, "position"},      {0x0413, "velocity"},   {0x0423, "limit switches"},
         {0x043A, "backlash"},       {0x0440, "homing"},        {0x0640, "piezo loop"}, {0x0643, "piezo voltage"},
-        {0x0646, "piezo position"}, {0x0680, "voltage limit"},
+        {0x0646, "piezo position"}, {0x0680, "voltage limit"}, {0x0426, "current"},    {0x04A0, "servo gains"},
+        {0x04F4, "bow index"},      {0x0529, "stepper loop"},
     };
     const Message message = decode(bytes);
     const int id = static_cast<int>(message.id);

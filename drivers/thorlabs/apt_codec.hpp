@@ -23,6 +23,7 @@ enum class Id : std::uint16_t {
     request_position = 0x0411,
     set_velocity = 0x0413,
     set_limit_switches = 0x0423,
+    set_current = 0x0426,
     request_status_bits = 0x0429,
     set_backlash = 0x043A,
     set_homing = 0x0440,
@@ -36,11 +37,16 @@ enum class Id : std::uint16_t {
     request_stepper_status = 0x0480,
     request_servo_status = 0x0490,
     keep_alive = 0x0492,
+    set_servo_gains = 0x04A0,
+    set_bow_index = 0x04F4,
+    set_actuator = 0x04FE,
+    set_stepper_loop = 0x0529,
     set_piezo_loop = 0x0640,
     set_piezo_voltage = 0x0643,
     set_piezo_position = 0x0646,
     request_piezo_travel = 0x0650,
     zero_piezo = 0x0658,
+    request_piezo_bits = 0x065B,
     request_piezo_status = 0x0660,
     piezo_keep_alive = 0x0662,
     set_piezo_limit = 0x0680,
@@ -55,9 +61,17 @@ inline constexpr std::uint8_t single_unit = 0x50;
 
 namespace status {
 inline constexpr std::uint32_t hard_limits = 0x3;
-inline constexpr std::uint32_t busy = 0x2F0;
+inline constexpr std::uint32_t moving = 0x30;  ///< One bit for each direction.
+inline constexpr std::uint32_t homing = 0x200;
 inline constexpr std::uint32_t homed = 0x400;
 }  // namespace status
+
+/// By a motor's status bits. The bits for jogging can stay set at rest, so they do not count. Nor do the bits for both
+/// directions at once, after a message that ends the move: a real K10CR1 sends those.
+constexpr bool is_busy(std::uint32_t bits, bool has_ended) {
+    const std::uint32_t directions = bits & status::moving;
+    return (bits & status::homing) != 0 || (directions != 0 && (directions != status::moving || !has_ended));
+}
 
 /// It has either two parameters or data.
 struct Message {

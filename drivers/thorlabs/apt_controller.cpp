@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 namespace lightbench::drivers::thorlabs {
 namespace {
 
@@ -21,10 +24,16 @@ Protocol protocol_for(const std::string& model, bool is_rack) {
             .answers_fence = [](std::string_view bytes) { return apt::decode(bytes).id == Id::info; }};
 }
 
+/// No value unless the message names a bay. Some racks give 0 or their own address for every bay.
+std::optional<std::size_t> bay_of(const apt::Message& message) {
+    if (message.source < apt::first_bay || message.source == apt::single_unit) return std::nullopt;
+    return message.source - apt::first_bay;
+}
+
 std::optional<std::int32_t> completion_in(const apt::Message& message) {
     if (message.id != Id::move_completed || message.data.size() < 14) return std::nullopt;
     const auto bits = read_little_endian<std::uint32_t>(message.data, 10);
-    if ((bits & (apt::status::busy | apt::status::homed)) != apt::status::homed) return std::nullopt;
+    if (apt::is_busy(bits, true) || (bits & apt::status::homed) == 0) return std::nullopt;
     return read_little_endian<std::int32_t>(message.data, 2);
 }
 
@@ -34,6 +43,22 @@ Error not_taken(Id set) {
 }
 
 }  // namespace
+
+AptField AptField::rounded(double value) { return {std::llround(value), 4, std::max(std::abs(value) / 100, 1.0)}; }
+
+std::string bytes_of(const AptBlock& block) {
+    std::string bytes;
+    for (const AptField& field : block) bytes += little_endian(field.value, field.width);
+    return bytes;
+}
+
+bool holds(std::string_view data, const AptBlock& block) {
+    return std::ranges::all_of(block, [&](const AptField& field) {
+        const std::string_view bytes = data.substr(0, field.width);
+        data.remove_prefix(bytes.size());
+        return std::abs(static_cast<double>(read_little_endian<std::int32_t>(bytes) - field.value)) <= field.slack;
+    });
+}
 
 Task<> AptChannel::send(Id id, std::string data, std::uint8_t second, Priority priority,
                         std::function<void()> before_sending) const {
@@ -49,7 +74,7 @@ Task<std::string> AptChannel::query(Id request, std::size_t size) const {
     };
     const auto judge = [&](std::string_view bytes) {
         const apt::Message reply = apt::decode(bytes);
-        const bool ours = reply.source == address_ || reply.source == 0 || address_ == apt::single_unit;
+        const bool ours = reply.source == address_ || !bay_of(reply) || address_ == apt::single_unit;
         if (reply.id != apt::next(request) || !ours) return Verdict::unrelated;
         return content(reply).size() >= size ? Verdict::answer : Verdict::ask_again;
     };
@@ -60,27 +85,38 @@ Task<std::string> AptChannel::query(Id request, std::size_t size) const {
     co_return content(apt::decode(reply));
 }
 
-Task<> AptChannel::configure(Id set, std::string data) const {
+Task<> AptChannel::configure(Id set, AptBlock block) const {
+    const std::string data = bytes_of(block);
     for (int attempt = 0; attempt < tries_to_set; ++attempt) {
         co_await send(set, data);
-        const std::string held = co_await query(apt::next(set), data.size());
-        if (held.starts_with(data)) co_return;
+        if (holds(co_await query(apt::next(set), data.size()), block)) co_return;
     }
     throw not_taken(set);
 }
 
-Task<> AptChannel::configure(Id set, std::uint8_t value) const {
-    for (int attempt = 0; attempt <= tries_to_set; ++attempt) {
-        const std::string held = co_await query(apt::next(set), 1);
-        if (held == little_endian(value, 1)) co_return;
-        co_await send(set, "", value);
+Task<> AptChannel::enable() const {
+    constexpr std::uint8_t on = 1;
+    for (int attempt = 0; attempt < tries_to_set; ++attempt) {
+        if ((co_await query(apt::next(Id::set_enable), 1)).front() == on) co_return;
+        co_await send(Id::set_enable, "", on);
+        if (news_->reads_disabled) co_return;
         co_await sleep_for(attempt * 100_ms);
     }
-    throw not_taken(set);
+    news_->reads_disabled = true;
+}
+
+Task<> AptChannel::name_actuator(std::uint8_t type) const {
+    const Request request{"a command", bare(Id::set_actuator, address_, type)};
+    co_await link_->ask(request);
 }
 
 Task<> AptChannel::await_ending(int endings, Duration limit) const {
     return link_->listen([news = news_, endings] { return news->endings != endings || news->fault; }, limit);
+}
+
+Task<apt::Info> apt_info(DeviceEntry entry, Context context, bool is_rack) {
+    const auto link = link_for(entry, context, protocol_for("any controller", is_rack));
+    co_return apt::info_of(apt::decode(co_await link->connect()));
 }
 
 AptController::AptController(const DeviceEntry& entry, Context& context, Model model)
@@ -89,14 +125,17 @@ AptController::AptController(const DeviceEntry& entry, Context& context, Model m
       link_(link_for(entry, context, protocol_for(model_.name, model_.is_rack))) {
     link_->observe([all = news_, is_rack = model_.is_rack](std::string_view bytes) {
         const apt::Message message = apt::decode(bytes);
-        const std::size_t bay = is_rack ? message.source - apt::first_bay : 0;
-        if (bay >= all->size()) return;
-        AptChannel::News& news = all->at(bay);
-        if (message.id == Id::move_completed || message.id == Id::stopped || message.id == Id::homed) {
-            ++news.endings;
-            news.completed_at = completion_in(message);
+        const auto bay = is_rack ? bay_of(message) : 0;
+        for (std::size_t each = 0; each < all->size(); ++each) {
+            const auto fault = apt::fault_of(message);
+            if (fault && bay.value_or(each) == each) all->at(each).fault = fault;
         }
-        if (const auto fault = apt::fault_of(message)) news.fault = fault;
+        // The end of a move in an unknown bay is found by polling.
+        if (!bay || *bay >= all->size()) return;
+        if (message.id == Id::move_completed || message.id == Id::stopped || message.id == Id::homed) {
+            ++all->at(*bay).endings;
+            all->at(*bay).completed_at = completion_in(message);
+        }
     });
 }
 
@@ -110,7 +149,10 @@ Task<Identity> AptController::identify() {
                                 model_.name),
                     "Check the port and the driver");
     }
-    const Identity identity{info.model, std::to_string(info.serial), info.firmware};
+    Identity identity{info.model, std::to_string(info.serial), info.firmware};
+    // Some racks give only their model's prefix, followed by zeros.
+    if (info.serial % 1000000 == 0 && expected_serial().starts_with(std::to_string(model_.serial_prefix)))
+        identity.serial = expected_serial();
     co_return identity;
 }
 

@@ -5,6 +5,25 @@
 
 namespace lightbench::drivers::thorlabs {
 
+/// One number in a block of parameters.
+struct AptField {
+    std::int64_t value = 0;
+    int width = 2;
+    double slack = 0;  ///< By which the controller may hold another.
+
+    bool operator==(const AptField&) const = default;
+
+    /// Four bytes that the controller may round, by up to a hundredth.
+    static AptField rounded(double value);
+    /// A number that has no effect here, and that some controllers replace with their own.
+    static AptField unused(int width) { return {0, width, unbounded.high}; }
+};
+using AptBlock = std::vector<AptField>;
+
+std::string bytes_of(const AptBlock& block);
+/// Whether a read-back agrees with `block`.
+bool holds(std::string_view data, const AptBlock& block);
+
 /// A single unit, or one bay of a rack.
 class AptChannel {
 public:
@@ -14,6 +33,7 @@ public:
         /// The counter, if the last of those was a move that left the motor homed and at rest.
         std::optional<std::int32_t> completed_at;
         std::optional<std::string> fault;
+        bool reads_disabled = false;  ///< It still did after being enabled.
     };
 
     AptChannel(std::shared_ptr<Link> link, std::uint8_t address, apt::Id keep_alive, std::shared_ptr<News> news)
@@ -25,9 +45,10 @@ public:
     /// Gives the reply's data after the channel number, at least `size` bytes; of a short reply, its second parameter.
     Task<std::string> query(apt::Id request, std::size_t size) const;
     /// Sets a parameter block and reads it back.
-    Task<> configure(apt::Id set, std::string data) const;
-    /// Likewise, for a parameter that travels in a short message.
-    Task<> configure(apt::Id set, std::uint8_t value) const;
+    Task<> configure(apt::Id set, AptBlock block) const;
+    /// Some units always read as disabled, so that is no error. One that really is will not move.
+    Task<> enable() const;
+    Task<> name_actuator(std::uint8_t type) const;
     /// Until a move has ended since `endings` was read, or `limit` has passed.
     Task<> await_ending(int endings, Duration limit) const;
 
@@ -39,6 +60,12 @@ private:
     apt::Id keep_alive_;
     std::shared_ptr<News> news_;
 };
+
+/// Long enough for a query that a controller knows. See `if_answered`.
+inline constexpr Duration apt_reply_time = 300_ms;
+
+/// Asks whatever controller is on the entry's port.
+Task<apt::Info> apt_info(DeviceEntry entry, Context context, bool is_rack);
 
 /// What all APT controllers share: the link, the identity, and the channels that are fitted.
 class AptController : public LinkedDevice {

@@ -18,9 +18,6 @@ constexpr Duration time_to_start = 500_ms;
 constexpr int tries_to_start = 3;
 constexpr int queries_timed = 5;
 
-std::string word(std::int64_t value) { return little_endian(value, 2); }
-std::string long_word(double value) { return little_endian(std::llround(value), 4); }
-
 /// One motor, in its stage's millimetres or degrees.
 class AptMotor {
 public:
@@ -36,19 +33,23 @@ public:
     Task<> prepare() {
         constexpr int reverse = 2;
         constexpr int reverse_switch = 1;
-        constexpr int ignore_soft_limits = 1;
+        // 1 ignores the soft limits. So does 0, which a real LTS150 holds in its place.
+        constexpr AptField no_soft_limits{1, 2, 1};
         const double counts = stage_.counts_per_unit;
         const double velocity = counts * velocity_scale(controller_);
-        const std::string homing = word(reverse) + word(reverse_switch) + long_word(stage_.homing_speed * velocity) +
-                                   long_word(stage_.homing_offset * counts);
-        const std::string switches = word(stage_.forward_switch) + word(stage_.reverse_switch) + long_word(0) +
-                                     long_word(0) + word(ignore_soft_limits);
+        const AptBlock homing{{reverse},
+                              {reverse_switch},
+                              AptField::rounded(stage_.homing_speed * velocity),
+                              AptField::rounded(stage_.homing_offset * counts)};
+        const AptBlock switches{
+            {stage_.forward_switch}, {stage_.reverse_switch}, AptField::unused(4), AptField::unused(4), no_soft_limits};
+        co_await prepare_drive();
         co_await channel_.configure(Id::set_limit_switches, switches);
         held_.clear();
         co_await hold_speed(speed_);
         co_await channel_.configure(Id::set_homing, homing);
         co_await hold_backlash(stage_.backlash);
-        co_await channel_.configure(Id::set_enable, 1);
+        co_await channel_.enable();
         // An adapter's latency shows only in a query that follows another at once. A busy computer delays some.
         Duration quickest = 1_s;
         for (int query = 0; query < queries_timed; ++query) {
@@ -69,9 +70,11 @@ public:
     Task<double> read_speed() const {
         const std::string data = co_await channel_.query(apt::next(Id::set_velocity), 12);
         const auto given = held_.find(Id::set_velocity);
-        if (given == held_.end() || data.starts_with(given->second)) co_return speed_;
+        const double held = read_little_endian<std::int32_t>(data, 8);
+        if (given == held_.end()) co_return speed_;
+        if (holds(data, given->second)) co_return speed_*(held / static_cast<double>(given->second.back().value));
         if (!co_await homed()) throw NoReading("the controller has lost its settings", "Run 'lightbench home'");
-        co_return read_little_endian<std::int32_t>(data, 8) / (stage_.counts_per_unit * velocity_scale(controller_));
+        co_return held / (stage_.counts_per_unit * velocity_scale(controller_));
     }
 
     Task<double> position() const {
@@ -83,7 +86,7 @@ public:
 
     Task<bool> homed() const {
         const auto bits = co_await status();
-        co_return (bits & apt::status::homed) != 0;
+        co_return (bits & apt::status::homed) != 0 && !may_have_lost_steps_;
     }
 
     Task<> move_to(double target, std::function<void()> still_wanted) {
@@ -114,20 +117,29 @@ public:
     Task<> home(std::function<void()> still_wanted) {
         // The controller may have been switched off and on while its link stayed up.
         if (!co_await homed()) co_await prepare();
+        // In the other actuator's mode, a switch reads as pressed wherever it is not.
+        if (stage_.switch_is_assumed && (co_await status() & apt::status::hard_limits) != 0) {
+            throw Error(Cause::instrument, "a limit switch reads as pressed, so homing could run into the end stop",
+                        "Name the stage's 'actuator' in the bench file: DRV001 or DRV208");
+        }
         play_ = 0;
         has_slack_ = false;
         const double longest = (stage_.rotary ? 360 : stage_.travel.high) + 2 * stage_.homing_offset;
         co_await drive({Id::home, 0, 2_s * (longest / stage_.homing_speed) + 10_s}, std::move(still_wanted));
+        may_have_lost_steps_ = false;
     }
 
-    Task<> halt() {
-        constexpr std::uint8_t ramped = 2;  // An abrupt stop can lose a stepper's position.
+    Task<> halt(bool is_abrupt = false) {
+        constexpr std::uint8_t abrupt = 1;
+        constexpr std::uint8_t ramped = 2;
         halted_.issue();
+        may_have_lost_steps_ = may_have_lost_steps_ || is_abrupt;
+        const int endings_before = channel_.news().endings;
         for (const Duration deadline = monotonic_now() + 5_s; monotonic_now() < deadline;) {
             const int endings = channel_.news().endings;
-            co_await channel_.send(Id::stop, "", ramped, Priority::urgent);
+            co_await channel_.send(Id::stop, "", is_abrupt ? abrupt : ramped, Priority::urgent);
             const auto bits = co_await status();
-            if ((bits & apt::status::busy) == 0) co_return co_await hold_speed(speed_);
+            if (!apt::is_busy(bits, channel_.news().endings != endings_before)) co_return co_await hold_speed(speed_);
             co_await channel_.await_ending(endings, polling_interval);
         }
         throw Error(Cause::instrument, "the motor does not stop", "Switch its controller off");
@@ -143,21 +155,51 @@ private:
         bool whole_turns = false;  ///< It ends facing as it began, so a counter that wraps cannot show its arrival.
     };
 
+    /// What Thorlabs' own program tells a controller about its motor. Not every firmware reads these back.
+    Task<> prepare_drive() const {
+        constexpr int moving_current = 30;
+        constexpr int trapezoidal = 0;
+        constexpr int all_terms = 0xF;
+        if (stage_.actuator != 0) co_await channel_.name_actuator(stage_.actuator);
+        if (const auto [proportional, integral, differential, limit] = stage_.gains; proportional != 0) {
+            const AptBlock gains{{proportional, 4}, {integral, 4}, {differential, 4}, {limit, 4}, {all_terms}};
+            co_await channel_.send(Id::set_servo_gains, bytes_of(gains));
+        }
+        if (stage_.rest_current != 0)
+            co_await channel_.send(Id::set_current, bytes_of({{stage_.rest_current}, {moving_current}}));
+        if (controller_ != Controller::bsc203) co_return;
+        co_await channel_.send(Id::set_bow_index, little_endian(trapezoidal, 2));
+        co_await open_loop();
+    }
+
+    /// With no encoder to close it, a closed loop would never let the motor stop.
+    Task<> open_loop() const {
+        constexpr char open = 1;
+        constexpr char closed = 2;
+        for (int attempt = 0; attempt < tries_to_start; ++attempt) {
+            co_await channel_.send(Id::set_stepper_loop, open + std::string(33, '\0'));
+            const auto held = co_await if_answered(apt_reply_time, channel_.query(apt::next(Id::set_stepper_loop), 1));
+            if (!held || held->front() != closed) co_return;
+        }
+        throw Error(Cause::instrument, "the controller stays in closed loop", "Switch it off and on");
+    }
+
     /// Sends a block of parameters, unless the controller is known to hold it.
-    Task<> hold(Id set, std::string data) {
-        if (const auto given = held_.find(set); given != held_.end() && given->second == data) co_return;
+    Task<> hold(Id set, AptBlock block) {
+        if (const auto given = held_.find(set); given != held_.end() && given->second == block) co_return;
         held_.erase(set);
-        co_await channel_.configure(set, data);
-        held_[set] = std::move(data);
+        co_await channel_.configure(set, block);
+        held_[set] = std::move(block);
     }
     Task<> hold_speed(double speed) {
         const double counts = stage_.counts_per_unit;
-        return hold(Id::set_velocity, long_word(0) +
-                                          long_word(stage_.acceleration * counts * acceleration_scale(controller_)) +
-                                          long_word(std::max(speed * counts * velocity_scale(controller_), 1.0)));
+        return hold(
+            Id::set_velocity,
+            {AptField::unused(4), AptField::rounded(stage_.acceleration * counts * acceleration_scale(controller_)),
+             AptField::rounded(std::max(speed * counts * velocity_scale(controller_), 1.0))});
     }
     Task<> hold_backlash(double distance) {
-        return hold(Id::set_backlash, long_word(distance * stage_.counts_per_unit));
+        return hold(Id::set_backlash, {AptField::rounded(distance * stage_.counts_per_unit)});
     }
 
     /// With `roughly`, the last move's target will do, which saves a query.
@@ -227,7 +269,7 @@ private:
                     throw Error(Cause::timeout, "the move took over " + to_string(limit),
                                 "Check that the stage is free");
                 }
-                if ((bits & apt::status::busy) != 0) {
+                if (apt::is_busy(bits, endings != endings_before)) {
                     moved = true;
                     if (!may_have_wrapped)
                         may_have_wrapped = std::abs(std::remainder(co_await position() - target, 360)) > 10;
@@ -270,12 +312,13 @@ private:
     Controller controller_;
     Stage stage_;
     double speed_;
-    std::map<Id, std::string> held_;
+    std::map<Id, AptBlock> held_;
     std::atomic<Duration> query_time_;
     // The load is where it was before the last move, unless the motor has pushed or pulled it since.
     double load_before_ = 0;
     double play_ = 0;
     bool has_slack_ = false;
+    bool may_have_lost_steps_ = false;
     Countermand halted_;
     std::optional<double> reached_;  ///< The last move's target, if it got there.
 };
@@ -293,7 +336,7 @@ public:
                 .range = {low * unit_.si(), high * unit_.si()},
                 .read = [this] { return read_speed(); },
                 .write = [this](double to) { return set_speed(to); },
-                .tolerance = Tolerance{.relative = 1e-3}};
+                .tolerance = Tolerance{.relative = 0.01}};
     }
 
     Range<Q> travel() const override { return {motor_.stage().travel.low * unit_, motor_.stage().travel.high * unit_}; }
@@ -323,6 +366,7 @@ public:
     std::string speed_name() const override { return speed_name_; }
     double usual_speed() const override { return motor_.speed() * unit_.si(); }
     Duration query_time() const override { return motor_.query_time(); }
+    Task<> halt_abruptly() override { return motor_.halt(true); }
     bool has_slack() const override { return motor_.has_slack(); }
     Task<> move_directly(DirectMove move) override {
         require_within("the target", Q::from_si(move.target), travel());
@@ -405,7 +449,7 @@ std::unique_ptr<Device> make_kdc101(const DeviceEntry& entry, Context& context) 
 }
 
 std::unique_ptr<Device> make_bsc203(const DeviceEntry& entry, Context& context) {
-    allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
+    allow_port_keys(entry, {"stage", "actuator", "speed", "backlash", "count"});
     return std::make_unique<MotorController>(entry, context, Controller::bsc203, "BSC203", 70);
 }
 

@@ -30,9 +30,10 @@ public:
     Task<> move_to(Voltage target) override {
         require_within("the voltage", target, travel());
         const std::string lines = fmt::format("{0}voltage={1:.3f}\n{0}voltage?", name_, target / 1_V);
+        const Request manner{.before_sending = halted_.watch()};
         double volts = 0;
         for (int attempt = 0; attempt < 10; ++attempt) {
-            volts = co_await link_.query(lines, mdt693::volts);
+            volts = co_await link_.query(lines, mdt693::volts, manner);
             if (abs(volts * 1_V - target) <= widest_miss) co_return;
             co_await sleep_for(20_ms);
         }
@@ -44,7 +45,10 @@ public:
         const double volts = co_await link_.query(fmt::format("{}voltage?", name_), mdt693::volts);
         co_return volts * 1_V;
     }
-    Task<> halt() override { co_return; }
+    Task<> halt() override {
+        halted_.issue();
+        co_return;
+    }
     Task<> home() override { return move_to(0_V); }
     Task<bool> homed() override { co_return true; }
 
@@ -52,6 +56,7 @@ private:
     const TextLink& link_;
     char name_;
     const Voltage& limit_;
+    Countermand halted_;
 };
 
 class Mdt693b final : public LinkedDevice {

@@ -10,8 +10,11 @@ namespace {
 
 constexpr Duration sample_time = 3_ms;
 constexpr Range<double> sample_counts{1, 10000};
-constexpr int measures_power = 1;
-constexpr int takes_wavelength = 32;
+
+// Flags of the sensor. The PM100D2 and D3 lay them out anew, and say so in the top bit.
+constexpr std::uint32_t measures_power = 1;
+constexpr std::uint32_t new_layout = 1U << 31;
+constexpr std::uint32_t takes_wavelength(std::uint32_t flags) { return flags & ((flags & new_layout) != 0 ? 4 : 32); }
 
 class Pm100 final : public scpi::Instrument, PowerMeter {
 public:
@@ -34,7 +37,7 @@ private:
     Task<> prepare() override {
         const TextLink::Understands six_fields = [](std::string_view reply) { return fields(reply, ',').size() >= 6; };
         const std::string head = co_await link().query_text("SYST:SENS:IDN?", six_fields);
-        const int flags = whole_number(fields(head, ',').back()).value_or(0);
+        const auto flags = static_cast<std::uint32_t>(std::llround(decimal(fields(head, ',').at(5)).value_or(0)));
         if ((flags & measures_power) == 0) {
             throw Error(Cause::instrument, "the meter has no power sensor, but: " + fields(head, ',').front(),
                         "Plug one in");
@@ -42,7 +45,7 @@ private:
         co_await checked("SENS:POW:UNIT W");
         co_await checked("SENS:POW:RANG:AUTO 1");
         samples_ = co_await number("SENS:AVER:COUN?");
-        if ((flags & takes_wavelength) == 0) co_return;
+        if (takes_wavelength(flags) == 0) co_return;
         const double low = co_await wavelength("SENS:CORR:WAV? MIN");
         const double high = co_await wavelength("SENS:CORR:WAV? MAX");
         band_ = Range<double>{low, high};

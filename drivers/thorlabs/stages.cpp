@@ -8,11 +8,14 @@ namespace {
 constexpr double microsteps_per_turn = 409600;
 constexpr double servo_period = 2048 / 6e6;
 
-// Speeds, offsets and switch modes are those of Thorlabs' stage file.
-constexpr Stage k10cr1{true, microsteps_per_turn / 3, {-360, 360}, 10, 10, 10, 4, 1, 0.1, 4, 1};
-constexpr Stage prm1z8{true, 1919.6418578623391, {-360, 360}, 10, 10, 10, 4, 1, 0.1, 4, 1};
-constexpr Stage z825{false, 34554.96, {0, 25}, 2.2, 1.5, 1, 0.3, 0.025, 0.002, 2, 2};
-constexpr Stage nanomax{false, microsteps_per_turn / 0.5, {0, 4}, 2, 4, 1, 3, 0.01, 0.0005, 3, 1};
+// Speeds, offsets, switch modes, gains and currents are those of Thorlabs' stage file.
+constexpr Stage k10cr1{true, microsteps_per_turn / 3, {-360, 360}, 10, 10, 10, 4, 1, 0.1, 4, 1, 25};
+constexpr Stage prm1z8{true, 1919.6418578623391, {-360, 360}, 10, 10, 10, 4, 1, 0.1, 4, 1, 25, {850, 150, 2720, 50}};
+constexpr Stage z825{false, 34554.96, {0, 25}, 2.2, 1.5, 1, 0.3, 0.025, 0.002, 2, 2, 2.5, {435, 195, 993, 195}};
+constexpr Stage nanomax{false, microsteps_per_turn / 0.5, {0, 4}, 2, 4, 1, 3, 0.01, 0.0005, 3, 1, 2.5, {}, 15};
+
+/// A list gives each bay its own value.
+yaml::Node of_bay(const yaml::Node& node, int bay) { return node.is_list() ? node.items(3).at(bay) : node; }
 
 Stage named_stage(const yaml::Node& options, Controller controller, int bay) {
     if (controller == Controller::k10cr1) return k10cr1;
@@ -28,6 +31,11 @@ Stage named_stage(const yaml::Node& options, Controller controller, int bay) {
         stage.counts_per_unit = microsteps_per_turn / 0.75;
         stage.homing_offset = 5.5;
     }
+    stage.switch_is_assumed = !options.find("actuator");
+    if (!stage.switch_is_assumed && of_bay(options["actuator"], bay).choice({"DRV001", "DRV208"}) == 1) {
+        stage.forward_switch = 2;
+        stage.actuator = 0xB2;
+    }
     return stage;
 }
 
@@ -37,11 +45,10 @@ Stage stage_of(const yaml::Node& options, Controller controller, int bay) {
     Stage stage = named_stage(options, controller, bay);
     const Dimension dimension = stage.rotary ? Dimension::angle : Dimension::length;
     const double unit = stage.rotary ? (1_deg).si() : (1_mm).si();
-    // A list gives each bay its own value.
     const auto read = [&](std::string_view key, std::string_view suffix, Range<double> range) -> std::optional<double> {
         auto node = options.find(key);
         if (!node) return std::nullopt;
-        if (controller == Controller::bsc203 && node->is_list()) node = node->items(3).at(bay);
+        if (controller == Controller::bsc203) node = of_bay(*node, bay);
         const std::string& text = node->text();
         if (!text.ends_with(suffix)) node->fail("a speed is a distance per second", "Write it as 2 mm/s or 10 deg/s");
         return node->blame([&] {

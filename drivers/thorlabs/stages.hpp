@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "common/yaml.hpp"
 #include "drivers/device.hpp"
 
@@ -18,8 +20,14 @@ struct Stage {
     double tolerance;  ///< A move that ends further from its target has failed.
     int forward_switch;
     int reverse_switch;
+    double top_speed;
+    /// A servo's: proportional, integral, differential, and the limit of the integral.
+    std::array<int, 4> gains{};
+    int rest_current = 0;            ///< In per cent, where the controller must be told it.
+    std::uint8_t actuator = 0;       ///< Its code, likewise.
+    bool switch_is_assumed = false;  ///< The entry does not name the actuator, on which `forward_switch` depends.
 
-    Range<double> speeds() const { return {0.001, rotary ? 25 : 2.5}; }
+    Range<double> speeds() const { return {0.001, top_speed}; }
 };
 
 enum class Controller { k10cr1, kdc101, bsc203 };

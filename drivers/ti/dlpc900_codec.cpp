@@ -68,9 +68,11 @@ std::optional<std::string> take_reply(std::string& received) {
            ((rest[0] & answered) == 0 || (rest.size() >= header_size && packet_size(rest) > longest_packet))) {
         rest.remove_prefix(1);
     }
+    // Each reply begins a report, and the rest of its last one may hold anything.
+    const std::size_t reports = in_whole_reports(packet_size(rest));
     std::optional<std::string> message;
-    if (rest.size() >= packet_size(rest)) message = rest.substr(0, packet_size(rest));
-    received.erase(0, received.size() - rest.size() + (message ? message->size() : 0));
+    if (rest.size() >= reports) message = rest.substr(0, packet_size(rest));
+    received.erase(0, received.size() - rest.size() + (message ? reports : 0));
     return message;
 }
 

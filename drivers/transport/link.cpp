@@ -119,6 +119,7 @@ Task<> Link::receive(Duration limit) {
     try {
         const std::string bytes = co_await transport_->read(std::max(limit, 0_s));
         received_ += bytes;
+        if (!bytes.empty()) last_heard_ = monotonic_now();
         // A read that finds bytes does not suspend, so a flood would keep every other instrument off the loop.
         if (bytes.size() >= flood) co_await sleep_for(1_ms);
     } catch (const WriteDropped&) {
@@ -192,6 +193,7 @@ Task<std::optional<std::string>> Link::try_once(const Request& request, bool fir
         const auto answer = co_await regain_step(request.priority);
         if (!answer) co_return std::nullopt;
     }
+    if (request.quiet_time > 0_s) co_await sleep_for(last_heard_ + request.quiet_time - monotonic_now());
     if (fenced || first) co_await drain();
     if (overtaken(request.priority)) co_return std::nullopt;
 

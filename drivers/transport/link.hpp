@@ -32,6 +32,7 @@ struct Request {
     std::string reminder;                   ///< Sent every `reminder_interval` until the reply comes.
     bool more_may_follow = false;           ///< The answer is only the first of an unknown number of messages.
     std::function<std::string()> preamble;  ///< Goes before the bytes, each time that they are sent.
+    Duration quiet_time;                    ///< The link is silent for this long before they are.
 };
 
 inline constexpr Duration reminder_interval = 150_ms;
@@ -84,6 +85,7 @@ private:
     std::function<void(std::string_view)> observer_;
     std::string received_;
     Duration last_sent_;
+    Duration last_heard_;
     Duration last_looked_;  ///< When the last read began.
     bool open_ = false;
     bool silent_ = false;  ///< The last request went unanswered. Opening a port again can cure that.

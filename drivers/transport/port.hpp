@@ -18,6 +18,17 @@ std::shared_ptr<Link> link_for(const DeviceEntry& entry, Context& context, Proto
 /// The path that `virtual:NAME` stands for, or no value for any other text.
 std::optional<std::filesystem::path> virtual_path(const yaml::Node& port, const Context& context);
 
+/// For a query that not every instrument answers. No value if this one has not within `limit`.
+template <class T>
+Task<std::optional<T>> if_answered(Duration limit, Task<T> query) {
+    try {
+        co_return co_await within(limit, "an optional query", std::move(query));
+    } catch (const Error& error) {
+        if (error.cause() != Cause::timeout) throw;
+    }
+    co_return std::nullopt;
+}
+
 /// A device behind a link. It refuses an instrument that is not the one named by `serial`, or that has been swapped.
 class LinkedDevice : public Device {
 public:
@@ -30,6 +41,8 @@ protected:
 
     /// Sets what the instrument forgets when it is switched off.
     virtual Task<> prepare() { co_return; }
+    /// Empty until the entry or the instrument has given one.
+    const std::string& expected_serial() const { return serial_; }
 
 private:
     std::string serial_;

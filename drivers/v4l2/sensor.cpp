@@ -48,7 +48,13 @@ void SensorControls::count_in_lines(std::optional<Duration> line_time) {
     step_ = *line_time;
     blanking_ = node_.control(V4L2_CID_VBLANK);
     if (blanking_ && (blanking_->flags & V4L2_CTRL_FLAG_READ_ONLY) != 0) blanking_.reset();
-    if (blanking_) margin_ = std::max<std::int64_t>(shape_.rows + node_.get(V4L2_CID_VBLANK) - exposure_->maximum, 0);
+    if (!blanking_) return;
+    // Most drivers lower the exposure's maximum to fit the frame. Where it is fixed, the margin is libcamera's usual
+    // one.
+    margin_ = shape_.rows + node_.get(V4L2_CID_VBLANK) - exposure_->maximum;
+    if (margin_ < 0) margin_ = 4;
+    // A sub-device does not give its name, but only the IMX296 has these two numbers.
+    if (exposure_->maximum == 0xFFFFF && abs(step_ - 14.815_us) < 0.01_us) extra_ = 14.26_us;
 }
 
 Duration SensorControls::frame_time() const {
@@ -56,10 +62,10 @@ Duration SensorControls::frame_time() const {
     return step_ * static_cast<double>(shape_.rows + (blanking_ ? blanking_->default_value : 0));
 }
 
-Duration SensorControls::exposure() const { return step_ * static_cast<double>(node_.get(exposure_->id)); }
+Duration SensorControls::exposure() const { return step_ * static_cast<double>(node_.get(exposure_->id)) + extra_; }
 
 Duration SensorControls::set_exposure(Duration wanted) const {
-    const std::int64_t steps = std::clamp<std::int64_t>(std::llround(wanted / step_), least_, most_);
+    const std::int64_t steps = std::clamp<std::int64_t>(std::llround((wanted - extra_) / step_), least_, most_);
     // The frame's length limits the exposure, so it goes first.
     if (blanking_) {
         const auto lines = std::max<std::int64_t>(steps + margin_ - shape_.rows, blanking_->default_value);

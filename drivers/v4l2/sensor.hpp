@@ -11,7 +11,7 @@ public:
     /// between frames, if the node tells it.
     SensorControls(const Node& node, Shape shape, std::optional<Duration> line_time, std::optional<Duration> interval);
 
-    Range<Duration> exposures() const { return {step_ * least_, step_ * most_}; }
+    Range<Duration> exposures() const { return {step_ * least_ + extra_, step_ * most_ + extra_}; }
     Duration frame_time() const;
     Duration exposure() const;
     /// Gives what the sensor took.
@@ -32,6 +32,7 @@ private:
     std::optional<v4l2_query_ext_ctrl> gain_;
     std::optional<Duration> interval_;
     Duration step_ = 100_us;
+    Duration extra_;  ///< By which every exposure outlasts its steps.
     std::int64_t least_ = 1;
     std::int64_t most_ = 1;
     std::int64_t margin_ = 0;  ///< Lines by which the frame outlasts its longest exposure.

@@ -27,6 +27,38 @@ class Stage(drivers.Axis):
         pass
 
 
+class Runaway(Stage):
+    """At 5 mm/s it goes 40 um past its target and returns, or on without end if the target is 1 mm."""
+
+    def move(self, position):
+        self.halted = False
+        start, began = self.at, time.monotonic()
+        while not self.halted and (position == 1 or self.at < position + 0.04):
+            time.sleep(0.001)
+            self.at = start + 5 * (time.monotonic() - began)
+            if position != 1:
+                self.at = min(self.at, position + 0.04)
+        if not self.halted:
+            self.at = position
+
+    def halt(self):
+        self.halted = True
+
+
+class Curved(drivers.Camera):
+    """It sees a steady lamp."""
+
+    shape = (32, 32)
+    bits = 12
+    pitch = "2 um"
+    settings = (drivers.Setting("gamma", limits=(0.1, 3)),)
+    gamma = 1
+
+    def capture(self, seconds):
+        light = np.random.default_rng().poisson(2e5 * seconds, self.shape) + 50
+        return (4095 * np.minimum(light / 4095, 1) ** self.gamma).astype(np.uint16)
+
+
 class Meter(drivers.Meter):
     unit = "mW"
 

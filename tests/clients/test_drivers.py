@@ -16,6 +16,7 @@ from virtual_bench import wait_until
 
 RIG = Path(__file__).with_name("rig_in_python.py")
 LIT = Path("lit")
+SLACK = float(os.environ.get("LIGHTBENCH_DEADLINE_SLACK", "0.1"))
 
 
 def serve(lab, kind, *more):
@@ -51,6 +52,26 @@ def test_each_kind_works_in_its_own_units(lab):
         assert bench.set({"source.power": "4 mW", "source.emission": "on"})["source.power"].m_as("mW") == 4
         assert LIT.exists()
     assert not LIT.exists()
+
+
+def test_a_remote_axis_may_take_up_backlash_but_is_halted_when_it_runs_away(lab):
+    start(lab, axis="Runaway")
+    with lightbench.connect(lab.data) as bench:
+        bench.set("axis.position", "0.5 mm")
+        with pytest.raises(lightbench.InstrumentError, match="strayed"):
+            bench.set("axis.position", "1 mm")
+        late = (bench.get("axis.position").m_as("mm") - 1) / 5
+    print(f"Halted {late:.3f} s after passing its target")
+    assert late < 0.2 + SLACK
+
+
+def test_the_doctor_finds_a_remote_cameras_gamma(lab):
+    start(lab, camera="Curved")
+    assert "within" in lab.cli("doctor", "--exercise", "--out", lab.folder / "linear.log")
+    lab.cli("set", "camera.gamma", "0.45")
+    outcome = lab.attempt("doctor", "--exercise", "--out", lab.folder / "curved.log")
+    assert outcome.returncode == 1
+    assert "depart from a straight line" in outcome.stdout
 
 
 def test_a_run_whose_driver_dies_fails_dark_and_resumes(lab):

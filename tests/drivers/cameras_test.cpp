@@ -176,7 +176,7 @@ TEST_P(Camera, NeverGivesADamagedFrame) {
 TEST_P(Camera, PassesTheDoctorsExerciseAndReconnectsAfterBeingUnplugged) {
     drivers::Camera& camera = connect();
     for (const drivers::Finding& finding : rig.run(drivers::diagnose({{"camera", device.get()}}, true)))
-        EXPECT_EQ(finding.remedy, "") << finding.check << ": " << finding.detail;
+        EXPECT_NE(finding.outcome, drivers::Finding::Outcome::failed) << finding.check << ": " << finding.detail;
     fake->plug(false);
     EXPECT_THAT(rig.failure(camera.capture(1_ms)).cause(), ::testing::AnyOf(Cause::link_lost, Cause::timeout));
     fake->plug(true);
@@ -208,6 +208,14 @@ TEST(V4l2, ExposesNoLongerThanAUsbCamerasFrame) {
     EXPECT_THAT(CameraBench(fake_v4l2({})).refused("frame_time: 1 s"), HasSubstr("no frame rate"));
 }
 
+TEST(V4l2, KnowsTheImx296sMarginAndItsLongerExposure) {
+    CameraBench bench(fake_v4l2({.imx296 = true}));
+    drivers::Camera& camera = bench.connect();
+    EXPECT_TRUE(bench.captures_truly(1, 70_ms));
+    EXPECT_NEAR(camera.exposure_range().low / 1_us, 29.07, 0.01);
+    EXPECT_NEAR(bench.rig.run(camera.capture(45_us)).exposure / 1_us, 43.89, 0.01);
+}
+
 TEST(V4l2, NamesANodeThatIsNoCamera) {
     Rig rig("instruments: {}");
     EXPECT_THAT(rig.failure(rig.make("{driver: v4l2, port: /dev/null, pitch: 1 um}").connect()).what(),
@@ -229,6 +237,25 @@ TEST(GenICam, TakesTheDeepestFormatOrTheOneAskedFor) {
 }
 
 FakeGigeCamera& gige_of(CameraBench& bench) { return dynamic_cast<FakeGigeCamera&>(*bench.fake); }
+
+TEST(GenICam, UndoesColourPresetsAndBalanceUnlessTheyAreChosen) {
+    CameraBench bench(fake_gige(true, {.colour = true}));
+    const auto held = [&] {
+        FakeGigeCamera& fake = gige_of(bench);
+        return std::vector{fake.colour_register(0), fake.colour_register(1), fake.colour_register(3),
+                           fake.colour_register(4)};
+    };
+    bench.connect("features: {BslColorSpace: sRGB}");
+    EXPECT_THAT(held(), ElementsAreArray({0, 1, 64, 64}));
+    bench.connect();
+    EXPECT_THAT(held(), ElementsAreArray({0, 0, 64, 64}));
+}
+
+TEST(GenICam, SlowsAFreeRunningCameraForALongExposure) {
+    CameraBench bench(fake_gige(false, {.rate_caps_exposure = true}));
+    EXPECT_GT(bench.connect("lag: 1").exposure_range().high, 1_s);
+    for (const Duration exposure : {2_ms, 40_ms, 3_ms}) EXPECT_TRUE(bench.captures_truly(1, exposure));
+}
 
 TEST(GenICam, TriesOnceMoreWhenNoFrameComes) {
     CameraBench bench(fake_gige(true));

@@ -79,6 +79,7 @@ struct V4l2Traits {
     int flips = 0;              ///< Left on by another program: 1 is left-right, 2 top-bottom.
     bool left_aligned = false;  ///< Values lie in the high bits of a word, against the format's description.
     bool processed = false;     ///< It offers only YUYV.
+    bool imx296 = false;        ///< It has that sensor's timing, and a fixed maximum for its exposure.
 };
 
 /// Stands in for the system calls.
@@ -89,6 +90,8 @@ class FakeGigeCamera : public FakeCamera {
 public:
     /// The product of its two factors.
     virtual unsigned binning() = 0;
+    /// Of a feature of `fake_gige`'s `colour` camera.
+    virtual unsigned colour_register(int index) = 0;
     /// To which it sends its frames. Each stream has its own.
     virtual int stream_port() = 0;
     /// A pulse on Line0, at this time of its clock. False if it does not wait for one.
@@ -98,6 +101,11 @@ public:
     std::atomic<bool> sends_strays = false;  ///< Before each frame, a packet of a kind that Aravis does not know.
 };
 
-std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered);
+struct GigeTraits {
+    bool colour = false;              ///< It has a Basler's preset, colour space and balance, all in force.
+    bool rate_caps_exposure = false;  ///< Its exposure is no longer than its frame, whose rate has no switch.
+};
+
+std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered, GigeTraits traits = {});
 
 }  // namespace lightbench::testing

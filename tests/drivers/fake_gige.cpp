@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -18,9 +19,31 @@ using drivers::genicam::Owned;
 
 constexpr ArvPixelFormat bayer_rg_12p = 0x010C0059;
 
+constexpr int first_colour_register = 0x4000;
+
+/// Five registers: the preset, the colour space, the selector of a balance ratio, and the ratios of red and blue.
+std::string colour_features() {
+    std::string xml = R"(<Float Name="BalanceRatio"><pValue>Ratio</pValue></Float>
+        <Converter Name="Ratio"><FormulaTo>FROM * 64</FormulaTo><FormulaFrom>TO / 64</FormulaFrom><pValue>Colour3</pValue></Converter>)";
+    for (int index = 0; const auto& [name, zero, one] : {std::tuple("LightSourcePreset", "Off", "Daylight5000K"),
+                                                         {"BslColorSpace", "Off", "sRGB"},
+                                                         {"BalanceRatioSelector", "Red", "Blue"}}) {
+        xml += fmt::format(R"(<Enumeration Name="{}"><EnumEntry Name="{}"><Value>0</Value></EnumEntry>
+            <EnumEntry Name="{}"><Value>1</Value></EnumEntry><pValue>Colour{}</pValue></Enumeration>)",
+                           name, zero, one, index++);
+    }
+    for (int index = 0; index < 4; ++index) {
+        xml += fmt::format(
+            R"(<IntReg Name="Colour{}"><Address>{}</Address>{}<Length>4</Length><AccessMode>RW</AccessMode>
+            <pPort>Device</pPort><Cachable>NoCache</Cachable><Endianess>BigEndian</Endianess></IntReg>)",
+            index, first_colour_register + 4 * index, index == 3 ? R"(<pIndex Offset="4">Colour2</pIndex>)" : "");
+    }
+    return xml;
+}
+
 class FakeGige final : public FakeGigeCamera {
 public:
-    explicit FakeGige(bool triggered) : triggered_(triggered) {
+    FakeGige(bool triggered, GigeTraits traits) : triggered_(triggered), traits_(traits) {
         ::flock(turn_.get(), LOCK_EX);
         std::size_t size = 0;
         const Owned<ArvFakeCamera> plain(arv_fake_camera_new("GV1"));
@@ -28,6 +51,10 @@ public:
         std::string features(text, size);
         features.insert(features.find(R"(<EnumEntry Name="RGB8")"),
                         R"(<EnumEntry Name="BayerRG12p"><Value>0x010C0059</Value></EnumEntry>)");
+        if (traits.colour) features.insert(features.find(R"(<Boolean Name="TestBoolean")"), colour_features());
+        const std::string longest = "<Max>10000000.0</Max>";
+        if (traits.rate_caps_exposure)
+            features.replace(features.find(longest), longest.size(), "<pMax>AcquisitionFramePeriod</pMax>");
         features_ = folder_.write("camera.xml", features);
         plug(true);
     }
@@ -51,6 +78,8 @@ public:
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_SENSOR_HEIGHT, sensor.rows);
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_PIXEL_FORMAT, ARV_PIXEL_FORMAT_BAYER_RG_8);
         arv_fake_camera_write_register(inner, ARV_FAKE_CAMERA_REGISTER_ACQUISITION_FRAME_PERIOD_US, 4000);
+        for (int index = 0; const unsigned value : {1, 1, 0, 99, 77})
+            arv_fake_camera_write_register(inner, first_colour_register + 4 * index++, value);
         arv_fake_camera_set_trigger_frequency(inner, 250);
         arv_fake_camera_set_fill_pattern(inner, fill, this);
     }
@@ -58,26 +87,17 @@ public:
     void damage_frames(bool on) override { damaging_ = on; }
 
     unsigned binning() override {
-        guint32 across = 0;
-        guint32 down = 0;
-        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_BINNING_HORIZONTAL, &across);
-        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_BINNING_VERTICAL, &down);
-        return across * down;
+        return read(ARV_FAKE_CAMERA_REGISTER_BINNING_HORIZONTAL) * read(ARV_FAKE_CAMERA_REGISTER_BINNING_VERTICAL);
     }
 
-    int stream_port() override {
-        guint32 port = 0;
-        arv_fake_camera_read_register(registers(), 0xD00, &port);
-        return static_cast<int>(port);
-    }
+    unsigned colour_register(int index) override { return read(first_colour_register + 4 * index); }
+
+    int stream_port() override { return static_cast<int>(read(0xD00)); }
 
     /// Aravis's fake has no line of its own, so its software trigger stands in for a moment.
     bool pulse(Duration time) override {
-        guint32 mode = 0;
-        guint32 source = 0;
-        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_MODE, &mode);
-        arv_fake_camera_read_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE, &source);
-        if (mode != 1 || source != 0) return false;
+        if (read(ARV_FAKE_CAMERA_REGISTER_TRIGGER_MODE) != 1 || read(ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE) != 0)
+            return false;
         stamp_ns_ = static_cast<guint64>(time / 1e-9_s);
         arv_fake_camera_write_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOURCE, 1);
         arv_fake_camera_write_register(registers(), ARV_FAKE_CAMERA_REGISTER_TRIGGER_SOFTWARE, 1);
@@ -90,11 +110,22 @@ public:
 private:
     ArvFakeCamera* registers() const { return arv_gv_fake_camera_get_fake_camera(camera_.get()); }
 
+    guint32 read(guint32 address) const {
+        guint32 value = 0;
+        arv_fake_camera_read_register(registers(), address, &value);
+        return value;
+    }
+
     /// Its thread ends with it, and must be able to take the lock meanwhile.
     void switch_off() {
         std::unique_lock lock(mutex_);
         const Owned<ArvGvFakeCamera> ending = std::move(camera_);
         lock.unlock();
+    }
+
+    guint32 frame_period() {
+        const std::scoped_lock lock(mutex_);
+        return camera_ ? read(ARV_FAKE_CAMERA_REGISTER_ACQUISITION_FRAME_PERIOD_US) : 0;
     }
 
     void strike_next_frame() {
@@ -117,6 +148,7 @@ private:
     static void fill(ArvBuffer* buffer, void* own, guint32 exposure_us, guint32, ArvPixelFormat format) {
         auto& self = *static_cast<FakeGige*>(own);
         self.strike_next_frame();
+        if (self.traits_.rate_caps_exposure) exposure_us = std::min(exposure_us, self.frame_period());
         Shot shot = self.delayed({self.scene, static_cast<int>((exposure_us + 500) / 1000)}, self.lag);
         // A trigger starts the exposure, so only settings can lag.
         if (self.triggered_) shot.scene = self.scene;
@@ -134,6 +166,7 @@ private:
     }
 
     bool triggered_;
+    GigeTraits traits_;
     std::atomic<guint64> stamp_ns_ = 0;
     std::atomic<bool> damaging_ = false;
     /// The fake's port is fixed, so tests take turns.
@@ -148,6 +181,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered) { return std::make_unique<FakeGige>(triggered); }
+std::unique_ptr<FakeGigeCamera> fake_gige(bool triggered, GigeTraits traits) {
+    return std::make_unique<FakeGige>(triggered, traits);
+}
 
 }  // namespace lightbench::testing

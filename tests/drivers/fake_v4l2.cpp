@@ -86,6 +86,11 @@ private:
         controls_[V4L2_CID_HBLANK] = {3448 - sensor.columns};
         controls_[V4L2_CID_VBLANK] = {40, 4, 65535 - sensor.rows, 40};
         controls_[V4L2_CID_EXPOSURE] = {20, 4, sensor.rows + 40 - 4};
+        if (!traits_.imx296) return;
+        controls_[V4L2_CID_PIXEL_RATE] = {118800000};
+        controls_[V4L2_CID_HBLANK] = {1760 - sensor.columns};
+        controls_[V4L2_CID_VBLANK] = {30, 30, 1048575 - sensor.rows, 30};
+        controls_[V4L2_CID_EXPOSURE] = {20, 1, 1048575};
     }
 
     int on_sensor(unsigned long request, void* argument) {
@@ -108,7 +113,7 @@ private:
                 return EACCES;
             Control& control = controls_.at(id);
             control.value = std::clamp<std::int64_t>(value, control.least, control.most);
-            if (id != V4L2_CID_VBLANK) return 0;
+            if (id != V4L2_CID_VBLANK || traits_.imx296) return 0;
             Control& exposure = controls_[V4L2_CID_EXPOSURE];
             exposure.most = sensor.rows + control.value - 4;
             exposure.value = std::min(exposure.value, exposure.most);
@@ -186,9 +191,15 @@ private:
 
     void make_frame() {
         const std::scoped_lock lock(mutex_);
-        const double seconds =
+        double seconds =
             traits_.usb ? std::min(1.0 / rate_, 1e-4 * static_cast<double>(controls_[V4L2_CID_EXPOSURE_ABSOLUTE].value))
                         : 3448 / 182.4e6 * static_cast<double>(controls_[V4L2_CID_EXPOSURE].value);
+        if (traits_.imx296) {
+            // With less than four lines to spare, its frames are of no use.
+            const std::int64_t lines = controls_[V4L2_CID_EXPOSURE].value;
+            const bool fits = lines + 4 <= sensor.rows + controls_[V4L2_CID_VBLANK].value;
+            seconds = fits ? 550 / 37.125e6 * static_cast<double>(lines) + 14.26e-6 : 0;
+        }
         // The frame that ends now began before any change since the last.
         const Shot shot = delayed({scene, static_cast<int>(std::lround(seconds * 1e3))}, 1 + lag);
         if (!streaming_ || queued_.empty()) return;

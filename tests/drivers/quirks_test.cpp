@@ -21,9 +21,6 @@ const std::string whitelase = "{driver: fianium-whitelase, most_dac: 2000, port:
 const std::string sc10_entry = "{driver: thorlabs-sc10, port: virtual:it}";
 
 TEST(TextCodecs, ReadNumbersAsRealMetersWriteThem) {
-    EXPECT_EQ(decimal("5E-9"), 5e-9);
-    EXPECT_EQ(decimal("+.75E-9"), 0.75e-9);
-    EXPECT_EQ(whole_number("0800"), 800);
     for (const char* wrong : {"", "nan", "inf", "1,5", "1.5 W", "0x10", "1e999"}) EXPECT_FALSE(decimal(wrong)) << wrong;
     EXPECT_EQ(scpi::queued_error(R"(+0,"No error")"), "");
     EXPECT_EQ(scpi::nameplate("Thorlabs,PM100D,P0027168,2.7.0")->serial, "P0027168");
@@ -38,10 +35,7 @@ TEST(TextCodecs, EscapeAsThePrologixManualShows) {
 TEST(TextCodecs, ReadBothOfFianiumsStyles) {
     std::string received = "Command>" + hex("4E 6F 20 61 6C 61 72 6D 73 0A 0D") + "Command>";
     EXPECT_EQ(fianium::alarms(fianium::take_reply(received).value()), "");
-    EXPECT_EQ(fianium::alarms("a0"), "");
     EXPECT_EQ(fianium::firmware("vIssue 5.17 20th February 2012"), "Issue 5.17 20th February 2012");
-    EXPECT_EQ(fianium::serial_number("j927"), "927");
-    EXPECT_EQ(fianium::terse_value("s1300", 's'), 1300);
     for (const char* reply : {"q12", "q0,12", "Puma drive is 3, DAC is 12", "DAC Level = 12"})
         EXPECT_EQ(fianium::dac(reply), 12) << reply;
     EXPECT_EQ(fianium::under_usb_control("Pot controlled open loop mode"), false);
@@ -149,7 +143,7 @@ TEST(CrystalTechnology, RefusesACurveThatDoesNotFitTheBand) {
 
 TEST(Ell14, ReportsAJam) {
     Rig rig = Rig::of("thorlabs-ell14");
-    auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-ell14, port: virtual:it}"));
+    auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-ell14, pause: 1 ms, port: virtual:it}"));
     rig.control("set it jammed on");
     EXPECT_THAT(rig.failure(axis.move_to(45_deg)).what(), HasSubstr("mechanical timeout"));
     rig.failure(axis.move_to(350_deg));

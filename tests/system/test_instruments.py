@@ -33,7 +33,7 @@ DEVICES = {
     "aotf": {"driver": "crystal-technology-aotf", "band": ["400 nm", "700 nm"]},
     "ando": {"driver": "ando-aq4321", "port": "virtual:bus", "gpib": 24},
     "mount": {"driver": "thorlabs-k10cr1"},
-    "ell": {"driver": "thorlabs-ell14"},
+    "ell": {"driver": "thorlabs-ell14", "pause": "1 ms"},
     "piezo": {"driver": "thorlabs-mdt693b"},
     "meter": {"driver": "newport-1830c"},
 }

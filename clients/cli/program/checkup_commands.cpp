@@ -22,6 +22,7 @@ struct Arguments {
     fs::path file;
     fs::path out = "lightbench-doctor.log";
     bool exercise = false;
+    bool move = false;
 };
 
 /// The data folder's daemon, or one with no bench. These commands come before there is a data folder, and leave none.
@@ -59,6 +60,7 @@ void doctor(const Session& session, const fs::path& bench, const Arguments& argu
     note_input_with_named_files(bench);
     if (arguments.exercise) refuse_overwriting(session, arguments.out);
     request.set_exercise(arguments.exercise);
+    request.set_move(arguments.move);
     const v1::Diagnosis diagnosis = session.call(&Checkup::Diagnose, request);
     std::vector<std::vector<std::string>> rows{{"DEVICE", "CHECK", "RESULT", "DETAIL"}};
     for (const auto& finding : diagnosis.findings()) {
@@ -101,8 +103,10 @@ void add_checkup_commands(const Command& root, Options& options) {
     root.add("doctor", "Check a bench's instruments, and give the remedy for each fault")
         .optional("file", given->file, "The bench file (default: --bench, or the daemon's)")
         .flag("--exercise", given->exercise, "Also try each driver harmlessly, and write a file to send us")
-        .optional("--out", given->out, "That file (default: lightbench-doctor.log)")
+        .flag("--move", given->move, "Exercise, and then move each axis a little and back")
+        .optional("--out", given->out, "The file to send (default: lightbench-doctor.log)")
         .does([&options, given] {
+            given->exercise = given->exercise || given->move;
             const fs::path bench = given->file.empty() ? options.bench : given->file;
             with_daemon(options, [&](const Session& session) { doctor(session, bench, *given); });
         });

@@ -44,7 +44,8 @@ private:
             {"l?", on_ ? "1" : "0"},
             {"lock?", locked_ ? "1" : "0"},
             {"init?", "0"},
-            {"srq0?", tuning_ ? "0" : "1"},
+            // No program is known to get this signal with the output off.
+            {"srq0?", tuning_ || !on_ ? "0" : "1"},
             {"twl?", fmt::format("{:.3f}", wanted_)},
             {"tpdb?", fmt::format("{:.1f}", dbm_)},
             {"pdbmin?", fmt::format("{:.1f}", least_dbm)},

@@ -17,7 +17,6 @@ using drivers::read_little_endian;
 constexpr auto set_jog = static_cast<Id>(0x0416);
 constexpr auto set_stored_relative = static_cast<Id>(0x0445);
 constexpr auto set_stored_absolute = static_cast<Id>(0x0450);
-constexpr auto set_current = static_cast<Id>(0x0426);
 constexpr std::uint8_t ramped_stop = 2;
 
 /// From the manual's table, apart from the driver's own arithmetic. Per millimetre or degree.
@@ -27,6 +26,8 @@ struct Mechanics {
     double acceleration;
     double travel;  ///< 0 for a rotary stage.
     bool is_servo = false;
+    /// The mode in which its forward switch reads true: 2 makes on contact, and 3 breaks. 0 where it is not modelled.
+    int forward_switch = 0;
 };
 
 std::string long_word(double value) { return little_endian(std::llround(value), 4); }
@@ -58,6 +59,8 @@ public:
             state[prefix + "homing"] = axis.homing;
             state[prefix + "homed"] = axis.homed;
             state[prefix + "moving"] = axis.motion.moving();
+            state[prefix + "rest_current"] = read_little_endian<std::uint16_t>(parameter(channel, Id::set_current));
+            if (axis.stage.is_servo) state[prefix + "proportional_gain"] = number(channel, Id::set_servo_gains, 0);
             state[prefix + "speed"] = number(channel, Id::set_velocity, 8) / axis.stage.velocity * axis.unit;
         }
         return state;
@@ -81,16 +84,29 @@ public:
             axis.lost += distance();
             return;
         }
-        const std::size_t which = choose(key, {"end_messages", "jammed", "slow_start", "fault"});
-        if (which == 3) {
+        if (key == "fault") {
             std::string text = little_endian(0, 2) + value;
             text.resize(66);
             return reply(0, Id::fault_text, text);
         }
-        *std::array{&end_messages_, &jammed_, &slow_start_}.at(which) = choose(value, {"off", "on"}) == 1;
+        if (key == "runaway") {
+            runaway_ = std::array{0, 1, -1}.at(choose(value, {"off", "forwards", "backwards"}));
+            return;
+        }
+        if (key == "loop") {
+            for (int channel = 0; channel < channel_count(); ++channel)
+                parameter(channel, Id::set_stepper_loop)[0] = static_cast<char>(1 + choose(value, {"open", "closed"}));
+            return;
+        }
+        const std::map<std::string, bool*> switches{{"end_messages", &end_messages_}, {"jammed", &jammed_},
+                                                    {"slow_start", &slow_start_},     {"jog_bits", &jog_bits_},
+                                                    {"both_ways", &both_ways_},       {"rounds", &rounds_}};
+        if (!switches.contains(key)) return AptUnit::set(key, value);
+        *switches.at(key) = choose(value, {"off", "on"}) == 1;
     }
 
     void power_cycle() override {
+        end_hang();
         for (int channel = 0; channel < channel_count(); ++channel) {
             Axis& axis = axes_[channel];
             axis.halt();
@@ -132,9 +148,19 @@ private:
             little_endian(1, 2) + little_endian(1, 2) + long_word(0) + long_word(0) + little_endian(1, 2);
         parameter(channel, set_jog) =
             little_endian(2, 2) + long_word(stage.counts) + parameter(channel, Id::set_velocity) + little_endian(2, 2);
-        parameter(channel, set_current) = little_endian(10, 2) + little_endian(30, 2);
+        parameter(channel, Id::set_current) = little_endian(10, 2) + little_endian(30, 2);
         for (const Id id : {Id::set_backlash, set_stored_relative, set_stored_absolute})
             parameter(channel, id) = long_word(0);
+        parameter(channel, Id::set_bow_index) = little_endian(0, 2);
+        parameter(channel, Id::set_stepper_loop) = little_endian(1, 2) + std::string(32, '\0');
+        if (stage.is_servo) parameter(channel, Id::set_servo_gains) = std::string(16, '\0') + little_endian(0xF, 2);
+    }
+
+    void changed(int channel, Id set) override {
+        if (!rounds_) return;
+        // A real LTS150 holds 0 for the mode of its soft limits.
+        if (set == Id::set_limit_switches) parameter(channel, set).replace(12, 2, little_endian(0, 2));
+        if (set == Id::set_velocity) parameter(channel, set)[8] &= ~0xF;
     }
 
     void handle(int channel, const apt::Message& message) override {
@@ -184,7 +210,14 @@ private:
         if (axis.motion.moving()) bits |= (axis.motion.moving_forward() ? 0x10 : 0x20) | (axis.homing ? 0x200 : 0);
         if (axis.stage.travel > 0 && axis.motion.motor() >= axis.stage.travel + overtravel) bits |= 1;
         if (axis.stage.travel > 0 && axis.motion.motor() <= -overtravel) bits |= 2;
-        return bits;
+        if (jog_bits_) bits |= 0xC0;
+        if (both_ways_) bits |= 0x30;
+        return misreads_switch(channel) ? bits ^ 1 : bits;
+    }
+    bool misreads_switch(int channel) const {
+        const int mode = read_little_endian<std::uint16_t>(parameter(channel, Id::set_limit_switches));
+        const int own = axes_[channel].stage.forward_switch;
+        return own != 0 && (mode == 2 || mode == 3) && mode != own;
     }
     std::string status_block(int channel) const {
         return long_word(counter(axes_[channel])) + long_word(0) + little_endian(status(channel), 4);
@@ -204,9 +237,12 @@ private:
         Axis& axis = axes_[channel];
         double target = axis.zero + counts / axis.stage.counts;
         if (jammed_) target = std::midpoint(target, axis.motion.motor());
+        // With no encoder, a closed loop never sees its target come nearer.
+        const int runaway = parameter(channel, Id::set_stepper_loop)[0] == 2 ? 1 : runaway_;
+        if (runaway != 0) target = axis.motion.motor() + runaway * 1e4;
         const double reachable =
             axis.stage.travel > 0 ? std::clamp(target, -overtravel, axis.stage.travel + overtravel) : target;
-        if (reachable != target) breach("a move ran into a limit switch");
+        if (reachable != target && runaway == 0) breach("a move ran into a limit switch");
         // The controller ends every move forwards, to take up the play.
         std::deque<double> waypoints{reachable};
         const double backlash = number(channel, Id::set_backlash, 0) / axis.stage.counts;
@@ -232,6 +268,7 @@ private:
         if (!enabled(channel)) return;
         Axis& axis = axes_[channel];
         axis.homed = false;
+        if (misreads_switch(channel)) return breach("homing ran into the end stop");
         axis.homing = true;
         const double switch_position = axis.stage.travel > 0 ? -overtravel : -4;
         axis.motion.go({switch_position, 0}, number(channel, Id::set_homing, 4) / axis.stage.velocity,
@@ -252,10 +289,13 @@ private:
     bool end_messages_ = true;
     bool jammed_ = false;
     bool slow_start_ = false;  ///< It reports rest for a moment after a command to move.
+    bool jog_bits_ = false;    ///< They stay set at rest.
+    bool both_ways_ = false;   ///< So do both of the bits for moving.
+    bool rounds_ = false;      ///< Parameters read back a little other than they were set.
+    int runaway_ = 0;          ///< The direction in which every move goes on without end.
 };
 
 std::size_t stage_choice(const yaml::Node& options, const std::vector<std::string>& stages) {
-    allow_instrument_keys(options, {"stage", "homed", "play"});
     return options.find("stage") ? options["stage"].choice(stages) : 0;
 }
 
@@ -267,6 +307,7 @@ std::unique_ptr<Emulator> make_k10cr1(const yaml::Node& options, Wiring wiring) 
 }
 
 std::unique_ptr<Emulator> make_kdc101(const yaml::Node& options, Wiring wiring) {
+    allow_instrument_keys(options, {"stage", "homed", "play"});
     const Mechanics stage = stage_choice(options, {"Z825", "PRM1Z8"}) == 0
                                 ? Mechanics{34554.96, 772981.37, 263.84, 25, true}
                                 : Mechanics{1919.6418578623391, 42941.66, 14.66, 0, true};
@@ -274,9 +315,12 @@ std::unique_ptr<Emulator> make_kdc101(const yaml::Node& options, Wiring wiring) 
 }
 
 std::unique_ptr<Emulator> make_bsc203(const yaml::Node& options, Wiring wiring) {
-    const Mechanics direct{819200, 43974656, 9012, 4};
-    const Mechanics sideways =
-        stage_choice(options, {"NanoMax-300", "NanoMax-600"}) == 0 ? direct : Mechanics{546133.33, 29316437, 6008, 4};
+    const auto actuator = allow_instrument_keys(options, {"stage", "homed", "play", "actuator"}).find("actuator");
+    const int forward_switch = actuator && actuator->choice({"DRV001", "DRV208"}) == 1 ? 2 : 3;
+    const Mechanics direct{819200, 43974656, 9012, 4, false, forward_switch};
+    const Mechanics sideways = stage_choice(options, {"NanoMax-300", "NanoMax-600"}) == 0
+                                   ? direct
+                                   : Mechanics{546133.33, 29316437, 6008, 4, false, forward_switch};
     return std::make_unique<Motors>(options, std::move(wiring), "BSC203", 70000101,
                                     std::vector{sideways, sideways, direct});
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 namespace lightbench::virtual_bench {
 namespace {
 
@@ -28,7 +30,16 @@ void AptUnit::receive(std::string_view bytes) {
         while (received_.size() >= 6 && received_[5] != apt::host) received_.erase(0, 1);
         const auto message = apt::take_message(received_);
         if (!message) return;
-        dispatch(apt::decode(*message));
+        if (!hung_) dispatch(apt::decode(*message));
+    }
+}
+
+void AptUnit::set(const std::string& key, const std::string& value) {
+    if (choose(key, {"source", "reads_disabled"}) == 1) {
+        reads_disabled_ = choose(value, {"off", "on"}) == 1;
+    } else {
+        source_ = std::array<std::optional<std::uint8_t>, 3>{std::nullopt, 0, apt::rack}.at(
+            choose(value, {"own", "zero", "rack"}));
     }
 }
 
@@ -53,6 +64,8 @@ void AptUnit::dispatch(const apt::Message& message) {
     for (int channel = 0; channel < channel_count(); ++channel) {
         if (message.destination == address_of(channel)) return deliver(channel, message);
     }
+    // A rack that is taken for a single unit often stays silent until it is switched off.
+    hung_ = message.id == Id::request_info && message.destination == apt::single_unit;
     if (message.destination != own) breach(fmt::format("nothing is at address {:02X}", message.destination));
 }
 
@@ -70,6 +83,8 @@ void AptUnit::deliver(int channel, const apt::Message& message) {
         if (data.size() != own.parameters[message.id].size()) return breach("a parameter block of the wrong size");
         own.parameters[message.id] = data;
         changed(channel, message.id);
+    } else if (set_of_request == Id::set_enable && reads_disabled_) {
+        reply(channel, apt::next(message.id), "\2");
     } else if (own.parameters.contains(set_of_request)) {
         reply(channel, apt::next(message.id), own.parameters[set_of_request]);
     } else {
@@ -87,7 +102,7 @@ void AptUnit::update_later(int channel) {
 void AptUnit::reply(int channel, Id id, const std::string& data) const {
     apt::Message message = data.size() > 1 ? apt::long_message(id, apt::host, data)
                                            : apt::short_message(id, apt::host, data.empty() ? 0 : data[0]);
-    message.source = address_of(channel);
+    message.source = source_.value_or(address_of(channel));
     send(apt::encode(message));
 }
 

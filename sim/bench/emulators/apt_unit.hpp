@@ -12,6 +12,8 @@ class AptUnit : public Emulator {
 public:
     int baud() const override { return 115200; }
     void receive(std::string_view bytes) override;
+    /// Turns on one of the oddities that users have reported of real controllers.
+    void set(const std::string& key, const std::string& value) override;
 
 protected:
     /// One channel makes a single unit, and three a rack.
@@ -30,6 +32,8 @@ protected:
     /// A reply of the kind that stops without keep-alives.
     void report(int channel, apt::Id id, const std::string& data);
     int channel_count() const { return static_cast<int>(channels_.size()); }
+    /// Part of a power cycle.
+    void end_hang() { hung_ = false; }
 
 private:
     struct Channel {
@@ -47,6 +51,9 @@ private:
     std::int64_t serial_;
     std::vector<Channel> channels_;
     std::string received_;
+    std::optional<std::uint8_t> source_;  ///< Of every reply, in place of the channel's address.
+    bool reads_disabled_ = false;
+    bool hung_ = false;
 };
 
 }  // namespace lightbench::virtual_bench

@@ -31,7 +31,9 @@ std::optional<Length> diffracted(double megahertz) {
 class Aotf final : public TextEmulator {
 public:
     Aotf(const yaml::Node& options, Wiring wiring)
-        : TextEmulator(std::move(wiring), 38400), serial_(options.get<std::string>("serial", "142E035103000057")) {}
+        : TextEmulator(std::move(wiring), 38400),
+          serial_(options.get<std::string>("serial", "142E035103000057")),
+          prompts_first_(options.get("prompts_first", false)) {}
 
     State state() const override {
         State state{{"rf", !lines().empty()}};
@@ -70,7 +72,7 @@ private:
             words_.resize(std::max<std::size_t>(words_.size(), 4));
             output += execute().value_or("Invalid command\r\n");
         }
-        return line + "\r\n" + output + "* ";
+        return line + "\r\n" + (prompts_first_ ? "* " + output : output + "* ");
     }
 
     /// Keywords may be cut short.
@@ -136,6 +138,7 @@ private:
     }
 
     std::string serial_;
+    bool prompts_first_;  ///< As one lab saw it: the prompt comes between the echo and the value.
     std::array<Channel, 8> channels_;
     bool enabled_ = false;
     std::vector<std::string> words_;
@@ -144,7 +147,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_crystal_technology(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Aotf>(allow_instrument_keys(options, {}), std::move(wiring));
+    return std::make_unique<Aotf>(allow_instrument_keys(options, {"prompts_first"}), std::move(wiring));
 }
 
 }  // namespace lightbench::virtual_bench

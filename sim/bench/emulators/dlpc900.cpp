@@ -160,7 +160,8 @@ private:
         if ((packet[0] & 0x40) == 0) return;
         std::string reply{static_cast<char>(packet[0] | (error != 0 ? 0x20 : 0)), packet[1]};
         reply += little_endian(std::ssize(data), 2) + data;
-        reply.resize(in_whole_reports(reply.size()));
+        // Nothing clears the rest of a report. These bytes would pass for the start of a long reply.
+        while (reply.size() < in_whole_reports(reply.size())) reply += "\xC0\x01\x40\x01"[reply.size() % 4];
         send(reply);
     }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr int pulses_per_turn = 143360;
 constexpr double pulses_per_second = pulses_per_turn * 430.0 / 360;
 constexpr Duration patience_between_bytes = 2_s;
+/// A move that is sent sooner after the last one can go to 0 instead. pylablib waits twice as long.
+constexpr Duration rest_between_moves = 50_ms;
 
 /// Its commands have no ending: each has a fixed length.
 class Ell14 final : public Emulator {
@@ -25,8 +27,11 @@ public:
     State state() const override { return {{"angle", positions()[0]}, {"moving", motion_.moving()}}; }
     std::vector<double> positions() const override { return {motion_.load() / pulses_per_turn * (360_deg).si()}; }
     void set(const std::string& key, const std::string& value) override {
-        if (choose(key, {"jammed", "jog"}) == 1) return motion_.push(parse<Angle>(value) / 360_deg * pulses_per_turn);
-        jammed_ = choose(value, {"off", "on"}) == 1;
+        choose(key, {"jammed", "jog", "stalls", "strays"});
+        if (key == "jog") motion_.push(parse<Angle>(value) / 360_deg * pulses_per_turn);
+        if (key == "jammed") jammed_ = choose(value, {"off", "on"}) == 1;
+        if (key == "stalls") stalls_once_ = choose(value, {"off", "once"}) == 1;
+        if (key == "strays") strays_once_ = choose(value, {"off", "once"}) == 1;
     }
 
     void receive(std::string_view bytes) override {
@@ -66,8 +71,14 @@ private:
     }
 
     void move(double target) {
-        if (jammed_) return reply("GS02");
-        motion_.go({target}, pulses_per_second, 20 * pulses_per_second, [this] { reply_position(); });
+        if (jammed_ || std::exchange(stalls_once_, false)) return reply("GS02");
+        const bool is_early = now() < arrived_ + rest_between_moves * wiring().time_factor;
+        if (is_early) breach("a move came too soon after the last");
+        if (is_early || std::exchange(strays_once_, false)) target = 0;
+        motion_.go({target}, pulses_per_second, 20 * pulses_per_second, [this] {
+            arrived_ = now();
+            reply_position();
+        });
     }
 
     std::int64_t serial_;
@@ -76,6 +87,9 @@ private:
     Duration last_byte_;
     int drive_ = 100;
     bool jammed_ = false;
+    bool stalls_once_ = false;
+    bool strays_once_ = false;
+    Duration arrived_;
 };
 
 }  // namespace

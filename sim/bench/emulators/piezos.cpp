@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -15,33 +16,55 @@ constexpr double most_volts = 75;
 constexpr Length travel = 20_um;
 
 /// Three piezos, each at a share of its travel.
-struct Piezos {
-    std::array<double, 3> shares{};
+class Piezos {
+public:
+    double share(int axis) const {
+        const Output& output = outputs_.at(axis);
+        return output.creeping_since ? std::min(output.share + (now() - *output.creeping_since) / 4_s, 1.0)
+                                     : output.share;
+    }
+    void hold(int axis, double share) { outputs_.at(axis) = {share}; }
+    /// As told by a command, unless it runs away.
+    void drive(int axis, double to) { outputs_.at(axis) = runs_away ? Output{share(axis), now()} : Output{to}; }
 
     std::vector<double> positions() const {
-        return {shares[0] * travel.si(), shares[1] * travel.si(), shares[2] * travel.si()};
+        return {share(0) * travel.si(), share(1) * travel.si(), share(2) * travel.si()};
     }
     Emulator::State state() const {
         Emulator::State state;
         for (int axis = 0; axis < 3; ++axis) {
             state[{"xyz"[axis]}] = positions().at(axis);
-            state[fmt::format("{}_voltage", "xyz"[axis])] = shares.at(axis) * most_volts;
+            state[fmt::format("{}_voltage", "xyz"[axis])] = share(axis) * most_volts;
         }
         return state;
     }
+
+    bool runs_away = false;  ///< A command starts the output rising to its limit.
+
+private:
+    struct Output {
+        double share = 0;
+        std::optional<Duration> creeping_since;
+    };
+    std::array<Output, 3> outputs_{};
 };
 
+/// It answers only the queries that the manual lists for it, and the one for its travel.
 class Bpc303 final : public AptUnit {
 public:
-    Bpc303(const yaml::Node& options, Wiring wiring) : AptUnit(options, std::move(wiring), "BPC303", 71000101, 3) {
+    Bpc303(const yaml::Node& options, Wiring wiring)
+        : AptUnit(options, std::move(wiring), "BPC303", 71000101, 3), knows_travel_(options.get("knows_travel", true)) {
         zeroed_.fill(options.get("homed", false));
         for (int channel = 0; channel < 3; ++channel) {
             parameter(channel, Id::set_piezo_loop) = "\1";
             parameter(channel, Id::set_piezo_limit) = little_endian(std::lround(10 * most_volts), 4);
-            hold(channel, 0);
         }
     }
 
+    void set(const std::string& key, const std::string& value) override {
+        if (key != "runaway") return AptUnit::set(key, value);
+        piezos_.runs_away = choose(value, {"off", "forwards"}) == 1;
+    }
     State state() const override { return piezos_.state(); }
     std::vector<double> positions() const override { return piezos_.positions(); }
 
@@ -50,42 +73,48 @@ private:
 
     bool closed_loop(int channel) const { return parameter(channel, Id::set_piezo_loop)[0] % 2 == 0; }
 
-    void hold(int channel, double share) {
-        piezos_.shares.at(channel) = share;
-        parameter(channel, Id::set_piezo_voltage) = little_endian(std::lround(share * full_scale), 2);
-        parameter(channel, Id::set_piezo_position) = parameter(channel, Id::set_piezo_voltage);
-    }
+    std::string level(int channel) const { return little_endian(std::lround(piezos_.share(channel) * full_scale), 2); }
 
     void changed(int channel, Id set) override {
-        if (set != Id::set_piezo_voltage && set != Id::set_piezo_position) return;
-        const double share = drivers::read_little_endian<std::int16_t>(parameter(channel, set)) / full_scale;
-        const bool obeyed =
-            parameter(channel, Id::set_enable) == "\1" && closed_loop(channel) == (set == Id::set_piezo_position);
-        if (share < 0) breach("a negative voltage");
-        hold(channel, obeyed ? share : piezos_.shares.at(channel));
+        if (set == Id::set_piezo_loop) piezos_.hold(channel, piezos_.share(channel));
+    }
+
+    void drive(int channel, const apt::Message& message) {
+        const double share = drivers::read_little_endian<std::int16_t>(message.data, 2) / full_scale;
+        if (share < 0) return breach("a negative voltage");
+        if (parameter(channel, Id::set_enable) == "\1" &&
+            closed_loop(channel) == (message.id == Id::set_piezo_position))
+            piezos_.drive(channel, share);
     }
 
     void handle(int channel, const apt::Message& message) override {
+        const Id answer = apt::next(message.id);
+        for (const Id set : {Id::set_piezo_voltage, Id::set_piezo_position}) {
+            if (message.id == set) drive(channel, message);
+            if (message.id == apt::next(set)) reply(channel, answer, level(channel));
+        }
         if (message.id == Id::request_piezo_travel)
-            reply(channel, apt::next(message.id), little_endian(std::lround(travel / 100_nm), 2));
-        if (message.id == Id::request_piezo_status) reply(channel, apt::next(message.id), status(channel));
+            reply(channel, answer, little_endian(knows_travel_ ? std::lround(travel / 100_nm) : 0, 2));
+        if (message.id == Id::request_piezo_bits) reply(channel, answer, status(channel));
         if (message.id != Id::zero_piezo) return;
-        hold(channel, 0);
+        piezos_.hold(channel, 0);
         zeroed_.at(channel) = false;
         zeroing_.at(channel) = after(10_s, [this, channel] {
             zeroed_.at(channel) = true;
             zeroing_.at(channel) = nullptr;
         });
     }
-    void report_status(int channel) override { report(channel, apt::next(Id::request_piezo_status), status(channel)); }
+    void report_status(int channel) override {
+        report(channel, apt::next(Id::request_piezo_status), level(channel) + level(channel) + status(channel));
+    }
 
     std::string status(int channel) const {
         const std::uint32_t bits = 0x101 | (zeroed_.at(channel) ? 0x10 : 0) | (zeroing_.at(channel) ? 0x20 : 0) |
                                    (closed_loop(channel) ? 0x400 : 0);
-        return parameter(channel, Id::set_piezo_voltage) + parameter(channel, Id::set_piezo_position) +
-               little_endian(bits, 4);
+        return little_endian(bits, 4);
     }
 
+    bool knows_travel_;
     Piezos piezos_;
     std::array<bool, 3> zeroed_{};
     std::array<Loop::Handle, 3> zeroing_;
@@ -100,6 +129,10 @@ public:
 
     State state() const override { return piezos_.state(); }
     std::vector<double> positions() const override { return piezos_.positions(); }
+    void set(const std::string& key, const std::string& value) override {
+        choose(key, {"runaway"});
+        piezos_.runs_away = choose(value, {"off", "forwards"}) == 1;
+    }
 
 private:
     std::string answer(const std::string& line) override {
@@ -121,17 +154,16 @@ private:
         if (command == "vlimit?") return old_ ? "[  75]" : "[0]";
         if (command == "echo=0" || command == "echo=1") echo_ = command.back() == '1';
         if (command.starts_with("echo")) return echo_ ? "[Echo On]" : "[Echo Off]";
-        const auto axis = std::string_view("xyz").find(command[0]);
-        if (axis == std::string_view::npos) return std::nullopt;
-        double& share = piezos_.shares.at(axis);
+        const int axis = command[0] - 'x';
+        if (axis < 0 || axis > 2) return std::nullopt;
         // The read-back is a measurement, a little off.
-        if (command.substr(1) == "voltage?") return fmt::format("[{:6.1f}]", share * most_volts + 0.12);
+        if (command.substr(1) == "voltage?") return fmt::format("[{:6.1f}]", piezos_.share(axis) * most_volts + 0.12);
         const auto volts = decimal(drivers::word_after(command, "voltage="));
         if (!volts) return std::nullopt;
         if (*volts < 0 || *volts > most_volts) {
             breach("a voltage past the limit");
         } else {
-            share = *volts / most_volts;
+            piezos_.drive(axis, *volts / most_volts);
         }
         return "";
     }
@@ -145,7 +177,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_bpc303(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Bpc303>(allow_instrument_keys(options, {"homed"}), std::move(wiring));
+    return std::make_unique<Bpc303>(allow_instrument_keys(options, {"homed", "knows_travel"}), std::move(wiring));
 }
 
 std::unique_ptr<Emulator> make_mdt693b(const yaml::Node& options, Wiring wiring) {

@@ -111,16 +111,22 @@ private:
     std::deque<std::string> errors_;
 };
 
-/// A PM100D with a silicon head. A reading shows the light at the middle of its samples.
+bool is_pm100d2(const yaml::Node& options) {
+    return options.find("model") && options["model"].choice({"PM100D", "PM100D2"}) == 1;
+}
+
+/// A PM100D or PM100D2 with a silicon head. A reading shows the light at the middle of its samples.
 class Pm100 final : public Scpi, public WithMeterHead {
 public:
     Pm100(const yaml::Node& options, Wiring wiring)
         : Scpi(
               std::move(wiring),
-              fmt::format("Thorlabs,PM100D,{},2.7.0", options.get<std::string>("serial", "P0027168")),
+              fmt::format("Thorlabs,PM100D{},{},2.7.0", is_pm100d2(options) ? "2" : "",
+                          options.get<std::string>("serial", "P0027168")),
               {{wavelength, {633, 400, 1100, false}}, {samples, {1, 1, 10000}}, {"SENSe:POWer:RANGe:AUTO", {1, 0, 1}}}),
           head_(options),
-          delay_(options.get("delay", 0_s)) {
+          delay_(options.get("delay", 0_s)),
+          is_d2_(is_pm100d2(options)) {
         if (delay_ < 0_s) options["delay"].fail("the delay is negative", "Give a time of zero or more");
     }
 
@@ -153,16 +159,21 @@ private:
     }
 
     std::optional<std::string> own(const std::string& header, const std::string&) override {
-        if (matches(header, "SYSTem:SENSor:IDN?"))
-            return has_head_ ? "S121C,14081201,12-Aug-2014,1,18,289" : "no sensor,0,0,0,0,0";
+        if (matches(header, "SYSTem:SENSor:IDN?")) {
+            if (!has_head_) return "no sensor,0,0,0,0,0";
+            return is_d2_ ? R"("S130C","210921324","21-SEP-2021",1,3,2147484069)"
+                          : "S121C,14081201,12-Aug-2014,1,18,289";
+        }
         if (matches(header, "SENSe:POWer:UNIT") || matches(header, "CONFigure:POWer") || matches(header, "INITiate"))
             return "";
         if (!measures(header)) return std::nullopt;
+        if (is_d2_ && sampled_ > 0.5) return "INFINITY";
         return fmt::format("{:.8E}", sampled_ > 0.5 ? 9.9e37 : sampled_);
     }
 
     MeterHead head_;
     Duration delay_;  ///< From a request to the first sample.
+    bool is_d2_;
     bool has_head_ = true;
     double sampled_ = 0;
     Loop::Handle sampling_;
@@ -199,7 +210,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_pm100(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident", "polarizer", "spot", "delay"}),
+    return std::make_unique<Pm100>(allow_instrument_keys(options, {"incident", "polarizer", "spot", "delay", "model"}),
                                    std::move(wiring));
 }
 

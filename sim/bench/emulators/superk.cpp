@@ -18,6 +18,7 @@ using interbus::Type;
 constexpr int laser = 0x0F;
 constexpr int rf_driver = 0x10;
 constexpr int select = 0x11;
+constexpr int second_rf_driver = 0x16;
 
 constexpr std::uint32_t interlock_ok = 2;
 constexpr std::uint32_t interlock_awaits_reset = 1;
@@ -60,6 +61,8 @@ public:
                               {0x33, {0, 1, 7}},        {0x34, {0, 1, 1}},        {0x35, {0, 1, 1}},
                               {0x61, {0x67, 1}},        {0x90, {bands[0][0], 4}}, {0x91, {bands[0][1], 4}},
                               {0xA0, {bands[1][0], 4}}, {0xA1, {bands[1][1], 4}}};
+        if (options.find("rf_drivers") && options["rf_drivers"].integer(1, 2) == 2)
+            registers_[second_rf_driver] = registers_[rf_driver];
         for (auto& [address, module] : registers_) module.insert({{0x66, {0, 2}}, {0x67, {0, 1}}});
         update();
         at_power_up_ = registers_;
@@ -86,6 +89,7 @@ public:
                     {"interlock_ok", value(laser, 0x32) == interlock_ok},
                     {"rf", value(rf_driver, 0x30)},
                     {"crystal", value(rf_driver, 0x75)}};
+        if (registers_.contains(second_rf_driver)) state["second_rf"] = value(second_rf_driver, 0x30);
         for (int channel = 0; channel < 8; ++channel) {
             state[fmt::format("wavelength{}", channel)] = value(rf_driver, 0x90 + channel) / 1e12;
             state[fmt::format("amplitude{}", channel)] = value(rf_driver, 0xB0 + channel) / 1e3;
@@ -94,7 +98,9 @@ public:
     }
 
     void set(const std::string& key, const std::string& word) override {
-        choose(key, {"interlock", "mode", "knob", "emission"});
+        choose(key, {"interlock", "mode", "knob", "emission", "second_rf"});
+        if (key == "second_rf" && registers_.contains(second_rf_driver))
+            registers_[second_rf_driver][0x30].value = choose(word, {"off", "on"});
         if (key == "interlock") move_door(choose(word, {"closed", "open"}) == 1);
         if (key == "mode") registers_[laser][0x31].value = choose(word, {"current", "power"});
         if (key == "knob")
@@ -119,10 +125,12 @@ public:
 
     std::vector<SpectralLine> lines() const override {
         std::vector<SpectralLine> lines;
-        for (int channel = 0; channel < 8 && value(rf_driver, 0x30) != 0; ++channel) {
-            const auto picometres = value(rf_driver, 0x90 + channel);
-            const auto steps = value(rf_driver, 0xB0 + channel);
-            if (steps > 0 && in_band(picometres)) lines.push_back({picometres * 1_pm, steps * 0.1_percent});
+        for (const int module : rf_drivers()) {
+            for (int channel = 0; channel < 8 && value(module, 0x30) != 0; ++channel) {
+                const auto picometres = value(module, 0x90 + channel);
+                const auto steps = value(module, 0xB0 + channel);
+                if (steps > 0 && in_band(module, picometres)) lines.push_back({picometres * 1_pm, steps * 0.1_percent});
+            }
         }
         return lines;
     }
@@ -131,8 +139,16 @@ private:
     std::uint32_t value(int module, int reg) const { return registers_.at(module).at(reg).value; }
     int level_register() const { return fianium_ || value(laser, 0x31) % 2 == 1 ? 0x37 : 0x38; }
     double level() const { return value(laser, level_register()) / 1e3; }
-    bool in_band(std::uint32_t picometres) const {
-        return picometres >= value(rf_driver, 0x34) && picometres <= value(rf_driver, 0x35);
+    /// Each is cabled to one of the SELECT's two inputs.
+    std::vector<int> rf_drivers() const {
+        return registers_.contains(second_rf_driver) ? std::vector{rf_driver, second_rf_driver}
+                                                     : std::vector{rf_driver};
+    }
+    bool any_rf_is_on() const {
+        return std::ranges::any_of(rf_drivers(), [&](int module) { return value(module, 0x30) != 0; });
+    }
+    bool in_band(int module, std::uint32_t picometres) const {
+        return picometres >= value(module, 0x34) && picometres <= value(module, 0x35);
     }
 
     void answer(const interbus::Telegram& request) {
@@ -175,11 +191,11 @@ private:
             if (wanted == 0) go_dark("interlock");
             return true;
         }
-        if (module == rf_driver && reg >= 0x90 && reg < 0x98 && !in_band(wanted)) {
+        if (value(module, 0x61) == 0x66 && reg >= 0x90 && reg < 0x98 && !in_band(module, wanted)) {
             breach("a wavelength outside the crystal's band");
             return false;
         }
-        if (module == select && reg == 0x34 && wanted != target.value && value(rf_driver, 0x30) != 0) {
+        if (module == select && reg == 0x34 && wanted != target.value && any_rf_is_on()) {
             breach("the crystal was switched with RF on");
         }
         target.value = wanted;
@@ -228,11 +244,13 @@ private:
         const std::uint32_t interlock = value(laser, 0x32);
         registers_[laser][0x66].value = (value(laser, 0x30) == emission_on ? 1 : 0) |
                                         (interlock != interlock_ok ? 2 : 0) | (interlock == door_open ? 8 : 0);
-        const std::uint32_t swapped = value(select, 0x34);
-        registers_[rf_driver][0x75].value = 1 + swapped;
-        registers_[rf_driver][0x34].value = bands.at(swapped)[0];
-        registers_[rf_driver][0x35].value = bands.at(swapped)[1];
-        registers_[rf_driver][0x66].value = value(rf_driver, 0x30);
+        for (const int module : rf_drivers()) {
+            const std::uint32_t crystal = value(select, 0x34) ^ (module == rf_driver ? 0 : 1);
+            registers_[module][0x75].value = 1 + crystal;
+            registers_[module][0x34].value = bands.at(crystal)[0];
+            registers_[module][0x35].value = bands.at(crystal)[1];
+            registers_[module][0x66].value = value(module, 0x30);
+        }
         registers_[select][0x66].value = 0x300;
     }
 
@@ -248,7 +266,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_superk(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<SuperK>(allow_instrument_keys(options, {"model"}), std::move(wiring));
+    return std::make_unique<SuperK>(allow_instrument_keys(options, {"model", "rf_drivers"}), std::move(wiring));
 }
 
 }  // namespace lightbench::virtual_bench

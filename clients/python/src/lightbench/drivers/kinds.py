@@ -23,7 +23,7 @@ class Setting:
 
 
 class Device:
-    """Its methods are called one at a time, but for `halt` and turning the light off, which never wait their turn."""
+    """Its methods are called one at a time, but for `halt`, turning the light off, and `position` during a `move`."""
 
     #: If empty, the class's name.
     model: str = ""
@@ -47,6 +47,8 @@ class Axis(Device, ABC):
     travel: tuple[float, float] | None
     #: Units a second, for estimates and deadlines. With 0, a move may take two minutes.
     speed: float = 0
+    #: `position` is called from another thread during `move`, so that the daemon can halt a move that strays.
+    reads_while_moving: bool = True
 
     @abstractmethod
     def move(self, position: float) -> None: ...

@@ -44,6 +44,8 @@ class Service:
         self._turn = threading.Lock()
         self._sensor = threading.Lock()  # Held while it waits for pulses.
         self._motor = threading.Lock()  # Held while an axis moves.
+        self._reading = threading.Lock()
+        self._readable: Axis | None = None  # An axis whose `move` has the turn, and which may be read meanwhile.
         self._offs = 0
         self._halts = 0
         self._halting = threading.Lock()
@@ -74,12 +76,31 @@ class Service:
 
     def Move(self, request: Message) -> None:
         axis = self._axis(request.name)
-        self._drive(axis, lambda: axis.move(Unit(axis.unit).from_si(request.value)))
+
+        def start() -> None:
+            self._readable = axis if axis.reads_while_moving and not isinstance(axis, PolledAxis) else None
+            try:
+                axis.move(Unit(axis.unit).from_si(request.value))
+            finally:
+                with self._reading:
+                    self._readable = None
+
+        self._drive(axis, start)
 
     def ReadAxis(self, request: Message) -> Message:
         axis = self._axis(request.name)
-        with self._in_turn():
-            return messages.AxisState(position=Unit(axis.unit).to_si(axis.position()), needs_homing=axis.needs_homing())
+        unit = Unit(axis.unit)
+        # A move may take the turn while this waits for it.
+        while is_awaited.get()():
+            with self._reading:
+                if self._readable is axis:
+                    return messages.AxisState(position=unit.to_si(axis.position()))
+            if self._turn.acquire(timeout=_POLL_INTERVAL):
+                try:
+                    return messages.AxisState(position=unit.to_si(axis.position()), needs_homing=axis.needs_homing())
+                finally:
+                    self._turn.release()
+        raise Cancelled("the call was cancelled")
 
     def Halt(self, request: Message) -> None:
         axis = self._axis(request.name)

@@ -1,0 +1,104 @@
+"""What protects a bench on its first day: the watch on each move, the doctor's small moves, and offsets."""
+
+import math
+
+import pytest
+from lab import values_of
+
+NANOMAX = {"driver": "thorlabs-bsc203", "stage": "NanoMax-300", "port": "virtual:stage"}
+
+
+def equip(lab, time_factor=0.01, stage=(), mount=(), **sections):
+    instruments = {
+        "stage": {"emulate": "thorlabs-bsc203", "homed": True},
+        "mount": {"emulate": "thorlabs-k10cr1", "homed": True},
+        "shutter": {"emulate": "thorlabs-sc10"},
+    }
+    lab.write("virtual.yaml", {"time_factor": time_factor, "instruments": instruments})
+    devices = {
+        "stage": NANOMAX | dict(stage),
+        "mount": {"driver": "thorlabs-k10cr1", "port": "virtual:mount", **dict(mount)},
+        "shutter": {"driver": "thorlabs-sc10", "port": "virtual:shutter"},
+        "meter": {"driver": "ideal-meter", "exposure": "2 ms"},
+    }
+    return lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": devices, **sections})
+
+
+@pytest.mark.parametrize("fly", [False, True])
+def test_a_runaway_fails_its_run_in_the_dark_and_needs_homing(lab, fly):
+    lab.start_daemon(equip(lab, time_factor=1))
+    lab.cli("set", "mount.angle", "2 deg")
+    lab.virtual.command("set mount runaway forwards")
+    sweep = [{"mount.angle": {"from": "2 deg", "to": "5 deg", "points": 4, "fly": fly}}]
+    plan = lab.write("plan.yaml", {"set": {"shutter.open": "on"}, "sweep": sweep, "measure": ["meter"]})
+    assert "strayed" in lab.refusal("run", plan)
+    assert not lab.virtual.state("mount")["moving"]
+    assert not lab.virtual.state("shutter")["lit"]
+    assert math.degrees(lab.virtual.state("mount")["angle"]) < 15
+    assert "not homed" in lab.refusal("set", "mount.angle", "0 deg")
+
+
+def test_the_doctor_moves_only_when_asked_and_only_where_it_may(lab):
+    zones = {"wall": {"stage.y": {"above": "2 um"}}}
+    bench = equip(lab, mount={"limits": {"angle": ["-5 deg", "0 deg"]}}, keep_out=zones)
+    log = lab.folder / "doctor.log"
+    assert "moving" not in lab.cli("doctor", bench, "--exercise", "--out", log)
+    report = lab.cli("doctor", bench, "--move", "--out", lab.folder / "moves.log")
+    rows = {tuple(row.split()[:3]): row for row in report.splitlines()}
+    assert "10 um and back" in rows["stage", "moving", "x"]
+    assert "not moved" in rows["stage", "moving", "y"]
+    assert "-0.25 deg and back" in rows["mount", "moving", "angle"]
+    assert "move to" in lab.cli("wire", lab.folder / "moves.log")
+
+
+def test_the_doctors_move_finds_a_runaway(lab):
+    lab.start_daemon(equip(lab, time_factor=1, stage={"limits": {"y": ["0 um", "0 um"], "z": ["0 um", "0 um"]}}))
+    lab.virtual.command("set mount runaway backwards")
+    outcome = lab.attempt("doctor", "--move", "--out", lab.folder / "doctor.log")
+    assert outcome.returncode == 1
+    assert "strayed" in outcome.stdout
+    assert lab.virtual.state("stage")["x"] == pytest.approx(0, abs=1e-9)
+
+
+def test_limits_zones_and_stored_positions_include_the_offset(lab):
+    stage = {"offset": {"x": "-2 mm"}, "limits": {"x": ["-1 mm", "3 mm"]}}
+    zones = {"lens": {"stage.x": {"above": "1 mm"}, "stage.y": {"below": "1 mm"}}}
+    lab.start_daemon(equip(lab, stage=stage, mount={"offset": "-12.5 deg"}, keep_out=zones))
+    assert lab.cli("get", "mount.angle") == "-12.5 deg\n"
+    sweep = [{"stage.x": ["0 mm", "-0.5 mm"], "mount.angle": ["0 deg", "30 deg"]}]
+    points = lab.run({"sweep": sweep, "measure": ["meter"]})
+    assert values_of(points, "stage.x") == pytest.approx([0, -0.5e-3], abs=1e-8)
+    assert lab.column(1, "mount.angle") == pytest.approx([0, math.radians(30)], abs=1e-6)
+    assert lab.virtual.state("stage")["x"] == pytest.approx(1.5e-3)
+    assert math.degrees(lab.virtual.state("mount")["angle"]) == pytest.approx(42.5)
+    assert "overshoot" in lab.refusal("set", "stage.x", "-1 mm")
+    assert "lens" in lab.refusal("set", "stage.x", "1.5 mm")
+    assert "2 mm" in lab.refusal("set", "stage.x", "2.5 mm")
+    lab.cli("home", "mount")
+    assert lab.cli("get", "mount.angle") == "-12.5 deg\n"
+
+
+def test_a_fly_scan_stores_positions_with_the_offset(lab):
+    bench = equip(lab, time_factor=1, mount={"offset": "100 deg"})
+    sweep = [{"mount.angle": {"from": "100 deg", "to": "104 deg", "points": 5, "fly": True}}]
+    lab.run({"sweep": sweep, "measure": ["meter"]}, "--bench", bench)
+    assert [math.degrees(each) for each in lab.column(1, "mount.angle")] == pytest.approx(range(100, 105), abs=0.5)
+    assert 3.5 < math.degrees(lab.virtual.state("mount")["angle"]) < 10
+
+
+def test_a_run_is_not_resumed_under_another_offset(lab):
+    bench = equip(lab)
+    daemon = lab.start_daemon(bench)
+    lab.virtual.command("set mount jammed on")
+    lab.refusal("run", lab.write("plan.yaml", {"sweep": [{"mount.angle": ["0 deg", "30 deg"]}], "measure": ["meter"]}))
+    daemon.terminate()
+    daemon.wait()
+    assert "offset" in lab.refusal("resume", "1", "--bench", equip(lab, mount={"offset": "1 deg"}))
+
+
+@pytest.mark.parametrize(
+    ("stage", "words"),
+    [({"offset": "1 mm"}, "bench.yaml"), ({"offset": {"w": "1 mm"}}, "w"), ({"offset": {"x": "1 deg"}}, "length")],
+)
+def test_a_wrong_offset_is_refused(lab, stage, words):
+    assert words in lab.refusal("get", "stage.x", "--bench", equip(lab, stage=stage))
