@@ -108,6 +108,8 @@ struct Layer {
     Angle rotation;                ///< About the layer's centre. A positive one turns its x axis towards +y.
     Length rounding;               ///< The standard deviation of a Gaussian that smooths the heights.
     std::optional<Facing> facing;  ///< With none, `Design::facing` works it out.
+    /// What the foundry was asked for, where its etch came out at another `step`. Only masks depend on it.
+    std::optional<Length> ordered_step;
 
     /// The phase that one unit of the relief adds.
     double radians_per_unit(Length wavelength) const;

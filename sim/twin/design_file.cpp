@@ -80,8 +80,8 @@ Image read_phases(const yaml::Node& layer) {
 }
 
 Layer read_layer(const yaml::Node& node) {
-    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "material", "offset", "geometric", "rotation",
-                     "rounding", "facing", "two_pi"});
+    node.allow_keys({"levels", "phase", "flat", "pitch", "step", "ordered_step", "material", "offset", "geometric",
+                     "rotation", "rounding", "facing", "two_pi"});
     const auto phase = node.find("phase");
     const auto levels = node.find("levels");
     const auto flat = node.find("flat");
@@ -95,6 +95,11 @@ Layer read_layer(const yaml::Node& node) {
                 .rotation = node.get("rotation", Angle())};
     if (levels || (flat && node.find("step"))) {
         layer.step = node["step"].as<Length>();
+        if (const auto ordered = node.find("ordered_step")) {
+            layer.ordered_step = ordered->as<Length>();
+            if (!(layer.step.si() * layer.ordered_step->si() > 0))
+                ordered->fail("ordered_step is zero, or has not the sign of step", "Give the step that was asked for");
+        }
         layer.material = read_material(node["material"]);
         layer.rounding = read_amount<Length>(node, "rounding");
         if (layer.rounding > layer.pitch)
@@ -102,7 +107,7 @@ Layer read_layer(const yaml::Node& node) {
         if (const auto facing = node.find("facing")) layer.facing = static_cast<Layer::Facing>(facing->choice(sides));
     } else {
         layer.kind = Layer::Kind::phase;
-        for (const char* key : {"step", "material", "rounding", "facing"}) {
+        for (const char* key : {"step", "ordered_step", "material", "rounding", "facing"}) {
             if (const auto unused = node.find(key)) {
                 unused->fail(fmt::format("a phase layer has no {}", key), "Remove it, or give levels and a step");
             }
@@ -170,6 +175,12 @@ std::string entry_for(std::string_view key, Q value) {
     if (value == Q()) return "";
     if constexpr (std::is_same_v<Q, Length>) return fmt::format(", {}: {}", key, written(value));
     return fmt::format(", {}: {}", key, to_string(value));
+}
+
+std::string etch_entries(const Layer& layer) {
+    return fmt::format(", step: {}{}, material: {}", written(layer.step, 1_nm),
+                       layer.ordered_step ? ", ordered_step: " + written(*layer.ordered_step, 1_nm) : "",
+                       layer.material.name());
 }
 
 std::string illumination_line(const Illumination& beam) {
@@ -279,8 +290,7 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
         const bool etched = layer.kind == Layer::Kind::levels;
         text += fmt::format(
             "  - layer: {{{}: {}, pitch: {}{}{}{}}}\n", etched ? "levels" : "phase", yaml_quoted(name),
-            written(layer.pitch),
-            etched ? fmt::format(", step: {}, material: {}", written(layer.step, 1_nm), layer.material.name()) : "",
+            written(layer.pitch), etched ? etch_entries(layer) : "",
             layer.conversion ? fmt::format(", geometric: {{conversion: {:.10g} %}}", *layer.conversion / 1_percent)
                              : "",
             offset_entry(layer.offset) + entry_for("rotation", layer.rotation) + entry_for("rounding", layer.rounding) +

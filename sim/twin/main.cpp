@@ -179,6 +179,14 @@ private:
             ->delimiter(',')
             ->allow_extra_args(false)
             ->check(CLI::PositiveNumber);
+        const auto read_errors = [&masks](const std::vector<std::string>& shares) {
+            for (const std::string& share : shares) masks.etch_errors.push_back(parse<Fraction>(share));
+        };
+        app.add_option_function<std::vector<std::string>>(
+               "--etch-error", read_errors,
+               "A measured error to correct for, such as -3%: one for all layers, or one for each")
+            ->delimiter(',')
+            ->allow_extra_args(false);
         const std::string group = "To etch phase layers";
         add_quantity(app, "--wavelength", masks.wavelength, "At which the phases hold")->group(group);
         add_parsed(

@@ -19,7 +19,7 @@ void run(const ExportCommand& command) {
     make_folder(command.out);
     write_files(command.out, files);
     fmt::print("Wrote {} files to {}.{}\n", files.size(), command.out.string(),
-               files.contains("masks.csv") ? " White is etched; masks.csv gives the depths." : "");
+               files.contains("masks.csv") ? " White is etched; masks.csv gives the depths to order." : "");
 }
 
 }  // namespace lightbench::twin

@@ -77,6 +77,11 @@ void add_down_to_zero(Quantity<D>& value, double change) {
     value = Quantity<D>::from_si(std::max(0.0, value.si() + change));
 }
 void lengthen_gap(Design& design, int index, double change) { add(design.gap(index).length, change); }
+void deepen_etch(Design& design, int index, double change) {
+    Layer& layer = design.layer(index);
+    if (change != 0 && layer.step != Length() && !layer.ordered_step) layer.ordered_step = layer.step;
+    layer.step = layer.step * (1 + change);
+}
 
 using enum Parameter::Kind;
 using enum ErrorKind::Owner;
@@ -94,8 +99,7 @@ const std::array<ErrorKind, static_cast<int>(rotation) + 1> table{{
      [](const Design&, int) { return (0.4_deg).si(); },
      [](Design& d, int layer, double change) { add(d.layer(layer).rotation, change); }},
     {etch, "layer{}.etch", "etch depth", "etch", D::fraction, device, etched_layers,
-     [](const Design&, int) { return 0.1; },
-     [](Design& d, int layer, double change) { d.layer(layer).step = d.layer(layer).step * (1 + change); }},
+     [](const Design&, int) { return 0.1; }, deepen_etch},
     {rounding, "rounding", "rounding of edges", "rounding", D::length, device,
      [](const Design& d) {
          const auto alone = [&](int layer) { return d.stands_alone(layer); };

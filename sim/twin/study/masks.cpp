@@ -44,10 +44,22 @@ RawImage depths_of(const Layer& layer, bool mirrored) {
     return depths;
 }
 
-void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents& files) {
+Length step_to_order(const Layer& layer, int index, const std::vector<Fraction>& errors) {
+    if (errors.empty()) return layer.ordered_step.value_or(layer.step);
+    const Fraction error = errors.at(errors.size() == 1 ? 0 : index);
+    if (!(abs(error) <= 50_percent)) {
+        throw Error(Cause::bad_input, fmt::format("an etch error of {} is not one to correct for", to_string(error)),
+                    "Give the measured depth's excess over the ordered one, from -50 % to 50 %");
+    }
+    return layer.step / (1 + error.si());
+}
+
+void add_layer(const Design& design, int index, bool mirrored, const MaskOptions& options, FileSet::Contents& files) {
+    const Layer layer = etched(design.layer(index), options);
+    const int number = index + 1;
     const RawImage depths = depths_of(layer, mirrored);
     const unsigned deepest = std::ranges::max(depths.values());
-    const double step = abs(layer.step) / 1_nm;
+    const double step = abs(step_to_order(layer, index, options.etch_errors)) / 1_nm;
 
     Image heights(depths.shape());
     RawImage picture(depths.shape());
@@ -64,8 +76,11 @@ void add_layer(const Layer& layer, int number, bool mirrored, FileSet::Contents&
                                [&](unsigned depth) { return (depth >> bit & 1) * 255; });
         const auto name = fmt::format("layer{}-mask{}.png", number, bit + 1);
         files[name] = encode_png(picture, 8);
-        files["masks.csv"] += fmt::format("{},{},{:.9g},{:.9g},{}\n", name, number, step * (1 << bit),
-                                          layer.pitch / 1_nm, mirrored ? "output" : "input");
+        files["masks.csv"] +=
+            fmt::format("{},{},{:.9g},{:.12g},{},{:.9g},{},{:.9g},{:.9g},{:.9g}\n", name, number, step * (1 << bit),
+                        layer.pitch / 1_nm, mirrored ? "output" : "input", abs(layer.step) / 1_nm * (1 << bit),
+                        design.facing(index) == Layer::Facing::output ? "output" : "input", layer.offset.x / 1_nm,
+                        layer.offset.y / 1_nm, layer.rotation / 1_deg);
     }
 }
 
@@ -93,7 +108,14 @@ FileSet::Contents fabrication_files(const Design& design, const MaskOptions& opt
     }
     design.layer(0);
     for (const int index : options.mirrored) design.layer(index);
-    FileSet::Contents files{{"masks.csv", "mask,layer,etch depth (nm),pixel (nm),seen from\n"}};
+    if (const auto errors = std::ssize(options.etch_errors); errors > 1 && errors != design.layer_count()) {
+        throw Error(Cause::bad_input,
+                    fmt::format("there are {} etch errors for {} layers", errors, design.layer_count()),
+                    "Give one for all layers, or one for each");
+    }
+    FileSet::Contents files{{"masks.csv",
+                             "mask,layer,etch depth (nm),pixel (nm),seen from,expected depth (nm),faces,"
+                             "offset x (nm),offset y (nm),rotation (deg)\n"}};
     for (int index = 0; index < design.layer_count(); ++index) {
         try {
             const Layer& layer = design.layer(index);
@@ -101,7 +123,7 @@ FileSet::Contents fabrication_files(const Design& design, const MaskOptions& opt
             if (layer.conversion) {
                 add_fins(layer, index + 1, mirrored, files);
             } else {
-                add_layer(etched(layer, options), index + 1, mirrored, files);
+                add_layer(design, index, mirrored, options, files);
             }
         } catch (const Error& error) {
             throw error.about(fmt::format("layer {}", index + 1));

@@ -13,9 +13,13 @@ struct MaskOptions {
     int levels = 16;
     /// Layers, from 0, that are etched from the output's side, and so are drawn mirrored in x.
     std::vector<int> mirrored;
+    /// By how much the foundry etches deeper than it is asked to: one for all layers, or one for each. With none, a
+    /// layer's `ordered_step` tells.
+    std::vector<Fraction> etch_errors;
 };
 
-/// For each layer, its heights and a binary mask for each etch; and masks.csv, which lists the etches' depths.
+/// For each layer, its heights and a binary mask for each etch; and masks.csv, which lists the etches. Heights
+/// and depths are those to order.
 FileSet::Contents fabrication_files(const Design& design, const MaskOptions& options);
 
 }  // namespace lightbench::twin

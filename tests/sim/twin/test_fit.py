@@ -80,6 +80,7 @@ def test_finds_the_errors_and_writes_them_as_a_design(folder):
     assert [micrometres(text) for text in offsets] == pytest.approx([2.1, -1.3, -3, 1.5, 2, 4], abs=0.05)
     assert [micrometres(step["gap"]) for step in stack[::2]] == pytest.approx([208, 288, 193], abs=0.5)
     assert [micrometres(step["layer"]["step"]) / 0.11 for step in stack[1::2]] == pytest.approx([0.96, 0.96], abs=0.003)
+    assert [step["layer"]["ordered_step"] for step in stack[1::2]] == ["110 nm", "110 nm"]
 
     result = json.loads(done.stdout)
     assert [capture["held_out"] for capture in result["captures"]] == [False, False, False, True]

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .errors import InstrumentError, LightbenchError, LinkLost, NotFound, StorageError
+from .errors import BadInput, InstrumentError, LightbenchError, LinkLost, NotFound, StorageError
 from .link import Link
 
 _RENEWAL_INTERVAL = 1.0
@@ -19,6 +19,18 @@ def program(name: str) -> str:
     if found is None:
         raise NotFound(f"{name} is not on the PATH. Install Lightbench, or add its build/bin to the PATH.")
     return found
+
+
+def run_twin(arguments: list[str], folder: str | None = None) -> str:
+    """What `lightbench-twin` prints. Its refusal is raised."""
+    outcome = subprocess.run([program("lightbench-twin"), *arguments], cwd=folder, capture_output=True, text=True)
+    if outcome.returncode < 0:
+        raise LinkLost(f"lightbench-twin was ended by signal {-outcome.returncode}. Check its machine's memory.")
+    if outcome.returncode != 0:
+        # The parser of its options ends a refusal with a line on --help.
+        lines = [line for line in outcome.stderr.strip().splitlines() if not line.startswith("Run with --help")]
+        raise BadInput(lines[-1] if lines else "lightbench-twin failed")
+    return outcome.stdout
 
 
 def put_out_light_left_in(data: Path) -> None:

@@ -3,13 +3,12 @@
 import contextlib
 import json
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from .errors import BadInput, LightbenchError, LinkLost
-from .session import program
+from .errors import BadInput, LightbenchError
+from .session import run_twin
 from .values import spelt_out
 from .wire import PathLike
 
@@ -29,19 +28,10 @@ _LOCAL_CLUSTER = {
 }
 
 
-def _twin(arguments: list[str], folder: str) -> str:
-    outcome = subprocess.run([program("lightbench-twin"), *arguments], cwd=folder, capture_output=True, text=True)
-    if outcome.returncode < 0:
-        raise LinkLost(f"lightbench-twin was ended by signal {-outcome.returncode}. Check the worker's memory.")
-    if outcome.returncode != 0:
-        raise BadInput(outcome.stderr.strip().splitlines()[-1] if outcome.stderr.strip() else "lightbench-twin failed")
-    return outcome.stdout
-
-
 def _share(arguments: list[str], folder: str) -> str | LightbenchError:
     """A refusal is returned, since Dask would try it again."""
     try:
-        return _twin(arguments, folder)
+        return run_twin(arguments, folder)
     except BadInput as refusal:
         return refusal
 
@@ -88,7 +78,7 @@ def _study(
             if isinstance(result := future.result(), LightbenchError):
                 raise result
             (folder / f"{number}.json").write_text(result)
-        combined = _twin(["combine", *map(str, folder.iterdir()), "--json", *_arguments({"out": out})], os.getcwd())
+        combined = run_twin(["combine", *map(str, folder.iterdir()), "--json", *_arguments({"out": out})], os.getcwd())
     return dict(json.loads(combined))
 
 
