@@ -15,7 +15,7 @@ namespace lightbench::drivers {
 namespace {
 
 /// Time for two tries: the first may only end a line that another protocol's query left unfinished.
-constexpr Duration patience = 600_ms;
+constexpr Duration patience = 700_ms;
 const std::string prologix = "prologix";
 const std::string apt_id = "0403:faf0";
 
@@ -38,7 +38,14 @@ const std::vector<Probe> probes{
     {"thorlabs-bsc203", "stage", apt_id + " 70", "stage: NanoMax-300", "stage: CHOOSE, actuator: CHOOSE",
      "stage is NanoMax-300 or NanoMax-600, and actuator is DRV001 or DRV208"},
     {"thorlabs-bpc303", "piezo", apt_id + " 71"},
+    {"thorlabs-kst101", "motor", apt_id + " 26", "stage: ZST225", "stage: CHOOSE",
+     "stage is ZST206, ZST213, ZST225, ZFS06, ZFS13 or ZFS25"},
+    {"thorlabs-lts", "stage", apt_id + " 45", "stage: LTS150", "stage: CHOOSE", "stage is LTS150 or LTS300"},
+    {"thorlabs-kpz101", "piezo", apt_id + " 29"},
+    {"thorlabs-mff101", "flipper", apt_id + " 37"},
+    {"thorlabs-ksc101", "shutter", apt_id + " 68"},
     {"nkt-superk", "laser", "10c4:ea60"},
+    {"nkt-compact", "laser", "10c4:ea60"},
     {"thorlabs-ell14", "rotator", "0403:6015"},
     {"thorlabs-sc10", "shutter", "sc10"},
     {"thorlabs-mdt693b", "piezo", "mdt693"},
@@ -51,7 +58,7 @@ const std::vector<Probe> probes{
     {"newport-1830r", "meter"},
     {"newport-1830c", "meter"},
 };
-const Probe beside_superk{"nkt-select", "aotf"};
+const std::vector<Probe> nkt_accessories{{"nkt-select", "aotf"}, {"nkt-varia", "filter"}};
 
 /// As a YAML string, whatever an instrument or a user put in it.
 std::string yaml_string(std::string_view text) { return fmt::format("{:?}", text_field(text)); }
@@ -132,9 +139,11 @@ Task<> search_port(std::shared_ptr<Search> search, Context context) {
             auto found = co_await try_probe(probe, search->port, context);
             if (!found) continue;
             search->found.push_back(*found);
-            if (probe.driver != "nkt-superk") co_return;
-            found = co_await try_probe(beside_superk, search->port, context);
-            if (found) search->found.push_back(*found);
+            if (!probe.driver.starts_with("nkt-")) co_return;
+            for (const Probe& accessory : nkt_accessories) {
+                found = co_await try_probe(accessory, search->port, context);
+                if (found) search->found.push_back(*found);
+            }
             co_return;
         }
     } catch (const Error& error) {

@@ -73,7 +73,8 @@ Info info_of(const Message& message) {
     const std::string_view data = message.data;
     if (data.size() < 17) return {};
     return {read_little_endian<std::uint32_t>(data), text_field(data.substr(4, 8)),
-            fmt::format("{}.{}.{}", byte_at(data, 16), byte_at(data, 15), byte_at(data, 14))};
+            fmt::format("{}.{}.{}", byte_at(data, 16), byte_at(data, 15), byte_at(data, 14)),
+            read_little_endian<std::uint16_t>(data, 78)};
 }
 
 std::optional<std::string> fault_of(const Message& message) {
@@ -98,12 +99,14 @@ std::string describe(std::string_view bytes) {
         {0x0660, "status?"},      {0x0661, "piezo status"},
         {0x0662, "keep-alive"},   {0x065B, "status?"},
         {0x065C, "piezo status"}, {0x04FE, "set actuator"},
+        {0x046A, "jog"},
     };
     static const std::map<int, std::string_view> settings{
-        {0x0210, "enable"},         {0x0410, "position"},      {0x0413, "velocity"},   {0x0423, "limit switches"},
-        {0x043A, "backlash"},       {0x0440, "homing"},        {0x0640, "piezo loop"}, {0x0643, "piezo voltage"},
-        {0x0646, "piezo position"}, {0x0680, "voltage limit"}, {0x0426, "current"},    {0x04A0, "servo gains"},
-        {0x04F4, "bow index"},      {0x0529, "stepper loop"},
+        {0x0210, "enable"},         {0x0410, "position"},      {0x0413, "velocity"},      {0x0423, "limit switches"},
+        {0x043A, "backlash"},       {0x0440, "homing"},        {0x0640, "piezo loop"},    {0x0643, "piezo voltage"},
+        {0x0646, "piezo position"}, {0x0680, "voltage limit"}, {0x0426, "current"},       {0x04A0, "servo gains"},
+        {0x04F4, "bow index"},      {0x0529, "stepper loop"},  {0x04C0, "solenoid mode"}, {0x04CB, "solenoid"},
+        {0x07D4, "voltage limit"},
     };
     const Message message = decode(bytes);
     const int id = static_cast<int>(message.id);

@@ -34,10 +34,13 @@ enum class Id : std::uint16_t {
     move_completed = 0x0464,
     stop = 0x0465,
     stopped = 0x0466,
+    jog = 0x046A,
     request_stepper_status = 0x0480,
     request_servo_status = 0x0490,
     keep_alive = 0x0492,
     set_servo_gains = 0x04A0,
+    set_solenoid_mode = 0x04C0,
+    set_solenoid = 0x04CB,
     set_bow_index = 0x04F4,
     set_actuator = 0x04FE,
     set_stepper_loop = 0x0529,
@@ -50,6 +53,7 @@ enum class Id : std::uint16_t {
     request_piezo_status = 0x0660,
     piezo_keep_alive = 0x0662,
     set_piezo_limit = 0x0680,
+    set_cube_piezo_limit = 0x07D4,
 };
 
 constexpr Id next(Id id) { return static_cast<Id>(static_cast<std::uint16_t>(id) + 1); }
@@ -100,6 +104,7 @@ struct Info {
     std::uint32_t serial = 0;
     std::string model;
     std::string firmware;
+    int hardware = 0;
 };
 Info info_of(const Message& message);
 /// What a fault message says, or no value for any other message.

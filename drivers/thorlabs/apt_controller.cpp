@@ -68,7 +68,7 @@ Task<> AptChannel::send(Id id, std::string data, std::uint8_t second, Priority p
     co_await link_->ask(request);
 }
 
-Task<std::string> AptChannel::query(Id request, std::size_t size) const {
+Task<std::string> AptChannel::query(Id request, std::size_t size, Priority priority) const {
     const auto content = [](const apt::Message& reply) {
         return reply.data.size() < 2 ? little_endian(reply.second, 1) : reply.data.substr(2);
     };
@@ -79,10 +79,16 @@ Task<std::string> AptChannel::query(Id request, std::size_t size) const {
         return content(reply).size() >= size ? Verdict::answer : Verdict::ask_again;
     };
     // Without keep-alives a controller stops reporting after about 50 messages.
-    const Request asked{fmt::format("APT request {:04X}", static_cast<int>(request)),
-                        bare(keep_alive_, address_) + apt::encode(apt::short_message(request, address_)), judge};
+    const Request asked{
+        fmt::format("APT request {:04X}", static_cast<int>(request)),
+        (keep_alive_ ? bare(*keep_alive_, address_) : "") + apt::encode(apt::short_message(request, address_)), judge,
+        priority};
     const std::string reply = co_await link_->ask(asked);
     co_return content(apt::decode(reply));
+}
+
+Task<std::uint32_t> AptChannel::status_bits(Priority priority) const {
+    co_return read_little_endian<std::uint32_t>(co_await query(Id::request_status_bits, 4, priority));
 }
 
 Task<> AptChannel::configure(Id set, AptBlock block) const {
@@ -119,7 +125,7 @@ Task<apt::Info> apt_info(DeviceEntry entry, Context context, bool is_rack) {
     co_return apt::info_of(apt::decode(co_await link->connect()));
 }
 
-AptController::AptController(const DeviceEntry& entry, Context& context, Model model)
+AptController::AptController(const DeviceEntry& entry, Context& context, AptModel model)
     : LinkedDevice(entry),
       model_(std::move(model)),
       link_(link_for(entry, context, protocol_for(model_.name, model_.is_rack))) {
@@ -148,6 +154,12 @@ Task<Identity> AptController::identify() {
                     fmt::format("{} holds a {} with serial number {}, not a {}", link_->port(), info.model, info.serial,
                                 model_.name),
                     "Check the port and the driver");
+    }
+    if (info.hardware < model_.least_hardware) {
+        throw Error(
+            Cause::instrument,
+            fmt::format("this {} has hardware version {}, which counts in other steps", info.model, info.hardware),
+            "Serve it through pylablib, as a remote-axis");
     }
     Identity identity{info.model, std::to_string(info.serial), info.firmware};
     // Some racks give only their model's prefix, followed by zeros.

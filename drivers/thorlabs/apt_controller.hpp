@@ -36,14 +36,16 @@ public:
         bool reads_disabled = false;  ///< It still did after being enabled.
     };
 
-    AptChannel(std::shared_ptr<Link> link, std::uint8_t address, apt::Id keep_alive, std::shared_ptr<News> news)
+    AptChannel(std::shared_ptr<Link> link, std::uint8_t address, std::optional<apt::Id> keep_alive,
+               std::shared_ptr<News> news)
         : link_(std::move(link)), address_(address), keep_alive_(keep_alive), news_(std::move(news)) {}
 
     /// APT acknowledges no command. With no data, the message is a short one with `second` as its parameter.
     Task<> send(apt::Id id, std::string data, std::uint8_t second = 0, Priority priority = Priority::normal,
                 std::function<void()> before_sending = {}) const;
     /// Gives the reply's data after the channel number, at least `size` bytes; of a short reply, its second parameter.
-    Task<std::string> query(apt::Id request, std::size_t size) const;
+    Task<std::string> query(apt::Id request, std::size_t size, Priority priority = Priority::normal) const;
+    Task<std::uint32_t> status_bits(Priority priority = Priority::normal) const;
     /// Sets a parameter block and reads it back.
     Task<> configure(apt::Id set, AptBlock block) const;
     /// Some units always read as disabled, so that is no error. One that really is will not move.
@@ -57,7 +59,7 @@ public:
 private:
     std::shared_ptr<Link> link_;
     std::uint8_t address_;
-    apt::Id keep_alive_;
+    std::optional<apt::Id> keep_alive_;
     std::shared_ptr<News> news_;
 };
 
@@ -67,17 +69,18 @@ inline constexpr Duration apt_reply_time = 300_ms;
 /// Asks whatever controller is on the entry's port.
 Task<apt::Info> apt_info(DeviceEntry entry, Context context, bool is_rack);
 
+struct AptModel {
+    std::string name;
+    std::uint32_t serial_prefix;
+    bool is_rack = false;
+    std::optional<apt::Id> keep_alive = apt::Id::keep_alive;  ///< No value for a unit that reports nothing unasked.
+    int least_hardware = 0;                                   ///< Older versions count in other steps.
+};
+
 /// What all APT controllers share: the link, the identity, and the channels that are fitted.
 class AptController : public LinkedDevice {
 protected:
-    struct Model {
-        std::string name;
-        std::uint32_t serial_prefix;
-        bool is_rack = false;
-        apt::Id keep_alive = apt::Id::keep_alive;
-    };
-
-    AptController(const DeviceEntry& entry, Context& context, Model model);
+    AptController(const DeviceEntry& entry, Context& context, AptModel model);
 
     /// By bay, from 0, with their start-up messages sent.
     Task<std::map<int, AptChannel>> open_channels();
@@ -85,7 +88,7 @@ protected:
 private:
     Task<Identity> identify() override;
 
-    Model model_;
+    AptModel model_;
     std::shared_ptr<Link> link_;
     std::shared_ptr<std::array<AptChannel::News, 3>> news_ = std::make_shared<std::array<AptChannel::News, 3>>();
 };

@@ -167,9 +167,9 @@ private:
         }
         if (stage_.rest_current != 0)
             co_await channel_.send(Id::set_current, bytes_of({{stage_.rest_current}, {moving_current}}));
-        if (controller_ != Controller::bsc203) co_return;
-        co_await channel_.send(Id::set_bow_index, little_endian(trapezoidal, 2));
-        co_await open_loop();
+        if (controller_ == Controller::bsc203 || controller_ == Controller::lts)
+            co_await channel_.send(Id::set_bow_index, little_endian(trapezoidal, 2));
+        if (controller_ == Controller::bsc203 || controller_ == Controller::kst101) co_await open_loop();
     }
 
     /// With no encoder to close it, a closed loop would never let the motor stop.
@@ -232,10 +232,7 @@ private:
         return stage_.rotary ? in_turn_of(target * 1_deg, position * 1_deg) / 1_deg : position;
     }
 
-    Task<std::uint32_t> status() const {
-        const std::string data = co_await channel_.query(Id::request_status_bits, 4);
-        co_return read_little_endian<std::uint32_t>(data);
-    }
+    Task<std::uint32_t> status() const { return channel_.status_bits(); }
 
     /// The message that ends a move can be lost, or belong to an earlier move. So unless it gives the very count that
     /// was asked for, it only cuts a wait short.
@@ -393,10 +390,8 @@ private:
 
 class MotorController final : public AptController {
 public:
-    MotorController(const DeviceEntry& entry, Context& context, Controller controller, const std::string& name,
-                    std::uint32_t serial_prefix)
-        : AptController(entry, context, {name, serial_prefix, controller == Controller::bsc203}),
-          controller_(controller) {
+    MotorController(const DeviceEntry& entry, Context& context, Controller controller, AptModel model)
+        : AptController(entry, context, std::move(model)), controller_(controller) {
         for (int bay = 0; bay < 3; ++bay) stages_.push_back(stage_of(entry.options, controller, bay));
     }
 
@@ -440,17 +435,28 @@ private:
 
 std::unique_ptr<Device> make_k10cr1(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Controller::k10cr1, "K10CR1", 55);
+    return std::make_unique<MotorController>(entry, context, Controller::k10cr1, AptModel{"K10CR1", 55});
 }
 
 std::unique_ptr<Device> make_kdc101(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Controller::kdc101, "KDC101", 27);
+    return std::make_unique<MotorController>(entry, context, Controller::kdc101, AptModel{"KDC101", 27});
 }
 
 std::unique_ptr<Device> make_bsc203(const DeviceEntry& entry, Context& context) {
     allow_port_keys(entry, {"stage", "actuator", "speed", "backlash", "count"});
-    return std::make_unique<MotorController>(entry, context, Controller::bsc203, "BSC203", 70);
+    return std::make_unique<MotorController>(entry, context, Controller::bsc203, AptModel{"BSC203", 70, true});
+}
+
+std::unique_ptr<Device> make_kst101(const DeviceEntry& entry, Context& context) {
+    allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
+    return std::make_unique<MotorController>(entry, context, Controller::kst101, AptModel{"KST101", 26});
+}
+
+std::unique_ptr<Device> make_lts(const DeviceEntry& entry, Context& context) {
+    allow_port_keys(entry, {"stage", "speed", "backlash", "count"});
+    return std::make_unique<MotorController>(entry, context, Controller::lts,
+                                             AptModel{.name = "LTS", .serial_prefix = 45, .least_hardware = 3});
 }
 
 }  // namespace lightbench::drivers::thorlabs

@@ -13,6 +13,9 @@ constexpr Stage k10cr1{true, microsteps_per_turn / 3, {-360, 360}, 10, 10, 10, 4
 constexpr Stage prm1z8{true, 1919.6418578623391, {-360, 360}, 10, 10, 10, 4, 1, 0.1, 4, 1, 25, {850, 150, 2720, 50}};
 constexpr Stage z825{false, 34554.96, {0, 25}, 2.2, 1.5, 1, 0.3, 0.025, 0.002, 2, 2, 2.5, {435, 195, 993, 195}};
 constexpr Stage nanomax{false, microsteps_per_turn / 0.5, {0, 4}, 2, 4, 1, 3, 0.01, 0.0005, 3, 1, 2.5, {}, 15};
+constexpr Stage zst{false, 24 * 2048 * 40.866, {0, 25}, 1, 0.5, 0.5, 0.1, 0.02, 0.0005, 2, 2, 2, {}, 5, 0x30};
+constexpr Stage zfs{false, 24 * 2048 * 400 / 9.0, {0, 25}, 1.5, 1, 0.5, 0.1, 0.02, 0.0005, 2, 2, 2, {}, 5, 0x40};
+constexpr Stage lts{false, microsteps_per_turn, {0, 150}, 20, 20, 2, 0.5, 0.05, 0.002, 2, 2, 40};
 
 /// A list gives each bay its own value.
 yaml::Node of_bay(const yaml::Node& node, int bay) { return node.is_list() ? node.items(3).at(bay) : node; }
@@ -24,6 +27,18 @@ Stage named_stage(const yaml::Node& options, Controller controller, int bay) {
         if (choice == 3) return prm1z8;
         Stage stage = z825;
         stage.travel.high = std::array{25, 12, 6}.at(choice);
+        return stage;
+    }
+    if (controller == Controller::kst101) {
+        const std::size_t choice = options["stage"].choice({"ZST206", "ZST213", "ZST225", "ZFS06", "ZFS13", "ZFS25"});
+        Stage stage = choice < 3 ? zst : zfs;
+        stage.travel.high = std::array{6, 13, 25}.at(choice % 3);
+        stage.actuator += choice % 3;
+        return stage;
+    }
+    if (controller == Controller::lts) {
+        Stage stage = lts;
+        if (options["stage"].choice({"LTS150", "LTS300"}) == 1) stage.travel.high = 300;
         return stage;
     }
     Stage stage = nanomax;

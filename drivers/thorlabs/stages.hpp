@@ -30,7 +30,7 @@ struct Stage {
     Range<double> speeds() const { return {0.001, top_speed}; }
 };
 
-enum class Controller { k10cr1, kdc101, bsc203 };
+enum class Controller { k10cr1, kdc101, bsc203, kst101, lts };
 
 /// The stage that the entry's `stage` key names on `bay`, with the entry's changes to it.
 Stage stage_of(const yaml::Node& options, Controller controller, int bay);

@@ -79,7 +79,8 @@ TEST(Discover, NamesEveryInstrumentOnANamedPortAndChangesNothing) {
     const std::vector<std::string> names{
         "thorlabs-kdc101",  "thorlabs-bsc203",   "thorlabs-bpc303",         "thorlabs-ell14", "thorlabs-sc10",
         "thorlabs-mdt693b", "fianium-whitelase", "crystal-technology-aotf", "thorlabs-pm100", "scpi",
-        "newport-1830r",    "newport-1830c"};
+        "newport-1830r",    "newport-1830c",     "thorlabs-kst101",         "thorlabs-lts",   "thorlabs-kpz101",
+        "thorlabs-mff101",  "thorlabs-ksc101"};
     std::string text = "instruments:\n";
     std::vector<std::string> ports;
     for (const std::string& name : names) {

@@ -43,7 +43,7 @@ Task<> read_something(Parts parts) {
     if (parts.shutter != nullptr) co_await parts.shutter->lit();
     if (parts.filter != nullptr) co_await parts.filter->passing();
     if (parts.meter != nullptr) co_await parts.meter->read_channels();
-    if (parts.projector != nullptr) co_await parts.settings.front().read();
+    if (!parts.settings.empty() && parts.axes.empty() && parts.meter == nullptr) co_await parts.settings.front().read();
     if (parts.axes.empty()) co_return;
     if (auto* linear = std::get_if<0>(&parts.axes[0].axis)) co_await (*linear)->position();
     if (auto* rotary = std::get_if<1>(&parts.axes[0].axis)) co_await (*rotary)->position();
@@ -192,8 +192,8 @@ TEST_P(Filter, LightsExactlyTheLinesAskedFor) {
         lines.push_back({band.low + index * 20_nm, 100_percent - index * 10_percent});
     for (const bool passing : {true, false}) {
         rig.run(filter.set_lines(lines));
-        rig.run(filter.set_passing(passing));
-        EXPECT_EQ(rig.run(filter.passing()), passing);
+        if (filter.can_block()) rig.run(filter.set_passing(passing));
+        EXPECT_EQ(rig.run(filter.passing()), passing || !filter.can_block());
         const auto held = rig.run(filter.lines());
         ASSERT_EQ(held.size(), lines.size());
         EXPECT_NEAR(held.back().wavelength / 1_nm, lines.back().wavelength / 1_nm, 1e-3);

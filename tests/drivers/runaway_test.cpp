@@ -29,7 +29,7 @@ protected:
     void run_away(drivers::Axis<Q>& own, const std::string& name, bool passes_target) {
         const bool is_motor = dynamic_cast<drivers::Motor*>(&own) != nullptr;
         if (!is_motor && passes_target) GTEST_SKIP() << "a piezo's move ends as it reaches its target";
-        const std::string key = std::is_same_v<Q, Voltage> ? name + "_voltage" : name;
+        const std::string key = std::is_same_v<Q, Voltage> && name != "voltage" ? name + "_voltage" : name;
         const auto axis = watched(own);
         const Q leeway = own.tolerance().value();
         const Q start = is_motor ? Q() : 4 * leeway;
@@ -62,9 +62,8 @@ protected:
     }
 
     static Specimen homed(Specimen specimen) {
-        if (specimen.emulator.find("homed") == std::string::npos &&
-            specimen.emulator.find("mdt693") == std::string::npos)
-            specimen.emulator += ", homed: on";
+        const auto says = [&](const char* word) { return specimen.emulator.find(word) != std::string::npos; };
+        if (!says("homed") && !says("mdt693") && !says("kpz101")) specimen.emulator += ", homed: on";
         return specimen;
     }
 

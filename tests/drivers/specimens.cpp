@@ -22,7 +22,8 @@ void exercise_axis(Rig& rig, const std::string& name, drivers::Axis<Q>& axis, in
     const Q target = axis.travel().low + span * share_at(step);
     rig.run(axis.move_to(target));
     constexpr bool volts = std::is_same_v<Q, Voltage>;
-    ASSERT_NEAR(rig.state(volts ? name + "_voltage" : name), target.si(), span.si() * 2e-5) << step;
+    ASSERT_NEAR(rig.state(volts && name != "voltage" ? name + "_voltage" : name), target.si(), span.si() * 2e-5)
+        << step;
     ASSERT_NEAR(rig.run(axis.position()).si(), target.si(), span.si() * (volts ? 3e-3 : 2e-5)) << step;
 }
 
@@ -31,17 +32,21 @@ void exercise_source(Rig& rig, drivers::LightSource& source, int step) {
     const double level = std::lerp(power.range.low, power.range.high, share_at(step));
     rig.run(power.write(level));
     if (!rig.run(source.lit())) rig.run(source.set_lit(true));
-    ASSERT_NEAR(rig.state("power"), level, 0.025 * level) << step;
+    ASSERT_NEAR(rig.state("power"), level,
+                std::max(0.025 * level, power.tolerance.value_or(drivers::Tolerance()).absolute))
+        << step;
     ASSERT_NEAR(rig.run(power.read()), rig.state("power"), 1e-6 * level) << step;
 }
 
 void exercise_filter(Rig& rig, drivers::TunableFilter& filter, int step) {
     const Length wavelength = filter.wavelength_range().low + 100_nm * share_at(step);
+    // A VARIA has steps of 0.1 nm, and the others of 1 pm.
+    const double slack = filter.wavelength_tolerance() == 0.1_nm ? 51e-12 : 1e-12;
     rig.run(filter.set_lines({{wavelength}}));
-    ASSERT_NEAR(rig.state("wavelength0"), wavelength.si(), 1e-12) << step;
+    ASSERT_NEAR(rig.state("wavelength0"), wavelength.si(), slack) << step;
     const auto lines = rig.run(filter.lines());
     ASSERT_EQ(lines.size(), 1);
-    ASSERT_NEAR(lines[0].wavelength.si(), wavelength.si(), 1e-12) << step;
+    ASSERT_NEAR(lines[0].wavelength.si(), wavelength.si(), slack) << step;
 }
 
 void exercise_projector(Rig& rig, drivers::Projector& projector, int step) {
@@ -68,11 +73,15 @@ std::string Specimen::entry(Rig& rig, const std::string& more) const {
 std::vector<Specimen> specimens(int kinds) {
     using enum Specimen::Kind;
     constexpr int projector = meter << 1;
+    constexpr int flipper = meter << 2;
     const std::string aotf = "crystal-technology-aotf, band: [400 nm, 700 nm]";
     std::vector<Specimen> all{
         {"Extreme", source, "nkt-superk", "nkt-superk", true},
         {"NktFianiumTcp", source, "nkt-superk, model: fianium", "nkt-superk", true},
         {"Select", filter, "nkt-superk", "nkt-select", true},
+        {"Evo", source, "nkt-superk, model: evo", "nkt-superk", true},
+        {"Compact", source, "nkt-compact", "nkt-compact", true},
+        {"Varia", filter, "nkt-varia", "nkt-varia", true},
         {"WhiteLase", source, "fianium-whitelase", "fianium-whitelase, most_dac: 2000"},
         {"WhiteLaseTerseTcp", source, "fianium-whitelase, terse: on", "fianium-whitelase, most_dac: 4000"},
         {"CrystalTechnology", filter, "crystal-technology-aotf", aotf},
@@ -82,11 +91,17 @@ std::vector<Specimen> specimens(int kinds) {
         {"Ando", source | filter, "ando-aq4321", "ando-aq4321, gpib: 24"},
         {"AndoTcp", source | filter, "ando-aq4321", "ando-aq4321, gpib: 24"},
         {"Sc10", shutter, "thorlabs-sc10", "thorlabs-sc10"},
+        {"Ksc101", shutter, "thorlabs-ksc101", "thorlabs-ksc101"},
+        {"Mff101", flipper, "thorlabs-mff101", "thorlabs-mff101"},
         {"K10cr1", axis, "thorlabs-k10cr1, homed: on", "thorlabs-k10cr1"},
         {"Prm1z8", axis, "thorlabs-kdc101, stage: PRM1Z8, homed: on", "thorlabs-kdc101, stage: PRM1Z8"},
         {"Z825", axis, "thorlabs-kdc101, homed: on", "thorlabs-kdc101, stage: Z825"},
         {"NanoMax300", axis, "thorlabs-bsc203", "thorlabs-bsc203, stage: NanoMax-300"},
         {"NanoMax600", axis, "thorlabs-bsc203, stage: NanoMax-600, homed: on", "thorlabs-bsc203, stage: NanoMax-600"},
+        {"Zst225", axis, "thorlabs-kst101", "thorlabs-kst101, stage: ZST225"},
+        {"Zfs13", axis, "thorlabs-kst101, stage: ZFS13, homed: on", "thorlabs-kst101, stage: ZFS13"},
+        {"Lts300", axis, "thorlabs-lts, stage: LTS300", "thorlabs-lts, stage: LTS300"},
+        {"Kpz101", axis, "thorlabs-kpz101", "thorlabs-kpz101"},
         {"Ell14", axis, "thorlabs-ell14", "thorlabs-ell14, pause: 1 ms"},
         {"Bpc303Open", axis, "thorlabs-bpc303", "thorlabs-bpc303"},
         {"Bpc303Closed", axis, "thorlabs-bpc303", "thorlabs-bpc303, loop: closed"},
@@ -114,6 +129,11 @@ void exercise(Rig& rig, const drivers::Parts& parts, int step) {
     if (parts.source != nullptr) exercise_source(rig, *parts.source, step);
     if (parts.filter != nullptr) exercise_filter(rig, *parts.filter, step);
     if (parts.projector != nullptr) exercise_projector(rig, *parts.projector, step);
+    if (parts.settings.size() == 1 && parts.settings[0].name == "position") {
+        rig.run(parts.settings[0].write(2 - step % 2));
+        ASSERT_EQ(rig.state("position"), 2 - step % 2) << step;
+        ASSERT_EQ(rig.run(parts.settings[0].read()), 2 - step % 2) << step;
+    }
     if (parts.shutter != nullptr) {
         const bool open = step % 2 == 0;
         rig.run(parts.shutter->set_lit(open));

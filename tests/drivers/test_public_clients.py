@@ -14,14 +14,19 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 @pytest.fixture
-def kinesis(monkeypatch):
+def thorlabs(monkeypatch):
     # pylablib imports the large numba, for its cameras alone.
     monkeypatch.setitem(sys.modules, "numba", mock.MagicMock())
     # A pseudo-terminal has no RTS line.
     monkeypatch.setattr("serial.Serial.setRTS", lambda *_: None)
     from pylablib.devices import Thorlabs
 
-    return Thorlabs.KinesisMotor
+    return Thorlabs
+
+
+@pytest.fixture
+def kinesis(thorlabs):
+    return thorlabs.KinesisMotor
 
 
 def test_pylablib_drives_the_superk_and_its_select(tmp_path):
@@ -50,6 +55,7 @@ def test_pylablib_drives_the_superk_and_its_select(tmp_path):
         ("thorlabs-k10cr1", "stage", "angle", 45, math.pi / 180, 1e-6),
         # pylablib has Thorlabs' older figure for the Z825, which is 0.73 % lower.
         ("thorlabs-kdc101", "Z825", "position", 0.01, 34304 / 34554.96, 1e-5),
+        ("thorlabs-kst101", "ZST225", "position", 0.01, 1, 1e-6),
     ],
 )
 def test_pylablib_homes_and_moves_a_single_unit(tmp_path, kinesis, driver, scale, key, target, unit, slack):
@@ -76,6 +82,31 @@ def test_pylablib_moves_one_bay_of_the_rack(tmp_path, kinesis):
         rack.move_by(409600, scale=False)
         rack.wait_move(timeout=10)
         assert [it.state()[axis] - before[axis] for axis in "xyz"] == pytest.approx([0, 0.5e-3, 0], abs=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:can.t recognize motor model")
+def test_pylablib_moves_the_lts(tmp_path, kinesis):
+    with emulated("thorlabs-lts", tmp_path, *FAST) as it, kinesis(("serial", it.port)) as stage:
+        before = it.state()["position"]
+        stage.setup_velocity(max_velocity=20 * 21987328, acceleration=20 * 4506, scale=False)
+        stage.move_by(409600, scale=False)
+        stage.wait_move(timeout=10)
+        assert it.state()["position"] - before == pytest.approx(1e-3)
+
+
+def test_pylablib_works_the_kpz101_and_the_mff101(tmp_path, thorlabs):
+    with (
+        emulated("thorlabs-kpz101", tmp_path, *FAST) as it,
+        thorlabs.KinesisPiezoController(("serial", it.port)) as cube,
+    ):
+        assert cube.get_voltage_range() == 75
+        cube.set_voltage_range(150)
+        assert cube.set_output_voltage(120) == pytest.approx(120, abs=0.01)
+        assert it.state()["voltage"] == pytest.approx(120, abs=0.01)
+    with emulated("thorlabs-mff101", tmp_path, *FAST) as it, thorlabs.MFF(("serial", it.port)) as mount:
+        mount.move_to_state(1)
+        wait_until(lambda: mount.get_state() == 1)
+        assert it.state()["position"] == 2
 
 
 def test_thorlabs_elliptec_turns_the_ell14(tmp_path):

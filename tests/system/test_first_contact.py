@@ -4,6 +4,7 @@ import math
 
 import pytest
 from lab import values_of
+from virtual_bench import wait_until
 
 NANOMAX = {"driver": "thorlabs-bsc203", "stage": "NanoMax-300", "port": "virtual:stage"}
 
@@ -102,3 +103,32 @@ def test_a_run_is_not_resumed_under_another_offset(lab):
 )
 def test_a_wrong_offset_is_refused(lab, stage, words):
     assert words in lab.refusal("get", "stage.x", "--bench", equip(lab, stage=stage))
+
+
+def test_a_bench_of_a_compact_a_varia_and_thorlabs_cubes_runs_and_goes_dark_with_its_daemon(lab):
+    cubes = {"shutter": "ksc101", "flipper": "mff101", "piezo": "kpz101", "rail": "lts", "screw": "kst101"}
+    instruments = {name: {"emulate": f"thorlabs-{model}"} for name, model in cubes.items()}
+    instruments["laser"] = {"emulate": "nkt-compact", "varia": True}
+    lab.write("virtual.yaml", {"time_factor": 0.002, "instruments": instruments})
+    devices = {name: {"driver": each["emulate"], "port": f"virtual:{name}"} for name, each in instruments.items()}
+    devices["rail"]["stage"], devices["screw"]["stage"] = "LTS150", "ZST225"
+    devices["shutter"]["follows"] = "laser"
+    devices |= {"varia": {"driver": "nkt-varia", "port": "virtual:laser"}, "meter": {"driver": "ideal-meter"}}
+    selectors = {"mirror": {"down": {"set": {"flipper.position": 1}}, "up": {"set": {"flipper.position": 2}}}}
+    daemon = lab.start_daemon(
+        lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": devices, "selectors": selectors})
+    )
+    lab.cli("home")
+    steady = {"laser.power": "30 %", "laser.emission": "on", "varia.bandwidth": "20 nm", "piezo.voltage": "30 V"}
+    steps = {"varia.wavelength": ["500 nm", "632.85 nm"], "rail.position": ["90 mm", "20 mm"], "mirror": ["down", "up"]}
+    lab.run({"set": steady | {"screw.position": "2 mm"}, "sweep": [steps], "measure": ["meter"]})
+    assert lab.column(1, "varia.wavelength") == pytest.approx([500e-9, 632.85e-9], abs=0.06e-9)
+    truth = {name: lab.virtual.state(name) for name in instruments}
+    assert (truth["laser"]["bandwidth"], truth["rail"]["position"]) == pytest.approx((20e-9, 0.02), rel=1e-6, abs=0)
+    assert (truth["flipper"]["position"], truth["laser"]["lit"], truth["shutter"]["lit"]) == (2, 0, 0)
+
+    lab.start("set", "laser.emission", "on")
+    wait_until(lambda: lab.virtual.state("shutter")["lit"] and lab.virtual.state("laser")["lit"])
+    daemon.kill()
+    wait_until(lambda: not lab.virtual.state("shutter")["lit"] and not lab.virtual.state("laser")["lit"])
+    assert lab.virtual.events("breach") == []

@@ -50,7 +50,7 @@ public:
     }
 
     State state() const override {
-        State state;
+        State state{{"actuator", actuator_}};
         for (int channel = 0; channel < channel_count(); ++channel) {
             const Axis& axis = axes_[channel];
             const std::string prefix = prefix_of(channel);
@@ -184,6 +184,9 @@ private:
                 return start(channel, given(set_stored_absolute));
             case Id::move_relative:
                 return start(channel, std::round(counter(axis)) + given(set_stored_relative));
+            case Id::set_actuator:
+                actuator_ = message.first;
+                return;
             case Id::home:
                 return home(channel);
             case Id::stop:
@@ -286,6 +289,7 @@ private:
 
     static constexpr double overtravel = 0.3;
     std::deque<Axis> axes_;
+    int actuator_ = 0;
     bool end_messages_ = true;
     bool jammed_ = false;
     bool slow_start_ = false;  ///< It reports rest for a moment after a command to move.
@@ -323,6 +327,23 @@ std::unique_ptr<Emulator> make_bsc203(const yaml::Node& options, Wiring wiring) 
                                    : Mechanics{546133.33, 29316437, 6008, 4, false, forward_switch};
     return std::make_unique<Motors>(options, std::move(wiring), "BSC203", 70000101,
                                     std::vector{sideways, sideways, direct});
+}
+
+std::unique_ptr<Emulator> make_kst101(const yaml::Node& options, Wiring wiring) {
+    allow_instrument_keys(options, {"stage", "homed", "play"});
+    const Mechanics stage = stage_choice(options, {"ZST225", "ZFS13"}) == 0
+                                ? Mechanics{2008645.63, 107824097.5, 22097.3, 25}
+                                : Mechanics{2184533.33, 117265749.2, 24111.85, 13};
+    return std::make_unique<Motors>(options, std::move(wiring), "KST101", 26000101, std::vector{stage});
+}
+
+std::unique_ptr<Emulator> make_lts(const yaml::Node& options, Wiring wiring) {
+    allow_instrument_keys(options, {"stage", "homed", "play", "hardware"});
+    const int travel = stage_choice(options, {"LTS150", "LTS300"}) == 0 ? 150 : 300;
+    auto stage = std::make_unique<Motors>(options, std::move(wiring), "LTS" + std::to_string(travel), 45000101,
+                                          std::vector{Mechanics{409600, 21987328, 4506, static_cast<double>(travel)}});
+    stage->set("rounds", "on");
+    return stage;
 }
 
 }  // namespace lightbench::virtual_bench

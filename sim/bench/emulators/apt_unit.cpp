@@ -18,6 +18,7 @@ AptUnit::AptUnit(const yaml::Node& options, Wiring wiring, std::string model, in
     : Emulator(std::move(wiring)),
       model_(std::move(model)),
       serial_(options.find("serial") ? options["serial"].integer(1, 99999999) : usual_serial),
+      hardware_(options.find("hardware") ? options["hardware"].integer(1, 9) : 3),
       channels_(channels) {
     for (int channel = 0; channel < channels; ++channel)
         parameter(channel, Id::set_enable) = channels > 1 ? "\2" : "\1";
@@ -54,7 +55,7 @@ void AptUnit::dispatch(const apt::Message& message) {
         info.resize(12);
         info += little_endian(channel_count() > 1 ? 45 : 16, 2) + little_endian(0x030007, 4);
         info.resize(78);
-        info += little_endian(1, 2) + little_endian(0, 2) + little_endian(channel_count(), 2);
+        info += little_endian(hardware_, 2) + little_endian(0, 2) + little_endian(channel_count(), 2);
         return send(apt::encode({Id::info, apt::host, own, 0, 0, info}));
     }
     if (message.id == Id::request_bay && message.destination == apt::rack && own == apt::rack) {

@@ -49,6 +49,7 @@ private:
 
     std::string model_;
     std::int64_t serial_;
+    std::int64_t hardware_;
     std::vector<Channel> channels_;
     std::string received_;
     std::optional<std::uint8_t> source_;  ///< Of every reply, in place of the channel's address.

@@ -49,15 +49,21 @@ private:
     std::array<Output, 3> outputs_{};
 };
 
-/// It answers only the queries that the manual lists for it, and the one for its travel.
-class Bpc303 final : public AptUnit {
+/// A BPC303, or with one channel a KPZ101. Each answers the queries that the manual lists for it, and one more: the
+/// BPC303 that for its travel, and the KPZ101 that for its status.
+class AptPiezo final : public AptUnit {
 public:
-    Bpc303(const yaml::Node& options, Wiring wiring)
-        : AptUnit(options, std::move(wiring), "BPC303", 71000101, 3), knows_travel_(options.get("knows_travel", true)) {
+    AptPiezo(const yaml::Node& options, Wiring wiring, std::string model, int serial, int channels)
+        : AptUnit(options, std::move(wiring), std::move(model), serial, channels),
+          knows_travel_(options.get("knows_travel", true)) {
         zeroed_.fill(options.get("homed", false));
-        for (int channel = 0; channel < 3; ++channel) {
+        for (int channel = 0; channel < channels; ++channel) {
             parameter(channel, Id::set_piezo_loop) = "\1";
-            parameter(channel, Id::set_piezo_limit) = little_endian(std::lround(10 * most_volts), 4);
+            if (is_cube()) {
+                parameter(channel, Id::set_cube_piezo_limit) = little_endian(1, 2) + little_endian(1, 6);
+            } else {
+                parameter(channel, Id::set_piezo_limit) = little_endian(std::lround(10 * most_volts), 4);
+            }
         }
     }
 
@@ -65,10 +71,20 @@ public:
         if (key != "runaway") return AptUnit::set(key, value);
         piezos_.runs_away = choose(value, {"off", "forwards"}) == 1;
     }
-    State state() const override { return piezos_.state(); }
-    std::vector<double> positions() const override { return piezos_.positions(); }
+    State state() const override {
+        if (!is_cube()) return piezos_.state();
+        const double limit = std::array{75, 100, 150}.at((parameter(0, Id::set_cube_piezo_limit)[0] + 2U) % 3);
+        return {{"position", positions()[0]}, {"voltage", piezos_.share(0) * limit}};
+    }
+    std::vector<double> positions() const override {
+        std::vector<double> all = piezos_.positions();
+        all.resize(channel_count());
+        return all;
+    }
 
 private:
+    bool is_cube() const { return channel_count() == 1; }
+
     static constexpr double full_scale = 32767;
 
     bool closed_loop(int channel) const { return parameter(channel, Id::set_piezo_loop)[0] % 2 == 0; }
@@ -92,6 +108,11 @@ private:
         for (const Id set : {Id::set_piezo_voltage, Id::set_piezo_position}) {
             if (message.id == set) drive(channel, message);
             if (message.id == apt::next(set)) reply(channel, answer, level(channel));
+        }
+        if (is_cube()) {
+            if (message.id == Id::request_piezo_status)
+                reply(channel, answer, level(channel) + level(channel) + status(channel));
+            return;
         }
         if (message.id == Id::request_piezo_travel)
             reply(channel, answer, little_endian(knows_travel_ ? std::lround(travel / 100_nm) : 0, 2));
@@ -177,7 +198,12 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_bpc303(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<Bpc303>(allow_instrument_keys(options, {"homed", "knows_travel"}), std::move(wiring));
+    return std::make_unique<AptPiezo>(allow_instrument_keys(options, {"homed", "knows_travel"}), std::move(wiring),
+                                      "BPC303", 71000101, 3);
+}
+
+std::unique_ptr<Emulator> make_kpz101(const yaml::Node& options, Wiring wiring) {
+    return std::make_unique<AptPiezo>(allow_instrument_keys(options, {}), std::move(wiring), "KPZ101", 29000101, 1);
 }
 
 std::unique_ptr<Emulator> make_mdt693b(const yaml::Node& options, Wiring wiring) {

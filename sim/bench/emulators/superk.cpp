@@ -15,15 +15,13 @@ using drivers::little_endian;
 using drivers::read_little_endian;
 using interbus::Type;
 
-constexpr int laser = 0x0F;
 constexpr int rf_driver = 0x10;
 constexpr int select = 0x11;
+constexpr int varia = 0x12;
 constexpr int second_rf_driver = 0x16;
 
 constexpr std::uint32_t interlock_ok = 2;
 constexpr std::uint32_t interlock_awaits_reset = 1;
-constexpr std::uint32_t door_open = 0x0200;
-constexpr std::uint32_t emission_on = 3;
 constexpr std::uint32_t emission_starting = 1;
 constexpr Duration warm_up = 200_ms;
 constexpr std::array<std::array<std::uint32_t, 2>, 2> bands{{{430000, 680000}, {640000, 1100000}}};
@@ -34,22 +32,51 @@ struct Register {
     std::optional<std::uint32_t> highest;  ///< No value if it can only be read.
 };
 
+/// From the manual's chapter on each laser.
+struct Model {
+    int address;
+    Register type;
+    std::uint32_t emission_on;
+    std::uint32_t door_open;  ///< In the interlock's register.
+    int watchdog;
+    int level;
+    std::uint32_t full_level;
+    int status_width;
+};
+
+Model model_of(const yaml::Node& options) {
+    constexpr std::array<Model, 4> models{{{0x0F, {0x60, 1}, 3, 0x0200, 0x36, 0x37, 1000, 2},
+                                           {0x0F, {0x88, 2}, 3, 0x0200, 0x36, 0x37, 1000, 2},
+                                           {0x0F, {0x8F, 2}, 2, 0x4000, 0x36, 0x27, 1000, 4},
+                                           {0x01, {0x74, 1}, 1, 0x0200, 0x35, 0x3E, 100, 2}}};
+    if (const auto model = options.find("model"))
+        return models.at(model->choice({"extreme", "fianium", "evo", "compact"}));
+    return options["emulate"].text() == "nkt-compact" ? models.back() : models.front();
+}
+
 class SuperK final : public Emulator {
 public:
     SuperK(const yaml::Node& options, Wiring wiring)
-        : Emulator(std::move(wiring)), serial_(options.get<std::string>("serial", "K0012345")) {
-        const auto model = options.find("model");
-        fianium_ = model && model->choice({"extreme", "fianium"}) == 1;
-        registers_[laser] = {{0x11, {243, 2}},
-                             {0x30, {0, 1, emission_on}},
-                             {0x31, {fianium_ ? 0U : 1U, 2, 4}},
-                             {0x32, {interlock_ok, 2, 0xFFFF}},
-                             {0x34, {1, 2, 0xFFFF}},
-                             {0x36, {0, 1, 255}},
-                             {0x37, {0, 2, 1000}},
-                             {0x39, {0, 2, 1023}},
-                             {0x61, {fianium_ ? 0x88U : 0x60U, fianium_ ? 2 : 1}}};
-        if (!fianium_) registers_[laser].insert({{0x38, {0, 2, 1000}}, {0x6B, {0, 1}}});
+        : Emulator(std::move(wiring)),
+          serial_(options.get<std::string>("serial", "K0012345")),
+          model_(model_of(options)),
+          laser_(model_.address) {
+        registers_[laser_] = {{0x30, {0, 1, model_.emission_on}},
+                              {0x31, {is_extreme() ? 1U : 0U, model_.level == 0x37 ? 2 : 1, 4}},
+                              {0x32, {interlock_ok, 2, 0xFFFF}},
+                              {model_.watchdog, {0, 1, 255}},
+                              {model_.level, {0, model_.full_level > 255 ? 2 : 1, model_.full_level}},
+                              {0x61, model_.type},
+                              {0x66, {0, model_.status_width}}};
+        if (model_.level == 0x37)
+            registers_[laser_].insert({{0x11, {243, 2}}, {0x34, {1, 2, 0xFFFF}}, {0x39, {0, 2, 1023}}});
+        if (is_extreme()) registers_[laser_].insert({{0x38, {0, 2, 1000}}, {0x6B, {0, 1}}});
+        if (options.get("varia", options["emulate"].text() == "nkt-varia"))
+            registers_[varia] = {{0x13, {0, 2}},
+                                 {0x32, {0, 2, 1000}},
+                                 {0x33, {5550, 2, 8500}},
+                                 {0x34, {5450, 2, 8500}},
+                                 {0x61, {0x68, 1}}};
         registers_[rf_driver] = {{0x30, {0, 1, 1}}, {0x31, {0, 2, 7}}, {0x34, {0, 4}},
                                  {0x35, {0, 4}},    {0x38, {251, 2}},  {0x3B, {0, 1, 3}},
                                  {0x3C, {1, 1, 1}}, {0x75, {0, 1}},    {0x61, {0x66, 1}}};
@@ -83,16 +110,21 @@ public:
     }
 
     State state() const override {
-        State state{{"lit", value(laser, 0x30) == emission_on},
+        State state{{"lit", value(laser_, 0x30) == model_.emission_on},
                     {"power", level()},
-                    {"watchdog", value(laser, 0x36)},
-                    {"interlock_ok", value(laser, 0x32) == interlock_ok},
+                    {"watchdog", value(laser_, model_.watchdog)},
+                    {"interlock_ok", value(laser_, 0x32) == interlock_ok},
                     {"rf", value(rf_driver, 0x30)},
                     {"crystal", value(rf_driver, 0x75)}};
         if (registers_.contains(second_rf_driver)) state["second_rf"] = value(second_rf_driver, 0x30);
         for (int channel = 0; channel < 8; ++channel) {
             state[fmt::format("wavelength{}", channel)] = value(rf_driver, 0x90 + channel) / 1e12;
             state[fmt::format("amplitude{}", channel)] = value(rf_driver, 0xB0 + channel) / 1e3;
+        }
+        if (registers_.contains(varia)) {
+            state["wavelength0"] = varia_line_ ? varia_line_->wavelength.si() : 0;
+            state["amplitude0"] = varia_line_ ? varia_line_->amplitude.si() : 0;
+            state["bandwidth"] = (static_cast<double>(value(varia, 0x33)) - value(varia, 0x34)) / 1e10;
         }
         return state;
     }
@@ -102,29 +134,31 @@ public:
         if (key == "second_rf" && registers_.contains(second_rf_driver))
             registers_[second_rf_driver][0x30].value = choose(word, {"off", "on"});
         if (key == "interlock") move_door(choose(word, {"closed", "open"}) == 1);
-        if (key == "mode") registers_[laser][0x31].value = choose(word, {"current", "power"});
+        if (key == "mode") registers_[laser_][0x31].value = choose(word, {"current", "power"});
         if (key == "knob")
-            registers_[laser][level_register()].value =
-                std::lround(std::clamp(parse<Fraction>(word).si(), 0.0, 1.0) * 1e3);
+            registers_[laser_][level_register()].value =
+                std::lround(std::clamp(parse<Fraction>(word).si(), 0.0, 1.0) * model_.full_level);
         if (key == "emission" && choose(word, {"off", "on"}) == 0) go_dark("front panel");
-        if (key == "emission" && word == "on" && value(laser, 0x32) == interlock_ok) light_up("front panel");
+        if (key == "emission" && word == "on" && value(laser_, 0x32) == interlock_ok) light_up("front panel");
         update();
     }
 
     void power_cycle() override {
-        const bool door_is_open = value(laser, 0x32) == door_open;
+        const bool door_is_open = value(laser_, 0x32) == model_.door_open;
         registers_ = at_power_up_;
         received_.clear();
-        watchdog_ = nullptr;
+        watchdog_ = sliding_ = nullptr;
+        varia_line_.reset();
         go_dark("power");
         move_door(door_is_open);
         update();
     }
 
-    double output() const override { return value(laser, 0x30) == emission_on ? level() : 0; }
+    double output() const override { return value(laser_, 0x30) == model_.emission_on ? level() : 0; }
 
     std::vector<SpectralLine> lines() const override {
         std::vector<SpectralLine> lines;
+        if (varia_line_) lines.push_back(*varia_line_);
         for (const int module : rf_drivers()) {
             for (int channel = 0; channel < 8 && value(module, 0x30) != 0; ++channel) {
                 const auto picometres = value(module, 0x90 + channel);
@@ -137,8 +171,9 @@ public:
 
 private:
     std::uint32_t value(int module, int reg) const { return registers_.at(module).at(reg).value; }
-    int level_register() const { return fianium_ || value(laser, 0x31) % 2 == 1 ? 0x37 : 0x38; }
-    double level() const { return value(laser, level_register()) / 1e3; }
+    bool is_extreme() const { return model_.type.value == 0x60; }
+    int level_register() const { return is_extreme() && value(laser_, 0x31) % 2 == 0 ? 0x38 : model_.level; }
+    double level() const { return value(laser_, level_register()) / static_cast<double>(model_.full_level); }
     /// Each is cabled to one of the SELECT's two inputs.
     std::vector<int> rf_drivers() const {
         return registers_.contains(second_rf_driver) ? std::vector{rf_driver, second_rf_driver}
@@ -164,17 +199,17 @@ private:
             update();
         }
         // Whether traffic to an accessory feeds the watchdog is not documented, so here it does not.
-        if (request.destination == laser) feed_watchdog();
+        if (request.destination == laser_) feed_watchdog();
         send(interbus::encode(reply));
     }
 
     std::optional<std::string> read(int module, int reg) const {
         if (reg == 0x64) return little_endian(0x0104, 2) + "1.04" + '\0';
-        if (reg == 0x65) return module == laser ? serial_ : fmt::format("A{:02X}01234", module);
+        if (reg == 0x65) return module == laser_ ? serial_ : fmt::format("A{:02X}01234", module);
         const auto found = registers_.at(module).find(reg);
         if (found == registers_.at(module).end()) return std::nullopt;
         std::string data = little_endian(found->second.value, 4);
-        const bool short_ratio = module == laser && reg == 0x34 && found->second.value < 256;
+        const bool short_ratio = module == laser_ && reg == 0x34 && found->second.value < 256;
         data.resize(short_ratio ? 1 : found->second.width);
         return data;
     }
@@ -185,9 +220,9 @@ private:
         Register& target = found->second;
         const auto wanted = read_little_endian<std::uint32_t>(data.substr(0, target.width));
         if (!target.highest || wanted > *target.highest) return false;
-        if (module == laser && reg == 0x30) return switch_emission(wanted);
-        if (module == laser && reg == 0x32) {
-            if (target.value != door_open) target.value = wanted > 0 ? interlock_ok : interlock_awaits_reset;
+        if (module == laser_ && reg == 0x30) return switch_emission(wanted);
+        if (module == laser_ && reg == 0x32) {
+            if (target.value != model_.door_open) target.value = wanted > 0 ? interlock_ok : interlock_awaits_reset;
             if (wanted == 0) go_dark("interlock");
             return true;
         }
@@ -198,52 +233,68 @@ private:
         if (module == select && reg == 0x34 && wanted != target.value && any_rf_is_on()) {
             breach("the crystal was switched with RF on");
         }
+        if (module == varia && wanted != target.value) slide();
         target.value = wanted;
         return true;
     }
 
+    /// It passes what lies below the short-wave-pass filter's edge, and above the long-wave-pass filter's.
+    void slide() {
+        registers_[varia][0x66].value = 0x7000;
+        sliding_ = after(300_ms, [this] {
+            registers_[varia][0x66].value = 0;
+            varia_line_.reset();
+            if (value(varia, 0x32) > 0 && value(varia, 0x33) > value(varia, 0x34))
+                varia_line_ = {0.05_nm * (value(varia, 0x33) + value(varia, 0x34)), 0.1_percent * value(varia, 0x32)};
+        });
+    }
+
     bool switch_emission(std::uint32_t wanted) {
         if (wanted == 0) go_dark("command");
-        if (wanted != emission_on) return wanted == 0;
-        if (value(laser, 0x32) != interlock_ok || value(laser, 0x30) != 0) return true;
-        registers_[laser][0x30].value = emission_starting;
+        if (wanted != model_.emission_on) return wanted == 0;
+        if (value(laser_, 0x32) != interlock_ok || value(laser_, 0x30) != 0) return true;
+        if (model_.emission_on == emission_starting) {
+            light_up("command");
+            return true;
+        }
+        registers_[laser_][0x30].value = emission_starting;
         warming_ = after(warm_up, [this] { light_up("command"); });
         return true;
     }
 
     void move_door(bool open) {
-        std::uint32_t& interlock = registers_[laser][0x32].value;
+        std::uint32_t& interlock = registers_[laser_][0x32].value;
         if (open) {
-            interlock = door_open;
+            interlock = model_.door_open;
             go_dark("interlock");
-        } else if (interlock == door_open) {
+        } else if (interlock == model_.door_open) {
             interlock = interlock_awaits_reset;
         }
     }
 
     void light_up(std::string_view why) {
-        registers_[laser][0x30].value = emission_on;
+        registers_[laser_][0x30].value = model_.emission_on;
         note_light(true, why);
         update();
     }
 
     void go_dark(std::string_view why) {
         warming_ = nullptr;
-        registers_[laser][0x30].value = 0;
+        registers_[laser_][0x30].value = 0;
         note_light(false, why);
         update();
     }
 
     void feed_watchdog() {
-        const auto seconds = value(laser, 0x36);
+        const auto seconds = value(laser_, model_.watchdog);
         watchdog_ = seconds == 0 ? nullptr : wiring().loop.after(seconds * 1_s, [this] { go_dark("watchdog"); });
     }
 
     /// The registers that follow from others.
     void update() {
-        const std::uint32_t interlock = value(laser, 0x32);
-        registers_[laser][0x66].value = (value(laser, 0x30) == emission_on ? 1 : 0) |
-                                        (interlock != interlock_ok ? 2 : 0) | (interlock == door_open ? 8 : 0);
+        const std::uint32_t interlock = value(laser_, 0x32);
+        registers_[laser_][0x66].value = (value(laser_, 0x30) == model_.emission_on ? 1 : 0) |
+                                         (interlock != interlock_ok ? 2 : 0) | (interlock == model_.door_open ? 8 : 0);
         for (const int module : rf_drivers()) {
             const std::uint32_t crystal = value(select, 0x34) ^ (module == rf_driver ? 0 : 1);
             registers_[module][0x75].value = 1 + crystal;
@@ -255,7 +306,10 @@ private:
     }
 
     std::string serial_;
-    bool fianium_ = false;
+    Model model_;
+    int laser_;
+    Loop::Handle sliding_;  ///< While the VARIA's filters move.
+    std::optional<SpectralLine> varia_line_;
     std::map<int, std::map<int, Register>> registers_;
     std::map<int, std::map<int, Register>> at_power_up_;
     std::string received_;
@@ -266,7 +320,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Emulator> make_superk(const yaml::Node& options, Wiring wiring) {
-    return std::make_unique<SuperK>(allow_instrument_keys(options, {"model", "rf_drivers"}), std::move(wiring));
+    return std::make_unique<SuperK>(allow_instrument_keys(options, {"model", "rf_drivers", "varia"}),
+                                    std::move(wiring));
 }
 
 }  // namespace lightbench::virtual_bench

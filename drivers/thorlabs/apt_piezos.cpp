@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "drivers/thorlabs/apt_controller.hpp"
@@ -38,6 +39,8 @@ public:
         if (!closed_loop) throw Error(Cause::instrument, "a channel gives no voltage limit", "Check its cables");
         throw Error(Cause::instrument, "a channel does not know its piezo's travel", "Give it, as in 'travel: 20 um'");
     }
+
+    void set_span(Q span) { span_ = span; }
 
     Range<Q> travel() const override { return {Q(), span_}; }
     Duration move_time(Q) const override { return 10_ms; }
@@ -153,7 +156,35 @@ private:
     std::map<int, Piezo<Q>> piezos_;
 };
 
+/// In open loop alone, since it has no input for a strain gauge.
+class Kpz101 final : public AptController {
+public:
+    Kpz101(const DeviceEntry& entry, Context& context)
+        : AptController(entry, context, {"KPZ101", 29, false, std::nullopt}) {}
+
+    Parts parts() override { return {.axes = {{"voltage", &piezo_.value()}}}; }
+
+private:
+    Task<> prepare() override {
+        constexpr std::array limits{75_V, 100_V, 150_V};
+        const AptChannel channel = (co_await open_channels()).at(0);
+        const auto code =
+            read_little_endian<std::uint16_t>(co_await channel.query(apt::next(Id::set_cube_piezo_limit), 2));
+        if (code < 1 || code > limits.size())
+            throw Error(Cause::instrument, "the controller gives no voltage limit", "Set one in its menu");
+        if (!piezo_) piezo_.emplace(channel, std::nullopt);
+        piezo_->set_span(limits.at(code - 1));
+    }
+
+    std::optional<Piezo<Voltage>> piezo_;
+};
+
 }  // namespace
+
+std::unique_ptr<Device> make_kpz101(const DeviceEntry& entry, Context& context) {
+    allow_port_keys(entry, {});
+    return std::make_unique<Kpz101>(entry, context);
+}
 
 std::unique_ptr<Device> make_bpc303(const DeviceEntry& entry, Context& context) {
     const auto loop = allow_port_keys(entry, {"loop", "travel"}).find("loop");
