@@ -40,7 +40,7 @@ Task<> Actuator::write(Assignment change, Direct direct) {
     } else {
         co_await change.parameter->write(change.value);
     }
-    if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm(change);
+    if (role == Role::axis && needs_confirming(*change.parameter)) co_await confirm_arrival(change);
     if (!stays_active) note_at_rest(*change.parameter);
 }
 

@@ -105,6 +105,17 @@ Task<Value> confirm(Assignment setting, Cause otherwise) {
     }
 }
 
+Task<> confirm_arrival(Assignment move) {
+    const Parameter& axis = *move.parameter;
+    try {
+        axis.last_read = co_await axis.read();
+        if (agrees(axis, move.value, axis.last_read, axis.tolerance)) co_return;
+    } catch (const drivers::NoReading&) {
+        axis.last_read = Value();
+    }
+    co_await confirm(std::move(move));
+}
+
 Task<Settings> confirm_all(Settings settings, Cause otherwise) {
     std::erase_if(settings, [](const Assignment& setting) { return !needs_confirming(*setting.parameter); });
     const auto found = std::make_shared<Settings>(std::move(settings));

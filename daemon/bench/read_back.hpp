@@ -15,6 +15,8 @@ bool needs_confirming(const Parameter& parameter);
 /// Returns the read-back of a setting. One beyond the parameter's tolerance is an error with the cause `otherwise`,
 /// or `instrument` if it is also past the limits.
 Task<Value> confirm(Assignment setting, Cause otherwise = Cause::instrument);
+/// Likewise for an axis that has moved. Its answer is not kept, so one within the tolerance needs no second look.
+Task<> confirm_arrival(Assignment move);
 
 /// Confirms those of `settings` that need it, side by side, and returns their read-backs.
 Task<Settings> confirm_all(Settings settings, Cause otherwise = Cause::instrument);

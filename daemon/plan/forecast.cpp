@@ -250,6 +250,10 @@ private:
             if (time > slowest.time) slowest = {"reading " + detector->instrument->name(), time};
         }
         spend(slowest);
+        for (const auto& [parameter, value] : step.settings) {
+            if (parameter->role == Role::gate && value == on && !parameter->instrument->is_ideal())
+                spend({"checking " + parameter->name, time_a_command});
+        }
     }
 
     Cost cost_of_analysis(const Step& step) {
