@@ -18,8 +18,8 @@ import yaml
 from benches import LIT
 from flying import FLANK, flying_bench, raster, true_angle, true_x
 from imager import Imager
-from lab import IMAGER, Lab
-from virtual_bench import wait_until
+from lab import IMAGER, PROGRAMS, Lab
+from virtual_bench import VirtualBench, wait_until
 
 SAMPLE = 3e-3  # Of the meter, in seconds.
 
@@ -47,8 +47,23 @@ def describe(name, errors, unit):
     print(f"{name}: at most {max(map(abs, errors)):.3f} {unit}, {rms:.3f} rms")
 
 
+def start(lab, bench):
+    """Over loopback, at the serial links' pace. On a busy computer, a pseudo-terminal holds bytes back for many ms."""
+    virtual, real = (yaml.safe_load(path.read_text()) for path in (lab.folder / "virtual.yaml", bench))
+    for entry in virtual["instruments"].values():
+        entry |= {"tcp": True, "latency": "1 ms"}
+    folder = lab.folder / "emulators"
+    folder.mkdir()
+    emulators = lab.spawn([PROGRAMS / "lightbench-virtual", lab.write("virtual.yaml", virtual), "--folder", folder])
+    assert emulators.stdout.readline() == "ready\n"
+    for name, device in real["devices"].items():
+        device["port"] = VirtualBench(folder).command(f"port {name}")["port"]
+    del real["virtual"]
+    lab.start_daemon(lab.write("bench.yaml", real))
+
+
 def turn(lab):
-    lab.start_daemon(flying_bench(lab, meter={"polarizer": "polarizer"}))
+    start(lab, flying_bench(lab, meter={"polarizer": "polarizer"}))
     sweep = [{"polarizer.angle": {"from": "0 deg", "to": "360 deg", "points": 361, "fly": True}}]
     points = timed(lab, {"set": LIT, "sweep": sweep, "measure": ["meter"]}, travel(360, 10, 10))
     angles = [point["polarizer.angle"] for point in points]
@@ -71,15 +86,13 @@ def scan(lab):
 
 
 def plain_raster(lab):
-    lab.start_daemon(flying_bench(lab))
+    start(lab, flying_bench(lab))
     scan(lab)
 
 
 def slack(lab):
     section = {"sweep": {"stage.x": {"from": "860 um", "to": "1100 um", "points": 121}}, "measure": "meter"}
-    lab.start_daemon(
-        flying_bench(lab, meter={"spot": FLANK, "delay": "1.5 ms"}, emulated={"play": "2 um"}, delay=section)
-    )
+    start(lab, flying_bench(lab, meter={"spot": FLANK, "delay": "1.5 ms"}, emulated={"play": "2 um"}, delay=section))
     print(lab.cli("calibrate", "delay"))
     scan(lab)
 

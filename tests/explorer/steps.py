@@ -213,6 +213,8 @@ class Lab(RuleBasedStateMachine):
     def start_run(self):
         self.tidy_up()
         plan = self.one_of(["long", *lab_files.plans(self.kind), *["bursts"] * 2 * (self.name == "diode")])
+        if plan.endswith("bursts") and self.chance(0.6):
+            self.add(f"virtual {self.one_of(BAD_TRIGGERS)}", may_hurry=False)
         how = "--detach" if self.is_served and self.chance(0.2) else "--json"
         self.type(f"run {plan}.yaml {how}", may_hurry=False)
         self.has_runs, self.is_busy = True, not plan.startswith("short")
