@@ -9,6 +9,7 @@
 #include "common/error.hpp"
 #include "common/metrics.hpp"
 #include "common/parabola.hpp"
+#include "sim/twin/optics/solver.hpp"
 #include "sim/twin/parallel.hpp"
 
 namespace lightbench::calibration {
@@ -47,15 +48,23 @@ Quality Judge::score(const twin::Errors& errors, Length sampling) const {
     if (const auto found = scored_.find({present, sampling}); found != scored_.end()) return found->second;
     if (between_scores_) between_scores_();
     const twin::Design system = twin::with_errors(design_, errors, twin::Mounting::forward);
+    // Moving a part hardly changes how the light meets the reliefs, so all such systems share one pass through them.
+    twin::Design basis = design_;
+    for (const twin::ErrorTerm& term : twin::error_terms(design_, twin::Mounting::forward)) {
+        if ((term.kind == Kind::etch || term.kind == Kind::rounding) && present.contains(term.name))
+            term.parameter().apply(basis, present.at(term.name));
+    }
     // As on a bench, the efficiency counts from the same beam and sensor with the device out.
     const twin::Design bare = twin::without_device(system);
     std::vector<Quality> each(cases_.size());
     twin::parallel_jobs(static_cast<int>(cases_.size()), [&](int index) {
         const auto& [object, wavelength] = cases_[index];
         const twin::Light light{.wavelength = wavelength, .sampling = sampling};
-        const Image image = twin_.simulate(system, object, light);
-        each[index] = {image.shape() == object.shape() ? pcc(image.values(), object.values()).value_or(0) : 0,
-                       sum_of(image.values()) / sum_of(twin_.simulate(bare, object, light).values())};
+        const Field amplitude = twin::amplitude_of(design_.input, object);
+        const Image image = twin_.solver().solve(system, {&amplitude, 1}, light, basis).front().image;
+        if (image.shape() == object.shape()) each[index].pcc = pcc(image.values(), object.values()).value_or(0);
+        if (sampling == Length())
+            each[index].efficiency = sum_of(image.values()) / sum_of(twin_.simulate(bare, object, light).values());
     });
     Quality mean;
     for (const Quality& quality : each) {

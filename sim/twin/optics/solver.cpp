@@ -13,6 +13,10 @@ namespace {
 
 constexpr int most_wavelengths = 255;
 
+/// The size of each cache that outlives a batch. A sweep of objects under three lines goes round 600 MB of kernels and
+/// screens, and would find none of them in a smaller cache.
+DataSize lasting_cache(const TwinOptions& options) { return options.cache_size * 1.75; }
+
 double norm_of(const Image& image) {
     double sum = 0;
     for (const double value : image.values()) sum += value * value;
@@ -70,8 +74,8 @@ double cycles_across_band(const Path& path, const Layout& layout, const Light& l
 Solver::Solver(const TwinOptions& options)
     : options_(options),
       backend_(backend_for(options.processor)),
-      cache_(static_cast<std::size_t>(options.cache_size.si())),
-      transmissions_(backend_, options.cache_size * 2) {}
+      cache_(static_cast<std::size_t>(lasting_cache(options).si())),
+      transmissions_(backend_, lasting_cache(options)) {}
 
 Path Solver::prepared(Path path) {
     check_cells(path, options_.memory_limit);
