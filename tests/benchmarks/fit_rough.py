@@ -11,22 +11,24 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from scipy import fft
 
 ROOT = Path(__file__).resolve().parents[2]
 TWIN, LIGHTBENCH = ROOT / "build/bin/lightbench-twin", ROOT / "build/bin/lightbench"
 IMAGER, IMAGER_2 = ROOT / "examples/designs/imager/imager.yaml", ROOT / "examples/designs/imager-2/design.yaml"
 rough = runpy.run_path(str(ROOT / "tests/sim/twin/rough.py"))
 UNITS = {"rotation": np.radians(1), "tilt": np.radians(1), "etch": 0.01}
-KEY_TERMS = [
-    "layer2.x",
-    "layer2.y",
-    "layer2.rotation",
-    "gap2",
-    "layer1.etch",
-    "layer2.etch",
-    "beam.tilt.x",
-    "beam.tilt.y",
-]
+# How near each key term must come, in micrometres, degrees or per cent.
+LIMITS = {
+    "layer2.x": 0.3,
+    "layer2.y": 0.3,
+    "layer2.rotation": 0.02,
+    "gap2": 2,
+    "layer1.etch": 1,
+    "layer2.etch": 1,
+    "beam.tilt.x": 0.03,
+    "beam.tilt.y": 0.03,
+}
 
 
 class Bench(rough["Bench"]):
@@ -40,7 +42,8 @@ class Bench(rough["Bench"]):
         scene = json.dumps([self.design, self.flaws, picture.tolist(), wavelength, device_in], sort_keys=True)
         kept = self.folder / f"{hashlib.sha256(scene.encode()).hexdigest()[:16]}.npy"
         if not kept.exists():
-            np.save(kept, super().image(picture, wavelength, device_in))
+            with fft.set_workers(-1):
+                np.save(kept, super().image(picture, wavelength, device_in))
         return np.load(kept)
 
 
@@ -79,13 +82,13 @@ def report_fit(folder, raw):
     after = os.times()
     truth = json.loads((folder / "truth.json").read_text())
     terms = {name.removeprefix("forward."): term for name, term in result["errors"].items()}
-    for name in KEY_TERMS:
+    for name, limit in LIMITS.items():
+        if name not in terms:
+            print(f"  {name}: withheld")
+            continue
         unit = next((size for word, size in UNITS.items() if word in name), 1e-6)
-        term = terms.get(name)
-        print(
-            f"  {name}:",
-            f"{(term['value'] - truth[name]) / unit:+.4f} ± {term['margin'] / unit:.3f}" if term else "withheld",
-        )
+        error, margin = (terms[name]["value"] - truth[name]) / unit, terms[name]["margin"] / unit
+        print(f"  {name}: {error:+.4f} ± {margin:.3f}, or {abs(error) / limit:.2f} ± {margin / limit:.2f} of its limit")
     missed = [name for name, term in terms.items() if abs(term["value"] - truth[name]) > term["margin"]]
     print(f"  {len(terms) - len(missed)} of {len(terms)} intervals hold", *missed, sep="; not ")
     held_out = min(capture["pcc"] for capture in result["captures"] if capture["held_out"])

@@ -11,7 +11,7 @@ PIXEL = 1.12e-6
 def scores(lab, name, direction, run=None):
     query = """SELECT score.value FROM results score JOIN results way USING (run, point)
                WHERE way.name = 'direction' AND way.value = ? AND (score.name = ?2 OR score.name LIKE ?2 || '@%')
-                 AND run = coalesce(?3, run)"""
+                 AND run = coalesce(?3, run) ORDER BY run, point, score.name"""
     return np.array([value for (value,) in lab.sql(query, direction, name, run)])
 
 

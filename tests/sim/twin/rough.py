@@ -78,15 +78,23 @@ def in_si(flaws):
 
 def unfolded(quarter, size):
     """A whole spectrum that is even along both axes, from its frequencies that are not negative."""
-    folded = np.minimum(np.arange(size), size - np.arange(size))
-    return quarter[np.ix_(folded, folded)]
+    return np.pad(quarter, (0, size - len(quarter)), "reflect")
+
+
+def phasors(turns):
+    """exp(2 pi j turns), several times as fast as NumPy's complex exponential."""
+    angle = (turns - np.rint(turns)).astype("f4") * np.float32(2 * np.pi)
+    result = np.empty(angle.shape, "c8")
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
 
 
 def slab(size, step, z, wavelength):
     """Transfer function of a short distance, with evanescent waves decaying whichever way it goes."""
     f = fft.rfftfreq(size, step)
-    kz = 2 * np.pi * np.sqrt(wavelength**-2 - f**2 - f[:, None] ** 2 + 0j)
-    return unfolded(np.exp(1j * z * kz.real - abs(z) * kz.imag).astype("c8"), size)
+    squared = wavelength**-2 - f**2 - f[:, None] ** 2
+    turns = z * np.sqrt(abs(squared))
+    return unfolded(np.where(squared > 0, phasors(turns), np.exp(-2 * np.pi * abs(turns.astype("f4")))), size)
 
 
 def centres(size, step):
@@ -98,7 +106,7 @@ def propagate(field, z, wavelength, cover=0.0):
     n = len(field)
     q = np.arange(n + 1) * DX
     r, k = np.sqrt(q**2 + q[:, None] ** 2 + z * z), 2 * np.pi / wavelength
-    quarter = fft.dctn((z / (2 * np.pi * r * r) * (1 / r - 1j * k) * np.exp(1j * k * r) * DX**2).astype("c8"), 1)
+    quarter = fft.dctn((z / (2 * np.pi * r * r) * (1 / r - 1j * k) * DX**2).astype("c8") * phasors(r / wavelength), 1)
     kernel = unfolded(quarter, 2 * n)
     if cover:
         kernel *= slab(2 * n, DX, cover, wavelength / 1.52) * slab(2 * n, DX, -cover / 1.52, wavelength)
@@ -108,7 +116,7 @@ def propagate(field, z, wavelength, cover=0.0):
 
 def shift(field, x, y):
     f = fft.fftfreq(len(field), DX)
-    return fft.ifft2(fft.fft2(field) * np.exp(-2j * np.pi * (x * f + y * f[:, None])).astype("c8"))
+    return fft.ifft2(fft.fft2(field) * phasors(-x * f - y * f[:, None]))
 
 
 def turn(field, angle):
@@ -117,7 +125,7 @@ def turn(field, angle):
         return field
     n = len(field)
     for axis, slope in ((1, -np.tan(angle / 2)), (0, np.sin(angle)), (1, -np.tan(angle / 2))):
-        ramp = np.exp(-2j * np.pi * slope * np.outer(centres(n, DX), fft.fftfreq(n, DX))).astype("c8")
+        ramp = phasors(np.outer(-slope * centres(n, DX), fft.fftfreq(n, DX)))
         field = fft.ifft(fft.fft(field, axis=axis) * (ramp if axis == 1 else ramp.T), axis=axis)
     return field
 
@@ -135,16 +143,16 @@ def resample(field, size):
 def cross(field, height, inside, depth, wavelength, glass, entering, thick):
     """Through one relief, from and to the plane at half its depth. Thick, each point is in its own medium."""
     n = len(field)
-    field, per_height = resample(field, 2 * n) * inside, np.float32(2 * np.pi * (glass - 1) / wavelength)
+    field, per_height = resample(field, 2 * n) * inside, np.float32((glass - 1) / wavelength)
     if not thick:
-        return resample(field * np.exp(1j * per_height * height), n)
+        return resample(field * phasors(per_height * height), n)
     before, after = (wavelength, wavelength / glass) if entering else (wavelength / glass, wavelength)
     slices, size = 15, (2 * n, DX / 2)
     dz = depth / slices
     in_air, in_glass = slab(*size, dz, wavelength), slab(*size, dz, wavelength / glass)
-    field = fft.ifft2(fft.fft2(field) * slab(*size, -depth / 2, before))
+    field = fft.ifft2(fft.fft2(field, overwrite_x=True) * slab(*size, -depth / 2, before), overwrite_x=True)
     whole = np.minimum(np.rint(height / dz), slices)
-    field *= np.exp(1j * per_height * (height - whole * np.float32(dz)))
+    field *= phasors(per_height * (height - whole * np.float32(dz)))
     spectrum, more_in_glass, work = fft.fft2(field), in_glass - in_air, field
     for level in range(slices, 0, -1) if entering else range(1, slices + 1):
         field = fft.ifft2(np.multiply(spectrum, more_in_glass, out=work), overwrite_x=True)

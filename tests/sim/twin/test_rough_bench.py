@@ -96,10 +96,20 @@ def test_noise_alone_is_not_taken_for_a_flaw(design, tmp_path):
     assert set(LIMITS) <= set(result["errors"])
 
 
+def on_the_field(design, flaws, name, nm):
+    """The PCC with the object and the efficiency, for a camera whose pixels are the field's own."""
+    place = {"sensor.x": 0, "sensor.y": 0, "sensor.rotation": 0}
+    bench, picture = rough["Bench"](design, {**flaws, **place}), rough["objects"]()[name]
+    bench.pixels, bench.flaws["sensor.scale"] = len(picture), bench.pitch / rough["PIXEL"] - 1
+    image = bench.image(picture, nm / 1000)
+    return pcc(image, picture), image.sum() / bench.image(picture, nm / 1000, device_in=False).sum()
+
+
 def test_raw_frames_give_the_etch_without_the_quick_models_bias(lab):
     flaws = rough["draw"](1, 0.25)
     (raw := lab.folder / "raw").mkdir()
-    rough["Bench"](rough["small_imager"](lab.folder), flaws).write_raw(raw, 1)
+    design = rough["small_imager"](lab.folder)
+    rough["Bench"](design, flaws).write_raw(raw, 1)
     lab.cli("import", raw)
     result = json.loads(lab.cli("fit", 1, "--json"))
     assert any("relief: slices" in note for note in result["ambiguities"])
@@ -107,7 +117,12 @@ def test_raw_frames_give_the_etch_without_the_quick_models_bias(lab):
         assert result["errors"][name]["value"] == pytest.approx(flaws[name], abs=0.005)
     budget = json.loads(lab.sql("SELECT \"values\" FROM calibrations WHERE kind = 'twin'")[-1][0])
     costs = sum(cost for name, cost in budget.items() if name.startswith("cost.") and name.endswith(".pcc"))
-    assert budget["pcc_design"] - costs == pytest.approx(budget["pcc_capture"], abs=0.02)
-    assert budget["efficiency_capture"] == pytest.approx(budget["efficiency_fitted"], rel=0.05)
+    true_pcc, true_efficiency = on_the_field(design, flaws, *rough["SHOTS"][-1])
+    assert budget["pcc_design"] - costs == pytest.approx(true_pcc, abs=0.02)
+    # A pixel of this field is only three of the camera's, so the mosaic smooths the capture and raises its PCC.
+    assert budget["pcc_fitted"] == pytest.approx(budget["pcc_capture"], abs=0.02)
+    assert budget["efficiency_capture"] == pytest.approx(true_efficiency, rel=0.02)
+    dimming = sum(cost for name, cost in budget.items() if name.startswith("cost.") and name.endswith(".efficiency"))
+    assert budget["efficiency_design"] - dimming == pytest.approx(budget["efficiency_fitted"], rel=0.02)
     lab.cli("report", 2)
-    assert "Error budget" in (lab.data / "report.html").read_text()
+    assert "Error budget" in (lab.data / "report-2.html").read_text()
