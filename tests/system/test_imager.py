@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from imager import LIGHT, Imager, fit_errors, record
+from lab import IMAGER
 from PIL import Image, ImageOps
 
 PIXEL = 1.12e-6
@@ -68,6 +69,7 @@ def test_the_demo(lab):
     assert explained == pytest.approx(budget["pcc_design"] - budget["pcc_capture"], rel=0.1)
     assert budget["pcc_aligned"] - budget["pcc_capture"] == pytest.approx(budget["remedy.stages"], abs=0.015)
     assert "Error budget" in (lab.data / "report.html").read_text()
+    lab.start_daemon(IMAGER / "bench.yaml")  # The virtual bench ended with the demo, and only it knows the truth.
     assert {name for name, (error, _, allowed) in fit_errors(lab, which=0).items() if abs(error) > allowed} == set()
     assert np.degrees(record(lab, "polarizer")["zero"]) == pytest.approx(45 - 1.7, abs=0.1)
     stage = record(lab, "stage")
