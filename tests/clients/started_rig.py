@@ -27,17 +27,20 @@ class Meter(drivers.Meter):
 
 
 class Slide(drivers.PolledAxis):
-    """It never arrives."""
+    """It never arrives, and on the way to the end of its travel it runs the wrong way."""
 
     unit = "mm"
     travel = (0, 10)
+    at = step = 0
 
     def move(self, position):
+        self.step = -0.1 if position == 10 else 0
         if position:
             Path("moving").touch()
 
     def position(self):
-        return 0
+        self.at += self.step * self.is_moving()
+        return self.at
 
     def is_moving(self):
         return Path("moving").exists()

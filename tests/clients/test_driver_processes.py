@@ -93,6 +93,11 @@ def test_a_run_learns_of_a_restart_that_fell_between_its_calls(lab):
             assert run.measure({"x.position": "2 um"})["b.power"].m_as("W") == 3
 
 
+def test_a_polled_axis_that_strays_is_halted(lab):
+    assert "strayed" in lab.refusal("--bench", bench_file(lab), "set", "slide.position", "10 mm")
+    assert not MOVING.exists()
+
+
 @pytest.mark.parametrize("victims", ["daemon", "daemon driver", "daemon guardian keeper"])
 def test_light_and_motion_end_whoever_is_killed(lab, victims):
     lab.start_daemon(bench_file(lab))
