@@ -204,13 +204,14 @@ Task<> PointTaker::confirm_settings(const Step& step, Duration exposure_began) {
 }
 
 bool PointTaker::lacks_dark_level(const std::vector<TimedPoint>& points) const {
-    return plan_.interleaving.dark_every > 0 && std::ranges::any_of(points, [&](const TimedPoint& point) {
-               for (std::size_t index = 0; index < channels_.size(); ++index) {
-                   const std::vector<Frame>& frames = point.readings[index].frames;
-                   if (!frames.empty() && !channels_[index].dark_levels.at(frames.front().exposure)) return true;
-               }
-               return false;
-           });
+    if (plan_.interleaving.dark_every <= 0) return false;
+    return std::ranges::any_of(points, [&](const TimedPoint& point) {
+        for (std::size_t index = 0; index < channels_.size(); ++index) {
+            const std::vector<Frame>& frames = point.readings[index].frames;
+            if (!frames.empty() && !channels_[index].dark_levels.at(frames.front().exposure)) return true;
+        }
+        return false;
+    });
 }
 
 void PointTaker::note_absences(const Step& step) {
