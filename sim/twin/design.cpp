@@ -25,18 +25,40 @@ auto& nth(Entries& stack, int index, std::string_view noun) {
                 fmt::format("It has {} of them, counted from the input", seen));
 }
 
-/// The places in the stack of the first layer, and of the entry after the last.
+/// The places in the stack at which the device begins and ends. With no device, the end lies before the beginning.
 std::pair<int, int> device_span(const Design& design) {
+    if (design.layer_count() == 0 && !design.elements.empty())
+        return {design.elements.front().after, design.elements.back().after};
     const auto& stack = design.stack;
     return {static_cast<int>(std::ranges::find_if(stack, is<Layer>) - stack.begin()),
             static_cast<int>(std::find_if(stack.rbegin(), stack.rend(), is<Layer>).base() - stack.begin())};
 }
 
+auto entry_of(const Design& design, int layer) {
+    return std::ranges::find_if(design.stack,
+                                [&](const auto& each) { return std::get_if<Layer>(&each) == &design.layer(layer); });
+}
+
+Image mirrored_in_x(Image values) {
+    for (int y = 0; y < values.rows(); ++y) std::reverse(values.row(y), values.row(y) + values.columns());
+    return values;
+}
+
+void turn_elements(std::vector<Element>& elements, int first, int end) {
+    const std::span inner(std::ranges::lower_bound(elements, first, {}, &Element::after),
+                          std::ranges::upper_bound(elements, end, {}, &Element::after));
+    std::ranges::reverse(inner);
+    for (Element& element : inner) {
+        element.after = first + end - element.after;
+        element.offset.x = -element.offset.x;
+        for (Relief* part : {&element.real, &element.imaginary}) *part = Relief(mirrored_in_x(part->values()));
+    }
+}
+
 /// The gaps just before and after a layer, or null where there is none.
 std::pair<const Gap*, const Gap*> gaps_beside(const Design& design, int layer) {
     const auto& stack = design.stack;
-    const auto entry = std::ranges::find_if(
-        stack, [&](const auto& each) { return std::get_if<Layer>(&each) == &design.layer(layer); });
+    const auto entry = entry_of(design, layer);
     return {entry == stack.begin() ? nullptr : std::get_if<Gap>(&entry[-1]),
             entry + 1 == stack.end() ? nullptr : std::get_if<Gap>(&entry[1])};
 }
@@ -66,7 +88,12 @@ const Gap& Design::gap(int index) const { return nth<Gap>(stack, index, "gap"); 
 
 bool Design::stands_alone(int layer) const {
     const auto [before, after] = gaps_beside(*this, layer);
-    return before != nullptr && after != nullptr && before->length != Length() && after->length != Length();
+    const auto place = entry_of(*this, layer) - stack.begin();
+    const auto pins_it = [&](const Element& element) {
+        return !element.is_round() && (element.after == place || element.after == place + 1);
+    };
+    return before != nullptr && after != nullptr && before->length != Length() && after->length != Length() &&
+           std::ranges::none_of(elements, pins_it);
 }
 
 Layer::Facing Design::facing(int layer) const {
@@ -78,8 +105,10 @@ Layer::Facing Design::facing(int layer) const {
 
 Design turned_round(const Design& design) {
     Design turned = design;
-    if (turned.layer_count() == 0) return turned;
+    if (turned.layer_count() == 0 && turned.elements.empty()) return turned;
     const auto [first, end] = device_span(design);
+    turn_elements(turned.elements, first, end);
+    if (first == end) return turned;
     std::reverse(turned.stack.begin() + first, turned.stack.begin() + end);
     const auto inner_begin = std::ranges::upper_bound(turned.plates, first, {}, &Plate::after);
     const std::span inner(inner_begin, std::ranges::lower_bound(turned.plates, end, {}, &Plate::after));
@@ -90,8 +119,7 @@ Design turned_round(const Design& design) {
     }
     for (int index = 0; index < turned.layer_count(); ++index) {
         Layer& layer = turned.layer(index);
-        Image mirrored = layer.relief.values();
-        for (int y = 0; y < mirrored.rows(); ++y) std::reverse(mirrored.row(y), mirrored.row(y) + mirrored.columns());
+        Image mirrored = mirrored_in_x(layer.relief.values());
         // In a mirror, each fin is turned the other way.
         if (layer.conversion) std::ranges::transform(mirrored.values(), mirrored.data(), std::negate());
         layer.relief = Relief(std::move(mirrored));
@@ -106,12 +134,21 @@ Design turned_round(const Design& design) {
 }
 
 Design without_device(const Design& design) {
-    Gap air;
-    for (int index = 0; index < design.gap_count(); ++index) air.length += design.gap(index).length;
     Design bare = design;
-    bare.stack = {air};
+    bare.stack = {Gap()};
     bare.plates.clear();
+    bare.elements.clear();
     const auto [first, end] = device_span(design);
+    for (int place = 0; place <= std::ssize(design.stack); ++place) {
+        for (Element element : design.elements) {
+            if (element.after != place || (place >= first && place <= end)) continue;
+            element.after = static_cast<int>(bare.stack.size());
+            bare.elements.push_back(element);
+            bare.stack.emplace_back(Gap());
+        }
+        const auto* gap = place < std::ssize(design.stack) ? std::get_if<Gap>(&design.stack[place]) : nullptr;
+        if (gap != nullptr) std::get<Gap>(bare.stack.back()).length += gap->length;
+    }
     for (Plate plate : design.plates) {
         if (plate.after > first && plate.after < end) continue;
         plate.after = 0;

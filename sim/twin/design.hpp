@@ -124,6 +124,36 @@ struct Gap {
     bool operator==(const Gap&) const = default;
 };
 
+/// A piece of ordinary optics. It has no thickness, and unlike a layer it is neither trained nor fitted.
+struct Element {
+    enum class Kind { aperture, lens, mask };
+
+    Kind kind = Kind::aperture;
+    int after = 0;  ///< How many entries of the stack come before it.
+    Offset offset;
+    Length diameter;  ///< Zero for a rectangular aperture, a lens with no rim, and a mask.
+    Length width;     ///< Of a rectangular aperture, along x.
+    Length height;
+    Length focal_length;  ///< In air, and the same at every wavelength.
+    Length pitch;         ///< Of a mask's pixels.
+    Relief real;          ///< A mask multiplies the amplitude by real + j imaginary.
+    Relief imaginary;
+
+    /// Whether turning it about its centre changes nothing.
+    bool is_round() const { return kind == Kind::lens || diameter > Length(); }
+
+    bool operator==(const Element&) const = default;
+};
+
+/// A microscope that images the end of the stack onto the sensor, upright and free of aberration. Every length of the
+/// output plane is then one on the sensor.
+struct Microscope {
+    double numerical_aperture = 1;
+    double magnification = 1;
+
+    bool operator==(const Microscope&) const = default;
+};
+
 /// A square of the output plane, whose light votes for one class.
 struct Region {
     std::string name;
@@ -144,7 +174,10 @@ struct Design {
     std::vector<Region> regions;               ///< Of a classifier, in the order of its labels.
     Illumination illumination;
     ReliefOptics relief_model = ReliefOptics::thick;
+    std::vector<Element> elements;  ///< From the input to the output.
+    std::optional<Microscope> objective;
 
+    double magnification() const { return objective ? objective->magnification : 1; }
     int layer_count() const;
     int gap_count() const;
     /// Layers and gaps are each counted from 0, starting at the input.
@@ -152,7 +185,7 @@ struct Design {
     const Layer& layer(int index) const;
     Gap& gap(int index);
     const Gap& gap(int index) const;
-    /// Whether a layer has a gap on each side.
+    /// Whether a layer has a gap on each side, and touches only round elements.
     bool stands_alone(int layer) const;
     /// As the layer says; otherwise towards its one gap of air, or else towards the output.
     Layer::Facing facing(int layer) const;
@@ -170,9 +203,12 @@ void save_design(const Design& design, const std::filesystem::path& path);
 
 /// The device turned 180 degrees about y, between an object and a sensor that stay: its layers are swapped and
 /// mirrored in x, and the gaps before the first layer and after the last are unchanged.
+///
+/// The device reaches from the first layer to the last, with the elements that touch them. In a design with no
+/// layer, it reaches from the first element to the last.
 Design turned_round(const Design& design);
 
-/// The device taken out: air over the same distance. Plates before its first layer and after its last stay.
+/// The device taken out: air over the same distance. The plates and elements outside it stay.
 Design without_device(const Design& design);
 
 }  // namespace lightbench::twin

@@ -10,6 +10,7 @@
 #include "common/yaml.hpp"
 #include "sim/twin/design.hpp"
 #include "sim/twin/design_parts.hpp"
+#include "sim/twin/element_file.hpp"
 #include "sim/twin/slab/slab_file.hpp"
 
 namespace lightbench::twin {
@@ -20,22 +21,9 @@ const std::vector<std::string> sides{"input", "output"};
 constexpr int most_pixels = 16384;
 constexpr int most_entries = 200;
 
-Length positive_length(const yaml::Node& node) {
-    const auto length = node.as<Length>();
-    if (length <= Length()) node.fail(fmt::format("{} is not above zero", node.text()), "Give a positive length");
-    return length;
-}
-
 Shape read_pixels(const yaml::Node& node) {
     const auto counts = node.items(2);
     return {static_cast<int>(counts[0].integer(1, most_pixels)), static_cast<int>(counts[1].integer(1, most_pixels))};
-}
-
-Offset read_offset(const yaml::Node& plane) {
-    const auto node = plane.find("offset");
-    if (!node) return {};
-    const auto parts = node->items(2);
-    return {parts[0].as<Length>(), parts[1].as<Length>()};
 }
 
 /// Zero where it is left out.
@@ -123,7 +111,7 @@ Layer read_layer(const yaml::Node& node) {
 }
 
 std::variant<Gap, Layer> read_entry(const yaml::Node& node) {
-    node.allow_keys({"gap", "medium", "layer", "polarizer", "wave_plate"});
+    node.allow_keys({"gap", "medium", "layer", "polarizer", "wave_plate", "aperture", "lens", "mask"});
     if (const auto layer = node.find("layer")) {
         if (node.entries().size() > 1) {
             node.fail("a layer shares its entry with a gap or a medium",
@@ -155,18 +143,14 @@ void read_stack(const std::vector<yaml::Node>& entries, Design& design) {
             design.plates.push_back(*plate);
             continue;
         }
+        if (const auto element = read_element(entry, static_cast<int>(design.stack.size()))) {
+            design.elements.push_back(*element);
+            count(2 * element->real.values().size(), entry);
+            continue;
+        }
         const auto* layer = std::get_if<Layer>(&design.stack.emplace_back(read_entry(entry)));
         if (layer != nullptr && !flat_of(entry)) count(layer->relief.values().size(), entry);
     }
-}
-
-/// Units that scripts can count on, whatever the size.
-std::string written(Length length, Length unit = 1_um) {
-    return fmt::format("{:.10g} {}", length / unit, unit == 1_um ? "um" : "nm");
-}
-
-std::string offset_entry(const Offset& offset) {
-    return offset == Offset() ? "" : fmt::format(", offset: [{}, {}]", written(offset.x), written(offset.y));
 }
 
 /// Nothing where it is zero.
@@ -207,12 +191,6 @@ std::pair<std::string, std::string> encoded(const Layer& layer) {
     return {"png", encode_png(levels, std::ranges::max(levels.values()) > 255 ? 16 : 8)};
 }
 
-std::string yaml_quoted(std::string_view name) {
-    std::string text = "'";
-    for (const char letter : name) text.append(letter == '\'' ? 2 : 1, letter);
-    return text + "'";
-}
-
 }  // namespace
 
 std::vector<std::string> relief_names() { return {"thick", "thin", "slices"}; }
@@ -242,10 +220,13 @@ Design load_design(const File& file) {
     bool polarizes = !design.plates.empty();
     for (int index = 0; index < design.layer_count(); ++index) polarizes = polarizes || design.layer(index).conversion;
     if (is_slab && polarizes) root["stack"].fail("a slab has no plates or geometric layers", "Remove them");
+    if (is_slab && !design.elements.empty())
+        root["stack"].fail("a slab has no apertures, lenses or masks", "Remove them");
     if (polarizes || input.find("polarization")) design.polarization = read_polarization(input["polarization"]);
 
     const auto output = root["output"];
-    if (!is_slab) output.allow_keys({"pixels", "pitch", "offset", "rotation", "cover", "blur", "background"});
+    if (!is_slab)
+        output.allow_keys({"pixels", "pitch", "offset", "rotation", "cover", "blur", "background", "objective"});
     design.output = {read_pixels(output["pixels"]),
                      positive_length(output["pitch"]),
                      read_offset(output),
@@ -254,13 +235,15 @@ Design load_design(const File& file) {
                      read_amount<Length>(output, "blur"),
                      read_amount<Fraction>(output, "background")};
     if (is_slab) design.slab = read_slab(root, design);
+    if (const auto objective = output.find("objective")) design.objective = read_microscope(*objective);
     if (const auto regions = root.find("regions")) design.regions = read_regions(*regions, design.output);
     return design;
 }
 
 FileSet::Contents design_files(const Design& design, const std::string& stem) {
     FileSet::Contents files;
-    const auto& [input, stack, output, slab, polarization, plates, regions, illumination, relief_model] = design;
+    const auto& [input, stack, output, slab, polarization, plates, regions, illumination, relief_model, elements,
+                 objective] = design;
     const auto waist = [&](Length Slab::* which) {
         return design.slab ? ", waist: " + written(*design.slab.*which) : "";
     };
@@ -274,9 +257,11 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
                            illumination_line(illumination)),
         plane_entries(input.pixels, input.pitch, input.offset) + waist(&Slab::input_waist),
         encodings[static_cast<int>(input.encodes)], polarization ? ", polarization: " + text_of(*polarization) : "",
-        stack.empty() && plates.empty() ? " []" : "");
+        stack.empty() && plates.empty() && elements.empty() ? " []" : "");
     int written_entries = 0;
+    int layers = 0;
     for (const auto& entry : stack) {
+        text += element_lines(design, written_entries, stem, files);
         text += plate_lines(design, written_entries++);
         if (const auto* gap = std::get_if<Gap>(&entry)) {
             text += fmt::format("  - {{gap: {}{}}}\n", written(gap->length),
@@ -285,7 +270,7 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
         }
         const auto& layer = std::get<Layer>(entry);
         auto [extension, bytes] = encoded(layer);
-        const auto name = fmt::format("{}-layer{}.{}", stem, files.size() + 1, extension);
+        const auto name = fmt::format("{}-layer{}.{}", stem, ++layers, extension);
         files[name] = std::move(bytes);
         const bool etched = layer.kind == Layer::Kind::levels;
         text += fmt::format(
@@ -296,11 +281,11 @@ FileSet::Contents design_files(const Design& design, const std::string& stem) {
             offset_entry(layer.offset) + entry_for("rotation", layer.rotation) + entry_for("rounding", layer.rounding) +
                 (layer.facing ? ", facing: " + sides[static_cast<int>(*layer.facing)] : ""));
     }
-    text += plate_lines(design, written_entries);
-    text += fmt::format("output: {{{}{}}}\n",
-                        plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
-                        entry_for("rotation", output.rotation) + entry_for("cover", output.cover) +
-                            entry_for("blur", output.blur) + entry_for("background", output.background));
+    text += element_lines(design, written_entries, stem, files) + plate_lines(design, written_entries);
+    text += fmt::format(
+        "output: {{{}{}}}\n", plane_entries(output.pixels, output.pitch, output.offset) + waist(&Slab::output_waist),
+        entry_for("rotation", output.rotation) + entry_for("cover", output.cover) + entry_for("blur", output.blur) +
+            entry_for("background", output.background) + objective_entry(design));
     files[stem + ".yaml"] = text + region_lines(design);
     return files;
 }

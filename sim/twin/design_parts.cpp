@@ -17,6 +17,19 @@ void check_class_name(const std::string& name, const yaml::Node& node) {
 
 }  // namespace
 
+Length positive_length(const yaml::Node& node) {
+    const auto length = node.as<Length>();
+    if (length <= Length()) node.fail(fmt::format("{} is not above zero", node.text()), "Give a positive length");
+    return length;
+}
+
+Offset read_offset(const yaml::Node& plane) {
+    const auto node = plane.find("offset");
+    if (!node) return {};
+    const auto parts = node->items(2);
+    return {parts[0].as<Length>(), parts[1].as<Length>()};
+}
+
 Material read_material(const yaml::Node& node) {
     return node.blame([&] { return Material::named(node.text()); });
 }
@@ -76,6 +89,20 @@ std::vector<Region> read_regions(const yaml::Node& node, const OutputPlane& outp
         regions.push_back(region);
     }
     return regions;
+}
+
+std::string written(Length length, Length unit) {
+    return fmt::format("{:.10g} {}", length / unit, unit == 1_um ? "um" : "nm");
+}
+
+std::string offset_entry(const Offset& offset) {
+    return offset == Offset() ? "" : fmt::format(", offset: [{}, {}]", written(offset.x), written(offset.y));
+}
+
+std::string yaml_quoted(std::string_view name) {
+    std::string text = "'";
+    for (const char letter : name) text.append(letter == '\'' ? 2 : 1, letter);
+    return text + "'";
 }
 
 std::string text_of(const Polarization& polarization) {

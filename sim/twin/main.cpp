@@ -113,11 +113,13 @@ private:
         auto& app = add_command("simulate", "Predict the image that a design gives", simulate_);
         app.add_option("design", simulate_.design, "The design file")->required();
         add_relief(app, simulate_.relief);
-        app.add_option("--input", simulate_.input, "One image or a stack, such as NPY, MAT, PNG or TIFF")->required();
+        app.add_option("--input", simulate_.input,
+                       "One image or a stack, such as NPY, MAT, PNG or TIFF. Without it, all white");
         app.add_option("--out", simulate_.out, "The NPY file to write")->required();
         add_quantity(app, "--wavelength", simulate_.light.wavelength, "In vacuum, such as 525nm")->required();
         add_quantity(app, "--bandwidth", simulate_.light.bandwidth, "The full width of a flat band");
         add_quantity(app, "--sampling", simulate_.light.sampling, "The finest grid to use: quicker, and unchecked");
+        app.add_flag("--field", simulate_.field, "Write the complex amplitude in place of the intensity");
         app.add_flag_callback(
             "--backward", [this] { simulate_.light.direction = Direction::backward; },
             "Object and sensor change sides");

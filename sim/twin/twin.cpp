@@ -24,9 +24,12 @@ std::string_view name_of(Direction direction) { return direction == Direction::f
 Design at_distance(Design design, Length distance, Direction direction) {
     auto& stack = design.stack;
     const bool forward = direction == Direction::forward;
-    if (stack.empty() || !std::holds_alternative<Gap>(forward ? stack.back() : stack.front())) {
+    const int last_place = forward ? static_cast<int>(stack.size()) : 0;
+    if (stack.empty() || std::ranges::count(design.elements, last_place, &Element::after) > 0 ||
+        !std::holds_alternative<Gap>(forward ? stack.back() : stack.front())) {
         stack.emplace(forward ? stack.end() : stack.begin(), Gap());
         for (Plate& plate : design.plates) plate.after += forward ? 0 : 1;
+        for (Element& element : design.elements) element.after += forward ? 0 : 1;
     }
     std::get<Gap>(forward ? stack.back() : stack.front()).length = distance;
     return design;
@@ -75,11 +78,16 @@ std::vector<Image> Twin::simulate_amplitudes(const Design& design, std::span<con
     for (const Field& amplitude : amplitudes) check_shape(design.input, amplitude.shape());
     std::vector<Image> images;
     for (auto& solution : solver_->solve(design, amplitudes, light)) {
-        // Interpolation leaves ripples round zero in the dark.
-        for (float& value : solution.image.values()) value = std::max(value, 0.0F);
+        clip_ripples(solution.image);
         images.push_back(std::move(solution.image));
     }
     return images;
+}
+
+std::vector<Field> Twin::simulate_fields(const Design& design, std::span<const Field> amplitudes,
+                                         const Light& light) const {
+    for (const Field& amplitude : amplitudes) check_shape(design.input, amplitude.shape());
+    return solver_->fields(design, amplitudes, light);
 }
 
 std::string Twin::processor_name() const { return solver_->backend().name(); }

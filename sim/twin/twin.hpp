@@ -59,6 +59,11 @@ public:
     std::vector<Image> simulate_amplitudes(const Design& design, std::span<const Field> amplitudes,
                                            const Light& light) const;
 
+    /// The complex amplitude at the centre of each output pixel. Refuses light that has no one field: a band, or two
+    /// polarizations.
+    std::vector<Field> simulate_fields(const Design& design, std::span<const Field> amplitudes,
+                                       const Light& light) const;
+
     /// "cpu", or the GPU's name.
     std::string processor_name() const;
 

@@ -8,7 +8,9 @@ AxisGeometry::AxisGeometry(const Outline& outline, int axis)
     : outline_(outline),
       axis_(axis),
       sensor_(outline.spaces.size()),
-      rays_(outline.spaces.begin(), outline.spaces.end()) {}
+      rays_(outline.spaces.begin(), outline.spaces.end()) {
+    rays_.back() = Rays(outline.spaces.back(), outline.pupil);
+}
 
 double AxisGeometry::needed_density(std::size_t plane) const {
     const auto [centre, half_width] = aperture(plane);
@@ -21,7 +23,7 @@ double AxisGeometry::needed_density(std::size_t plane) const {
         const double out = plane < sensor_ ? rays_between(plane, position, plane + 1).width() : 0;
         before = std::max(before, in);
         after = std::max(after, out);
-        both = std::max(both, in + out);
+        both = std::max(both, in + out + deflection(plane, position).width());
     };
     for (int step = -16; step <= 16; ++step) look_at(centre + half_width * step / 16);
     double blur = 0;
@@ -31,6 +33,9 @@ double AxisGeometry::needed_density(std::size_t plane) const {
         const std::size_t space = std::min(plane, other);
         blur += (zones_of_margin(space) - 1) / rays_[space].zone(0) / 1.5;
     }
+    // Interpolation takes a lens's frequency for steady over its taps, which must therefore lie within a few zones.
+    for (const Lens& lens : outline_.lenses[plane])
+        blur += 5 / std::sqrt(outline_.wavelength * std::abs(lens.focal_length));
     if (plane == sensor_) {
         // Intensity has twice the field's band. Pixels wider than its finest fringes hardly see those.
         return both * (outline_.output_pitch * both > 1 ? 1.7 : 2.5) + 3 * blur;
@@ -52,8 +57,9 @@ void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
         const double position = centre + std::clamp(grid.first() + sample * grid.spacing, -half_width, half_width);
         // The samples of a sliced plane stand for the light that leaves it, and multiply nothing.
         const Range in = outline_.sliced[plane] ? Range() : arriving(plane, position);
-        const Range out = rays_between(plane, position, plane + 1);
-        const Range band{in.low + out.low, in.high + out.high};
+        const Range out = plane < sensor_ ? rays_between(plane, position, plane + 1) : Range();
+        const Range added = deflection(plane, position);
+        const Range band{in.low + out.low + added.low, in.high + out.high + added.high};
         const double play = std::max(0.0, 0.2 * density - band.width() / 2);
         const double middle = (band.low + band.high) / 2;
         double carrier = std::clamp(0.0, middle - play, middle + play);
@@ -62,6 +68,22 @@ void AxisGeometry::set_carriers(std::size_t plane, Grid& grid) const {
         }
         grid.carriers[sample] = carrier;
     }
+}
+
+AxisGeometry::Range AxisGeometry::deflection(std::size_t plane, double position) const {
+    Range sum;
+    for (const Lens& lens : outline_.lenses[plane]) {
+        const double along = position - aperture(plane).centre - lens.centre[axis_];
+        const auto at = [&](double across) {
+            return -along / std::copysign(std::hypot(along, across, lens.focal_length), lens.focal_length) /
+                   outline_.wavelength;
+        };
+        const double aside = std::abs(lens.centre[1 - axis_]);
+        const double half_width = outline_.planes[plane][1 - axis_].half_width;
+        const auto [low, high] = std::minmax({at(std::max(0.0, aside - half_width)), at(aside + half_width)});
+        sum = {sum.low + low, sum.high + high};
+    }
+    return sum;
 }
 
 AxisGeometry::Range AxisGeometry::arriving(std::size_t plane, double position) const {

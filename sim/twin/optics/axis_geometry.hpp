@@ -21,6 +21,10 @@ struct Outline {
     std::vector<double> turns;  ///< By plane: the sine of its turn from the one before, or a little more.
     std::vector<bool> sliced;   ///< By plane, as `Path::is_sliced`.
     double most_density;
+    double wavelength;
+    std::vector<std::vector<Lens>> lenses;  ///< By plane.
+    std::vector<PerAxis<Taper>> tapers;     ///< By plane.
+    double pupil = HUGE_VAL;                ///< As in `Layout`.
 };
 
 /// The rays between the planes, seen along one axis.
@@ -59,6 +63,8 @@ private:
 
     /// The frequencies, at `position` on `plane`, of the rays to or from a neighbouring plane.
     Range rays_between(std::size_t plane, double position, std::size_t other) const;
+    /// Those that the plane's lenses add.
+    Range deflection(std::size_t plane, double position) const;
     /// Those of the light that arrives there, on the plane's own axes.
     Range arriving(std::size_t plane, double position) const;
     double steepest_arriving(std::size_t plane) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/twin/optics/elements.hpp"
 #include "sim/twin/optics/rays.hpp"
 #include "sim/twin/optics/solver.hpp"
 
@@ -52,6 +53,7 @@ Key key_for(const Path& path) {
     for (const Space& space : std::span(path.spaces).first(path.screens.size() - 1)) key.add(space);
     for (const Screen& screen : path.screens) {
         key.add(screen.turn);
+        add_elements_to_key(key, path, screen);
         for (const Cells& cells : screen.cells) key.add(cells.centre, cells.half_width());
         for (const Sheet& sheet : screen.sheets) {
             if (sheet.layer != Sheet::input) key.add(sheet.layer, Transmissions::fingerprint(path, sheet.layer));
@@ -69,7 +71,7 @@ std::vector<Incidence> traced(const Path& path, Solver& solver) {
     std::vector<Incidence> found(path.design.layer_count());
     for (std::size_t screen = 0; screen < path.spaces.size(); ++screen) {
         Incidence incidence{{rounded(std::sin(beam.tilt_y.si())), rounded(std::sin(beam.tilt_x.si()))}};
-        if (screen > 0) {
+        if (screen > 0 && !path.screens[screen].sheets.empty()) {
             const Field field = downloaded(solver.backend(), trace.arriving[screen - 1][0]);
             const PerAxis<Cells>& cells = path.screens[screen].cells;
             const auto apart = [&](int axis) {

@@ -59,6 +59,23 @@ void add_integral(const Grid& grid, double start, double end, double scale, cons
     }
 }
 
+/// The samples that give a function's value at one position, with its carrier.
+struct Stencil {
+    Stencil(const Grid& grid, double position) {
+        const double at =
+            std::clamp((position - grid.first()) / grid.spacing, Grid::taps - 1.0, grid.count - Grid::taps - 1e-6);
+        first = static_cast<int>(at) + 1 - Grid::taps;
+        const double carrier = grid.carriers.empty() ? 0 : grid.carriers[static_cast<int>(at)] * grid.spacing;
+        const Taps taps = interpolation_weights(at - std::floor(at));
+        const std::complex<double> turn = std::polar(1.0, -2 * pi * carrier);
+        std::complex<double> wave = std::polar(1.0, 2 * pi * carrier * (at - first));
+        for (int tap = 0; tap < 2 * Grid::taps; ++tap, wave *= turn) weights[tap] = Complex(wave) * taps[tap];
+    }
+
+    int first;
+    std::array<Complex, 2 * Grid::taps> weights;
+};
+
 /// Moves each row so that it is read `slope` samples further on than the row before. `to` may be `from`.
 template <class T>
 void shear(const Buffer<T>& from, const Buffer<T>& to, double slope) {
@@ -194,6 +211,26 @@ Buffer<T> on_turned_axes(Backend& backend, const Buffer<T>& values, const PerAxi
 
 template Buffer<float> on_turned_axes(Backend&, const Buffer<float>&, const PerAxis<Grid>&, Angle);
 template Buffer<Complex> on_turned_axes(Backend&, const Buffer<Complex>&, const PerAxis<Grid>&, Angle);
+
+Field values_at_pixels(const Field& samples, const PerAxis<Grid>& grids, Shape pixels, double pitch, Angle turn) {
+    Field values(pixels);
+    const std::complex<double> step = std::polar(pitch, turn.si());
+    parallel_ranges(pixels.rows, 4 * Grid::taps * Grid::taps * pixels.columns, [&](int begin, int end) {
+        for (int y = begin; y < end; ++y) {
+            for (int x = 0; x < pixels.columns; ++x) {
+                const auto place = step * std::complex(x - (pixels.columns - 1) / 2.0, y - (pixels.rows - 1) / 2.0);
+                const Stencil down(grids[y_axis], place.imag());
+                const Stencil across(grids[x_axis], place.real());
+                for (int tap = 0; tap < 2 * Grid::taps; ++tap) {
+                    values(y, x) +=
+                        down.weights[tap] * std::inner_product(across.weights.begin(), across.weights.end(),
+                                                               samples.row(down.first + tap) + across.first, Complex());
+                }
+            }
+        }
+    });
+    return values;
+}
 
 std::vector<QuadraturePoint> gauss_legendre(int count) {
     std::vector<QuadraturePoint> rule;

@@ -45,6 +45,10 @@ Band<float> blurred(const Band<float>& band, double deviation);
 template <class T>
 Buffer<T> on_turned_axes(Backend& backend, const Buffer<T>& values, const PerAxis<Grid>& grids, Angle angle);
 
+/// The function that `samples` stand for, at the centres of pixels that have the grids' middle and are turned from
+/// them.
+Field values_at_pixels(const Field& samples, const PerAxis<Grid>& grids, Shape pixels, double pitch, Angle turn);
+
 /// A point of a rule for the mean over -1 to 1.
 struct QuadraturePoint {
     double position;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sim/twin/optics/axis_geometry.hpp"
+#include "sim/twin/optics/lit_widths.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -64,7 +65,8 @@ public:
         for (std::size_t plane = 0; plane <= sensor_; ++plane) {
             const double spacing = coarseness[plane] / finest;
             const double count = std::ceil(2 * aperture(plane).half_width / spacing) + 2 * guard(plane);
-            layout.grids[plane][axis_] = {static_cast<int>(std::min(count, most_samples)), spacing};
+            layout.grids[plane][axis_] = {
+                static_cast<int>(std::min(count, most_samples)), spacing, {}, outline_.tapers[plane][axis_]};
         }
         for (std::size_t space = 0; space < sensor_; ++space) {
             const Reach& reach = reaches[space];
@@ -110,11 +112,14 @@ private:
         constexpr double steepest_slope = 40;
         const Rays& rays = rays_[space];
         Reach reach{.farthest = farthest(space), .band_limit = cut_short ? outline_.most_density / 2 : HUGE_VAL};
-        reach.carried = std::min(
-            {reach.farthest, steepest_slope * rays.length(), rays.travel(std::numbers::sqrt2 * reach.band_limit)});
+        const bool has_pupil = space + 1 == sensor_ && std::isfinite(outline_.pupil);
+        reach.carried = std::min({has_pupil ? rays.travel(outline_.pupil) : reach.farthest,
+                                  steepest_slope * rays.length(), rays.travel(std::numbers::sqrt2 * reach.band_limit)});
         reach.zone = rays.zone(reach.carried);
         const double zones = std::max(zones_of_margin(space) - 0.5, std::min(8.0, 0.08 * reach.farthest / reach.zone));
         reach.margin = std::max(zones * reach.zone, (rays.are_geometric() ? 32 : 200) * spacing);
+        // The rings of an objective fade slowly, and must not wrap round.
+        if (has_pupil) reach.margin = std::max(reach.margin, reach.farthest + reach.carried);
         const auto grid_width = [&](std::size_t plane) {
             return 2 * (aperture(plane).half_width + (guard(plane) + 1) * spacing);
         };
@@ -153,7 +158,7 @@ Layout layout_for(const Outline& outline) {
 
     for (const bool on_input_pixels : {true, false}) {
         if (on_input_pixels && outline.input_pitch == 0) continue;
-        Layout layout{.on_input_pixels = on_input_pixels};
+        Layout layout{.pupil = outline.pupil, .on_input_pixels = on_input_pixels};
         layout.grids.resize(sensor + 1);
         layout.crossings.resize(sensor);
         if (!planners[y_axis].plan(needed[y_axis], on_input_pixels, layout) ||
@@ -161,11 +166,18 @@ Layout layout_for(const Outline& outline) {
             continue;
         }
         layout.memory = memory_for(layout);
+        layout.sensor_field = layout.grids.back();
         for (const int axis : {y_axis, x_axis}) {
             for (std::size_t plane = on_input_pixels ? 1 : 0; plane <= sensor; ++plane) {
                 layout.full_density = std::max(layout.full_density, needed[axis][plane]);
-                if (plane < sensor && needed[axis][plane] <= outline.most_density && layout.memory < 1e12) {
-                    planners[axis].set_carriers(plane, layout.grids[plane][axis]);
+                if (needed[axis][plane] <= outline.most_density && layout.memory < 1e12) {
+                    planners[axis].set_carriers(plane,
+                                                plane < sensor ? layout.grids[plane][axis] : layout.sensor_field[axis]);
+                }
+                for (const Lens& lens : outline.lenses[plane]) {
+                    const double radius = outline.planes[plane][axis].half_width + std::abs(lens.centre[axis]);
+                    layout.lag +=
+                        (std::hypot(radius, lens.focal_length) - std::abs(lens.focal_length)) / outline.wavelength;
                 }
             }
         }
@@ -205,10 +217,13 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
     const double beam = beam_band(path);
     Outline outline{.spaces = path.spaces,
                     .input_pixels = {static_cast<double>(input.pixels.rows), static_cast<double>(input.pixels.columns)},
-                    .input_pitch = path.screens[0].sheets.size() == 1 && beam == 0 ? input.pitch.si() : 0,
+                    .input_pitch = path.screens[0].is_one_sheet() && path.screens[0].lenses.empty() && beam == 0
+                                       ? input.pitch.si()
+                                       : 0,
                     .beam_band = beam,
-                    .output_pitch = path.design.output.pitch.si(),
-                    .most_density = most_density};
+                    .output_pitch = path.pixel_pitch,
+                    .most_density = most_density,
+                    .wavelength = path.wavelength.si()};
     Key key("layout", outline.input_pixels, outline.input_pitch, beam, outline.output_pitch, most_density);
 
     // Positions count only to a fraction of a zone, so a plane that moves a little keeps its layout and all it caches.
@@ -217,9 +232,9 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
         precision = std::min(precision, Rays(space).zone(0) / 4);
         key.add(space);
     }
-    const auto add_plane = [&](const PerAxis<Cells>& cells, Angle angle, Length blur, bool sliced) {
+    const auto add_plane = [&](const PerAxis<Cells>& cells, Angle angle, double blur, bool sliced) {
         const double turn = std::ceil(std::abs(std::sin(angle.si())) * 200) / 200;
-        const double fringe = std::ceil(3 * blur.si() / precision) * precision;
+        const double fringe = std::ceil(3 * blur / precision) * precision;
         auto& plane = outline.planes.emplace_back();
         for (const int axis : {y_axis, x_axis}) {
             plane[axis] = {std::round(cells[axis].centre / precision) * precision + 0.0,
@@ -231,10 +246,24 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
     };
     for (std::size_t screen = 0; screen < path.screens.size(); ++screen)
         add_plane(path.screens[screen].cells, path.screens[screen].turn, {}, path.is_sliced(screen));
-    add_plane(path.pixels, path.sensor_turn, path.design.output.blur, false);
+    add_plane(path.pixels, path.sensor_turn, path.blur, false);
+    outline.tapers.resize(outline.planes.size());
+    outline.lenses.resize(outline.planes.size());
+    for (std::size_t screen = 0; screen < path.screens.size(); ++screen) {
+        key.add(path.screens[screen].is_clear());
+        for (Lens lens : path.screens[screen].lenses) {
+            for (double& position : lens.centre) position = std::round(position / precision) * precision + 0.0;
+            outline.lenses[screen].push_back(lens);
+            key.add(screen, lens, path.wavelength);
+        }
+    }
+    if (path.design.objective) key.add(*path.design.objective, path.wavelength);
     constexpr std::size_t generous_bytes_per_plane = 1 << 17;
-    return cached(cache, key, outline.planes.size() * generous_bytes_per_plane,
-                  [&] { return std::make_shared<const Layout>(layout_for(outline)); });
+    return cached(cache, key, outline.planes.size() * generous_bytes_per_plane, [&] {
+        narrow_to_light(path, outline);
+        outline.pupil = pupil_that_matters(path, outline);
+        return std::make_shared<const Layout>(layout_for(outline));
+    });
 }
 
 }  // namespace lightbench::twin

@@ -5,6 +5,12 @@
 
 namespace lightbench::twin {
 
+/// Where a clear screen is wider than the light that matters, that light fades out, so that the grid can end there.
+struct Taper {
+    double end = HUGE_VAL;  ///< From the screen's centre.
+    double width = 1;
+};
+
 /// Samples along one axis of a screen or the sensor, centred on it. Lengths are in metres.
 struct Grid {
     /// How many samples either side of a point take part in interpolating there.
@@ -14,6 +20,7 @@ struct Grid {
     double spacing = 0;
     /// At each sample, the middle of the band of spatial frequencies that matters there. Empty where that is zero.
     std::vector<double> carriers;
+    Taper taper;
 
     double first() const { return -(count - 1) * spacing / 2; }
 };
@@ -31,6 +38,8 @@ struct Crossing {
 struct Layout {
     std::vector<PerAxis<Grid>> grids;  ///< One for each screen, and last the sensor's.
     std::vector<PerAxis<Crossing>> crossings;
+    PerAxis<Grid> sensor_field;  ///< The sensor's grid, with the carriers that its field has and its intensity lacks.
+    double pupil = HUGE_VAL;     ///< The highest frequency that the objective takes; infinite if it stops nothing.
     /// The first grid is the input's own pixels, whose spectrum repeats and so needs no interpolation.
     bool on_input_pixels = false;
     double full_density = 0;  ///< The samples per metre that every ray needs.

@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/twin/optics/elements.hpp"
+
 namespace lightbench::twin {
 namespace {
 
 /// Lengths closer than this are equal; it absorbs rounding.
 constexpr double negligible = 1e-14;
+
+/// Stands for no limit, and is still a number to compute with.
+constexpr double boundless = 1e3;
 
 struct Plane {
     int layer;
@@ -69,6 +74,58 @@ Screen joined(const std::vector<Plane>& planes) {
     return screen;
 }
 
+/// No value for a lens with no rim.
+std::optional<PerAxis<Cells>> cells_of(const Element& element) {
+    if (element.kind == Element::Kind::mask) return cells_of(element.real.shape(), element.pitch, element.offset);
+    if (element.diameter > Length()) return cells_of({1, 1}, element.diameter, element.offset);
+    if (element.kind == Element::Kind::lens) return std::nullopt;
+    return PerAxis<Cells>{cells_of({1, 1}, element.height, element.offset)[y_axis],
+                          cells_of({1, 1}, element.width, element.offset)[x_axis]};
+}
+
+Angle rotation_of(const Design& design, int layer) {
+    return layer == Sheet::input ? Angle() : design.layer(layer).rotation;
+}
+
+/// With the design's elements of these indices. Round ones may touch a layer that turns, and are put on its axes.
+Screen joined(std::vector<Plane> planes, const std::vector<int>& elements, const Design& design) {
+    if (elements.empty()) return joined(planes);
+    const std::size_t sheets = planes.size();
+    const Angle rotation = sheets == 0 ? Angle() : rotation_of(design, planes[0].layer);
+    const Offset pivot = rotation == Angle() ? Offset() : design.layer(planes[0].layer).offset;
+    const auto turned = [&](const Offset& point, Angle angle) {
+        const auto arm = std::complex((point.x - pivot.x).si(), (point.y - pivot.y).si()) * std::polar(1.0, angle.si());
+        return Offset{pivot.x + Length::from_si(arm.real()), pivot.y + Length::from_si(arm.imag())};
+    };
+    std::vector<Element> placed;
+    for (const int index : elements) {
+        Element& element = placed.emplace_back(design.elements[index]);
+        element.offset = turned(element.offset, -rotation);
+        if (const auto cells = cells_of(element)) planes.push_back({index, *cells});
+    }
+    Screen screen =
+        planes.empty() ? Screen{cells_of({1, 1}, Length::from_si(boundless), placed[0].offset)} : joined(planes);
+    screen.has_stops = planes.size() > sheets;
+    for (const Sheet& sheet : std::span(screen.sheets).subspan(sheets)) {
+        if (design.elements[sheet.layer].kind == Element::Kind::mask) screen.masks.push_back(sheet);
+    }
+    screen.sheets.resize(sheets);
+
+    auto& [y, x] = screen.cells;
+    for (const Element& element : placed) {
+        const PerAxis<double> centre{element.offset.y.si() - y.centre, element.offset.x.si() - x.centre};
+        if (element.diameter > Length()) screen.discs.push_back({centre, element.diameter.si() / 2});
+        if (element.kind != Element::Kind::lens) continue;
+        if (!std::isnormal(element.focal_length.si()) || !std::isfinite(centre[y_axis] + centre[x_axis]))
+            throw Error(Cause::bad_input, "a lens has no finite position or focal length", "Give it both");
+        screen.lenses.push_back({centre, element.focal_length.si()});
+    }
+    const Offset centre = turned({Length::from_si(x.centre), Length::from_si(y.centre)}, rotation);
+    x.centre = centre.x.si();
+    y.centre = centre.y.si();
+    return screen;
+}
+
 /// Gaps in one medium add up, so a negative one cancels a positive one exactly.
 void add_gap(Space& space, const Gap& gap, Length wavelength) {
     if (!std::isfinite(gap.length.si())) throw Error(Cause::bad_input, "a gap is not finite", "Give it a length");
@@ -123,8 +180,8 @@ void turn_axes(Path& path) {
         return rotation - std::exchange(axes, rotation);
     };
     for (Screen& screen : path.screens) {
-        const int layer = screen.sheets[0].layer;
-        screen.turn = place(screen.cells, layer == Sheet::input ? Angle() : path.design.layer(layer).rotation);
+        screen.turn =
+            place(screen.cells, screen.sheets.empty() ? Angle() : rotation_of(path.design, screen.sheets[0].layer));
     }
     path.sensor_turn = place(path.pixels, path.design.output.rotation);
 }
@@ -154,16 +211,21 @@ Path::Path(const Design& design, Length wavelength, Direction direction, ReliefB
       direction(direction),
       basis(std::move(basis)),
       beams(design, wavelength, direction),
-      pixels(cells_of(design.output.pixels, design.output.pitch, design.output.offset)),
+      pixels(
+          cells_of(design.output.pixels, design.output.pitch / design.magnification(),
+                   {design.output.offset.x / design.magnification(), design.output.offset.y / design.magnification()})),
+      pixel_pitch(design.output.pitch.si() / design.magnification()),
+      blur(design.output.blur.si() / design.magnification()),
       finest_pitch(design.input.pitch.si()) {
     if (design.slab) throw Error(Cause::bad_input, "this needs a design in free space, not a slab");
     const bool forward = direction == Direction::forward;
-    transmission = beams.transmission;
+    transmission = beams.transmission / std::pow(design.magnification(), 2);
     for (int layer = 0; layer < design.layer_count(); ++layer) {
         reliefs.push_back(plan_relief(this->basis.design.layer(layer), this->basis.wavelength, design.relief_model));
         transmission *= surface_transmission(design.layer(layer), wavelength, design.relief_model);
     }
     std::vector<Plane> touching{{Sheet::input, cells_of(design.input.pixels, design.input.pitch, design.input.offset)}};
+    std::vector<int> elements;  // Those that touch them.
     Space space;
     const auto check_turns = [&](bool touch) {
         for (const Plane& plane : touching) {
@@ -172,12 +234,22 @@ Path::Path(const Design& design, Length wavelength, Direction direction, ReliefB
     };
     const auto cross_space = [&] {
         if (space.media == 0) return;
-        check_turns(touching.size() > 1);
-        screens.push_back(joined(std::exchange(touching, {})));
+        const auto is_round = [&](int element) { return design.elements[element].is_round(); };
+        check_turns(touching.size() > 1 || !std::ranges::all_of(elements, is_round));
+        screens.push_back(joined(std::exchange(touching, {}), std::exchange(elements, {}), design));
         spaces.push_back(std::exchange(space, {}));
+    };
+    const auto meet_elements = [&](std::size_t step) {
+        for (int element = 0; element < std::ssize(design.elements); ++element) {
+            if (std::cmp_not_equal(design.elements[element].after, forward ? step : design.stack.size() - step))
+                continue;
+            cross_space();
+            elements.push_back(element);
+        }
     };
     int index = forward ? 0 : design.layer_count() - 1;
     for (std::size_t step = 0; step < design.stack.size(); ++step) {
+        meet_elements(step);
         const auto& entry = design.stack[forward ? step : design.stack.size() - 1 - step];
         if (const auto* gap = std::get_if<Gap>(&entry)) {
             add_gap(space, *gap, wavelength);
@@ -190,6 +262,12 @@ Path::Path(const Design& design, Length wavelength, Direction direction, ReliefB
         finest_pitch = std::min(finest_pitch, layer.pitch.si());
         index += forward ? 1 : -1;
     }
+    meet_elements(design.stack.size());
+    // An objective filters the light even where it is focused on a plane itself, and that takes a space.
+    if (space.media == 0 && design.objective) add_gap(space, {1_pm}, wavelength);
+    if (space.media == 0 && !spaces.empty() && !elements.empty()) {
+        throw Error(Cause::out_of_range, "an aperture, a lens or a mask touches the sensor", "Put a gap between them");
+    }
     if (space.media == 0 && (design.output.cover != Length() || design.output.blur != Length())) {
         throw Error(Cause::out_of_range, "a sensor with a cover or a blur touches a layer or the input",
                     "Put a gap before the output");
@@ -197,9 +275,10 @@ Path::Path(const Design& design, Length wavelength, Direction direction, ReliefB
     add_cover(space, design.output.cover, wavelength);
     cross_space();
     check_turns(true);
-    check_turn(design.output.rotation, !touching.empty(), "sensor");
+    touches_sensor = !touching.empty();
+    check_turn(design.output.rotation, touches_sensor, "sensor");
 
-    if (spaces.empty()) screens.push_back(joined(touching));
+    if (spaces.empty()) screens.push_back(joined(touching, elements, design));
     is_dark = beams.transmission == 0 ||
               std::ranges::any_of(screens, [](const Screen& screen) { return screen.shape().size() == 0; });
     for (int layer = 0; layer < design.layer_count(); ++layer) {
@@ -221,15 +300,17 @@ Path::Path(const Design& design, Length wavelength, Direction direction, ReliefB
     }
 
     check_illumination(*this);
-    if (!is_dark) turn_axes(*this);
+    if (is_dark) return;
+    turn_axes(*this);
+    if (!design.elements.empty()) finest_pitch = std::min(finest_pitch, finest_pitch_of_elements(*this));
 }
 
 Shape Path::cells_of_layer(int layer) const { return reliefs[layer].cells(design.layer(layer).relief.shape()); }
 
 bool Path::is_sliced(std::size_t screen) const {
     const auto& sheets = screens[screen].sheets;
-    return design.relief_model == ReliefOptics::slices && screen > 0 && sheets.size() == 1 &&
-           reliefs[sheets[0].layer].slices > 0;
+    return design.relief_model == ReliefOptics::slices && screen > 0 && screens[screen].is_one_sheet() &&
+           screens[screen].lenses.empty() && reliefs[sheets[0].layer].slices > 0;
 }
 
 }  // namespace lightbench::twin

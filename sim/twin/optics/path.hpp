@@ -43,12 +43,31 @@ void for_each_cell(const Sheet& sheet, Visit visit) {
     }
 }
 
+/// A round opening. Like a lens, it has its centre from that of its screen.
+struct Disc {
+    PerAxis<double> centre;
+    double radius;
+};
+
+struct Lens {
+    PerAxis<double> centre;
+    double focal_length;
+};
+
 /// Planes that touch. They multiply exactly, on cells that have the edges of them all.
 struct Screen {
     PerAxis<Cells> cells;
-    std::vector<Sheet> sheets;
-    Angle turn;  ///< From the axes of the screen before. Its centre is given along those.
+    std::vector<Sheet> sheets;  ///< None where only elements stand.
+    Angle turn;                 ///< From the axes of the screen before. Its centre is given along those.
+    std::vector<Sheet> masks;   ///< Each has the index of its element as its `layer`.
+    std::vector<Disc> discs;
+    std::vector<Lens> lenses;  ///< They are smooth, so they act on the samples and need no cells.
+    bool has_stops = false;    ///< It has an aperture, a rim or a mask.
 
+    /// Whether its cells and their values are those of one sheet.
+    bool is_one_sheet() const { return sheets.size() == 1 && !has_stops; }
+    /// Whether it has only lenses and apertures, so that its grid need reach no further than the light does.
+    bool is_clear() const { return sheets.empty() && masks.empty(); }
     Shape shape() const { return {cells[y_axis].count(), cells[x_axis].count()}; }
 };
 
@@ -89,10 +108,15 @@ struct Path {
     std::vector<Screen> screens;  ///< The first holds the input.
     std::vector<Space> spaces;    ///< One after each screen; none if the input touches the sensor.
     PerAxis<Cells> pixels;        ///< The sensor's, cut down to the layers that touch it.
-    Angle sensor_turn;            ///< From the axes of the last screen.
-    double transmission = 1;      ///< The share of the power that plates and surfaces let through.
+    double pixel_pitch;           ///< Like `pixels` and `blur`, as the light meets it before any objective.
+    double blur;
+    Angle sensor_turn;  ///< From the axes of the last screen.
+    double transmission =
+        1;  ///< The share of the power that plates and surfaces let through, and an objective spreads.
+    bool touches_sensor = false;  ///< The input or a layer does.
     bool is_dark = false;         ///< Nothing passes: planes that touch do not overlap, or polarizers are crossed.
-    double finest_pitch = 0;      ///< Of the input and the layers.
+    double finest_pitch =
+        0;  ///< Of the input, the layers and the masks, or of a grating that would act as a lens does.
 };
 
 }  // namespace lightbench::twin

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/metrics.hpp"
+#include "sim/twin/optics/elements.hpp"
 #include "sim/twin/optics/interpolation.hpp"
 #include "sim/twin/optics/slices.hpp"
 
@@ -28,12 +29,16 @@ Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend&
       transmissions_(transmissions),
       by_phase_(path_.design.layer_count()) {
     if (path_.is_dark) return;
-    if (path_.screens[0].sheets.size() > 1) touching_input_ = layer_transmission(0);
+    for (std::size_t screen = 0; screen < path_.screens.size() && !path_.design.elements.empty(); ++screen)
+        adapt_cells(path_.screens[screen], path_.spaces.empty() ? nullptr : &layout_->grids[screen]);
+    if (!path_.screens[0].is_one_sheet()) touching_input_ = through_stops(0, layer_transmission(0));
     for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
         Fields& couplers = couplers_.emplace_back();
         for (const Coupling& coupling : couplings_at(space)) couplers.push_back(sampled_screen(space, &coupling));
         const bool is_plain = couplers.empty() && !path_.is_sliced(space);
-        screens_.push_back(space == 0 ? sampled_beam() : is_plain ? sampled_screen(space) : Buffer<Complex>());
+        screens_.push_back(space == 0 ? through_lenses(0, sampled_beam())
+                           : is_plain ? sampled_screen(space)
+                                      : Buffer<Complex>());
         convolutions_.push_back(convolution(space, false));
     }
     to_pixels_ = {sensor_band(y_axis, Towards::cells), sensor_band(x_axis, Towards::cells)};
@@ -63,13 +68,13 @@ Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Com
 }
 
 BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
-    const double pitch = path_.design.output.pitch.si();
+    const double pitch = path_.pixel_pitch;
     const auto oriented = [&](const Band<float>& band) {
         return (towards == Towards::cells ? band : band.transposed()).uploaded(backend_);
     };
     if (path_.spaces.empty()) return oriented(cell_overlaps(path_.screens[0].cells[axis], path_.pixels[axis], pitch));
     const Grid& grid = layout_->grids.back()[axis];
-    const double blur = path_.design.output.blur.si();
+    const double blur = path_.blur;
     if (blur == 0) return band<float>(grid, path_.pixels[axis], pitch, towards);
     Key key("blurred band", pitch, blur, towards);
     add_to_key(key, grid, path_.pixels[axis]);
@@ -133,7 +138,7 @@ void Propagator::add_background(Image& image) const {
 
 Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
     const auto& sheets = path_.screens[screen].sheets;
-    if (sheets.size() == 1) return transmissions_.of(path_, sheets[0].layer);
+    if (path_.screens[screen].is_one_sheet()) return transmissions_.of(path_, sheets[0].layer);
     Field product(path_.screens[screen].shape(), 1);
     for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
@@ -152,10 +157,12 @@ Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* c
         key.add(Transmissions::fingerprint(path_, sheet.layer), fingerprint_of<int>(sheet.features[y_axis]),
                 fingerprint_of<int>(sheet.features[x_axis]));
     }
+    add_elements_to_key(key, path_, path_.screens[screen]);
     const auto& [y, x] = layout_->grids[screen];
+    key.add(y.taper, x.taper);
     return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
         const auto cells = coupling != nullptr ? coupled_transmission(screen, *coupling) : layer_transmission(screen);
-        return resample_screen(screen, cells, Towards::samples);
+        return through_lenses(screen, resample_screen(screen, through_stops(screen, cells), Towards::samples));
     });
 }
 
@@ -191,7 +198,12 @@ Convolution Propagator::convolution(std::size_t space, bool transposed) const {
     if (transposed) return {along(y_axis), along(x_axis), convolutions_[space].transfer};
     const auto& y = layout_->crossings[space][y_axis];
     const auto& x = layout_->crossings[space][x_axis];
-    const TransferLaw law{path_.spaces[space], y.law, x.law};
+    TransferLaw law{path_.spaces[space], y.law, x.law};
+    if (space + 1 == path_.spaces.size() && std::isfinite(layout_->pupil)) {
+        // The rim is one step wide, so that each frequency passes by about the share of its step that lies within.
+        law.pupil_slope = 1 / (layout_->pupil * (y.law.frequency_step + x.law.frequency_step));
+        law.pupil_level = 0.5 + law.pupil_slope * layout_->pupil * layout_->pupil;
+    }
     const Shape quadrant{y.half_band + 1, x.half_band + 1};
     const auto transfer = shared(cache_, backend_, Key("transfer", law, quadrant), quadrant.size(),
                                  [&] { return backend_.tabulate(law, quadrant.rows, quadrant.columns); });
@@ -312,7 +324,7 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
 void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
                                       const Buffer<Complex>& gradient) {
     const auto& sheets = path_.screens[screen].sheets;
-    if (sheets.size() == 1) return backend_.add_product(by_phase_[sheets[0].layer], values, gradient);
+    if (path_.screens[screen].is_one_sheet()) return backend_.add_product(by_phase_[sheets[0].layer], values, gradient);
     const Field on_screen = downloaded(backend_, backend_.product(values, gradient));
     for (const Sheet& sheet : sheets) {
         if (sheet.layer == Sheet::input) continue;
@@ -328,13 +340,14 @@ std::vector<Image> Propagator::relief_gradients() {
         const auto couplings = couplings_at(screen);
         for (std::size_t index = 0; index < screen_gradients_[screen].size(); ++index) {
             const auto at_samples = std::exchange(screen_gradients_[screen][index], {});
-            if (!at_samples.memory) continue;
+            if (!at_samples.memory || path_.screens[screen].sheets.empty()) continue;
             // The phase turns a coupling's two converted parts opposite ways.
             const auto turning =
                 couplings.empty()
                     ? layer_transmission(screen)
                     : coupled_transmission(screen, {.plus = couplings[index].plus, .minus = -couplings[index].minus});
-            add_relief_gradients(screen, turning, resample_screen(screen, at_samples, Towards::cells));
+            add_relief_gradients(screen, through_stops(screen, turning),
+                                 resample_screen(screen, through_lenses(screen, at_samples), Towards::cells));
         }
     }
     std::vector<Image> gradients;

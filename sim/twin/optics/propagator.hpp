@@ -26,7 +26,11 @@ public:
     /// The mean intensity over each pixel of the sensor, for the complex amplitude `input`.
     Image forward(const Field& input, Trace* trace = nullptr) const;
 
-    /// The same for the input of `trace`, which `other` made on this layout. It starts where the two paths part.
+    /// The complex amplitude at the centre of each pixel, at the end of a pass.
+    Field field_of(const Trace& trace) const;
+
+    /// The same as `forward` for the input of `trace`, which `other` made on this layout. It starts where the two paths
+    /// part.
     Image forward_beside(const Propagator& other, const Trace& trace) const;
 
     /// Takes the derivative with respect to the pass's output, and adds to those that `relief_gradients` gives.
@@ -60,6 +64,10 @@ private:
     Convolution convolution(std::size_t space, bool transposed) const;
     ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed) const;
     Buffer<Complex> layer_transmission(std::size_t screen) const;
+    /// The values of a screen's cells, times its apertures and masks.
+    Buffer<Complex> through_stops(std::size_t screen, const Buffer<Complex>& cells) const;
+    /// Its samples, which count as ones while they are empty, times its lenses.
+    Buffer<Complex> through_lenses(std::size_t screen, const Buffer<Complex>& samples) const;
     Buffer<Complex> source(const Field& input) const;
     void add_screen_gradients(std::size_t screen, const Fields& arriving, const Fields& gradients);
     void add_relief_gradients(std::size_t screen, const Buffer<Complex>& values, const Buffer<Complex>& gradient);
@@ -69,12 +77,13 @@ private:
     Backend& backend_;
     SharedCache& cache_;
     const Transmissions& transmissions_;
-    /// The first is the beam. Empty for a plain beam, and for geometric and sliced layers.
+    /// The first is the beam, with the lenses that touch the input. Empty for a plain beam, and for geometric and
+    /// sliced layers.
     std::vector<Buffer<Complex>> screens_;
     std::vector<Fields> couplers_;  ///< By screen: each of its couplings, sampled.
     std::vector<Convolution> convolutions_;
     PerAxis<BandBuffer<float>> to_pixels_;
-    Buffer<Complex> touching_input_;  ///< The transmission of the layers in the first screen.
+    Buffer<Complex> touching_input_;  ///< The transmission of the layers and stops in the first screen.
 
     std::vector<Convolution> transposed_convolutions_;
     PerAxis<BandBuffer<float>> from_pixels_;

@@ -7,7 +7,7 @@
 namespace lightbench::twin {
 
 std::span<const Coupling> Propagator::couplings_at(std::size_t screen) const {
-    if (screen == 0) return {};
+    if (screen == 0 || path_.screens[screen].sheets.empty()) return {};
     return path_.beams.couplings[path_.screens[screen].sheets[0].layer];
 }
 

@@ -12,7 +12,7 @@ std::span<const Space::Slab> slabs_of(const Space& space) {
 
 }  // namespace
 
-Rays::Rays(const Space& space) : space_(space) {
+Rays::Rays(const Space& space, double pupil) : space_(space) {
     constexpr double near_field_wavelengths = 10;
     double thickness_of_rarest = 0;
     for (const auto& slab : slabs_of(space)) {
@@ -26,6 +26,10 @@ Rays::Rays(const Space& space) : space_(space) {
         geometric_ = geometric_ && slab.length * space.slabs[0].length > 0;
     }
     geometric_ = geometric_ && thickness_of_rarest * cutoff_ > near_field_wavelengths;
+    if (std::isinf(pupil)) return;
+    geometric_ = false;
+    highest_ = std::min(highest_, 1.02 * pupil);
+    least_zone_ = rings_that_matter / pupil;
 }
 
 double Rays::travel(double frequency) const {
@@ -52,7 +56,7 @@ double Rays::frequency(double along, double across) const {
 }
 
 double Rays::zone(double travel) const {
-    const double paraxial = std::sqrt(paraxial_zone_squared_);
+    const double paraxial = std::max(std::sqrt(paraxial_zone_squared_), least_zone_);
     const double oblique = paraxial * std::pow(std::hypot(1, travel / length_), 1.5);
     // At grazing angles the zone grows without bound, while ever less light goes there.
     return std::min(oblique, std::max(paraxial, travel / 3));

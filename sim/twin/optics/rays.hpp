@@ -7,10 +7,15 @@ namespace lightbench::twin {
 /// The geometry of the rays that cross a space. Lengths are in metres, and spatial frequencies in cycles per metre.
 class Rays {
 public:
-    explicit Rays(const Space& space);
+    /// How far an objective blurs a point, in units of one over its highest frequency.
+    static constexpr double rings_that_matter = 16;
+
+    /// `pupil` is the highest frequency that an objective at its end takes.
+    explicit Rays(const Space& space, double pupil = HUGE_VAL);
 
     /// Whether a wave's direction follows from where it starts and ends. It does not across a few wavelengths, where
-    /// evanescent waves survive, nor where a negative gap in one medium undoes part of another.
+    /// evanescent waves survive, nor where a negative gap in one medium undoes part of another, nor
+    /// through an objective, whose rim diffracts.
     bool are_geometric() const { return geometric_; }
     /// The highest frequency that gets across.
     double highest_frequency() const { return highest_; }
@@ -31,6 +36,7 @@ private:
     double cutoff_ = HUGE_VAL;
     double highest_ = HUGE_VAL;
     double paraxial_zone_squared_ = 0;
+    double least_zone_ = 0;
     bool geometric_ = true;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "sim/twin/backend/choice.hpp"
 #include "sim/twin/optics/incidence.hpp"
@@ -128,10 +129,26 @@ public:
     /// What an input needs on the finest grid that it might come to.
     double most_memory() const { return planned(HUGE_VAL)->memory; }
 
+    /// Keeps the trace while those kept so far are within the memory limit.
+    Solution solve_traced(const Field& amplitude) {
+        Propagator::Trace trace;
+        Solution solution = solve_line(amplitude, &trace);
+        std::size_t bytes = 0;
+        for (const Propagator::Fields& fields : trace.arriving) bytes += fields.size() * fields[0].bytes();
+        if (static_cast<double>(traced_bytes_ += bytes) <= limit_.si()) solution.trace = std::move(trace);
+        return solution;
+    }
+
+    Field field(const Field& amplitude) {
+        Propagator::Trace trace;
+        const double density = solve_line(amplitude, &trace).density;
+        return propagator(0, density)->field_of(trace);
+    }
+
 private:
     std::shared_ptr<const Layout> planned(double density) const { return plan_layout(path_, density, solver_.cache_); }
 
-    Image image(const Field& amplitude, double position, double density) {
+    std::shared_ptr<const Propagator> propagator(double position, double density) {
         const auto make = [&] {
             // One pass through a thick relief serves 1 % of the wavelength either way.
             const Length wavelength = wavelength_at(light_, position);
@@ -144,17 +161,20 @@ private:
                 {path_.design, wavelength, light_.direction, {path_.basis.design, passed, path_.basis.incidence}},
                 density);
         };
-        return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make)
-            ->forward(amplitude);
+        return propagators_.get({position, density}, static_cast<std::size_t>(planned(density)->memory), make);
+    }
+
+    Image image(const Field& amplitude, double position, double density, Propagator::Trace* trace = nullptr) {
+        return propagator(position, density)->forward(amplitude, trace);
     }
 
     /// Wide planes close together are joined by steep rays that carry next to nothing. So where carrying every ray is
     /// dear, start from a grid that holds the features' first orders, and refine it until the image settles. The error
     /// falls with the spacing or faster, so the last change bounds it.
-    Solution solve_line(const Field& amplitude) {
+    Solution solve_line(const Field& amplitude, Propagator::Trace* trace = nullptr) {
         if (light_.sampling > Length()) {
             const double density = 1 / light_.sampling.si();
-            return {image(amplitude, 0, density), density};
+            return {image(amplitude, 0, density, trace), density};
         }
         constexpr double cheap = 250e6;
         const double complete = planned(HUGE_VAL)->memory;
@@ -162,9 +182,9 @@ private:
         std::optional<double> change;
         for (double density = 2 / path_.finest_pitch + 2 * beam_band(path_);; density *= 2) {
             const double next = complete <= cheap ? complete : planned(coarser ? density : 2 * density)->memory;
-            if (complete <= std::min(limit_.si(), 2 * next)) return {image(amplitude, 0, HUGE_VAL)};
+            if (complete <= std::min(limit_.si(), 2 * next)) return {image(amplitude, 0, HUGE_VAL, trace)};
             if (next > limit_.si()) throw too_large(next, limit_, change);
-            Image finer = image(amplitude, 0, density);
+            Image finer = image(amplitude, 0, density, trace);
             if (coarser) change = relative_difference(std::move(*coarser), finer);
             if (change && *change <= tolerance_) return {std::move(finer), density};
             coarser = std::move(finer);
@@ -203,6 +223,7 @@ private:
     DataSize limit_;
     double tolerance_;
     Cache<std::pair<double, double>, Propagator> propagators_;
+    std::atomic<std::size_t> traced_bytes_ = 0;
 };
 
 std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<const Field> amplitudes, const Light& light,
@@ -219,6 +240,27 @@ std::vector<Solver::Solution> Solver::solve(const Design& design, std::span<cons
     run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),
              [&](int index) { solutions[index] = batch.solve(amplitudes[index]); });
     return solutions;
+}
+
+std::vector<Solver::Solution> Solver::solve_traced(const Design& design, std::span<const Field> amplitudes,
+                                                   const Light& light) {
+    check(light);
+    Batch batch(*this, design, light, design);
+    std::vector<Solution> solutions(amplitudes.size());
+    run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),
+             [&](int index) { solutions[index] = batch.solve_traced(amplitudes[index]); });
+    return solutions;
+}
+
+std::vector<Field> Solver::fields(const Design& design, std::span<const Field> amplitudes, const Light& light) {
+    check(light);
+    if (light.bandwidth != Length())
+        throw Error(Cause::bad_input, "a band of wavelengths has no one field", "Leave out the bandwidth");
+    Batch batch(*this, design, light, design);
+    std::vector<Field> fields(amplitudes.size());
+    run_jobs(static_cast<int>(amplitudes.size()), batch.most_memory(),
+             [&](int index) { fields[index] = batch.field(amplitudes[index]); });
+    return fields;
 }
 
 void Solver::run_jobs(int count, double memory, const std::function<void(int)>& work) const {

@@ -17,6 +17,7 @@ public:
     struct Solution {
         Image image;
         double density = HUGE_VAL;  ///< The limit on the samples per metre; infinite if every ray was carried.
+        Propagator::Trace trace;    ///< Empty unless it was asked for.
     };
 
     /// `amplitudes` are the complex amplitudes of the input's pixels. Each solution depends on its own input alone.
@@ -26,6 +27,10 @@ public:
     /// With the reliefs of `basis`, as in a `ReliefBasis`.
     std::vector<Solution> solve(const Design& design, std::span<const Field> amplitudes, const Light& light,
                                 const Design& basis);
+
+    /// For one line in free space. Each solution has its trace, if they all fit in the memory limit.
+    std::vector<Solution> solve_traced(const Design& design, std::span<const Field> amplitudes, const Light& light);
+    std::vector<Field> fields(const Design& design, std::span<const Field> amplitudes, const Light& light);
 
     /// Completes the path's basis, and takes the light through its thick reliefs on every core. Jobs that share a basis
     /// would otherwise wait while one core did that.
@@ -55,6 +60,11 @@ private:
 
 /// Refuses a wavelength or a bandwidth that makes no sense.
 void check(const Light& light);
+
+/// Interpolation leaves ripples round zero in the dark.
+inline void clip_ripples(Image& image) {
+    for (float& value : image.values()) value = std::max(value, 0.0F);
+}
 
 /// The wavelength at `position`, from -1 to 1, in the band.
 inline Length wavelength_at(const Light& light, double position) {

@@ -38,6 +38,9 @@ struct TransferLaw {
     Space space;
     Axis y;
     Axis x;
+    /// An objective passes this, less `pupil_slope` times the frequency squared, as far as that is from 0 to 1.
+    double pupil_level = 1;
+    double pupil_slope = 0;
 
     /// `Media` is `space.media`, or more: empty slabs change nothing.
     template <int Media>
@@ -60,7 +63,8 @@ struct TransferLaw {
         const float travel = fabsf(travel_per_frequency);
         // The floor on the decay keeps subnormal numbers, which are slow, out of the transforms.
         const float size = kept(y, travel * static_cast<float>(fy)) * kept(x, travel * static_cast<float>(fx)) *
-                           expf(-two_pi * fminf(decay, 4));
+                           expf(-two_pi * fminf(decay, 4)) *
+                           fminf(fmaxf(static_cast<float>(pupil_level - pupil_slope * (fx * fx + fy * fy)), 0), 1);
         const float phase = two_pi * static_cast<float>(turns - floor(turns));
         // Two sines vectorise, where a sine and a cosine would be merged into one scalar call.
         return {size * sinf(two_pi / 4 - phase), size * sinf(phase)};

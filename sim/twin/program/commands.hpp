@@ -16,9 +16,10 @@ inline Design with_relief(Design design, std::optional<ReliefOptics> relief) {
 struct SimulateCommand {
     std::filesystem::path design;
     std::optional<ReliefOptics> relief;  ///< In place of the design's, here and in the other commands.
-    std::filesystem::path input;
+    std::filesystem::path input;         ///< With none, the input is white.
     std::filesystem::path out;
     Light light;
+    bool field = false;
 };
 
 struct TrainCommand {

@@ -213,7 +213,8 @@ Image ideal_image(const Design& design, const Field& amplitude) {
         mapped(amplitude, [](auto value) { return value.real() * value.real() + value.imag() * value.imag(); });
     // With as many pixels at both ends, each is imaged onto its counterpart, whatever their sizes.
     if (design.output.pixels == design.input.pixels) return intensity;
-    return resampled(intensity, design.output.pixels, design.output.pitch / design.input.pitch);
+    return resampled(intensity, design.output.pixels,
+                     design.output.pitch / design.magnification() / design.input.pitch);
 }
 
 }  // namespace lightbench::twin

@@ -59,9 +59,41 @@ def transmission(layer, folder, wavelength):
     return np.exp(2j * np.pi * (index(layer["material"], wavelength) - 1) * height / wavelength)
 
 
-def simulate(path, image, wavelength, backward=False, sampling=0.238):
+def disc(x, element):
+    """The band-limited samples of a round opening, from its spectrum."""
+    f = fft.fftfreq(2 * len(x), x[1] - x[0])
+    radius = length(element["diameter"]) / 2
+    rho = np.maximum(np.hypot(f, f[:, None]), 1e-12)
+    dx, dy = map(length, element.get("offset", ["0 um", "0 um"]))
+    shift = np.exp(2j * np.pi * f * (x[0] - dx)) * np.exp(2j * np.pi * f * (x[0] - dy))[:, None]
+    spectrum = radius * special.j1(2 * np.pi * radius * rho) / rho * shift
+    return fft.ifft2(spectrum)[: len(x), : len(x)].real / (x[1] - x[0]) ** 2
+
+
+def lens(x, element, wavelength):
+    dx, dy = map(length, element.get("offset", ["0 um", "0 um"]))
+    f = length(element["focal_length"])
+    lead = np.sign(f) * np.sqrt((x - dx) ** 2 + (x[:, None] - dy) ** 2 + f**2) - f
+    return np.exp(-2j * np.pi * lead / wavelength) * (disc(x, element) if "diameter" in element else 1)
+
+
+def through_objective(field, dx, na, wavelength):
+    size = fft.next_fast_len(4 * len(field))
+    f = fft.fftfreq(size, dx)
+    passed = fft.fft2(field, (size, size)) * (np.hypot(f, f[:, None]) <= na / wavelength)
+    return fft.ifft2(passed)[: len(field), : len(field)]
+
+
+def simulate(path, image, wavelength, backward=False, sampling=0.238, least_reach=0):
+    """The grid holds the input, the layers and the output. `least_reach` widens it for lenses and apertures."""
     design = yaml.safe_load(Path(path).read_text())
     stack = [dict(step) for step in design["stack"]]
+    objective = design["output"].get("objective")
+    magnification = objective["magnification"] if objective else 1
+    design["output"]["pitch"] = f"{length(design['output']['pitch']) / magnification} um"
+    design["output"]["offset"] = [
+        f"{length(o) / magnification} um" for o in design["output"].get("offset", ["0 um"] * 2)
+    ]
     planes = [(design[end], design[end]["pixels"]) for end in ("input", "output")]
     for step in stack:
         if "layer" in step:
@@ -71,7 +103,7 @@ def simulate(path, image, wavelength, backward=False, sampling=0.238):
         max(shape) * length(p["pitch"]) / 2 + max(abs(length(o)) for o in p.get("offset", ["0 um"]))
         for p, shape in planes
     )
-    n = 2 * int(reach / sampling) + 32
+    n = 2 * int(max(reach, least_reach) / sampling) + 32
     x = (np.arange(n) - (n - 1) / 2) * sampling
 
     def sample(values, plane):
@@ -85,8 +117,16 @@ def simulate(path, image, wavelength, backward=False, sampling=0.238):
             field = propagate(
                 field, sampling, length(step["gap"]), wavelength / index(step.get("medium", "air"), wavelength)
             )
+        elif "aperture" in step:
+            field = field * disc(x, step["aperture"])
+        elif "lens" in step:
+            field = field * lens(x, step["lens"], wavelength)
+        elif "mask" in step:
+            field = field * sample(np.load(Path(path).parent / step["mask"]["field"]), step["mask"])
         else:
             field = field * sample(step["t"], step["layer"])
+    if objective:
+        field = through_objective(field, sampling, objective["na"], wavelength) / magnification
     rows, columns = axes(x, sensor, sensor["pixels"])
     return rows.T @ abs(field) ** 2 @ columns * (sampling / length(sensor["pitch"])) ** 2
 
