@@ -7,11 +7,20 @@
 namespace lightbench::twin {
 namespace {
 
+/// That of the twin's C library where this code is part of it, since the program is then somebody else's.
+std::filesystem::path module_folder() {
+    Dl_info own{};
+    if (::dladdr(reinterpret_cast<void*>(&module_folder), &own) != 0 &&
+        std::string_view(own.dli_fname).ends_with(".so"))
+        return std::filesystem::path(own.dli_fname).parent_path();
+    return std::filesystem::canonical("/proc/self/exe").parent_path() / "../lib/lightbench";
+}
+
 /// The CUDA back end is a module of its own, so that the programs start where there are no CUDA libraries.
 /// Gives the reason where it cannot be had.
 std::variant<Backend*, std::string> load_cuda() {
     if (!::dlopen("libcuda.so.1", RTLD_LAZY)) return "this machine has no NVIDIA driver";
-    const auto path = std::filesystem::canonical("/proc/self/exe").parent_path() / "../lib/lightbench/cuda.so";
+    const auto path = module_folder() / "cuda.so";
     if (!std::filesystem::exists(path)) return "Lightbench was built without nvcc";
     void* module = ::dlopen(path.c_str(), RTLD_NOW);
     void* entry = module ? ::dlsym(module, "lightbench_cuda_backend") : nullptr;
