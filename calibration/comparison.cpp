@@ -111,7 +111,8 @@ struct Comparer::State {
     Optics optics;
     Records records;
     twin::Twin& twin;
-    Cache<std::tuple<std::string, Length, View, std::optional<Length>, bool>, Image> predictions{cached_bytes};
+    Cache<std::tuple<std::string, Length, View, std::optional<Length>, std::map<std::string, double>, bool>, Image>
+        predictions{cached_bytes};
 
     FieldMap map_for(const Scene& scene) const {
         return {optics.sensor, optics.design.output, placement_for(records, scene)};
@@ -136,7 +137,9 @@ struct Comparer::State {
         twin::Design design = design_for(optics, records, scene);
         design.output.pixels = grid.pixels;
         design.output.pitch = grid.pitch;
-        design.output.offset = grid.offset;
+        // An axis may have moved the sensor, and the grid with it.
+        design.output.offset = {grid.offset.x + (design.output.offset.x - optics.design.output.offset.x),
+                                grid.offset.y + (design.output.offset.y - optics.design.output.offset.y)};
         design.output.rotation = grid.rotation;
         const Field amplitude = amplitude_for(optics, records, scene.object);
         return twin.simulate_amplitudes(design, {&amplitude, 1}, light_at(optics, records, line)).front();
@@ -145,7 +148,7 @@ struct Comparer::State {
     /// On the pixels of the window of `map`; with no map, on the field's.
     std::shared_ptr<const Image> predict(const Scene& scene, Length line, const FieldMap* map) {
         const Shape shape = map != nullptr ? map->window().shape : optics.design.output.pixels;
-        const std::tuple key{scene.object, line, view_of(scene), scene.distance, map != nullptr};
+        const std::tuple key{scene.object, line, view_of(scene), scene.distance, scene.moves, map != nullptr};
         return predictions.get(key, shape.size() * sizeof(float), [&] {
             if (map == nullptr) return light_on(optics.design.output, scene, line);
             // Light that misses the field adds to its background too, and backward that is most of the light.

@@ -9,6 +9,7 @@
 #include "calibration/tuning_curve.hpp"
 #include "common/overwrite.hpp"
 #include "sim/twin/fit/stack/wider_beam.hpp"
+#include "sim/twin/geometry.hpp"
 
 namespace lightbench::calibration {
 namespace {
@@ -71,7 +72,7 @@ twin::Design design_for(const Optics& optics, const Records& records, const Scen
     };
     const twin::Design fitted = twin::with_errors(at(optics.design, scene.distance), fitted_errors(optics, records),
                                                   mounting_of(view_of(scene)));
-    twin::Design design = at(fitted, found_for_plane(records, scene, "distance"));
+    twin::Design design = twin::moved(at(fitted, found_for_plane(records, scene, "distance")), scene.moves);
     design.input.pixels.rows += 2 * margin_in(records);
     design.input.pixels.columns += 2 * margin_in(records);
     return scene.device_in ? design : twin::without_device(design);

@@ -78,6 +78,8 @@ struct Scene {
     bool backward = false;  ///< The device is turned 180 degrees about y.
     bool device_in = true;
     std::optional<Length> distance;  ///< In place of the design's last gap, as in a focal stack.
+    /// How far the axes have moved the design's parts, by the names of `twin::geometry_of`, in SI units. None is zero.
+    std::map<std::string, double> moves;
 
     bool operator==(const Scene&) const = default;
 };

@@ -66,6 +66,8 @@ StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::s
     StoredCaptures stored;
     for (const auto& [point, scene] : texts_of(reader, run, "scene", Role::about)) {
         if (copies.contains(point) && copies.at(point) != copy) continue;
+        // A fit or a registration describes the bench with its tied axes at rest.
+        if (!parse_scene(scene).scene.moves.empty()) continue;
         const auto dark = darks.lower_bound(point);
         stored.captures.push_back(
             {parse_scene(scene).scene,

@@ -76,10 +76,24 @@ std::map<std::int64_t, Duration> write_frames(store::Salvage& stored, const stor
     return exposures;
 }
 
+bool has_scene(store::Salvage& stored, bool (*is_wanted)(const calibration::Scene&)) {
+    const auto holds_one = [&](const store::Cell& cell) {
+        const auto* text = std::get_if<std::string>(&cell);
+        return text != nullptr && is_wanted(parse_scene(*text).scene);
+    };
+    bool found = false;
+    stored.for_each_block([&](const store::Table& table) {
+        found = found || std::ranges::any_of(*table.find("scene", Role::about), holds_one);
+    });
+    return found;
+}
+
 Setup setup_of(store::Salvage& stored, const store::CameraEntry& camera) {
     Setup setup{.camera = camera.name, .sensor = camera.format, .is_virtual = stored.run.is_virtual};
     const auto is_scene = [](const store::Column& column) { return is_private(column) && column.name == "scene"; };
     if (std::ranges::none_of(stored.columns, is_scene) || stored.run.bench_path.empty()) return setup;
+    // An import has no axes for the twin to follow, and would score the frames as if nothing had moved.
+    if (has_scene(stored, [](const calibration::Scene& scene) { return !scene.moves.empty(); })) return setup;
     stored.faults.attempt([&] {
         auto [compared, optics] = stored_optics(stored.reader, stored.run);
         if (compared != camera.name) return;
@@ -93,18 +107,6 @@ Setup setup_of(store::Salvage& stored, const store::CameraEntry& camera) {
     return setup;
 }
 
-bool has_scene_with_distance(store::Salvage& stored) {
-    const auto has_distance = [](const store::Cell& cell) {
-        const auto* text = std::get_if<std::string>(&cell);
-        return text != nullptr && parse_scene(*text).scene.distance;
-    };
-    bool found = false;
-    stored.for_each_block([&](const store::Table& table) {
-        found = found || std::ranges::any_of(*table.find("scene", Role::about), has_distance);
-    });
-    return found;
-}
-
 void write_camera(store::Salvage& stored, const store::CameraEntry& camera, const fs::path& folder) {
     const std::vector<store::Column>& columns = stored.columns;
     const Setup setup = setup_of(stored, camera);
@@ -112,7 +114,8 @@ void write_camera(store::Salvage& stored, const store::CameraEntry& camera, cons
     write_setup(setup, folder);
 
     const auto is_distance = [](const store::Column& column) { return column.name == "distance"; };
-    const bool is_stack = setup.optics && std::ranges::any_of(columns, is_distance) && has_scene_with_distance(stored);
+    const bool is_stack = setup.optics && std::ranges::any_of(columns, is_distance) &&
+                          has_scene(stored, [](const calibration::Scene& scene) { return scene.distance.has_value(); });
     const std::vector<std::string> of_the_scene{"object", "wavelength", "direction", "device", "lighting"};
     std::string text = "file,exposure (s),kind";
     if (setup.optics) text += fmt::format(",{}", fmt::join(of_the_scene, ","));

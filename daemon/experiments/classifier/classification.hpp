@@ -16,7 +16,8 @@ struct Sample {
     Length bandwidth;
     Power source_power;  ///< Zero where the readout does not need it.
     bool with_twin = true;
-    std::vector<double> readings;  ///< In watts: one for each place that a meter visited.
+    std::vector<double> readings;         ///< In watts: one for each place that a meter visited.
+    std::map<std::string, double> moves;  ///< As in `Scene`.
 };
 
 struct Classified {

@@ -14,7 +14,9 @@ namespace {
 class RegionClassifying final : public Classifying {
 public:
     RegionClassifying(const OpticsExperiment& optics, Plan& plan, const yaml::Node& file)
-        : Classifying(plan, file, plan.bench.detector(*optics.path.camera)), optics_(optics) {}
+        : Classifying(plan, file, plan.bench.detector(*optics.path.camera)), optics_(optics) {
+        optics.place_tied_axes(plan);
+    }
 
     std::vector<std::string> warnings() const override {
         std::vector<std::string> warnings = Classifying::warnings();
@@ -29,6 +31,7 @@ protected:
 
     void add_light(const Settings& settings, calibration::Sample& sample) const override {
         const OpticalPath& path = optics_.path;
+        sample.moves = path.moves(settings);
         sample.bandwidth = path.optics.bandwidth;
         sample.wavelength = path.fixed_wavelength;
         if (path.wavelength == nullptr) return;

@@ -40,7 +40,8 @@ void put_sample(Observation& observation, calibration::Sample sample) {
                                                                 {"bandwidth", sample.bandwidth.si()},
                                                                 {"power", sample.source_power.si()},
                                                                 {"twin", sample.with_twin},
-                                                                {"readings", sample.readings}}));
+                                                                {"readings", sample.readings},
+                                                                {"moves", sample.moves}}));
     observation.point.images.emplace_back("object", std::move(sample.input));
 }
 
@@ -56,7 +57,8 @@ std::optional<calibration::Sample> sample_of(const Observation& observation) {
                                Length::from_si(json.at("bandwidth")),
                                Power::from_si(json.at("power")),
                                json.at("twin"),
-                               json.at("readings")};
+                               json.at("readings"),
+                               json.value("moves", std::map<std::string, double>())};
 }
 
 class Classification final : public Analysis {

@@ -8,6 +8,7 @@
 #include "calibration/reduction/unmix.hpp"
 #include "common/cache.hpp"
 #include "common/metrics.hpp"
+#include "sim/twin/geometry.hpp"
 #include "sim/twin/regions.hpp"
 
 namespace lightbench::calibration {
@@ -89,7 +90,8 @@ public:
         if (!sample.with_twin) return classified;
 
         Image capture = on_field(layout->field, corrector_.correct(frames, dark, layout->field.window()));
-        Image twin = twin_.simulate(layout->design, sample.input, light_at(optics_, records_, sample.wavelength));
+        Image twin = twin_.simulate(twin::moved(layout->design, sample.moves), sample.input,
+                                    light_at(optics_, records_, sample.wavelength));
         classified.twin = twin::energies_in(layout->masks, twin);
         if (const auto likeness = pcc(capture.values(), twin.values()))
             classified.scores.emplace_back("pcc_capture_twin", *likeness);

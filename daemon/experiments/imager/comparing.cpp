@@ -141,6 +141,7 @@ std::string to_text(const LitScene& lit) {
               {"device_in", lit.scene.device_in},
               {"lighting", lit.lighting}};
     if (lit.scene.distance) json["distance"] = lit.scene.distance->si();
+    if (!lit.scene.moves.empty()) json["moves"] = lit.scene.moves;
     return dumped(json);
 }
 
@@ -151,6 +152,7 @@ LitScene parse_scene(const std::string& text) {
     for (const Json& line : json.at("lines"))
         lit.scene.lines.push_back({Length::from_si(line.at(0)), Fraction::from_si(line.at(1))});
     if (json.contains("distance")) lit.scene.distance = Length::from_si(json.at("distance"));
+    if (json.contains("moves")) json.at("moves").get_to(lit.scene.moves);
     return lit;
 }
 

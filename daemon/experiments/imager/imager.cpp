@@ -42,6 +42,7 @@ public:
         if (path_.device != nullptr && !plan.names(path_.device) && path_.device->option("out").instruction.empty())
             plan.interleaving.reference_every = 1;
         if (path_.device != nullptr) plan.reference_settings = plan.bench.catalog.expanded({{path_.device, "out"}});
+        optics.place_tied_axes(plan);
         plan.set_by_default(path_.device, "in");
         plan.set_by_default(path_.direction, "forward");
         plan.set_by_default(plan.bench.catalog.find(path_.camera, Role::exposure), "auto");
@@ -127,8 +128,8 @@ private:
         calibrated_positions_ = std::move(positions);
     }
 
-    /// The twin knows where a stage is only through the selectors of the optics, so any other stays where it was
-    /// calibrated.
+    /// The twin knows where a stage is only through the selectors and the ties of the optics, so any other stays
+    /// where it was calibrated.
     void require_twin_follows(const Settings& settings) const {
         for (const auto& [axis, position] : settings) {
             if (axis->role != Role::axis || axis->dimension == Dimension::angle) continue;
@@ -136,18 +137,18 @@ private:
                 const Value* choice = find_value(settings, selector);
                 return choice != nullptr && find_value(selector->option(*choice).settings, axis) != nullptr;
             };
-            if (std::ranges::count(path_.ignored, axis) > 0 ||
+            if (std::ranges::count(path_.ignored, axis) > 0 || std::ranges::count(path_.ties, axis, &Tie::axis) > 0 ||
                 std::ranges::any_of(std::array{path_.object, path_.direction, path_.device, path_.task}, sets_it))
                 continue;
             const auto* then = std::get_if<double>(find_value(calibrated_positions_.value(), axis));
             const double slack = std::max(axis->tolerance.absolute, 1e-9 * std::abs(std::get<double>(position)));
             if (then != nullptr && std::abs(*then - std::get<double>(position)) <= slack) continue;
-            throw Error(
-                Cause::calibration,
-                fmt::format("the twin would not follow {} to {}{}", axis->name, axis->format(position),
-                            then != nullptr ? ": it was calibrated at " + axis->format(*then) : ""),
-                "Measure the camera without 'compare', or calibrate there. If this axis does not change the image, "
-                "list it in the bench file's 'optics.ignore'");
+            throw Error(Cause::calibration,
+                        fmt::format("the twin would not follow {} to {}{}", axis->name, axis->format(position),
+                                    then != nullptr ? ": it was calibrated at " + axis->format(*then) : ""),
+                        "Say what it moves in the bench file's 'optics.follows', or calibrate there. If this axis does "
+                        "not change "
+                        "the image, list it in 'optics.ignore'");
         }
     }
 

@@ -40,7 +40,9 @@ LiveComparison::Calibrated LiveComparison::calibrated(const Facilities& faciliti
 LiveScores LiveComparison::compare(const Facilities& facilities, const Frame& frame, const Settings& given) {
     const OpticalPath& path = optics_of(facilities.bench).path;
     Settings settings = given;
-    for (const Parameter* parameter : {path.object, path.direction, path.device, path.wavelength, path.amplitude}) {
+    std::vector needed_values{path.object, path.direction, path.device, path.wavelength, path.amplitude};
+    for (const Tie& tie : path.ties) needed_values.push_back(tie.axis);
+    for (const Parameter* parameter : needed_values) {
         if (parameter == nullptr || find_value(settings, parameter) != nullptr) continue;
         Value value = facilities.loop.wait(read_parameter(*parameter));
         if (value == Value()) {

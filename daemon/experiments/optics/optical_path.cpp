@@ -69,7 +69,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     node.allow_keys(
         {"design", "camera",    "filter",      "wavelength",   "bandwidth",          "primaries",         "calibration",
          "stages", "polarizer", "meter",       "spectrometer", "spectrometer_error", "projector",         "diffuser",
-         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error", "ignore"});
+         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error", "ignore",
+         "follows"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -117,6 +118,7 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     }
     read_aids(node, catalog);
     read_tasks(node, catalog);
+    if (const auto follows = node.find("follows")) read_ties(*follows, catalog);
 
     conditions["camera.serial"] = camera->identity().serial;
     conditions["camera.region"] = describe(optics.sensor);
@@ -138,7 +140,7 @@ calibration::Scene OpticalPath::scene(const Settings& settings) const {
         if (const Value* value = find_value(settings, parameter)) return *value;
         throw Error(Cause::bad_input, "a comparison needs " + parameter->name, "Set it or sweep it");
     };
-    calibration::Scene scene{.object = std::get<std::string>(required(object))};
+    calibration::Scene scene{.object = std::get<std::string>(required(object)), .moves = moves(settings)};
     scene.device_in = device == nullptr || required(device) != Value("out");
     scene.backward = scene.device_in && direction != nullptr && required(direction) == Value("backward");
     const std::vector<double> lines =

@@ -6,6 +6,14 @@
 
 namespace lightbench::daemon {
 
+/// An entry of `optics.follows`: a part of the design that an axis moves.
+struct Tie {
+    std::string term;  ///< As `twin::geometry_of` names it.
+    const Parameter* axis;
+    double at;     ///< The axis's position at which the part is where the design has it, and the bench is calibrated.
+    double scale;  ///< How far the part moves for each unit of the axis.
+};
+
 /// The `optics` section of a bench file: what lets a capture be compared with the twin.
 struct OpticalPath {
     OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments);
@@ -29,6 +37,7 @@ struct OpticalPath {
     const Parameter* task = nullptr;  ///< The selector, if there is one.
     std::vector<const Parameter*> layer_stages;
     std::vector<const Parameter*> ignored;  ///< Axes that a plan may move although the twin does not follow them.
+    std::vector<Tie> ties;
     Settings diffuser_settings;
     std::vector<Settings> line_filter_settings;  ///< In the order of the optics' line filters.
 
@@ -40,6 +49,8 @@ struct OpticalPath {
 
     /// What the camera sees under expanded settings. Refuses those that leave it open.
     calibration::Scene scene(const Settings& settings) const;
+    /// What the tied axes have moved under expanded settings, as in `Scene::moves`.
+    std::map<std::string, double> moves(const Settings& settings) const;
     /// The settings that give a scene.
     Settings settings_for(const calibration::Scene& scene) const;
     /// Adds `trim` to the stages that selectors have set among expanded settings.
@@ -55,6 +66,7 @@ private:
     void read_line_filters(const yaml::Node& node, const Catalog& catalog);
     void read_aids(const yaml::Node& node, const Catalog& catalog);
     void read_tasks(const yaml::Node& node, const Catalog& catalog);
+    void read_ties(const yaml::Node& node, const Catalog& catalog);
     void align_layers(Settings& settings, const calibration::Records& records) const;
 };
 

@@ -5,6 +5,7 @@
 #include "calibration/adjustments.hpp"
 #include "daemon/experiments/optics/optics_file.hpp"
 #include "daemon/experiments/optics/shot_rig.hpp"
+#include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -61,8 +62,8 @@ std::optional<Dependence> dependence_of(const std::string& kind, const BenchFact
     if (is_among({"lag", "dark", "gain", "flat"})) return Dependence{.only = {"/optics/camera"}};
     Dependence dependence{.named_by_record = {"/optics/primaries"}};
     if (is_among({"colour", "power", "tuning", "polarizer"})) {
-        dependence.harmless =
-            below("/optics", {"bandwidth", "sampling", "stages", "wafer", "layers", "projector", "diffuser"});
+        dependence.harmless = below(
+            "/optics", {"bandwidth", "sampling", "stages", "wafer", "layers", "projector", "diffuser", "follows"});
     } else {
         dependence.harmless = below("/optics", {"meter", "spectrometer", "spectrometer_error", "line_filters",
                                                 "line_filter_error", "polarizer", "diffuser"});
@@ -117,6 +118,14 @@ calibration::Conditions OpticsExperiment::conditions(const Settings& settings) c
 /// A run that began with thin reliefs goes on with them, whatever its design's default has become.
 void OpticsExperiment::restate(calibration::Conditions& now, const calibration::Conditions& then) const {
     now = under(relief_model_in(then), std::move(now));
+}
+
+void OpticsExperiment::place_tied_axes(Plan& plan) const {
+    if (path.ties.empty()) return;
+    const Settings first = catalog_.expanded(settings_at(plan, Sweep::Coordinates(plan.sweep.entries().size())));
+    for (const Tie& tie : path.ties) {
+        if (find_value(first, tie.axis) == nullptr) plan.set_by_default(tie.axis, tie.at);
+    }
 }
 
 calibration::Optics OpticsExperiment::hold_calibrated(Plan& plan, const RunStart& run) const {

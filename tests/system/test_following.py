@@ -1,0 +1,70 @@
+"""The twin follows the axes that the bench file ties to the design."""
+
+import pytest
+import yaml
+from classifier import FIELD, UNCALIBRATED, ideal_bench
+from imager import LIGHT, Imager
+from lab import values_of
+
+FOCUS = {"axis": "focus.position", "at": "12 mm"}
+
+
+def with_free_focus(lab):
+    imager = Imager(lab, {"sensor_offset": ["3 um", "-2 um"]})
+    for choice in imager.bench["selectors"]["direction"].values():
+        del choice["set"]["focus.position"]
+    del imager.bench["optics"]["stages"]["sensor"]
+    imager.bench["optics"]["follows"] = {"gap3": FOCUS}
+    imager.bench["optics"]["bandwidth"] = imager.virtual["light_path"]["bandwidth"] = "0 nm"
+    return imager
+
+
+def test_a_comparison_follows_a_focus_and_a_stage_across_the_beam(lab):
+    imager = with_free_focus(lab)
+    del imager.bench["selectors"]["device"], imager.bench["optics"]["diffuser"]
+    carriage = {"axis": "carriage.position", "at": "5 mm"}
+    imager.bench["optics"]["follows"] |= {"layer1.x": carriage, "layer2.x": carriage}
+    imager.start().calibrate("dark", "colour", "registration")
+    moves = {"focus.position": ["12 mm", "12.15 mm", "12 mm"], "carriage.position": ["5 mm", "5 mm", "5.03 mm"]}
+    points = lab.run({"set": {**LIGHT, "object": "two"}, "sweep": [moves], "compare": True})
+    scores = values_of(points, "pcc_capture_twin_sensor")
+    print(scores, values_of(points, "pcc_twin_object"))
+    assert min(scores) > 0.97
+    at_rest, *moved = values_of(points, "pcc_twin_object")
+    assert all(abs(score - at_rest) > 0.01 for score in moved)
+
+    run = points[0]["run"]
+    lab.cli("reprocess", run)
+    assert lab.column(run + 1, "pcc_capture_twin_sensor") == pytest.approx(scores)
+    # A plan that leaves the axes open brings them back.
+    assert imager.scores()["pcc_twin_object"] == pytest.approx(at_rest, abs=1e-3)
+    lab.cli("export", run, "--format", "tiff", "--out", lab.folder / "frames")
+    assert not list((lab.folder / "frames").rglob("design.yaml"))
+
+
+def test_a_classifiers_twin_follows_too(lab):
+    bench = yaml.safe_load(ideal_bench(lab, field=FIELD).read_text())
+    bench["devices"]["x"] = {"driver": "ideal-axis"}
+    bench["optics"]["follows"] = {"object.x": {"axis": "x.position", "at": "0 um", "scale": -1}}
+    lab.start_daemon(lab.write("bench.yaml", bench))
+    points = lab.run({**UNCALIBRATED, "sweep": [{"x.position": ["0 um", "100 um"]}, *UNCALIBRATED["sweep"]]})
+    answers = values_of(points, "twin_predicted")
+    assert answers[:20] == [0] * 10 + [1] * 10
+    # Each lit pixel has left its region.
+    assert answers[20:] == [None] * 20
+
+
+@pytest.mark.parametrize(
+    ("follows", "cause"),
+    [
+        ({"gap4": FOCUS}, "the design has no 'gap4'"),
+        ({"layer1.rotation": FOCUS}, "Tie lengths to stages"),
+        ({"object.x": {"axis": "slide.x", "at": "1 mm"}}, "'object' sets slide.x"),
+        ({"gap3": FOCUS, "gap2": {**FOCUS, "at": "11 mm"}}, "is at 12 mm while the bench is calibrated"),
+    ],
+)
+def test_a_tie_that_cannot_hold_is_refused(lab, follows, cause):
+    imager = with_free_focus(lab)
+    imager.bench["optics"]["follows"] = follows
+    imager.write()
+    assert cause in lab.refusal("calibrations", "--bench", imager.folder / "bench.yaml")
