@@ -144,11 +144,7 @@ protected:
         watch_ = watch;
         const auto still_wanted = halted_.watch();
         // Any other axis may jump, or not answer on its way.
-        try {
-            while (motor_ == nullptr && !watch->knows_start()) co_await position();
-        } catch (const NoReading&) {
-            // The driver says what that means for the move.
-        }
+        if (motor_ == nullptr) co_await read_start(*watch);
         const Executor executor = co_await boost::asio::this_coro::executor;
         const Job moving(executor, unless_halted(still_wanted, std::move(move)));
         const absl::Cleanup leaving = [&] { moving.cancel(); };
@@ -175,6 +171,14 @@ private:
     static Task<> unless_halted(std::function<void()> still_wanted, Task<> move) {
         still_wanted();
         co_await std::move(move);
+    }
+
+    Task<> read_start(const Watch& watch) {
+        try {
+            while (!watch.knows_start()) co_await position();
+        } catch (const NoReading&) {
+            co_return;  // The driver says what that means for the move.
+        }
     }
 
     /// Nobody asks for its result, so a link that has failed is left for the move to report.
