@@ -77,7 +77,7 @@ class _Arrays(xr.backends.BackendArray):  # type: ignore[misc]
 
 
 def _outer_index(values: NDArray[np.int64], key: tuple[Any, ...]) -> NDArray[np.int64]:
-    return xr.Variable(list(map(str, range(values.ndim))), values)[key].values
+    return np.asarray(xr.Variable(list(map(str, range(values.ndim))), values)[key].values)
 
 
 def _facts(column: Column) -> dict[str, Any]:

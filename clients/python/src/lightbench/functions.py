@@ -7,7 +7,9 @@ import os
 import runpy
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .bench import connect
 from .errors import BadInput, LightbenchError, LinkLost, NotFound
@@ -20,7 +22,7 @@ def functions_in(path: Path) -> dict[str, Function]:
     if not path.is_file():
         raise NotFound(f"there is no file {path}. Check the path.")
     sys.path.insert(0, str(path.absolute().parent))
-    found = {
+    found: dict[str, Callable[..., Any]] = {
         name: value
         for name, value in runpy.run_path(str(path), run_name="lightbench_functions").items()
         if inspect.isfunction(value) and value.__module__ == "lightbench_functions"

@@ -19,8 +19,8 @@ Quantity: Any = pint.Quantity
 Value: TypeAlias = "str | bool | float | pint.Quantity[Any] | Sequence[str | pint.Quantity[Any]]"
 
 #: A quantity that is in none of these is sent in base units, which the daemon reads too.
-_SI_UNITS = ("m", "s", "rad", "W", "Hz", "V", "A", "K", "1", "B", "counts", "counts/s", "/m", "/m2", "J", "Pa", "ohm")
-_SI_UNITS += ("V/W", "A/W", "W/m", "W/m2", "N", "T", "m/s", "rad/s")
+_SI_UNITS = ["m", "s", "rad", "W", "Hz", "V", "A", "K", "1", "B", "counts", "counts/s", "/m", "/m2", "J", "Pa", "ohm"]
+_SI_UNITS += ["V/W", "A/W", "W/m", "W/m2", "N", "T", "m/s", "rad/s"]
 _BASE_UNITS = {"kilogram": "kg", "meter": "m", "second": "s", "ampere": "A", "kelvin": "K", "mole": "mol"}
 _BASE_UNITS |= {"candela": "cd", "radian": "rad", "count": "counts", "bit": "B"}
 #: Where pint spells a unit otherwise, or lacks it.
@@ -74,7 +74,7 @@ def in_si(quantity: Any) -> tuple[Any, str]:
     return quantity.m_as(unit_named(symbol)), symbol
 
 
-def quantity_of(number: float, unit: str) -> Any:
+def quantity_of(number: Any, unit: str) -> Any:
     """A plain number where there is no unit, or where pint cannot compute with it, as with dB/m."""
     return Quantity(number, unit_named(unit)) if unit and ("dB" not in unit or unit == "dB") else number
 
