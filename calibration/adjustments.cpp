@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "calibration/camera_region.hpp"
 #include "common/error.hpp"
 
 namespace lightbench::calibration {
@@ -40,7 +41,19 @@ Length slide_correction(const Record& slide, const std::string& axis, const std:
 
 bool adjusts_the_bench(const Subject& subject) {
     return subject.kind == "twin" || subject.kind == "slide" || subject.kind == "layers" || subject.kind == "lag" ||
-           subject.kind == "power" || subject.kind == "wafer";
+           subject.kind == "power" || subject.kind == "wafer" || subject.kind == "find";
+}
+
+Conditions after_finding(const Records& records, Conditions now) {
+    const Record* found = find(records, {"find", ""});
+    if (found == nullptr) return now;
+    now["mounting"] = fmt::format("{}, as found in calibration {}", now.at(given_mounting), found->id);
+    now["camera.region"] = now.at(whole_frame);
+    if (const SensorFormat region = region_of({}, records); region != SensorFormat()) {
+        now["camera.region"] += fmt::format(", of which {} x {} from row {}, column {}", region.shape.rows,
+                                            region.shape.columns, region.top, region.left);
+    }
+    return now;
 }
 
 std::string trim_name(bool backward, std::size_t stage) {
@@ -53,6 +66,9 @@ Trim trim_for(const Optics& optics, const Records& records, const Scene& scene) 
         for (std::size_t stage = 0; stage < trim.size(); ++stage) {
             trim[stage] = Length::from_si(fitted->values.at(trim_name(scene.backward && scene.device_in, stage)));
         }
+    } else if (const Record* found = find(records, {"find", ""})) {
+        for (std::size_t stage = 0; stage < trim.size(); ++stage)
+            trim[stage] = Length::from_si(found->values.at(trim_name(false, stage)));
     }
     const Record* slide = find(records, {"slide", ""});
     const auto position = optics.slide_positions.find(scene.object);

@@ -9,6 +9,14 @@ namespace lightbench::calibration {
 /// Whether the functions here read this record.
 bool adjusts_the_bench(const Subject& subject);
 
+/// The conditions "camera.region" and "mounting" as the bench file gives them, on which the record `find` depends.
+inline constexpr const char* whole_frame = "camera.frame";
+inline constexpr const char* given_mounting = "mounting in the bench file";
+
+/// The record `find` picks a region and moves the mounting, so a record that depends on those holds only with the one
+/// that it was made after. These are the conditions `now`, as that record leaves them.
+Conditions after_finding(const Records& records, Conditions now);
+
 /// The alignment of the scene's direction, plus the slide's correction for its object. With the device out, the
 /// object stays where it is forward.
 Trim trim_for(const Optics& optics, const Records& records, const Scene& scene);

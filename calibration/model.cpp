@@ -85,6 +85,11 @@ Placement placement_for(const Records& records, const Scene& scene) {
     return placement;
 }
 
+Length field_width(const Optics& optics) {
+    const twin::OutputPlane& field = optics.design.output;
+    return std::max(field.pixels.rows, field.pixels.columns) * field.pitch;
+}
+
 FieldMap surroundings(const Optics& optics, const Placement& placement) {
     twin::OutputPlane roomy = optics.design.output;
     roomy.pitch = roomy.pitch * 1.2;

@@ -19,6 +19,9 @@ twin::Design design_for(const Optics& optics, const Records& records, const Scen
 /// Where the sensor lies for `scene`, by the registration of its view.
 Placement placement_for(const Records& records, const Scene& scene);
 
+/// The longer side of the field, which is the design's output.
+Length field_width(const Optics& optics);
+
 /// What a fit sees of the frame: a fifth more than the field, so that it still holds the light if the field is some way
 /// off. The sensor's background is a share of the mean light there.
 FieldMap surroundings(const Optics& optics, const Placement& placement);

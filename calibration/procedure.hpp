@@ -31,6 +31,8 @@ public:
     virtual double read(const Shot& shot, const std::string& parameter) = 0;
     /// Turns the light off until the next shot. With an instruction, it also waits for the operator to follow it.
     virtual void rest(const std::string& instruction) = 0;
+    /// The limit or keep-out zone that bars the way from here to the shot, as a clause. Nothing moves.
+    virtual std::optional<std::string> obstacle(const Shot& /*shot*/) { return std::nullopt; }
     /// Throws if the run has been stopped. A long computation calls it now and then.
     virtual void check_running() = 0;
 };

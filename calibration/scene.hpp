@@ -54,6 +54,7 @@ struct Optics {
     // What only some procedures need. A name is a parameter's, and is empty where the bench has no such thing.
     std::array<std::string, stage_names.size()> stages;
     std::map<std::string, twin::Offset> slide_positions;  ///< Of the stage, for each object.
+    std::optional<Length> find_reach;  ///< How far the slide may be from its place. By default, one and a half fields.
     Wafer wafer;
     std::string polarizer;
     std::array<Angle, 2> polarizer_range{0_deg, 180_deg};

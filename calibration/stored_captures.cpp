@@ -58,7 +58,7 @@ std::vector<Snapshot> snapshots_of(const Context& context, const StoredCapture& 
         Corrector(sensor, context.records).correct(capture.frames(), capture.dark(), {0, 0, sensor.shape}),
         responses.front()};
     if (all.corrected.clipped > most_clipped) refuse_clipping(all.corrected);
-    require_light(all.corrected, capture.scene);
+    require_light(context, all.corrected, capture.scene);
     if (lines.size() == 1) return {all};
     const std::vector<Image> channels =
         channels_of(all.corrected.rates, sensor.mosaic, unmixing_matrix(responses, lines));

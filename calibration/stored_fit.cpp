@@ -271,7 +271,7 @@ StoredFit fit_stored(Context context, std::span<const StoredCapture> captures, c
     // The device may have been turned round, and its object moved, since the frame without it was taken.
     if (bare && shows(View::forward) && !bare->first.scene.distance && !options.free_input) {
         try {
-            if (known.empty()) fit_options.guesses = guesses_from(context, bare->first, stored.near);
+            if (known.empty()) fit_options.guesses = guesses_from(context, pose_in(context, bare->first, stored.near));
             stored.add(context, bare->first, View::forward);
             stored.names.push_back(captures[bare->second].name);
             stored.sources.push_back(bare->second);

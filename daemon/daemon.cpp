@@ -4,6 +4,7 @@
 
 #include "common/bench_registry.hpp"
 #include "daemon/bench/endpoints.hpp"
+#include "daemon/engine/calibrations.hpp"
 #include "daemon/log.hpp"
 #include "daemon/safety/gate_notes.hpp"
 #include "daemon/safety/guardian.hpp"
@@ -33,6 +34,18 @@ Descriptor register_if_possible(const BenchFile& file, const std::filesystem::pa
         if (error.cause() == Cause::busy) throw;
         log_alarm("a 'stop' in another folder will not find this bench: " + error.problem());
         return {};
+    }
+}
+
+void recall_corrections(const Facilities& facilities) {
+    if (facilities.bench.experiments.empty()) return;
+    try {
+        store::Reader reader(facilities.store.folder());
+        const calibration::Records records = records_by_hand(reader, facilities.bench);
+        facilities.loop.call([&] { shift_selectors(facilities.bench, records); });
+    } catch (const Error& error) {
+        // The daemon has to start, or the damaged record could not be made again.
+        log_warning("the selectors are read without their corrections: " + error.problem());
     }
 }
 
@@ -81,6 +94,7 @@ void Daemon::open_bench(const DaemonOptions& options) {
     }
     if (!await_settling(left, 3_s)) log_alarm(alarm_about(left));
     loop.call([&] { controller_->bench.lights.inherit(std::move(left)); });
+    recall_corrections(controller_->facilities);
 }
 
 void Daemon::connect(BenchFile& file, bool attached) {

@@ -101,18 +101,17 @@ twin::FitOptions options_from(const Context& context) {
             .wavelength_error = Length::from_si(require(context.records, {"twin", ""}).values.at("tuning_error"))};
 }
 
-std::vector<twin::Errors> guesses_from(const Context& context, const Snapshot& bare, const Placement& near) {
-    const Pose pose = pose_in(context, bare, near);
+std::vector<twin::Errors> guesses_from(const Context& context, const Pose& bare) {
     std::vector<twin::Errors> guesses;
     for (const double sensor_share : {0.0, 0.5, 1.0}) {
         for (const double gap_share : {0.0, 0.5, 1.0}) {
             twin::Errors& guess = guesses.emplace_back();
             for (const View view : mounted_views(context.optics)) {
                 const std::string prefix = name_of(view) + ".";
-                guess[prefix + "object.x"] = guess[prefix + "sensor.x"] = (sensor_share - 1) * pose.sensor.x.si();
-                guess[prefix + "object.y"] = guess[prefix + "sensor.y"] = (sensor_share - 1) * pose.sensor.y.si();
-                guess[prefix + "object.gap"] = (1 - gap_share) * pose.distance.si();
-                guess[prefix + "sensor.gap"] = gap_share * pose.distance.si();
+                guess[prefix + "object.x"] = guess[prefix + "sensor.x"] = (sensor_share - 1) * bare.sensor.x.si();
+                guess[prefix + "object.y"] = guess[prefix + "sensor.y"] = (sensor_share - 1) * bare.sensor.y.si();
+                guess[prefix + "object.gap"] = (1 - gap_share) * bare.distance.si();
+                guess[prefix + "sensor.gap"] = gap_share * bare.distance.si();
             }
         }
     }

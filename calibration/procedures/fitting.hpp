@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "calibration/procedures/registration.hpp"
+#include "calibration/procedures/geometry.hpp"
 
 // Fitting the twin to raw frames, whether a bench takes them now or a run has stored them.
 namespace lightbench::calibration {
@@ -25,7 +25,7 @@ twin::FitOptions options_from(const Context& context);
 
 /// With the device out, a frame shows where the object lies from the sensor, but not which of them is off the
 /// device's axis, nor which gap is wrong. These are the likely ways to share that out.
-std::vector<twin::Errors> guesses_from(const Context& context, const Snapshot& bare, const Placement& near);
+std::vector<twin::Errors> guesses_from(const Context& context, const Pose& bare);
 
 /// One fit, from its frames to what a record keeps of it.
 struct BenchFit {

@@ -8,6 +8,7 @@
 
 #include "calibration/adjustments.hpp"
 #include "calibration/model.hpp"
+#include "calibration/procedures/find/find.hpp"
 #include "common/svg_plot.hpp"
 
 namespace lightbench::calibration {
@@ -56,11 +57,7 @@ StageResponse probe_stage(const Context& context, Rig& rig, Shot shot, const Pla
         response.further[part] = (poses[2][part] - poses[1][part]) / step;
     }
     const double scale = std::hypot(response.slope[0], response.slope[1], response.slope[2]);
-    if (std::abs(scale - 1) > 0.25) {
-        throw unsound(fmt::format("{} moves the {} {:.2f} times as far as it travels", optics.stages[stage],
-                                  sideways ? "image" : "focus", scale),
-                      "Check 'optics.stages', the stage's model and the sensor's pitch");
-    }
+    if (std::abs(scale - 1) > 0.25) throw wrong_scale(optics, stage, scale);
     return response;
 }
 
@@ -251,13 +248,19 @@ Trim travel_for(const Records& records, const Move& move) {
             sense("gap_per_z") * move.object_gap, sense("gap_per_sensor") * move.sensor_gap};
 }
 
+Error wrong_scale(const Optics& optics, Stage stage, double scale) {
+    return unsound(fmt::format("{} moves the {} {:.2f} times as far as it travels", optics.stages[stage],
+                               stage < slide_z ? "image" : "focus", scale),
+                   "Check 'optics.stages', the stage's model and the sensor's pitch");
+}
+
 Pose pose_in(const Context& context, const Snapshot& snapshot, const Placement& near) {
     const twin::Capture capture = as_capture(context, snapshot, near);
     const twin::Design bare = design_for(context.optics, context.records, View::device_out);
     const twin::Fit fit = twin::fit(bare, {&capture, 1}, context.twin);
     if (fit.unexplained)
         throw unsound("with the device out, " + *fit.unexplained,
-                      "Check the calibration object, the wavelength and the design's gaps");
+                      find_or(context, "Check the calibration object, the wavelength and the design's gaps"));
     const twin::Errors errors = fit.errors();
     const auto length = [&](const char* name) { return Length::from_si(errors.at(name)); };
     const Length distance = bare.gap(0).length + length("forward.sensor.gap");

@@ -15,6 +15,9 @@ struct Move {
 /// How far each stage must travel for `move`, by the record `stage`. A stage that the bench lacks stays at zero.
 Trim travel_for(const Records& records, const Move& move);
 
+/// The error for a stage that moves the shadow or the focus `scale` times as far as it travels.
+Error wrong_scale(const Optics& optics, Stage stage, double scale);
+
 /// The frame's place, and the whole distance from object to sensor less the design's, from a frame with no device.
 struct Pose {
     twin::Offset sensor;

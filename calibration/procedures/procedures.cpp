@@ -4,6 +4,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "calibration/model.hpp"
+#include "calibration/procedures/find/find.hpp"
 #include "calibration/reduction/colour.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "common/quantile.hpp"
@@ -12,10 +13,10 @@ namespace lightbench::calibration {
 
 const std::vector<Procedure>& all_procedures() {
     static const std::vector<Procedure> procedures{
-        lag_procedure,    dark_procedure,   gain_procedure,      flat_procedure,         colour_procedure,
-        power_procedure,  tuning_procedure, polarizer_procedure, projector_procedure,    stage_procedure,
-        slide_procedure,  twin_procedure,   alignment_procedure, registration_procedure, wafer_procedure,
-        layers_procedure, regions_procedure};
+        find_procedure,   lag_procedure,    dark_procedure,   gain_procedure,      flat_procedure,
+        colour_procedure, power_procedure,  tuning_procedure, polarizer_procedure, projector_procedure,
+        stage_procedure,  slide_procedure,  twin_procedure,   alignment_procedure, registration_procedure,
+        wafer_procedure,  layers_procedure, regions_procedure};
     return procedures;
 }
 
@@ -75,7 +76,7 @@ Shot even_shot(const Context& context) {
             .diffuser = context.optics.has_diffuser};
 }
 
-void require_light(const Corrected& corrected, const Scene& scene) {
+void require_light(const Context& context, const Corrected& corrected, const Scene& scene) {
     // In blocks, since the light may fill only a small part of the frame.
     cv::Mat blocks;
     cv::blur(mat_of(corrected.rates), blocks, {16, 16});
@@ -83,14 +84,14 @@ void require_light(const Corrected& corrected, const Scene& scene) {
     cv::minMaxLoc(blocks, nullptr, &brightest);
     if (brightest < 10 * corrected.faintest) {
         throw unsound("no light reaches the sensor at " + listed(wavelengths_of(scene)),
-                      "Check the source's power, the polarizer and the calibration object");
+                      find_or(context, "Check the source's power, the polarizer and the calibration object"));
     }
 }
 
 Corrected measure_light(const Context& context, Rig& rig, const Shot& shot) {
     Corrected corrected = Corrector(context.optics.sensor, context.records).correct(rig.measure(shot));
     refuse_clipping(corrected);
-    require_light(corrected, shot.scene);
+    require_light(context, corrected, shot.scene);
     return corrected;
 }
 

@@ -26,6 +26,9 @@ extern const Procedure layers_procedure;
 extern const Procedure regions_procedure;
 extern const Procedure wafer_procedure;
 
+/// The most stale frames that a camera may give after a change.
+inline constexpr int longest_lag = 6;
+
 /// The subject of a procedure that makes one record, if it `applies`.
 std::vector<Subject> sole_subject(const char* kind, bool applies = true);
 
@@ -54,7 +57,7 @@ Shot shot_for_reading(const Context& context, Length line, Fraction amplitude = 
 Shot even_shot(const Context& context);
 
 /// Refuses a frame of `scene` that holds no light.
-void require_light(const Corrected& corrected, const Scene& scene);
+void require_light(const Context& context, const Corrected& corrected, const Scene& scene);
 
 /// Takes the shot and corrects it. Refuses one that clips, or that holds no light.
 Corrected measure_light(const Context& context, Rig& rig, const Shot& shot);

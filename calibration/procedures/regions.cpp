@@ -25,17 +25,6 @@ std::vector<Record> run(const Context& context, Rig& rig) {
     return records;
 }
 
-/// In pixels from the frame's corner.
-Series::Point centre_on_sensor(const SensorFormat& sensor, const twin::Region& region, const Placement& placement) {
-    const twin::Offset upright =
-        turned({region.centre.x - placement.offset.x, region.centre.y - placement.offset.y}, -placement.rotation);
-    double x = upright.x / sensor.pitch;
-    double y = upright.y / sensor.pitch;
-    if (placement.orientation.transposed) std::swap(x, y);
-    return {sensor.shape.columns / 2.0 + (placement.orientation.flip_x ? -x : x),
-            sensor.shape.rows / 2.0 + (placement.orientation.flip_y ? -y : y)};
-}
-
 }  // namespace
 
 std::vector<Subject> subject_for_each_task(const Context& context, const char* kind) {
@@ -92,7 +81,8 @@ Record regions_record(const Context& context, const TaskOptics& task, const Loca
     assign_to_task(record, context, "regions", task);
     Plot plot{"The regions' centres", "Column", "Row", {}, {0, static_cast<double>(context.optics.sensor.shape.rows)}};
     for (const twin::Region& region : task.design.regions) {
-        const Series::Point centre = centre_on_sensor(context.optics.sensor, region, located.placement);
+        const auto [column, row] = located.placement.on_frame(context.optics.sensor, region.centre);
+        const Series::Point centre{column, row};
         record.values.insert({{"column@" + region.name, centre.x}, {"row@" + region.name, centre.y}});
         plot.series.push_back({region.name, {centre}, Series::Marks::points});
     }

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "calibration/model.hpp"
+#include "calibration/procedures/find/find.hpp"
 #include "calibration/reduction/pixels.hpp"
 #include "common/metrics.hpp"
 #include "common/svg_plot.hpp"
@@ -17,25 +18,16 @@ namespace {
 
 constexpr double least_agreement = 0.7;
 
-/// An object that looks the same in a mirror cannot show whether the sensor is mirrored.
-void require_asymmetry(const Optics& optics, const std::string& name) {
-    const Image& object = object_named(optics, name);
-    for (const Orientation& orientation : all_orientations().subspan<1>()) {
-        const Image turned = orientation.upright(object);
-        if (turned.shape() != object.shape() || pcc(turned.values(), object.values()).value_or(1) < 0.9) continue;
-        throw unsound("the calibration object '" + name + "' looks the same mirrored or turned",
-                      "Use an asymmetric one, such as the letter F");
-    }
-}
-
-void require_resemblance(const Snapshot& snapshot, const Located& located) {
+void require_resemblance(const Context& context, const Snapshot& snapshot, const Located& located) {
     if (located.pcc_on_field >= least_agreement) return;
+    const bool may_need_fit = snapshot.scene.device_in && !context.records.contains({"twin", ""});
     throw unsound(
         fmt::format(
             "the {} capture of '{}' does not resemble the twin's prediction anywhere on the sensor (PCC {:.2f})",
             name_of(view_of(snapshot.scene)), snapshot.scene.object, located.pcc_on_field),
-        "Check the object, the design and how the device is mounted; 'lightbench calibrate twin' copes with larger "
-        "errors");
+        find_or(context, may_need_fit
+                             ? "Run 'lightbench calibrate twin', which fits the device's errors and registers too"
+                             : "Check the object, the design and how the device is mounted"));
 }
 
 /// " ± 0.012", or nothing for an error that is not known.
@@ -63,6 +55,16 @@ std::vector<Record> run(const Context& context, Rig& rig) {
 }
 
 }  // namespace
+
+void require_asymmetry(const Optics& optics, const std::string& name) {
+    const Image& object = object_named(optics, name);
+    for (const Orientation& orientation : all_orientations().subspan<1>()) {
+        const Image turned = orientation.upright(object);
+        if (turned.shape() != object.shape() || pcc(turned.values(), object.values()).value_or(1) < 0.9) continue;
+        throw unsound("the calibration object '" + name + "' looks the same mirrored or turned",
+                      "Use an asymmetric one, such as the letter F");
+    }
+}
 
 std::vector<View> views_of(const Optics& optics) {
     std::vector<View> views;
@@ -95,12 +97,12 @@ Located best_match(const Context& context, const Snapshot& snapshot, std::option
 Located locate_in(const Context& context, const Snapshot& snapshot, std::optional<Orientation> orientation) {
     if (!orientation) require_asymmetry(context.optics, snapshot.scene.object);
     Located located = best_match(context, snapshot, orientation);
-    require_resemblance(snapshot, located);
+    require_resemblance(context, snapshot, located);
     return located;
 }
 
 void require_sound(const Context& context, const Snapshot& snapshot, const Located& located) {
-    require_resemblance(snapshot, located);
+    require_resemblance(context, snapshot, located);
     const twin::OutputPlane& field = context.optics.design.output;
     const Length error = error_at_edge(located, field);
     const Length most = std::max(field.pitch / 8, context.optics.sensor.pitch / 2);

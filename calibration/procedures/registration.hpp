@@ -12,6 +12,9 @@ std::vector<View> views_of(const Optics& optics);
 
 Scene scene_in(View view, const std::string& object, Length line);
 
+/// Refuses an object that looks the same in a mirror, since it cannot show whether the sensor is mirrored.
+void require_asymmetry(const Optics& optics, const std::string& name);
+
 /// A corrected frame under one line, with what it shows.
 struct Snapshot {
     Scene scene;

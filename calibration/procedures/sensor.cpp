@@ -4,6 +4,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "calibration/exposure.hpp"
+#include "calibration/procedures/find/find.hpp"
 #include "calibration/procedures/procedures.hpp"
 #include "calibration/reduction/colour.hpp"
 #include "calibration/reduction/pixels.hpp"
@@ -11,8 +12,6 @@
 
 namespace lightbench::calibration {
 namespace {
-
-constexpr int longest_lag = 6;
 
 std::vector<Record> run_lag(const Context& context, Rig& rig) {
     Shot lit = even_shot(context);
@@ -34,7 +33,7 @@ std::vector<Record> run_lag(const Context& context, Rig& rig) {
     const double step = plot.series[1].points.back().y - plot.series[0].points.back().y;
     if (step < 1)
         throw unsound("the frames do not follow the light",
-                      "Check the source's power, the polarizer and the calibration object");
+                      find_or(context, "Check the source's power, the polarizer and the calibration object"));
     double lag = 0;
     for (const Series& series : plot.series) {
         // A frame that was exposed during the change is stale too.

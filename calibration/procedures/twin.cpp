@@ -7,6 +7,8 @@
 #include "calibration/fit_record.hpp"
 #include "calibration/model.hpp"
 #include "calibration/procedures/appraisal.hpp"
+#include "calibration/procedures/find/find.hpp"
+#include "calibration/procedures/find/misplacement.hpp"
 #include "calibration/procedures/fitting.hpp"
 #include "calibration/procedures/geometry.hpp"
 
@@ -26,6 +28,16 @@ std::string notes_on_the_rest(const std::string& summary, const twin::Fit& fit, 
     return kept;
 }
 
+/// A fit that starts too far off takes minutes to fail, and cannot tell that from a wrong device.
+void require_within_reach(const Context& context, const Snapshot& forward, Placement shadow, const Pose& pose) {
+    const Optics& optics = context.optics;
+    shadow.offset = pose.sensor;
+    const Misplacement found = find_misplacement(context, optics.design, forward, shadow, pose.distance);
+    if (!found.is_sure() || times_the_reach(optics, found.off) <= most_times_the_reach) return;
+    throw unsound(described(optics, found.off) + ", which is beyond the fit's reach",
+                  "Run 'lightbench calibrate find', which moves the stages to within it");
+}
+
 /// Fits from captures of the calibration object, starting from the record `twin` in `context`, which holds the stages'
 /// trims. Returns the registrations, and last the new record `twin`.
 std::vector<Record> fit_bench(Context context, Rig& rig, bool device_is_known) {
@@ -40,8 +52,13 @@ std::vector<Record> fit_bench(Context context, Rig& rig, bool device_is_known) {
     const Snapshot overview = snapshot_of(views_of(optics).front(), reddest);
     const Located rough = locate_in(context, overview, std::nullopt);
     BenchFit bench{.near = rough.placement};
+    std::optional<Pose> pose;
+    if (optics.can_take_out && !device_is_known) pose = pose_in(context, overview, rough.placement);
     for (const View view : mounted_views(optics)) {
-        bench.add(context, view == view_of(overview.scene) ? overview : snapshot_of(view, reddest), view);
+        const Snapshot red = view == view_of(overview.scene) ? overview : snapshot_of(view, reddest);
+        if (pose && view == View::forward && can_find(optics))
+            require_within_reach(context, red, rough.placement, *pose);
+        bench.add(context, red, view);
         if (bluest != reddest && !device_is_known) bench.add(context, snapshot_of(view, bluest), view);
     }
     for (const View view : mounted_views(optics)) {
@@ -56,12 +73,12 @@ std::vector<Record> fit_bench(Context context, Rig& rig, bool device_is_known) {
     twin::FitOptions options = options_from(context);
     options.device_is_known = device_is_known;
     options.between_steps = [&] { rig.check_running(); };
-    if (optics.can_take_out && !device_is_known) options.guesses = guesses_from(context, overview, rough.placement);
+    if (pose) options.guesses = guesses_from(context, *pose);
     bench.run(context, options);
     if (bench.fit.unexplained)
-        throw unsound(*bench.fit.unexplained,
-                      "Check that this device is the design's, which way it faces, and the wavelengths. "
-                      "'lightbench calibrate registration' needs no fit");
+        throw unsound(
+            *bench.fit.unexplained,
+            find_or(context, "Check that this device is the design's, which way it faces, and the wavelengths"));
     bench.store_terms(record);
     bench.store_pictures(record);
     put(context, record);

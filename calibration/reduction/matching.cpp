@@ -20,8 +20,10 @@ cv::Mat softened(const Image& image, int binning, double detail) {
     return result - outline;
 }
 
-/// The top of the parabolas through the best place, so that it does not matter where that lies within a pixel.
-double peak_of(const cv::Mat_<float>& scores) {
+}  // namespace
+
+double peak_of(const Image& values) {
+    const cv::Mat_<float> scores = mat_of(values);
     double best = 0;
     cv::Point at;
     cv::minMaxLoc(scores, nullptr, &best, nullptr, &at);
@@ -34,8 +36,6 @@ double peak_of(const cv::Mat_<float>& scores) {
     }
     return peak;
 }
-
-}  // namespace
 
 Resemblance::Resemblance(const Image& prediction, int binning, std::span<const Orientation> orientations)
     : binning_(binning), detail_(std::max(prediction.rows(), prediction.columns()) / 14.0 / binning) {
@@ -52,7 +52,7 @@ double Resemblance::of(const Image& frame) const {
     for (const Image& wanted : templates_) {
         cv::Mat scores;
         cv::matchTemplate(padded, mat_of(wanted), scores, cv::TM_CCOEFF_NORMED);
-        best = std::max(best, peak_of(scores));
+        best = std::max(best, peak_of(image_of(scores)));
     }
     return best;
 }

@@ -4,6 +4,9 @@
 
 namespace lightbench::calibration {
 
+/// The top of the parabolas through the highest value, so that it does not matter where that lies within a pixel.
+double peak_of(const Image& values);
+
 /// Says how like a prediction a frame is, wherever on the sensor the light lies. It is quick enough for each step of
 /// a search.
 class Resemblance {

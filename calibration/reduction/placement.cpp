@@ -77,6 +77,15 @@ void Placement::store_in(Record& registration) const {
     registration.values["transposed"] = orientation.transposed;
 }
 
+std::array<double, 2> Placement::on_frame(const SensorFormat& sensor, const twin::Offset& place) const {
+    const twin::Offset upright = turned({place.x - offset.x, place.y - offset.y}, -rotation);
+    double x = upright.x / sensor.pitch;
+    double y = upright.y / sensor.pitch;
+    if (orientation.transposed) std::swap(x, y);
+    return {sensor.shape.columns / 2.0 + (orientation.flip_x ? -x : x),
+            sensor.shape.rows / 2.0 + (orientation.flip_y ? -y : y)};
+}
+
 FieldMap::FieldMap(const SensorFormat& sensor, const twin::OutputPlane& field, const Placement& placement,
                    Margin margin)
     : sensor_(sensor), field_(field), placement_(placement) {

@@ -41,6 +41,9 @@ struct Placement {
     static Placement from(const Record& registration);
     static bool is_in(const Record& registration);
     void store_in(Record& registration) const;
+
+    /// The column and row, from the frame's corner, of a `place` in the field.
+    std::array<double, 2> on_frame(const SensorFormat& sensor, const twin::Offset& place) const;
 };
 
 /// Joins the sensor's pixels to the field's.

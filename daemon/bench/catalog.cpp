@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/grid.hpp"
 #include "daemon/bench/experiment.hpp"
 #include "daemon/bench/read_back.hpp"
 
@@ -20,8 +21,9 @@ double deviation(const Parameter& selector, const Parameter& parameter, const Va
     if (position == nullptr || parameter.role != Role::axis)
         return parameter.format(found) == parameter.format(wanted) ? 0 : HUGE_VAL;
     static const auto corrected = with_those_of_experiments({}, &ExperimentKind::corrected_selectors);
-    const Length reach = std::ranges::count(corrected, selector.name) > 0 ? 150_um : 1_um;
-    return std::abs(*position - std::get<double>(wanted)) /
+    const bool is_corrected = std::ranges::count(corrected, selector.name) > 0;
+    const Length reach = is_corrected ? 150_um : 1_um;
+    return std::abs(*position - std::get<double>(wanted) - (is_corrected ? parameter.shift : 0)) /
            (parameter.dimension == Dimension::angle ? (0.1_deg).si() : reach.si());
 }
 
@@ -62,25 +64,12 @@ void check_following(const Catalog& catalog, const Instrument& instrument) {
     instrument.options()["follows"].fail("only a shutter can follow a source", "Remove it");
 }
 
-using Choice = std::pair<std::string, Parameter::Option>;
-
-/// Each of `choices` at each step of an axis, numbered from 1.
-std::vector<Choice> repeated(const std::vector<Choice>& choices, const Parameter& axis, const yaml::Node& range) {
-    constexpr std::int64_t most_choices = 10'000;
-    range.allow_keys({"from", "step", "points"});
-
-    const std::int64_t points = range["points"].integer(1, most_choices / std::ssize(choices));
-    const double first = range["from"].si(axis.dimension);
-    const double step = range["step"].difference(axis.dimension);
-    std::vector<Choice> all;
-    for (const auto& [name, option] : choices) {
-        for (std::int64_t index = 0; index < points; ++index) {
-            const Value position = first + step * static_cast<double>(index);
-            range.blame([&] { axis.check(position); });
-            assign(all.emplace_back(fmt::format("{}-{}", name, index + 1), option).second.settings, {&axis, position});
-        }
-    }
-    return all;
+/// The value that a range of a `grid` gives its axis at one step.
+Assignment at_step(const Parameter& axis, const yaml::Node& range, std::int64_t step) {
+    const Value position =
+        range["from"].si(axis.dimension) + range["step"].difference(axis.dimension) * static_cast<double>(step);
+    range.blame([&] { axis.check(position); });
+    return {&axis, position};
 }
 
 }  // namespace
@@ -123,13 +112,13 @@ Parameter Catalog::parse_selector(const std::string& name, const yaml::Node& nod
             if (assignment.parameter->instrument != nullptr && assignment.parameter->role != Role::gate) continue;
             entry.fail("a selector cannot set " + assignment.parameter->name, "Set it in the plan");
         }
-        std::vector<Choice> choices{{choice, std::move(option)}};
-        if (const auto grid = entry.find("grid")) {
-            for (const auto& [along, range] : grid->entries()) choices = repeated(choices, axis(along, range), range);
-        }
-        for (auto& [each_name, each] : choices) {
-            selector.choices.push_back(std::move(each_name));
-            selector.options.push_back(std::move(each));
+        const auto grid = entry.find("grid");
+        const auto ranges = grid ? grid->entries() : decltype(grid->entries())();
+        for (GridPoint& point : grid_points(choice, entry)) {
+            selector.choices.push_back(std::move(point.name));
+            Settings& settings = selector.options.emplace_back(option).settings;
+            for (auto step = point.steps.begin(); const auto& [along, range] : ranges)
+                assign(settings, at_step(axis(along, range), range, *step++));
         }
     }
     if (selector.choices.empty()) node.fail("the selector '" + name + "' has no choices", "Add one, or remove it");

@@ -114,15 +114,17 @@ private:
 
 class Camera final : public Detector {
 public:
-    Camera(Instrument& camera, const Catalog& catalog) : exposure_(*catalog.find(&camera, Role::exposure)) {
+    Camera(Instrument& camera, const Catalog& catalog, const SensorFormat& region)
+        : exposure_(*catalog.find(&camera, Role::exposure)) {
         instrument = &camera;
-        format = camera.parts().camera->format();
+        format = region;
         analysis_time = camera.parts().camera->analysis_time();
     }
 
     Task<> take(Acquisition acquisition, Reading& reading) const override {
-        reading.frames = co_await expose(*instrument, acquisition.average, reading.exposure_guess,
-                                         acquisition.may_search, acquisition.lag);
+        reading.frames =
+            co_await expose(*instrument, acquisition.average, reading.exposure_guess, acquisition.may_search,
+                            acquisition.lag, acquisition.region ? acquisition.region : format);
     }
 
     Cost cost(int average, const std::vector<Value>& values) const override {
@@ -148,10 +150,16 @@ store::Column Detector::error_column() const {
     return error;
 }
 
+std::unique_ptr<const Detector> detector_of_region(const Catalog& catalog, Instrument& camera,
+                                                   const SensorFormat& region) {
+    return std::make_unique<Camera>(camera, catalog, region);
+}
+
 Detectors detectors_of(const Catalog& catalog, const Instruments& instruments) {
     Detectors detectors;
     for (const auto& instrument : instruments) {
-        if (instrument->parts().camera != nullptr) detectors.push_back(std::make_unique<Camera>(*instrument, catalog));
+        if (const drivers::Camera* camera = instrument->parts().camera)
+            detectors.push_back(detector_of_region(catalog, *instrument, camera->format()));
     }
     for (const auto& instrument : instruments) {
         if (const drivers::Meter* meter = instrument->parts().meter) {

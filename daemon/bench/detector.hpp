@@ -8,8 +8,9 @@ namespace lightbench::daemon {
 /// How a detector is to measure one point.
 struct Acquisition {
     int average = 1;
-    int lag = 0;             ///< Stale frames to discard first.
-    bool may_search = true;  ///< False in the dark, where an automatic exposure stays as it was.
+    int lag = 0;                         ///< Stale frames to discard first.
+    bool may_search = true;              ///< False in the dark, where an automatic exposure stays as it was.
+    std::optional<SensorFormat> region;  ///< Of a camera's frames, in place of the detector's `format`.
 };
 
 /// What a detector gave for one point. A run keeps one for each detector, from point to point.
@@ -49,5 +50,8 @@ public:
 using Detectors = std::vector<std::unique_ptr<const Detector>>;
 
 Detectors detectors_of(const Catalog& catalog, const Instruments& instruments);
+/// A camera that gives only this `region` of its frames.
+std::unique_ptr<const Detector> detector_of_region(const Catalog& catalog, Instrument& camera,
+                                                   const SensorFormat& region);
 
 }  // namespace lightbench::daemon

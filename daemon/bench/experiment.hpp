@@ -69,6 +69,8 @@ public:
     virtual Task<Settings> corrected_positions(Settings /*given*/, calibration::Records /*records*/) const {
         co_return Settings();
     }
+    /// How far `records` have found the positions of all of a selector's choices to lie from those in the bench file.
+    virtual std::map<const Parameter*, double> shifts(const calibration::Records& /*records*/) const { return {}; }
     /// How many frames a camera gives after a change before the first that shows it.
     virtual int frame_lag(const Instrument& /*camera*/, const calibration::Records& /*records*/) const { return 0; }
 };

@@ -99,6 +99,9 @@ struct Parameter {
     std::function<Value()> should_read;
     /// The last answer of `read_steadily` since it was written. Only the loop touches it.
     mutable Value last_read;
+    /// Of an axis: what a calibration adds to every position that the optics' selectors give it. Only the loop touches
+    /// it.
+    mutable double shift = 0;
 
     bool settable() const { return write || role == Role::selector || role == Role::prompt; }
     bool is_emission() const { return role == Role::gate && name.ends_with(".emission"); }

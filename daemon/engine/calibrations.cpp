@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "calibration/adjustments.hpp"
 #include "daemon/store/damage.hpp"
 
 namespace lightbench::daemon {
@@ -23,12 +24,7 @@ public:
     /// What has changed since the record was made; empty if nothing has.
     std::string of(const store::CalibrationEntry& entry) {
         const calibration::Record& record = entry.record;
-        for (const auto& [name, then] : record.depends_on) {
-            const auto found = now_.find(name);
-            const std::string present = found == now_.end() ? "" : found->second;
-            if (present != then && !is_bench_fact(name))
-                return fmt::format("{} was '{}' and is '{}'", name, then, present);
-        }
+        if (std::string change = changed_condition(record, now_); !change.empty()) return change;
         const std::string& kind = record.subject.kind;
         BenchFacts then;
         try {
@@ -77,6 +73,31 @@ BenchFacts facts_of_run(store::Reader& reader, store::RunId run) {
     return files.contents().contains(path) ? facts_of(yaml::Node::parse(files.open(path))) : BenchFacts();
 }
 
+calibration::Conditions conditions_in_force(store::Reader& reader, const Bench& bench, const Settings& settings) {
+    const calibration::Conditions given = bench.conditions(settings);
+    if (!given.contains(calibration::whole_frame)) return given;
+    calibration::Records found;
+    for (auto& [subject, record] :
+         newest_that_hold(reader, given, [](const auto& each) { return each.kind == "find"; }))
+        found[subject] = std::make_shared<calibration::Record>(std::move(record));
+    return calibration::after_finding(found, given);
+}
+
+std::string changed_condition(const calibration::Record& record, const calibration::Conditions& now) {
+    for (const auto& [name, then] : record.depends_on) {
+        const auto found = now.find(name);
+        const std::string present = found == now.end() ? "" : found->second;
+        if (present != then && !is_bench_fact(name)) return fmt::format("{} was '{}' and is '{}'", name, then, present);
+    }
+    return {};
+}
+
+void shift_selectors(const Bench& bench, const calibration::Records& records) {
+    for (const auto& experiment : bench.experiments) {
+        for (const auto& [axis, shift] : experiment->shifts(records)) axis->shift = shift;
+    }
+}
+
 std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now) {
     std::vector<std::string> states(entries.size());
@@ -111,7 +132,7 @@ calibration::Records sound_records_in_force(store::Reader& reader, const calibra
 }
 
 calibration::Records records_by_hand(store::Reader& reader, const Bench& bench) {
-    return records_in_force(reader, bench.conditions({}), [&](const calibration::Subject& subject) {
+    return records_in_force(reader, conditions_in_force(reader, bench, {}), [&](const calibration::Subject& subject) {
         return std::ranges::any_of(bench.experiments, [&](const auto& each) { return each->is_correction(subject); });
     });
 }

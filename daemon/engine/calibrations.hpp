@@ -9,6 +9,13 @@ namespace lightbench::daemon {
 /// Those of the bench file that a run kept. Empty if it kept none.
 BenchFacts facts_of_run(store::Reader& reader, store::RunId run);
 
+/// The bench's conditions under these expanded settings, as its calibrations have changed them.
+calibration::Conditions conditions_in_force(store::Reader& reader, const Bench& bench, const Settings& settings);
+/// Which of the conditions that a record names has changed, and how. Empty if none has.
+std::string changed_condition(const calibration::Record& record, const calibration::Conditions& now);
+/// Has the selectors read their axes from where `records` have found the bench to be. It is called on the loop.
+void shift_selectors(const Bench& bench, const calibration::Records& records);
+
 /// For each entry: "in force", "superseded", or "stale: " and why.
 std::vector<std::string> states_of(store::Reader& reader, const std::vector<store::CalibrationEntry>& entries,
                                    const calibration::Conditions& now);

@@ -90,7 +90,7 @@ void Execution::start_procedure() {
     std::thread([self = shared_from_this()]() mutable {
         std::optional<Error> failure;
         try {
-            ProcedureRig rig(self->facilities_, self->prepared_);
+            ProcedureRig rig(self->facilities_, self->prepared_, self->writer_.value());
             self->prepared_->procedure(rig);
         } catch (...) {
             failure = to_error(std::current_exception());

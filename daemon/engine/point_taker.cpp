@@ -19,7 +19,8 @@ using Role = Parameter::Role;
 constexpr int longest_gap = 10;
 
 Acquisition acquisition_for(const Detector& detector, const Step& step) {
-    return {step.average, detector.instrument == step.lagging ? step.lag : 0, step.kind != PointKind::dark};
+    if (detector.instrument != step.lagging) return {step.average, 0, step.kind != PointKind::dark};
+    return {step.average, step.lag, step.kind != PointKind::dark, step.region};
 }
 
 bool is_by_hand(const Assignment& setting) { return setting.parameter->instrument == nullptr; }
@@ -344,7 +345,9 @@ void PointTaker::put_reading(Observation& observation, Channel& channel, const S
         const Duration exposure = channel.reading.frames.front().exposure;
         if (const auto level = channel.dark_levels.at(exposure); level && exposure != channel.dark_exposure)
             observation.put({dark_level_name(detector.name()), store::Role::about}, *level);
-        observation.captures.push_back({detector.name(), *detector.format, std::move(channel.reading.frames)});
+        const std::optional<SensorFormat> region = acquisition_for(detector, step).region;
+        observation.captures.push_back({region ? name_of_region(detector.name()) : detector.name(),
+                                        region.value_or(*detector.format), std::move(channel.reading.frames)});
     } else if (&detector == step.visiting) {
         for (std::size_t index = 0; index < step.visits.size(); ++index) {
             store::Column column = detector.column.value();

@@ -19,16 +19,17 @@ Settings present_settings(const Facilities& facilities) {
     return facilities.loop.wait(facilities.bench.snapshot());
 }
 
-calibration::Conditions conditions_with(const Bench& bench, Settings present, const Settings& changes) {
+calibration::Conditions conditions_with(store::Reader& reader, const Bench& bench, Settings present,
+                                        const Settings& changes) {
     for (const Assignment& setting : bench.catalog.expanded(changes)) assign(present, setting);
-    return bench.conditions(present);
+    return conditions_in_force(reader, bench, present);
 }
 
-calibration::Conditions conditions_of_calibrating(const Bench& bench, const Settings& present) {
+calibration::Conditions conditions_of_calibrating(store::Reader& reader, const Bench& bench, const Settings& present) {
     Settings changes;
     for (const auto& experiment : bench.experiments)
         std::ranges::copy(experiment->calibration_settings(), std::back_inserter(changes));
-    return conditions_with(bench, present, changes);
+    return conditions_with(reader, bench, present, changes);
 }
 
 using SettingsVisitor = std::function<void(const Settings&)>;
@@ -71,7 +72,8 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
 
 calibration::Conditions present_conditions(const Facilities& facilities) {
     require_unchanged_files(facilities.bench.file);
-    return conditions_of_calibrating(facilities.bench, present_settings(facilities));
+    store::Reader reader(facilities.store.folder());
+    return conditions_of_calibrating(reader, facilities.bench, present_settings(facilities));
 }
 
 void check_steps(const Facilities& facilities, const Plan& plan, const std::vector<Settings>& steps) {
@@ -80,7 +82,7 @@ void check_steps(const Facilities& facilities, const Plan& plan, const std::vect
         return;
     }
     store::Reader reader(facilities.store.folder());
-    check_points(reader, plan, conditions_with(plan.bench, {}, plan.fixed),
+    check_points(reader, plan, conditions_with(reader, plan.bench, {}, plan.fixed),
                  [&](const SettingsVisitor& visit) { std::ranges::for_each(steps, visit); });
 }
 
@@ -89,7 +91,7 @@ Prepared prepare_plan(const Facilities& facilities, const File& file, bool adapt
     const auto plan = read_plan(file, facilities.bench, adaptive);
     const Settings present = present_settings(facilities);
     store::Reader reader(facilities.store.folder());
-    const calibration::Conditions now = conditions_with(plan->bench, present, plan->fixed);
+    const calibration::Conditions now = conditions_with(reader, plan->bench, present, plan->fixed);
     if (!plan->parts.empty()) plan->records = records_in_force(reader, now, std::bind_front(&Plan::uses, plan));
     plan->start({reader, now, nullptr, facilities.twin});
 
@@ -133,7 +135,8 @@ std::shared_ptr<PreparedRun> prepare_resuming(const Facilities& facilities, cons
                                                   .baseline = stored_baseline(reader, run.id, bench.catalog)});
     const Settings present = present_settings(facilities);
     const calibration::Conditions now = bench.restated(
-        conditions_with(bench, prepared->baseline.empty() ? present : prepared->baseline, plan->fixed), run.bench);
+        conditions_with(reader, bench, prepared->baseline.empty() ? present : prepared->baseline, plan->fixed),
+        run.bench);
     prepared->records = plan->records = records_of_run(reader, run.id, now);
     plan->start({reader, now, &run, facilities.twin});
     if (adaptive) {
@@ -162,7 +165,7 @@ std::shared_ptr<PreparedRun> prepare_calibration(const Facilities& facilities, c
     }
     store::Reader reader(facilities.store.folder());
     Settings present = present_settings(facilities);
-    const calibration::Conditions now = conditions_of_calibrating(bench, present);
+    const calibration::Conditions now = conditions_of_calibrating(reader, bench, present);
     const CalibrationRequest request{
         name, std::move(wavelengths), std::move(present), now, sound_records_in_force(reader, now), facilities.twin};
     const auto plan = std::make_shared<Plan>(bench);

@@ -1,5 +1,8 @@
 #include "daemon/engine/rig.hpp"
 
+#include "daemon/engine/calibrations.hpp"
+#include "daemon/plan/forecast.hpp"
+
 namespace lightbench::daemon {
 
 Step ProcedureRig::step_with(const Settings& settings) const {
@@ -11,7 +14,12 @@ Step ProcedureRig::step_with(const Settings& settings) const {
     return make_step(plan(), PointKind::calibration, std::move(whole));
 }
 
+void ProcedureRig::check_way(const Step& step) const {
+    rehearse(plan(), facilities_.loop.wait(facilities_.bench.snapshot()), step);
+}
+
 std::int64_t ProcedureRig::take(Step step) {
+    if (step.region) writer_.add_camera(name_of_region(step.lagging->name()), *step.region);
     const std::int64_t point = facilities_.loop.call([&] { return run_->feed->add({std::move(step)}); });
     await_point(point);
     return point;
@@ -40,7 +48,8 @@ double ProcedureRig::read(Step step, const Parameter& parameter) {
 }
 
 std::vector<Frame> ProcedureRig::capture(Step step, const Instrument& camera) {
-    return reader_.frames(run_->run, take(std::move(step)), camera.name());
+    const std::string name = step.region ? name_of_region(camera.name()) : camera.name();
+    return reader_.frames(run_->run, take(std::move(step)), name);
 }
 
 void ProcedureRig::check_running() {
@@ -56,6 +65,11 @@ void ProcedureRig::keep(std::vector<calibration::Record> records) {
         auto& kept = run_->records[record.subject];
         kept = std::make_shared<calibration::Record>(std::move(record));
     }
+    facilities_.loop.call([&] { shift_selectors(facilities_.bench, run_->records); });
+}
+
+void ProcedureRig::drop_stale(const calibration::Conditions& now) {
+    std::erase_if(run_->records, [&](const auto& entry) { return !changed_condition(*entry.second, now).empty(); });
 }
 
 }  // namespace lightbench::daemon

@@ -35,6 +35,7 @@ calibration::Records newest_for(store::Reader& reader, const calibration::Condit
     // What was found after a new alignment is not the geometry that the run had.
     std::erase_if(newest, [&](const auto& entry) {
         const std::string& kind = entry.first.kind;
+        if (kind == "find") return true;
         return stages_moved && (kind == "alignment" || kind == "twin" || kind == "registration" || kind == "layers" ||
                                 kind == "regions");
     });

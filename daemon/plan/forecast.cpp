@@ -353,6 +353,8 @@ Forecast rehearse(const Plan& plan, const Settings& present, std::int64_t first_
     }
 }
 
+void rehearse(const Plan& plan, const Settings& present, const Step& step) { Walk(plan, present).take({&step, 1}, 1); }
+
 void for_each_variant(const Plan& plan, const PlanPart::Variety& variety,
                       const std::function<void(const Settings&)>& visit) {
     std::vector<std::size_t> levels;

@@ -48,6 +48,15 @@ void Plan::measure(const Detector& detector) {
         readings.push_back(detector.exposure);
 }
 
+void Plan::crop(Instrument& camera, const SensorFormat& region) {
+    const Detector& whole = bench.detector(camera);
+    if (region == whole.format) return;
+    std::ranges::replace(detectors, &whole,
+                         own_detectors.emplace_back(detector_of_region(bench.catalog, camera, region)).get());
+    // A burst of patterns takes its frames straight from the camera.
+    if (pacer && std::ranges::count(pacer->paced, Parameter::Role::picture, &Parameter::role) > 0) pacer.reset();
+}
+
 bool Plan::uses(const calibration::Subject& subject) const {
     for (const auto& part : parts) {
         if (const auto answer = part->uses(subject)) return *answer;

@@ -22,6 +22,8 @@ struct Plan {
     /// Sets the parameter throughout, unless the plan names it or it is null.
     void set_by_default(const Parameter* parameter, Value value);
     void measure(const Detector& detector);
+    /// Keeps only this region of the frames of a camera that it measures.
+    void crop(Instrument& camera, const SensorFormat& region);
 
     /// Whether the run is to use such a calibration record.
     bool uses(const calibration::Subject& subject) const;
@@ -53,6 +55,7 @@ struct Plan {
     std::shared_ptr<const Pacer> pacer;  ///< Null where every point is taken by itself.
 
     std::vector<const Detector*> detectors;
+    Detectors own_detectors;                 ///< Those among them that are not the bench's.
     std::vector<const Parameter*> readings;  ///< Further parameters to read at each point.
     int average = 1;
 

@@ -21,11 +21,16 @@ struct Step {
     int average = 1;
     const Instrument* lagging = nullptr;  ///< A camera that gives `lag` stale frames after a change.
     int lag = 0;
+    /// Of that camera's frames, where a procedure has picked one since its run began. See `name_of_region`.
+    std::optional<SensorFormat> region;
     const Parameter* reading = nullptr;  ///< To read besides the plan's.
     const Detector* visiting = nullptr;  ///< It is read at each of the `visits`, and nowhere else.
     std::vector<Visit> visits;
     const Parameter* descending = nullptr;  ///< A motor that steps down to it and takes up no backlash.
 };
+
+/// A run's frames of one name have one size, so those of a step with a `region` are stored under this name.
+inline std::string name_of_region(const std::string& camera) { return camera + ".region"; }
 
 /// A run whose calibrations have been chosen.
 struct RunStart {

@@ -21,6 +21,17 @@ void insert_column(SQLite::Database& database, RunId run, std::size_t position, 
     row.exec();
 }
 
+void insert_cameras(SQLite::Database& database, RunId run, const std::map<std::string, SensorFormat>& cameras) {
+    for (const auto& [name, format] : cameras) {
+        query(database, "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, iif(?, ?, NULL))",
+              run, name, format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits,
+              format.pitch.si(), format.top, format.left, format.floats.has_value(),
+              si_unit(format.floats.value_or(Dimension::number)))
+            .exec();
+    }
+    add_checksums(database, checked::cameras, fmt::format("run = {}", run));
+}
+
 /// The point's array in this column, or null. A cell that does not suit its column is refused.
 Array array_in(const Point& point, std::size_t position, const Column& column) {
     if (position >= point.cells.size() || point.cells[position] == Cell()) return nullptr;
@@ -35,15 +46,7 @@ Array array_in(const Point& point, std::size_t position, const Column& column) {
 RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, SensorFormat>& cameras)
     : store_(store), run_(run) {
     store.transact([&](SQLite::Database& database) {
-        for (const auto& [name, format] : cameras) {
-            query(database,
-                  "INSERT OR IGNORE INTO cameras VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, NULL, iif(?, ?, NULL))", run,
-                  name, format.shape.rows, format.shape.columns, name_of(format.mosaic), format.bits, format.pitch.si(),
-                  format.top, format.left, format.floats.has_value(),
-                  si_unit(format.floats.value_or(Dimension::number)))
-                .exec();
-        }
-        add_checksums(database, checked::cameras, fmt::format("run = {}", run));
+        insert_cameras(database, run, cameras);
         checksum_ =
             database.execAndGet("SELECT checksum FROM run_records WHERE run = " + std::to_string(run)).getInt64();
     });
@@ -60,12 +63,31 @@ RunWriter::RunWriter(Store& store, RunId run, const std::map<std::string, Sensor
     }
 }
 
+void RunWriter::add_camera(const std::string& name, const SensorFormat& format) {
+    if (const std::lock_guard lock(cameras_mutex_); cameras_.contains(name)) return;
+    store_.transact([&](SQLite::Database& database) { insert_cameras(database, run_, {{name, format}}); });
+    const FrameArray array(store_.folder(), run_, name, format);
+    array.reconcile(0);
+    const std::lock_guard lock(cameras_mutex_);
+    cameras_.emplace(name, Camera{array});
+}
+
+const RunWriter::Camera& RunWriter::camera_named(const std::string& name) const {
+    const std::lock_guard lock(cameras_mutex_);
+    return cameras_.at(name);
+}
+
+RunWriter::Camera& RunWriter::camera_named(const std::string& name) {
+    const std::lock_guard lock(cameras_mutex_);
+    return cameras_.at(name);
+}
+
 FrameEntry RunWriter::place_frame(const std::string& camera, Duration exposure) {
-    return {.camera = camera, .position = cameras_.at(camera).placed++, .exposure = exposure};
+    return {.camera = camera, .position = camera_named(camera).placed++, .exposure = exposure};
 }
 
 void RunWriter::write_frame(FrameEntry& entry, const Pixels& pixels) const {
-    const FrameArray& array = cameras_.at(entry.camera).array;
+    const FrameArray& array = camera_named(entry.camera).array;
     try {
         entry.checksum = array.write(entry.position, pixels);
     } catch (const Error&) {
@@ -78,8 +100,14 @@ void RunWriter::write_frame(FrameEntry& entry, const Pixels& pixels) const {
 
 void RunWriter::require_in_place() const {
     store_.require_in_place();
-    for (const auto& [name, camera] : cameras_) camera.array.require_in_place(camera.committed);
     for (const ColumnFile& file : array_files_) file.require_in_place(points_);
+    // The loop takes the lock too, so the disk is not read under it.
+    std::vector<const Camera*> cameras;
+    {
+        const std::lock_guard lock(cameras_mutex_);
+        for (const auto& [name, camera] : cameras_) cameras.push_back(&camera);
+    }
+    for (const Camera* camera : cameras) camera->array.require_in_place(camera->committed);
 }
 
 void RunWriter::write_arrays(std::span<const Column> columns, std::span<const Point> points) const {
@@ -156,8 +184,8 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
         for (const FrameEntry& frame : point.frames) new_frames[frame.camera].push_back(frame.position);
     }
     for (const auto& [camera, positions] : new_frames) {
-        cameras_.at(camera).array.prepare_length(positions.back() + 1);
-        cameras_.at(camera).array.sync(positions);
+        camera_named(camera).array.prepare_length(positions.back() + 1);
+        camera_named(camera).array.sync(positions);
     }
 
     const std::vector<Column> columns = columns_.from(0);
@@ -187,8 +215,8 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
     points_ = total;
 
     for (const auto& [camera, positions] : new_frames) {
-        cameras_.at(camera).committed = positions.back() + 1;
-        cameras_.at(camera).array.publish_length();
+        camera_named(camera).committed = positions.back() + 1;
+        camera_named(camera).array.publish_length();
     }
     for (const ColumnFile& file : array_files_) file.publish_length(total);
     return total;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "daemon/store/columns.hpp"
 #include "daemon/store/store.hpp"
 
@@ -10,6 +12,9 @@ class RunWriter {
 public:
     /// `cameras` are those whose frames it will take.
     RunWriter(Store& store, RunId run, const std::map<std::string, SensorFormat>& cameras);
+
+    /// Adds one while no point is on its way to the store. It does nothing for a name that the run has.
+    void add_camera(const std::string& name, const SensorFormat& format);
 
     RunId run() const { return run_; }
     std::int64_t points_at_start() const { return points_at_start_; }
@@ -33,6 +38,8 @@ private:
         std::int64_t committed = 0;
     };
 
+    const Camera& camera_named(const std::string& name) const;
+    Camera& camera_named(const std::string& name);
     std::int64_t append(std::span<const Point> points);
     void write_arrays(std::span<const Column> columns, std::span<const Point> points) const;
     void insert(SQLite::Database& database, std::span<const Column> columns, std::span<const Point> points,
@@ -43,6 +50,7 @@ private:
     std::int64_t points_at_start_;
     std::int64_t points_;
     std::uint64_t checksum_ = 0;
+    mutable std::mutex cameras_mutex_;  ///< Guards the map, and not its entries.
     std::map<std::string, Camera> cameras_;
 
     Columns columns_;

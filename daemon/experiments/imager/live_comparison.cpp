@@ -1,5 +1,6 @@
 #include "daemon/experiments/imager/live_comparison.hpp"
 
+#include "calibration/camera_region.hpp"
 #include "daemon/bench/commands.hpp"
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/engine/preparation.hpp"
@@ -31,7 +32,9 @@ LiveComparison::Calibrated LiveComparison::calibrated(const Facilities& faciliti
     if (!calibrated_.comparison || calibrated_for_ != key) {
         const calibration::Conditions now = present_conditions(facilities);
         const calibration::Records records = records_in_force(reader, now);
-        calibrated_ = {now, records, make_comparison(path.camera->name(), path.optics, records, facilities.twin)};
+        calibration::Optics optics = path.optics;
+        optics.sensor = calibration::region_of(optics.sensor, records);
+        calibrated_ = {now, records, make_comparison(path.camera->name(), std::move(optics), records, facilities.twin)};
         calibrated_for_ = key;
     }
     return calibrated_;
@@ -57,9 +60,11 @@ LiveScores LiveComparison::compare(const Facilities& facilities, const Frame& fr
     store::Columns columns;
     Observation observation(columns);
     observation.put(scene_column, to_text({scene}));
-    observation.captures.push_back({path.camera->name(), path.optics.sensor, {frame}});
     store::Reader reader(facilities.store.folder());
     const auto [conditions, records, comparison] = calibrated(facilities, reader);
+    const SensorFormat region = calibration::region_of(path.optics.sensor, records);
+    observation.captures.push_back(
+        {path.camera->name(), region, {calibration::cropped(frame, path.optics.sensor, region)}});
     const std::vector<calibration::Subject> needed = comparison->calibrations_for(observation);
     require_all(reader, records, {needed.begin(), needed.end()}, conditions);
     comparison->compute(observation);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "calibration/adjustments.hpp"
+#include "calibration/model.hpp"
 #include "daemon/experiments/optics/optical_path.hpp"
 
 namespace lightbench::daemon {
@@ -117,6 +118,13 @@ void OpticalPath::read_line_filters(const yaml::Node& node, const Catalog& catal
 void OpticalPath::read_aids(const yaml::Node& node, const Catalog& catalog) {
     conditions.insert({{"stages", ""}, {"polarizer.serial", ""}});
     if (const auto found = node.find("stages")) read_stages(*found, catalog);
+    if (const auto found = node.find("find_reach")) {
+        // Each further field adds a ring of places to look.
+        const Length most = 20 * calibration::field_width(optics);
+        optics.find_reach = found->as<Length>();
+        if (*optics.find_reach <= Length() || *optics.find_reach > most)
+            found->fail("the reach is out of range", "Give a length of up to " + to_string(most));
+    }
     if (const auto found = node.find("wafer")) read_wafer(*found, catalog);
     if (const auto found = node.find("polarizer")) {
         const Parameter& axis = parameter_in(*found, catalog, Dimension::angle, true);

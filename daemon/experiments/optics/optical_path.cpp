@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "calibration/adjustments.hpp"
 #include "calibration/procedure.hpp"
 #include "daemon/experiments/optics/optics_file.hpp"
 #include "daemon/store/database.hpp"
@@ -38,7 +39,7 @@ const Parameter* selector_with(const yaml::Node& bench, const Catalog& catalog, 
 std::string digest(std::string_view bytes) { return store::content_key(bytes).substr(0, 12); }
 
 /// A new object or copy leaves the calibrations good; moving the calibration object or the device does not.
-std::string mounting_of(const OpticalPath& path) {
+std::string mounting_of(const OpticalPath& path, const yaml::Node& bench) {
     std::string text;
     for (const Parameter* selector : {path.object, path.direction, path.device}) {
         if (selector == nullptr) continue;
@@ -49,6 +50,9 @@ std::string mounting_of(const OpticalPath& path) {
                 text += parameter->name + parameter->format(value);
         }
     }
+    // The bench file's own facts cover the image of an object that has an entry to itself.
+    if (!bench["selectors"]["object"].find(path.optics.calibration_object))
+        text += fmt::format("{}", fmt::join(path.optics.objects.at(path.optics.calibration_object).values(), " "));
     return digest(text);
 }
 
@@ -66,11 +70,12 @@ std::vector<Length> lengths_in(const std::optional<yaml::Node>& node, const Para
 
 OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const Instruments& instruments) {
     const yaml::Node node = bench["optics"];
-    node.allow_keys(
-        {"design", "camera",    "filter",      "wavelength",   "bandwidth",          "primaries",         "calibration",
-         "stages", "polarizer", "meter",       "spectrometer", "spectrometer_error", "projector",         "diffuser",
-         "wafer",  "layers",    "layer_reach", "sampling",     "line_filters",       "line_filter_error", "ignore",
-         "follows"});
+    node.allow_keys({"design",      "camera",    "filter",       "wavelength",
+                     "bandwidth",   "primaries", "calibration",  "stages",
+                     "polarizer",   "meter",     "spectrometer", "spectrometer_error",
+                     "projector",   "diffuser",  "wafer",        "layers",
+                     "layer_reach", "sampling",  "line_filters", "line_filter_error",
+                     "ignore",      "follows",   "find_reach"});
     optics = optics_of_bench(bench);
     camera = instrument_named(node["camera"], instruments,
                               [](const drivers::Parts& parts) { return parts.camera != nullptr; });
@@ -127,7 +132,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     conditions["camera.features"] = camera->features();
     conditions["camera.gain"] = "";
     conditions["design"] = digest_of(optics.design);
-    conditions["mounting"] = mounting_of(*this);
+    conditions["mounting"] = conditions[calibration::given_mounting] = mounting_of(*this, bench);
+    conditions[calibration::whole_frame] = conditions["camera.region"];
     conditions.try_emplace("filter.serial");
     std::string& sources = conditions["source.serial"];
     for (const auto& instrument : instruments) {

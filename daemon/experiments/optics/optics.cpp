@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "calibration/adjustments.hpp"
+#include "calibration/camera_region.hpp"
+#include "calibration/procedures/find/find.hpp"
 #include "daemon/experiments/optics/optics_file.hpp"
 #include "daemon/experiments/optics/shot_rig.hpp"
 #include "daemon/plan/steps.hpp"
@@ -52,6 +54,12 @@ private:
 bool is_due(const calibration::Procedure& procedure, const calibration::Context& context) {
     return std::ranges::any_of(procedure.subjects(context),
                                [&](const calibration::Subject& subject) { return !context.records.contains(subject); });
+}
+
+/// Whether `lightbench calibrate asked` takes this procedure, once it has come to it.
+bool is_wanted(const calibration::Procedure& procedure, const std::string& asked, const calibration::Context& context) {
+    return asked == procedure.name ||
+           (is_due(procedure, context) && (asked == "all" || calibration::follows_find(procedure, context.records)));
 }
 
 std::optional<Dependence> dependence_of(const std::string& kind, const BenchFacts& facts) {
@@ -133,7 +141,11 @@ calibration::Optics OpticsExperiment::hold_calibrated(Plan& plan, const RunStart
         throw Error(Cause::calibration, "calibrations hold for one gain, and the plan sweeps it",
                     "Make a run for each gain");
     if (const std::string& gain = run.conditions.at("camera.gain"); !gain.empty()) plan.calibrated_values[gain_] = gain;
-    return run.resumed != nullptr ? under(relief_model_in(run.resumed->bench), path.optics) : path.optics;
+    calibration::Optics optics =
+        run.resumed != nullptr ? under(relief_model_in(run.resumed->bench), path.optics) : path.optics;
+    optics.sensor = calibration::region_of(optics.sensor, plan.records);
+    plan.crop(*path.camera, optics.sensor);
+    return optics;
 }
 
 std::vector<std::string> OpticsExperiment::procedures() const {
@@ -151,27 +163,38 @@ Procedure OpticsExperiment::prepare(const CalibrationRequest& request, Plan& pla
                                      request.twin};
     if (first.wavelengths.empty())
         throw Error(Cause::bad_input, "no wavelength is given to calibrate for", "Add --wavelength");
-    const bool only_if_due = request.name == "all";
+    const bool is_all = request.name == "all";
     std::vector<const calibration::Procedure*> chosen;
     for (const calibration::Procedure& procedure : calibration::all_procedures()) {
         const bool usual = !path.usual_procedures || std::ranges::count(*path.usual_procedures, procedure.name) > 0;
-        if (request.name == procedure.name || (only_if_due && usual && is_due(procedure, first)))
+        if (request.name == procedure.name || (usual && (is_all || request.name == "find")))
             chosen.push_back(&procedure);
     }
-    if (chosen.empty()) return {};
+    if (std::ranges::none_of(chosen, [&](const auto* each) { return is_wanted(*each, request.name, first); }))
+        return {};
 
     add_defaults(plan);
     plan.measure(plan.bench.detector(*path.camera));
     plan.records = request.records;
     if (const std::string& gain = request.conditions.at("camera.gain"); !gain.empty())
         plan.calibrated_values[gain_] = gain;
-    return [this, first, chosen, only_if_due](ProcedureRig& rig) {
-        ShotRig shots(rig, path);
+    const calibration::Procedure* find =
+        &*std::ranges::find(calibration::all_procedures(), "find", &calibration::Procedure::name);
+    if (chosen.front() != find || !is_wanted(*find, request.name, first))
+        plan.crop(*path.camera, calibration::region_of(path.optics.sensor, request.records));
+    return [this, first, chosen, find, name = request.name](ProcedureRig& rig) {
         calibration::Context latest = first;
         for (const calibration::Procedure* procedure : chosen) {
-            // An earlier one may have made its records.
-            if (only_if_due && !is_due(*procedure, latest)) continue;
+            // An earlier one may have made its records, or made them stale.
+            if (!is_wanted(*procedure, name, latest)) continue;
+            const SensorFormat& whole = path.optics.sensor;
+            latest.optics.sensor = procedure == find ? whole : calibration::region_of(whole, latest.records);
+            ShotRig shots(rig, path, latest.optics.sensor);
             rig.keep(procedure->run(latest, shots));
+            if (procedure == find) {
+                latest.conditions = calibration::after_finding(rig.records(), std::move(latest.conditions));
+                rig.drop_stale(latest.conditions);
+            }
             latest.records = rig.records();
         }
     };
@@ -192,6 +215,15 @@ Task<Settings> OpticsExperiment::corrected_positions(Settings given, calibration
     Settings positions = catalog_.expanded(std::move(choices));
     path.add_trim(positions, records);
     co_return positions;
+}
+
+std::map<const Parameter*, double> OpticsExperiment::shifts(const calibration::Records& records) const {
+    const calibration::Trim trim = calibration::trim_for(path.optics, records, {});
+    std::map<const Parameter*, double> shifts;
+    for (std::size_t stage = 0; stage < trim.size(); ++stage) {
+        if (path.stages[stage] != nullptr) shifts[path.stages[stage]] = trim[stage].si();
+    }
+    return shifts;
 }
 
 int OpticsExperiment::frame_lag(const Instrument& camera, const calibration::Records& records) const {
@@ -216,8 +248,8 @@ std::vector<std::string> warnings_of_unlit_gates(const Plan& plan) {
 ExperimentKind optics_kind() {
     // Designs are compared by their digests, which cover the files that they name. The rest only refuses, or says
     // which records are made and how far a search looks.
-    Patterns harmless =
-        below("/optics", {"design", "ignore", "calibration/all", "calibration/wavelengths", "layer_reach"});
+    Patterns harmless = below(
+        "/optics", {"design", "ignore", "calibration/all", "calibration/wavelengths", "layer_reach", "find_reach"});
     harmless.emplace_back("/selectors/*/*/design");
     return {.section = "optics",
             .make = make_experiment<OpticsExperiment>,

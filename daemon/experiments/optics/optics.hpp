@@ -22,11 +22,12 @@ public:
 
     bool is_correction(const calibration::Subject& subject) const override;
     Task<Settings> corrected_positions(Settings given, calibration::Records records) const override;
+    std::map<const Parameter*, double> shifts(const calibration::Records& records) const override;
     int frame_lag(const Instrument& camera, const calibration::Records& records) const override;
 
     /// For a plan that runs the twin: an axis that the twin follows, and that the plan leaves open, goes to its `at`.
     void place_tied_axes(Plan& plan) const;
-    /// For a plan that reduces the camera's frames: it has to keep the gain of the calibrations, which it then uses.
+    /// For a plan that reduces the camera's frames: it has to keep the gain and the region of the calibrations.
     /// Returns the optics under the model that the run began with.
     calibration::Optics hold_calibrated(Plan& plan, const RunStart& run) const;
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/array_file.hpp"
+#include "common/grid.hpp"
 #include "daemon/store/database.hpp"
 
 namespace lightbench::daemon {
@@ -20,6 +20,16 @@ bool has_thick_relief(const twin::Design& design) {
     };
     return design.relief_model != twin::ReliefOptics::thin && !design.slab &&
            std::ranges::any_of(design.stack, is_etched);
+}
+
+std::vector<Image> read_objects(const yaml::Node& node, std::size_t count, Shape grid) {
+    Stack<float> stack = images_for_points(node, count, grid);
+    for (Image& image : stack.images) {
+        for (float& level : image.values()) level /= static_cast<float>(stack.full_scale);
+        if (std::ranges::min(image.values()) < 0 || std::ranges::max(image.values()) > 1)
+            node.fail(node.text() + " has values outside 0 to 1", "Give the share of the light that each pixel passes");
+    }
+    return std::move(stack.images);
 }
 
 /// Each choice of the selector `task`, or else the bench itself, whose design has regions.
@@ -64,8 +74,13 @@ calibration::Optics optics_of_bench(const yaml::Node& bench) {
     optics.tasks = std::move(tasks);
     std::vector<std::string> names;
     for (const auto& [name, entry] : (*selectors)["object"].entries()) {
-        optics.objects[name] = read_object(entry["image"], optics.design.input.pixels);
-        names.push_back(name);
+        const std::vector<GridPoint> points = grid_points(name, entry);
+        std::vector<Image> images = read_objects(entry["image"], points.size(), optics.design.input.pixels);
+        for (std::size_t index = 0; index < points.size(); ++index) {
+            if (!optics.objects.emplace(points[index].name, std::move(images[index])).second)
+                entry.fail("there are two objects named '" + points[index].name + "'", "Rename one");
+            names.push_back(points[index].name);
+        }
     }
     optics.calibration_object = names[node["calibration"]["object"].choice(names)];
     optics.can_turn = selectors->find("direction").has_value();
@@ -73,19 +88,7 @@ calibration::Optics optics_of_bench(const yaml::Node& bench) {
     return optics;
 }
 
-Image read_object(const yaml::Node& node, Shape grid) {
-    Stack<float> stack = node.blame([&] { return read_images(node.file()); });
-    if (stack.images.size() != 1 || stack.images.front().shape() != grid) {
-        node.fail(fmt::format("{} is not one image of {} x {} pixels", node.text(), grid.rows, grid.columns),
-                  "Draw each object on the design's input grid");
-    }
-    Image& image = stack.images.front();
-    for (float& level : image.values()) level /= static_cast<float>(stack.full_scale);
-    if (std::ranges::min(image.values()) < 0 || std::ranges::max(image.values()) > 1) {
-        node.fail(node.text() + " has values outside 0 to 1", "Give the share of the light that each pixel passes");
-    }
-    return std::move(image);
-}
+Image read_object(const yaml::Node& node, Shape grid) { return read_objects(node, 1, grid).front(); }
 
 std::string digest_of(const twin::Design& design) {
     // The model stands beside the hash, and not in it. So a digest that does not name one is that of thin reliefs.

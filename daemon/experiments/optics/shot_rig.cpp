@@ -18,6 +18,7 @@ Step ShotRig::step_for(const calibration::Shot& shot) const {
     Step step = rig_.step_with(settings);
     step.average = shot.frames;
     step.lagging = path_.camera;
+    if (region_ != rig_.plan().detectors.front()->format) step.region = region_;
     step.lag = shot.lag.value_or(calibration::frame_lag(rig_.records()));
     path_.add_trim(step.settings, shot.trim.value_or(calibration::trim_for(path_.optics, rig_.records(), shot.scene)));
     if (dark) make_dark(step.settings);
@@ -45,7 +46,19 @@ double ShotRig::read(const calibration::Shot& shot, const std::string& parameter
     const Parameter* wavelength = catalog_.find(reading.instrument, Role::meter_wavelength);
     if (!shot.scene.lines.empty() && reading.role == Role::reading && wavelength != nullptr)
         tuned.settings[wavelength->name] = shot.scene.lines.at(0).wavelength.si();
-    return rig_.read(step_for(tuned), reading);
+    Step step = step_for(tuned);
+    step.detects = false;
+    return rig_.read(std::move(step), reading);
+}
+
+std::optional<std::string> ShotRig::obstacle(const calibration::Shot& shot) {
+    try {
+        rig_.check_way(step_for(shot));
+        return std::nullopt;
+    } catch (const Error& error) {
+        if (error.cause() != Cause::out_of_range) throw;
+        return error.problem();
+    }
 }
 
 void ShotRig::rest(const std::string& instruction) {

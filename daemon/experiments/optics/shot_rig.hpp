@@ -9,11 +9,14 @@ namespace lightbench::daemon {
 /// Turns the shots of the optics' procedures into steps. The records made so far correct them.
 class ShotRig final : public calibration::Rig {
 public:
-    ShotRig(ProcedureRig& rig, const OpticalPath& path) : rig_(rig), path_(path), catalog_(rig.plan().bench.catalog) {}
+    /// It gives this `region` of the camera's frames.
+    ShotRig(ProcedureRig& rig, const OpticalPath& path, const SensorFormat& region)
+        : rig_(rig), path_(path), region_(region), catalog_(rig.plan().bench.catalog) {}
 
     std::vector<Frame> measure(const calibration::Shot& shot) override;
     double read(const calibration::Shot& shot, const std::string& parameter) override;
     void rest(const std::string& instruction) override;
+    std::optional<std::string> obstacle(const calibration::Shot& shot) override;
     void check_running() override { rig_.check_running(); }
 
 private:
@@ -21,6 +24,7 @@ private:
 
     ProcedureRig& rig_;
     const OpticalPath& path_;
+    SensorFormat region_;
     const Catalog& catalog_;
 };
 

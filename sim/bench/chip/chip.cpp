@@ -148,7 +148,7 @@ std::vector<Illumination> ChipView::illuminate(const ChipScene& scene) const {
     Image lit(scene.mirrors->shape());
     const auto leak = static_cast<float>(file().mirror_leak.si());
     std::ranges::transform(scene.mirrors->values(), lit.data(), [&](std::uint8_t on) { return on != 0 ? 1 : leak; });
-    const auto image = std::make_shared<Image>(imaged(lit, file().mirror_pitch, {}));
+    Image image = imaged(lit, file().mirror_pitch, {});
 
     const double half_side = file().coupler_waist.si() * coupler_side_in_waists / 2 / pixel;
     const auto covered = [&](int index, double centre) {
@@ -158,19 +158,20 @@ std::vector<Illumination> ChipView::illuminate(const ChipScene& scene) const {
     for (const Structure& structure : file().structures) {
         for (const Length coupler : structure.couplers) {
             const twin::Offset place = place_of(structure, coupler, scene);
-            const double column = place.x.si() / pixel + image->columns() / 2.0;
-            const double row = place.y.si() / pixel + image->rows() / 2.0;
+            const double column = place.x.si() / pixel + image.columns() / 2.0;
+            const double row = place.y.si() / pixel + image.rows() / 2.0;
             for (int y = static_cast<int>(std::max(0.0, row - half_side));
-                 y < std::min(1.0 * image->rows(), row + half_side); ++y) {
+                 y < std::min(1.0 * image.rows(), row + half_side); ++y) {
                 for (int x = static_cast<int>(std::max(0.0, column - half_side));
-                     x < std::min(1.0 * image->columns(), column + half_side); ++x)
-                    (*image)(y, x) *= 1 - coupler_darkness * covered(y, row) * covered(x, column);
+                     x < std::min(1.0 * image.columns(), column + half_side); ++x)
+                    image(y, x) *= 1 - coupler_darkness * covered(y, row) * covered(x, column);
             }
         }
     }
     Power total;
     for (const ChipScene::Line& line : scene.lines) total += line.power;
-    return {{scene.lines.front().wavelength, photons_a_joule * total.si(), image}};
+    return {{scene.lines.front().wavelength, photons_a_joule * total.si(),
+             std::make_shared<Rendering>(Rendering{std::move(image)})}};
 }
 
 }  // namespace lightbench::virtual_bench

@@ -137,7 +137,9 @@ bool LightPath::place_slide(Scene& scene) const {
     if (slide_ == nullptr) return true;
     const auto offset_of = [&](const Object& object) {
         const Length along_y = length_on(*slide_, 1) - object.y;
-        return twin::Offset{length_on(*slide_, 0) - object.x + along_y * std::sin(hidden_.stage_skew.si()), along_y};
+        const twin::Offset& own = design_.input.offset;
+        return twin::Offset{own.x + length_on(*slide_, 0) - object.x + along_y * std::sin(hidden_.stage_skew.si()),
+                            own.y + along_y};
     };
     const auto distance = [&](const Object& object) {
         const twin::Offset offset = offset_of(object);
@@ -145,8 +147,7 @@ bool LightPath::place_slide(Scene& scene) const {
     };
     const auto nearest = std::ranges::min_element(objects_, {}, distance);
     scene.object = nearest - objects_.begin();
-    scene.design.input.offset.x += offset_of(*nearest).x;
-    scene.design.input.offset.y += offset_of(*nearest).y;
+    scene.design.input.offset = offset_of(*nearest);
     scene.design.gap(0).length -= length_on(*slide_, 2) - slide_focus_;
     return distance(*nearest) <= slide_aperture && scene.design.gap(0).length > 0_mm;
 }
@@ -202,18 +203,16 @@ std::vector<Illumination> LightPath::illuminate(const Scene& scene) {
     return light;
 }
 
-std::shared_ptr<const Image> LightPath::render(const Scene& scene, Length wavelength, Length bandwidth) {
-    if (scene.diffuse) return std::make_shared<Image>(scene.design.output.pixels, 0.25F);
+std::shared_ptr<const Rendering> LightPath::render(const Scene& scene, Length wavelength, Length bandwidth) {
+    if (scene.diffuse) return std::make_shared<Rendering>(Rendering{.even = 0.25F});
     std::vector<double> key = all_that_moves(scene);
     key.insert(key.end(), {wavelength.si(), bandwidth.si()});
-    return renderings_.get(key, scene.design.output.pixels.size() * sizeof(float), [&] {
+    return renderings_.get(key, most_pixels(scene.design, width_) * sizeof(float), [&] {
         const Image& input = projector_ != nullptr ? scene.projected : objects_[scene.object].image;
-        Image intensity =
-            twin_.simulate(scene.design, input, {wavelength, bandwidth, twin::Direction::forward, sampling_});
-        for (int y = 0; hidden_.sensor_mirrored && y < intensity.rows(); ++y) {
-            std::reverse(intensity.row(y), intensity.row(y) + intensity.columns());
-        }
-        return intensity;
+        Rendering rendering = render_on_sensor(twin_, scene.design, input,
+                                               {wavelength, bandwidth, twin::Direction::forward, sampling_}, width_);
+        if (hidden_.sensor_mirrored) rendering.mirror(scene.design.output.pixels.columns);
+        return rendering;
     });
 }
 

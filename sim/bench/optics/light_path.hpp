@@ -5,7 +5,7 @@
 #include "sim/bench/optics/device_mount.hpp"
 #include "sim/bench/optics/filter_wheel.hpp"
 #include "sim/bench/optics/hidden.hpp"
-#include "sim/twin/twin.hpp"
+#include "sim/bench/optics/rendering.hpp"
 
 namespace lightbench::virtual_bench {
 
@@ -25,7 +25,7 @@ struct Scene {
 struct Illumination {
     Length wavelength;
     double photons;
-    std::shared_ptr<const Image> intensity;
+    std::shared_ptr<const Rendering> intensity;
 };
 
 /// Source, filter, shutter, polarizer, slide and device, joined through the emulators' true state.
@@ -58,7 +58,7 @@ private:
     bool place_copy(twin::Design& design) const;
     bool place_device(twin::Design& design) const;
     bool place_slide(Scene& scene) const;
-    std::shared_ptr<const Image> render(const Scene& scene, Length wavelength, Length bandwidth);
+    std::shared_ptr<const Rendering> render(const Scene& scene, Length wavelength, Length bandwidth);
 
     const Emulator* source_;
     const Emulator* filter_;
@@ -86,11 +86,12 @@ private:
     twin::Design design_;                        ///< As made, with the sensor as its output.
     std::map<std::string, twin::Design> tasks_;  ///< Likewise.
     std::ptrdiff_t task_ = -1;
+    Length width_;  ///< Of the widest plane of any design.
     HiddenErrors hidden_;
     std::vector<Object> objects_;
     Duration started_ = now();
     twin::Twin twin_;
-    Cache<std::vector<double>, Image> renderings_;
+    Cache<std::vector<double>, Rendering> renderings_;
 };
 
 }  // namespace lightbench::virtual_bench

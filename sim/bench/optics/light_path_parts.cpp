@@ -1,10 +1,8 @@
 // What is put into the light path: the devices as they were made, and the objects or a projector's picture.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "common/array_file.hpp"
+#include "common/grid.hpp"
 #include "sim/bench/optics/light_path.hpp"
 
 namespace lightbench::virtual_bench {
@@ -65,6 +63,7 @@ void LightPath::read_designs(const yaml::Node& root, const SensorFormat& sensor,
             drawn.input.pixels = {covering(drawn.input.pixels.rows), covering(drawn.input.pixels.columns)};
             drawn.input.pitch = pitch;
         }
+        width_ = std::max(width_, widest_plane(drawn));
         twin::Design made = as_made(std::move(drawn), hidden_, sensor);
         if (const auto seating = hidden_.seating.find(task); seating != hidden_.seating.end()) {
             const auto [x, y, z] = seating->second;
@@ -112,15 +111,19 @@ bool LightPath::project(Scene& scene) const {
 
 void LightPath::read_objects(const yaml::Node& objects) {
     for (const auto& [name, entry] : objects.entries()) {
-        entry.allow_keys({"x", "y", "image"});
-        auto stack = entry["image"].blame([&] { return read_images(entry["image"].file()); });
-        const Shape wanted = design_.input.pixels;
-        if (stack.images.size() != 1 || stack.images[0].shape() != wanted) {
-            entry["image"].fail("this is not one image of the design's input size",
-                                fmt::format("Give {} x {} pixels", wanted.rows, wanted.columns));
+        entry.allow_keys({"x", "y", "grid", "image"});
+        const auto grid = entry.find("grid");
+        const auto ranges = grid ? grid->allow_keys({"x", "y"}).entries() : decltype(grid->entries())();
+        const std::vector<GridPoint> points = grid_points(name, entry);
+        Stack<float> stack = images_for_points(entry["image"], points.size(), design_.input.pixels);
+        for (std::size_t index = 0; index < points.size(); ++index) {
+            Object& object = objects_.emplace_back(Object{entry.get("x", 0_mm), entry.get("y", 0_mm),
+                                                          lit(std::move(stack.images[index]), stack.full_scale)});
+            for (auto step = points[index].steps.begin(); const auto& [along, range] : ranges) {
+                (along == "x" ? object.x : object.y) =
+                    range["from"].as<Length>() + range["step"].as<Length>() * static_cast<double>(*step++);
+            }
         }
-        objects_.push_back(
-            {entry.get("x", 0_mm), entry.get("y", 0_mm), lit(std::move(stack.images[0]), stack.full_scale)});
     }
     if (objects_.empty()) objects.fail("the slide has no objects", "Add one");
 }

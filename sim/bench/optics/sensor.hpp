@@ -25,14 +25,19 @@ public:
     RawImage expose(const std::vector<Illumination>& light, Duration exposure, double gain = 1);
 
 private:
-    Image electrons(const std::vector<Illumination>& light, Duration exposure) const;
-    RawImage read_out(const Image& electrons, double gain);
+    /// A run of standard normal numbers, as long as a row.
+    const float* normals();
+    void add_light(const Illumination& part, Duration exposure, int y, std::vector<float>& electrons) const;
+    RawImage take(const std::vector<Illumination>& light, Duration exposure, double gain);
 
     SensorModel model_;
     const HiddenErrors& hidden_;
     std::mt19937 random_;
+    /// Drawing a number for each pixel would take most of a large frame's time, so each row reads from anywhere in
+    /// these.
+    std::vector<float> normals_;
     Image gains_;
-    Image dark_current_;  ///< Electrons a second.
+    std::map<std::pair<int, int>, float> hot_pixels_;  ///< Electrons a second, by row and column.
     std::deque<RawImage> pipeline_;
 };
 
