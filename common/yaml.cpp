@@ -4,13 +4,18 @@
 #include <cmath>
 
 #include "common/text.hpp"
-#include "common/yaml_tree.hpp"
+#include "common/yaml_watch.hpp"
 
 namespace lightbench::yaml {
 
 using Kind = Node::Data::Kind;
+using Question = Watcher::Question;
 
-Node Node::parse(const File& file) { return {file, read_tree(file)}; }
+Node Node::parse(const File& file) {
+    auto root = read_tree(file);
+    if (watcher != nullptr) watcher->parsed(file, root);
+    return {file, std::move(root)};
+}
 
 bool Node::is_map() const { return data_->kind == Kind::map; }
 bool Node::is_list() const { return data_->kind == Kind::list; }
@@ -24,6 +29,7 @@ void Node::require_map() const {
 }
 
 const Node& Node::allow_keys(const std::vector<std::string>& keys) const {
+    if (watcher != nullptr) watcher->asked(*data_, Question::allowed_keys, keys);
     require_map();
     for (const auto& child : data_->children) {
         if (std::ranges::find(keys, child->key) != keys.end()) continue;
@@ -37,6 +43,7 @@ const Node& Node::allow_keys(const std::vector<std::string>& keys) const {
 }
 
 std::optional<Node> Node::find(std::string_view key) const {
+    if (watcher != nullptr) watcher->asked(*data_, Question::key, std::vector{std::string(key)});
     require_map();
     const auto found = std::ranges::find(data_->children, key, &Data::key);
     if (found == data_->children.end()) return std::nullopt;
@@ -49,6 +56,7 @@ Node Node::operator[](std::string_view key) const {
 }
 
 std::vector<std::pair<std::string, Node>> Node::entries() const {
+    if (watcher != nullptr) watcher->asked(*data_, Question::entries, {});
     require_map();
     std::vector<std::pair<std::string, Node>> result;
     result.reserve(data_->children.size());
@@ -82,6 +90,7 @@ const std::string& Node::text() const {
 }
 
 std::size_t Node::choice(const std::vector<std::string>& words) const {
+    if (watcher != nullptr) watcher->asked(*data_, Question::choice, words);
     const auto found = std::ranges::find(words, lowered(text()), lowered);
     if (found == words.end()) fail(fmt::format("{} cannot be '{}'", data_->subject(), text()), suggest(text(), words));
     return found - words.begin();

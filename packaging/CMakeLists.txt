@@ -17,6 +17,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/lightbench)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/clients/python DESTINATION share/lightbench/clients
   REGEX "/(__pycache__|dist|api\\.binpb)$" EXCLUDE)
 
+add_subdirectory(schemas)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Lightbench maintainers <lightbench@localhost>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Runs a diffractive-optics bench, and compares it with its twin")

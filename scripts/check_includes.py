@@ -15,6 +15,7 @@ MAY_USE = {
     "calibration": ["common/", "sim/twin/"],
     "daemon": ["common/", PROTO, "drivers/", "sim/twin/", "calibration/"],
     "clients": ["common/", PROTO, "calibration/"],
+    "packaging": ["common/", "sim/twin/", "daemon/"],
 }
 # The core knows experiments only through daemon/bench/experiment.hpp.
 CORE = re.compile(r"daemon/(analysis|bench|engine|plan|report|safety|store)/")

@@ -108,6 +108,7 @@ Decoded decode_mat(std::string_view bytes, Part& part) {
     }
     if (arrays.empty() && !complaint.empty()) throw damaged(complaint);
     std::vector<std::string> names;
+    names.reserve(arrays.size());
     for (const auto& [name, variable] : arrays) names.push_back(name);
     const std::string name = part.take_array(names);
     const Layout layout = matlab_layout(sizes_of(*arrays.at(name)));

@@ -27,13 +27,18 @@ static const std::map<std::string, Maker*> kinds{
     KIND(less_dark), KIND(malus), KIND(normalize), KIND(peak), KIND(python), KIND(spot), KIND(stokes), KIND(sum),
 };
 
+std::vector<std::string> result_kinds() {
+    std::vector<std::string> keys;
+    keys.reserve(kinds.size());
+    for (const auto& [key, maker] : kinds) keys.push_back(key);
+    return keys;
+}
+
 namespace {
 
 Maker* maker_for(const yaml::Node& spec) {
     if (spec.is_scalar()) return make_formula;
-    std::vector<std::string> keys;
-    keys.reserve(kinds.size());
-    for (const auto& [key, maker] : kinds) keys.push_back(key);
+    const std::vector<std::string> keys = result_kinds();
     if (!spec.is_map() || spec.entries().empty())
         spec.fail("a result is a formula or a map",
                   fmt::format("Write a formula, or one of {}", fmt::join(keys, ", ")));

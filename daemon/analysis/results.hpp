@@ -4,6 +4,9 @@
 
 namespace lightbench::daemon {
 
+/// The keys that begin a result, such as "spot".
+std::vector<std::string> result_kinds();
+
 /// The analyses that a `results` map asks for, in its order. Each one's outputs are added to `layout`, so that later
 /// ones can use them. Whatever cannot be computed is refused at its line.
 Analyses read_results(const yaml::Node& results, RunLayout& layout);

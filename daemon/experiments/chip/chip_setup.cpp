@@ -83,7 +83,6 @@ void read_light(ChipSetup& setup, const yaml::Node& node, const Bench& bench) {
 
     const auto pulses = node.find("pulses");
     if (!pulses) return;
-    pulses->allow_keys({"gate", "wavelength", "bandwidth"});
     const yaml::Node gate = (*pulses)["gate"];
     setup.pulses = &bench.catalog.at(gate.text(), gate);
     if (setup.pulses->role != Role::gate || setup.pulses == setup.emission)
@@ -120,6 +119,8 @@ ChipSetup::ChipSetup(const Bench& bench) : fibre(bench), task(bench.catalog.find
     const yaml::Node root = bench.file.root;
     const yaml::Node node = root["chip"];
     node.allow_keys({"laser", "power", "pulses", "projector", "camera", "stage", "reference", "ports"});
+    const yaml::Node reference = node["reference"].allow_keys({"stage", "fibre"});
+    if (const auto pulses = node.find("pulses")) pulses->allow_keys({"gate", "wavelength", "bandwidth"});
     if (root.find("optics")) node.fail("a bench has either 'optics' or 'chip'", "Give each its own bench file");
     if (fibre.meter->role != Role::reading)
         root["fibre"]["meter"].fail(fibre.meter->name + " is not a meter's reading", "Name a power meter's 'power'");
@@ -142,7 +143,6 @@ ChipSetup::ChipSetup(const Bench& bench) : fibre(bench), task(bench.catalog.find
     const auto field = ProjectorField::of(*pattern->instrument);
     if (!field) node["projector"].fail("the projector has no 'field'", "Give it one, with a spot for each coupler");
 
-    const yaml::Node reference = node["reference"].allow_keys({"stage", "fibre"});
     check_travel(reference["stage"], stage);
     check_travel(reference["fibre"], fibre.axes);
     chip.reference = {position_in(reference["stage"]), {{"", position_in(reference["fibre"])}}, {{field->pixels}}};

@@ -1,0 +1,1 @@
+set: {object: my_object, task: my_task}
