@@ -112,7 +112,8 @@ RingSum sum_ring(const Patch& patch, cv::Point2d centre, double inner, double ou
 }  // namespace
 
 Cuts cuts_through(const Patch& patch, const Moments& spot) {
-    const cv::Mat_<float> light = patch.light(spot.blurred(0.25).bounds(3.5) & patch.bounds());
+    const cv::Rect near = spot.blurred(0.25).bounds(3.5) & patch.bounds();
+    const cv::Mat_<float> light = patch.light(near);
     Cuts cuts{.height = light(brightest_in(light))};
     const double smoothing = smoothing_for(noise_at_top(patch, light, cuts.height) / cuts.height, spot);
     cv::Mat_<float> smooth = smoothing > 0 ? cv::Mat_<float>() : light;
@@ -123,9 +124,10 @@ Cuts cuts_through(const Patch& patch, const Moments& spot) {
     const cv::Mat_<float> upper_half = cv::max(smooth - cuts.height / 2, 0);
     const cv::Rect lit = cv::boundingRect(upper_half > 0);
     if (lit.empty()) return cuts;
-    cuts.middle = centroid_of(upper_half(lit)) + cv::Point2d(lit.tl());
+    const cv::Point2d middle = centroid_of(upper_half(lit)) + cv::Point2d(lit.tl());
+    cuts.middle = middle + cv::Point2d(near.tl());
     for (const int axis : {0, 1}) {
-        const double place = axis == 0 ? cuts.middle.y : cuts.middle.x;
+        const double place = axis == 0 ? middle.y : middle.x;
         const int last = (axis == 0 ? smooth.rows : smooth.cols) - 1;
         const auto line = [&](int index) { return axis == 0 ? smooth.row(index) : smooth.col(index); };
         const int before = std::clamp(cvFloor(place), 0, last);
