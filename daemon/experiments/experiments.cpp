@@ -15,6 +15,7 @@ const std::vector<ExperimentKind>& experiment_kinds() {
         EXPERIMENT(imager_kind);
         EXPERIMENT(optics_kind);
         EXPERIMENT(fibre_kind);
+        EXPERIMENT(metalens_kind);
 #undef EXPERIMENT
         return all;
     }();
