@@ -58,13 +58,18 @@ private:
     void note_start(double start) {
         const bool is_expected = move_.expected_start && std::abs(start - *move_.expected_start) <= move_.leeway;
         readings_to_start_ = is_expected ? 0 : readings_to_start_ - 1;
-        const double top_speed = std::min(move_.speed, std::sqrt(std::abs(move_.target - start) * move_.acceleration));
-        const double overshoot = top_speed * servo_lag.si();
+        const double distance = std::abs(move_.target - start);
         cover(start);
-        cover(move_.target + std::copysign(overshoot, move_.target - start));
-        // A short move may already have passed its target.
-        if (start > move_.target - move_.backlash - move_.leeway) cover(move_.target - move_.backlash - overshoot);
+        cover(move_.target + std::copysign(overshoot_after(distance), move_.target - start));
+        // A short move may already have passed its target. One downwards has two legs.
+        if (start > move_.target - move_.backlash - move_.leeway) {
+            cover(move_.target - move_.backlash - overshoot_after(distance + move_.backlash));
+            cover(move_.target + overshoot_after(move_.backlash));
+        }
         if (move_.may_take_short_way) cover(start + std::remainder(move_.target - start, whole_turn));
+    }
+    double overshoot_after(double leg) const {
+        return std::min(move_.speed, std::sqrt(leg * move_.acceleration)) * servo_lag.si();
     }
     void cover(double place) { span_ = {std::min(span_.low, place), std::max(span_.high, place)}; }
     double distance_from_span(double place) const {

@@ -21,6 +21,13 @@ Task<> stop_axis(const Parameter& axis, bool reconnect) {
     co_await axis.motion.halt();
 }
 
+/// A filter's wavelength or its bandwidth, each of which limits the other.
+bool is_of_band(const Assignment& change) {
+    const Parameter& parameter = *change.parameter;
+    return parameter.instrument->parts().filter != nullptr &&
+           (parameter.role == Role::wavelength || parameter.name.ends_with(".bandwidth"));
+}
+
 }  // namespace
 
 void Actuator::note_at_rest(const Parameter& parameter) {
@@ -62,7 +69,20 @@ Task<> Actuator::write_in_turn(Settings changes) {
     std::ranges::stable_partition(changes, [](const Assignment& change) {
         return change.parameter->role != Role::passing || change.value == off;
     });
-    for (Assignment& change : changes) co_await write(std::move(change));
+    for (auto change = changes.begin(); change != changes.end(); ++change) {
+        const auto other = is_of_band(*change) ? std::find_if(change + 1, changes.end(), is_of_band) : changes.end();
+        if (other != changes.end()) {
+            try {
+                co_await write(*change);
+                continue;
+            } catch (const Error& error) {
+                if (error.cause() != Cause::out_of_range) throw;
+            }
+            // If the new band fits at all, it can be reached in the other order.
+            co_await write(*other);
+        }
+        co_await write(std::move(*change));
+    }
 }
 
 Task<> Actuator::move_in_legs(std::vector<Settings> legs, Direct direct) {

@@ -10,6 +10,7 @@
 #include "daemon/bench/result_names.hpp"
 #include "daemon/bench/triggers.hpp"
 #include "daemon/store/database.hpp"
+#include "drivers/homing_notes.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -47,6 +48,7 @@ BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::p
     if (entries.empty()) root["devices"].fail("the bench has no devices", "Add one, such as 'x: {driver: ideal-axis}'");
     if (entries.size() > most_devices)
         root["devices"].fail("the bench has over 256 devices", "Split it", Cause::too_large);
+    const auto notes = drivers::HomingNotes::share(context, std::filesystem::absolute(data) / "unhomed");
     for (const auto& [name, options] : entries) {
         require_plain_name(name, options);
         instruments.push_back(std::make_unique<Instrument>(drivers::DeviceEntry{name, options}, context));

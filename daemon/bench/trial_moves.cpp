@@ -22,20 +22,20 @@ double step_of(const Parameter& axis) {
 Task<double> target_near(const Bench& bench, const Parameter& axis, double start) {
     Positions positions;
     if (bench.keep_out.involves(&axis)) positions = co_await bench.actuator.guarded_positions();
-    for (const double target : {start + step_of(axis), start - step_of(axis)}) {
-        try {
-            Positions at = positions;
-            for (const auto& [from, to] : {std::pair(start, target), {target, start}}) {
-                axis.check(to);
-                axis.check_move(from, to);
-                if (!at.empty()) bench.keep_out.route(at, {{&axis, to}});
-            }
-            co_return target;
-        } catch (const Error&) {
-            if (target < start) throw;
+    const auto checked = [&](double target) {
+        Positions at = positions;
+        for (const auto& [from, to] : {std::pair(start, target), {target, start}}) {
+            axis.check(to);
+            axis.check_move(from, to);
+            if (!at.empty()) bench.keep_out.route(at, {{&axis, to}});
         }
+        return target;
+    };
+    try {
+        co_return checked(start + step_of(axis));
+    } catch (const Error&) {
+        co_return checked(start - step_of(axis));
     }
-    co_return start;
 }
 
 Task<std::string> there_and_back(Bench& bench, const Parameter& axis) {
@@ -61,6 +61,12 @@ Task<std::vector<Finding>> try_small_moves(Bench& bench) {
         if (axis.role != Parameter::Role::axis || axis.instrument->is_ideal()) continue;
         const std::string& device = axis.instrument->name();
         Finding& finding = findings.emplace_back(Finding{device, "moving " + axis.name.substr(device.size() + 1)});
+        if (!std::isfinite(axis.range.high - axis.range.low)) {
+            finding.outcome = Finding::Outcome::warning;
+            finding.detail = "not moved: its travel is not known";
+            finding.remedy = "Add 'limits' to its device in the bench file";
+            continue;
+        }
         try {
             finding.detail = co_await there_and_back(bench, axis);
         } catch (const Error& error) {

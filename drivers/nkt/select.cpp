@@ -66,10 +66,13 @@ private:
         co_await rf_->type();
         const Duration limit = std::clamp(5 * (monotonic_now() - began), 10_ms, 100_ms);
         std::vector<Module> found;
-        for (const std::uint8_t address : accessory_addresses) {
-            const Module module(link_, address);
-            if (address != rf_->address() && co_await module.type_if_present(limit) == rf_driver_type)
-                found.push_back(module);
+        // A second pass makes up for a reply that was lost.
+        for (int pass = 0; pass < 2; ++pass) {
+            for (const std::uint8_t address : accessory_addresses) {
+                if (address == rf_->address() || std::ranges::count(found, address, &Module::address) > 0) continue;
+                const Module module(link_, address);
+                if (co_await module.type_if_present(limit) == rf_driver_type) found.push_back(module);
+            }
         }
         other_rf_ = std::move(found);
     }
@@ -185,13 +188,27 @@ private:
         co_await set_rf(passing, still_wanted);
     }
 
+    /// Every one is tried, even if another fails.
+    static Task<> turn_off(std::vector<Module> drivers) {
+        std::exception_ptr failure;
+        for (const Module& driver : drivers) {
+            try {
+                co_await driver.write(rf_power_register, 0, 1, Priority::urgent);
+            } catch (const Error& error) {
+                if (error.cause() == Cause::cancelled) throw;
+                if (!failure) failure = std::current_exception();
+            }
+        }
+        if (failure) std::rethrow_exception(failure);
+    }
+
     Task<> set_rf(bool on, std::function<void()> still_wanted) {
         if (!on) still_wanted = nullptr;
         // A copy, since a change of crystal may swap the drivers meanwhile.
         const Module own = *rf_;
-        const std::vector<Module> others = other_rf_;
-        if (!on) co_await own.write(rf_power_register, 0, 1, Priority::urgent);
-        for (const Module& other : others) co_await other.write(rf_power_register, 0, 1, Priority::urgent);
+        std::vector<Module> unwanted = other_rf_;
+        if (!on) unwanted.insert(unwanted.begin(), own);
+        co_await turn_off(std::move(unwanted));
         if (on) co_await own.write(rf_power_register, 1, 1, Priority::normal, still_wanted);
         for (const Duration deadline = monotonic_now() + 1_s; monotonic_now() < deadline;) {
             const bool is_on = co_await passing();

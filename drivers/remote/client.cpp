@@ -28,6 +28,11 @@ struct Client::Connection {
     std::unique_ptr<Stub> stub;
 };
 
+struct Client::Moves {
+    int under_way = 0;
+    Duration last_end;
+};
+
 namespace {
 
 struct Call {
@@ -188,7 +193,8 @@ bool send_pattern(const Pattern& pattern, v1::ArrayChunk& chunk, const std::func
 Client::Client(const DeviceEntry& entry, Context& context)
     : name_(entry.name),
       process_(DriverProcess::of(entry, context)),
-      endpoint_(std::make_shared<Endpoint>(endpoint_of(entry.options, context))) {
+      endpoint_(std::make_shared<Endpoint>(endpoint_of(entry.options, context))),
+      moves_(std::make_shared<Moves>()) {
     // Never undone: gRPC's shutdown, which dropping its last channel would start, can block the loop for 10 s.
     grpc_init();
 }
@@ -202,6 +208,14 @@ void Client::end_as_hung() const {
 }
 
 bool Client::lost_its_process() const { return process_ && process_->instance() != instance_; }
+
+Task<> Client::as_move(Task<> move) const {
+    ++moves_->under_way;
+    const absl::Cleanup ending = [moves = moves_] { *moves = {moves->under_way - 1, monotonic_now()}; };
+    co_await std::move(move);
+}
+
+bool Client::has_moved_since(Duration time) const { return moves_->under_way > 0 || moves_->last_end > time; }
 
 Task<> Client::reconnect() {
     if (process_) {
@@ -245,7 +259,9 @@ Task<> Client::run(std::string what, Duration working_time, Work work) const {
     const Duration began = monotonic_now();
     co_await off_loop(job);
     if (process_ && call->status.ok()) process_->note_answer(name_, what);
-    if (process_ && call->status.error_code() == grpc::DEADLINE_EXCEEDED && !lost_its_process())
+    // A move has a working time, so its own timeout still counts.
+    const bool was_held_up = working_time == 0_s && has_moved_since(began);
+    if (process_ && call->status.error_code() == grpc::DEADLINE_EXCEEDED && !was_held_up && !lost_its_process())
         process_->note_timeout(name_, what, began);
     if (call->status.error_code() == grpc::UNIMPLEMENTED)
         throw Unsupported(Cause::instrument, fmt::format("{} does not support {}", address(), what),

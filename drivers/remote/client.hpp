@@ -49,6 +49,9 @@ public:
             throw;
         }
     }
+    /// For a call that moves an axis. A server may answer nothing else until it ends, which is then no sign of a hang.
+    Task<> as_move(Task<> move) const;
+    bool has_moved_since(Duration time) const;
     Task<Frame> capture(Duration exposure, SensorFormat format, Duration readout_time) const;
     Task<> capture_triggered(wire::TriggerRequest request, SensorFormat format,
                              std::shared_ptr<FrameQueue> frames) const;
@@ -63,6 +66,7 @@ public:
 
 private:
     struct Connection;
+    struct Moves;
     using Work = std::function<grpc::Status(Stub&, grpc::ClientContext&)>;
 
     Task<> run(std::string what, Duration working_time, Work work) const;
@@ -73,6 +77,7 @@ private:
     std::optional<int> instance_;             ///< Of that process, at the last `reconnect`.
     std::shared_ptr<const Endpoint> endpoint_;
     std::shared_ptr<Connection> connection_;
+    std::shared_ptr<Moves> moves_;
 };
 
 }  // namespace lightbench::drivers::remote

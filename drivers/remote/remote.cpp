@@ -64,7 +64,7 @@ public:
         const Q start = Q::from_si(finite(state.position(), "the position"));
         const Duration time = speed_ > 0 ? 2 * move_time(target - start) : unknown_working_time;
         still_wanted();
-        co_await client_.call("the move", &Stub::Move, named_number(name_.name(), target.si()), time);
+        co_await client_.as_move(send_move(target, time));
         still_wanted();
     }
     Task<Q> position() override {
@@ -77,7 +77,7 @@ public:
     }
     Task<> home() override {
         const auto still_wanted = halted_.watch();
-        co_await client_.call("homing", &Stub::Home, name_, unknown_working_time);
+        co_await client_.as_move(send_home());
         still_wanted();
     }
     Task<bool> homed() override {
@@ -86,7 +86,22 @@ public:
     }
 
 private:
-    Task<wire::AxisState> read() const { return client_.call("reading the axis", &Stub::ReadAxis, name_); }
+    Task<> send_move(Q target, Duration time) const {
+        co_await client_.call("the move", &Stub::Move, named_number(name_.name(), target.si()), time);
+    }
+    Task<> send_home() const { co_await client_.call("homing", &Stub::Home, name_, unknown_working_time); }
+
+    /// It waits out a move of any of the device's axes, which has a deadline of its own.
+    Task<wire::AxisState> read() const {
+        while (true) {
+            const Duration began = monotonic_now();
+            try {
+                co_return co_await client_.call("reading the axis", &Stub::ReadAxis, name_);
+            } catch (const Error& error) {
+                if (error.cause() != Cause::timeout || !client_.has_moved_since(began)) throw;
+            }
+        }
+    }
 
     const Client& client_;
     wire::Name name_;

@@ -165,6 +165,7 @@ Task<Identity> AptController::identify() {
     // Some racks give only their model's prefix, followed by zeros.
     if (info.serial % 1000000 == 0 && expected_serial().starts_with(std::to_string(model_.serial_prefix)))
         identity.serial = expected_serial();
+    serial_ = identity.serial;
     co_return identity;
 }
 

@@ -48,7 +48,7 @@ public:
     Task<std::uint32_t> status_bits(Priority priority = Priority::normal) const;
     /// Sets a parameter block and reads it back.
     Task<> configure(apt::Id set, AptBlock block) const;
-    /// Some units always read as disabled, so that is no error. One that really is will not move.
+    /// Some units always read as disabled, so that is no error. One that really is fails its first move.
     Task<> enable() const;
     Task<> name_actuator(std::uint8_t type) const;
     /// Until a move has ended since `endings` was read, or `limit` has passed.
@@ -84,11 +84,14 @@ protected:
 
     /// By bay, from 0, with their start-up messages sent.
     Task<std::map<int, AptChannel>> open_channels();
+    /// Known once it has answered.
+    const std::string& serial() const { return serial_; }
 
 private:
     Task<Identity> identify() override;
 
     AptModel model_;
+    std::string serial_;
     std::shared_ptr<Link> link_;
     std::shared_ptr<std::array<AptChannel::News, 3>> news_ = std::make_shared<std::array<AptChannel::News, 3>>();
 };

@@ -1,7 +1,10 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 
+#include "drivers/homing_notes.hpp"
 #include "drivers/motor.hpp"
 #include "drivers/thorlabs/apt_controller.hpp"
 #include "drivers/thorlabs/stages.hpp"
@@ -28,6 +31,13 @@ public:
     double speed() const { return speed_; }
     Duration query_time() const { return query_time_; }
     bool has_slack() const { return has_slack_; }
+
+    /// `name` is this motor's among the `notes`.
+    void keep_notes(std::shared_ptr<HomingNotes> notes, std::string name) {
+        may_have_lost_steps_ = notes->has(name);
+        notes_ = std::move(notes);
+        note_name_ = std::move(name);
+    }
 
     /// Controllers power up with parameters at which they barely move, or home the wrong way.
     Task<> prepare() {
@@ -96,9 +106,10 @@ public:
             co_await hold_backlash(0);
             co_await go(start, target - play_, speed_, still_wanted);
         }
-        play_ = 0;
+        begin_with_play(start, target, 0);
         co_await hold_backlash(stage_.backlash);
         co_await go(start, target, speed_, std::move(still_wanted));
+        play_ = 0;
         has_slack_ = has_slack_ && target == start;
     }
 
@@ -106,11 +117,11 @@ public:
         const double start = co_await starting_point(!move.speed && move.play == 0);
         const double half_a_count = 0.5 / stage_.counts_per_unit;
         if (std::abs(move.target - start) > half_a_count) has_slack_ = move.target < start;
-        load_before_ = start;
-        play_ = move.play;
+        begin_with_play(start, move.target, move.play);
         co_await hold_backlash(0);
-        co_await go(start, move.target - (has_slack_ ? play_ : 0), move.speed.value_or(speed_),
+        co_await go(start, move.target - (has_slack_ ? move.play : 0), move.speed.value_or(speed_),
                     std::move(still_wanted));
+        play_ = move.play;
         co_await hold_speed(speed_);
     }
 
@@ -127,6 +138,7 @@ public:
         const double longest = (stage_.rotary ? 360 : stage_.travel.high) + 2 * stage_.homing_offset;
         co_await drive({Id::home, 0, 2_s * (longest / stage_.homing_speed) + 10_s}, std::move(still_wanted));
         may_have_lost_steps_ = false;
+        if (notes_) notes_->remove(note_name_);
     }
 
     Task<> halt(bool is_abrupt = false) {
@@ -134,6 +146,10 @@ public:
         constexpr std::uint8_t ramped = 2;
         halted_.issue();
         may_have_lost_steps_ = may_have_lost_steps_ || is_abrupt;
+        // Afterwards, so that the disk cannot delay the halt.
+        const absl::Cleanup noting = [notes = is_abrupt ? notes_ : nullptr, name = note_name_] {
+            if (notes) notes->add(name);
+        };
         const int endings_before = channel_.news().endings;
         for (const Duration deadline = monotonic_now() + 5_s; monotonic_now() < deadline;) {
             const int endings = channel_.news().endings;
@@ -200,6 +216,12 @@ private:
     }
     Task<> hold_backlash(double distance) {
         return hold(Id::set_backlash, {AptField::rounded(distance * stage_.counts_per_unit)});
+    }
+
+    /// On the way up, the load waits until the motor has taken up the slack that the last move left.
+    void begin_with_play(double start, double target, double play) {
+        load_before_ = start;
+        play_ = target >= start ? std::max(play_, play) : play;
     }
 
     /// With `roughly`, the last move's target will do, which saves a query.
@@ -288,6 +310,10 @@ private:
                 if (overdue) break;
             }
         }
+        if (channel_.news().reads_disabled) {
+            throw Error(Cause::instrument, "the motor does not start, and its channel stays disabled",
+                        "Enable it on the controller, or switch that off and on");
+        }
         throw Error(Cause::instrument, "the motor does not start", "Check the motor's cable, and that it is enabled");
     }
 
@@ -316,6 +342,8 @@ private:
     double play_ = 0;
     bool has_slack_ = false;
     bool may_have_lost_steps_ = false;
+    std::shared_ptr<HomingNotes> notes_;
+    std::string note_name_;
     Countermand halted_;
     std::optional<double> reached_;  ///< The last move's target, if it got there.
 };
@@ -391,7 +419,10 @@ private:
 class MotorController final : public AptController {
 public:
     MotorController(const DeviceEntry& entry, Context& context, Controller controller, AptModel model)
-        : AptController(entry, context, std::move(model)), controller_(controller) {
+        : AptController(entry, context, std::move(model)),
+          controller_(controller),
+          name_(entry.name),
+          notes_(HomingNotes::of(context)) {
         for (int bay = 0; bay < 3; ++bay) stages_.push_back(stage_of(entry.options, controller, bay));
     }
 
@@ -421,12 +452,18 @@ private:
         for (const auto& [bay, channel] : channels) {
             const std::string speed_name =
                 controller_ == Controller::bsc203 ? "xyz"[bay] + std::string("_speed") : "speed";
-            Axes& axes = axes_.try_emplace(bay, channel, controller_, stages_[bay], speed_name).first->second;
-            co_await axes.motor.prepare();
+            const auto [found, is_new] = axes_.try_emplace(bay, channel, controller_, stages_[bay], speed_name);
+            AptMotor& motor = found->second.motor;
+            // Some racks have no serial number of their own.
+            const std::string unit = serial().ends_with("000000") ? name_ : serial();
+            if (is_new && notes_) motor.keep_notes(notes_, unit + "-" + std::to_string(bay + 1));
+            co_await motor.prepare();
         }
     }
 
     Controller controller_;
+    std::string name_;
+    std::shared_ptr<HomingNotes> notes_;
     std::vector<Stage> stages_;
     std::map<int, Axes> axes_;
 };

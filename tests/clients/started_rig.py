@@ -49,6 +49,38 @@ class Slide(drivers.PolledAxis):
         Path("moving").unlink(missing_ok=True)
 
 
+class Lift(drivers.Axis):
+    """It answers nothing until its move has ended, which takes a second for each millimetre."""
+
+    unit = "mm"
+    travel = (0, 10)
+    reads_while_moving = False
+    at = 0
+
+    def move(self, position):
+        time.sleep(abs(position - self.at))
+        self.at = position
+
+    def position(self):
+        return self.at
+
+    def halt(self):
+        pass
+
+
+class Focus(Lift):
+    travel = None
+
+
 with open("pids", "a") as pids:
     print(os.getpid(), os.getppid(), file=pids)
-drivers.serve({"shutter": Shutter(), "slide": Slide(), **{name: Meter() for name in "abc"}})
+drivers.serve(
+    {
+        "shutter": Shutter(),
+        "slide": Slide(),
+        "lift": Lift(),
+        "focus": Focus(),
+        "limited": Focus(),
+        **{name: Meter() for name in "abc"},
+    }
+)

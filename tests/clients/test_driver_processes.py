@@ -98,6 +98,26 @@ def test_a_polled_axis_that_strays_is_halted(lab):
     assert not MOVING.exists()
 
 
+def test_a_move_that_blocks_for_several_timeouts_is_no_hang(lab):
+    lift = {"driver": "remote-axis", "address": "unix:rig.sock", "device": "lift", "timeout": "1 s"}
+    lab.start_daemon(lab.write("bench.yaml", {"devices": {"lift": lift | {"command": [sys.executable, str(RIG)]}}}))
+    lab.cli("set", "lift.position", "4 mm")
+    assert lab.cli("get", "lift.position") == "4 mm\n"
+    assert len(starts()) == 1
+
+
+def test_the_doctor_moves_no_axis_whose_travel_is_unknown(lab):
+    focus = {"driver": "remote-axis", "address": "unix:rig.sock", "device": "focus"}
+    devices = {"focus": focus | {"command": [sys.executable, str(RIG)]}}
+    devices["limited"] = focus | {"device": "limited", "limits": {"position": ["-1 mm", "0 mm"]}}
+    lab.start_daemon(lab.write("bench.yaml", {"devices": devices}))
+    report = lab.cli("doctor", "--move", "--out", lab.folder / "doctor.log")
+    rows = {tuple(row.split()[:2]): row for row in report.splitlines()}
+    assert "not moved" in rows["focus", "moving"]
+    assert "'limits'" in report
+    assert "-50 um and back" in rows["limited", "moving"]
+
+
 @pytest.mark.parametrize("victims", ["daemon", "daemon driver", "daemon guardian keeper"])
 def test_light_and_motion_end_whoever_is_killed(lab, victims):
     lab.start_daemon(bench_file(lab))

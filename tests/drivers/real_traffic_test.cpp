@@ -153,6 +153,14 @@ TEST(AptOddities, AreHarmless) {
     }
 }
 
+TEST(AptOddities, AChannelThatReallyStaysDisabledIsNamedAsTheCause) {
+    Rig rig = Rig::of("thorlabs-k10cr1, homed: on");
+    rig.control("set it reads_disabled on");
+    rig.control("set it disabled on");
+    auto& axis = axis_of<Angle>(rig.connect("{driver: thorlabs-k10cr1, port: virtual:it}"));
+    EXPECT_THAT(rig.failure(axis.move_to(10_deg)).what(), HasSubstr("stays disabled"));
+}
+
 TEST(AptOddities, ARackMayGiveNoSerialNumberOfItsOwn) {
     Rig rig = Rig::of("thorlabs-bsc203, serial: 70000000");
     EXPECT_EQ(rig.run(rig.make(nanomax + ", serial: 70394124}").connect()).serial, "70394124");
@@ -225,6 +233,19 @@ TEST(Select, UsesEachCrystalsOwnRfDriverAndTurnsBothOff) {
     EXPECT_NEAR(rig.run(filter.lines()).at(0).wavelength / 1_nm, 900, 1e-6);
     rig.run(filter.set_passing(false));
     EXPECT_THAT(rf(), ElementsAre(0, 0));
+}
+
+TEST(Select, FindsAndTurnsOffASecondRfDriverWhateverIsLost) {
+    Rig rig = Rig::of("nkt-superk, rf_drivers: 2");
+    rig.control("delay it chance=100% " + delay_of(4_ms));
+    rig.control("set it deaf_rf second_once");
+    TunableFilter& filter = *rig.connect("{driver: nkt-select, port: virtual:it, " + timeout_of(100_ms) + "}").filter;
+    rig.control("heal it");
+    rig.control("set it second_rf on");
+    EXPECT_TRUE(rig.run(filter.passing()));
+    rig.control("set it deaf_rf first");
+    EXPECT_EQ(rig.failure(filter.set_passing(false)).cause(), Cause::timeout);
+    EXPECT_EQ(rig.state("second_rf"), 0);
 }
 
 TEST(Dlpc900Codec, SkipsWhatIsLeftInAReport) {

@@ -86,8 +86,26 @@ TEST(Supervision, LetsSoundMovesBeWhateverTheirLengthAndTheLink) {
     EXPECT_NEAR(rig.state("x"), 100e-6, 1e-9);
 }
 
+TEST(Supervision, ReadsTheLoadWhileAMoveUpTakesUpItsSlack) {
+    Rig rig = Rig::of("thorlabs-bsc203, homed: on");
+    auto& own = axis_of<Length>(rig.connect("{driver: thorlabs-bsc203, stage: NanoMax-300, port: virtual:it}"));
+    const auto axis = watched(own);
+    auto& motor = dynamic_cast<drivers::Motor&>(*axis);
+    rig.run(axis->move_to(200_um));
+    rig.control("set it slow_start on");
+    for (const bool is_direct : {false, true}) {
+        rig.run(motor.move_directly({.target = 100e-6, .play = 8e-6}));
+        const Job move = rig.start(is_direct ? motor.move_directly({.target = 200e-6}) : axis->move_to(200_um));
+        Length lowest = 200_um;
+        while (!rig.run(move.wait(10_ms))) lowest = std::min(lowest, rig.run(own.position()));
+        rig.run(move.result());
+        EXPECT_GT(lowest, 99.9_um);
+        EXPECT_NEAR(rig.run(axis->position()) / 1_um, 200, 0.01);
+    }
+}
+
 /// It gives these readings in turn, and its move ends with the last.
-class Scripted final : public drivers::Axis<Angle> {
+class Scripted : public drivers::Axis<Angle> {
 public:
     explicit Scripted(std::deque<double> degrees) : degrees_(std::move(degrees)) {}
 
@@ -129,6 +147,33 @@ TEST(Supervision, TellsAStrayFromACorruptReadingAndACounterThatWraps) {
     EXPECT_FALSE(strays(360, {340, 340, 350, 0, 0, 0}));
     EXPECT_TRUE(strays(50, {10, 10, 30, 55, 56, 57, 58}));
     EXPECT_TRUE(strays(50, {2, 2, 358, 355, 350, 345}));
+}
+
+class ScriptedServo final : public Scripted, public drivers::Motor {
+public:
+    using Scripted::Scripted;
+
+    Mechanics mechanics() const override { return {.acceleration = (1000_deg).si(), .backlash = (1_deg).si()}; }
+    std::string speed_name() const override { return "speed"; }
+    double usual_speed() const override { return (100_deg).si(); }
+    Duration query_time() const override { return 0_s; }
+    bool has_slack() const override { return false; }
+    Task<> move_directly(DirectMove move) override { return move_to(Angle::from_si(move.target)); }
+    Task<> halt_abruptly() override { return halt(); }
+};
+
+TEST(Supervision, LetsAServoOvershootOnBothLegsOfASmallStepDown) {
+    Rig rig("instruments: {}");
+    const auto strays = [&](std::deque<double> readings) {
+        ScriptedServo own(std::move(readings));
+        const auto axis = drivers::supervised<Angle>(own, {.leeway = (0.1_deg).si()});
+        const Job move = rig.start(axis->move_to(9.99_deg));
+        rig.run(move.wait(10_s));
+        return own.was_halted;
+    };
+    EXPECT_FALSE(strays({10, 10, 8.5, 8.5, 9.5, 10.5, 10.5, 9.99, 9.99}));
+    EXPECT_TRUE(strays({10, 10, 8, 8, 8, 8}));
+    EXPECT_TRUE(strays({10, 10, 11, 11, 11, 11}));
 }
 
 }  // namespace

@@ -76,4 +76,4 @@ def test_a_feature_makes_calibrations_stale_unless_it_is_of_the_link(lab):
 
     lab.cli("calibrate", "dark", *bench(TestRegister=5))
     assert "in force" in lab.cli("calibrations", *bench(TestRegister=5, GevSCPSPacketSize=1400))
-    assert "camera.features was 'TestRegister 5'" in lab.cli("calibrations", *bench(TestRegister=6))
+    assert "camera.features was 'unprocessed; TestRegister 5'" in lab.cli("calibrations", *bench(TestRegister=6))

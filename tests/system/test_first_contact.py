@@ -1,5 +1,6 @@
 """What protects a bench on its first day: the watch on each move, the doctor's small moves, and offsets."""
 
+import fcntl
 import math
 
 import pytest
@@ -37,6 +38,43 @@ def test_a_runaway_fails_its_run_in_the_dark_and_needs_homing(lab, fly):
     assert not lab.virtual.state("shutter")["lit"]
     assert math.degrees(lab.virtual.state("mount")["angle"]) < 15
     assert "not homed" in lab.refusal("set", "mount.angle", "0 deg")
+
+
+def test_the_need_for_homing_outlasts_the_daemon(lab):
+    bench = equip(lab, time_factor=1)
+
+    def restart():
+        # The lock keeps the virtual bench running, and with it a controller that says that it is homed.
+        with (lab.data / "virtual" / "clients").open() as clients:
+            fcntl.flock(clients, fcntl.LOCK_SH)
+            lab.daemon.terminate()
+            lab.daemon.wait()
+            lab.start_daemon(bench)
+
+    lab.start_daemon(bench)
+    lab.virtual.command("set mount runaway backwards")
+    assert "strayed" in lab.refusal("set", "mount.angle", "2 deg")
+    lab.virtual.command("set mount runaway off")
+    restart()
+    assert lab.virtual.state("mount")["angle"] < 0
+    assert "not homed" in lab.refusal("get", "mount.angle")
+    lab.cli("get", "stage.x")
+    lab.cli("home")
+    restart()
+    assert lab.cli("get", "mount.angle") == "0 deg\n"
+
+
+def test_a_varias_band_changes_in_either_order(lab):
+    lab.write("virtual.yaml", {"time_factor": 0.002, "instruments": {"varia": {"emulate": "nkt-varia"}}})
+    devices = {"varia": {"driver": "nkt-varia", "port": "virtual:varia"}, "meter": {"driver": "ideal-meter"}}
+    lab.start_daemon(lab.write("bench.yaml", {"virtual": "virtual.yaml", "devices": devices}))
+    steps = [("varia.wavelength", ["410 nm", "600 nm", "410 nm"]), ("varia.bandwidth", ["10 nm", "100 nm", "10 nm"])]
+    for run, order in enumerate((steps, steps[::-1]), 1):
+        lab.run({"sweep": [dict(order)], "measure": ["meter"]})
+        assert lab.column(run, "varia.wavelength") == pytest.approx([410e-9, 600e-9, 410e-9], abs=1e-12)
+        assert lab.column(run, "varia.bandwidth") == pytest.approx([10e-9, 100e-9, 10e-9], abs=1e-12)
+    plan = {"set": {"varia.wavelength": "410 nm", "varia.bandwidth": "100 nm"}, "measure": ["meter"]}
+    assert "from 450 nm to 800 nm" in lab.refusal("run", lab.write("plan.yaml", plan))
 
 
 def test_the_doctor_moves_only_when_asked_and_only_where_it_may(lab):

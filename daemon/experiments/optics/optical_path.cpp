@@ -130,6 +130,8 @@ OpticalPath::OpticalPath(const yaml::Node& bench, const Catalog& catalog, const 
     if (const auto flip = camera->options().find("flip")) conditions["camera.region"] += ", flip " + flip->text();
     conditions["camera.bits"] = std::to_string(optics.sensor.bits);
     conditions["camera.features"] = camera->features();
+    // Version 0.1.0 left colour presets and the white balance on, so its records must not pass.
+    if (camera->driver().name == "genicam") conditions["camera.features"].insert(0, "unprocessed; ");
     conditions["camera.gain"] = "";
     conditions["design"] = digest_of(optics.design);
     conditions["mounting"] = conditions[calibration::given_mounting] = mounting_of(*this, bench);

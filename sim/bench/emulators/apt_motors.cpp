@@ -100,7 +100,8 @@ public:
         }
         const std::map<std::string, bool*> switches{{"end_messages", &end_messages_}, {"jammed", &jammed_},
                                                     {"slow_start", &slow_start_},     {"jog_bits", &jog_bits_},
-                                                    {"both_ways", &both_ways_},       {"rounds", &rounds_}};
+                                                    {"both_ways", &both_ways_},       {"rounds", &rounds_},
+                                                    {"disabled", &disabled_}};
         if (!switches.contains(key)) return AptUnit::set(key, value);
         *switches.at(key) = choose(value, {"off", "on"}) == 1;
     }
@@ -205,7 +206,7 @@ private:
         return read_little_endian<std::int32_t>(parameter(channel, set), offset);
     }
     static double counter(const Axis& axis) { return (axis.motion.motor() - axis.zero) * axis.stage.counts; }
-    bool enabled(int channel) const { return parameter(channel, Id::set_enable) == "\1"; }
+    bool enabled(int channel) const { return !disabled_ && parameter(channel, Id::set_enable) == "\1"; }
 
     std::uint32_t status(int channel) const {
         const Axis& axis = axes_[channel];
@@ -292,6 +293,7 @@ private:
     int actuator_ = 0;
     bool end_messages_ = true;
     bool jammed_ = false;
+    bool disabled_ = false;    ///< Whatever it is told.
     bool slow_start_ = false;  ///< It reports rest for a moment after a command to move.
     bool jog_bits_ = false;    ///< They stay set at rest.
     bool both_ways_ = false;   ///< So do both of the bits for moving.

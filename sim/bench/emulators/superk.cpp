@@ -130,7 +130,8 @@ public:
     }
 
     void set(const std::string& key, const std::string& word) override {
-        choose(key, {"interlock", "mode", "knob", "emission", "second_rf"});
+        choose(key, {"interlock", "mode", "knob", "emission", "second_rf", "deaf_rf"});
+        if (key == "deaf_rf") deaf_rf_ = choose(word, {"none", "first", "second_once"});
         if (key == "second_rf" && registers_.contains(second_rf_driver))
             registers_[second_rf_driver][0x30].value = choose(word, {"off", "on"});
         if (key == "interlock") move_door(choose(word, {"closed", "open"}) == 1);
@@ -188,6 +189,11 @@ private:
 
     void answer(const interbus::Telegram& request) {
         if (!registers_.contains(request.destination)) return;
+        if (deaf_rf_ == 1 && request.destination == rf_driver) return;
+        if (deaf_rf_ == 2 && request.destination == second_rf_driver) {
+            deaf_rf_ = 0;
+            return;
+        }
         interbus::Telegram reply{request.source, request.destination, Type::nack, request.address};
         if (request.type == Type::read) {
             if (const auto data = read(request.destination, request.address)) {
@@ -313,6 +319,7 @@ private:
     std::map<int, std::map<int, Register>> registers_;
     std::map<int, std::map<int, Register>> at_power_up_;
     std::string received_;
+    std::size_t deaf_rf_ = 0;  ///< The first RF driver hears nothing, or the second misses one request.
     Loop::Handle warming_;
     Loop::Handle watchdog_;
 };
