@@ -10,7 +10,7 @@
 
 namespace lightbench {
 
-/// The images of an NPY, PNG, TIFF, PGM or IDX file. A list in IDX, such as labels, is an image of one row.
+/// The images of a file in any format of `common/formats`. A list in IDX, such as labels, is an image of one row.
 template <class T>
 struct Stack {
     std::vector<Array2<T>> images;

@@ -219,11 +219,6 @@ double Unit::from_si(double si) const {
     return static_cast<double>(is_level ? 10 * std::log10(ratio) : ratio);
 }
 
-double Unit::difference_to_si(double difference) const {
-    if (is_level) throw Error(Cause::bad_input, "a level such as dBm cannot give a difference", choices(dimension));
-    return static_cast<double>(difference * size_of(*this));
-}
-
 Dimension dimension_of(std::string_view unit) { return Unit::named(unit).dimension; }
 
 }  // namespace lightbench

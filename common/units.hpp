@@ -125,8 +125,6 @@ struct Unit {
     double to_si(double value) const;
     /// A level of no power is minus infinity.
     double from_si(double si) const;
-    /// For a step or a tolerance, which does not depend on where the scale starts. Refuses a level.
-    double difference_to_si(double difference) const;
 };
 
 /// The dimension that `unit` measures, SI or not; refuses a unit that is unknown.

@@ -60,7 +60,8 @@ Decoded decode_npy(std::string_view bytes) {
     if (bytes.size() < layout.images * layout.shape.size() * item) throw damaged("it ends early");
     const bool complex = type.kind == 'c';
     if (complex) type = {'f', item / 2, type.big_endian};
-    return images_in(layout, type, item, bytes.data(), complex ? bytes.data() + type.bytes : nullptr);
+    const char* values = bytes.data();
+    return images_in(layout, type, item, values, complex ? values + type.bytes : nullptr);
 }
 
 }  // namespace formats

@@ -7,7 +7,8 @@ namespace {
 class LessDark final : public Analysis {
 public:
     LessDark(const std::string& name, const yaml::Node& spec, const RunLayout& layout)
-        : signal_(spec["less_dark"], layout), output_(result_column(name, signal_.column().dimension)) {
+        : signal_(spec["less_dark"], layout),
+          output_(result_column(name, signal_.is_counts() ? Dimension::counts : signal_.column().dimension)) {
         output_.axis = signal_.column().axis;
         if (!layout.has_darks) spec.fail(name + " needs dark points", "Add 'dark: {every: ...}' to the plan");
         if (!signal_.needs_dark())

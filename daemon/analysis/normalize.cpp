@@ -56,6 +56,11 @@ public:
         output_.axis = input.axis;
         if (!layout.has_references)
             spec.fail(name + " needs reference points", "Add 'reference: {every: ..., set: {...}}' to the plan");
+        // Without the dark itself, a blocked reference could not be told from a dim one.
+        if (layout.has_darks && input.derived && !is_of_frames_) {
+            spec.fail(fmt::format("{} is computed from other results, so its dark cannot be subtracted", input.name),
+                      "Normalize each reading, and compute from those");
+        }
         for (const std::string& changed : layout.set_by_references) require_darks_at(changed, spec, layout);
         std::vector<std::string> may_differ = layout.set_by_references;
         if (const auto ignored = spec.find("ignore")) {

@@ -125,7 +125,7 @@ Line first_guess(Samples samples, double sign, double median) {
                                   level(*std::ranges::min_element(top, samples.end(), {}, level)), sign * median});
     const double half = (level(*top) + foot) / 2;
     // Noise may take one sample below half, so the edge is where three are.
-    const auto edge = [&](auto from, auto to) {
+    const auto edge = [&](const auto& from, const auto& to) {
         const auto run =
             std::search_n(from, to, 3, half, [&](const Sample& each, double) { return level(each) < half; });
         return run == to ? std::prev(to)->x : run->x;

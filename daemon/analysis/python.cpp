@@ -65,7 +65,8 @@ public:
     Cost cost(const Observation& /*observation*/) const override { return {.time = 1_ms}; }
 
     void check(const Observation& /*observation*/) const override {
-        if (was_served_ || (was_served_ = FunctionServer::serving(function_) != nullptr)) return;
+        was_served_ = was_served_ || FunctionServer::serving(function_) != nullptr;
+        if (was_served_) return;
         throw Error(
             Cause::not_found, fmt::format("no client serves the function '{}'", function_),
             fmt::format("Start 'python -m lightbench.functions FILE.py', or call bench.serve({}=...)", function_),

@@ -45,8 +45,8 @@ Aperture read_region(const yaml::Node& spec, const SensorFormat& format) {
     if (!region) return rectangle_of(0, 0, rows, columns);
     const Aperture aperture =
         region->find("at") || region->find("size") ? in_lengths(*region, format) : in_pixels(*region);
-    if (!(aperture.width >= 1 - 1e-6 && aperture.height >= 1 - 1e-6))
-        region->fail("the region is less than a pixel across", "Make it larger");
+    const bool covers_a_pixel = aperture.width >= 1 - 1e-6 && aperture.height >= 1 - 1e-6;
+    if (!covers_a_pixel) region->fail("the region is less than a pixel across", "Make it larger");
     const auto fits = [](double centre, double size, int pixels) {
         return std::abs(centre - (pixels - 1) / 2.0) + size / 2 <= pixels / 2.0 + 1e-7;
     };

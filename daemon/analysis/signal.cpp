@@ -18,7 +18,7 @@ constexpr double most_clipped_of_a_frame = 0.001;
 constexpr std::size_t most_darks = 1024;
 
 std::string detector_of(const std::string& name, const RunLayout& layout) {
-    const std::string device = name.substr(0, name.find('.'));
+    std::string device = name.substr(0, name.find('.'));
     const store::Column* column = layout.find(name);
     if (layout.cameras.contains(device) || column == nullptr || !column->derived) return device;
     const auto sources = layout.sources.find(column->name);

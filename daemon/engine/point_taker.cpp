@@ -94,6 +94,7 @@ Task<> PointTaker::move(const Settings& settings, Direct direct) {
             if (channel.detector->instrument != parameter->instrument || parameter->role == Role::exposure) continue;
             channel.dark_levels = {};
             channel.dark_exposure = {};
+            channel.dark_asked.reset();
         }
     }
     co_await bench_.actuator.apply(std::move(transition.changes), direct);

@@ -214,8 +214,10 @@ private:
         const auto turn = co_await busy_.enter();
         if (!on) co_return co_await leave_idle();
         co_await stop_in_pattern_mode();
+        // A write that fails may still have arrived. One that succeeds took effect by its reply.
         idle_since_ = monotonic_now();
         co_await write_byte(idle, 1);
+        idle_since_ = monotonic_now();
     }
 
     Task<double> is_idle() {

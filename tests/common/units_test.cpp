@@ -49,7 +49,6 @@ TEST(Units, ConvertsScalesThatStartElsewhereOrAreLogarithmic) {
     EXPECT_EQ(Unit::named("degC").from_si(273.15), 0);
     EXPECT_EQ(Unit::named("nm").to_si(525), 525e-9);
     EXPECT_EQ(parse_difference("0.5 °C", Dimension::temperature), 0.5);
-    EXPECT_EQ(Unit::named("°C").difference_to_si(2), 2);
     EXPECT_THAT(refusal([] { parse_difference("1 dBm", Dimension::power); }), HasSubstr("not a difference"));
     EXPECT_THAT(refusal([] { dimension_of("dBm/nm"); }), HasSubstr("unknown"));
     EXPECT_THAT(refusal([] { dimension_of("C"); }), HasSubstr("degC"));

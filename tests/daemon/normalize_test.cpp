@@ -148,11 +148,10 @@ TEST_F(Normalizing, ReadingsAndBandsLoseTheirDark) {
 }
 
 TEST_F(Normalizing, ScalesABandByItsSpectrometersExposure) {
+    layout.has_darks = false;
     read("all: {sum: spec.counts}\nT: {normalize: all}");
-    spectrum(dark, {10, 10}, 2);
-    spectrum(reference, {110, 110}, 2);
-    spectrum(dark, {5, 5});
-    EXPECT_EQ(spectrum(measure, {30, 30}).number("T"), 0.5);
+    spectrum(reference, {100, 100}, 2);
+    EXPECT_EQ(spectrum(measure, {25, 25}).number("T"), 0.5);
 }
 
 TEST_F(Normalizing, DoesNotScaleAFrameOfWattsByItsExposure) {
@@ -175,6 +174,7 @@ TEST_F(Normalizing, RefusesAReferenceThatNoDarkPointWouldSuit) {
 }
 
 TEST_F(Normalizing, RefusesWhatCannotBeRight) {
+    EXPECT_THAT(refusal_of("net: {less_dark: meter.power}\nT: {normalize: net}"), HasSubstr("Normalize each reading"));
     EXPECT_THAT(refusal_of("twice: 2 * meter.power\nT: {normalize: twice}"), HasSubstr("dark cannot be subtracted"));
     layout.has_references = false;
     EXPECT_THAT(refusal_of("T: {normalize: meter.power}"), HasSubstr("plan.yaml:1: T needs reference points"));

@@ -251,6 +251,14 @@ TEST_F(SweepFits, AFormulaIsFittedOnlyOnceItsDarksAreOff) {
     expect_exact(malus(0.3, 1.01, 0.0101), {{"extinction", 10'000}});
 }
 
+TEST_F(SweepFits, ACamerasLevelLessItsDarkIsStillCounts) {
+    layout.has_darks = true;
+    layout.cameras["camera"] = {};
+    measures("camera.mean", Dimension::number);
+    read("net: {less_dark: camera.mean}");
+    EXPECT_EQ(extended.find("net")->dimension, Dimension::counts);
+}
+
 TEST_F(SweepFits, AFormulaOfAFitLeavesTheOtherPointsSound) {
     sweeps("turn.angle", 10, 170 * degree, "{malus: meter.power}");
     read("fit: {malus: meter.power}\nhalf: fit.max / 2\nquarter: half / 2");

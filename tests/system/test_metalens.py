@@ -103,6 +103,20 @@ def test_reprocessing_with_the_lens_as_made_brings_the_twin_to_the_camera(bench)
         assert bench.column(run, "twin_" + name) == pytest.approx(bench.column(1, name), rel=0.02)
 
 
+def test_a_resumed_scan_keeps_its_planes_and_its_reference(bench):
+    text = bench.write("slow.yaml", {**plan(scan(140, 172)), "settle": {"focus.position": "0.3 s"}})
+    command = bench.start("run", text, "--json")
+    for _ in range(4):
+        command.stdout.readline()
+    run = bench.sql("SELECT max(run) FROM run_records")[0][0]
+    bench.cli("abort", run)
+    command.communicate(timeout=100)
+    assert bench.column(run, "focal_length") == []
+    bench.cli("resume", run)
+    found = [bench.column(run, name)[0] for name in FIGURES]
+    assert found == pytest.approx(figures_in(bench.points)[0], rel=0.03)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -127,7 +127,8 @@ std::optional<ShadowFinder::Match> ShadowFinder::identify(const Image& grey, con
     for (std::size_t rank = 0; rank < matches.size(); ++rank) {
         Match& match = matches[rank];
         const bool is_sought = match.object == optics.calibration_object;
-        if (rank >= finalists && !(is_sought && match.pcc >= least_pcc)) continue;
+        const bool is_kept = rank < finalists || (is_sought && match.pcc >= least_pcc);
+        if (!is_kept) continue;
         for (const double share : {-0.3, -0.2, -0.1, 0.1, 0.2, 0.3}) {
             const Image wanted = match.rough.placement.orientation.as_framed(predicted(match.object, share * length));
             if (const double pcc = lit.find(wanted).first; pcc > match.pcc)

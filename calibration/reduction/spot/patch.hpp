@@ -44,8 +44,8 @@ struct Patch {
     Patch(const Counts& counts, const cv::Rect& part, int binning);
     /// Where the noise of one of the frame's pixels is known, or of no use.
     Patch(const Counts& counts, const cv::Rect& part, int binning, double pixel_noise);
-    Patch(Patch&&) = default;
-    Patch& operator=(Patch&&) = default;
+    Patch(Patch&&) noexcept = default;
+    Patch& operator=(Patch&&) noexcept = default;
 
     cv::Rect bounds() const { return {{}, light.size()}; }
     /// Where the middle of its first pixel lies in the frame.

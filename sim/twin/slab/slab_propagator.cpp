@@ -271,9 +271,10 @@ std::vector<Image> SlabPropagator::relief_gradients() {
     for (std::size_t index = 0; index < layers_.size(); ++index) {
         const Samples& cells = layers_[index].by_cell;
         Image& gradient = gradients.emplace_back(Shape{1, static_cast<int>(cells.size())});
-        for (const auto& slopes : by_port) {
+        for (const auto& of_port : by_port) {
             for (int cell = 0; cell < gradient.columns(); ++cell)
-                gradient(0, cell) -= static_cast<float>(radians_per_unit_) * (slopes[index][cell] * cells[cell]).imag();
+                gradient(0, cell) -=
+                    static_cast<float>(radians_per_unit_) * (of_port[index][cell] * cells[cell]).imag();
         }
     }
     return gradients;

@@ -102,11 +102,11 @@ void ReliefModel::descend(const Image& gradient, double learning_rate, int step)
     Image by_angle = gradient;
     for (std::size_t i = 0; i < by_angle.size(); ++i) by_angle.data()[i] *= slopes_.data()[i];
     for (Map& map : maps_) {
-        const Image slopes = map.scale == 1 ? by_angle : resampled(map.from_features, by_angle);
-        parallel_ranges(slopes.rows(), slopes.columns(), [&](int begin, int end) {
+        const Image by_knot = map.scale == 1 ? by_angle : resampled(map.from_features, by_angle);
+        parallel_ranges(by_knot.rows(), by_knot.columns(), [&](int begin, int end) {
             for (int y = begin; y < end; ++y) {
-                for (int x = 0; x < slopes.columns(); ++x) {
-                    const float slope = slopes(y, x);
+                for (int x = 0; x < by_knot.columns(); ++x) {
+                    const float slope = by_knot(y, x);
                     map.mean(y, x) += (1 - mean_decay) * (slope - map.mean(y, x));
                     map.mean_square(y, x) += (1 - square_decay) * (slope * slope - map.mean_square(y, x));
                     map.values(y, x) -= rate * map.mean(y, x) / (std::sqrt(map.mean_square(y, x)) + tiny);

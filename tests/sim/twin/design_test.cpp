@@ -55,5 +55,33 @@ TEST(Design, MistakesAreRefusedWithTheirLine) {
     }
 }
 
+/// A relay lens, and then a device of two layers with a mask on the first and an iris on the second.
+Design relayed_design() {
+    Design design = small_design();
+    design.stack.insert(design.stack.begin(), Gap{300_um});
+    const Relief grey(noise({5, 6}, 0.7, 1));
+    design.elements = {{.kind = Element::Kind::lens, .after = 1, .focal_length = 500_um},
+                       {.kind = Element::Kind::mask, .after = 2, .pitch = 7_um, .real = grey, .imaginary = grey},
+                       {.after = 5, .offset = {4_um, 1_um}, .diameter = 30_um}};
+    return design;
+}
+
+TEST(Elements, ThoseOnTheDeviceTurnRoundWithIt) {
+    const Design turned = turned_round(relayed_design());
+    EXPECT_EQ(turned.elements[0], relayed_design().elements[0]);
+    EXPECT_EQ(turned.elements[1], (Element{.after = 2, .offset = {-4_um, 1_um}, .diameter = 30_um}));
+    EXPECT_EQ(turned.elements[2].after, 5);
+    EXPECT_EQ(turned.elements[2].real.values()(1, 0), relayed_design().elements[1].real.values()(1, 5));
+    EXPECT_EQ(turned_round(turned).elements, relayed_design().elements);
+}
+
+TEST(Elements, ThoseOutsideTheDeviceStayWhenItIsTakenOut) {
+    const Design bare = without_device(relayed_design());
+    EXPECT_EQ(bare.elements, std::vector{relayed_design().elements[0]});
+    ASSERT_EQ(bare.stack.size(), 2U);
+    EXPECT_EQ(bare.gap(0).length, 300_um);
+    EXPECT_NEAR(bare.gap(1).length / 1_um, 410, 1e-9);
+}
+
 }  // namespace
 }  // namespace lightbench::twin

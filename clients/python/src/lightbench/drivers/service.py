@@ -52,6 +52,7 @@ class Service:
         # The axis that is moving, and whether it still should.
         self._motion: tuple[Axis, Callable[[], bool]] | None = None
         self._has_pattern = False
+        self._lines: list[dict[str, float]] = []  # As last read, and none while they change.
         self._longest_silence = 0.0
         self._last_heard = time.monotonic()
         self._guarding = False
@@ -138,6 +139,7 @@ class Service:
 
     def SetLines(self, request: Message) -> None:
         with self._in_turn():
+            self._lines = []
             self._device.set_lines([(NANOMETRES.from_si(line.wavelength), line.amplitude) for line in request.lines])
 
     def SetPassing(self, request: Message) -> None:
@@ -148,9 +150,13 @@ class Service:
                 self._device.set_passing(True)
 
     def ReadFilter(self, request: Message) -> Message:
-        with self._in_turn_or_soon() if can_block(self._device) else self._in_turn():
-            lines = [{"wavelength": NANOMETRES.to_si(at), "amplitude": level} for at, level in self._device.lines()]
-            return messages.FilterState(lines=lines, passing=bool(self._device.is_passing()))
+        if can_block(self._device):
+            with self._in_turn_or_soon() as has_turn:
+                if not has_turn and not self._device.is_passing():
+                    return messages.FilterState(lines=self._lines, passing=False)
+        with self._in_turn():
+            self._lines = [{"wavelength": NANOMETRES.to_si(at), "amplitude": part} for at, part in self._device.lines()]
+            return messages.FilterState(lines=self._lines, passing=bool(self._device.is_passing()))
 
     def Capture(self, request: Message) -> list[Message]:
         with self._in_turn(self._sensor), self._in_turn():
@@ -273,11 +279,11 @@ class Service:
                     turn_off()
 
     @contextlib.contextmanager
-    def _in_turn_or_soon(self) -> Iterator[None]:
+    def _in_turn_or_soon(self) -> Iterator[bool]:
         """An off must be confirmed even while another call hangs."""
         has_turn = self._turn.acquire(timeout=0.2)
         try:
-            yield
+            yield has_turn
         finally:
             if has_turn:
                 self._turn.release()
