@@ -35,7 +35,9 @@ void require_within_reach(const Context& context, const Snapshot& forward, Place
     const Misplacement found = find_misplacement(context, optics.design, forward, shadow, pose.distance);
     if (!found.is_sure() || times_the_reach(optics, found.off) <= most_times_the_reach) return;
     throw unsound(described(optics, found.off) + ", which is beyond the fit's reach",
-                  "Run 'lightbench calibrate find', which moves the stages to within it");
+                  context.records.contains({"find", ""}) || optics.stages[slide_x].empty()
+                      ? "Move that part by hand, and run 'lightbench calibrate find'"
+                      : "Run 'lightbench calibrate find', which moves the stages to within it");
 }
 
 /// Fits from captures of the calibration object, starting from the record `twin` in `context`, which holds the stages'

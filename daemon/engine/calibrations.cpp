@@ -80,6 +80,17 @@ calibration::Conditions conditions_in_force(store::Reader& reader, const Bench& 
     for (auto& [subject, record] :
          newest_that_hold(reader, given, [](const auto& each) { return each.kind == "find"; }))
         found[subject] = std::make_shared<calibration::Record>(std::move(record));
+    // Even a stale search shows that parts have moved, so the records from before it must not come back.
+    for (const store::CalibrationEntry& entry :
+         found.empty() ? reader.calibrations() : std::vector<store::CalibrationEntry>()) {
+        const calibration::Record& stale = entry.record;
+        if (stale.subject.kind != "find" ||
+            stale.depends_on.at(calibration::given_mounting) != given.at(calibration::given_mounting))
+            continue;
+        auto bare = std::make_shared<calibration::Record>(stale);
+        bare->values.clear();
+        found[stale.subject] = std::move(bare);
+    }
     return calibration::after_finding(found, given);
 }
 

@@ -36,9 +36,19 @@ public:
         const twin::Offset offset = offset_at(shot.trim.value_or(trim_for(optics, records, shot.scene)));
         Shot taken = shot;
         if (std::max(abs(offset.x), abs(offset.y)) > 55_um) taken.scene.lines.clear();
-        return TestRig::measure(taken);
+        std::vector<Frame> frames = TestRig::measure(taken);
+        for (Frame& frame : frames) {
+            RawImage pixels = *frame.pixels;
+            for (int y = 0; y < pixels.rows(); ++y) {
+                const double stray = stray_light * frame.exposure.si() * y / pixels.rows();
+                for (int x = 0; x < pixels.columns(); ++x) pixels(y, x) = std::min(4095.0, pixels(y, x) + stray);
+            }
+            frame.pixels = std::make_shared<RawImage>(std::move(pixels));
+        }
+        return frames;
     }
 
+    double stray_light = 0;  ///< Counts a second in the last row.
     Length most_z = 1_mm;
 
 private:
@@ -56,6 +66,16 @@ TEST(Find, StartsInTheDarkWithALaggingCamera) {
     EXPECT_NEAR(trim[slide_z] / 1_um, 60, 20);
     EXPECT_NEAR(trim[sensor_z] / 1_um, 0, 20);
     EXPECT_EQ(require(rig.records, {"find", ""}).values.at("lag"), 2);
+}
+
+TEST(Find, SeesThroughStrayLight) {
+    for (const double stray_light : {1e3, 5e4}) {
+        LostRig rig({-110_um, 20_um}, {});
+        rig.stray_light = stray_light;
+        rig.calibrate({"find"});
+        const twin::Offset left = rig.offset_at(trim_for(rig.optics, rig.records, {"F"}));
+        EXPECT_LT(std::hypot(left.x / 1_um, left.y / 1_um), 5) << stray_light;
+    }
 }
 
 TEST(Find, SaysWhatToDoByHand) {

@@ -17,7 +17,6 @@ def test_a_misplaced_bench_is_found_within_its_limits_and_runs_keep_the_region(l
     }
     imager = paper_bench(lab, hidden, pixels=(900, 1100), side=2)
     imager.bench["optics"]["calibration"]["all"] = ["lag", "dark", "colour", "registration"]
-    imager.bench["keep_out"] = {"holder": {"slide.y": {"above": "0.95 mm"}}}
     imager.start().calibrate("find")
     assert np.all(abs(true_errors(lab, "find")) < [15, 15, 50, 50])
     found = record(lab, "find")
@@ -36,6 +35,25 @@ def test_a_misplaced_bench_is_found_within_its_limits_and_runs_keep_the_region(l
     assert lab.sql(stored, 3) == [(900, 1100, 0, 0)]
     lab.cli("verify")
     lab.cli("report", "1", "--out", lab.folder / "find.html")
+
+
+def test_a_zone_that_bars_the_focus_is_named_and_not_entered(lab):
+    imager = paper_bench(lab, {"gaps": ["280 um", "0 um", "0 um"]}, pixels=(512, 512), side=2)
+    imager.bench["keep_out"] = {"holder": {"slide.z": {"above": "2.02 mm"}}}
+    imager.start()
+    refusal = lab.refusal("calibrate", "find")
+    assert "too far from the device" in refusal and "holder" in refusal and "by hand" in refusal
+    assert max(lab.column(1, "slide.z")) <= 2.02e-3
+
+
+def test_records_from_before_a_search_stay_stale_when_the_search_goes_stale(lab):
+    imager = paper_bench(lab, {}, pixels=(400, 400), side=2)
+    imager.bench["optics"]["calibration"]["all"] = ["find"]
+    imager.start().calibrate("dark", "colour", "registration", "find")
+    imager.virtual["instruments"]["focus"]["serial"] = 27000103
+    imager.start()
+    stale = {line.split()[3] for line in lab.cli("calibrations").splitlines() if "stale:" in line}
+    assert {"find", "registration"} <= stale
 
 
 def test_a_stack_needs_an_image_for_each_point_of_its_grid(lab):

@@ -15,6 +15,7 @@
 #include "calibration/model.hpp"
 #include "calibration/procedures/find/misplacement.hpp"
 #include "calibration/procedures/find/shadow.hpp"
+#include "calibration/reduction/pixels.hpp"
 
 namespace lightbench::calibration {
 namespace {
@@ -53,6 +54,7 @@ public:
         const std::vector<Trim> places = places_to_look();
         const std::size_t first_lit = look_for_light(places);
         for (const Trim& place : std::span(places).subspan(first_lit)) {
+            if (is_barred(place)) continue;
             if (const std::optional<Found> found = search_from(place)) return *found;
         }
         if (!best_pcc_) {
@@ -86,8 +88,20 @@ private:
                 .lag = lag_};
     }
 
-    Image look(View view, const Trim& trim) {
-        return grey_of(rig_.measure(shot_at(view, trim)).front(), optics_.sensor, black_);
+    Image above_dark(const Frame& frame) const {
+        Image grey = grey_of(frame, optics_.sensor);
+        mat_of(grey) -= mat_of(dark_);
+        return grey;
+    }
+
+    Image look(View view, const Trim& trim) { return above_dark(rig_.measure(shot_at(view, trim)).front()); }
+
+    /// Whether the way there from where the stages now stand is barred, with the device in or out.
+    bool is_barred(const Trim& trim) {
+        std::optional<std::string> obstacle = rig_.obstacle(shot_at(View::device_out, trim));
+        if (!obstacle) obstacle = rig_.obstacle(shot_at(View::forward, trim));
+        if (obstacle) obstacle_ = *obstacle;
+        return obstacle.has_value();
     }
 
     /// Goes as far from `trim` towards `wanted` as the limits and zones allow, with the device in and out.
@@ -97,13 +111,9 @@ private:
             for (const double share : {1.0, 0.75, 0.5, 0.25}) {
                 Trim next = trim;
                 next[stage] += share * (wanted[stage] - trim[stage]);
-                std::optional<std::string> obstacle = rig_.obstacle(shot_at(View::device_out, next));
-                if (!obstacle) obstacle = rig_.obstacle(shot_at(View::forward, next));
-                if (!obstacle) {
-                    trim = next;
-                    break;
-                }
-                if (share == 1) obstacle_ = *obstacle;
+                if (is_barred(next)) continue;
+                trim = next;
+                break;
             }
         }
         return trim;
@@ -120,8 +130,8 @@ private:
         std::vector<Trim> places{start_};
         for (const auto& [x, y] : steps) {
             Trim wanted = start_;
-            wanted[slide_x] += x * field_;
-            wanted[slide_y] += y * field_;
+            wanted[slide_x] += std::clamp(x * field_, -reach_, reach_);
+            wanted[slide_y] += std::clamp(y * field_, -reach_, reach_);
             if (const Trim place = towards(start_, wanted); std::ranges::count(places, place) == 0)
                 places.push_back(place);
         }
@@ -129,26 +139,47 @@ private:
     }
 
     bool is_lit(const Frame& frame) const {
-        return levels_of(*frame.pixels, optics_.sensor).mean > (1 << optics_.sensor.bits) / 2.0 ||
-               finder_.shows_patch(grey_of(frame, optics_.sensor, 0));
+        const Image grey = above_dark(frame);
+        return cv::mean(mat_of(grey))[0] > (1 << optics_.sensor.bits) / 4.0 || finder_.shows_patch(grey);
     }
 
-    /// Returns the first place that has light, and sets the exposure, the black level and the lag.
+    /// Takes the frame that is subtracted from the others, with whatever stray light there is.
+    void take_dark(int lag) {
+        dark_ = grey_of(rig_.measure({.exposure = exposure_, .lag = lag}).front(), optics_.sensor);
+    }
+
+    /// A long exposure, but one that stray light does not fill.
+    void choose_first_exposure(int lag) {
+        for (Duration wanted = first_exposure;; wanted = wanted / 8) {
+            exposure_ = std::clamp(wanted, optics_.shortest_exposure, optics_.longest_exposure);
+            take_dark(lag);
+            if (cv::mean(mat_of(dark_))[0] < (1 << optics_.sensor.bits) / 4.0) return;
+            if (wanted < first_exposure / 10 || wanted <= optics_.shortest_exposure) throw stray_light();
+        }
+    }
+
+    static Error stray_light() {
+        return unsound("the sensor sees light while the source is dark",
+                       fmt::format("Shield it from stray light{}", try_again));
+    }
+
+    /// Returns the first place that has light, and sets the exposure, the dark frame and the lag.
     std::size_t look_for_light(const std::vector<Trim>& places) {
-        exposure_ = std::clamp(first_exposure, optics_.shortest_exposure, optics_.longest_exposure);
         const auto has_light = [&](const Trim& place, int lag) {
             lag_ = lag;
-            return is_lit(rig_.measure(shot_at(View::device_out, place)).front());
+            return !is_barred(place) && is_lit(rig_.measure(shot_at(View::device_out, place)).front());
         };
         // Until the camera's lag is known, a frame may be of an earlier place.
         const int known = frame_lag(context_.records);
         const int safe = context_.records.contains({"lag", ""}) ? known : longest_lag;
+        choose_first_exposure(safe);
         for (const int lag : std::set{known, safe}) {
             for (std::size_t index = 0; index < places.size(); ++index) {
                 if (!has_light(places[index], lag) || (lag < safe && !has_light(places[index], safe))) continue;
-                measure_dark();
+                lag_ = std::max(known, count_stale_frames());
                 exposure_.reset();
                 exposure_ = rig_.measure(shot_at(View::device_out, places[index])).front().exposure;
+                take_dark(lag_);
                 return index;
             }
         }
@@ -159,16 +190,12 @@ private:
                         try_again));
     }
 
-    void measure_dark() {
+    /// How many frames still show light once it is off.
+    int count_stale_frames() {
         for (int stale = 0; stale <= longest_lag; ++stale) {
-            const Frame frame = rig_.measure({.exposure = exposure_, .lag = 0}).front();
-            if (is_lit(frame)) continue;
-            black_ = levels_of(*frame.pixels, optics_.sensor).mean;
-            lag_ = std::max(stale, frame_lag(context_.records));
-            return;
+            if (!is_lit(rig_.measure({.exposure = exposure_, .lag = 0}).front())) return stale;
         }
-        throw unsound("the sensor sees light while the source is dark",
-                      fmt::format("Shield it from stray light{}", try_again));
+        throw stray_light();
     }
 
     /// Those that a slide which is within reach of its place could show at `trim`.
@@ -321,7 +348,7 @@ private:
     Trim start_;
     Records stages_;  ///< Has a record `stage`, once it is known which way they go.
     std::optional<Duration> exposure_;
-    double black_ = 0;
+    Image dark_;
     int lag_ = 0;
     std::optional<double> best_pcc_;  ///< Of a frame through the device. No value before the shadow is found.
     std::string obstacle_;            ///< The last thing that stopped a move.
@@ -333,11 +360,28 @@ void require_on_sensor(const Optics& optics, const std::array<double, 2>& centre
     const double half = field_width(optics) / optics.sensor.pitch / 2;
     const auto beyond = [&](double at, int pixels) { return std::max(half - at, at + half - pixels); };
     if (std::max(beyond(centre[0], columns), beyond(centre[1], rows)) < 0.2 * half) return;
+    if (std::min(rows, columns) < 1.6 * half) {
+        throw unsound(fmt::format("the frame is smaller than the image, which is {:.0f} pixels wide", 2 * half),
+                      fmt::format("Read out a larger region{}", try_again));
+    }
     throw unsound(fmt::format("the image is centred on row {:.0f}, column {:.0f}, and reaches beyond the frame",
                               centre[1], centre[0]),
                   fmt::format("Move the camera by hand until the image is {:.0f} rows and {:.0f} columns further on, "
                               "or read out a larger region{}",
                               rows / 2.0 - centre[1], columns / 2.0 - centre[0], try_again));
+}
+
+/// Refuses moves that would take another object out of the stages' reach.
+void require_objects_in_reach(const Context& context, Rig& rig, const Trim& trim) {
+    for (const auto& [object, position] : context.optics.slide_positions) {
+        const Scene scene = scene_in(View::forward, object, middle_line(context));
+        const std::optional<std::string> obstacle = rig.obstacle({.scene = scene, .trim = trim});
+        if (!obstacle || rig.obstacle({.scene = scene, .trim = Trim()})) continue;
+        throw unsound(fmt::format("the slide is found, but '{}' is then out of reach: {}", object, *obstacle),
+                      fmt::format("Shift the slide in its holder as {} would by {:+.0f} um and {} by {:+.0f} um{}",
+                                  context.optics.stages[slide_x], trim[slide_x] / 1_um, context.optics.stages[slide_y],
+                                  trim[slide_y] / 1_um, try_again));
+    }
 }
 
 SensorFormat region_round(const Context& context, const std::array<double, 2>& centre) {
@@ -373,6 +417,7 @@ std::vector<Record> run(const Context& context, Rig& rig) {
     Search search(context, rig);
     const Found found = search.run();
     require_on_sensor(optics, found.centre);
+    require_objects_in_reach(context, rig, found.trim);
 
     Record record =
         new_record(context, {"find", ""}, {"camera.serial", whole_frame, given_mounting, "stages", "design"});
@@ -428,7 +473,7 @@ std::string find_or(const Context& context, std::string check) {
     if (!can_find(context.optics) || !context.conditions.contains(whole_frame)) return check;
     if (context.records.contains({"find", ""}))
         return check + ". If a part has been moved by hand, run 'lightbench calibrate find' again";
-    return "Run 'lightbench calibrate find', which searches for the light, the object and the focus";
+    return check + ". If the bench is not aligned yet, run 'lightbench calibrate find'";
 }
 
 const Procedure find_procedure{"find", subjects, run};

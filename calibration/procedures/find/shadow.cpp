@@ -70,10 +70,8 @@ struct LitPart {
 
 }  // namespace
 
-Image grey_of(const Frame& frame, const SensorFormat& sensor, double black) {
-    Image grey = image_of(binned(mat_of(*frame.pixels), tile_of(sensor)));
-    mat_of(grey) -= black;
-    return grey;
+Image grey_of(const Frame& frame, const SensorFormat& sensor) {
+    return image_of(binned(mat_of(*frame.pixels), tile_of(sensor)));
 }
 
 ShadowFinder::ShadowFinder(const Context& context, Length line)

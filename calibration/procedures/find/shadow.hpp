@@ -5,8 +5,8 @@
 // Looking over a whole sensor for an object's shadow, with the device out and nothing calibrated.
 namespace lightbench::calibration {
 
-/// The counts above `black`, with a value for each tile of a colour mosaic.
-Image grey_of(const Frame& frame, const SensorFormat& sensor, double black);
+/// The counts, with a value for each tile of a colour mosaic.
+Image grey_of(const Frame& frame, const SensorFormat& sensor);
 
 /// The calibration object's shadow.
 struct Shadow {
@@ -15,7 +15,7 @@ struct Shadow {
     Length distance;      ///< From object to sensor, less the design's.
 };
 
-/// All of its images are those of `grey_of`.
+/// All of its images are those of `grey_of`, less a dark one.
 class ShadowFinder {
 public:
     ShadowFinder(const Context& context, Length line);

@@ -18,6 +18,28 @@ constexpr Length probe = 4_um;
 constexpr Length close_enough = 0.3_um;
 constexpr int most_moves = 3;
 
+/// The shift nearest to `start` at which `marks` lie best on `spots`. A centroid is far less sure along a line of
+/// spots, since noise in the outer ones' brightness has a long lever.
+cv::Point2d best_overlap(const cv::Mat& marks, const cv::Mat& spots, double spot_side, cv::Point2d start) {
+    const double width = std::max(0.8, spot_side / 3);
+    const int reach = cvCeil(cv::norm(start) + 6 * width);
+    cv::Mat padded;
+    cv::copyMakeBorder(marks, padded, reach, reach, reach, reach, cv::BORDER_CONSTANT);
+    cv::Mat1f overlaps;
+    cv::matchTemplate(padded, spots, overlaps, cv::TM_CCORR);
+    // Mean shift climbs to the peak, and does not favour whole pixels as a parabola would.
+    const cv::Point2d middle(reach, reach);
+    cv::Point2d peak = middle + start;
+    for (double moved = 1; moved > 1e-4;) {
+        cv::Mat1f weights = overlaps.clone();
+        for (auto weight = weights.begin(); weight != weights.end(); ++weight)
+            *weight *= std::exp(-std::pow(cv::norm(cv::Point2d(weight.pos()) - peak) / width, 2) / 2);
+        const cv::Point2d before = std::exchange(peak, centroid_of(weights));
+        moved = cv::norm(peak - before);
+    }
+    return peak - middle;
+}
+
 /// Finds the couplers of one structure on the camera, at one exposure.
 class CouplerFinder {
 public:
@@ -40,15 +62,15 @@ public:
         const cv::Mat spots = smooth > 0.5;
         const int area = cv::countNonZero(spots);
         if (area == 0) throw unsound("the camera does not see the projector's spots", "Check the light and the focus");
-        const double side = std::sqrt(area / cv::sum(mat_of(*shot.pattern))[0]);
-        const cv::Point margin(cvCeil(margin_in_spots * side), cvCeil(margin_in_spots * side));
+        side_ = std::sqrt(area / cv::sum(mat_of(*shot.pattern))[0]);
+        const cv::Point margin(cvCeil(margin_in_spots * side_), cvCeil(margin_in_spots * side_));
         const cv::Rect bounds = cv::boundingRect(spots);
         window_ = cv::Rect(bounds.tl() - margin, bounds.br() + margin) & cv::Rect({}, spots.size());
         spots_ = cv::max(share(window_) - least_contrast, 0);
     }
 
-    /// From the spots to the couplers, in pixels, with the stage at `stage`. Taken `evenly`, a faint one counts as
-    /// much as a strong one.
+    /// From the spots to the couplers, in pixels, with the stage at `stage`. Taken `evenly`, it is between their
+    /// centroids, where a faint one counts as much as a strong one.
     cv::Vec2d offset_at(const Position& stage, bool evenly = false) {
         if (std::exchange(shot_.stage, stage) != stage) flood_ = counts_of(rig_.look(shot_, exposure_)) - dark_;
         cv::Mat surface;
@@ -60,8 +82,8 @@ public:
             throw unsound("the camera does not show the couplers, whole and alone, near the projector's spots",
                           "Check the structure's 'at' in the bench file");
         }
-        const auto centre_of = [&](const cv::Mat& weights) {
-            if (!evenly) return centroid_of(weights);
+        if (!evenly) return best_overlap(marks, spots_, side_, centroid_of(marks) - centroid_of(spots_));
+        const auto centre_of = [](const cv::Mat& weights) {
             cv::Mat strongest_nearby;
             cv::dilate(weights, strongest_nearby, {}, {-1, -1}, 2);
             return centroid_of(weights / cv::max(strongest_nearby, cv::norm(weights, cv::NORM_INF) / 4));
@@ -81,6 +103,7 @@ private:
     Duration exposure_;
     cv::Mat dark_;
     cv::Mat flood_;
+    double side_ = 0;  ///< Of a spot, in pixels.
     cv::Rect window_;
     cv::Mat spots_;
 };
@@ -110,7 +133,7 @@ std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
         const cv::Vec2d away = response.inv() * offset;
         const auto distance = Length::from_si(cv::norm(away));
         if (moves > 0 && distance < close_enough) {
-            // Couplers that scatter unevenly pull the centroid aside.
+            // Where the couplers are not shaped as the spots are, the two measures disagree.
             const double apart = cv::norm(response.inv() * finder.offset_at(stage, true) - away);
             return {stage, Length::from_si(covering_error(distance.si(), {{{0}, {apart}}}))};
         }
