@@ -13,7 +13,9 @@ def test_the_fit_finds_a_seeded_benchs_errors(lab):
     hard_bench(lab, seed=1)
     fit = lab.attempt("calibrate", "twin", "--out", lab.folder / "fitted.yaml", patience=600)
     assert fit.returncode == 0, fit.stderr
-    assert {name for name, (error, _, allowed) in fit_errors(lab).items() if abs(error) > allowed} == set()
+    errors = fit_errors(lab)
+    assert {name for name, (error, _, allowed) in errors.items() if abs(error) > allowed} == set()
+    assert sum(abs(error) <= interval for error, interval, _ in errors.values()) >= 0.9 * len(errors)
     assert record(lab, "twin")["held_out_pcc"] >= 0.99
     assert record(lab, "twin")["held_out_pcc_sensor"] >= 0.95
     [(run,)] = lab.sql("SELECT run FROM calibrations WHERE kind = 'twin'")

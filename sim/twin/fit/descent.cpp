@@ -115,7 +115,7 @@ bool follow_jacobian(const Problem& problem, const Stage& stage, State& state) {
         // Under the second figure, what is left is the twin's own rounding.
         if (gain <= (stage.is_finest() ? 1e-3 : 5e-3) * cost || gain < 1e-8) return true;
         // A trial through thick reliefs is slow, and tells nothing new where a far longer step went as expected.
-        if (is_trusted && gain < 0.05 * cost && step.cwiseAbs().maxCoeff() < 0.1) {
+        if (is_trusted && gain < 0.01 * cost && step.cwiseAbs().maxCoeff() < 0.1) {
             state.residuals = expected_after(step, state);
             state.simulated_at = state.values;
             state.values += step;

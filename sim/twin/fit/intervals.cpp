@@ -167,7 +167,7 @@ void add_terms(const Problem& problem, const Stage& stage, const State& state, s
             std::sqrt(inverse(index, index) * (std::pow(mimicry(term, share), 2) * unexplained + 4 * noise));
         // The samples of a relief do not resolve a very slight rounding, which may therefore be none.
         const double amount = state.values[index] - unknowns.lowest()[index];
-        const double unresolved = term.kind == rounding && amount < 0.2 ? amount : 0;
+        const double unresolved = term.kind == rounding && amount < 0.2 * 0.2 ? amount : 0;
         const double reach =
             std::hypot(std::max({by_parts[index], by_residual, unresolved}),
                        1.96 * std::hypot(from_prior[index], from_wavelength[index]), problem.resolution(index));

@@ -30,8 +30,10 @@ public:
     Eigen::VectorXd values_for(const Errors& errors) const;
 
 private:
-    /// An image follows the square of a blur, and so does its unknown.
-    bool is_squared(int index) const { return terms_[index].kind == ErrorTerm::Kind::blur; }
+    /// An image follows the square of a blur or a rounding, and so does its unknown.
+    bool is_squared(int index) const {
+        return terms_[index].kind == ErrorTerm::Kind::blur || terms_[index].kind == ErrorTerm::Kind::rounding;
+    }
 
     std::vector<ErrorTerm> terms_;
     Errors start_;
