@@ -9,4 +9,5 @@ lightbench_library(lightbench_common PUBLIC fmt::fmt Threads::Threads
 set_target_properties(lightbench_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 lightbench_precompile(lightbench_common)
 lightbench_includes(formats/hdf5.cpp ${hdf5_INCLUDE_DIRS})
+lightbench_includes(formats/page_axes.cpp ${Boost_INCLUDE_DIRS})
 lightbench_options(pixel_packing.cpp -O3)

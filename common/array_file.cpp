@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "common/file_part.hpp"
 #include "common/formats/decoded.hpp"
@@ -80,8 +81,27 @@ formats::Decoded decode(const File& file) {
     }
 }
 
-formats::Decoded decode_real(const File& file) {
+/// For the readers that return values alone, and so cannot pass on a raw frame's colour tile and black level.
+formats::Decoded decode_picture(const File& file) {
     formats::Decoded decoded = decode(file);
+    if (const Mosaic mosaic = decoded.notes.mosaic.value_or(Mosaic::mono); mosaic != Mosaic::mono) {
+        throw Error(
+            Cause::bad_input,
+            fmt::format("it is a raw frame with the colour pattern {}, but a grey image is needed", name_of(mosaic)),
+            "Take one colour from 'lightbench unmix', or use 'lightbench import'", {file.path()});
+    }
+    if (const auto black = std::exchange(decoded.notes.black, std::nullopt)) {
+        Image& image = decoded.real.images.front();
+        for (int y = 0; y < image.rows(); ++y) {
+            for (int x = 0; x < image.columns(); ++x)
+                image(y, x) = std::max(image(y, x) - black->at(y % 2 * 2 + x % 2), 0.0F);
+        }
+        decoded.real.full_scale -= std::ranges::max(*black);
+    }
+    return decoded;
+}
+
+formats::Decoded only_real(formats::Decoded decoded, const File& file) {
     if (!decoded.imaginary.empty()) {
         throw Error(Cause::bad_input, "the array is complex, but real values are needed",
                     "Save real values; a design takes a complex input with 'encodes: field'", {file.path()});
@@ -98,12 +118,12 @@ bool names_an_image(const std::filesystem::path& path) {
 }
 
 ImageFile read_image_file(const File& file) {
-    formats::Decoded decoded = decode_real(file);
+    formats::Decoded decoded = only_real(decode_picture(file), file);
     return {std::move(decoded.notes), std::move(decoded.real)};
 }
 
 ImageFile read_frames(const File& file) {
-    formats::Decoded decoded = decode_real(file);
+    formats::Decoded decoded = only_real(decode(file), file);
     if (const auto packing = decoded.are_bytes ? formats::likely_packing(decoded.real.images.front()) : std::nullopt) {
         throw Error(
             Cause::bad_input, "its 8-bit values seem to be the bytes of deeper pixels",
@@ -113,10 +133,10 @@ ImageFile read_frames(const File& file) {
     return {std::move(decoded.notes), std::move(decoded.real)};
 }
 
-Stack<float> read_images(const File& file) { return decode_real(file).real; }
+Stack<float> read_images(const File& file) { return only_real(decode_picture(file), file).real; }
 
 Stack<std::complex<float>> read_fields(const File& file) {
-    const formats::Decoded decoded = decode(file);
+    const formats::Decoded decoded = decode_picture(file);
     const auto& [real, imaginary] = std::tie(decoded.real, decoded.imaginary);
     Stack<std::complex<float>> fields{{}, real.is_stack, real.full_scale};
     for (std::size_t index = 0; index < real.images.size(); ++index) {

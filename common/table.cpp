@@ -26,8 +26,6 @@ std::string text_of(const File& file) {
     }
 }
 
-bool is_note(const std::string& heading) { return heading.starts_with('(') && heading.ends_with(')'); }
-
 void check_size(std::string_view text, char delimiter, const Place& place) {
     const auto lines = std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
     if (lines > most_lines || lines + (delimiter == ' ' ? 0 : std::ranges::count(text, delimiter)) > most_cells) {
@@ -155,6 +153,7 @@ void Table::check_rows() {
                         place(row));
         }
         for (std::size_t column = 0; column < cells; ++column) {
+            if (columns_[column].is_note()) continue;
             const std::string_view number = numeric_part(cell(rows_[first_row_ + row], column));
             has_point |= number.find('.') != number.npos;
             has_decimal_comma |= number.find(',') != number.npos && !could_be_grouped(number);
@@ -173,6 +172,7 @@ void Table::check_rows() {
 void Table::refuse_grouping_points() const {
     std::optional<Error> doubt;
     for (std::size_t column = 0; column < columns_.size(); ++column) {
+        if (columns_[column].is_note()) continue;
         std::optional<std::size_t> grouped;
         bool has_whole = false;
         for (std::size_t row = 0; row < rows(); ++row) {
@@ -212,7 +212,7 @@ std::size_t Table::column(std::string_view name) const {
 
 void Table::refuse_unknown_columns() const {
     for (const Column& column : columns_) {
-        if (column.name.empty() || is_note(column.name) || std::ranges::count(names_, column.name) > 0) continue;
+        if (column.name.empty() || column.is_note() || std::ranges::count(names_, column.name) > 0) continue;
         const std::string hint = resembles_any(column.name, names_) ? suggest(column.name, names_) : "";
         throw Error(Cause::bad_input, fmt::format("the column '{:.80}' is unknown", column.name),
                     fmt::format("{}To keep it as a note that the run ignores, put its heading in brackets: '({:.80})'",

@@ -23,6 +23,9 @@ public:
     struct Column {
         std::string name;  ///< Spelt as in `names` if it is among them. Empty if it has none.
         std::string unit;  ///< From a header such as "wavelength (nm)", "wavelength [nm]" or "wavelength / nm".
+
+        /// A heading in brackets, such as "(Remarks)", marks text that has no effect.
+        bool is_note() const { return name.starts_with('(') && name.ends_with(')'); }
     };
 
     const std::vector<Column>& columns() const { return columns_; }

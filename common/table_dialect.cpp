@@ -51,6 +51,7 @@ std::optional<char> delimiter_of_header(std::span<const std::string_view> lines,
 
 Table::Column parse_heading(std::string_view text, const std::vector<std::string>& names) {
     if (text.starts_with('#')) text = trimmed(text.substr(1));
+    if (Table::Column whole{std::string(text)}; whole.is_note()) return whole;
     std::string_view unit;
     if (const auto open = text.find_last_of("([/"); open != text.npos && open > 0) {
         const bool bracketed = text[open] != '/';

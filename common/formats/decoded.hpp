@@ -18,11 +18,18 @@ struct PageAxis {
 /// The one that changes fastest comes first.
 using PageAxes = std::vector<PageAxis>;
 
+/// What a file declares about its pages.
+struct PageOrder {
+    PageAxes axes;
+    /// Where each page would lie if the pages followed the axes. Empty if they do.
+    std::vector<std::size_t> places;
+};
+
 struct Decoded {
     Stack<float> real;
     std::vector<Image> imaginary;  ///< Empty unless the file is complex.
     ImageNotes notes;
-    PageAxes axes;
+    PageOrder order;
     bool are_bytes = false;  ///< Each value was one byte, and nothing says that it is a whole pixel.
 };
 
@@ -42,8 +49,10 @@ Decoded unpack_bytes(const Decoded& array, Part& part);
 /// Where the values of a frame seem to be such bytes.
 std::optional<std::string> likely_packing(const Image& bytes);
 
+/// Whether the description of a TIFF is ImageJ's or OME's.
+bool is_from_microscopy(std::string_view description);
 /// From the description of a TIFF.
-PageAxes page_axes(std::string_view description, std::size_t pages);
+PageOrder page_order(std::string_view description, std::size_t pages);
 /// Keeps the pages that `part` asks for, and notes how those differ.
 void choose_pages(Decoded& decoded, Part& part);
 

@@ -90,6 +90,28 @@ std::vector<std::string> arrays_in(hid_t file) {
     return names;
 }
 
+/// The library gives zeros for what was never written, as when a recording stopped before its stack was full.
+void require_written(hid_t set) {
+    const Handle properties(H5Dget_create_plist(set));
+    if (H5Pget_external_count(properties) != 0)
+        throw Error(Cause::bad_input, "its values lie in another file", "Save them in the HDF5 file itself");
+    bool is_written = H5Dget_storage_size(set) > 0;
+    if (is_written && H5Pget_layout(properties) == H5D_CHUNKED) {
+        std::vector<std::uint64_t> chunks = sizes_of(set);
+        std::array<hsize_t, H5S_MAX_RANK> chunk{};
+        require(H5Pget_chunk(properties, H5S_MAX_RANK, chunk.data()));
+        for (std::size_t axis = 0; axis < chunks.size(); ++axis)
+            chunks[axis] = (chunks[axis] - 1) / std::max<hsize_t>(chunk.at(axis), 1) + 1;
+        hsize_t written = 0;
+        require(H5Dget_num_chunks(set, Handle(H5Dget_space(set)), &written));
+        is_written = static_cast<double>(written) >= count_of(chunks);
+    }
+    if (!is_written) {
+        throw Error(Cause::bad_input, "some of its values were never written",
+                    "Save again only the images that were taken, or the whole array if the rest is meant to be blank");
+    }
+}
+
 }  // namespace
 
 Decoded decode_hdf5(std::string_view bytes, Part& part) {
@@ -104,8 +126,7 @@ Decoded decode_hdf5(std::string_view bytes, Part& part) {
     const Handle file(H5Fopen("/dev/null/image", H5F_ACC_RDONLY, access));
 
     const Handle set(H5Dopen2(file, part.take_array(arrays_in(file)).c_str(), H5P_DEFAULT));
-    if (H5Pget_external_count(Handle(H5Dget_create_plist(set))) != 0)
-        throw Error(Cause::bad_input, "its values lie in another file", "Save them in the HDF5 file itself");
+    require_written(set);
     std::vector<std::uint64_t> sizes = sizes_of(set);
     const bool from_matlab = H5Aexists(set, "MATLAB_class") > 0;
     if (from_matlab) std::ranges::reverse(sizes);

@@ -188,19 +188,22 @@ Decoded decode_tiff(std::string_view bytes) {
     if (!tiff.numbers(TIFFTAG_DNGVERSION).empty()) return decode_dng(tiff);
     check_pages(bytes);
     const std::string description = tiff.tag<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-    const bool from_microscopy = description.starts_with("ImageJ=") || description.find("<OME") != description.npos;
+    const bool from_microscopy = is_from_microscopy(description);
+    const bool from_tifffile = description.starts_with(R"({"shape":)");
     Decoded decoded;
     auto& images = decoded.real.images;
     do {
         if (is_preview(tiff)) continue;
         const int bits = tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
-        images.push_back(read_page(tiff, from_microscopy || bits > 8, decoded.real.full_scale));
+        // tifffile marks every boolean array as WhiteIsZero, and stores true as 1.
+        const bool is_measurement = from_microscopy || bits > 8 || (from_tifffile && bits == 1);
+        images.push_back(read_page(tiff, is_measurement, decoded.real.full_scale));
         decoded.notes.integers = tiff.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT) != SAMPLEFORMAT_IEEEFP;
         decoded.notes.mosaic = mosaic_of(tiff);
         decoded.are_bytes = bits == 8;
     } while (tiff.next_page());
     decoded.real.is_stack = images.size() > 1;
-    decoded.axes = page_axes(description, images.size());
+    decoded.order = page_order(description, images.size());
     return decoded;
 }
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "calibration/model.hpp"
-#include "common/array_file.hpp"
 #include "common/file_part.hpp"
+#include "common/image_file.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "daemon/analysis/levels.hpp"
@@ -44,6 +44,11 @@ public:
         for (std::size_t index = 0; index < table_.columns().size(); ++index) {
             const std::string& name = table_.columns()[index].name;
             if (name.empty() || name == "file") continue;
+            if (table_.columns()[index].is_note()) {
+                dimensions_[index] = std::nullopt;
+                notes_.push_back(index);
+                continue;
+            }
             if (is_foreign(table_.columns()[index].unit)) foreign_.insert(index);
             dimensions_[index] = dimension_in(index);
             if (std::ranges::count(known_columns, name) > 0) continue;
@@ -80,6 +85,7 @@ public:
             return value;
         };
         for (const std::size_t column : settings_) lighting += csv_cell(put_setting(column)) + ",";
+        for (const std::size_t column : notes_) put_setting(column);
         capture.page = page_of(row);
         if (capture.page) capture.cells.push_back({{"page", Role::about}, static_cast<double>(*capture.page + 1)});
         if (setup.optics && kind != "dark") {
@@ -226,6 +232,7 @@ private:
     Table table_;
     fs::path folder_;
     std::vector<std::size_t> settings_;
+    std::vector<std::size_t> notes_;
     std::set<std::size_t> foreign_;
     std::map<std::size_t, std::optional<Dimension>> dimensions_;
 };
@@ -277,7 +284,7 @@ DerivedRun plan_import(const fs::path& path, const std::string& name, twin::Twin
                     "Describe the sensor and the design in one, as docs/exchange.md shows");
     }
     const File setup_file = file.sibling("optics.yaml");
-    const Setup setup = read_setup(setup_file, read_images(File::read(table.file(0))).images.at(0).shape());
+    const Setup setup = read_setup(setup_file, read_frames(File::read(table.file(0))).stack.images.at(0).shape());
     std::vector<CaptureRow> rows;
     rows.reserve(table.rows());
     for (std::size_t row = 0; row < table.rows(); ++row) rows.push_back(table.read(row, setup));
