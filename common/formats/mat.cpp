@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "common/descriptor.hpp"
 #include "common/formats/decoded.hpp"
@@ -39,24 +40,67 @@ bool inflates_whole(std::string_view bytes) {
     return status == Z_STREAM_END;
 }
 
-/// matio makes up the end of a variable that was cut short, and does not read as far as a checksum.
+std::uint32_t word_at(std::string_view bytes, std::size_t start, bool big_endian) {
+    if (start + 4 > bytes.size()) throw damaged("it ends early");
+    std::uint32_t word = 0;
+    for (std::size_t index = 0; index < 4; ++index)
+        word = word << 8 | static_cast<std::uint8_t>(bytes[start + (big_endian ? index : 3 - index)]);
+    return word;
+}
+
+struct Element {
+    std::uint32_t type;
+    std::string_view data;
+};
+
+std::vector<Element> elements_in(std::string_view bytes, bool big_endian) {
+    std::vector<Element> elements;
+    while (bytes.size() >= 8) {
+        // An element of up to four bytes has its size and its type in one word.
+        const std::uint32_t tag = word_at(bytes, 0, big_endian);
+        const std::size_t start = tag >> 16 != 0 ? 4 : 8;
+        const std::size_t size = start == 4 ? tag >> 16 : word_at(bytes, 4, big_endian);
+        if (start + size > bytes.size()) throw damaged("it ends early");
+        elements.push_back({tag & 0xFFFF, bytes.substr(start, size)});
+        const std::size_t end = tag == MAT_T_COMPRESSED ? start + size : (start + size + 7) / 8 * 8;
+        bytes.remove_prefix(std::min(end, bytes.size()));
+    }
+    return elements;
+}
+
+/// matio makes up the values that an array lacks, and does not read as far as a checksum.
+void check_element(const Element& element, bool big_endian, int depth) {
+    constexpr int deepest = 100;
+    if (element.type == MAT_T_COMPRESSED && !inflates_whole(element.data)) throw damaged("a checksum fails");
+    if (element.type != MAT_T_MATRIX || element.data.empty()) return;
+    const std::uint32_t kind = word_at(element.data, 8, big_endian) & 0xFF;
+    if (kind > MAT_C_UINT64) return;
+    // The flags, the sizes and the name come first.
+    const std::vector<Element> parts = elements_in(element.data, big_endian);
+    if (parts.size() < 3 || (parts[1].type != MAT_T_INT32 && parts[1].type != MAT_T_UINT32) || depth > deepest)
+        throw damaged("an array's header cannot be read");
+    double count = 1;
+    for (std::size_t start = 0; start < parts[1].data.size(); start += 4)
+        count *= word_at(parts[1].data, start, big_endian);
+    for (const Element& part : std::span(parts).subspan(3)) {
+        const auto item = static_cast<double>(Mat_SizeOf(static_cast<matio_types>(part.type)));
+        if (kind >= MAT_C_DOUBLE && count * item != static_cast<double>(part.data.size()))
+            throw damaged("its sizes disagree");
+        check_element(part, big_endian, depth + 1);
+    }
+}
+
 void check_variables(std::string_view bytes) {
     constexpr std::size_t header_bytes = 128;
     const bool big_endian = bytes.substr(header_bytes - 2).starts_with("MI");
-    const auto take_word = [&] {
-        std::uint32_t word = 0;
-        for (int index = 0; index < 4; ++index)
-            word = word << 8 | static_cast<std::uint8_t>(bytes[big_endian ? index : 3 - index]);
-        bytes.remove_prefix(4);
-        return word;
-    };
-    for (bytes.remove_prefix(header_bytes); bytes.size() >= 8;) {
-        const std::uint32_t type = take_word();
-        const std::uint32_t size = take_word();
-        if (size > bytes.size()) throw damaged("it ends early");
-        if (type == MAT_T_COMPRESSED && !inflates_whole(bytes.substr(0, size))) throw damaged("a checksum fails");
-        bytes.remove_prefix(size);
-    }
+    for (const Element& element : elements_in(bytes.substr(header_bytes), big_endian))
+        check_element(element, big_endian, 0);
+}
+
+/// A file of -v4 has no mark, and matio takes as much memory as its fifth word asks for.
+bool could_be_version_4(std::string_view bytes) {
+    constexpr std::size_t name_length_at = 16;
+    return std::min(word_at(bytes, name_length_at, false), word_at(bytes, name_length_at, true)) < bytes.size();
 }
 
 std::optional<NumberType> type_of(const matvar_t& variable) {
@@ -91,6 +135,10 @@ Decoded decode_mat(std::string_view bytes, Part& part) {
     static std::once_flag logging;
     std::call_once(logging, [] { Mat_LogInitFunc("lightbench", keep_complaint); });
     complaint.clear();
+    if (!bytes.starts_with("MATLAB") && !could_be_version_4(bytes)) {
+        throw Error(Cause::bad_input, "this MAT file is damaged, or is text, as from Octave or 'save -ascii'",
+                    "Save it with -v7");
+    }
     // matio opens only what has a path.
     const Descriptor copy(::memfd_create("mat", MFD_CLOEXEC));
     copy.write_all(bytes, "a copy in memory");

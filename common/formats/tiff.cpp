@@ -32,6 +32,9 @@ Image read_samples(const Tiff& tiff, Shape shape, int channels, int bits, char k
             : checked_shape(1, std::min<std::uint32_t>(tiff.tag<std::uint32_t>(TIFFTAG_ROWSPERSTRIP), shape.rows),
                             shape.columns);
     if (block.size() > std::max(4 * shape.size(), largest_spare_tile)) throw damaged("its tiles dwarf the image");
+    // Where the image is larger than its strips, libtiff would read the missing ones from the file's start.
+    const std::uint32_t last = (tiled ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get())) - 1;
+    if (TIFFGetStrileOffset(tiff.get(), last) == 0) throw damaged("it has fewer pixels than its size says");
     std::vector<float> values(static_cast<std::size_t>(block.columns) * together);
     const std::size_t row_bytes = (values.size() * bits + 7) / 8;
     std::vector<char> stored(row_bytes * block.rows);
