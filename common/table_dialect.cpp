@@ -19,6 +19,16 @@ std::string plain(std::string_view name) {
     return result;
 }
 
+/// Chinese and Japanese keyboards type wide brackets.
+std::string with_plain_brackets(std::string_view heading) {
+    std::string text(heading);
+    for (const auto& [wide, narrow] : {std::pair<std::string_view, const char*>("（", "("), {"）", ")"}}) {
+        for (auto at = text.find(wide); at != text.npos; at = text.find(wide, at))
+            text.replace(at, wide.size(), narrow);
+    }
+    return text;
+}
+
 std::vector<std::string_view> pieces_of(std::string_view text, std::string_view marks) {
     std::vector<std::string_view> pieces;
     for (std::size_t end = 0; end != text.npos; text.remove_prefix(std::min(end + 1, text.size()))) {
@@ -49,7 +59,9 @@ std::optional<char> delimiter_of_header(std::span<const std::string_view> lines,
 
 }  // namespace
 
-Table::Column parse_heading(std::string_view text, const std::vector<std::string>& names) {
+Table::Column parse_heading(std::string_view heading, const std::vector<std::string>& names) {
+    const std::string spelt = with_plain_brackets(heading);
+    std::string_view text = spelt;
     if (text.starts_with('#')) text = trimmed(text.substr(1));
     if (Table::Column whole{std::string(text)}; whole.is_note()) return whole;
     std::string_view unit;

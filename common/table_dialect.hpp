@@ -8,7 +8,7 @@ namespace lightbench {
 /// A header lies within this many rows of the top.
 inline constexpr std::size_t most_title_rows = 100;
 
-Table::Column parse_heading(std::string_view text, const std::vector<std::string>& names);
+Table::Column parse_heading(std::string_view heading, const std::vector<std::string>& names);
 
 /// Whether a heading could be one of `names` misspelt or cut short: half of its pairs of letters are in that name.
 bool resembles_any(std::string_view heading, const std::vector<std::string>& names);

@@ -60,6 +60,7 @@ std::vector<Element> elements_in(std::string_view bytes, bool big_endian) {
         const std::uint32_t tag = word_at(bytes, 0, big_endian);
         const std::size_t start = tag >> 16 != 0 ? 4 : 8;
         const std::size_t size = start == 4 ? tag >> 16 : word_at(bytes, 4, big_endian);
+        if (start == 4 && size > 4) throw damaged("its sizes disagree");
         if (start + size > bytes.size()) throw damaged("it ends early");
         elements.push_back({tag & 0xFFFF, bytes.substr(start, size)});
         const std::size_t end = tag == MAT_T_COMPRESSED ? start + size : (start + size + 7) / 8 * 8;

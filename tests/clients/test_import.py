@@ -116,6 +116,16 @@ def test_old_data_is_calibrated_from_its_own_captures(original, lab):
     assert len(lab.column(1, "pcc_capture_twin")) == 2
 
 
+def test_remarks_do_not_part_a_capture_from_its_reference(original, lab):
+    table = old_data(original, lab.folder / "old") / "captures.csv"
+    title, header, *rows = table.read_text().splitlines()
+    remarked = [f"{row};1,00{index} counts" for index, row in enumerate(rows)]
+    table.write_text("\n".join([title, header + ";(Remarks)", *remarked]))
+    lab.cli("import", table.parent)
+    assert lab.column(1, "efficiency_capture") == pytest.approx(original.column(4, "efficiency_capture"), abs=0.02)
+    assert lab.column(1, "(Remarks)")[0] == "1,000 counts"
+
+
 def test_a_reference_has_the_device_out_unless_it_says_otherwise(original, lab):
     folder = shutil.copytree(original.folder / "captures", lab.folder / "captures")
     table = pd.read_csv(folder / "captures.csv", dtype=str)

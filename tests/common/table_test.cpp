@@ -41,6 +41,10 @@ TEST(Table, ReadsOneTableHoweverItWasSaved) {
 TEST(Table, ReadsAMicroSignInEachEncoding) {
     const std::u16string wide = u"\uFEFFpiezo.x (µm)\r\n1.5\r\n";
     for (const std::string& text : {
+             std::string("piezo.x (\xB5m)\r\n1.5\r\n"),
+             std::string("piezo.x（μm）\r\n1.5\r\n"),
+             std::string("piezo.x (\xB5m),okno.x (\xB5m),przes.z (\xB5m)\r\n1.5,2,3\r\n"),
+             std::string("piezo.x (\xA6\xCCm),note\r\n1.5,\xD1\xF9\xC6\xB7\xD4\xDA\xD6\xD0\xD0\xC4\r\n"),  // GBK
              std::string("piezo.x (\xB5m),piezo.z (\xB5m)\r\n1.5,2\r\n"),
              std::string("piezo.x (\xB5m),note\r\n1.5,\x93in the centre\x94\r\n"),
              std::string("piezo.x (µm),note\r\n1.5,the station in the centre and to the left of the edge\r\n"),
@@ -48,6 +52,19 @@ TEST(Table, ReadsAMicroSignInEachEncoding) {
          }) {
         EXPECT_EQ(Table::read(File::from_bytes("t.csv", text), {"piezo.x"}).as<Length>(0, 0).si(), 1.5e-6) << text;
     }
+}
+
+TEST(Table, FindsTheEncodingOfALetterFarBelowTheTop) {
+    std::string rows = "input\n";
+    for (int row = 0; row < 5000; ++row) rows += "the edge of the station.png\n";
+    EXPECT_EQ(table_of(rows + "café.png\n").text(5000, 0), "café.png");
+    EXPECT_EQ(table_of(rows + "caf\xE9.png\n").text(5000, 0), "café.png");
+}
+
+TEST(Table, LetsNoNoteChangeTheNumbers) {
+    const Table table = table_of("wavelength (um);(Room (C) / who)\n1,550;21.500\n0,525;22\n");
+    table.refuse_unknown_columns();
+    EXPECT_DOUBLE_EQ(table.as<Length>(0, 0).si(), 1.55e-6);
 }
 
 TEST(Table, ReadsDecimalCommasInALoneColumn) {

@@ -47,6 +47,7 @@ WRITERS = {
     "imagej fire.tif": (SMALL, imagej(colormap=np.stack([RAMP << 8, RAMP[::-1] << 8, 0 * RAMP]))),
     "imagej inverted.tif": (SMALL, imagej(photometric="miniswhite")),
     "16 bits inverted.tif": (RAW, lambda path: tifffile.imwrite(path, RAW, photometric="miniswhite")),
+    "boolean.tif": (RAW > 500, lambda path: tifffile.imwrite(path, RAW > 500)),
     "1 bit.bmp": (255 * (RAW > 500), lambda path: Image.fromarray(RAW > 500).save(path)),
     "8 bits.bmp": (SMALL, lambda path: Image.fromarray(SMALL).save(path)),
     "24 bits.bmp": (SMALL, lambda path: Image.fromarray(SMALL).convert("RGB").save(path)),
@@ -101,6 +102,38 @@ def test_hdf5_that_cannot_be_read_alone_is_refused(tmp_path):
     assert "its compression cannot be read" in unmix(tmp_path, "a.h5", fails=True)
     save_hdf5(tmp_path / "b.h5", data=RAW, external=[(str(tmp_path / "values"), 0, RAW.nbytes)])
     assert "in another file" in unmix(tmp_path, "b.h5", fails=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (1, 16, 16), "compression": "gzip"}])
+def test_hdf5_that_was_not_written_in_full_is_refused(tmp_path, options):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name in ("full", "stopped", "empty"):
+            file.create_dataset(name, PAGES.shape, np.uint16, **options)
+        file["full"][:], file["stopped"][:2] = PAGES, PAGES[:2]
+    reads_as(tmp_path, "a.h5:full:page=3", PAGES[2])
+    # Only chunks keep a record of what was written.
+    for name in ("empty", "stopped") if options else ("empty",):
+        assert "never written" in unmix(tmp_path, f"a.h5:{name}:page=3", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("v6.mat", WRITERS["v6.mat"][1]),
+        ("structure.mat", WRITERS["structure.mat"][1]),
+        ("a.tif", lambda path: tifffile.imwrite(path, RAW, rowsperstrip=1)),
+    ],
+)
+def test_a_height_that_was_damaged_makes_up_no_rows(tmp_path, name, write):
+    write(tmp_path / name)
+    sound = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(sound.replace(np.uint32(len(RAW)).tobytes(), np.uint32(len(RAW) + 2).tobytes(), 1))
+    assert "damaged" in unmix(tmp_path, name, fails=True)
+
+
+def test_a_mat_file_of_text_is_refused_with_the_cause(tmp_path):
+    (tmp_path / "a.mat").write_text("# Created by Octave 8.4.0\n# name: a\n# type: matrix\n 1 2\n 3 4\n")
+    assert "Save it with -v7" in unmix(tmp_path, "a.mat", fails=True)
 
 
 def test_a_file_is_not_replaced_by_what_is_made_from_its_part(tmp_path):
@@ -214,6 +247,42 @@ def test_channels_and_slices_are_not_averaged(lab, options, axes, name):
     assert lab.column(2, "camera.mean") == [100, 3000, 1550]
 
 
+def ome(planes="", prefix=""):
+    sizes = "DimensionOrder='XYCZT' SizeC='2' SizeZ='3' SizeT='1' SizeX='53' SizeY='37'"
+    return (
+        f"<?xml version='1.0'?><{prefix}OME xmlns:ome='http://www.openmicroscopy.org/Schemas/OME/2016-06'>"
+        f"<{prefix}Image><{prefix}Pixels {sizes}>{planes}</{prefix}Pixels></{prefix}Image></{prefix}OME>"
+    )
+
+
+def save_six_pages(path, description):
+    """Page n, from 0, is RAW + n."""
+    pages = RAW + np.arange(6, dtype=np.uint16)[:, None, None]
+    tifffile.imwrite(path, pages, description=description, metadata=None, photometric="minisblack")
+
+
+@pytest.mark.parametrize(
+    ("description", "page"),
+    [
+        ("ImageJ=1.54f\nimages=6\nchannels=2\nslices=3\n", 1),
+        ("ImageJ=1.54f\nimages=6\nchannels=2\nslices=3\norder=zct\n", 3),
+        (ome("<TiffData/>"), 1),
+        (ome(prefix="ome:"), 1),
+        (ome("".join(f"<TiffData IFD='{n}' FirstC='{n // 3}' FirstZ='{n % 3}'/>" for n in range(6))), 3),
+    ],
+    ids=["ImageJ", "slices first", "OME", "OME with a prefix", "OME with a list of pages"],
+)
+def test_a_channel_and_a_slice_lie_where_the_file_says(tmp_path, description, page):
+    save_six_pages(tmp_path / "a.tif", description)
+    reads_as(tmp_path, "a.tif:channel=2:slice=1", RAW + page)
+
+
+def test_pages_in_an_unknown_order_are_chosen_by_number(tmp_path):
+    save_six_pages(tmp_path / "a.tif", ome().replace("SizeT='1'", "SizeT='5'"))
+    assert "declares 30 pages but has 6" in unmix(tmp_path, "a.tif:channel=2", fails=True)
+    reads_as(tmp_path, "a.tif:page=2", RAW + 1)
+
+
 def simulate(folder, layer, image="lit.npy", encodes="amplitude"):
     """The result, or the refusal."""
     np.save(folder / "lit", np.ones((16, 24)))
@@ -258,3 +327,14 @@ def test_phases_and_complex_fields_from_matlab_and_hdf5(tmp_path):
     right = simulate(tmp_path, {"phase": "phase.npy"}, "field.npy", "field")
     for name in ("both.mat", "both.h5"):
         np.testing.assert_array_equal(simulate(tmp_path, {"phase": f"{name}:mask"}, f"{name}:field", "field"), right)
+
+
+def test_a_dng_as_a_picture_loses_its_black_level_and_must_be_grey(tmp_path):
+    counts = RAW[:16, :24]
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (50714, "H", 1, 256), (50717, "I", 1, 1280)]
+    tifffile.imwrite(tmp_path / "grey.dng", counts + 256, extratags=tags, metadata=None)
+    np.save(tmp_path / "grey", counts / 1024)
+    save_dng(tmp_path / "red.dng", RED)
+    flat = {"flat": [16, 24]}
+    np.testing.assert_allclose(simulate(tmp_path, flat, "grey.dng"), simulate(tmp_path, flat, "grey.npy"), atol=1e-6)
+    assert "colour pattern BGGR, but a grey image is needed" in simulate(tmp_path, flat, "red.dng")
