@@ -31,6 +31,7 @@ struct Source {
 
 Decoded decode_bmp(std::string_view bytes) {
     constexpr std::size_t header_size_at = 14;
+    constexpr std::size_t bits_at = 28;
     constexpr char os2_header_size = 12;
     constexpr stbi_io_callbacks callbacks{Source::read, Source::skip, Source::has_ended};
     int columns = 0;
@@ -52,7 +53,13 @@ Decoded decode_bmp(std::string_view bytes) {
     Image samples(checked_shape(1, rows, std::uint64_t{1} * columns * channels));
     std::copy_n(pixels.get(), samples.size(), samples.data());
     Decoded decoded{.real = {.full_scale = 255}, .notes = {.integers = true}};
-    decoded.real.images.push_back(grey_of(std::move(samples), channels, 255));
+    Image& image = decoded.real.images.emplace_back(grey_of(std::move(samples), channels, 255));
+    // As in a PNG or a TIFF of one bit, so that the white of a binary layer is one step high.
+    const auto is_grey = [](float value) { return value != 0 && value != 255; };
+    if (bytes[bits_at] == 1 && std::ranges::none_of(image.values(), is_grey)) {
+        for (float& value : image.values()) value /= 255;
+        decoded.real.full_scale = 1;
+    }
     return decoded;
 }
 

@@ -48,7 +48,7 @@ WRITERS = {
     "imagej inverted.tif": (SMALL, imagej(photometric="miniswhite")),
     "16 bits inverted.tif": (RAW, lambda path: tifffile.imwrite(path, RAW, photometric="miniswhite")),
     "boolean.tif": (RAW > 500, lambda path: tifffile.imwrite(path, RAW > 500)),
-    "1 bit.bmp": (255 * (RAW > 500), lambda path: Image.fromarray(RAW > 500).save(path)),
+    "1 bit.bmp": (RAW > 500, lambda path: Image.fromarray(RAW > 500).save(path)),
     "8 bits.bmp": (SMALL, lambda path: Image.fromarray(SMALL).save(path)),
     "24 bits.bmp": (SMALL, lambda path: Image.fromarray(SMALL).convert("RGB").save(path)),
     "v4.mat": (RAW, lambda path: scipy.io.savemat(path, {"a": 1.0 * RAW}, format="4")),
