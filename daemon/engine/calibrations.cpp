@@ -74,24 +74,21 @@ BenchFacts facts_of_run(store::Reader& reader, store::RunId run) {
 }
 
 calibration::Conditions conditions_in_force(store::Reader& reader, const Bench& bench, const Settings& settings) {
-    const calibration::Conditions given = bench.conditions(settings);
+    calibration::Conditions given = bench.conditions(settings);
     if (!given.contains(calibration::whole_frame)) return given;
     calibration::Records found;
     for (auto& [subject, record] :
          newest_that_hold(reader, given, [](const auto& each) { return each.kind == "find"; }))
         found[subject] = std::make_shared<calibration::Record>(std::move(record));
-    // Even a stale search shows that parts have moved, so the records from before it must not come back.
-    for (const store::CalibrationEntry& entry :
-         found.empty() ? reader.calibrations() : std::vector<store::CalibrationEntry>()) {
-        const calibration::Record& stale = entry.record;
-        if (stale.subject.kind != "find" ||
-            stale.depends_on.at(calibration::given_mounting) != given.at(calibration::given_mounting))
-            continue;
-        auto bare = std::make_shared<calibration::Record>(stale);
-        bare->values.clear();
-        found[stale.subject] = std::move(bare);
+    if (!found.empty()) return calibration::after_finding(found, given);
+    // A stale search still shows that parts were moved, and its moves no longer apply. So no earlier record holds.
+    const std::string& mounting = given.at(calibration::given_mounting);
+    for (const store::CalibrationEntry& entry : reader.calibrations()) {
+        const calibration::Record& record = entry.record;
+        if (record.subject.kind == "find" && record.depends_on.at(calibration::given_mounting) == mounting)
+            given["mounting"] = fmt::format("{}, since calibration {} went stale", mounting, record.id);
     }
-    return calibration::after_finding(found, given);
+    return given;
 }
 
 std::string changed_condition(const calibration::Record& record, const calibration::Conditions& now) {

@@ -16,6 +16,7 @@ def test_the_fit_finds_a_seeded_benchs_errors(lab):
     errors = fit_errors(lab)
     assert {name for name, (error, _, allowed) in errors.items() if abs(error) > allowed} == set()
     assert sum(abs(error) <= interval for error, interval, _ in errors.values()) >= 0.9 * len(errors)
+    assert all(abs(error) <= interval for name, (error, interval, _) in errors.items() if "etch" in name)
     assert record(lab, "twin")["held_out_pcc"] >= 0.99
     assert record(lab, "twin")["held_out_pcc_sensor"] >= 0.95
     [(run,)] = lab.sql("SELECT run FROM calibrations WHERE kind = 'twin'")

@@ -46,14 +46,14 @@ def test_a_zone_that_bars_the_focus_is_named_and_not_entered(lab):
     assert max(lab.column(1, "slide.z")) <= 2.02e-3
 
 
-def test_records_from_before_a_search_stay_stale_when_the_search_goes_stale(lab):
+def test_a_search_that_goes_stale_leaves_no_record_of_the_mounting_in_force(lab):
     imager = paper_bench(lab, {}, pixels=(400, 400), side=2)
     imager.bench["optics"]["calibration"]["all"] = ["find"]
-    imager.start().calibrate("dark", "colour", "registration", "find")
+    imager.start().calibrate("dark", "colour", "registration", "find", "registration")
     imager.virtual["instruments"]["focus"]["serial"] = 27000103
     imager.start()
-    stale = {line.split()[3] for line in lab.cli("calibrations").splitlines() if "stale:" in line}
-    assert {"find", "registration"} <= stale
+    plan = lab.write("plan.yaml", {"set": {**LIGHT, "object": "digit-1-1"}, "compare": True})
+    assert "registration (forward) is stale" in lab.refusal("run", plan)
 
 
 def test_a_stack_needs_an_image_for_each_point_of_its_grid(lab):

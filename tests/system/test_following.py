@@ -42,6 +42,13 @@ def test_a_comparison_follows_a_focus_and_a_stage_across_the_beam(lab):
     assert not list((lab.folder / "frames").rglob("design.yaml"))
 
 
+def test_a_tie_with_the_wrong_sign_shows_in_the_score(lab):
+    imager = with_free_focus(lab)
+    imager.bench["optics"]["follows"] = {"gap3": {**FOCUS, "scale": -1}}
+    imager.start().calibrate("dark", "colour", "registration")
+    assert imager.scores(**{"focus.position": "12.15 mm"})["pcc_capture_twin_sensor"] < 0.8
+
+
 def test_a_classifiers_twin_follows_too(lab):
     bench = yaml.safe_load(ideal_bench(lab, field=FIELD).read_text())
     bench["devices"]["x"] = {"driver": "ideal-axis"}

@@ -373,10 +373,12 @@ void require_on_sensor(const Optics& optics, const std::array<double, 2>& centre
 
 /// Refuses moves that would take another object out of the stages' reach.
 void require_objects_in_reach(const Context& context, Rig& rig, const Trim& trim) {
+    Trim in_focus_alone = trim;
+    in_focus_alone[slide_x] = in_focus_alone[slide_y] = {};
     for (const auto& [object, position] : context.optics.slide_positions) {
         const Scene scene = scene_in(View::forward, object, middle_line(context));
         const std::optional<std::string> obstacle = rig.obstacle({.scene = scene, .trim = trim});
-        if (!obstacle || rig.obstacle({.scene = scene, .trim = Trim()})) continue;
+        if (!obstacle || rig.obstacle({.scene = scene, .trim = in_focus_alone})) continue;
         throw unsound(fmt::format("the slide is found, but '{}' is then out of reach: {}", object, *obstacle),
                       fmt::format("Shift the slide in its holder as {} would by {:+.0f} um and {} by {:+.0f} um{}",
                                   context.optics.stages[slide_x], trim[slide_x] / 1_um, context.optics.stages[slide_y],

@@ -40,6 +40,11 @@ cv::Point2d best_overlap(const cv::Mat& marks, const cv::Mat& spots, double spot
     return peak - middle;
 }
 
+struct Offsets {
+    cv::Vec2d by_overlap;
+    cv::Vec2d by_centroids;
+};
+
 /// Finds the couplers of one structure on the camera, at one exposure.
 class CouplerFinder {
 public:
@@ -69,9 +74,8 @@ public:
         spots_ = cv::max(share(window_) - least_contrast, 0);
     }
 
-    /// From the spots to the couplers, in pixels, with the stage at `stage`. Taken `evenly`, it is between their
-    /// centroids, where a faint one counts as much as a strong one.
-    cv::Vec2d offset_at(const Position& stage, bool evenly = false) {
+    /// From the spots to the couplers, in pixels, with the stage at `stage`.
+    Offsets offset_at(const Position& stage) {
         if (std::exchange(shot_.stage, stage) != stage) flood_ = counts_of(rig_.look(shot_, exposure_)) - dark_;
         cv::Mat surface;
         cv::medianBlur(flood_(window_).clone(), surface, 3);
@@ -82,13 +86,14 @@ public:
             throw unsound("the camera does not show the couplers, whole and alone, near the projector's spots",
                           "Check the structure's 'at' in the bench file");
         }
-        if (!evenly) return best_overlap(marks, spots_, side_, centroid_of(marks) - centroid_of(spots_));
+        // A faint coupler counts as much as a strong one, or the overlap could settle a whole pitch off.
         const auto centre_of = [](const cv::Mat& weights) {
             cv::Mat strongest_nearby;
             cv::dilate(weights, strongest_nearby, {}, {-1, -1}, 2);
             return centroid_of(weights / cv::max(strongest_nearby, cv::norm(weights, cv::NORM_INF) / 4));
         };
-        return centre_of(marks) - centre_of(spots_);
+        const cv::Point2d rough = centre_of(marks) - centre_of(spots_);
+        return {best_overlap(marks, spots_, side_, rough), rough};
     }
 
 private:
@@ -113,13 +118,14 @@ private:
 std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
     CouplerFinder finder(shot, rig_);
     Position& stage = shot.stage;
-    cv::Vec2d offset = finder.offset_at(stage);
+    Offsets offset = finder.offset_at(stage);
     if (!response_) {
         response_.emplace();
         for (int axis = 0; axis < 2; ++axis) {
             stage[axis] += probe;
-            const cv::Vec2d before = std::exchange(offset, finder.offset_at(stage));
-            (*response_)[axis] = {(offset - before)[0] / probe.si(), (offset - before)[1] / probe.si()};
+            const cv::Vec2d before = std::exchange(offset, finder.offset_at(stage)).by_overlap;
+            const cv::Vec2d slope = (offset.by_overlap - before) / probe.si();
+            (*response_)[axis] = {slope[0], slope[1]};
         }
     }
     const auto& [x, y] = *response_;
@@ -130,11 +136,11 @@ std::pair<Position, Length> CouplerAligner::align(ChipShot shot) {
             "Name the axes that carry the chip");
     }
     for (int moves = 0;; ++moves) {
-        const cv::Vec2d away = response.inv() * offset;
+        const cv::Vec2d away = response.inv() * offset.by_overlap;
         const auto distance = Length::from_si(cv::norm(away));
         if (moves > 0 && distance < close_enough) {
             // Where the couplers are not shaped as the spots are, the two measures disagree.
-            const double apart = cv::norm(response.inv() * finder.offset_at(stage, true) - away);
+            const double apart = cv::norm(response.inv() * offset.by_centroids - away);
             return {stage, Length::from_si(covering_error(distance.si(), {{{0}, {apart}}}))};
         }
         if (moves == most_moves) {

@@ -22,7 +22,7 @@ Length diameter_of(const twin::Design& design) {
     const auto& [pixels, pitch, offset, encodes] = design.input;
     if (std::min(pixels.columns * pitch - 2 * abs(offset.x), pixels.rows * pitch - 2 * abs(offset.y)) <
         rim->diameter * (1 - 1e-9))
-        throw Error(Cause::bad_input, "the input is smaller than the lens", "Make it as wide as the beam");
+        throw Error(Cause::bad_input, "the input is smaller than the lens", "Make it wider");
     return rim->diameter;
 }
 
@@ -45,6 +45,13 @@ double LensModel::incident() const {
     const double fall = 2 * design_.illumination.falloff.si() * squared_radius;
     const double mean_intensity = fall > 0 ? -std::expm1(-fall) / fall : 1;
     return std::numbers::pi * squared_radius * mean_intensity / std::pow(sensor_.pitch.si(), 2);
+}
+
+calibration::Window LensModel::within_lens() const {
+    const auto [rows, columns] = sensor_.shape;
+    const int side = std::max(2, static_cast<int>(diameter_ / pixel() / std::numbers::sqrt2)) & ~1;
+    const Shape shape{std::min(side, rows), std::min(side, columns)};
+    return {(rows - shape.rows) / 4 * 2, (columns - shape.columns) / 4 * 2, shape};
 }
 
 Image LensModel::simulate(const twin::Twin& twin, twin::Design design, Length wavelength, Length distance) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calibration/reduction/correction.hpp"
 #include "common/sensor.hpp"
 #include "sim/twin/twin.hpp"
 
@@ -18,6 +19,8 @@ public:
     double airy_width(Length wavelength, Length distance) const;
     /// The light that falls on the lens, in the unit of a sum over the pixels of the images below.
     double incident() const;
+    /// The middle of the frame, as far as a square of it lies within the lens's rim.
+    calibration::Window within_lens() const;
 
     Image through_lens(const twin::Twin& twin, Length wavelength, Length distance) const;
     Image without_lens(const twin::Twin& twin, Length wavelength, Length distance) const;

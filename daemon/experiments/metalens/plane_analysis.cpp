@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "calibration/reduction/pixels.hpp"
 #include "common/metrics.hpp"
 #include "daemon/analysis/region.hpp"
 #include "daemon/experiments/metalens/focal_spot.hpp"
@@ -79,7 +80,12 @@ public:
             number("plane_strehl", spot.sharpness.value_or(NAN) / perfect.value_or(NAN));
         };
         observation.put(column_for("plane_distance", plane_columns()), distance.si());
-        put(sources[1], measure_focal_spot(model_.through_lens(twin_, wavelength, distance), width), model_.incident());
+        try {
+            const Image light = model_.through_lens(twin_, wavelength, distance);
+            put(sources[1], measure_focal_spot(light, width), model_.incident());
+        } catch (const Error& error) {
+            observation.add_fault(error.about("the twin").what());
+        }
         const Exposure seen(*capture);
         put(sources[0], measure_focal_spot(seen.counts, seen.dark_level, width), seen.seconds);
     }
@@ -87,12 +93,15 @@ public:
 private:
     /// The camera sees only a part of the beam, and the twin says which share of the lens's light that is.
     void measure_incident(const Plane& plane, const Exposure& seen, Observation& observation) const {
-        const double level = mean_of(seen.counts.grey(seen.counts.window(), 1)) - seen.dark_level;
+        // Outside the lens, the design need not say how wide the beam is.
+        const calibration::Window middle = model_.within_lens();
+        const double level = mean_of(seen.counts.grey(middle, 1)) - seen.dark_level;
         if (!(level > seen.counts.noise(seen.counts.window()))) {
             throw Error(Cause::out_of_range, "the beam is too faint to measure with the lens out",
                         "Let the exposure be automatic, or raise the power");
         }
-        const double share = mean_of(model_.without_lens(twin_, plane.wavelength, plane.distance)) / model_.incident();
+        const Image beam = model_.without_lens(twin_, plane.wavelength, plane.distance);
+        const double share = cv::mean(calibration::mat_of(beam)(calibration::rectangle(middle)))[0] / model_.incident();
         observation.put(column_for("incident_power", plane_columns()), level / seen.seconds / share);
     }
 

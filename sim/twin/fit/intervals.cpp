@@ -173,7 +173,7 @@ void add_terms(const Problem& problem, const Stage& stage, const State& state, s
                        1.96 * std::hypot(from_prior[index], from_wavelength[index]), problem.resolution(index));
         const auto error_at = [&](double change) { return unknowns.error_at(index, state.values[index] + change); };
         const double margin = std::max(error_at(reach) - error_at(0), error_at(0) - error_at(-reach));
-        if (reach <= widest_margin) {
+        if ((term.kind == rounding ? margin / unknowns.unit(index) : reach) <= widest_margin) {
             fit.terms.push_back({term, error_at(0), margin});
             continue;
         }

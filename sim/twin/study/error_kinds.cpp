@@ -107,7 +107,7 @@ const std::array<ErrorKind, static_cast<int>(rotation) + 1> table{{
      },
      [](const Design& d, int) {
          const Layer& layer = d.layer(etched_layers(d).front());
-         return std::min(layer.pitch / 6, abs(layer.step)).si();
+         return std::min(layer.pitch / 6, std::max(abs(layer.step), 100_nm)).si();
      },
      [](Design& d, int, double change) {
          for (const int layer : etched_layers(d)) {

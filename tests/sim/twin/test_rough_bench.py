@@ -126,6 +126,7 @@ def test_raw_frames_give_the_etch_without_the_quick_models_bias(lab):
     assert budget["efficiency_design"] - dimming == pytest.approx(budget["efficiency_fitted"], rel=0.02)
     lab.cli("report", 2)
     assert "Error budget" in (lab.data / "report-2.html").read_text()
-    if (excess := budget["efficiency_fitted"] / budget["efficiency_capture"] - 1) > 0.05:
+    excess = budget["efficiency_fitted"] / budget["efficiency_capture"] - 1
+    assert -0.05 < excess < 0.07, "worse than docs/figures.md says"
+    if excess > 0.05:
         pytest.xfail(f"rounded edges cost the twin too little: its efficiency is {excess:.1%} too high")
-    assert excess > -0.05

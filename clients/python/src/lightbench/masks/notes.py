@@ -27,6 +27,7 @@ def remarks_on(etches: Sequence[Etch], fins: Sequence[int], is_placed: bool) -> 
         remarks.append("The depths are not corrected for any etch error.")
     else:
         remarks.append("The corrected depths hold only for the process whose error was measured.")
+    remarks.append("No opaque coating is drawn. The twin blocks the light outside each layer and each aperture.")
     for etch in etches:
         if etch.number > 1:
             continue
