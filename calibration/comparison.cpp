@@ -269,6 +269,33 @@ Signals Comparer::signals(const Scene& scene, std::span<const Frame> frames, std
     return signals_of(reduction.apply(corrected.rates, reduction.matrix), corrected, reduction);
 }
 
+std::vector<std::pair<std::string, Image>> Comparer::sensor_images(const Scene& scene, std::span<const Frame> frames,
+                                                                   std::span<const Frame> dark) const {
+    const Optics& optics = state_->optics;
+    twin::OutputPlane fine = optics.design.output;
+    const int parts = std::max(1, static_cast<int>(std::ceil(fine.pitch / optics.sensor.pitch - 1e-6)));
+    fine.pixels = {fine.pixels.rows * parts, fine.pixels.columns * parts};
+    fine.pitch = fine.pitch / parts;
+    Reduction reduction = state_->reduction_for(scene);
+    reduction.map = FieldMap(optics.sensor, fine, placement_for(state_->records, scene));
+
+    const Corrected corrected = state_->corrected(reduction, frames, dark);
+    const Channels capture = reduction.apply(corrected.rates, reduction.matrix);
+    const Channels twin = state_->predicted(scene, reduction, signals_of(capture, corrected, reduction));
+    const Image& coarse = object_named(optics, scene.object);
+    Image object({coarse.rows() * parts, coarse.columns() * parts});
+    for (int y = 0; y < object.rows(); ++y) {
+        for (int x = 0; x < object.columns(); ++x) object(y, x) = coarse(y / parts, x / parts);
+    }
+    std::vector<std::pair<std::string, Image>> images{{"object", std::move(object)}};
+    const Coverage coverage(reduction.map);
+    for (std::size_t line = 0; const std::string& suffix : score_suffixes(scene)) {
+        images.emplace_back("capture" + suffix, coverage.evened(capture.on_field[line]));
+        images.emplace_back("twin" + suffix, coverage.evened(twin.on_field[line++]));
+    }
+    return images;
+}
+
 Comparison Comparer::drift(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const {
     const Reduction reduction = state_->reduction_for(scene);
     const Corrected corrected = state_->corrected(reduction, frames, dark);

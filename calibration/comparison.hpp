@@ -46,6 +46,10 @@ public:
     /// lies from the twin's, and "drift_pcc".
     Comparison drift(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const;
 
+    /// The images of `compare` with each pixel of the field divided, until its parts are no larger than the sensor's.
+    std::vector<std::pair<std::string, Image>> sensor_images(const Scene& scene, std::span<const Frame> frames,
+                                                             std::span<const Frame> dark) const;
+
     /// The signals alone, without the twin.
     Signals signals(const Scene& scene, std::span<const Frame> frames, std::span<const Frame> dark) const;
 

@@ -10,6 +10,7 @@
 #include <numbers>
 #include <span>
 
+#include "common/csv_text.hpp"
 #include "common/text.hpp"
 
 namespace lightbench {
@@ -30,6 +31,9 @@ constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#b0569a", "#8a6d0
 constexpr std::array dashes{"none", "9 3", "9 3 2 3", "4 3"};
 
 using Points = std::vector<Series::Point>;
+
+constexpr std::string_view numbers_begin = "<metadata><![CDATA[";
+constexpr std::string_view numbers_end = "]]></metadata>";
 
 class Axis {
 public:
@@ -129,7 +133,7 @@ std::string draw(const Series& series, std::size_t style, const Points& line, co
     const char* colour = colours[style % colours.size()];
     std::string path;
     bool joined = false;
-    for (const auto& [x, y] : line) {
+    for (const auto& [x, y, spread] : line) {
         const bool finite = std::isfinite(x + y);
         if (finite) fmt::format_to(std::back_inserter(path), "{}{:.1f} {:.1f}", joined ? 'L' : 'M', x, y);
         joined = finite;
@@ -144,7 +148,7 @@ std::string draw(const Series& series, std::size_t style, const Points& line, co
     const bool crowded = marked.size() > most_marked_points;
     if (series.marks == Series::Marks::line || (crowded && series.marks != Series::Marks::points)) return svg;
     path.clear();
-    for (const auto& [x, y] : marked) {
+    for (const auto& [x, y, spread] : marked) {
         if (!std::isfinite(x + y)) continue;
         // A prediction's marker is the larger, so that it rings a measurement that agrees with it.
         const double size = series.predicted ? 1.8 : 1;
@@ -155,6 +159,32 @@ std::string draw(const Series& series, std::size_t style, const Points& line, co
            fmt::format(R"(<path d="{}" fill="{}" stroke="{}"/>)", path, series.predicted ? "none" : colour, colour);
 }
 
+std::string error_bar(double x, double from, double to, bool has_caps) {
+    if (!std::isfinite(x + from + to) || from == to) return {};
+    return fmt::format("M{:.1f} {:.1f}V{:.1f}", x, from, to) +
+           (has_caps ? fmt::format("m-3 0h6M{:.1f} {:.1f}h6", x - 3, from) : "");
+}
+
+/// With nothing in it that could end the metadata, or that XML refuses.
+std::string cell_of(std::string text) {
+    std::ranges::replace_if(
+        text, [](unsigned char letter) { return letter < ' ' || letter == '<' || letter == '>'; }, '_');
+    return csv_text(text);
+}
+
+std::string rows_of(const Plot& plot, const std::string& series, const Points& points) {
+    const auto number = [](double value) { return std::isfinite(value) ? fmt::format("{:.9g}", value) : ""; };
+    const std::string name = series.empty() ? "" : cell_of(series);
+    std::string rows;
+    for (const auto& [x, y, spread] : points) {
+        const bool is_named = x >= 0 && x < static_cast<double>(plot.x_names.size());
+        rows += fmt::format("{},{},{},{}\n", name,
+                            is_named ? cell_of(plot.x_names[static_cast<std::size_t>(x)]) : number(x), number(y),
+                            number(spread));
+    }
+    return rows;
+}
+
 }  // namespace
 
 std::string to_svg(const Plot& plot) {
@@ -163,9 +193,9 @@ std::string to_svg(const Plot& plot) {
     Axis up(bottom, top);
     for (const double y : plot.y_includes) up.include(height_of(y));
     for (const Series& series : plot.series) {
-        for (const auto& [x, y] : series.points) {
+        for (const auto& [x, y, spread] : series.points) {
             across.include(x);
-            up.include(height_of(y));
+            for (const double end : {y, y - spread, y + spread}) up.include(height_of(end));
         }
     }
 
@@ -193,15 +223,23 @@ std::string to_svg(const Plot& plot) {
     body += label(-(top + bottom) / 2, 14, "middle", shortened(plot.y_label, 40), R"svg(transform="rotate(-90)")svg");
 
     Series::Point legend{legend_left, bottom + 56};
+    std::string numbers =
+        fmt::format("series,{},{},standard deviation\n", cell_of(plot.x_label), cell_of(plot.y_label));
     double height = bottom + 44;
     for (std::size_t index = 0; index < plot.series.size(); ++index) {
         const Series& series = plot.series[index];
         const auto style = static_cast<std::size_t>(series.style.value_or(static_cast<int>(index)));
         Points points = thinned(series.points);
-        for (auto& [x, y] : points) {
+        numbers += rows_of(plot, series.name, points);
+        std::string bars;
+        for (auto& [x, y, spread] : points) {
             x = across(x);
+            bars +=
+                error_bar(x, up(height_of(y - spread)), up(height_of(y + spread)), points.size() <= most_marked_points);
             y = up(height_of(y));
         }
+        if (!bars.empty())
+            body += fmt::format(R"(<path d="{}" stroke="{}" opacity=".55"/>)", bars, colours[style % colours.size()]);
         body += draw(series, style, points, points);
         if (series.name.empty()) continue;
         const std::string name = shortened(series.name, 50);
@@ -216,8 +254,20 @@ std::string to_svg(const Plot& plot) {
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" role="img" )"
         R"(font-family="system-ui, sans-serif" font-size="12" fill="#1f2933"><title>{2}</title>)"
-        R"(<rect width="{0}" height="{1}" fill="#fff"/>{3}</svg>)",
-        width, height, escaped_for_markup(plot.title), body);
+        R"(<rect width="{0}" height="{1}" fill="#fff"/>{3}{4}{5}{6}</svg>)",
+        width, height, escaped_for_markup(plot.title), body, numbers_begin, numbers, numbers_end);
+}
+
+std::string numbers_of(std::string_view svg) {
+    const std::size_t begin = svg.find(numbers_begin);
+    if (begin == svg.npos) return {};
+    svg.remove_prefix(begin + numbers_begin.size());
+    return std::string(svg.substr(0, svg.find(numbers_end)));
+}
+
+std::string without_numbers(std::string_view svg) {
+    const std::size_t begin = svg.find(numbers_begin);
+    return begin == svg.npos ? std::string(svg) : std::string(svg.substr(0, begin)) + "</svg>";
 }
 
 }  // namespace lightbench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,7 +10,8 @@ namespace lightbench {
 struct Series {
     struct Point {
         double x = 0;
-        double y = 0;  ///< One that is not finite leaves a gap.
+        double y = 0;         ///< One that is not finite leaves a gap.
+        double spread = NAN;  ///< The standard deviation of the values whose mean is `y`.
     };
     enum class Marks { line_and_points, line, points };
 
@@ -32,6 +34,10 @@ struct Plot {
 };
 
 /// One <svg> element, which is also a file. Its size is bounded: a long series is thinned, keeping its extremes.
+/// Its metadata holds the numbers that it shows.
 std::string to_svg(const Plot& plot);
+/// Those numbers, as CSV. Empty if it has none.
+std::string numbers_of(std::string_view svg);
+std::string without_numbers(std::string_view svg);
 
 }  // namespace lightbench

@@ -5,11 +5,12 @@ pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser>=2.3.3)
 pkg_check_modules(hdf5 REQUIRED hdf5)
 find_library(hdf5_cpp hdf5_cpp HINTS ${hdf5_LIBRARY_DIRS} REQUIRED)
 find_package(TIFF REQUIRED)
+find_package(CURL 7.85 REQUIRED)
 
 lightbench_library(lightbench_daemon
   PUBLIC lightbench_common lightbench_drivers lightbench_twin lightbench_calibration lightbench_proto SQLiteCpp nlohmann_json::nlohmann_json
   PRIVATE absl::strings gRPC::grpc++_reflection spdlog::spdlog PkgConfig::blosc PkgConfig::xxhash PkgConfig::muparser Eigen3::Eigen
-    OpenCV::core OpenCV::imgproc OpenSSL::Crypto TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
+    OpenCV::core OpenCV::imgproc OpenSSL::Crypto CURL::libcurl TIFF::TIFF ${hdf5_cpp} ${hdf5_LINK_LIBRARIES})
 target_precompile_headers(lightbench_daemon REUSE_FROM library_headers)
 list(TRANSFORM hdf5_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE hdf5_options)
 set_source_files_properties(exchange/nexus.cpp PROPERTIES COMPILE_OPTIONS "${hdf5_options}")

@@ -26,6 +26,17 @@ Task<> darken_connected(const Instruments& instruments) {
     }
 }
 
+/// Tells the hooks once of each alarm that lasts. Many end with the second try.
+Task<> watch_light(const Lights& lights, Notifier& notifier) {
+    constexpr int looks_before_telling = 8;
+    for (int looks = 0;;) {
+        co_await sleep_for(250_ms);
+        const std::string alarm = lights.alarm();
+        looks = alarm.empty() ? 0 : std::min(looks + 1, looks_before_telling + 1);
+        if (looks == looks_before_telling) notifier.light_may_be_on(alarm);
+    }
+}
+
 /// Holds nothing where the user has no folder to keep the registry in. The bench is of use all the same.
 Descriptor register_if_possible(const BenchFile& file, const std::filesystem::path& data) {
     try {
@@ -59,7 +70,8 @@ Controller::Controller(BenchFile& file, const Loop& loop, store::Store& store, P
                   log_warning("the light of " + client + " goes off: " + reason);
                   loop.work([&store, client, reason] { store.log_if_possible({0, "daemon", reason, client}); });
               }),
-      facilities{loop, store, progress, twin, bench, control},
+      notifier(file.hooks, file.root.source().path(), store.folder()),
+      facilities{loop, store, progress, twin, bench, control, notifier},
       engine(facilities),
       intake(facilities, engine, !attached) {}
 
@@ -94,6 +106,7 @@ void Daemon::open_bench(const DaemonOptions& options) {
     }
     if (!await_settling(left, 3_s)) log_alarm(alarm_about(left));
     loop.call([&] { controller_->bench.lights.inherit(std::move(left)); });
+    if (!file.hooks.empty()) loop.start(watch_light(controller_->bench.lights, controller_->notifier));
     recall_corrections(controller_->facilities);
 }
 

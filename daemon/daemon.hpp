@@ -4,6 +4,7 @@
 
 #include "daemon/engine/intake.hpp"
 #include "daemon/folder_lock.hpp"
+#include "daemon/hooks/notifier.hpp"
 #include "sim/twin/twin.hpp"
 
 namespace lightbench::daemon {
@@ -23,6 +24,7 @@ struct Controller {
 
     Bench bench;
     Control control;
+    Notifier notifier;
     Facilities facilities;
     Engine engine;
     Intake intake;

@@ -13,6 +13,7 @@
 #include "daemon/exchange/export.hpp"
 #include "daemon/folder_watch.hpp"
 #include "daemon/guests.hpp"
+#include "daemon/hooks/messenger.hpp"
 #include "daemon/log.hpp"
 #include "daemon/rpc/access.hpp"
 #include "daemon/rpc/server.hpp"
@@ -87,12 +88,15 @@ struct Copying {
     std::filesystem::path destination;
     std::string format;
     std::filesystem::path backup;
+    bool sensor_images = false;
 };
 
 int copy_out(const std::filesystem::path& data, const Copying& job) {
     store::Reader reader(data);
     if (job.backup.empty()) {
-        exchange::export_run(reader, job.run, job.destination, job.format);
+        std::optional<twin::Twin> twin;
+        exchange::export_run(reader, job.run, job.destination, job.format,
+                             job.sensor_images ? &twin.emplace() : nullptr);
     } else {
         store::back_up(reader, job.backup);
     }
@@ -108,6 +112,7 @@ int run(int argc, char** argv) {
     bool shared = false;
     std::string owner;
     bool guarding = false;
+    bool calling_hooks = false;
     std::vector<int> notes;
     std::vector<int> movers;
     bool lights_off = false;
@@ -120,11 +125,14 @@ int run(int argc, char** argv) {
     app.add_flag("--lights-off", lights_off, "Turn the bench's light off, and exit")->needs(bench);
     app.add_option("--attached", owner)->group("");
     app.add_flag("--guard", guarding)->group("");
+    app.add_flag("--hooks", calling_hooks)->group("");
     app.add_option("--note", notes)->group("");
     app.add_option("--mover", movers)->group("");
     auto* exporting = app.add_option("--export", copying.run)->group("");
     exporting->needs(app.add_option("--to", copying.destination)->group(""));
     app.add_option("--format", copying.format)->group("");
+    app.add_flag("--sensor-images", copying.sensor_images)->group("");
+    const auto* printing = app.add_option("--print-sensor-images", copying.run)->group("");
     const auto* backing_up = app.add_option("--backup", copying.backup)->group("");
     CLI11_PARSE(app, argc, argv);
     options.attached = !owner.empty();
@@ -132,6 +140,12 @@ int run(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     try {
+        if (calling_hooks) return call_hooks(options.data);
+        if (*printing) {
+            store::Reader reader(options.data);
+            exchange::print_sensor_images(reader, copying.run);
+            return 0;
+        }
         if (*exporting || *backing_up) return copy_out(options.data, copying);
         if (!guarding && !lights_off) return serve(options, listen, shared, owner);
         start_log(true);

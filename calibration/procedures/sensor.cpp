@@ -37,7 +37,7 @@ std::vector<Record> run_lag(const Context& context, Rig& rig) {
     double lag = 0;
     for (const Series& series : plot.series) {
         // A frame that was exposed during the change is stale too.
-        for (const auto& [frame, mean] : series.points)
+        for (const auto& [frame, mean, spread] : series.points)
             lag = std::abs(mean - series.points.back().y) > 0.1 * step ? std::max(lag, frame + 1) : lag;
     }
     if (lag > longest_lag)

@@ -1,4 +1,4 @@
-lightbench_library(lightbench_client PUBLIC lightbench_common lightbench_proto PRIVATE nlohmann_json::nlohmann_json)
+lightbench_library(lightbench_client PUBLIC lightbench_common lightbench_proto PRIVATE absl::time nlohmann_json::nlohmann_json)
 target_precompile_headers(lightbench_client REUSE_FROM library_headers)
 lightbench_program(lightbench lightbench_client lightbench_calibration CLI11::CLI11 OpenSSL::Crypto)
 add_dependencies(lightbench lightbenchd)

@@ -32,15 +32,19 @@ void print_warnings(const v1::Forecast& forecast) {
     for (const std::string& warning : forecast.warnings()) fmt::print(stderr, "Warning: {}.\n", warning);
 }
 
-v1::Submitted submit(const Session& session, const std::filesystem::path& plan) {
+v1::Submitted submit(const Session& session, const std::filesystem::path& plan, const Fields& fields) {
     v1::Submitted submitted;
-    upload(plan, [&](const v1::Source& source) { submitted = session.call(&v1::Runs::Stub::Submit, source); });
+    upload(plan, [&](v1::Source source) {
+        source.mutable_fields()->insert(fields.begin(), fields.end());
+        submitted = session.call(&v1::Runs::Stub::Submit, source);
+    });
     print_warnings(submitted.forecast());
     return submitted;
 }
 
-std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json, Operator confirmed_by) {
-    const v1::Submitted submitted = submit(session, plan);
+std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json, Operator confirmed_by,
+                      const Fields& fields) {
+    const v1::Submitted submitted = submit(session, plan, fields);
     const v1::Forecast& forecast = submitted.forecast();
     if (!json)
         fmt::print(stderr, "run {}  {}: {} points\n", submitted.run(), printable(plan.filename()), forecast.points());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "clients/cli/fields.hpp"
 #include "clients/cli/follow.hpp"
 #include "lightbench/v1/runs.pb.h"
 
@@ -8,10 +9,10 @@ namespace lightbench::cli {
 
 void print_warnings(const v1::Forecast& forecast);
 /// Also prints the plan's warnings.
-v1::Submitted submit(const Session& session, const std::filesystem::path& plan);
+v1::Submitted submit(const Session& session, const std::filesystem::path& plan, const Fields& fields = {});
 /// Submits the plan and follows it to its end. Returns the run.
 std::int64_t run_plan(const Session& session, const std::filesystem::path& plan, bool json,
-                      Operator confirmed_by = Operator::person);
+                      Operator confirmed_by = Operator::person, const Fields& fields = {});
 /// Likewise for a calibration, whose records it prints. Returns 0 if there was nothing to do.
 std::int64_t calibrate(const Session& session, const std::string& name, const std::vector<std::string>& wavelengths,
                        Operator confirmed_by = Operator::person);

@@ -13,7 +13,9 @@ Command Command::add(const std::string& name, const std::string& description) co
 
 template <class T>
 const Command& Command::optional(const std::string& name, T& variable, const std::string& help) const {
-    app_->add_option(name, variable, help);
+    CLI::Option* option = app_->add_option(name, variable, help);
+    // It is repeated for each field, so that it cannot swallow the plan's name.
+    if (name == "--field") option->allow_extra_args(false);
     return *this;
 }
 

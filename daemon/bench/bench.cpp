@@ -30,8 +30,10 @@ std::string describe(const ArrayAxis& axis) {
 BenchFile::BenchFile(const std::filesystem::path& path, const std::filesystem::path& data, const Executor& executor)
     : root(yaml::Node::parse(File::read(std::filesystem::absolute(path)))), context{executor} {
     std::vector<std::string> keys = experiment_sections();
-    keys.insert(keys.begin(), {"devices", "virtual", "selectors", "keep_out", "triggers", "idle_timeout"});
+    keys.insert(keys.begin(),
+                {"devices", "virtual", "selectors", "keep_out", "triggers", "idle_timeout", "hooks", "log"});
     root.allow_keys(keys);
+    hooks = read_hooks(root.find("hooks"));
     if (const auto timeout = root.find("idle_timeout")) {
         idle_timeout = timeout->as<Duration>();
         if (idle_timeout <= 0_s) timeout->fail("idle_timeout is not above zero", "Give a time such as 2 h");
@@ -61,7 +63,8 @@ Bench::Bench(BenchFile& connected)
       keep_out(catalog, file.root.find("keep_out")),
       lights(file.context.executor, catalog),
       actuator(catalog, keep_out, lights),
-      detectors(detectors_of(catalog, file.instruments)) {
+      detectors(detectors_of(catalog, file.instruments)),
+      logged(read_logged_readings(catalog, file.root.find("log"))) {
     for (const ExperimentKind& kind : std::views::reverse(experiment_kinds())) {
         if (file.root.find(kind.section)) experiments.push_front(kind.make(*this));
     }
@@ -136,11 +139,14 @@ calibration::Conditions Bench::restated(calibration::Conditions now, const calib
     return now;
 }
 
-Task<Settings> Bench::snapshot() const {
-    for (const auto& instrument : instruments()) co_await ensure_link(*instrument, catalog);
+Task<Settings> Bench::snapshot(InstrumentSet except) const {
+    for (const auto& instrument : instruments()) {
+        if (!except.contains(instrument.get())) co_await ensure_link(*instrument, catalog);
+    }
     Settings settings;
     for (const Parameter& parameter : catalog.all()) {
-        if (!parameter.read || !parameter.write || lights.switches(parameter)) continue;
+        if (!parameter.read || !parameter.write || lights.switches(parameter) || except.contains(parameter.instrument))
+            continue;
         if (parameter.role == Parameter::Role::axis) {
             const bool homed = co_await parameter.motion.homed();
             if (!homed) continue;

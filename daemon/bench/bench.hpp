@@ -4,6 +4,8 @@
 #include "daemon/bench/bench_facts.hpp"
 #include "daemon/bench/detector.hpp"
 #include "daemon/bench/experiment.hpp"
+#include "daemon/bench/logged_readings.hpp"
+#include "daemon/hooks/hook.hpp"
 
 namespace lightbench::daemon {
 
@@ -14,6 +16,7 @@ struct BenchFile {
     yaml::Node root;
     std::filesystem::path virtual_file;  ///< Empty on a real bench.
     Duration idle_timeout = 900_s;       ///< Light that a client holds goes off after this long with no command.
+    std::vector<Hook> hooks;
     drivers::Context context;
     Instruments instruments;
 };
@@ -47,7 +50,7 @@ struct Bench {
     calibration::Conditions restated(calibration::Conditions now, const calibration::Conditions& then) const;
 
     /// The present value of everything that can be set and read back, light aside.
-    Task<Settings> snapshot() const;
+    Task<Settings> snapshot(InstrumentSet except = {}) const;
 
     BenchFile& file;
     Catalog catalog;
@@ -55,6 +58,7 @@ struct Bench {
     Lights lights;
     Actuator actuator;
     Detectors detectors;
+    std::vector<LoggedReading> logged;
     /// Those whose sections the file has. Each comes before those that it builds on.
     std::deque<std::unique_ptr<const Experiment>> experiments;
     BenchFacts facts;

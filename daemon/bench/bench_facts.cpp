@@ -29,6 +29,8 @@ const Patterns harmless = joined({
     below("/devices/*", {"port", "address", "gpib", "baud", "serial", "model", "timeout", "record", "token_file",
                          "certificate", "error_queue", "readout", "features/Gev*", "features/DeviceLink*"}),
     below("/devices/*", {"command", "start_timeout"}),
+    // What only tells or watches.
+    {"/hooks", "/log"},
     // What only refuses or waits.
     {"/keep_out", "/idle_timeout", "/selectors/*/*/operator"},
     below("/devices/*", {"limits", "tolerance", "leeway", "settle", "speed", "move_time", "warm_up", "analysis"}),

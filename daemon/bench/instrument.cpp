@@ -103,11 +103,13 @@ void Instrument::fail(const Error& error) {
     throw error.problem().starts_with(name() + ":") ? error : error.about(name());
 }
 
-Task<> connect_all(const Instruments& instruments) {
+Task<> connect_all(const Instruments& instruments, InstrumentSet except) {
     const auto failures = std::make_shared<Failures>();
     std::vector<Task<>> tasks;
     tasks.reserve(instruments.size());
-    for (const auto& instrument : instruments) tasks.push_back(try_to_connect(*instrument, failures));
+    for (const auto& instrument : instruments) {
+        if (!except.contains(instrument.get())) tasks.push_back(try_to_connect(*instrument, failures));
+    }
     co_await together(std::move(tasks));
     if (failures->empty()) co_return;
     const Error& first = failures->front();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "drivers/registry.hpp"
 
 namespace lightbench::daemon {
@@ -63,6 +65,7 @@ private:
 };
 
 using Instruments = std::vector<std::unique_ptr<Instrument>>;
+using InstrumentSet = std::set<const Instrument*>;
 
 /// Whether connecting again may help.
 inline bool is_transient(const Error& error) {
@@ -70,6 +73,6 @@ inline bool is_transient(const Error& error) {
 }
 
 /// Connects those that need it, side by side. One error names every one that failed.
-Task<> connect_all(const Instruments& instruments);
+Task<> connect_all(const Instruments& instruments, InstrumentSet except = {});
 
 }  // namespace lightbench::daemon

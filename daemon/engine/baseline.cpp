@@ -41,33 +41,26 @@ bool implies(const Plan& plan, const Settings& settings, const Assignment& setti
     }
 }
 
-}  // namespace
-
-store::Event baseline_event(store::RunId run, const Settings& settings) {
+Json to_json(const Settings& settings) {
     Json json = Json::object();
     for (const auto& [parameter, value] : settings) {
+        if (std::holds_alternative<Picture>(value)) continue;
         const auto* text = std::get_if<std::string>(&value);
         json[parameter->name] = text != nullptr ? Json(*text) : Json(numbers_in(value));
     }
-    return {run, "daemon", "found", json.dump()};
+    return json;
 }
 
-Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog& catalog) {
-    Settings settings;
-    for (const store::Event& event : reader.events(run, -1)) {
-        if (event.action != "found") continue;
-        const Json json = Json::parse(event.detail);
-        for (const auto& [name, value] : json.items()) {
-            const Parameter* parameter = catalog.find(name);
-            if (parameter == nullptr) continue;
-            assign(settings, {parameter, value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
-        }
+void assign_all(Settings& settings, const Json& json, const Catalog& catalog) {
+    for (const auto& [name, value] : json.items()) {
+        const Parameter* parameter = catalog.find(name);
+        if (parameter == nullptr) continue;
+        assign(settings, {parameter, value.is_string() ? Value(value.get<std::string>()) : value_of(value)});
     }
-    return settings;
 }
 
-Settings last_request(store::Reader& reader, const store::Run& run, const Plan& plan) {
-    const std::int64_t steps_done = plan.interleaving.locate(run.points).first;
+/// What the script asked for at the last of these steps.
+Settings request_of_last(store::Reader& reader, const store::Run& run, const Plan& plan, std::int64_t steps_done) {
     if (steps_done == 0) return plan.fixed;
     const Settings asked = asked_at(reader, run.id, plan.interleaving.points_for(steps_done) - 1, plan.bench.catalog);
     Settings settings = plan.fixed;
@@ -84,6 +77,37 @@ Settings last_request(store::Reader& reader, const store::Run& run, const Plan& 
         Settings without = settings;
         remove(without, parameter);
         if (implies(plan, without, {parameter, value})) settings = std::move(without);
+    }
+    return settings;
+}
+
+}  // namespace
+
+store::Event baseline_event(store::RunId run, const Settings& settings) {
+    return {run, "daemon", "found", to_json(settings).dump()};
+}
+
+Settings stored_baseline(store::Reader& reader, store::RunId run, const Catalog& catalog) {
+    Settings settings;
+    for (const store::Event& event : reader.events(run, -1)) {
+        if (event.action == "found") assign_all(settings, Json::parse(event.detail), catalog);
+    }
+    return settings;
+}
+
+store::Event adjustment_event(store::RunId run, const std::string& client, std::int64_t points,
+                              const Settings& changes) {
+    return {run, client, "adjust", Json{{"points", points}, {"set", to_json(changes)}}.dump()};
+}
+
+Settings last_request(store::Reader& reader, const store::Run& run, const Plan& plan) {
+    const std::int64_t steps_done = plan.interleaving.locate(run.points).first;
+    Settings settings = request_of_last(reader, run, plan, steps_done);
+    for (const store::Event& event : reader.events(run.id, -1)) {
+        if (event.action != "adjust") continue;
+        const Json json = Json::parse(event.detail);
+        if (json.at("points").get<std::int64_t>() >= plan.interleaving.points_for(steps_done))
+            assign_all(settings, json.at("set"), plan.bench.catalog);
     }
     return settings;
 }

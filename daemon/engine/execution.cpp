@@ -5,6 +5,7 @@
 #include "daemon/bench/loaded_files.hpp"
 #include "daemon/engine/baseline.hpp"
 #include "daemon/engine/rig.hpp"
+#include "daemon/hooks/notifier.hpp"
 #include "daemon/log.hpp"
 #include "daemon/loop_thread.hpp"
 
@@ -105,6 +106,7 @@ void Execution::start_procedure() {
 
 Task<> Execution::run() {
     facilities_.progress.began(prepared_->run, prepared_->points_done);
+    facilities_.notifier.run_is(prepared_->run, prepared_->plan->name, Status::running);
     try {
         co_await facilities_.control.begin_run(prepared_->run, prepared_->client);
         const std::function<void()> open = [this] { open_store(); };
@@ -125,6 +127,7 @@ Task<> Execution::run() {
     const bool dark = co_await facilities_.bench.actuator.make_safe();
     // A driver that ignores cancellation is left behind.
     if (acquiring_) co_await acquiring_->wait(500_ms);
+    if (slow_log_) slow_log_->stop();
     const std::function<void()> close = [this] { close_store(); };
     co_await off_loop(close);
     if (!dark) {
@@ -142,6 +145,9 @@ Task<> Execution::run() {
     }
     log_info(fmt::format("run {} is {}. {}", prepared_->run, name_of(outcome_->status),
                          outcome_->why ? outcome_->why->what() : ""));
+    const std::optional<Error>& why = unrecorded ? unrecorded : outcome_->why;
+    facilities_.notifier.run_is(prepared_->run, prepared_->plan->name, unrecorded ? Status::failed : outcome_->status,
+                                why ? why->what() : "");
     facilities_.control.end_run();
     facilities_.progress.ended(unrecorded);
 }
@@ -160,10 +166,15 @@ Task<> Execution::acquire(std::shared_ptr<Execution> /*keep_alive*/) {
 Task<> Execution::take_points() {
     const Plan& plan = *prepared_->plan;
     const PointTaker::Ask ask = [this](std::string instruction) { return ask_operator(std::move(instruction)); };
-    taker_.emplace(facilities_.bench, plan, *recorder_, ask);
-    co_await connect_all(facilities_.bench.instruments());
+    slow_log_.emplace(
+        facilities_.loop.executor(), plan,
+        [&loop = facilities_.loop, &store = facilities_.store, run = prepared_->run](const std::string& news) {
+            loop.work([&store, run, news] { store.log_if_possible({run, "daemon", "log", news}); });
+        });
+    taker_.emplace(facilities_.bench, plan, *recorder_, *slow_log_, ask);
+    co_await connect_all(facilities_.bench.instruments(), plan.bystanders());
     if (prepared_->baseline.empty()) {
-        Settings found = co_await facilities_.bench.snapshot();
+        Settings found = co_await facilities_.bench.snapshot(plan.bystanders());
         // A run that went ahead of this one may have left another value than the one that was checked.
         Settings at_start = found;
         for (const Assignment& setting : facilities_.bench.catalog.expanded(plan.fixed)) assign(at_start, setting);
@@ -174,6 +185,7 @@ Task<> Execution::take_points() {
         taker_->start_afresh(prepared_->baseline);
     }
 
+    co_await slow_log_->await_first();
     SweepSteps sweep(plan);
     StepSource& steps = prepared_->feed ? static_cast<StepSource&>(*prepared_->feed) : sweep;
     Duration turn_began = monotonic_now();
@@ -218,12 +230,47 @@ Task<> Execution::await_step(const StepSource& steps, std::int64_t point) {
     if (!taker_->held().empty()) co_await take_with_retries({});
     for (;;) {
         co_await steps.wait_for(point, facilities_.bench.file.idle_timeout);
+        const auto adjustment = prepared_->feed->take_adjustment();
+        if (adjustment) co_await adjust(adjustment);
         if (steps.has(point)) co_return;
+        if (adjustment) continue;
         if (prepared_->procedure || !facilities_.bench.lights.any_wanted()) continue;
         if (!co_await facilities_.bench.actuator.make_safe())
             throw Error(Cause::link_lost, "its script has fallen idle");
         taker_->start_afresh(prepared_->baseline);
         co_await log({prepared_->run, "daemon", "idle timeout", prepared_->client});
+    }
+}
+
+Task<> Execution::adjust(std::shared_ptr<Adjustment> adjustment) {
+    std::exception_ptr failure;
+    try {
+        co_await connect_all(facilities_.bench.instruments(), prepared_->plan->bystanders());
+        const Step step = make_step(*prepared_->plan, PointKind::measure, adjustment->settings);
+        for (const Assignment& setting : step.settings) {
+            if (setting.parameter->instrument != nullptr) co_await setting.parameter->instrument->connect();
+        }
+        adjustment->outcome.set_value(co_await taker_->go_to(step));
+        co_return;
+    } catch (const Error&) {
+        if (outcome_) throw;
+        failure = std::current_exception();
+    }
+    if (!co_await facilities_.bench.actuator.make_safe()) std::rethrow_exception(failure);
+    co_await taker_->held().salvage();
+    taker_->start_afresh(prepared_->baseline);
+    adjustment->outcome.set_exception(failure);
+}
+
+Task<> Execution::reconnect() {
+    const InstrumentSet bystanders = prepared_->plan->bystanders();
+    co_await connect_all(facilities_.bench.instruments(), bystanders);
+    if (bystanders.empty() || !prepared_->feed) co_return;
+    // A script or a procedure may use a bystander after all. If that one is still absent, its step will say so.
+    try {
+        co_await connect_all(facilities_.bench.instruments());
+    } catch (const Error& error) {
+        if (error.cause() == Cause::cancelled) throw;
     }
 }
 
@@ -244,7 +291,7 @@ Task<> Execution::take_with_retries(Burst steps) {
         const std::size_t left = steps.size();
         try {
             if (retries > 0) {
-                co_await connect_all(facilities_.bench.instruments());
+                co_await reconnect();
                 co_await taker_->retake(retries);
             }
             co_await (steps.empty() ? held.confirm() : taker_->take(steps, retries));
@@ -274,6 +321,7 @@ Task<> Execution::ask_operator(std::string instruction) {
     const Error waiting(Cause::busy, "waiting for the operator: " + instruction);
     co_await set_status(Status::paused, waiting);
     awaiting_operator_ = true;
+    facilities_.notifier.run_waits(prepared_->run, prepared_->plan->name, waiting.what());
     facilities_.progress.prompted(std::move(instruction));
     while (awaiting_operator_) co_await changed_.wait();
     facilities_.progress.prompted({});

@@ -36,6 +36,8 @@ private:
     Task<> take_with_retries(Burst steps);
     Task<> review(std::int64_t point);
     Task<> await_step(const StepSource& steps, std::int64_t point);
+    Task<> adjust(std::shared_ptr<Adjustment> adjustment);
+    Task<> reconnect();
     Task<> wait_for_room();
     Task<> ask_operator(std::string instruction);
     Task<> log(store::Event event);
@@ -53,6 +55,7 @@ private:
 
     std::optional<store::RunWriter> writer_;
     std::optional<Recorder> recorder_;
+    std::optional<SlowLog> slow_log_;
     std::optional<PointTaker> taker_;
 };
 

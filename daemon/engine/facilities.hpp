@@ -7,6 +7,8 @@
 
 namespace lightbench::daemon {
 
+class Notifier;
+
 /// What the engine works with.
 struct Facilities {
     const Loop& loop;
@@ -15,6 +17,7 @@ struct Facilities {
     twin::Twin& twin;
     Bench& bench;
     Control& control;
+    Notifier& notifier;
 };
 
 }  // namespace lightbench::daemon

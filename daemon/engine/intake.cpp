@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/engine/baseline.hpp"
+
 namespace lightbench::daemon {
 namespace {
 
@@ -17,7 +19,8 @@ void Intake::admit(const Caller& caller) const {
 }
 
 store::RunId Intake::store_and_enqueue(const std::shared_ptr<PreparedRun>& prepared, const Caller& caller,
-                                       Duration asked, const std::string& kind, std::int64_t planned_points) {
+                                       Duration asked, const std::string& kind, std::int64_t planned_points,
+                                       store::Fields fields) {
     const std::lock_guard lock(mutex_);
     admit(caller);
     prepared->client = caller.name;
@@ -40,18 +43,26 @@ store::RunId Intake::store_and_enqueue(const std::shared_ptr<PreparedRun>& prepa
     std::vector<std::int64_t> used;
     used.reserve(prepared->records.size());
     for (const auto& entry : prepared->records) used.push_back(entry.second->id);
+    fields.insert(plan.fields.begin(), plan.fields.end());
+    std::vector<store::Event> field_events;
+    for (const auto& [name, value] : fields) field_events.push_back(store::field_event(0, caller.name, name, value));
     prepared->run = facilities_.store.create_run(run, files, used);
     facilities_.store.log({prepared->run, prepared->client, "submit", run.plan_path});
     if (!plan.note.empty()) facilities_.store.log({prepared->run, prepared->client, "note", plan.note});
+    for (store::Event& event : field_events) {
+        event.run = prepared->run;
+        facilities_.store.log(event);
+    }
     engine_.enqueue(prepared);
     return prepared->run;
 }
 
-Accepted Intake::submit(const File& plan, const Caller& caller, bool adaptive) {
+Accepted Intake::submit(const File& plan, const Caller& caller, bool adaptive, store::Fields fields) {
     const Duration asked = monotonic_now();
     auto [prepared, forecast] = prepare_plan(facilities_, plan, adaptive);
-    return {store_and_enqueue(prepared, caller, asked, adaptive ? "adaptive" : "plan", forecast.points),
-            std::move(forecast)};
+    return {
+        store_and_enqueue(prepared, caller, asked, adaptive ? "adaptive" : "plan", forecast.points, std::move(fields)),
+        std::move(forecast)};
 }
 
 store::RunId Intake::calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller) {
@@ -116,6 +127,33 @@ std::pair<std::int64_t, std::int64_t> Intake::request(store::RunId run, const st
     prepared->last_request = std::move(settings);
     const std::int64_t first = facilities_.loop.call([&] { return prepared->feed->add({whole.begin(), whole.end()}); });
     return {plan.interleaving.points_for(first), plan.interleaving.points_for(first + std::ssize(steps))};
+}
+
+Settings Intake::adjust(store::RunId run, const Caller& caller, const Settings& changes) {
+    const auto adjustment = std::make_shared<Adjustment>();
+    std::future<Settings> outcome = adjustment->outcome.get_future();
+    std::unique_lock lock(mutex_);
+    const auto prepared = adaptive_run(run, caller.name);
+    adjustment->settings = prepared->last_request;
+    for (const Assignment& change : changes) assign(adjustment->settings, change);
+    add_amplitudes(facilities_.bench.catalog, adjustment->settings);
+    check_steps(facilities_, *prepared->plan, {adjustment->settings});
+    facilities_.loop.call([&] { prepared->feed->add(adjustment); });
+    lock.unlock();
+
+    while (outcome.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+        // This throws once the run has stopped.
+        if (adaptive_run(run, caller.name) != prepared)
+            throw Error(Cause::cancelled, "the run was paused meanwhile", "Set it again");
+        if (!caller.has_gone()) facilities_.loop.call([&] { facilities_.control.renew(caller.name, false); });
+    }
+    Settings found = outcome.get();
+    std::erase_if(found, [&](const Assignment& each) { return find_value(changes, each.parameter) == nullptr; });
+    lock.lock();
+    for (const Assignment& change : changes) assign(prepared->last_request, change);
+    const std::int64_t points = store::Reader(facilities_.store.folder()).run(run).points;
+    facilities_.store.log(adjustment_event(run, caller.name, points, changes));
+    return found;
 }
 
 void Intake::finish(store::RunId run, const std::string& client) {

@@ -23,7 +23,8 @@ public:
     Intake(const Facilities& facilities, Engine& engine, bool follow_on)
         : facilities_(facilities), engine_(engine), follow_on_(follow_on) {}
 
-    Accepted submit(const File& plan, const Caller& caller, bool adaptive);
+    /// `fields` are added to the plan's own.
+    Accepted submit(const File& plan, const Caller& caller, bool adaptive, store::Fields fields = {});
     /// `name` is a procedure, or "all". Returns 0 if nothing is missing or stale.
     store::RunId calibrate(const std::string& name, std::vector<Length> wavelengths, const Caller& caller);
     void resume(store::RunId run, const Caller& caller);
@@ -31,13 +32,15 @@ public:
     /// Adds steps to an adaptive run. Returns its first new point, and the one after the last.
     std::pair<std::int64_t, std::int64_t> request(store::RunId run, const std::string& client,
                                                   const std::vector<Settings>& steps);
+    /// Changes the settings of an adaptive run, and takes no point. Returns the read-backs of `changes`.
+    Settings adjust(store::RunId run, const Caller& caller, const Settings& changes);
     void finish(store::RunId run, const std::string& client);
 
 private:
     void admit(const Caller& caller) const;
     /// `asked` is when the caller asked, on the monotonic clock.
     store::RunId store_and_enqueue(const std::shared_ptr<PreparedRun>& prepared, const Caller& caller, Duration asked,
-                                   const std::string& kind, std::int64_t planned_points);
+                                   const std::string& kind, std::int64_t planned_points, store::Fields fields = {});
     std::shared_ptr<PreparedRun> adaptive_run(store::RunId run, const std::string& client) const;
 
     Facilities facilities_;

@@ -27,11 +27,13 @@ bool is_by_hand(const Assignment& setting) { return setting.parameter->instrumen
 
 }  // namespace
 
-PointTaker::PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, Ask ask)
+PointTaker::PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, const SlowLog& slow_log, Ask ask)
     : bench_(bench),
       plan_(plan),
       run_columns_(recorder.columns()),
       ask_(std::move(ask)),
+      slow_log_(slow_log),
+      due_(plan.stable),
       applied_(bench.catalog.all().size()),
       found_(applied_.size()),
       columns_(applied_.size()),
@@ -43,6 +45,7 @@ PointTaker::PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, Ask a
 
 void PointTaker::start_afresh(Settings baseline) {
     to_restore_ = std::move(baseline);
+    due_.renew();
     for (const Parameter& parameter : bench_.catalog.all()) {
         // What the operator did still stands.
         if (parameter.instrument != nullptr) applied_[parameter.index] = Value();
@@ -85,6 +88,7 @@ Task<> PointTaker::consult_operator(const Step& step) {
 
 Task<> PointTaker::move(const Settings& settings, Direct direct) {
     Transition transition = transition_to(plan_, settings, applied_);
+    due_.note(transition.changes);
     if (!transition.run_up.empty()) co_await bench_.actuator.apply(std::move(transition.run_up));
     for (const auto& [parameter, value] : transition.changes) {
         applied_[parameter->index] = value;
@@ -99,6 +103,23 @@ Task<> PointTaker::move(const Settings& settings, Direct direct) {
     }
     co_await bench_.actuator.apply(std::move(transition.changes), direct);
     if (transition.settle > 0_s) co_await sleep_for(transition.settle);
+}
+
+Task<> PointTaker::wait_until_stable(std::vector<const StableWait*> due) {
+    // The wait can be long, and may fail.
+    if (!held_.empty()) co_await held_.confirm();
+    co_await await_stable(std::move(due));
+}
+
+Task<Settings> PointTaker::go_to(Step step) {
+    if (needs_preparing(step)) co_await prepare(step);
+    changed_.clear();
+    co_await move(step.settings);
+    step.detects = false;
+    co_await confirm_settings(step, monotonic_now());
+    co_await held_.confirm();
+    for (auto& [parameter, value] : step.settings) value = found_[parameter->index];
+    co_return std::move(step.settings);
 }
 
 Task<> PointTaker::make_visits(Channel& channel, const Step& step) {
@@ -254,6 +275,7 @@ Task<> PointTaker::take_burst(Burst& steps, int retries) {
     changed_.clear();
     co_await move(settings_before(pacer, burst), pacer.way_there(burst));
     if (plan_.interleaving.dark_every > 0) co_await measure_dark_levels_before(burst);
+    if (auto due = due_.take(); !due.empty()) co_await wait_until_stable(std::move(due));
     for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
 
     const Duration began = monotonic_now();
@@ -309,6 +331,9 @@ Task<> PointTaker::take_step(const Step& step, int retries) {
     changed_.clear();
     absent_.clear();
     co_await move(step.settings, directly(plan_, step.descending));
+    if (step.kind != PointKind::dark) {
+        if (auto due = due_.take(); !due.empty()) co_await wait_until_stable(std::move(due));
+    }
 
     const store::Timestamp time = store::wall_clock();
     const Duration began = monotonic_now();
@@ -391,6 +416,7 @@ Observation PointTaker::observation_of(const Step& step, int retries, store::Tim
     for (Channel& channel : channels_) {
         if (step.detects) put_reading(observation, channel, step);
     }
+    slow_log_.add_to(observation);
     describe(plan_, step, observation);
     return observation;
 }

@@ -2,6 +2,7 @@
 
 #include "calibration/dark_levels.hpp"
 #include "daemon/engine/held_points.hpp"
+#include "daemon/engine/slow_log.hpp"
 #include "daemon/plan/pacer.hpp"
 
 namespace lightbench::daemon {
@@ -13,11 +14,13 @@ public:
     /// Returns once the operator has confirmed the instruction.
     using Ask = std::function<Task<>(std::string instruction)>;
 
-    PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, Ask ask);
+    PointTaker(Bench& bench, const Plan& plan, Recorder& recorder, const SlowLog& slow_log, Ask ask);
 
     /// Takes a lone step, or those that `extend_burst` has put together. Their points may stay among the `held` ones.
     /// If it fails, `steps` is left with those that are still to be taken.
     Task<> take(Burst& steps, int retries);
+    /// Puts the bench as the step has it, and takes no point. Returns the read-backs.
+    Task<Settings> go_to(Step step);
     /// Takes again the points that could not be confirmed.
     Task<> retake(int retries);
     HeldPoints& held() { return held_; }
@@ -49,6 +52,7 @@ private:
     Task<> restore(const Step& step);
     Task<> consult_operator(const Step& step);
     Task<> move(const Settings& settings, Direct direct = {});
+    Task<> wait_until_stable(std::vector<const StableWait*> due);
     Task<> make_visits(Channel& channel, const Step& step);
     Task<> read(const Parameter& parameter, const Step& step);
     void note_absences(const Step& step);
@@ -67,6 +71,8 @@ private:
     const Plan& plan_;
     store::Columns& run_columns_;
     Ask ask_;
+    const SlowLog& slow_log_;
+    DueWaits due_;
 
     // By parameter index.
     std::vector<Value> applied_;

@@ -14,9 +14,9 @@ namespace lightbench::daemon {
 namespace {
 
 /// It also refuses a bench that does not answer.
-Settings present_settings(const Facilities& facilities) {
-    facilities.loop.wait(connect_all(facilities.bench.instruments()));
-    return facilities.loop.wait(facilities.bench.snapshot());
+Settings present_settings(const Facilities& facilities, const Plan& plan) {
+    facilities.loop.wait(connect_all(facilities.bench.instruments(), plan.bystanders()));
+    return facilities.loop.wait(facilities.bench.snapshot(plan.bystanders()));
 }
 
 calibration::Conditions conditions_with(store::Reader& reader, const Bench& bench, Settings present,
@@ -64,6 +64,7 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
                         "until you make room and resume it",
                         forecast.disk / 1_MB, room / 1_MB));
     }
+    std::ranges::move(warnings_about(plan.bench.file.hooks), std::back_inserter(forecast.warnings));
     if (auto warning = warning_of_play(plan)) forecast.warnings.push_back(std::move(*warning));
     for (const auto& part : plan.parts) std::ranges::move(part->warnings(), std::back_inserter(forecast.warnings));
 }
@@ -73,7 +74,7 @@ void add_warnings(Forecast& forecast, const Plan& plan, const std::filesystem::p
 calibration::Conditions present_conditions(const Facilities& facilities) {
     require_unchanged_files(facilities.bench.file);
     store::Reader reader(facilities.store.folder());
-    return conditions_of_calibrating(reader, facilities.bench, present_settings(facilities));
+    return conditions_of_calibrating(reader, facilities.bench, present_settings(facilities, Plan(facilities.bench)));
 }
 
 void check_steps(const Facilities& facilities, const Plan& plan, const std::vector<Settings>& steps) {
@@ -89,7 +90,7 @@ void check_steps(const Facilities& facilities, const Plan& plan, const std::vect
 Prepared prepare_plan(const Facilities& facilities, const File& file, bool adaptive) {
     require_unchanged_files(facilities.bench.file);
     const auto plan = read_plan(file, facilities.bench, adaptive);
-    const Settings present = present_settings(facilities);
+    const Settings present = present_settings(facilities, *plan);
     store::Reader reader(facilities.store.folder());
     const calibration::Conditions now = conditions_with(reader, plan->bench, present, plan->fixed);
     if (!plan->parts.empty()) plan->records = records_in_force(reader, now, std::bind_front(&Plan::uses, plan));
@@ -133,7 +134,7 @@ std::shared_ptr<PreparedRun> prepare_resuming(const Facilities& facilities, cons
                                                   .plan = plan,
                                                   .points_done = run.points,
                                                   .baseline = stored_baseline(reader, run.id, bench.catalog)});
-    const Settings present = present_settings(facilities);
+    const Settings present = present_settings(facilities, *plan);
     const calibration::Conditions now = bench.restated(
         conditions_with(reader, bench, prepared->baseline.empty() ? present : prepared->baseline, plan->fixed),
         run.bench);
@@ -164,7 +165,7 @@ std::shared_ptr<PreparedRun> prepare_calibration(const Facilities& facilities, c
             "Add the one that describes what is to be calibrated");
     }
     store::Reader reader(facilities.store.folder());
-    Settings present = present_settings(facilities);
+    Settings present = present_settings(facilities, Plan(facilities.bench));
     const calibration::Conditions now = conditions_of_calibrating(reader, bench, present);
     const CalibrationRequest request{
         name, std::move(wavelengths), std::move(present), now, sound_records_in_force(reader, now), facilities.twin};

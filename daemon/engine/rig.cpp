@@ -15,7 +15,7 @@ Step ProcedureRig::step_with(const Settings& settings) const {
 }
 
 void ProcedureRig::check_way(const Step& step) const {
-    rehearse(plan(), facilities_.loop.wait(facilities_.bench.snapshot()), step);
+    rehearse(plan(), facilities_.loop.wait(facilities_.bench.snapshot(plan().bystanders())), step);
 }
 
 std::int64_t ProcedureRig::take(Step step) {

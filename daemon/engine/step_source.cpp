@@ -18,6 +18,14 @@ std::int64_t Feed::add(std::vector<Request> requests) {
     return first;
 }
 
+void Feed::add(std::shared_ptr<Adjustment> adjustment) {
+    assert_on_loop();
+    if (closed_) throw Error(Cause::busy, "the run takes no more settings", "Open another");
+    if (adjustment_) throw Error(Cause::busy, "the run is already changing a setting", "Wait for that");
+    adjustment_ = std::move(adjustment);
+    changed_.notify();
+}
+
 void Feed::close() {
     assert_on_loop();
     closed_ = true;
@@ -30,7 +38,8 @@ bool Feed::has(std::int64_t point) const {
 
 Task<> Feed::wait_for(std::int64_t point, Duration limit) const {
     const Duration deadline = monotonic_now() + limit;
-    while (!has(point) && monotonic_now() < deadline) co_await changed_.wait(deadline - monotonic_now());
+    while (!has(point) && !adjustment_ && monotonic_now() < deadline)
+        co_await changed_.wait(deadline - monotonic_now());
 }
 
 std::optional<Step> Feed::at(std::int64_t point) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "daemon/plan/steps.hpp"
 
 namespace lightbench::daemon {
@@ -11,7 +13,7 @@ public:
 
     /// Whether `at` can answer for this point yet.
     virtual bool has(std::int64_t /*point*/) const { return true; }
-    /// Returns once it can, or after `limit`.
+    /// Returns once it can or there is an adjustment to make, or after `limit`.
     virtual Task<> wait_for(std::int64_t /*point*/, Duration /*limit*/) const { co_return; }
     /// No value once the run has no more points. They are asked for in order.
     virtual std::optional<Step> at(std::int64_t point) = 0;
@@ -29,6 +31,12 @@ private:
     Sweep::Coordinates coordinates_;
 };
 
+/// A script's request to change the bench between two points. Its caller waits for `outcome`.
+struct Adjustment {
+    Settings settings;               ///< Whole, and not yet expanded.
+    std::promise<Settings> outcome;  ///< The read-backs.
+};
+
 /// The steps that a script or a procedure asks for as the run goes.
 class Feed final : public StepSource {
 public:
@@ -41,6 +49,9 @@ public:
     /// Returns the number of the first step.
     std::int64_t add(std::vector<Request> requests);
     void close();
+    void add(std::shared_ptr<Adjustment> adjustment);
+    /// Null if none is waiting.
+    std::shared_ptr<Adjustment> take_adjustment() { return std::exchange(adjustment_, nullptr); }
 
     bool has(std::int64_t point) const override;
     Task<> wait_for(std::int64_t point, Duration limit) const override;
@@ -50,6 +61,7 @@ private:
     const Plan& plan_;
     Signal changed_;
     std::deque<Request> requests_;
+    std::shared_ptr<Adjustment> adjustment_;
     std::int64_t first_;  ///< The step of the oldest request.
     bool closed_ = false;
 };

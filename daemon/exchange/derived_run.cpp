@@ -42,6 +42,15 @@ void add_points(const DerivedRun& derived, store::RunWriter& writer, store::Read
     recorder.finish();
 }
 
+/// A reprocessed run has the same points as its parent, and so their rejections too.
+void inherit_annotations(store::Store& store, store::Reader& reader, const store::Run& run) {
+    for (const auto& [name, value] : reader.fields(run.parent))
+        store.log(store::field_event(run.id, "daemon", name, value));
+    if (run.kind != "reprocess") return;
+    for (const auto& [point, why] : reader.rejections(run.parent))
+        store.log(store::reject_event(run.id, "daemon", point, why));
+}
+
 /// What the user must know of a run that completes all the same.
 std::optional<Error> refusal_in(const calibration::Records& records) {
     for (const auto& [subject, record] : records) {
@@ -84,6 +93,7 @@ void conduct(store::Store& store, store::RunId run, const Requester& requester, 
         const store::Run state = reader.run(run);
         store.log({run, requester.client, state.kind,
                    state.parent != 0 ? fmt::format("run {}", state.parent) : state.plan_path});
+        if (state.parent != 0) inherit_annotations(store, reader, state);
         warning = work(now_and_then);
     } catch (...) {
         const Error error = to_error(std::current_exception());

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "common/descriptor.hpp"
@@ -22,14 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-/// A spreadsheet runs a cell that begins with one of these, quoted or not.
-constexpr std::string_view formula_marks = "=+-@\t\r";
-
-bool could_be_formula(std::string_view text) {
-    const auto first = text.find_first_not_of(' ');
-    return first != text.npos && formula_marks.find(text[first]) != text.npos;
-}
 
 std::string format_for(const fs::path& destination) {
     const std::map<std::string, std::string> formats{{".csv", "csv"},  {".h5", "hdf5"}, {".hdf5", "hdf5"},
@@ -92,15 +85,16 @@ void write_array_csv(store::Salvage& stored, const store::Column& column, const 
 
 }  // namespace
 
-void export_run(store::Reader& reader, store::RunId id, fs::path destination, std::string format) {
+void export_run(store::Reader& reader, store::RunId id, fs::path destination, std::string format, twin::Twin* twin) {
     if (!destination.has_filename()) destination = destination.parent_path();
     store::Faults faults;
     store::Salvage stored(reader, id, faults);
     format = format.empty() ? format_for(destination) : lowered(format);
-    const std::map<std::string, decltype(&write_csv)> writers{
-        {"csv", write_csv}, {"hdf5", write_nexus}, {"tiff", write_captures}};
-    if (!writers.contains(format))
+    if (format != "csv" && format != "hdf5" && format != "tiff")
         throw Error(Cause::bad_input, "there is no format '" + format + "'", "Choose csv, hdf5 or tiff");
+    if (format == "csv" && twin != nullptr)
+        throw Error(Cause::bad_input, "a CSV file holds no images", "Export as hdf5 or tiff");
+    const ImageSource sensor_images = twin != nullptr ? sensor_images_of(reader, id, *twin) : ImageSource();
     const auto companions = format == "csv" ? companions_of(destination, stored.columns) : std::vector<fs::path>();
     require_writable(destination.parent_path());
     const bool fills_empty_folder =
@@ -118,8 +112,12 @@ void export_run(store::Reader& reader, store::RunId id, fs::path destination, st
         fs::remove_all(draft, ignored);
     };
     store::make_folder(draft);
-    writers.at(format)(stored, draft / destination.filename());
-    if (format == "csv") write_own_file(provenance_beside(draft / destination.filename()), provenance_of(stored));
+    if (format == "csv") {
+        write_csv(stored, draft / destination.filename());
+        write_own_file(provenance_beside(draft / destination.filename()), provenance_of(stored));
+    } else {
+        (format == "hdf5" ? write_nexus : write_captures)(stored, draft / destination.filename(), sensor_images);
+    }
     // A run that was deleted meanwhile is refused as such, and not as damaged.
     if (!faults.list().empty()) reader.run(id);
     // A long export gives somebody time to take the name.
@@ -154,6 +152,7 @@ std::string provenance_of(store::Salvage& stored) {
               {"software", run.software},
               {"tags", run.tags},
               {"bench", run.bench}};
+    stored.faults.attempt([&] { json["fields"] = reader.fields(run.id); });
     for (const store::SweepAxis& axis : run.axes) json["sweep"].push_back({{"names", axis.names}, {"size", axis.size}});
     stored.faults.attempt([&] {
         for (const store::CalibrationEntry& entry : reader.calibrations(run.id)) {
@@ -187,14 +186,28 @@ bool is_private(const store::Column& column) {
                                                  column.name == "sample" || column.name == absent_readings);
 }
 
-std::string csv_text(std::string_view text) {
-    std::string quoted = could_be_formula(text) ? "\"'" : "\"";
-    for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-    return quoted + '"';
+store::Rejections rejections_of(store::Salvage& stored) {
+    store::Rejections rejected;
+    stored.faults.attempt([&] { rejected = stored.reader.rejections(stored.run.id); });
+    return rejected;
 }
 
-std::string_view without_formula_guard(std::string_view text) {
-    return text.starts_with('\'') && could_be_formula(text.substr(1)) ? text.substr(1) : text;
+ImageSource stored_images_of(store::Salvage& stored) {
+    return [&stored](std::int64_t point) { return stored.reader.images(stored.run.id, point); };
+}
+
+void for_each_with_images(store::Salvage& stored, const ImageSource& source,
+                          const std::function<void(std::int64_t, const store::NamedImages&)>& take) {
+    std::vector<std::int64_t> points;
+    stored.faults.attempt([&] {
+        for (std::int64_t end = stored.run.points;
+             const auto point = stored.reader.newest_with_images(stored.run.id, end);)
+            points.push_back(end = *point);
+    });
+    for (const std::int64_t point : std::views::reverse(points)) {
+        store::NamedImages images;
+        if (stored.faults.attempt([&] { images = source(point); }) && !images.empty()) take(point, images);
+    }
 }
 
 std::string csv_cell(const store::Cell& cell) {
@@ -220,6 +233,8 @@ void write_csv(store::Salvage& stored, const fs::path& path) {
             text += "," + csv_heading(column.name + (role == store::Role::asked ? "_asked" : ""), column.dimension);
         }
     }
+    const store::Rejections rejected = rejections_of(stored);
+    if (!rejected.empty()) text += "," + csv_text(store::rejected_column.name);
     const auto file = Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC);
     file.write_all(text + "\n", path);
     const std::string start = fmt::format("{},{},{},", run.id, csv_text(run.name), run.is_virtual);
@@ -239,6 +254,8 @@ void write_csv(store::Salvage& stored, const fs::path& path) {
                 text.append(1, ',').append(columns[index].axis && cell != store::Cell() ? array_files[index]
                                                                                         : csv_cell(cell));
             }
+            if (!rejected.empty()) text += ',';
+            if (const auto why = rejected.find(table.points[row]); why != rejected.end()) text += csv_text(why->second);
             text += '\n';
         }
         file.write_all(text, path);

@@ -135,6 +135,14 @@ std::string add_points(store::Salvage& stored, const H5::Group& entry) {
     const H5::Group data = add_group(entry, "data", "NXdata");
     const H5::Group asked = add_group(entry, "asked", "NXcollection");
     add_numbers(data, "point", points);
+    if (const store::Rejections rejected = rejections_of(stored); !rejected.empty() && !points.empty()) {
+        std::vector<store::Cell> reasons;
+        reasons.reserve(points.size());
+        for (const std::int64_t point : points)
+            reasons.emplace_back(rejected.contains(point) ? rejected.at(point) : "");
+        write_cells(data.createDataSet(store::rejected_column.name, text_type(), space_of({points.size()})), 0, reasons,
+                    Dimension::number);
+    }
     std::string signal = "point";
     std::string computed;
     std::string plotted = "data";
@@ -217,6 +225,43 @@ void add_camera(store::Salvage& stored, const store::CameraEntry& camera, const 
     add_text(detector, "mosaic", std::string(name_of(camera.format.mosaic)));
 }
 
+/// Each image is a stack with a page for every point in "point", which is NaN where that point lacks it.
+void add_images(store::Salvage& stored, const ImageSource& source, const H5::Group& entry, const std::string& name) {
+    std::optional<H5::Group> group;
+    std::map<std::string, H5::DataSet> stacks;
+    std::vector<std::int64_t> points;
+    const auto extend = [](const H5::DataSet& stack, hsize_t pages) {
+        std::array<hsize_t, 3> shape{};
+        stack.getSpace().getSimpleExtentDims(shape.data());
+        shape.front() = pages;
+        stack.extend(shape.data());
+    };
+    for_each_with_images(stored, source, [&](std::int64_t point, const store::NamedImages& images) {
+        if (!group) group = add_group(entry, name, "NXcollection");
+        for (const auto& [image_name, image] : images) {
+            const std::vector<hsize_t> page{1, static_cast<hsize_t>(image.rows()),
+                                            static_cast<hsize_t>(image.columns())};
+            if (!stacks.contains(image_name)) {
+                const std::array<hsize_t, 3> most{H5S_UNLIMITED, page[1], page[2]};
+                const float absent = NAN;
+                const H5::DSetCreatPropList layout;
+                layout.setChunk(3, page.data());
+                layout.setFillValue(PredType::NATIVE_FLOAT, &absent);
+                const H5::DataSet& stack = stacks[image_name] =
+                    group->createDataSet(free_name(*group, image_name), PredType::NATIVE_FLOAT,
+                                         H5::DataSpace(3, page.data(), most.data()), layout);
+                label(stack, "long_name", image_name);
+                label(stack, "interpretation", "image");
+            }
+            extend(stacks.at(image_name), points.size() + 1);
+            write_at(stacks.at(image_name), points.size(), page, image.data());
+        }
+        points.push_back(point);
+    });
+    for (const auto& [image_name, stack] : stacks) extend(stack, points.size());
+    if (group) add_numbers(*group, "point", points);
+}
+
 void add_provenance(store::Salvage& stored, const H5::Group& entry) {
     const store::Run& run = stored.run;
     add_text(entry, "title", run.name);
@@ -242,7 +287,7 @@ void add_provenance(store::Salvage& stored, const H5::Group& entry) {
 
 }  // namespace
 
-void write_nexus(store::Salvage& stored, const std::filesystem::path& path) {
+void write_nexus(store::Salvage& stored, const std::filesystem::path& path, const ImageSource& sensor_images) {
     // The library's C++ layer is not thread-safe.
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
@@ -256,6 +301,8 @@ void write_nexus(store::Salvage& stored, const std::filesystem::path& path) {
         label(entry, "default", add_points(stored, entry));
         const H5::Group instrument = add_group(entry, "instrument", "NXinstrument");
         for (const store::CameraEntry& camera : stored.cameras) add_camera(stored, camera, instrument);
+        add_images(stored, stored_images_of(stored), entry, "images");
+        if (sensor_images) add_images(stored, sensor_images, entry, "sensor_images");
         add_provenance(stored, entry);
         file.flush(H5F_SCOPE_GLOBAL);
     } catch (const H5::Exception& failure) {

@@ -64,9 +64,10 @@ StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::s
         std::ranges::any_of(copies, [](const auto& entry) { return entry.second == "in"; });
     const std::string copy = has_calibrated_copy || copies.empty() ? "in" : copies.begin()->second;
 
+    const store::Rejections rejected = reader.rejections(run);
     StoredCaptures stored;
     for (const auto& [point, scene] : texts_of(reader, run, "scene", Role::about)) {
-        if (copies.contains(point) && copies.at(point) != copy) continue;
+        if ((copies.contains(point) && copies.at(point) != copy) || rejected.contains(point)) continue;
         // A fit or a registration describes the bench with its tied axes at rest.
         if (!parse_scene(scene).scene.moves.empty()) continue;
         const auto dark = darks.lower_bound(point);

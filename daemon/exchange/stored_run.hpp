@@ -14,7 +14,8 @@ struct StoredCaptures {
     std::vector<std::int64_t> points;  ///< One for each capture.
 };
 
-/// The compared points of a run. Of a wafer's copies, it takes those of one. `reader` must outlive the result.
+/// The compared points of a run that are not rejected. Of a wafer's copies, it takes those of one. `reader` must
+/// outlive the result.
 StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::string& camera);
 
 calibration::Records records_used_by(store::Reader& reader, store::RunId run);

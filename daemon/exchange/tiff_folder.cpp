@@ -14,35 +14,67 @@ namespace {
 namespace fs = std::filesystem;
 using store::Role;
 
-void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const SensorFormat& format,
-                const store::Run& run, std::int64_t point) {
+struct Page {
+    Shape shape;
+    bool has_floats = false;
+    std::span<const std::byte> bytes;
+    std::string description;
+    std::optional<Length> pitch;
+};
+
+void write_pages(const fs::path& path, const std::vector<Page>& pages, const store::Run& run) {
     const auto failed = [&] { return os_error(Cause::storage, "cannot write " + path.string(), "Check the disk"); };
-    const bool is_big = frames.size() * store::bytes_of(frames.front().pixels).size() > (std::size_t{3} << 30);
+    const bool is_big = pages.size() * pages.front().bytes.size() > (std::size_t{3} << 30);
     const std::unique_ptr<TIFF, void (*)(TIFF*)> file(TIFFOpen(path.c_str(), is_big ? "w8" : "w"), TIFFClose);
     if (!file) throw failed();
     TIFF* tiff = file.get();
-    for (const Frame& frame : frames) {
-        const std::string description =
-            fmt::format(R"({{"run": {}, "point": {}, "exposure_s": {}, "mosaic": "{}", "bits": {}, "virtual": {}}})",
-                        run.id, point, frame.exposure.si(), name_of(format.mosaic), format.bits, run.is_virtual);
-        TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, format.shape.columns);
-        TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, format.shape.rows);
-        TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, format.shape.rows);
-        TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, format.floats ? 32 : 16);
-        if (format.floats) TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
+    for (const Page& page : pages) {
+        TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, page.shape.columns);
+        TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, page.shape.rows);
+        TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, page.shape.rows);
+        TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, page.has_floats ? 32 : 16);
+        if (page.has_floats) TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
         TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
         TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
-        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 10_mm / format.pitch);
-        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 10_mm / format.pitch);
+        if (page.pitch) {
+            TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_CENTIMETER);
+            TIFFSetField(tiff, TIFFTAG_XRESOLUTION, 10_mm / *page.pitch);
+            TIFFSetField(tiff, TIFFTAG_YRESOLUTION, 10_mm / *page.pitch);
+        }
         TIFFSetField(tiff, TIFFTAG_SOFTWARE, run.software.c_str());
-        TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description.c_str());
+        TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, page.description.c_str());
         // A raw strip is only read, despite the signature.
-        const std::span<const std::byte> bytes = store::bytes_of(frame.pixels);
-        if (TIFFWriteRawStrip(tiff, 0, const_cast<std::byte*>(bytes.data()), std::ssize(bytes)) < 0 ||
+        if (TIFFWriteRawStrip(tiff, 0, const_cast<std::byte*>(page.bytes.data()), std::ssize(page.bytes)) < 0 ||
             TIFFWriteDirectory(tiff) == 0)
             throw failed();
     }
+}
+
+void write_tiff(const fs::path& path, const std::vector<Frame>& frames, const SensorFormat& format,
+                const store::Run& run, std::int64_t point) {
+    std::vector<Page> pages;
+    pages.reserve(frames.size());
+    for (const Frame& frame : frames) {
+        pages.push_back(
+            {format.shape, format.floats.has_value(), store::bytes_of(frame.pixels),
+             fmt::format(R"({{"run": {}, "point": {}, "exposure_s": {}, "mosaic": "{}", "bits": {}, "virtual": {}}})",
+                         run.id, point, frame.exposure.si(), name_of(format.mosaic), format.bits, run.is_virtual),
+             format.pitch});
+    }
+    write_pages(path, pages, run);
+}
+
+void write_images(store::Salvage& stored, const ImageSource& source, const fs::path& folder) {
+    const store::Run& run = stored.run;
+    for_each_with_images(stored, source, [&](std::int64_t point, const store::NamedImages& images) {
+        fs::create_directories(folder);
+        const std::string description =
+            fmt::format(R"({{"run": {}, "point": {}, "virtual": {}}})", run.id, point, run.is_virtual);
+        for (const auto& [name, image] : images) {
+            write_pages(folder / fmt::format("{:06}-{}.tif", point, store::escaped_name(name)),
+                        {{image.shape(), true, std::as_bytes(image.values()), description}}, run);
+        }
+    });
 }
 
 std::string scene_cells(const store::Cell& cell) {
@@ -149,7 +181,7 @@ void write_camera(store::Salvage& stored, const store::CameraEntry& camera, cons
 
 }  // namespace
 
-void write_captures(store::Salvage& stored, const fs::path& folder) {
+void write_captures(store::Salvage& stored, const fs::path& folder, const ImageSource& sensor_images) {
     const std::vector<store::CameraEntry>& cameras = stored.cameras;
     if (cameras.empty() && stored.faults.list().empty())
         throw Error(Cause::bad_input, fmt::format("run {} has no frames", stored.run.id), "Export it as csv or hdf5");
@@ -158,6 +190,8 @@ void write_captures(store::Salvage& stored, const fs::path& folder) {
         throw Error(Cause::storage, "cannot make " + folder.string() + ": " + code.message(), "Choose another place");
     for (const store::CameraEntry& camera : cameras)
         write_camera(stored, camera, cameras.size() == 1 ? folder : folder / camera.name);
+    write_images(stored, stored_images_of(stored), folder / "images");
+    if (sensor_images) write_images(stored, sensor_images, folder / "sensor_images");
     write_csv(stored, folder / "results.csv");
     write_file(folder / "provenance.json", provenance_of(stored));
 }

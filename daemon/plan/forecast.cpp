@@ -83,7 +83,11 @@ void refuse_points_inside(const Plan& plan, const Zone& zone, Positions position
 class Walk {
 public:
     Walk(const Plan& plan, const Settings& present)
-        : plan_(plan), values_(plan.bench.catalog.all().size()), applied_(values_.size()), positions_(values_.size()) {
+        : plan_(plan),
+          values_(plan.bench.catalog.all().size()),
+          applied_(values_.size()),
+          positions_(values_.size()),
+          due_(plan.stable) {
         for (const auto& [parameter, value] : present) values_[parameter->index] = value;
         place(positions_, present);
     }
@@ -128,6 +132,7 @@ private:
     void take_step(const Step& step) {
         spend({"the daemon itself", time_a_point});
         move(step.settings, step.descending);
+        if (step.kind != PointKind::dark) wait_until_stable();
         measure(step);
         for (const Visit& visit : step.visits) {
             for (const auto& [parameter, value] : visit.settings) parameter->check(value);
@@ -138,6 +143,7 @@ private:
 
     void take_burst(const Pacer& pacer, Burst burst) {
         move(settings_before(pacer, burst), pacer.way_there(burst).axis);
+        wait_until_stable();
         for (const Delay& delay : pacer.cost(burst, values_)) spend(delay);
         for (const Parameter* parameter : pacer.paced) applied_[parameter->index] = Value();
         const Settings left = pacer.after(burst);
@@ -145,6 +151,14 @@ private:
         // Refuses a way through a zone.
         plan_.bench.keep_out.route(positions_, only_axes(left));
         longest_burst_ = std::max(longest_burst_, burst.size());
+    }
+
+    /// For the least time that this can take.
+    void wait_until_stable() {
+        const std::vector<const StableWait*> due = due_.take();
+        if (due.empty()) return;
+        const StableWait& longest = *std::ranges::max(due, {}, &StableWait::window);
+        spend({"waiting for " + longest.reading->name, longest.window});
     }
 
     void count_storing(const Step& step, bool is_costed) {
@@ -171,6 +185,7 @@ private:
         for (const auto& [parameter, value] : transition.changes) {
             if (parameter->role == Role::speed) values_[parameter->index] = value;
         }
+        due_.note(transition.changes);
         change(transition.run_up);
         change(transition.changes);
         spend({"settling", waited(transition.settle)});
@@ -272,6 +287,7 @@ private:
     std::vector<Value> values_;
     std::vector<Value> applied_;
     Positions positions_;
+    DueWaits due_;
     const Parameter* direct_ = nullptr;
     store::Columns columns_;
     std::map<PointKind, Cost> analysis_;

@@ -57,6 +57,20 @@ void Plan::crop(Instrument& camera, const SensorFormat& region) {
     if (pacer && std::ranges::count(pacer->paced, Parameter::Role::picture, &Parameter::role) > 0) pacer.reset();
 }
 
+InstrumentSet Plan::bystanders() const {
+    InstrumentSet idle = passive_instruments(bench.catalog, bench.logged);
+    for (const Parameter& parameter : bench.catalog.all()) {
+        if (names(&parameter)) idle.erase(parameter.instrument);
+    }
+    for (const Parameter* parameter : readings) idle.erase(parameter->instrument);
+    for (const Detector* detector : detectors) idle.erase(detector->instrument);
+    for (const StableWait& wait : stable) {
+        idle.erase(wait.reading->instrument);
+        if (const auto* target = std::get_if<const Parameter*>(&wait.near)) idle.erase((*target)->instrument);
+    }
+    return idle;
+}
+
 bool Plan::uses(const calibration::Subject& subject) const {
     for (const auto& part : parts) {
         if (const auto answer = part->uses(subject)) return *answer;

@@ -4,6 +4,7 @@
 #include "daemon/bench/bench.hpp"
 #include "daemon/plan/interleaving.hpp"
 #include "daemon/plan/plan_part.hpp"
+#include "daemon/plan/stability.hpp"
 #include "daemon/plan/sweep.hpp"
 
 namespace lightbench::daemon {
@@ -24,6 +25,8 @@ struct Plan {
     void measure(const Detector& detector);
     /// Keeps only this region of the frames of a camera that it measures.
     void crop(Instrument& camera, const SensorFormat& region);
+    /// The instruments that are only logged beside it. Their faults are none of the run's.
+    InstrumentSet bystanders() const;
 
     /// Whether the run is to use such a calibration record.
     bool uses(const calibration::Subject& subject) const;
@@ -39,6 +42,7 @@ struct Plan {
     std::string name;
     std::string note;
     std::vector<std::string> tags;
+    std::map<std::string, std::string> fields;
 
     bool is_adaptive = false;  ///< It has no sweep: its steps come from a script.
     Settings fixed;
@@ -49,6 +53,7 @@ struct Plan {
     std::function<std::optional<Error>(const Observation&)> review;
     std::optional<Length> fixed_line;  ///< The wavelength of a source that no filter tunes.
     std::map<const Parameter*, Duration> settle;
+    std::vector<StableWait> stable;
     std::map<const Parameter*, double> approach;
     const Series* snaked = nullptr;  ///< A motor's rows, in which backlash is taken up only at the end.
     int retries = 2;

@@ -7,6 +7,7 @@
 #include "daemon/plan/backlash.hpp"
 #include "daemon/plan/pacer.hpp"
 #include "daemon/plan/steps.hpp"
+#include "daemon/store/annotations.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -100,6 +101,25 @@ void read_timing(Plan& plan, const yaml::Node& root) {
     }
 }
 
+/// A burst cannot stop for a wait.
+void read_stable(Plan& plan, const yaml::Node& node) {
+    plan.stable = read_stable_waits(plan.bench.catalog, node);
+    for (const Parameter* paced : plan.pacer ? plan.pacer->paced : std::vector<const Parameter*>()) {
+        if (std::ranges::none_of(plan.stable, [&](const StableWait& wait) { return wait.follows(paced); })) continue;
+        if (paced->role == Role::axis)
+            node.fail("a fly scan cannot wait after each step of " + paced->name,
+                      "List under 'after' the changes that call for the wait, or [] for none");
+        plan.pacer = nullptr;
+    }
+}
+
+void read_fields(Plan& plan, const yaml::Node& node) {
+    for (const auto& [name, value] : node.entries()) {
+        plan.fields[name] = value.is_null() ? "" : value.text();
+        value.blame([&] { store::field_event(0, "", name, plan.fields[name]); });
+    }
+}
+
 void add_default_amplitudes(Plan& plan) {
     Settings first = settings_at(plan, Sweep::Coordinates(plan.sweep.entries().size()));
     const std::size_t given = first.size();
@@ -145,10 +165,10 @@ bool asks_for(const std::optional<yaml::Node>& key) { return key && (key->is_map
 
 std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adaptive) {
     const yaml::Node root = yaml::Node::parse(file);
-    root.allow_keys(
-        with_those_of_experiments({"name", "note", "tags", "set", "sweep", "snake", "shuffle", "measure", "average",
-                                   "settle", "approach", "dark", "reference", "retries", "results", "timing"},
-                                  &ExperimentKind::plan_keys));
+    root.allow_keys(with_those_of_experiments(
+        {"name", "note", "tags", "fields", "set", "sweep", "snake", "shuffle", "measure", "average", "settle", "stable",
+         "approach", "dark", "reference", "retries", "results", "timing"},
+        &ExperimentKind::plan_keys));
     auto made = std::make_shared<Plan>(bench);
     Plan& plan = *made;
     plan.source = file;
@@ -158,6 +178,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     if (const auto node = root.find("tags")) {
         for (const yaml::Node& tag : node->one_or_more()) plan.tags.push_back(tag.text());
     }
+    if (const auto node = root.find("fields")) read_fields(plan, *node);
     if (const auto node = root.find("set")) plan.fixed = bench.catalog.parse_settings(*node);
     if (adaptive && root.find("sweep"))
         root["sweep"].fail("an adaptive run has no sweep", "Ask for its points from the script");
@@ -173,6 +194,7 @@ std::shared_ptr<Plan> read_plan(const File& file, const Bench& bench, bool adapt
     plan.results = root.find("results");
     plan.snaked = snaked_motor(plan);
     plan.pacer = choose_pacer(plan, root);
+    if (const auto node = root.find("stable")) read_stable(plan, *node);
     return made;
 }
 

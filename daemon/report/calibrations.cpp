@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "daemon/report/downloads.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/store/damage.hpp"
 

@@ -28,12 +28,17 @@ std::vector<Colour> colours_of(Palette palette) {
             colours[shade][part] = std::lround(std::lerp(stops[stop][part], stops[stop + 1][part], position - stop));
         }
     }
-    colours.push_back({208, 212, 218});
     return colours;
 }
 
-std::string data_url(std::string_view type, std::string_view bytes) {
-    return fmt::format("data:image/{};base64,{}", type, absl::Base64Escape({bytes.data(), bytes.size()}));
+std::string png_url(const Image& image, float low, float high, std::vector<Colour> colours) {
+    RawImage indices(image.shape());
+    std::ranges::transform(image.values(), indices.data(), [&](float value) {
+        const float share = high > low ? (value - low) / (high - low) : 0.5F;
+        return std::isfinite(value + share) ? std::lround(std::clamp(share, 0.0F, 1.0F) * (shades - 1)) : shades;
+    });
+    colours.push_back({208, 212, 218});
+    return data_url("image/png", encode_png(indices, colours));
 }
 
 }  // namespace
@@ -67,13 +72,20 @@ Html table(std::string_view kind, const std::vector<Html>& header, const std::ve
     return tag("div class=scrolls", tag(fmt::format(R"(table class="{}")", kind), head + tag("tbody", body)));
 }
 
+std::string data_url(std::string_view type, std::string_view bytes) {
+    return fmt::format("data:{};base64,{}", type, absl::Base64Escape({bytes.data(), bytes.size()}));
+}
+
 std::string picture_url(const Image& image, float low, float high, Palette palette) {
-    RawImage indices(image.shape());
-    std::ranges::transform(image.values(), indices.data(), [&](float value) {
-        const float share = high > low ? (value - low) / (high - low) : 0.5F;
-        return std::isfinite(value + share) ? std::lround(std::clamp(share, 0.0F, 1.0F) * (shades - 1)) : shades;
-    });
-    return data_url("png", encode_png(indices, colours_of(palette)));
+    return png_url(image, low, high, colours_of(palette));
+}
+
+std::string picture_url(const Image& image, float high, Colour brightest) {
+    std::vector<Colour> colours(shades);
+    for (int shade = 0; shade < shades; ++shade)
+        std::ranges::transform(brightest, colours[shade].begin(),
+                               [&](int part) { return part * shade / (shades - 1); });
+    return png_url(image, 0, high, std::move(colours));
 }
 
 Html picture(std::string_view url, std::string_view description, std::string_view kind) {
@@ -81,14 +93,14 @@ Html picture(std::string_view url, std::string_view description, std::string_vie
         fmt::format(R"(<img class="{}" alt="{}" src="{}">)", kind, escaped_for_markup(description), url));
 }
 
-Html colour_bar(Palette palette, const Html& low, const Html& high) {
+std::string ramp_url(Palette palette) {
     Image ramp({1, shades});
     std::iota(ramp.values().begin(), ramp.values().end(), 0.0F);
-    return tag("span class=bar", low + picture(picture_url(ramp, 0, shades - 1, palette), "to") + high);
+    return picture_url(ramp, 0, shades - 1, palette);
 }
 
-Html stored_plot(std::string_view svg, std::string_view description) {
-    return picture(data_url("svg+xml", svg), description, "plot");
+Html colour_bar(Palette palette, const Html& low, const Html& high) {
+    return tag("span class=bar", low + picture(ramp_url(palette), "to") + high);
 }
 
 std::string utc_text(double timestamp) {

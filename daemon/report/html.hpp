@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/array.hpp"
+#include "common/array_file.hpp"
 
 namespace lightbench::daemon::report {
 
@@ -39,12 +39,15 @@ enum class Palette {
 
 /// A data URL for `image`, whose values from `low` to `high` span the palette. A NaN is grey.
 std::string picture_url(const Image& image, float low, float high, Palette palette);
+/// Likewise, from black at 0 to the colour `brightest` at `high`.
+std::string picture_url(const Image& image, float high, Colour brightest);
+std::string data_url(std::string_view type, std::string_view bytes);
 /// An <img> element.
 Html picture(std::string_view url, std::string_view description, std::string_view kind = "");
-/// The palette as a strip, between two labels.
+/// A data URL for the palette as a strip.
+std::string ramp_url(Palette palette);
+/// That strip, between two labels.
 Html colour_bar(Palette palette, const Html& low, const Html& high);
-/// As an image, in which no script can run.
-Html stored_plot(std::string_view svg, std::string_view description);
 
 std::string utc_text(double timestamp);
 

@@ -58,8 +58,9 @@ Html plots_where(store::Reader& reader, const RunData& data, const std::function
     Html plots = own_arrays + plots_of(own, most_plots_of_results);
     plots += other_arrays + plots_of(others, most_plots);
     if (plots.empty()) return {};
-    std::string note =
-        is_on_grid(data) && data.run.axes.size() > 1 ? "Points that share a place in a plot are averaged." : "";
+    std::string note = is_on_grid(data) && data.run.axes.size() > 1
+                           ? "Points that share a place in a plot are averaged. A bar is their standard deviation."
+                           : "";
     if (left_out > 0) note += fmt::format(" {} more readings are not plotted.", left_out);
     return tag("div class=plots", plots) + tag("p class=note", note);
 }

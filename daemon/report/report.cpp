@@ -9,6 +9,7 @@
 
 #include "daemon/bench/experiment.hpp"
 #include "daemon/report/findings.hpp"
+#include "daemon/report/overlay.hpp"
 #include "daemon/report/sections.hpp"
 #include "daemon/report/style.hpp"
 
@@ -33,6 +34,7 @@ Html facts_of(const RunData& data) {
     if (run.started > 0) facts += " \u00B7 " + utc_text(run.started);
     if (run.started > 0 && run.ended > run.started) facts += fmt::format(" \u00B7 {:.1f} s", run.ended - run.started);
     for (const std::string& name : run.tags) facts += " \u00B7 #" + name;
+    for (const auto& [name, value] : data.fields) facts += fmt::format(" \u00B7 {}: {}", name, value);
     const bool completed = run.status == store::Status::completed;
     Html html = tag("p class=facts",
                     tag(completed ? "span class=badge" : "span class='badge bad'", store::name_of(run.status)) +
@@ -66,6 +68,17 @@ Html faults_of(const RunData& data, const Findings& findings) {
     }
     return notice_of(data, *fault, unscored, "have no scores, and " + findings.unscored) +
            notice_of(data, *fault, incomplete, "lack a value");
+}
+
+Html rejections_of(const RunData& data) {
+    if (data.rejected.empty()) return {};
+    Html reasons;
+    for (std::size_t listed = 0; const auto& [point, reason] : data.rejected) {
+        if (++listed <= most_table_rows) reasons += tag("li", fmt::format("Point {}: {}", point, reason));
+    }
+    return tag("details", tag("summary", fmt::format("Rejected, and left out: {} of {} points", data.rejected.size(),
+                                                     data.run.points)) +
+                              tag("ul", reasons));
 }
 
 Html values_of(const RunData& data) {
@@ -105,7 +118,8 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 
 Html section_of(const RunData& data, const Findings& findings, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
-                notes_of(findings.reader, data.run.id) + faults_of(data, findings) + sweep_fit_tables(data);
+                notes_of(findings.reader, data.run.id) + faults_of(data, findings) + rejections_of(data) +
+                sweep_fit_tables(data);
     body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data)
                                   : findings.body + own_result_plots(findings.reader, data);
     if (const Html values = values_of(data); !values.empty())
@@ -156,6 +170,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
     Html sections;
     Html contents;
     Html pending;
+    Overlay overlay;
     std::vector<std::pair<Html (*)(const Rows&), Rows>> summaries;
     std::vector<std::int64_t> simulated;
     for (const std::int64_t id : runs) {
@@ -167,6 +182,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
             if (kind.report != nullptr) kind.report(data, findings);
         }
         sections += section_of(data, findings, used);
+        if (asked.size() > 1) overlay.add(data);
         contents += link_to(data.run);
         pending += fit_pending(reader, data.run, runs);
         Html name = link_to(data.run);
@@ -199,12 +215,14 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
     for (const ExperimentKind& kind : experiment_kinds()) {
         if (kind.report_records != nullptr) fit += kind.report_records(reader, entries);
     }
+    const Html together = overlay.section();
+    if (!together.empty()) contents += tag("a href=#overlay", "The runs together");
     if (!fit.empty()) contents += tag("a href=#fit", "The fit");
     if (!entries.empty()) contents += tag("a href=#calibrations", "Calibrations");
     if (runs.size() > 1) header += tag("nav", contents);
     const Html head = Html::trusted(std::string(page_head)) + tag("title", "Lightbench: " + title);
-    const Html body =
-        tag("header", header) + tag("main", summary + pending + fit + sections + calibration_section(entries));
+    const Html body = tag("header", header) +
+                      tag("main", summary + pending + together + fit + sections + calibration_section(entries));
     return "<!doctype html>\n" + tag("html lang=en", tag("head", head) + tag("body", body)).markup() + "\n";
 }
 

@@ -64,10 +64,16 @@ std::string Variable::text(double value) const {
 
 void Statistics::add(double value) {
     if (!std::isfinite(value)) return;
+    const double mean_before = count > 0 ? mean() : value;
     ++count;
     sum += value;
     least = std::min(least, value);
     most = std::max(most, value);
+    squared_deviations += (value - mean_before) * (value - mean());
+}
+
+double Statistics::deviation() const {
+    return count > 1 ? std::sqrt(std::max(0.0, squared_deviations) / static_cast<double>(count - 1)) : NAN;
 }
 
 Statistics statistics_of(std::span<const double> values) {
@@ -85,7 +91,8 @@ DisplayUnit::DisplayUnit(const Variable& variable) : label(variable.column.name)
     label += " (" + unit + ")";
 }
 
-RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)), columns(reader.columns(id)) {
+RunData::RunData(store::Reader& reader, store::RunId id)
+    : run(reader.run(id)), columns(reader.columns(id)), fields(reader.fields(id)), rejected(reader.rejections(id)) {
     for (const store::Column& column : columns) variables.push_back({column});
     stride = stride_for(run, variables.size());
     std::vector<std::map<std::string, double>> known(variables.size());
@@ -95,6 +102,7 @@ RunData::RunData(store::Reader& reader, store::RunId id) : run(reader.run(id)), 
         const auto* kinds = table.find("kind", Role::about);
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             if (kinds != nullptr && !std::holds_alternative<std::monostate>((*kinds)[row])) continue;
+            if (rejected.contains(table.points[row])) continue;
             points.push_back(table.points[row]);
             for (std::size_t column = 0; column < variables.size(); ++column) {
                 Variable& variable = variables[column];

@@ -6,7 +6,7 @@
 
 namespace lightbench::daemon::report {
 
-/// One column of a run, over its ordinary points.
+/// One column of a run, over its ordinary points that are not rejected.
 struct Variable {
     store::Column column;
     std::vector<double> values;       ///< NaN where there is none. For text, a position in `labels`.
@@ -24,11 +24,14 @@ struct Statistics {
     double sum = 0;
     double least = HUGE_VAL;
     double most = -HUGE_VAL;
+    double squared_deviations = 0;  ///< From the mean, summed.
 
     /// Passes over a value that is not finite.
     void add(double value);
     /// NaN with no values.
     double mean() const { return least == most ? least : sum / static_cast<double>(count); }
+    /// The sample's standard deviation. NaN with fewer than two values.
+    double deviation() const;
 };
 
 Statistics statistics_of(std::span<const double> values);
@@ -55,6 +58,8 @@ struct RunData {
 
     store::Run run;
     std::vector<store::Column> columns;
+    store::Fields fields;
+    store::Rejections rejected;
     std::int64_t stride = 1;
     std::vector<std::int64_t> points;
     std::vector<Variable> variables;

@@ -52,15 +52,17 @@ figcaption { font-size: .85rem; }
 .residuals .figures img { width: 180px; min-width: 0; image-rendering: pixelated; outline: 1px solid #d5d9df; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 370px), 1fr)); gap: 1rem .75rem;
          margin-top: 1.25rem; }
-.plots > svg, .plot { width: 100%; height: auto; }
+.chart > svg, .plot { display: block; width: 100%; height: auto; }
+.grid > svg { max-width: 100%; height: auto; }
+.downloads { display: flex; justify-content: end; gap: .6rem; padding-right: 1rem; font-size: .78rem; }
 .bar { white-space: nowrap; }
 .bar img { width: 6rem; height: .7rem; margin: 0 .35rem; outline: 1px solid #d5d9df; }
 .map { display: grid; grid-template-columns: auto 1fr; gap: .25rem; align-content: start; font-size: .8rem; }
-.map > :is(b, .across, figcaption) { grid-column: 2; }
+.map > :is(b, .across, figcaption, .downloads) { grid-column: 2; }
 .map > img { width: 100%; aspect-ratio: 1; image-rendering: pixelated; }
 .map > div { display: flex; justify-content: space-between; }
 .map > .up { grid-row: 2; writing-mode: vertical-rl; transform: rotate(180deg); }
-@media print { tr, figure, svg { break-inside: avoid; } nav { display: none; } }
+@media print { tr, figure, svg { break-inside: avoid; } nav, .downloads { display: none; } }
 </style>
 )html";
 

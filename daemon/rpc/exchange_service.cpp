@@ -2,6 +2,7 @@
 #include "daemon/exchange/reprocess.hpp"
 #include "daemon/experiments/imager/fit_run.hpp"
 #include "daemon/rpc/messages.hpp"
+#include "daemon/rpc/reader_permit.hpp"
 #include "daemon/rpc/server.hpp"
 #include "lightbench/v1/exchange.grpc.pb.h"
 
@@ -17,6 +18,13 @@ void describe(store::Reader& reader, const store::Run& run, v1::Layout& layout) 
         entry.set_size(axis.size);
     }
     daemon::describe(reader.columns(run.id), *layout.mutable_columns());
+    for (const auto& [name, shape] : reader.image_shapes(run.id)) {
+        v1::StoredImage& entry = *layout.add_images();
+        entry.set_name(as_utf8(name));
+        entry.set_rows(shape.rows);
+        entry.set_columns(shape.columns);
+    }
+    for (const auto& [point, reason] : reader.rejections(run.id)) (*layout.mutable_rejected())[point] = as_utf8(reason);
     for (const store::CameraEntry& camera : reader.cameras(run.id)) {
         if (camera.frames == 0) continue;
         v1::StoredCamera& entry = *layout.add_cameras();
@@ -58,11 +66,30 @@ public:
         });
     }
 
+    grpc::Status ReadImages(Context* context, const v1::ImagesRequest* request,
+                            grpc::ServerWriter<v1::NamedChunk>* stream) override {
+        return answer(context, Right::watch, [&] {
+            const ReaderPermit permit;
+            store::Reader reader = daemon_.reader();
+            const store::RunId run = reader.run(request->run()).id;
+            const store::NamedImages images =
+                request->at_sensor_resolution()
+                    ? exchange::sensor_images_of(reader, run, daemon_.twin)(request->point())
+                    : reader.images(run, request->point());
+            for (const auto& [name, image] : images) {
+                v1::NamedChunk piece;
+                piece.set_name(as_utf8(name));
+                for_each_chunk(image.shape(), "float32", std::as_bytes(image.values()), *piece.mutable_chunk(),
+                               [&] { send(*stream, piece); });
+            }
+        });
+    }
+
     grpc::Status Export(Context* context, const v1::ExportRequest* request, google::protobuf::Empty*) override {
         return answer(context, Right::command, [&] {
             store::Reader reader = daemon_.reader();
             exchange::export_run(reader, request->run(), local_path(*context, request->destination()),
-                                 request->format());
+                                 request->format(), request->sensor_images() ? &daemon_.twin : nullptr);
         });
     }
 

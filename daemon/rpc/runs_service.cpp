@@ -139,6 +139,14 @@ public:
         });
     }
 
+    grpc::Status Adjust(Context* context, const v1::AdjustRequest* request, v1::Settings* reply) override {
+        return answer(context, Right::command, [&] {
+            const Settings changes = from_message(daemon_.controller().bench.catalog, request->settings());
+            for (const auto& [parameter, value] : intake().adjust(request->run(), caller_of(*context), changes))
+                (*reply->mutable_values())[parameter->name] = to_message(*parameter, value);
+        });
+    }
+
     grpc::Status Finish(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
         return steer(context, *request, *reply, [&](const RunView& run) {
             intake().finish(run.id, client_of(*context));
@@ -157,7 +165,8 @@ private:
 
     grpc::Status submit(Context* context, const v1::Source& source, bool adaptive, v1::Submitted& reply) {
         return answer(context, Right::command, [&] {
-            const Accepted accepted = intake().submit(open_source(*context, source), caller_of(*context), adaptive);
+            const Accepted accepted = intake().submit(open_source(*context, source), caller_of(*context), adaptive,
+                                                      {source.fields().begin(), source.fields().end()});
             reply.set_run(accepted.run);
             fill(*reply.mutable_forecast(), accepted.forecast);
         });

@@ -30,22 +30,51 @@ v1::Calibration to_message(const store::CalibrationEntry& entry) {
     return message;
 }
 
+/// Damage to the audit trail hides no run from a list. `verify` reports it.
+v1::Run with_fields(Reader& reader, const RunView& run) {
+    v1::Run message = daemon::to_message(run);
+    store::Faults().attempt([&] {
+        for (const auto& [name, value] : reader.fields(run.id))
+            (*message.mutable_fields())[as_utf8(name)] = as_utf8(value);
+    });
+    return message;
+}
+
+/// Of an annotation's fields and points. It refuses the whole if any is wrong.
+std::vector<store::Event> events_for(const v1::Annotation& annotation, const RunView& run, const std::string& client) {
+    const auto stored = [&](std::int64_t point) {
+        if (point >= 0 && point < run.points) return point;
+        throw Error(Cause::not_found, fmt::format("run {} has no point {}", run.id, point),
+                    fmt::format("It has {} points, counted from 0", run.points));
+    };
+    std::vector<store::Event> events;
+    for (const auto& [name, value] : annotation.fields())
+        events.push_back(store::field_event(run.id, client, name, value));
+    for (const auto& [point, why] : annotation.reject())
+        events.push_back(store::reject_event(run.id, client, stored(point), why));
+    for (const std::int64_t point : annotation.restore())
+        events.push_back(store::restore_event(run.id, client, stored(point)));
+    return events;
+}
+
 class StoreService final : public v1::Store::Service {
 public:
     explicit StoreService(Daemon& daemon) : daemon_(daemon) {}
 
     grpc::Status ListRuns(Context* context, const v1::Search* request, grpc::ServerWriter<v1::Run>* stream) override {
         return reading(context, Right::watch, [&](Reader& reader) {
-            for (store::Run& run :
-                 reader.runs({request->text(), request->tag(), request->status(), request->newest()})) {
-                send(*stream, to_message(daemon_.progress.view(std::move(run))));
-            }
+            const store::Search search{request->text(),   request->tag(),
+                                       request->status(), request->newest(),
+                                       request->name(),   {request->fields().begin(), request->fields().end()},
+                                       request->since(),  request->before()};
+            for (store::Run& run : reader.runs(search))
+                send(*stream, with_fields(reader, daemon_.progress.view(std::move(run))));
         });
     }
 
     grpc::Status GetRun(Context* context, const v1::RunRequest* request, v1::Run* reply) override {
         return reading(context, Right::watch,
-                       [&](Reader& reader) { *reply = to_message(view(reader, request->run())); });
+                       [&](Reader& reader) { *reply = with_fields(reader, view(reader, request->run())); });
     }
 
     grpc::Status ReadPoints(Context* context, const v1::PointRange* request,
@@ -122,6 +151,7 @@ public:
     grpc::Status Annotate(Context* context, const v1::Annotation* request, v1::Run* reply) override {
         return reading(context, Right::command, [&](Reader& reader) {
             const store::RunId run = reader.run(request->run()).id;
+            const std::vector<store::Event> events = events_for(*request, view(reader, run), client_of(*context));
             for (const bool present : {true, false}) {
                 for (const std::string& tag : present ? request->add_tags() : request->remove_tags()) {
                     daemon_.store.set_tag(run, tag, present);
@@ -129,7 +159,8 @@ public:
                 }
             }
             if (!request->note().empty()) daemon_.store.log({run, client_of(*context), "note", request->note()});
-            *reply = to_message(view(reader, run));
+            for (const store::Event& event : events) daemon_.store.log(event);
+            *reply = with_fields(reader, view(reader, run));
         });
     }
 

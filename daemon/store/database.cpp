@@ -84,6 +84,14 @@ CREATE VIEW point_values AS SELECT * FROM (
         WHEN 7 THEN v7 WHEN 8 THEN v8 WHEN 9 THEN v9 WHEN 10 THEN v10 WHEN 11 THEN v11 WHEN 12 THEN v12
         WHEN 13 THEN v13 WHEN 14 THEN v14 WHEN 15 THEN v15 END AS value
     FROM columns JOIN points USING (run, page) WHERE axis IS NULL) WHERE value IS NOT NULL;
+CREATE VIEW IF NOT EXISTS fields AS SELECT run, name, value FROM (
+    SELECT run, substr(detail, 1, instr(detail, '=') - 1) AS name, substr(detail, instr(detail, '=') + 1) AS value,
+        max(event) FROM events WHERE action = 'field' GROUP BY 1, 2)
+    WHERE value != '' AND run IN (SELECT run FROM run_records);
+CREATE VIEW IF NOT EXISTS rejections AS SELECT run, point, reason FROM (
+    SELECT run, CAST(detail AS INTEGER) AS point, substr(detail, instr(detail, ' ') + 1) AS reason, action, max(event)
+    FROM events WHERE action IN ('reject', 'restore') GROUP BY 1, 2)
+    WHERE action = 'reject' AND run IN (SELECT run FROM run_records);
 )sql"};
 
 }  // namespace

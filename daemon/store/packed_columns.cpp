@@ -43,6 +43,7 @@ std::vector<PackedColumn> read_packed(Reader& reader, RunId run, std::span<const
     std::vector<PackedColumn> packed(columns.size() + 1);
     std::vector<KnownTexts> known(columns.size());
     const Cell none;
+    const Rejections rejected = points.only_ordinary ? reader.rejections(run) : Rejections();
     const std::int64_t stride = std::min(points.stride, std::max<std::int64_t>(points.end, 1));
     for (std::int64_t first = points.first; first < points.end; first += rows_at_once * stride) {
         Table table =
@@ -55,7 +56,7 @@ std::vector<PackedColumn> read_packed(Reader& reader, RunId run, std::span<const
         std::vector<const std::vector<Cell>*> wanted;
         for (const Column& column : columns) wanted.push_back(table.find(column.name, column.role));
         for (std::size_t row = 0; row < table.points.size(); ++row) {
-            if (kinds != nullptr && (*kinds)[row] != none) continue;
+            if ((kinds != nullptr && (*kinds)[row] != none) || rejected.contains(table.points[row])) continue;
             packed.front().numbers.push_back(static_cast<double>(table.points[row]));
             for (std::size_t index = 0; index < wanted.size(); ++index)
                 append(packed[index + 1], known[index], wanted[index] != nullptr ? (*wanted[index])[row] : none);

@@ -1,10 +1,12 @@
 #include "daemon/store/reader.hpp"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "common/json.hpp"
 #include "common/listing.hpp"
 #include "common/read_only_store.hpp"
 #include "daemon/store/checksums.hpp"
@@ -76,6 +78,13 @@ void add_tags(Reader& reader, std::vector<Run>& runs) {
     const auto to_tag = [](const Row& row) { return text(row, 0); };
     for (Run& run : runs)
         Faults().attempt([&] { run.tags = collect(reader, to_tag, "SELECT tag FROM tags WHERE run = ?", run.id); });
+}
+
+/// A search's pattern as SQL's LIKE takes it, with a backslash as the escape.
+std::string like(const std::string& pattern) {
+    constexpr std::size_t longest = 2000;
+    if (pattern.size() > longest) throw Error(Cause::too_large, "the search has over 2000 bytes", "Shorten it");
+    return absl::StrReplaceAll(pattern, {{"\\", "\\\\"}, {"%", "\\%"}, {"_", "\\_"}, {"*", "%"}, {"?", "_"}});
 }
 
 /// From the columns name, rows, columns, data.
@@ -165,17 +174,53 @@ Run Reader::run(RunId id) {
 
 std::vector<Run> Reader::runs(const Search& search) {
     if (!search.status.empty()) parse_status(search.status);
-    auto found = collect(*this, to_listed_run, select_runs() + R"sql(
-        WHERE (?1 = '' OR instr(lower(name), lower(?1))
-               OR EXISTS (SELECT 1 FROM tags WHERE run = r.run AND instr(lower(tag), lower(?1)))
-               OR EXISTS (SELECT 1 FROM events WHERE run = r.run AND action = 'note' AND instr(lower(detail), lower(?1))))
+    Json patterns = Json::object();
+    for (const auto& [name, pattern] : search.fields) patterns[name] = like(pattern);
+    // As the view `fields`, which a read-only store of an older format lacks.
+    const std::string fields = R"sql((
+        SELECT substr(detail, 1, instr(detail, '=') - 1) AS field, substr(detail, instr(detail, '=') + 1) AS text, max(event)
+        FROM events WHERE run = r.run AND action = 'field' GROUP BY 1))sql";
+    auto found =
+        collect(*this, to_listed_run,
+                select_runs() + fmt::format(R"sql(
+        WHERE (?1 = '%%' OR name LIKE ?1 ESCAPE '\'
+               OR EXISTS (SELECT 1 FROM tags WHERE run = r.run AND tag LIKE ?1 ESCAPE '\')
+               OR EXISTS (SELECT 1 FROM events WHERE run = r.run AND action = 'note' AND detail LIKE ?1 ESCAPE '\')
+               OR EXISTS (SELECT 1 FROM {0} WHERE text LIKE ?1 ESCAPE '\'))
           AND (?2 = '' OR EXISTS (SELECT 1 FROM tags WHERE run = r.run AND tag = ?2))
           AND (?3 = '' OR state = ?3)
+          AND (?5 = '' OR name LIKE ?5 ESCAPE '\')
+          AND NOT EXISTS (SELECT 1 FROM json_each(?6) wanted WHERE
+               coalesce((SELECT nullif(text, '') FROM {0} WHERE field = wanted.key) LIKE wanted.value ESCAPE '\',
+                        wanted.value = '') IS NOT true)
+          AND (?7 = 0 OR submitted >= ?7) AND (?8 = 0 OR submitted < ?8)
         ORDER BY run DESC LIMIT ?4)sql",
-                         search.text, search.tag, search.status, search.newest > 0 ? search.newest : -1);
+                                            fields),
+                "%" + like(search.text) + "%", search.tag, search.status, search.newest > 0 ? search.newest : -1,
+                like(search.name), dumped(patterns), search.since, search.before);
     add_tags(*this, found);
     std::ranges::reverse(found);
     return found;
+}
+
+Fields Reader::fields(RunId run) {
+    Fields fields;
+    for (const Event& event : events_where("run = ?1 AND action = 'field'", run, -1)) {
+        const std::size_t mark = event.detail.find('=');
+        fields[event.detail.substr(0, mark)] = event.detail.substr(mark + 1);
+    }
+    std::erase_if(fields, [](const auto& field) { return field.second.empty(); });
+    return fields;
+}
+
+Rejections Reader::rejections(RunId run) {
+    Rejections rejections;
+    for (const Event& event : events_where("run = ?1 AND action IN ('reject', 'restore')", run, -1)) {
+        const std::int64_t point = std::strtoll(event.detail.c_str(), nullptr, 10);
+        rejections.erase(point);
+        if (event.action == "reject") rejections[point] = event.detail.substr(event.detail.find(' ') + 1);
+    }
+    return rejections;
 }
 
 std::vector<Column> Reader::columns(RunId run) {
@@ -269,6 +314,14 @@ NamedImages Reader::images(RunId run, std::int64_t point) {
         run, point);
 }
 
+std::vector<std::pair<std::string, Shape>> Reader::image_shapes(RunId run) {
+    const auto to_shape = [](const Row& row) { return std::pair(text(row, 0), Shape{small(row, 1), small(row, 2)}); };
+    return collect(*this, to_shape,
+                   "SELECT name, rows, columns FROM images WHERE rowid IN "
+                   "(SELECT min(rowid) FROM images WHERE run = ? GROUP BY name) ORDER BY rowid",
+                   run);
+}
+
 void Reader::check_images(RunId run, std::int64_t first, std::int64_t end) {
     const std::string sql = "SELECT point FROM images WHERE run = ? AND point >= ? AND point < ? AND NOT ";
     if (!collect(*this, first_integer, sql + soundness_in(checked::images), run, first, end).empty())
@@ -286,6 +339,10 @@ std::string Reader::kept_file(RunId run, const std::string& path) {
 }
 
 std::vector<Event> Reader::events(RunId run, std::int64_t newest) {
+    return events_where(run == 0 ? "?1 = 0" : "run = ?1", run, newest);
+}
+
+std::vector<Event> Reader::events_where(const std::string& condition, RunId run, std::int64_t newest) {
     const auto to_event = [](const Row& row) {
         require_match(row, integer(row, 0), "a line of the audit trail");
         return Event{integer(row, 0), text(row, 1), text(row, 2), text(row, 3), real(row, 4)};
@@ -293,7 +350,7 @@ std::vector<Event> Reader::events(RunId run, std::int64_t newest) {
     auto found = collect(
         *this, to_event,
         fmt::format("SELECT run, actor, action, detail, time, {} FROM events WHERE {} ORDER BY event DESC LIMIT ?2",
-                    soundness_in(checked::events), run == 0 ? "?1 = 0" : "run = ?1"),
+                    soundness_in(checked::events), condition),
         run, newest);
     std::ranges::reverse(found);
     return found;

@@ -7,6 +7,7 @@
 
 #include "calibration/record.hpp"
 #include "common/files.hpp"
+#include "daemon/store/annotations.hpp"
 #include "daemon/store/column_file.hpp"
 #include "daemon/store/frame_array.hpp"
 
@@ -16,12 +17,17 @@ class Database;
 
 namespace lightbench::store {
 
-/// Empty fields match every run.
+/// A run must match all that is given. In a pattern, * stands for any text and ? for one character, and A to Z match in
+/// either case.
 struct Search {
-    std::string text;  ///< In the name, a tag or a note. A to Z match in either case.
+    std::string text;  ///< A pattern for any part of the name, a tag, a note or a field's value.
     std::string tag;
     std::string status;
     std::int64_t newest = 0;  ///< At most this many.
+    std::string name;         ///< A pattern for the whole name.
+    Fields fields;            ///< Patterns for their whole values. A run that lacks a field has an empty one.
+    Timestamp since = 0;      ///< When it was submitted. 0 is no limit.
+    Timestamp before = 0;
 };
 
 struct CalibrationEntry {
@@ -64,6 +70,8 @@ public:
     std::optional<Run> find_run(RunId id);
     /// Oldest first. One whose record is damaged is listed as failed.
     std::vector<Run> runs(const Search& search = {});
+    Fields fields(RunId run);
+    Rejections rejections(RunId run);
     std::vector<Column> columns(RunId run);
     /// Refuses a name that is not of a column of arrays.
     Column array_column(RunId run, const std::string& name);
@@ -84,6 +92,8 @@ public:
     std::optional<std::int64_t> newest_with_images(RunId run, std::int64_t end);
     /// The comparison's images, on the object's grid.
     NamedImages images(RunId run, std::int64_t point);
+    /// Those that any point has, in the order in which they first occur.
+    std::vector<std::pair<std::string, Shape>> image_shapes(RunId run);
     void check_images(RunId run, std::int64_t first, std::int64_t end);
 
     /// The run's own copy of its plan and bench, and of all that they name, with the listings of their folders.
@@ -105,6 +115,8 @@ private:
 
     /// SQL that is true of a row unless it contradicts its checksum.
     std::string soundness_in(const CheckedTable& table) const;
+    /// Those that meet the SQL `condition`, in which ?1 is the run.
+    std::vector<Event> events_where(const std::string& condition, RunId run, std::int64_t newest);
     std::string select_runs() const;
     Table unchecked_points(RunId run, std::int64_t first, std::int64_t end, std::int64_t stride,
                            PointChecksums& checksums);

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,11 @@ def bench(lab):
     lab.start_daemon(ideal(lab))
     with lightbench.connect(lab.data) as connected:
         yield connected
+
+
+@pytest.fixture(autouse=True)
+def no_figure_is_left():
+    """Otherwise the next test's plot would join it."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -95,7 +95,7 @@ def test_a_value_that_changes_only_in_the_middle_is_seen(bench):
 
 def test_plot(bench):
     axes = bench.run(RASTER).plot("meter.power")
-    assert (axes.get_xlabel(), axes.get_ylabel(), len(axes.lines)) == ("x.position [m]", "meter.power [W]", 2)
+    assert (axes.get_xlabel(), axes.get_ylabel(), len(axes.lines)) == ("x.position [µm]", "meter.power [mW]", 2)
     axes.figure.savefig("plot.png")
 
 

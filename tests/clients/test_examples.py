@@ -20,7 +20,8 @@ def example(lab, name, *more):
 
 
 def test_each_has_a_test():
-    assert {path.stem for path in EXAMPLES.glob("*.py") if f"test_{path.stem}" not in globals()} == set()
+    elsewhere = {"imager_figure"}  # In test_processed_images.py, which has its data.
+    assert {path.stem for path in EXAMPLES.glob("*.py") if f"test_{path.stem}" not in globals()} == elsewhere
 
 
 def test_wavelength_sweep(lab):

@@ -21,6 +21,7 @@ struct Arguments {
     std::string name;
     fs::path results;
     bool same_calibration = false;
+    bool sensor_images = false;
     std::string free;
     std::string wavelength_error;
 };
@@ -44,13 +45,15 @@ void export_run(const Options& options, const Arguments& arguments) {
     request.set_run(arguments.run);
     request.set_destination(fs::absolute(arguments.path));
     request.set_format(arguments.format);
+    request.set_sensor_images(arguments.sensor_images);
     const StoreSession session(options);
     try {
         session.call(&Exchange::Export, request);
     } catch (const Error& error) {
         if (error.cause() != Cause::denied) throw;
-        run_daemon_program(options, {"--export", std::to_string(request.run()), "--to", request.destination(),
-                                     "--format", request.format()});
+        run_daemon_program(options,
+                           {"--export", std::to_string(request.run()), "--to", request.destination(), "--format",
+                            request.format(), fmt::format("--sensor-images={}", request.sensor_images())});
     }
     fmt::print("{}\n", request.destination());
 }
@@ -125,6 +128,7 @@ void add_exchange_commands(const Command& root, Options& options) {
         .required("run", given->run, "The run")
         .required("out,--out", given->path, "A new file ending in .csv or .h5, or a new folder for TIFF files")
         .optional("--format", given->format, "csv, hdf5 or tiff (default: by the name)")
+        .flag("--sensor-images", given->sensor_images, "Also compute the processed images at the sensor's resolution")
         .does(with(export_run));
     root.add("import", "Make a run from raw captures and a table of their settings")
         .required("folder", given->path, "The folder with captures.csv and optics.yaml, or the table itself")

@@ -17,6 +17,7 @@ struct Arguments {
     std::filesystem::path plan;
     std::int64_t run = 0;
     bool detach = false;
+    std::vector<std::string> fields;
 };
 
 void check(const Options& options, const Arguments& arguments) {
@@ -43,12 +44,13 @@ void require_lasting_daemon(const Session& session) {
 }
 
 void run(const Options& options, const Arguments& arguments) {
+    const Fields fields = parse_fields(arguments.fields);
     const Session session(options);
     if (arguments.detach) {
         require_lasting_daemon(session);
-        return fmt::print("{}\n", submit(session, arguments.plan).run());
+        return fmt::print("{}\n", submit(session, arguments.plan, fields).run());
     }
-    const std::int64_t run = run_plan(session, arguments.plan, options.json);
+    const std::int64_t run = run_plan(session, arguments.plan, options.json, Operator::person, fields);
     if (!options.json) fmt::print("Run {} is completed.\n", run);
 }
 
@@ -79,6 +81,7 @@ void add_run_commands(const Command& root, Options& options) {
     root.add("run", "Check and run a plan. Ctrl-C pauses it, with the light off")
         .required("plan", given->plan, "The plan file")
         .flag("--detach", given->detach, detach_help)
+        .optional("--field", given->fields, "A field of the run, such as sample=W12")
         .does([&options, given] { run(options, *given); });
     root.add("resume", "Go on with a run that is not completed")
         .required("run", given->run, "The run")

@@ -8,6 +8,7 @@
 #include "clients/cli/output.hpp"
 #include "clients/cli/points.hpp"
 #include "clients/cli/store_session.hpp"
+#include "lightbench/v1/exchange.grpc.pb.h"
 #include "lightbench/v1/store.grpc.pb.h"
 
 namespace lightbench::cli {
@@ -22,6 +23,11 @@ struct Arguments {
     std::string text;
     std::string tag;
     std::string status;
+    std::string name;
+    std::vector<std::string> fields;
+    std::string since;
+    std::string until;
+    std::vector<std::int64_t> points;
     std::int64_t newest = 0;
     std::vector<std::string> words;
     std::filesystem::path path;
@@ -65,13 +71,16 @@ struct Summary {
     }
 };
 
-/// As in a report, dark and reference points would only distort the ranges and means. A calibration has no others.
+/// As in a report, dark, reference and rejected points would only distort the ranges and means. A calibration has no
+/// others.
 std::map<std::string, Summary> summaries_of(const Session& session, const v1::Run& run) {
     std::map<std::string, Summary> summaries;
+    const v1::Layout layout = session.call(&v1::Exchange::Stub::GetLayout, run_request(run.run()));
     session.stream(&Store::ReadPoints, all_points_of(run.run()), [&](const v1::Points& points) {
         std::vector<int> every_row(points.count());
         std::iota(every_row.begin(), every_row.end(), 0);
-        const std::vector<int> measured = run.kind() == "calibration" ? every_row : ordinary_rows(points);
+        std::vector<int> measured = run.kind() == "calibration" ? every_row : ordinary_rows(points);
+        std::erase_if(measured, [&](int row) { return layout.rejected().contains(points.first() + row); });
         for (const v1::Column& column : points.columns()) {
             const bool is_fault = column.name() == "fault";
             if (column.role() != "result" && !is_fault) continue;
@@ -87,17 +96,33 @@ std::string points_of(const v1::Run& run) {
     return std::to_string(run.points()) + (short_of_plan ? " of " + std::to_string(run.planned_points()) : "");
 }
 
-void list_runs(const Options& options, const Arguments& arguments) {
+std::string fields_of(const v1::Run& run) {
+    std::vector<std::string> words;
+    for (const auto& [name, value] : run.fields()) words.push_back(fmt::format("{}={}", name, value));
+    std::ranges::sort(words);
+    return fmt::to_string(fmt::join(words, ", "));
+}
+
+v1::Search search_for(const Arguments& arguments) {
     v1::Search search;
     search.set_text(arguments.text);
     search.set_tag(arguments.tag);
     search.set_status(arguments.status);
     search.set_newest(arguments.newest);
+    search.set_name(arguments.name);
+    for (const auto& [name, pattern] : parse_fields(arguments.fields)) (*search.mutable_fields())[name] = pattern;
+    if (!arguments.since.empty()) search.set_since(parse_moment(arguments.since, false));
+    if (!arguments.until.empty()) search.set_before(parse_moment(arguments.until, true));
+    return search;
+}
+
+void list_runs(const Options& options, const Arguments& arguments) {
     Rows rows{{"RUN", "SUBMITTED", "STATUS", "POINTS", "BENCH", "NAME", "TAGS"}};
-    StoreSession(options).stream(&Store::ListRuns, search, [&](const v1::Run& run) {
+    StoreSession(options).stream(&Store::ListRuns, search_for(arguments), [&](const v1::Run& run) {
         rows.push_back({std::to_string(run.run()), shown_time(run.submitted()), run.status(), points_of(run),
                         run.is_virtual() ? "virtual" : "real", run.name(),
-                        fmt::format("{}", fmt::join(run.tags(), ", "))});
+                        fmt::format("{}", fmt::join(run.tags(), ", ")), fields_of(run)});
+        if (!run.fields().empty()) rows.front().resize(rows.back().size(), "FIELDS");
     });
     print_table(rows);
 }
@@ -136,7 +161,8 @@ void show(const Options& options, const Arguments& arguments) {
               {"plan", run.plan_path()},
               {"bench", run.bench_path() + (run.is_virtual() ? " (virtual: its figures are simulated)" : "")},
               {"software", run.software()},
-              {"tags", fmt::format("{}", fmt::join(run.tags(), ", "))}};
+              {"tags", fmt::format("{}", fmt::join(run.tags(), ", "))},
+              {"fields", fields_of(run)}};
     for (const auto& [name, fact] : std::map<std::string, std::string>(run.bench().begin(), run.bench().end())) {
         if (name.ends_with(".serial")) rows.push_back({name, fact});
     }
@@ -152,11 +178,13 @@ void show(const Options& options, const Arguments& arguments) {
 void report(const Options& options, const Arguments& arguments) {
     const StoreSession session(options);
     std::vector<std::int64_t> runs = arguments.runs;
-    if (runs.empty()) {
-        v1::Search newest;
-        newest.set_newest(1);
-        session.stream(&Store::ListRuns, newest, [&](const v1::Run& run) { runs.push_back(run.run()); });
-    }
+    v1::Search search = search_for(arguments);
+    const bool searches = search.ByteSizeLong() > 0;
+    if (searches && !runs.empty())
+        throw Error(Cause::bad_input, "the runs are both named and searched for", "Give their numbers or a search");
+    if (!searches) search.set_newest(1);
+    if (runs.empty()) session.stream(&Store::ListRuns, search, [&](const v1::Run& run) { runs.push_back(run.run()); });
+    if (runs.empty() && searches) throw Error(Cause::not_found, "no run matches", "'lightbench runs' lists them");
     if (runs.empty()) throw Error(Cause::not_found, "there are no runs to report", "Run a plan first");
     // A service's data folder is its own.
     const std::filesystem::path folder = ::access(options.data.c_str(), W_OK) == 0 ? options.data : "";
@@ -173,6 +201,26 @@ void annotate(const Options& options, const Arguments& arguments, bool as_note) 
     } else {
         (arguments.remove ? annotation.mutable_remove_tags() : annotation.mutable_add_tags())
             ->Add(arguments.words.begin(), arguments.words.end());
+    }
+    StoreSession(options).call(&Store::Annotate, annotation);
+}
+
+void set_fields(const Options& options, const Arguments& arguments) {
+    v1::Annotation annotation;
+    annotation.set_run(arguments.run);
+    for (const auto& [name, value] : parse_fields(arguments.words)) (*annotation.mutable_fields())[name] = value;
+    StoreSession(options).call(&Store::Annotate, annotation);
+}
+
+void reject(const Options& options, const Arguments& arguments) {
+    v1::Annotation annotation;
+    annotation.set_run(arguments.run);
+    for (const std::int64_t point : arguments.points) {
+        if (arguments.remove) {
+            annotation.add_restore(point);
+        } else {
+            (*annotation.mutable_reject())[point] = arguments.text;
+        }
     }
     StoreSession(options).call(&Store::Annotate, annotation);
 }
@@ -221,14 +269,20 @@ void delete_runs(const Options& options, const Arguments& arguments) {
 void add_store_commands(const Command& root, Options& options) {
     const auto given = std::make_shared<Arguments>();
     const auto with = [&](auto action) { return [&options, given, action] { action(options, *given); }; };
-    root.add("runs", "List and search the runs")
-        .optional("text", given->text, "In the name, a tag or a note")
-        .optional("--tag", given->tag, "Only those with this tag")
-        .optional("--status", given->status, "Only those with this status")
-        .optional("--newest", given->newest, "Only this many")
+    const auto searching = [&](const Command& command) {
+        return command.optional("--name", given->name, "Only runs whose name fits this pattern, such as 'raster*'")
+            .optional("--field", given->fields, "Only those with such a field, such as 'sample=W1?'")
+            .optional("--tag", given->tag, "Only those with this tag")
+            .optional("--status", given->status, "Only those with this status")
+            .optional("--since", given->since, "Only those submitted from this date or time on")
+            .optional("--until", given->until, "Only those submitted up to this date or time")
+            .optional("--newest", given->newest, "Only this many");
+    };
+    searching(root.add("runs", "List and search the runs"))
+        .optional("text", given->text, "In the name, a tag, a note or a field's value")
         .does(with(list_runs));
     root.add("show", "Show a run, or with --json its points").required("run", given->run, "The run").does(with(show));
-    root.add("report", "Write runs as one self-contained HTML file")
+    searching(root.add("report", "Write runs as one self-contained HTML file"))
         .optional("run", given->runs, "The runs (default: the newest)")
         .optional("--out", given->path,
                   "The file (default: report-RUN.html in the data folder, or here if that is read-only)")
@@ -244,6 +298,16 @@ void add_store_commands(const Command& root, Options& options) {
         .required("tag", given->words, "The tags")
         .flag("--remove", given->remove, "Take them off")
         .does([&options, given] { annotate(options, *given, false); });
+    root.add("field", "Give a run fields of your own")
+        .required("run", given->run, "The run")
+        .required("field", given->words, "Such as sample=W12. With no value, the field is removed")
+        .does(with(set_fields));
+    root.add("reject", "Leave points out of plots, reports and fits. Their data is kept")
+        .required("run", given->run, "The run")
+        .required("point", given->points, "The points, from 0")
+        .optional("--reason", given->text, "Why")
+        .flag("--undo", given->remove, "Let them count again")
+        .does(with(reject));
     root.add("note", "Add a note to a run")
         .required("run", given->run, "The run")
         .required("text", given->words, "The note")

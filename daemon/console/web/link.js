@@ -69,11 +69,18 @@ async function proof(challenge) {
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
+/** A run's `fields` are the user's own text, whatever their names. */
+function withNumbers(message) {
+  for (const [key, value] of Object.entries(message)) {
+    if (typeof value === 'string' && numeric.has(key)) message[key] = Number(value);
+    else if (value && typeof value === 'object' && key !== 'fields') withNumbers(value);
+  }
+  return message;
+}
+
 function receive(buffer) {
   let end = new Uint8Array(buffer).indexOf(10) + 1;
-  const {id, replies, parts, failure} = JSON.parse(new TextDecoder().decode(buffer.slice(0, end)), (key, value) =>
-    typeof value === 'string' && numeric.has(key) ? Number(value) : value,
-  );
+  const {id, replies, parts, failure} = withNumbers(JSON.parse(new TextDecoder().decode(buffer.slice(0, end))));
   const {resolve, reject} = waiting.get(id);
   waiting.delete(id);
   held.shift()?.();

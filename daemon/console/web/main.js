@@ -17,7 +17,7 @@ const routes = [
   [/^#\/runs$/, runsPage],
   [/^#\/runs\/new$/, planPage],
   [/^#\/runs\/(\d+(?:,\d+)?)$/, (signal, runs) => runPage(signal, numbers(runs))],
-  [/^#\/runs\/(\d+(?:,\d+)?)\/report$/, (signal, runs) => reportPage(signal, numbers(runs))],
+  [/^#\/runs\/(\d+(?:,\d+)*)\/report$/, (signal, runs) => reportPage(signal, numbers(runs))],
   [/^#\/calibrations$/, calibrationsPage],
 ];
 const main = document.querySelector('main');

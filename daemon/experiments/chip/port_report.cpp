@@ -8,6 +8,7 @@
 
 #include "common/svg_plot.hpp"
 #include "daemon/experiments/classifier/class_report.hpp"
+#include "daemon/report/downloads.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -53,7 +54,7 @@ Html port_spectra(const RunData& data) {
                 plot.series.push_back({"twin", spectrum_of(*swept, *twin, chosen), Series::Marks::line, style, true});
             ++style;
         }
-        if (!plot.series.empty()) plots += Html::trusted(to_svg(plot));
+        if (!plot.series.empty()) plots += plot_figure(plot);
     }
     if (plots.empty()) return {};
     return tag("h3", "Spectra") + tag("div class=plots", plots) +

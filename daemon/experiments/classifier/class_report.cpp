@@ -7,6 +7,7 @@
 
 #include "common/proportion.hpp"
 #include "common/svg_plot.hpp"
+#include "daemon/report/downloads.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -142,7 +143,7 @@ Html margin_plot(const RunData& data, const Group& group) {
     add(labels != nullptr ? "right" : "capture", "", labels != nullptr ? std::optional(true) : std::nullopt, 0);
     if (labels != nullptr) add("wrong", "", false, 1);
     add("twin, all", "twin_", std::nullopt, 0);
-    return plot.series.empty() ? Html() : Html::trusted(to_svg(plot));
+    return plot.series.empty() ? Html() : plot_figure(plot);
 }
 
 Html energy_plot(const RunData& data, const Group& group, const std::vector<std::size_t>& rows, std::string title) {
@@ -155,7 +156,7 @@ Html energy_plot(const RunData& data, const Group& group, const std::vector<std:
         }
         if (!series.points.empty()) plot.series.push_back(std::move(series));
     }
-    return plot.series.empty() ? Html() : Html::trusted(to_svg(plot));
+    return plot.series.empty() ? Html() : plot_figure(plot);
 }
 
 Html energy_plots(const RunData& data, const Group& group) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/metrics.hpp"
+#include "daemon/experiments/imager/image_pair.hpp"
 #include "daemon/experiments/imager/imager.hpp"
 #include "daemon/report/gallery.hpp"
 #include "daemon/report/plots.hpp"
@@ -14,36 +14,6 @@ namespace {
 constexpr std::size_t most_rows = 40;
 constexpr std::size_t rows_shown = 3;
 constexpr float difference_range = 0.2F;
-
-/// One line of one point, with the capture in the twin's units.
-struct Pair {
-    Image object;
-    Image capture;
-    Image twin;
-    std::size_t row = 0;
-
-    float peak() const {
-        return twin.empty() ? 0 : std::max(std::ranges::max(capture.values()), std::ranges::max(twin.values()));
-    }
-};
-
-Pair pair_at(store::Reader& reader, const RunData& data, std::size_t row, const std::string& line) {
-    Pair pair{.row = row};
-    for (const auto& [name, image] : reader.images(data.run.id, data.points[row])) {
-        Image* target = name == "object"           ? &pair.object
-                        : name == "capture" + line ? &pair.capture
-                        : name == "twin" + line    ? &pair.twin
-                                                   : nullptr;
-        if (target != nullptr && !image.empty()) *target = shrunk(image, 112);
-    }
-    if (pair.object.empty() || pair.twin.empty() || pair.capture.shape() != pair.twin.shape()) return {};
-    // Scaled by the measured efficiency, so that a capture which is too dim looks too dim.
-    const double ratio = data.value("efficiency_capture" + line, row) / data.value("efficiency_twin" + line, row);
-    const double scale =
-        (std::isfinite(ratio) ? ratio : 1) * sum_of(pair.twin.values()) / sum_of(pair.capture.values());
-    for (float& value : pair.capture.values()) value *= static_cast<float>(scale);
-    return pair;
-}
 
 Html figures_of(const RunData& data, const Pair& pair, const std::string& line, float white) {
     if (pair.twin.empty()) return tag("span class=note", "No scores");

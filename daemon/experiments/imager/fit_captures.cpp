@@ -6,6 +6,7 @@
 
 #include "common/svg_plot.hpp"
 #include "daemon/experiments/imager/imager.hpp"
+#include "daemon/report/downloads.hpp"
 #include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::daemon::report {
@@ -38,7 +39,7 @@ Html planes_plots(const RunData& data, const Variable& given) {
             series.style = style++;
         }
         std::erase_if(plot->series, [](const Series& series) { return series.points.empty(); });
-        if (plot == &agreement || data.find("distance") != nullptr) plots += Html::trusted(to_svg(*plot));
+        if (plot == &agreement || data.find("distance") != nullptr) plots += plot_figure(*plot);
     }
     return tag("div class=plots", plots);
 }

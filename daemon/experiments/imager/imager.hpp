@@ -20,6 +20,8 @@ std::vector<std::string_view> directions_in(const RunData& data);
 void report_compared(const RunData& data, Findings& findings);
 /// Object, capture, twin and difference, with the two directions side by side.
 Html comparison_gallery(store::Reader& reader, const RunData& data);
+/// Each object at each wavelength, in the colour of its light.
+Html colour_grid(store::Reader& reader, const RunData& data);
 /// Of a run that fitted the twin: each capture's score and, in a focal stack, its distance.
 Html fitted_captures(const RunData& data);
 /// The fitted errors, what each costs and what is left over, from the newest record of a fit.

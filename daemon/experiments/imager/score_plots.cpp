@@ -4,6 +4,7 @@
 
 #include "common/svg_plot.hpp"
 #include "daemon/experiments/imager/imager.hpp"
+#include "daemon/report/downloads.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -49,12 +50,13 @@ Html curves(const RunData& data, Plot plot, const Score& of_capture, const char*
                           plot.x_names.empty() ? Series::Marks::line_and_points : Series::Marks::points,
                           direction == "backward" ? 1 : 0,
                           name == of_twin};
+            const double scale = of_capture.is_percentage ? 100 : 1;
             for (const auto& [x, values] : by_x)
-                series.points.push_back({x, values.mean() * (of_capture.is_percentage ? 100 : 1)});
+                series.points.push_back({x, values.mean() * scale, values.deviation() * scale});
             if (!by_x.empty()) plot.series.push_back(std::move(series));
         }
     }
-    return plot.series.empty() ? Html() : Html::trusted(to_svg(plot));
+    return plot.series.empty() ? Html() : plot_figure(plot);
 }
 
 template <class Abscissa>
@@ -116,8 +118,10 @@ Html score_curves(const RunData& data) {
         });
     }
     if (plots.empty()) return {};
-    return tag("div class=plots", plots) +
-           (sweeps > 1 ? tag("p class=note", "Each point is the mean over everything else that was swept.") : Html());
+    return tag("div class=plots", plots) + (sweeps > 1 ? tag("p class=note",
+                                                             "Each point is the mean over everything else that was "
+                                                             "swept, and its bar is their standard deviation.")
+                                                       : Html());
 }
 
 Html overhang_of(const RunData& data) {
@@ -176,7 +180,8 @@ void report_compared(const RunData& data, Findings& findings) {
     };
     findings.unscored = "are left out of the figures";
     if (scored_lines(data).empty() || data.find("sample", store::Role::about) != nullptr) return;
-    findings.body += overhang_of(data) + comparison_gallery(findings.reader, data) + score_curves(data);
+    findings.body += overhang_of(data) + comparison_gallery(findings.reader, data) +
+                     colour_grid(findings.reader, data) + score_curves(data);
     findings.summary_rows = score_rows(data);
     findings.summarize = summary_of;
 }

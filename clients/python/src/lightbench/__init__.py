@@ -17,7 +17,7 @@ from .errors import (
     TooLarge,
 )
 from .live import AdaptiveRun, LiveRun, Point
-from .run import Run, Store, open
+from .run import Run, RunList, Store, open
 from .serving import Frames
 from .source import RunInfo
 from .values import Quantity
@@ -44,6 +44,7 @@ __all__ = [
     "Quantity",
     "Run",
     "RunInfo",
+    "RunList",
     "Status",
     "StorageError",
     "Store",

@@ -8,7 +8,7 @@ import os
 import re
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -18,17 +18,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import upload, wire
-from .errors import BadInput, Busy, Cancelled, Denied, LinkLost, NotFound
+from .display import table
+from .errors import BadInput, Busy, Cancelled, Denied, LightbenchError, LinkLost, NotFound
 from .folder import Folder
+from .handles import DeviceHandle, ParameterHandle, parameter_table
 from .link import Link, client_name
 from .live import AdaptiveRun, LiveRun
-from .overwrite import read_input
+from .overwrite import read_input, write_result
 from .remote import Remote, record_of
+from .run import Run, Searchable
 from .serving import Function, Serving
 from .session import Session, join_as_guest, last_stop, put_out_light_left_in, start_daemon, turn_to_start
 from .source import RunInfo, Source
 from .upload import Document
-from .values import Quantity, Value, quantity_of, spelt_out, to_message, to_settings
+from .values import Quantity, Value, as_fields, quantity_of, spelt_out, to_message, to_settings
 from .wire import Message, PathLike, absolute
 
 if TYPE_CHECKING:
@@ -90,8 +93,11 @@ class Forecast:
     pace: str
 
 
-class Bench:
-    """Made by `connect`. Light that it turns on goes off when it is closed, or within 5 s of the script's death."""
+class Bench(Searchable):
+    """Made by `connect`. Light that it turns on goes off when it is closed, or within 5 s of the script's death.
+
+    Its devices and selectors are attributes too, as in `bench.polarizer.angle.set("15 deg")`.
+    """
 
     def __init__(self, link: Link, source: Source, session: Session) -> None:
         self._link = link
@@ -101,6 +107,7 @@ class Bench:
         self._stop_serving = weakref.finalize(self, self._serving.close)
         self._close = weakref.finalize(self, session.close)
         self._submitted: list[int] = []
+        self._adaptive: list[int] = []
 
     def close(self) -> None:
         """Runs go on and can still be read, unless `connect` started the daemon."""
@@ -117,6 +124,53 @@ class Bench:
                 self._live(LiveRun, number, in_charge=True)._interrupt()
         finally:
             self.close()
+
+    def __getitem__(self, name: str) -> Any:
+        """A device or a parameter, also one whose name could not be an attribute."""
+        if name in self.parameters:
+            return ParameterHandle(name, self)
+        if name in self._kinds:
+            return DeviceHandle(name, self)
+        raise NotFound(f"the bench has no device or parameter '{name}'. It has {', '.join(self._names())}.")
+
+    # Type checkers should go on finding a misspelt method.
+    if not TYPE_CHECKING:
+        __iter__ = None
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or hasattr(Bench, name) or name not in self._names():
+                raise AttributeError(f"the bench has no method, device or selector '{name}'", name=name, obj=self)
+            return self[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and name in self._names():
+            raise AttributeError(f"assigning sets nothing on the bench. Call {name}.set(value), or bench.set().")
+        super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._names()]
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return [*self._kinds, *self.parameters]
+
+    def _repr_html_(self) -> str:
+        status = self.status()
+        facts = {
+            "Light": status.alarm or ("may be on" if status.light_may_be_on else "off"),
+            "Controlled by": status.controller,
+            "Run": status.run,
+            "Queue": ", ".join(map(str, status.queue)),
+        }
+        title = (status.bench_path or "No bench") + " (virtual)" * status.is_virtual
+        page = table(title, [], [row for row in facts.items() if row[1]])
+        if not status.bench_path:
+            return page
+        devices = [
+            (each.name, each.driver, each.model, each.serial, "yes" if each.connected else "no")
+            for each in self.devices.values()
+        ]
+        page += table("", ["Device", "Driver", "Model", "Serial", "Connected"], devices)
+        return page + parameter_table("", list(self.parameters.values()))
 
     def status(self) -> Status:
         return record_of(Status, self._link.call("Bench.Status", timeout=10))
@@ -140,13 +194,20 @@ class Bench:
     def set(self, values: Mapping[str, Value], /) -> dict[str, Any]: ...
 
     def set(self, what: str | Mapping[str, Value], value: "Value | None" = None, /) -> Any:
-        """Sets a parameter, or several together. Returns what is read back once the instruments have got there."""
-        if isinstance(what, str):
-            if value is None:
-                raise BadInput(f"{what} is given no value.")
-            return self.set({what: value})[what]
-        reply = self._command("Bench.Set", values=to_settings(what).values)
-        return {name: self._value(name, found) for name, found in reply.values.items()}
+        """Sets a parameter, or several together. Returns what is read back once the instruments have got there.
+
+        During an adaptive run of this connection, it is that run's `set`.
+        """
+
+        def send(settings: Message) -> Message:
+            try:
+                return self._command("Bench.Set", values=settings.values)
+            except Busy:
+                if (run := self.status().run) not in self._adaptive:
+                    raise
+            return self._link.call("Runs.Adjust", run=run, settings=settings)
+
+        return self._set_through(send, what, value)
 
     def home(self, *names: str, force: bool = False) -> None:
         """Devices or axes; with none, every axis that is not yet homed."""
@@ -200,18 +261,18 @@ class Bench:
         plan = self._serving.named_in(plan)
         return record_of(Forecast, upload.send(plan, lambda source: self._link.call("Runs.Check", **source)))
 
-    def submit(self, plan: Document) -> LiveRun:
-        """Queues a plan, and returns at once."""
-        return self._start(LiveRun, "Runs.Submit", plan)
+    def submit(self, plan: Document, *, fields: Mapping[str, object] | None = None) -> LiveRun:
+        """Queues a plan, and returns at once. `fields`, such as the sample, are added to the plan's own."""
+        return self._start(LiveRun, "Runs.Submit", plan, fields)
 
-    def run(self, plan: Document, *, progress: bool = True) -> LiveRun:
+    def run(self, plan: Document, *, progress: bool = True, fields: Mapping[str, object] | None = None) -> LiveRun:
         """Runs a plan, from a file or a dict, and waits. Ctrl-C pauses it with the light off."""
-        return self.submit(plan).wait(progress=progress)
+        return self.submit(plan, fields=fields).wait(progress=progress)
 
-    def adaptive(self, plan: Document) -> AdaptiveRun:
+    def adaptive(self, plan: Document, *, fields: Mapping[str, object] | None = None) -> AdaptiveRun:
         """Opens a run from a plan with no sweep. Use it in a `with` block."""
         self._session.keep_lease()
-        return self._start(AdaptiveRun, "Runs.Open", plan)
+        return self._start(AdaptiveRun, "Runs.Open", plan, fields)
 
     def calibrate(self, name: str = "all", wavelengths: Iterable[Value] = (), *, progress: bool = True) -> None:
         """Runs one procedure, or whatever is missing or stale."""
@@ -219,8 +280,12 @@ class Bench:
         if number:
             self._live(LiveRun, number, in_charge=True).wait(progress=progress)
 
-    def runs(self) -> list[RunInfo]:
-        return self._source.runs()
+    def report(self, runs: Iterable[int | Run | RunInfo], path: PathLike) -> None:
+        """Writes one self-contained HTML page, which also overlays the results that the runs share."""
+        numbers = [run.number if isinstance(run, Run) else run.run if isinstance(run, RunInfo) else run for run in runs]
+        page = b"".join(each.data for each in self._link.stream("Store.Report", runs=numbers))
+        sources = [name for info in map(self._source.info, numbers) for name in (info.plan_path, info.bench_path)]
+        write_result(absolute(path), page, map(Path, [*sources, self.status().bench_path]))
 
     def attach(self, run: int) -> Any:
         """Any run of the store, as a LiveRun or an AdaptiveRun. Ctrl-C leaves it alone until you `resume` it."""
@@ -283,7 +348,25 @@ class Bench:
         return self._computed("Exchange.Import", path=str(absolute(path)), name=name)
 
     def _live(self, kind: type[R], number: int, in_charge: bool) -> R:
+        if kind is AdaptiveRun:
+            self._adaptive.append(number)
         return kind(self._link, self._source, number, in_charge, self)
+
+    def _names(self) -> list[str]:
+        """Of the devices and selectors. There are none where the daemon has no bench, or has gone."""
+        try:
+            return [*self._kinds, *(name for name in self.parameters if "." not in name)]
+        except LightbenchError:
+            return []
+
+    def _set_through(
+        self, send: Callable[[Message], Message], what: str | Mapping[str, Value], value: "Value | None"
+    ) -> Any:
+        if isinstance(what, str):
+            if value is None:
+                raise BadInput(f"{what} is given no value.")
+            return self._set_through(send, {what: value}, None)[what]
+        return {name: self._value(name, found) for name, found in send(to_settings(what)).values.items()}
 
     def _computed(self, method: str, /, **fields: Any) -> LiveRun:
         *_, last = self._link.stream(method, **fields)
@@ -293,8 +376,9 @@ class Bench:
         self._session.keep_lease()
         return self._link.call(method, **fields)
 
-    def _start(self, kind: type[R], method: str, plan: Document) -> R:
-        reply = upload.send(self._serving.named_in(plan), lambda source: self._link.call(method, **source))
+    def _start(self, kind: type[R], method: str, plan: Document, fields: Mapping[str, object] | None) -> R:
+        call = functools.partial(self._link.call, method, fields=as_fields(fields))
+        reply = upload.send(self._serving.named_in(plan), lambda source: call(**source))
         run = self._live(kind, reply.run, in_charge=True)
         self._submitted.append(run.number)
         for warning in reply.forecast.warnings:

@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from xarray.core import indexing
 
+from .images import image_variables
 from .source import Axis, Camera, Column, RunInfo, Source
 
 #: What the daemon keeps for itself.
@@ -166,15 +167,24 @@ def _points_of(column: Column, cells: NDArray[Any], ends: dict[str, xr.Variable]
     return next((last for last in ends.values() if _holds_all(last, ~np.isnan(cells))), None)
 
 
+def _name_references(coordinates: dict[str, xr.Variable]) -> None:
+    """With the device out there is no direction. Saying so lets each direction select one step of its sweep entry."""
+    device, direction = coordinates.get("device"), coordinates.get("direction")
+    if device is None or direction is None or device.dims != direction.dims:
+        return
+    if len(set(direction.values)) < direction.size:
+        coordinates["direction"] = direction.copy(data=np.where(device.values == "out", "reference", direction.values))
+
+
 def _attributes(info: RunInfo) -> dict[str, Any]:
     """In types that netCDF can hold."""
     facts = {name: value for name, value in vars(info).items() if value not in ("", [], {})}
-    for name in facts.keys() & {"tags", "bench"}:
+    for name in facts.keys() & {"tags", "bench", "fields"}:
         facts[name] = json.dumps(facts[name], ensure_ascii=False, sort_keys=True)
     return {**facts, "is_virtual": int(info.is_virtual)}
 
 
-def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.Dataset:
+def to_dataset(source: Source, run: int, every_point: bool, frames: bool, sensor_images: bool = False) -> xr.Dataset:
     info = source.info(run)
     layout = source.layout(run)
     axes = [] if every_point or info.points == 0 else layout.axes
@@ -184,6 +194,10 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     cells = dict(zip(wanted, source.read(run, wanted, info.points), strict=True))
     about = {column.name: cells[column] for column in stored if column.role == "about"}
     points = np.arange(info.points) if every_point else _ordinary_points(info, axes, about.get("kind"))
+    rejected = [point for point in layout.rejected if point < info.points]
+    if rejected and every_point:
+        stored.append(Column("rejected", "about", ""))
+        cells[stored[-1]] = np.array([layout.rejected.get(point, "") for point in range(info.points)], object)
 
     coordinates: dict[str, xr.Variable] = {}
     grid = _grid(axes, points, about["step"]) if axes and len(points) else None
@@ -196,8 +210,12 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
             samples = points.max(axis=tuple(other for other in range(len(axes)) if other != position))
             for column in (asked[name] for name in axis.names if name in asked):
                 coordinates[column.name] = _variable(dimensions[-1:], column, cells[column][samples])
+        _name_references(coordinates)
+        # After the coordinates are known, so that a rejected point leaves a gap in its place.
+        points = np.where(np.isin(points, rejected), -1, points)
     else:
         dimensions = ["point"]
+        points = points if every_point else points[~np.isin(points, rejected)]
         for column in asked.values():
             variable = _variable(dimensions, column, cells[column][points])
             if every_point:
@@ -207,7 +225,7 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
     coordinates["point"] = xr.Variable(dimensions, points)
 
     variables: dict[str, xr.Variable] = {}
-    ends = {} if grid is None else _ends_of_passes(cells, coordinates["point"])
+    ends = {} if grid is None else _ends_of_passes(cells, xr.Variable(dimensions, grid))
     for column in stored:
         if column[:2] == ("step", "about") and not every_point:
             continue
@@ -236,4 +254,10 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool) -> xr.
             facts["units"] = camera.float_unit
         lazy = indexing.LazilyIndexedArray(_Frames(source, run, camera, points))
         variables[camera.name] = xr.Variable(dimensions + own, lazy, facts)
-    return xr.Dataset(variables, coordinates, _attributes(info))
+    for on_sensor in [False] * frames + [True] * sensor_images:
+        variables |= image_variables(source, run, layout, coordinates["point"], on_sensor)
+    data = xr.Dataset(variables, coordinates, _attributes(info))
+    # Any parameter of a sweep's entry can then select along it, and not only the first.
+    for name in (name for axis in axes for name in axis.names[1:] if grid is not None and name in coordinates):
+        data = data if name in data.xindexes else data.set_xindex(name)
+    return data

@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 
 from . import checksums
 from .errors import BadInput, NotFound, StorageError
-from .source import ArrayAxis, Axis, Camera, Column, Layout, RunInfo
+from .search import Search
+from .session import sensor_images
+from .source import ArrayAxis, Axis, Camera, Column, Images, Layout, RunInfo
 
 _NEWEST_FORMAT = 3
 #: SQLite takes paths of 512 bytes, and needs 8 of them for the name of its journal.
@@ -30,6 +32,8 @@ _COVERED = {
     "columns": "run, page, slot, name, role, unit",
     "cameras": 'run, camera, rows, columns, mosaic, bits, pitch, top, "left"',
     "frames": "run, point, camera, position, exposure",
+    "images": "run, point, name, rows, columns, data",
+    "events": "time, run, actor, action, detail",
 }
 #: What format 3 added to those.
 _ADDED = {"columns": ["derived", "axis", "axis_unit", "axis_values"], "cameras": ["float_unit"]}
@@ -108,6 +112,24 @@ def _require_sound(database: sqlite3.Connection, run: int, *tables: str, conditi
         query = f"SELECT {_row_checksum(database)}, {covered} FROM {table} WHERE run = ? AND {condition}"
         if any(stored not in (None, checksums.of_row(values)) for stored, *values in database.execute(query, [run])):
             raise _damaged(f"run {run}", f"a row of the table '{table}' does not match its checksum")
+
+
+def _events(database: sqlite3.Connection, run: int, *actions: str) -> list[tuple[str, str]]:
+    """The action and the detail of each, oldest first."""
+    condition = f"action IN ({', '.join(map(repr, actions))})"
+    _require_sound(database, run, "events", condition=condition)
+    query = f"SELECT action, detail FROM events WHERE run = ? AND {condition} ORDER BY event"
+    return [(action, _printable(detail)) for action, detail in database.execute(query, [run])]
+
+
+def _fields(database: sqlite3.Connection, run: int) -> dict[str, str]:
+    latest = dict(detail.split("=", 1) for _, detail in _events(database, run, "field"))
+    return {name: value for name, value in sorted(latest.items()) if value}
+
+
+def _rejected(database: sqlite3.Connection, run: int) -> dict[int, str]:
+    parts = (detail.partition(": ") for _, detail in _events(database, run, "reject", "restore"))
+    return {point: reason for point, reason in {int(point): reason for point, _, reason in parts}.items() if reason}
 
 
 def _columns(database: sqlite3.Connection, run: int) -> list[Column]:
@@ -202,7 +224,7 @@ class Folder:
 
     def _info(self, database: sqlite3.Connection, run: int) -> RunInfo:
         derived = {"is_virtual": "virtual", "tags": "(SELECT json_group_array(tag) FROM tags WHERE run = r.run)"}
-        names = [field.name for field in dataclasses.fields(RunInfo)]
+        names = [field.name for field in dataclasses.fields(RunInfo) if field.name != "fields"]
         terms = ", ".join(f"coalesce({derived.get(name, name)}, 0)" for name in names)
         row = database.execute(f"SELECT {terms} FROM run_records r WHERE run = ?", [run]).fetchone()
         if row is None:
@@ -210,12 +232,17 @@ class Folder:
         _require_sound(database, run, "run_records")
         record = dict(zip(names, map(_printable, row), strict=True))
         record.update({name: json.loads(record[name]) for name in ("tags", "bench")})
-        return RunInfo(**{**record, "is_virtual": bool(record["is_virtual"])})
+        return RunInfo(**{**record, "is_virtual": bool(record["is_virtual"]), "fields": _fields(database, run)})
 
-    def runs(self) -> list[RunInfo]:
+    def runs(self, search: Search) -> list[RunInfo]:
+        def matches(info: RunInfo) -> bool:
+            notes = [note for _, note in _events(database, info.run, "note")] if search.text else []
+            return search.matches(info.name, info.status, info.submitted, info.tags, info.fields, notes)
+
         with self._database() as database:
-            numbers = database.execute("SELECT run FROM run_records ORDER BY run").fetchall()
-            return [self._info(database, run) for (run,) in numbers]
+            numbers = database.execute("SELECT run FROM run_records ORDER BY run DESC").fetchall()
+            found = filter(matches, (self._info(database, run) for (run,) in numbers))
+            return list(itertools.islice(found, search.newest if search.newest > 0 else None))[::-1]
 
     def info(self, run: int) -> RunInfo:
         with self._database() as database:
@@ -226,12 +253,16 @@ class Folder:
             cameras = f"""SELECT camera, rows, columns, mosaic, bits, pitch, (SELECT max(n) FROM (
                 SELECT count(*) n FROM frames WHERE run = ?1 AND camera = c.camera GROUP BY point))
                 {_added(database, "cameras")} FROM cameras c WHERE run = ?1 AND frames > 0 ORDER BY camera"""
+            images = """SELECT name, rows, columns FROM images
+                WHERE rowid IN (SELECT min(rowid) FROM images WHERE run = ? GROUP BY name) ORDER BY rowid"""
             _require_sound(database, run, "run_records", "cameras")
             (axes,) = database.execute("SELECT axes FROM run_records WHERE run = ?", [run]).fetchone()
             return Layout(
                 [Axis(**axis) for axis in json.loads(axes)],
                 _columns(database, run),
                 [Camera(*row) for row in database.execute(cameras, [run])],
+                [(name, (rows, columns)) for name, rows, columns in database.execute(images, [run])],
+                _rejected(database, run),
             )
 
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
@@ -285,3 +316,17 @@ class Folder:
         pixels = np.empty((camera.rows, camera.columns), camera.dtype)
         blosc.decompress(chunk, pixels)
         return pixels
+
+    def images(self, run: int, points: Sequence[int], on_sensor: bool) -> list[Images]:
+        if on_sensor:
+            return sensor_images(self.path, run, points)
+
+        def images_of(point: int) -> Images:
+            _require_sound(database, run, "images", condition=f"point = {point:d}")
+            rows = database.execute(
+                "SELECT name, data, rows, columns FROM images WHERE run = ? AND point = ?", [run, point]
+            )
+            return {name: np.frombuffer(data, "<f4").reshape(shape) for name, data, *shape in rows}
+
+        with self._database() as database:
+            return list(map(images_of, points))

@@ -8,15 +8,15 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeAlias
 
+from .display import table, text_of
 from .errors import CalibrationError, Cancelled, Denied, LightbenchError, error_for
 from .keyboard import discard_pending_input
 from .link import Link
-from .overwrite import write_result
 from .remote import Remote, cells_of, column_of
 from .run import Run
 from .session import export_as_this_user
 from .source import Source
-from .values import Value, quantity_of, to_settings
+from .values import Value, as_fields, quantity_of, to_settings
 from .wire import Message, PathLike, absolute
 
 #: Is shown a step that a person must take, and returns whether that is done.
@@ -52,6 +52,18 @@ class Point(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"<Point {self.number}: {', '.join(f'{name}={value}' for name, value in self.items())}>"
+
+    def _repr_html_(self) -> str:
+        rows = [(name, text_of(name, *result)) for name, result in self._results.items()]
+        title = f"Point {self.number}" + f" ({self.kind})" * (self.kind != "measure")
+        return table(title, [], rows + [("fault", self.fault)] * bool(self.fault))
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+
+def _number_of(point: Point | int) -> int:
+    return point.number if isinstance(point, Point) else point
 
 
 def _points_in(message: Message, link: Link, run: int) -> Iterator[Point]:
@@ -135,26 +147,50 @@ class LiveRun(Run):
         """Tells the run that the operator has done what it asked."""
         self._link.call("Runs.Confirm", run=self.number)
 
-    def annotate(self, note: str = "", tags: Iterable[str] = ()) -> None:
-        self._link.call(
-            "Store.Annotate", run=self.number, note=note, add_tags=[tags] if isinstance(tags, str) else tags
-        )
+    def annotate(self, note: str = "", tags: Iterable[str] = (), fields: Mapping[str, object] | None = None) -> None:
+        """A field whose value is None is removed."""
+        tags = [tags] if isinstance(tags, str) else tags
+        self._link.call("Store.Annotate", run=self.number, note=note, add_tags=tags, fields=as_fields(fields))
+
+    def reject(self, point: Point | int, reason: str = "") -> None:
+        """Leaves a point out of plots, reports, `to_xarray` and `fit`. Its data is kept."""
+        self._link.call("Store.Annotate", run=self.number, reject={_number_of(point): reason})
+
+    def restore(self, point: Point | int) -> None:
+        """Undoes `reject`."""
+        self._link.call("Store.Annotate", run=self.number, restore=[_number_of(point)])
+
+    def plot(self, name: str | None = None, *, live: bool = False, **options: Any) -> Any:
+        """With `live`, the plot grows until the run ends, and the call is otherwise like `wait`."""
+        if not live:
+            return super().plot(name, **options)
+        from .growing import GrowingPlot
+
+        growing = GrowingPlot(lambda figure: self._plot(name, figure, options))
+        with self._pausing_on_interrupt():
+            for update in self._watch(_ask_operator, None, without_points=True):
+                if update.run.points:
+                    growing.update()
+        return growing.finish()
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""
-        page = b"".join(each.data for each in self._link.stream("Store.Report", runs=[self.number]))
-        info = self.info
-        sources = (info.plan_path, info.bench_path, self._link.call("Bench.Status").bench_path)
-        write_result(absolute(path), page, map(Path, sources))
+        self._bench.report([self.number], path)
 
-    def export(self, path: PathLike, format: str = "") -> None:
+    def export(self, path: PathLike, format: str = "", *, sensor_images: bool = False) -> None:
         """As `lightbench export`, on the daemon's own machine."""
         try:
-            self._link.call("Exchange.Export", run=self.number, destination=str(absolute(path)), format=format)
+            self._link.call(
+                "Exchange.Export",
+                run=self.number,
+                destination=str(absolute(path)),
+                format=format,
+                sensor_images=sensor_images,
+            )
         except Denied:
             if not isinstance(self._link.target, Path):
                 raise
-            export_as_this_user(self._link.target, self.number, absolute(path), format)
+            export_as_this_user(self._link.target, self.number, absolute(path), format, sensor_images)
 
     def _watch(self, operator: Operator, timeout: float | None, **request: Any) -> Iterator[Message]:
         for update in self._link.stream("Runs.Watch", timeout, run=self.number, **request):
@@ -218,6 +254,15 @@ class AdaptiveRun(LiveRun):
             taken = (point for reply in replies for point in _points_in(reply, self._link, self.number))
             # Each step ends with the point that was asked for.
             return list({point._step: point for point in taken}.values())
+
+    def set(self, what: str | Mapping[str, Value], value: "Value | None" = None, /) -> Any:
+        """As `Bench.set`. The bench is put as a point would have it, light included, and no point is taken."""
+
+        def adjust(settings: Message) -> Message:
+            with self._pausing_on_interrupt():
+                return self._link.call("Runs.Adjust", run=self.number, settings=settings)
+
+        return self._bench._set_through(adjust, what, value)
 
     def finish(self) -> None:
         self._require_completed(self._link.call("Runs.Finish", run=self.number))

@@ -1,6 +1,7 @@
 """Reads runs through a daemon."""
 
 import dataclasses
+import itertools
 import types
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .link import Link
-from .source import ArrayAxis, Axis, Camera, Column, Layout, RunInfo
+from .search import Search
+from .source import ArrayAxis, Axis, Camera, Column, Images, Layout, RunInfo
 from .wire import Message, from_chunks
 
 T = TypeVar("T")
@@ -50,8 +52,8 @@ class Remote:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def runs(self) -> list[RunInfo]:
-        return [record_of(RunInfo, run) for run in self._link.stream("Store.ListRuns")]
+    def runs(self, search: Search) -> list[RunInfo]:
+        return [record_of(RunInfo, run) for run in self._link.stream("Store.ListRuns", **vars(search))]
 
     def info(self, run: int) -> RunInfo:
         return record_of(RunInfo, self._link.call("Store.GetRun", run=run))
@@ -62,6 +64,8 @@ class Remote:
             [Axis(list(axis.names), axis.size) for axis in layout.axes],
             list(map(column_of, layout.columns)),
             list(map(_camera_of, layout.cameras)),
+            [(image.name, (image.rows, image.columns)) for image in layout.images],
+            dict(layout.rejected),
         )
 
     def read(self, run: int, columns: Sequence[Column], end: int) -> list[NDArray[Any]]:
@@ -86,3 +90,11 @@ class Remote:
             self._link.stream("Store.ReadFrame", run=run, point=point, camera=camera.name, index=index)
         )
         return pixels
+
+    def images(self, run: int, points: Sequence[int], on_sensor: bool) -> list[Images]:
+        def images_of(point: int) -> Images:
+            pieces = self._link.stream("Exchange.ReadImages", run=run, point=point, at_sensor_resolution=on_sensor)
+            named = itertools.groupby(pieces, lambda piece: piece.name)
+            return {name: next(from_chunks(piece.chunk for piece in own)) for name, own in named}
+
+        return list(map(images_of, points))

@@ -1,15 +1,20 @@
 """What lasts as long as a connection: its lease, and any daemon that it started."""
 
 import contextlib
+import io
 import os
 import shutil
 import subprocess
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from .errors import BadInput, InstrumentError, LightbenchError, LinkLost, NotFound, StorageError
 from .link import Link
+from .source import Images
 
 _RENEWAL_INTERVAL = 1.0
 
@@ -104,12 +109,29 @@ def last_stop(data: Path) -> int | None:
         return None
 
 
-def export_as_this_user(data: Path, run: int, destination: Path, format: str) -> None:
+def export_as_this_user(data: Path, run: int, destination: Path, format: str, sensor_images: bool) -> None:
     """For a daemon that is shared with a group, and so writes no file for its callers."""
-    job = ["--export", str(run), "--to", str(destination), "--format", format]
-    outcome = subprocess.run([program("lightbenchd"), "--data", data, *job], capture_output=True, errors="replace")
+    _run_job(
+        data, "--export", str(run), "--to", str(destination), "--format", format, *["--sensor-images"] * sensor_images
+    )
+
+
+def sensor_images(data: Path, run: int, points: Sequence[int]) -> list[Images]:
+    """They take the twin, which the daemon's program has. It only reads the folder."""
+    output = io.BytesIO(_run_job(data, "--print-sensor-images", str(run), given=" ".join(map(str, points))))
+    found: dict[int, Images] = {point: {} for point in points}
+    while heading := output.readline().decode():
+        *numbers, name = heading.rstrip("\n").split(" ", 3)
+        point, rows, columns = map(int, numbers)
+        found[point][name] = np.frombuffer(output.read(4 * rows * columns), np.float32).reshape(rows, columns)
+    return [found[point] for point in points]
+
+
+def _run_job(data: Path, *job: str, given: str = "") -> bytes:
+    outcome = subprocess.run([program("lightbenchd"), "--data", data, *job], input=given.encode(), capture_output=True)
     if outcome.returncode != 0:
-        raise StorageError(outcome.stderr.strip())
+        raise StorageError(outcome.stderr.decode(errors="replace").strip())
+    return outcome.stdout
 
 
 class Session:

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .search import Search
+
+#: A point's processed images, by name.
+Images: TypeAlias = dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class RunInfo:
     parent: int
     tags: list[str]
     bench: dict[str, str]
+    fields: dict[str, str]
 
 
 class ArrayAxis(NamedTuple):
@@ -75,10 +81,14 @@ class Layout(NamedTuple):
     axes: list[Axis]
     columns: list[Column]
     cameras: list[Camera]
+    #: The name and shape of each processed image that any point has.
+    images: list[tuple[str, tuple[int, int]]]
+    #: The reason, by point.
+    rejected: dict[int, str]
 
 
 class Source(Protocol):
-    def runs(self) -> list[RunInfo]: ...
+    def runs(self, search: Search) -> list[RunInfo]: ...
 
     def info(self, run: int) -> RunInfo: ...
 
@@ -97,3 +107,6 @@ class Source(Protocol):
         """A row for each point from `first` on. `cells` is what `read` gave for those."""
 
     def frame(self, run: int, point: int, camera: Camera, index: int) -> NDArray[Any]: ...
+
+    def images(self, run: int, points: Sequence[int], on_sensor: bool) -> list[Images]:
+        """On the object's grid, or computed at the sensor's resolution."""

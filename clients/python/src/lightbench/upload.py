@@ -10,7 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import yaml
 
-from .errors import BadInput, Denied, NotFound
+from .citing import cite_keys
+from .errors import BadInput, Denied, LightbenchError, NotFound
 from .link import FileWanted
 from .overwrite import read_input, values_in_yaml, with_whole_files
 from .values import spelt_out
@@ -81,6 +82,10 @@ def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
             return call({"path": path, "files": files})
         except FileWanted as failure:
             wanted = failure.path
+        except LightbenchError as error:
+            if isinstance(document, Mapping):
+                cite_keys(error, path, files[path])
+            raise
         while wanted not in named and unsearched:
             sent = unsearched.pop(0)
             named.update(os.path.join(os.path.dirname(sent), name) for name in _names_in(files[sent], sent == path))

@@ -100,6 +100,15 @@ def spelt_out(value: Any) -> Any:
     raise BadInput(f"{value!r} cannot be sent. Give text such as '5 um', or a pint quantity.")
 
 
+def as_fields(fields: Mapping[str, object] | None) -> dict[str, str]:
+    """A run's fields are text. A quantity keeps the unit that it was given in, and None is no value."""
+
+    def text(value: object) -> str:
+        return "" if value is None else f"{value:~}" if isinstance(value, pint.Quantity) else str(value)
+
+    return {name: text(value) for name, value in (fields or {}).items()}
+
+
 def to_message(value: Value) -> Message:
     if isinstance(value, bool | np.bool_):
         return v1.Value(text="on" if value else "off")

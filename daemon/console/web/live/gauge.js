@@ -97,7 +97,7 @@ export function gaugeCard(signal, sources) {
   return {
     card: h('section.card.gauge', h('div.heading', h('h2', chooser), reset, tone), h('div.readout', value, best), box),
     offer,
-    restart,
+    forgetHighest: () => (highest = -Infinity),
     chosen: () => chooser.value,
   };
 }

@@ -65,10 +65,10 @@ export function livePage(signal) {
   const view =
     camera &&
     cameraCards(signal, camera, cameraChooser(cameras, camera), (picture) => {
-      // Counts at another exposure cannot be compared.
+      // Counts at another exposure are no mark to beat. The trend stays, since an automatic one changes at every frame.
       const exposure = `${camera.name}.exposure`;
       if (automatic.get(exposure) !== picture.exposure && frameSources.some(({name}) => name === gauge.chosen()))
-        gauge.restart();
+        gauge.forgetHighest();
       automatic.set(exposure, picture.exposure);
       for (const {name} of frameSources) gauge.offer(name, picture[name]);
     });

@@ -12,7 +12,7 @@ const darkStyle = () => `<style>@media screen {
   small, th, .note, .facts { color: ${themed('dim')}; }
   h2, th, td, blockquote { border-color: ${themed('line')}; }
   .gallery img, .bar img { outline-color: ${themed('line')}; }
-  svg, .plot, .badge, .notice { filter: invert(.92) hue-rotate(180deg); }
+  svg:not(.grid > *), .plot, .badge, .notice { filter: invert(.92) hue-rotate(180deg); }
 }</style>`;
 
 export function reportPage(signal, runs) {
@@ -30,7 +30,7 @@ export function reportPage(signal, runs) {
       const isDark = document.documentElement.dataset.theme === 'dark';
       const frame = h('iframe', {
         title: 'The report',
-        sandbox: 'allow-same-origin',
+        sandbox: 'allow-same-origin allow-downloads',
         src: urlOf(isDark ? [...parts, darkStyle()] : parts),
       });
       frame.onload = () => frame.contentWindow.addEventListener('keydown', stopOnTwoEscapes);
@@ -39,6 +39,9 @@ export function reportPage(signal, runs) {
     },
     (error) => fill(body, h('p.problem', error.message)),
   );
-  const back = h('a', {href: `#/runs/${runs}`}, `← ${runs.length > 1 ? 'Runs' : 'Run'} ${runs.join(' and ')}`);
+  const back =
+    runs.length > 2
+      ? h('a', {href: '#/runs'}, '← Runs')
+      : h('a', {href: `#/runs/${runs}`}, `← ${runs.length > 1 ? 'Runs' : 'Run'} ${runs.join(' and ')}`);
   return h('div.page.report', h('div.crumbs', back, actions), body);
 }

@@ -81,8 +81,17 @@ function logCard(signal, run) {
     await refresh();
   });
   note.onkeydown = (event) => event.key !== 'Enter' || annotate();
+  const field = h('input', {placeholder: 'Set a field, as in sample=W12', 'aria-label': 'Field'});
+  const setField = command(async () => {
+    const [, name, value] = field.value.match(/^([^=]*)=(.*)$/) ?? [];
+    if (!name) throw new Error('Write a field as in sample=W12. With no value, it is removed.');
+    await call('Store/Annotate', {run, fields: {[name.trim()]: value}});
+    field.value = '';
+    await refresh();
+  });
+  field.onkeydown = (event) => event.key !== 'Enter' || setField();
   repeat(signal, 1500, refresh);
-  return h('section.card.log', h('div.heading', h('h2', 'Log')), note, events);
+  return h('section.card.log', h('div.heading', h('h2', 'Log')), note, field, events);
 }
 
 function planCard(run, plan, other) {

@@ -2,6 +2,7 @@
 import {empty, fill, h, table, tell, whenChanged, write} from '../dom.js';
 import {list, repeat} from '../link.js';
 import {pointsText, standing, statusSign, steering, tagsOf} from '../runs/parts.js';
+import {searchBox} from '../runs/search.js';
 import {bench} from '../status.js';
 import {duration, moment} from '../units.js';
 
@@ -58,13 +59,16 @@ function queueCard() {
 
 export function runsPage(signal) {
   const queue = queueCard();
-  const search = h('input', {type: 'search', placeholder: 'Search names, tags and notes', 'aria-label': 'Search'});
+  const search = searchBox();
   const compare = h('button', {disabled: true, title: 'Tick two runs'}, 'Compare two');
+  const report = h('button', {disabled: true, title: 'Tick the runs to overlay'}, 'Report');
   const past = h('section.card.past');
   const problem = h('p.problem', {hidden: true});
   const ticked = new Set();
   let newest = pageSize;
-  compare.onclick = () => (location.hash = `#/runs/${[...ticked].sort((a, b) => a - b)}`);
+  const address = () => `#/runs/${[...ticked].sort((a, b) => a - b)}`;
+  compare.onclick = () => (location.hash = address());
+  report.onclick = () => (location.hash = `${address()}/report`);
 
   const tick = ({run}) =>
     h(
@@ -77,6 +81,7 @@ export function runsPage(signal) {
           if (target.checked) ticked.add(run);
           else ticked.delete(run);
           compare.disabled = ticked.size !== 2;
+          report.disabled = ticked.size === 0;
         },
       }),
       h('span.number', run),
@@ -86,7 +91,7 @@ export function runsPage(signal) {
       return fill(
         past,
         searching
-          ? empty('No run matches', 'The search looks in names, tags and notes.')
+          ? empty('No run matches', 'The search looks in names, tags, notes and fields. * stands for any text.')
           : empty('No run has ended yet', bench.present ? 'Start one with “New run”, or from the command line.' : ''),
       );
     }
@@ -111,9 +116,8 @@ export function runsPage(signal) {
     signal,
     500,
     async () => {
-      const text = search.value.trim();
       const [found, ...open] = await Promise.all([
-        list('Store/ListRuns', {text, newest}),
+        list('Store/ListRuns', {...search.request(), newest}),
         ...['running', 'paused', 'queued'].map((status) => list('Store/ListRuns', {status})),
       ]);
       const isOpen = ({status}) => queueOrder.includes(status);
@@ -125,7 +129,7 @@ export function runsPage(signal) {
             .map((run) => [run.run, run]),
         ).values(),
       ]);
-      showPast(found.filter((run) => !isOpen(run)).reverse(), text !== '', found.length === newest);
+      showPast(found.filter((run) => !isOpen(run)).reverse(), search.isInUse(), found.length === newest);
     },
     (error) => tell(problem, error?.message),
   );
@@ -135,8 +139,8 @@ export function runsPage(signal) {
     h(
       'div.title',
       h('h1', 'Runs'),
-      search,
-      h('div.actions', compare, bench.present && h('a.button.primary', {href: '#/runs/new'}, 'New run')),
+      search.elements,
+      h('div.actions', compare, report, bench.present && h('a.button.primary', {href: '#/runs/new'}, 'New run')),
     ),
     problem,
     queue.card,

@@ -32,6 +32,9 @@ export const pointsText = ({points, planned_points: planned, status}) =>
 export const tagsOf = (run) => [
   run.is_virtual && h('span.tag.simulated', 'simulated'),
   run.tags.map((tag) => h('span.tag', tag)),
+  Object.entries(run.fields)
+    .sort()
+    .map(([name, value]) => h('span.tag', `${name}=${value}`)),
 ];
 
 /** The buttons that steer a run which stands at `word`. */

@@ -1,0 +1,125 @@
+#include "daemon/report/overlay.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "daemon/report/downloads.hpp"
+#include "daemon/report/plots.hpp"
+#include "daemon/store/columns.hpp"
+
+namespace lightbench::daemon::report {
+namespace {
+
+constexpr std::size_t most_figures = 12;
+constexpr std::size_t most_results_a_run = 100;
+/// A run with more values of its next sweep has one curve, of their mean.
+constexpr std::size_t most_branches = 3;
+constexpr std::size_t most_points_a_curve = 400;
+
+/// An experiment's chief scores come first, then what else was computed, and then the readings.
+int rank_of(const store::Column& column) {
+    const std::string stem = column.name.substr(0, column.name.find('@'));
+    if (stem == "pcc_capture_object" || stem == "pcc_capture_twin" || stem == "efficiency_capture") return 0;
+    return column.derived ? 1 : 2;
+}
+
+}  // namespace
+
+void Overlay::add(const RunData& data) {
+    if (data.run.kind == "calibration" || data.run.kind == "fit" || runs_.contains(data.run.id)) return;
+    runs_[data.run.id] = {data.run.name, data.fields};
+    for (std::size_t results = 0; const Variable& variable : data.variables) {
+        const bool is_result = variable.column.role == store::Role::result && !variable.is_text() &&
+                               data.find(variable.column.name, store::Role::asked) == nullptr;
+        if (is_result && statistics_of(variable.values).count > 0 && ++results <= most_results_a_run)
+            add(data, variable);
+    }
+}
+
+void Overlay::add(const RunData& data, const Variable& result) {
+    auto swept = data.swept_for(result.column, statistics_of(result.values).count);
+    // A script's points lie on no grid, but one that varies a single parameter has traced a curve.
+    if (data.run.axes.empty() && data.swept.size() == 1) swept = data.swept;
+    const bool is_one_value = statistics_of(result.values).count == 1;
+    const Variable across = !swept.empty() ? *swept.back()
+                            : is_one_value
+                                ? Variable{{"Run"}, std::vector(data.points.size(), 0.0), {std::to_string(data.run.id)}}
+                                : data.point_numbers();
+    auto figure = std::ranges::find_if(figures_, [&](const Figure& each) {
+        return each.result.name == result.column.name && each.result.dimension == result.column.dimension &&
+               each.across.column.name == across.column.name && each.across.is_text() == across.is_text() &&
+               each.across.column.dimension == across.column.dimension;
+    });
+    if (figure == figures_.end()) figure = figures_.insert(figure, {result.column, {across.column}});
+
+    const Variable* by = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
+    if (by != nullptr && count_levels(*by) > most_branches) by = nullptr;
+    for (auto& [level, points] : mean_curves(result, across, by)) {
+        Curve curve{data.run.id, by != nullptr ? by->text(level) : ""};
+        for (const std::size_t index : spread(points.size(), most_points_a_curve)) {
+            Series::Point& point = curve.points.emplace_back(points[index]);
+            if (!across.is_text()) continue;
+            std::vector<std::string>& labels = figure->across.labels;
+            auto place = std::ranges::find(labels, across.text(point.x));
+            if (place == labels.end()) place = labels.insert(place, across.text(point.x));
+            point.x = static_cast<double>(place - labels.begin());
+        }
+        figure->curves.push_back(std::move(curve));
+    }
+}
+
+std::string Overlay::label_of(store::RunId run) const {
+    const auto& [name, fields] = runs_.at(run);
+    std::vector<std::string> differing;
+    for (const auto& [field, value] : fields) {
+        const bool is_shared = std::ranges::all_of(runs_, [&](const auto& other) {
+            return other.second.second.contains(field) && other.second.second.at(field) == value;
+        });
+        if (!is_shared) differing.push_back(value);
+    }
+    return fmt::format("{}: {}", run, differing.empty() ? name : fmt::to_string(fmt::join(differing, ", ")));
+}
+
+Html Overlay::plot_of(const Figure& figure) const {
+    Variable across = figure.across;
+    Variable up{figure.result};
+    for (const Curve& curve : figure.curves) {
+        for (const Series::Point& point : curve.points) {
+            across.values.push_back(point.x);
+            up.values.push_back(point.y);
+        }
+    }
+    const DisplayUnit x_unit(across);
+    const DisplayUnit y_unit(up);
+    Plot plot{figure.result.name, x_unit.label, y_unit.label, {}, {}, across.labels};
+    for (const Curve& curve : figure.curves) {
+        plot.series.push_back({label_of(curve.run) + (curve.branch.empty() ? "" : ", " + curve.branch),
+                               in_units(curve.points, x_unit, y_unit),
+                               across.is_text() ? Series::Marks::points : Series::Marks::line_and_points});
+    }
+    return plot_figure(plot);
+}
+
+Html Overlay::section() const {
+    std::vector<const Figure*> shared;
+    for (const Figure& figure : figures_) {
+        if (!figure.curves.empty() && figure.curves.front().run != figure.curves.back().run) shared.push_back(&figure);
+    }
+    if (shared.empty()) return {};
+    std::ranges::stable_sort(shared, {}, [](const Figure* figure) { return rank_of(figure->result); });
+    Html plots;
+    for (const Figure* figure : std::span(shared).first(std::min(shared.size(), most_figures)))
+        plots += plot_of(*figure);
+    std::string note =
+        "Each curve is named by its run's number, and by the fields in which the runs differ. "
+        "Where points share a place, it shows their mean and standard deviation.";
+    if (shared.size() > most_figures)
+        note += fmt::format(" {} more results are not plotted.", shared.size() - most_figures);
+    return tag("section",
+               tag("h2 id=overlay", "The runs together") + tag("div class=plots", plots) + tag("p class=note", note));
+}
+
+}  // namespace lightbench::daemon::report
