@@ -19,14 +19,25 @@ Html settings_of(const RunData& data, std::size_t row, std::string_view except) 
     return text;
 }
 
-Html figure(const Image& image, float low, float high, Palette palette, const std::string& what, const Html& caption) {
-    return tag("figure", picture(picture_url(image, low, high, palette), what) + tag("figcaption", caption));
+std::string heading_of(const RunData& data, std::size_t row, std::string_view except) {
+    std::string text = fmt::format("Point {}", data.points[row]);
+    for (const Variable* swept : data.swept) {
+        if (swept->column.name != except) text += ", " + swept->column.name + " " + swept->text(swept->values[row]);
+    }
+    return text;
+}
+
+std::string figure_title(const RunData& data, std::string_view what) {
+    return fmt::format("Run {}{}{}{}", data.run.id, what.empty() ? "" : ", ", what,
+                       data.run.is_virtual ? " (simulated)" : "");
 }
 
 Html frame_gallery(store::Reader& reader, const RunData& data) {
     constexpr std::size_t most_frames = 6;
     Html figures;
+    std::vector<TileRow> sheet;
     for (const store::CameraEntry& camera : reader.cameras(data.run.id)) {
+        sheet.push_back({camera.name});
         for (const std::size_t row : spread(data.points.size(), most_frames)) {
             const std::vector<Frame> frames = reader.frames(data.run.id, data.points[row], camera.name);
             if (frames.empty()) continue;
@@ -39,14 +50,15 @@ Html frame_gallery(store::Reader& reader, const RunData& data) {
             const std::string values = camera.format.floats ? floats.text(low) + " to " + floats.text(high)
                                                             : fmt::format("{:.0f} to {:.0f} counts", low, high);
             const std::string name = fmt::format("{}, point {}", camera.name, data.points[row]);
-            figures +=
-                figure(image, low, high, Palette::brightness, name,
-                       name + tag("small", fmt::format("{} in {:.3g} ms", values, frames.front().exposure / 1_ms)) +
-                           settings_of(data, row));
+            const double exposure = frames.front().exposure / 1_ms;
+            Tile& tile = sheet.back().tiles.emplace_back(name, image, low, high, Palette::brightness);
+            tile.numbers = {{"least", low}, {"most", high}, {"exposure (ms)", exposure}};
+            figures += tile.figure(name + tag("small", fmt::format("{} in {:.3g} ms", values, exposure)) +
+                                   settings_of(data, row));
         }
     }
     return figures.empty() ? Html()
-                           : tag("div class=frames", figures) +
+                           : tag("div class=frames", figures) + sheet_links(figure_title(data, "frames"), sheet) +
                                  tag("p class=note", "Raw frames, binned, each on a scale of its own.");
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "daemon/report/html.hpp"
 #include "daemon/report/run_data.hpp"
+#include "daemon/report/tiles.hpp"
 
 // What galleries of images share.
 namespace lightbench::daemon::report {
@@ -24,6 +24,9 @@ Image shrunk(const Array2<T>& image, int side, int multiple = 1) {
 
 /// The values of what was swept at one point, apart from the variable `except`.
 Html settings_of(const RunData& data, std::size_t row, std::string_view except = {});
-Html figure(const Image& image, float low, float high, Palette palette, const std::string& what, const Html& caption);
+/// Likewise in one line, after the point's number.
+std::string heading_of(const RunData& data, std::size_t row, std::string_view except = {});
+/// For a figure that leaves the page, and so has to say by itself where it comes from.
+std::string figure_title(const RunData& data, std::string_view what);
 
 }  // namespace lightbench::daemon::report

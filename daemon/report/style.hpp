@@ -55,6 +55,7 @@ figcaption { font-size: .85rem; }
 .chart > svg, .plot { display: block; width: 100%; height: auto; }
 .grid > svg { max-width: 100%; height: auto; }
 .downloads { display: flex; justify-content: end; gap: .6rem; padding-right: 1rem; font-size: .78rem; }
+:is(section, .grid) > .downloads { justify-content: start; margin-top: .25rem; }
 .bar { white-space: nowrap; }
 .bar img { width: 6rem; height: .7rem; margin: 0 .35rem; outline: 1px solid #d5d9df; }
 .map { display: grid; grid-template-columns: auto 1fr; gap: .25rem; align-content: start; font-size: .8rem; }

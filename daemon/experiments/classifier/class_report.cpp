@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "common/csv_text.hpp"
 #include "common/proportion.hpp"
 #include "common/svg_plot.hpp"
 #include "daemon/report/downloads.hpp"
+#include "daemon/report/gallery.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -93,6 +95,34 @@ std::vector<std::vector<std::size_t>> by_label(const RunData& data, const Group&
     return rows;
 }
 
+/// `counts` has a row for each label, and a column for each answer.
+Html confusion_links(const std::string& title, const Group& group, const Array2<int>& counts,
+                     const std::vector<std::vector<std::size_t>>& labelled) {
+    constexpr double cell = 44;
+    constexpr double left = 100;
+    constexpr double top = 62;
+    const double side = cell * counts.rows();
+    std::string body = svg_text(8, 16, title, "start") + svg_text(left + side / 2, top - 24, "Predicted") +
+                       svg_text(left - 6, top - 6, "Label", "end");
+    std::string numbers = "label,predicted,images\n";
+    for (int label = 0; label < counts.rows(); ++label) {
+        const double y = top + cell * label;
+        const auto images = static_cast<double>(std::max<std::size_t>(1, labelled[label].size()));
+        body += svg_text(left - 6, y + cell / 2 + 4, group.classes[label], "end") +
+                svg_text(left + cell * (label + 0.5), top - 6, group.classes[label]);
+        for (int answer = 0; answer < counts.columns(); ++answer) {
+            const double x = left + cell * answer;
+            const int count = counts(label, answer);
+            body += fmt::format(R"(<rect x="{0}" y="{1}" width="{2}" height="{2}" fill="{3}" fill-opacity="{4:.3f}"/>)",
+                                x, y, cell - 1, answer == label ? "#0072b2" : "#d55e00", 0.03 + 0.55 * count / images) +
+                    svg_text(x + cell / 2, y + cell / 2 + 4, std::to_string(count));
+            numbers +=
+                fmt::format("{},{},{}\n", csv_text(group.classes[label]), csv_text(group.classes[answer]), count);
+        }
+    }
+    return download_links(title, svg_file(std::max(440.0, left + side + 8), top + side + 8, title, body), numbers);
+}
+
 Html confusion_matrix(const RunData& data, const Group& group) {
     const Variable* predicted = data.find("predicted");
     const auto labelled = by_label(data, group);
@@ -101,11 +131,13 @@ Html confusion_matrix(const RunData& data, const Group& group) {
     header.insert(header.end(), group.classes.begin(), group.classes.end());
     header.emplace_back("Right");
     std::vector<std::vector<Html>> rows;
+    Array2<int> counts({static_cast<int>(labelled.size()), static_cast<int>(labelled.size())});
     for (std::size_t label = 0; label < labelled.size(); ++label) {
         std::vector<Html>& cells = rows.emplace_back(1, group.classes[label]);
         for (std::size_t answer = 0; answer < labelled.size(); ++answer) {
             const auto count = std::ranges::count(labelled[label], static_cast<double>(answer),
                                                   [&](std::size_t row) { return predicted->values[row]; });
+            counts(static_cast<int>(label), static_cast<int>(answer)) = static_cast<int>(count);
             const double share = static_cast<double>(count) / static_cast<double>(labelled[label].size());
             cells.push_back(count == 0 ? tag("span class=none", "0")
                                        : tag(fmt::format("span style='background: rgb({} / {:.0f}%)'",
@@ -115,7 +147,8 @@ Html confusion_matrix(const RunData& data, const Group& group) {
         const Proportion right = accuracy_of(data, labelled[label], "predicted");
         cells.emplace_back(right.trials > 0 ? fmt::format("{:.1f} %", 100 * right.share()) : "\u2013");
     }
-    return table("numbers confusion", header, rows);
+    const std::string title = figure_title(data, "confusion" + (group.name.empty() ? "" : ", " + group.name));
+    return table("numbers confusion", header, rows) + confusion_links(title, group, counts, labelled);
 }
 
 Html margin_plot(const RunData& data, const Group& group) {

@@ -10,6 +10,7 @@
 #include "daemon/experiments/imager/image_pair.hpp"
 #include "daemon/experiments/imager/imager.hpp"
 #include "daemon/report/downloads.hpp"
+#include "daemon/report/gallery.hpp"
 #include "daemon/report/plots.hpp"
 
 namespace lightbench::daemon::report {
@@ -134,8 +135,7 @@ void draw_cell(store::Reader& reader, const RunData& data, const Grid& grid, std
 }
 
 Html figure_of(const RunData& data, const Grid& grid, Sheet sheet) {
-    const std::string title = fmt::format("Run {}{}{}{}", data.run.id, sheet.direction.empty() ? "" : ", ",
-                                          sheet.direction, data.run.is_virtual ? " (simulated)" : "");
+    const std::string title = figure_title(data, sheet.direction);
     sheet.body += svg_text(8, 16, title, "start") + svg_text(left + tile / 2, top - 6, "Object");
     for (const bool is_twin : {false, true}) {
         const double centre = (tile_x(grid, is_twin, 0) + tile_x(grid, is_twin, grid.lines.size() - 1) + tile) / 2;

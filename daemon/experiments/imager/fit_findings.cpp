@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "calibration/fit_record.hpp"
+#include "daemon/report/tiles.hpp"
 #include "sim/twin/fit/errors.hpp"
 
 namespace lightbench::daemon::report {
@@ -114,24 +115,26 @@ Html fit_notes(const calibration::Record& record) {
 Html residual_gallery(const calibration::Record& record) {
     constexpr float least_range = 5;
     Html pairs;
+    std::vector<TileRow> sheet;
     for (const auto& [name, residual] : record.arrays) {
         if (!name.starts_with(calibration::residual_picture)) continue;
         const std::string key = name.substr(calibration::residual_picture.size());
         const auto capture = record.arrays.find(std::string(calibration::capture_picture) + key);
         if (capture == record.arrays.end()) continue;
         const float range = std::ceil(std::max(least_range, magnitude_at(residual, 0.99)));
-        const Html pictures =
-            picture(picture_url(capture->second, 0, magnitude_at(capture->second, 0.999), Palette::brightness),
-                    "capture") +
-            picture(picture_url(residual, -range, range, Palette::difference), "residual");
+        const Tile seen("capture", capture->second, 0, magnitude_at(capture->second, 0.999), Palette::brightness);
+        Tile left_over("residual", residual, -range, range, Palette::difference);
+        left_over.numbers = {{"range over noise", range}};
+        sheet.push_back({key.substr(key.find(' ') + 1), {seen, left_over}});
+        const Html pictures = picture(seen.url, seen.name) + picture(left_over.url, left_over.name);
         pairs += tag("figure", tag("div class=figures", pictures) +
                                    tag("figcaption",
-                                       key.substr(key.find(' ') + 1) +
+                                       sheet.back().heading +
                                            tag("small", colour_bar(Palette::difference, fmt::format("\u2212{}", range),
                                                                    fmt::format("+{} times the noise", range)))));
     }
     if (pairs.empty()) return {};
-    return tag("h3", "Residuals") + tag("div class=residuals", pairs) +
+    return tag("h3", "Residuals") + tag("div class=residuals", pairs) + sheet_links("Residuals", sheet) +
            tag("p class=note",
                "Each capture, and the capture less the twin, from the worst agreement to the best. Noise alone is a "
                "pale, even grain. Any pattern is something that the twin lacks.");

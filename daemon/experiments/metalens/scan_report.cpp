@@ -4,6 +4,7 @@
 
 #include "common/svg_plot.hpp"
 #include "daemon/experiments/metalens/scan.hpp"
+#include "daemon/report/downloads.hpp"
 #include "daemon/report/findings.hpp"
 
 namespace lightbench::daemon::metalens {
@@ -82,7 +83,7 @@ Html through_focus(const RunData& data, std::span<const Scan> scans) {
             std::ranges::sort(series.points, {}, &Series::Point::x);
         }
     }
-    return Html::trusted(to_svg(plot));
+    return plot_figure(plot);
 }
 
 Html against_wavelength(const RunData& data, std::vector<Scan> scans) {
@@ -104,7 +105,7 @@ Html against_wavelength(const RunData& data, std::vector<Scan> scans) {
                      data.value(scan_columns()[2 * figure + source].name, scan.rows.back()) / unit});
             }
         }
-        plots += Html::trusted(to_svg(plot));
+        plots += plot_figure(plot);
     }
     return plots;
 }
