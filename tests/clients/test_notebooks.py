@@ -24,6 +24,8 @@ def test_the_example_runs(lab):
         shutil.copytree(ROOT / "examples" / name, lab.folder / name)
     notebook = nbformat.read(lab.folder / "notebook" / "first.ipynb", 4)
     notebook.cells.insert(-1, nbformat.v4.new_code_cell(COMPLETIONS))
+    # On a busy machine, these imports would outlast the run that is to be seen growing.
+    notebook.cells[1].source = "import matplotlib.pyplot, xarray\n" + notebook.cells[1].source
     pictures = []
 
     class Client(nbclient.NotebookClient):

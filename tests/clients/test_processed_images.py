@@ -26,7 +26,12 @@ def compared(tmp_path_factory):
     """Run 4 is the demo's first sweep, with two of its objects."""
     lab = Lab(tmp_path_factory.mktemp("compared"))
     try:
-        lab.start_daemon(thin_imager(lab) / "bench.yaml")
+        folder = thin_imager(lab)
+        # With only the sensor out of place, capture and twin must agree in their finest detail once registered.
+        virtual = yaml.safe_load((folder / "virtual.yaml").read_text())
+        virtual["hidden"] = {key: virtual["hidden"][key] for key in ("sensor_offset", "sensor_rotation", "colours")}
+        lab.write(folder / "virtual.yaml", virtual)
+        lab.start_daemon(folder / "bench.yaml")
         for name in ("dark", "colour", "registration"):
             lab.cli("calibrate", name, "--wavelength", *LINES)
         plan = yaml.safe_load((IMAGER / "objects.yaml").read_text())
@@ -71,8 +76,10 @@ def check_images(data):
             np.testing.assert_allclose(binned, image, atol=1e-4 * image.max())
         assert (point["object_sensor"][::12, ::12].values == point["object_image"].values).all()
         detail = [point[f"{source}_sensor@525nm"].values for source in ("capture", "twin")]
-        likeness = [np.corrcoef(np.roll(detail[0], step, 1).ravel(), detail[1].ravel())[0, 1] for step in (-2, 0, 2)]
-        assert np.argmax(likeness) == 1
+        steps = [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)]
+        likeness = [np.corrcoef(np.roll(detail[0], step, (0, 1)).ravel(), detail[1].ravel())[0, 1] for step in steps]
+        assert np.argmax(likeness) == 0
+        assert likeness[0] > 0.95
 
 
 def check_exports(run, data):

@@ -121,7 +121,7 @@ def test_hooks_that_hang_or_fail_hold_up_nothing(lab, server):
             assert "there is no program './absent'" in outcome.stderr
             assert not lab.virtual.state("laser")["lit"]
         assert [news["status"] for news in heard(lab, 2)] == ["completed"] * 2
-        signs = ["hanging", "it took over 200 ms", "it exited with 1.", "it exited with 127", "status 500"]
+        signs = ["hanging", "it took over 200 ms", "it exited with 1\n", "it exited with 127", "status 500"]
         wait_until(lambda: all(hook_log(lab).count(sign) == 2 for sign in signs))
         assert "released" not in hook_log(lab)
     wait_until(lambda: hook_log(lab).count("released") == 2)

@@ -1,5 +1,6 @@
 """A plot that is drawn again as its run grows."""
 
+import io
 import sys
 import time
 from collections.abc import Callable
@@ -46,7 +47,10 @@ class GrowingPlot:
         self._figure.clear()
         axes = self._draw(self._figure)
         if self._output is not None:
-            self._output.update(self._figure)
+            # A notebook knows how to show a figure only under some of Matplotlib's backends.
+            picture = io.BytesIO()
+            self._figure.savefig(picture, format="png")
+            self._output.update(sys.modules["IPython"].display.Image(picture.getvalue()))
         else:
             self._figure.canvas.draw_idle()
             self._figure.canvas.flush_events()

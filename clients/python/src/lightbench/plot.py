@@ -68,9 +68,7 @@ def _for_people(values: xr.DataArray) -> xr.DataArray:
             texts = [
                 [f"{cell} {each.attrs.get('units', '')}".strip() for cell in each.values] for each in along.values()
             ]
-            coordinates[dimension] = xr.Variable(
-                dimension, np.array(list(map(", ".join, zip(*texts, strict=True))), object)
-            )
+            coordinates[dimension] = xr.Variable(dimension, list(map(", ".join, zip(*texts, strict=True))))
     return xr.DataArray(_in_usual_unit(str(values.name), values.variable), coordinates, name=values.name)
 
 
