@@ -41,7 +41,7 @@ def test_the_example_runs(lab):
         assert text in output.data["text/html"]
     assert [list(output.data).count("image/png") for output in plot] == [1]
     assert len(set(pictures)) > 1
-    assert completions[0].text.split() == ["polarizer", "angle", "laser.emission", "green"]
+    assert "".join(output.text for output in completions).split() == ["polarizer", "angle", "laser.emission", "green"]
 
 
 def test_users_text_stays_text(bench):

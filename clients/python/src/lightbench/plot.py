@@ -76,7 +76,7 @@ def _draw(values: Any, own_axis: str | None, options: dict[str, Any]) -> Any:
     numeric = [dimension for dimension in values.dims if values[dimension].dtype.kind in "fi"]
     if len(numeric) == 2 and min(values.shape) > 5:
         return values.sortby(numeric).plot.pcolormesh(**options).axes
-    x = own_axis or max(numeric or values.dims, key=values.sizes.get)
+    x = own_axis or max(numeric or reversed(values.dims), key=values.sizes.get)
     return (values.sortby(x) if numeric else values).plot.line(x=x, **{"marker": ".", **options})[0].axes
 
 
