@@ -9,6 +9,7 @@
 #include "daemon/report/downloads.hpp"
 #include "daemon/report/plots.hpp"
 #include "daemon/store/columns.hpp"
+#include "daemon/store/packed_columns.hpp"
 
 namespace lightbench::daemon::report {
 namespace {
@@ -17,7 +18,8 @@ constexpr std::size_t most_figures = 12;
 constexpr std::size_t most_results_a_run = 100;
 /// A run with more values of its next sweep has one curve, of their mean.
 constexpr std::size_t most_branches = 3;
-constexpr std::size_t most_points_a_curve = 400;
+constexpr std::size_t most_points_a_curve = 1600;
+constexpr std::size_t most_arrays_averaged = 64;
 
 /// An experiment's chief scores come first, then what else was computed, and then the readings.
 int rank_of(const store::Column& column) {
@@ -28,18 +30,31 @@ int rank_of(const store::Column& column) {
 
 }  // namespace
 
-void Overlay::add(const RunData& data) {
+void Overlay::add(store::Reader& reader, const RunData& data) {
     if (data.run.kind == "calibration" || data.run.kind == "fit" || runs_.contains(data.run.id)) return;
     runs_[data.run.id] = {data.run.name, data.fields};
     for (std::size_t results = 0; const Variable& variable : data.variables) {
         const bool is_result = variable.column.role == store::Role::result && !variable.is_text() &&
                                data.find(variable.column.name, store::Role::asked) == nullptr;
         if (is_result && statistics_of(variable.values).count > 0 && ++results <= most_results_a_run)
-            add(data, variable);
+            add_numbers(data, variable);
+        if (!variable.rows_with_array.empty()) add_arrays(reader, data, variable);
     }
 }
 
-void Overlay::add(const RunData& data, const Variable& result) {
+void Overlay::add_arrays(store::Reader& reader, const RunData& data, const Variable& arrays) {
+    const store::Column& column = arrays.column;
+    std::vector<std::int64_t> points;
+    for (const std::size_t index : spread(arrays.rows_with_array.size(), most_arrays_averaged))
+        points.push_back(data.points[arrays.rows_with_array[index]]);
+    store::ArraySample sample = store::sample_arrays(reader, data.run.id, column, points, most_points_a_curve);
+    Variable places{{store::axis_name(data.columns, column), store::Role::asked, column.axis->dimension}};
+    for (std::size_t row = 0; row < points.size(); ++row)
+        places.values.insert(places.values.end(), sample.axis.begin(), sample.axis.end());
+    add_curves(data.run.id, {column, std::move(sample.values)}, places, nullptr);
+}
+
+void Overlay::add_numbers(const RunData& data, const Variable& result) {
     auto swept = data.swept_for(result.column, statistics_of(result.values).count);
     // A script's points lie on no grid, but one that varies a single parameter has traced a curve.
     if (data.run.axes.empty() && data.swept.size() == 1) swept = data.swept;
@@ -48,6 +63,12 @@ void Overlay::add(const RunData& data, const Variable& result) {
                             : is_one_value
                                 ? Variable{{"Run"}, std::vector(data.points.size(), 0.0), {std::to_string(data.run.id)}}
                                 : data.point_numbers();
+    const Variable* by = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
+    if (by != nullptr && count_levels(*by) > most_branches) by = nullptr;
+    add_curves(data.run.id, result, across, by);
+}
+
+void Overlay::add_curves(store::RunId run, const Variable& result, const Variable& across, const Variable* by) {
     auto figure = std::ranges::find_if(figures_, [&](const Figure& each) {
         return each.result.name == result.column.name && each.result.dimension == result.column.dimension &&
                each.across.column.name == across.column.name && each.across.is_text() == across.is_text() &&
@@ -55,10 +76,8 @@ void Overlay::add(const RunData& data, const Variable& result) {
     });
     if (figure == figures_.end()) figure = figures_.insert(figure, {result.column, {across.column}});
 
-    const Variable* by = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
-    if (by != nullptr && count_levels(*by) > most_branches) by = nullptr;
     for (auto& [level, points] : mean_curves(result, across, by)) {
-        Curve curve{data.run.id, by != nullptr ? by->text(level) : ""};
+        Curve curve{run, by != nullptr ? by->text(level) : ""};
         for (const std::size_t index : spread(points.size(), most_points_a_curve)) {
             Series::Point& point = curve.points.emplace_back(points[index]);
             if (!across.is_text()) continue;
@@ -115,7 +134,8 @@ Html Overlay::section() const {
         plots += plot_of(*figure);
     std::string note =
         "Each curve is named by its run's number, and by the fields in which the runs differ. "
-        "Where points share a place, it shows their mean and standard deviation.";
+        "Where points share a place, it shows their mean and standard deviation. "
+        "A spectrum or trace is the mean over up to 64 of its run's points.";
     if (shared.size() > most_figures)
         note += fmt::format(" {} more results are not plotted.", shared.size() - most_figures);
     return tag("section",

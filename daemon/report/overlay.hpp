@@ -9,7 +9,7 @@ namespace lightbench::daemon::report {
 /// Draws the results that several runs share in common plots. It keeps only their curves, not their points.
 class Overlay {
 public:
-    void add(const RunData& data);
+    void add(store::Reader& reader, const RunData& data);
     /// Empty unless two runs have a result against the same parameter.
     Html section() const;
 
@@ -25,7 +25,9 @@ private:
         std::vector<Curve> curves;
     };
 
-    void add(const RunData& data, const Variable& result);
+    void add_numbers(const RunData& data, const Variable& result);
+    void add_arrays(store::Reader& reader, const RunData& data, const Variable& arrays);
+    void add_curves(store::RunId run, const Variable& result, const Variable& across, const Variable* by);
     /// What tells the run from the others: its fields that differ, or else its name.
     std::string label_of(store::RunId run) const;
     Html plot_of(const Figure& figure) const;

@@ -182,7 +182,7 @@ std::string render_report(store::Reader& reader, std::span<const std::int64_t> a
             if (kind.report != nullptr) kind.report(data, findings);
         }
         sections += section_of(data, findings, used);
-        if (asked.size() > 1) overlay.add(data);
+        if (asked.size() > 1) overlay.add(reader, data);
         contents += link_to(data.run);
         pending += fit_pending(reader, data.run, runs);
         Html name = link_to(data.run);

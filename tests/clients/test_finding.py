@@ -121,6 +121,17 @@ def test_a_report_overlays_runs_with_their_spread_and_numbers(lab):
     assert "1: <b>]]>" in [label.text for label in drawing.findall("{*}text")]
 
 
+def test_a_report_overlays_spectra(lab):
+    devices = {"spec": {"driver": "ideal-spectrometer", "pixels": 8}}
+    with lightbench.connect(lab.data, bench=lab.write("bench.yaml", {"devices": devices})) as bench:
+        runs = [bench.run({"set": {"spec.exposure": time}, "measure": ["spec"]}) for time in ("1 ms", "2 ms")]
+        bench.report(runs, "report.html")
+        _, *rows = csv.reader(downloads(Path("report.html").read_text(), "spec-counts.csv")[0].splitlines())
+        for run in runs:
+            own = [float(row[2]) for row in rows if row[0].startswith(f"{run.number}:")]
+            assert own == pytest.approx(run.to_xarray()["spec.counts"].values.ravel())
+
+
 def test_a_map_downloads_with_its_numbers(bench):
     sweep = [{"y.position": {"from": "0 um", "to": "60 um", "points": 7}}, *line(2)["sweep"]]
     bench.run({"sweep": sweep, "results": {"far": "x.position + y.position"}}).report("report.html")

@@ -106,4 +106,5 @@ def check_report(run):
     assert len(forward) == len(backward) == 2 * (1 + 2 * 3)
     # After the object come the capture and the twin of each line, from blue to red.
     assert [tile.sum(axis=(0, 1)).argmax() for tile in forward[1:7]] == [2, 2, 1, 1, 0, 0]
+    assert 'download="run-4-captures-and-twins-simulated.svg"' in Path("report.html").read_text()
     assert backward[1:7].sum() < forward[1:7].sum() / 2

@@ -38,11 +38,16 @@ Colour colour_of(Length line) {
         1.056 * lobe(599.8, 37.9, 31.0) + 0.362 * lobe(442.0, 16.0, 26.7) - 0.065 * lobe(501.1, 20.4, 26.2);
     const double y = 0.821 * lobe(568.8, 46.9, 40.5) + 0.286 * lobe(530.9, 16.3, 31.1);
     const double z = 1.217 * lobe(437.0, 11.8, 36.0) + 0.681 * lobe(459.0, 26.0, 13.8);
-    const std::array linear{3.2406 * x - 1.5372 * y - 0.4986 * z, -0.9689 * x + 1.8758 * y + 0.0415 * z,
-                            0.0557 * x - 0.2040 * y + 1.0570 * z};
+    std::array linear{3.2406 * x - 1.5372 * y - 0.4986 * z, -0.9689 * x + 1.8758 * y + 0.0415 * z,
+                      0.0557 * x - 0.2040 * y + 1.0570 * z};
+    const double strongest = std::ranges::max(linear);
+    for (double& part : linear) part = std::max(0.0, part) / strongest;
+    // Pure blue is too dark to make out against black, so it gets white until it is nearly as bright as red.
+    const double luminance = 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2];
+    const double whiteness = std::max(0.0, (0.18 - luminance) / (1 - luminance));
     Colour colour{};
     std::ranges::transform(linear, colour.begin(), [&](double part) {
-        return std::lround(255 * std::pow(std::max(0.0, part) / std::ranges::max(linear), 1 / 2.2));
+        return std::lround(255 * std::pow(std::lerp(part, 1.0, whiteness), 1 / 2.2));
     });
     return colour;
 }
