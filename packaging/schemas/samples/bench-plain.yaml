@@ -8,8 +8,5 @@ devices:
 selectors:
   my_selector:
     my_choice: {grid: {my_x.position: {from: 0 um, step: 1 um, points: 2}}}
-hooks:
-  - {command: ["true"], when: [ended]}
-log: {my_meter.power: 30 s}
 keep_out:
   my_zone: {my_x.position: {above: 1 mm}}
