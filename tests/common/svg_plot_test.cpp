@@ -30,7 +30,9 @@ TEST(Plot, ThinsALongSeriesAndKeepsItsSpike) {
     Series series{.marks = Series::Marks::line};
     for (int x = 0; x < 100'000; ++x) series.points.push_back({1.0 * x, x == 54'321 ? 1.0 : 0.0});
     const std::string svg = to_svg({.series = {series}});
-    EXPECT_LT(svg.size(), 30'000);
+    EXPECT_LT(without_numbers(svg).size(), 30'000);
+    EXPECT_LT(numbers_of(svg).size(), 30'000);
+    EXPECT_THAT(numbers_of(svg), HasSubstr("\n,54321,1,\n"));
     EXPECT_THAT(svg, HasSubstr(" 42.0L"));  // The height of y = 1.
 }
 

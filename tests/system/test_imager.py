@@ -54,7 +54,7 @@ def run_demo_and_check_its_figures(lab):
     report = (lab.data / "report.html").read_text()
     for text in ("Simulated.", "aotf.wavelength (nm)", "polarizer.angle (deg)", "difference"):
         assert text in report
-    assert "http" not in report.replace("http://www.w3.org/2000/svg", "").replace("http-equiv", "")
+    assert "://" not in report.replace("http://www.w3.org/2000/svg", "").replace("http://www.w3.org/1999/xlink", "")
     return demo.stdout
 
 

@@ -83,7 +83,7 @@ def test_every_example_passes_and_each_of_its_keys_fails_if_misspelt(kind):
         ("bench", "devices: {a: {driver: scpi, meter: {volts: {%s: 'V?'}}}}", "read", "query"),
         ("bench", "devices: {a: {driver: ti-dlpc900, sequence: {%s: 1 ms}}}", "exposure", "time"),
         ("bench", "hooks: [{command: notify, %s: [failed]}]", "when", "on_event"),
-        ("bench", "hooks: [{url: 'https://example.invalid', when: [%s]}]", "failed", "fails"),
+        ("bench", "hooks: {%s: address.txt}", "url_file", "file"),
         ("bench", "%s: {room.temperature: 30 s}", "log", "logs"),
         ("plan", "%s: {sample: W12}", "fields", "field"),
         ("plan", "stable: {oven.temperature: {within: 1 K, for: 1 s, %s: 1 h}}", "deadline", "timeout"),
