@@ -34,7 +34,7 @@ Json receive() {
 }
 
 std::string sentence_of(const Json& news) {
-    const std::string message = news.at("message");
+    std::string message = news.at("message");
     if (!news.contains("run")) return message;
     return fmt::format("Run {} ({}) is {}{}", news.at("run").get<std::int64_t>(), news.at("name").get<std::string>(),
                        news.at("status").get<std::string>(), message.empty() ? "." : ": " + message);

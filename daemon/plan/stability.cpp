@@ -81,8 +81,11 @@ public:
         const double allowed = wait.within * (wait.is_relative ? std::abs(least.value + most.value) / 2 : 1);
         const std::string range = fmt::format("in the last {} it ranged from {} to {}", to_string(wait.window),
                                               text(least.value), text(most.value));
-        if (target_ && !(most.value - *target_ <= allowed && *target_ - least.value <= allowed))
-            return range + ", and should be near " + text(*target_);
+        if (target_) {
+            // A target with no value is near nothing.
+            const bool is_near = most.value - *target_ <= allowed && *target_ - least.value <= allowed;
+            if (!is_near) return range + ", and should be near " + text(*target_);
+        }
         const bool is_whole = samples_.back().time - samples_.front().time >= wait.window;
         return is_whole && most.value - least.value <= allowed ? "" : range;
     }
