@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/array_file.hpp"
 #include "common/black_and_white.hpp"
+#include "common/grey_levels.hpp"
 #include "common/text.hpp"
 #include "daemon/bench/projector_field.hpp"
+#include "drivers/grey_projector.hpp"
 #include "drivers/pattern.hpp"
 
 namespace lightbench::daemon {
@@ -131,10 +134,13 @@ Value Parameter::parse(const yaml::Node& node) const {
 }
 
 Picture Parameter::picture(std::string label, const Image& image) const {
-    return fitting_picture(*this, std::move(label), [&] { return black_and_white(image); });
+    const int levels = drivers::levels_of(instrument->parts());
+    return fitting_picture(*this, std::move(label),
+                           [&] { return levels > 0 ? grey_levels(image, levels) : black_and_white(image); });
 }
 
 Picture Parameter::picture(std::string label, const File& file) const {
+    if (drivers::levels_of(instrument->parts()) > 0) return picture(std::move(label), read_image(file));
     return fitting_picture(*this, std::move(label), [&] { return read_black_and_white(file); });
 }
 

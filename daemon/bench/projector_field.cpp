@@ -55,7 +55,7 @@ std::shared_ptr<const drivers::Pattern> ProjectorField::on_mirrors(const drivers
         if (picture.data()[pixel] == 0) continue;
         const int y = top + pixel / layout.columns * spacing;
         const int x = left + pixel % layout.columns * spacing;
-        for (int row = y; row < y + side; ++row) std::fill_n(pattern->row(row) + x, side, 1);
+        for (int row = y; row < y + side; ++row) std::fill_n(pattern->row(row) + x, side, picture.data()[pixel]);
     }
     return pattern;
 }

@@ -16,6 +16,7 @@ const std::vector<ExperimentKind>& experiment_kinds() {
         EXPERIMENT(optics_kind);
         EXPERIMENT(fibre_kind);
         EXPERIMENT(metalens_kind);
+        EXPERIMENT(slm_kind);
 #undef EXPERIMENT
         return all;
     }();

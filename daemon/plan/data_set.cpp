@@ -5,11 +5,14 @@
 #include <algorithm>
 
 #include "daemon/bench/projector_field.hpp"
+#include "drivers/grey_projector.hpp"
 #include "sim/twin/study/data_set.hpp"
 
 namespace lightbench::daemon {
 
 std::vector<Value> pictures_in(const yaml::Node& node, const Parameter& pattern) {
+    if (drivers::levels_of(pattern.instrument->parts()) > 0)
+        node.fail("a data set holds brightnesses, and not a modulator's levels", "List the patterns' files instead");
     const twin::DataSource source = twin::read_data_source(node, {});
     const auto field = ProjectorField::of(*pattern.instrument);
     if (!field) {

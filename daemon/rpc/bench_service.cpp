@@ -9,6 +9,7 @@
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/rpc/messages.hpp"
 #include "daemon/rpc/server.hpp"
+#include "drivers/grey_projector.hpp"
 #include "lightbench/v1/bench.grpc.pb.h"
 
 namespace lightbench::daemon {
@@ -33,6 +34,7 @@ void describe(const Instrument& instrument, const Lights& lights, v1::Device& de
                                         {"meter", parts.meter != nullptr},
                                         {"array", parts.array != nullptr},
                                         {"projector", parts.projector != nullptr},
+                                        {"modulator", drivers::levels_of(parts) > 0},
                                         {"gate", lights.switches(instrument)}}) {
         if (present) device.add_kinds(kind);
     }

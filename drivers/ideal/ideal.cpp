@@ -6,6 +6,7 @@
 
 #include "drivers/camera/framing.hpp"
 #include "drivers/countermand.hpp"
+#include "drivers/grey_projector.hpp"
 #include "drivers/pattern.hpp"
 #include "drivers/ranges.hpp"
 
@@ -281,9 +282,11 @@ private:
     bool passing_ = false;
 };
 
-class IdealProjector final : public IdealDevice, Projector {
+class IdealProjector final : public IdealDevice, public Projector, public GreyProjector {
 public:
-    explicit IdealProjector(const yaml::Node& options) : shape_(shape_of(options, {1080, 1920})) {}
+    explicit IdealProjector(const yaml::Node& options) : shape_(shape_of(options, {1080, 1920})) {
+        if (const auto levels = options.find("levels")) levels_ = static_cast<int>(levels->integer(2, most_levels));
+    }
 
     Parts parts() override { return {.projector = this}; }
 
@@ -291,10 +294,15 @@ private:
     Shape shape() const override { return shape_; }
     Task<> show(std::shared_ptr<const Pattern> pattern) override {
         require_mirror_shape(pattern->shape(), shape_);
+        shown_ = pattern;
         co_return;
     }
+    int levels() const override { return levels_; }
+    std::shared_ptr<const Pattern> shown() const override { return shown_; }
 
     Shape shape_;
+    int levels_ = 0;
+    std::shared_ptr<const Pattern> shown_;
 };
 
 }  // namespace
@@ -333,7 +341,7 @@ std::unique_ptr<Device> make_filter(const DeviceEntry& entry, Context&) {
 }
 
 std::unique_ptr<Device> make_projector(const DeviceEntry& entry, Context&) {
-    return std::make_unique<IdealProjector>(entry.allow_keys({"pixels"}));
+    return std::make_unique<IdealProjector>(entry.allow_keys({"pixels", "levels"}));
 }
 
 }  // namespace lightbench::drivers::ideal

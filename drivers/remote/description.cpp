@@ -8,6 +8,7 @@
 #include <map>
 
 #include "drivers/camera/framing.hpp"
+#include "drivers/grey_projector.hpp"
 #include "drivers/ranges.hpp"
 #include "lightbench/v1/device.pb.h"
 
@@ -88,6 +89,14 @@ Description::Sequences sequences_of(const wire::Projector& given) {
             1_s * not_negative(given.pattern_time(), "a pattern's time")};
 }
 
+int levels_in(const wire::Projector& given) {
+    if (given.levels() == 1 || given.levels() > most_levels)
+        throw misdescribed(fmt::format("a projector with {} levels, and not 2 to {}", given.levels(), most_levels));
+    if (given.levels() > 0 && given.trigger_outputs_size() > 0)
+        throw misdescribed("a projector that has both grey levels and trigger outputs");
+    return static_cast<int>(given.levels());
+}
+
 Channel channel_in(const wire::Channel& given) {
     Channel channel = channel_of(si_dimension(given.unit()));
     if (!given.name().empty()) channel.name = given.name();
@@ -166,6 +175,7 @@ Description read_description(const wire::Description& given) {
     if (given.has_array()) read.array = array_of(given.array());
     if (given.has_projector()) read.mirrors = shape_of(given.projector().rows(), given.projector().columns());
     read.projector_reports_state = given.projector().reports_state();
+    read.levels = levels_in(given.projector());
     read.sequences = sequences_of(given.projector());
     for (const wire::Axis& axis : given.axes()) read.axes.push_back(axis_of(axis));
     for (const wire::Setting& setting : given.settings()) read.values.push_back(value_of(setting));

@@ -58,6 +58,7 @@ struct Description {
     std::optional<Meter> meter;
     std::optional<Array> array;
     std::optional<Shape> mirrors;
+    int levels = 0;  ///< Of a projector that takes grey patterns.
     bool projector_reports_state = false;
     Sequences sequences;
     std::vector<Axis> axes;

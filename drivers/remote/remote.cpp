@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "drivers/countermand.hpp"
+#include "drivers/grey_projector.hpp"
 #include "drivers/pattern.hpp"
 #include "drivers/ranges.hpp"
 #include "drivers/remote/client.hpp"
@@ -177,6 +178,7 @@ class RemoteDevice final : public Device,
                            public Camera,
                            public TriggeredCamera,
                            public Projector,
+                           public GreyProjector,
                            public Sequencer,
                            public Restartable {
 public:
@@ -374,6 +376,8 @@ private:
         co_await client_.show(pattern);
         shown_ = pattern;
     }
+    int levels() const override { return description_.levels; }
+    std::shared_ptr<const Pattern> shown() const override { return shown_; }
     Task<bool> showing() override {
         if (description_.projector_reports_state)
             co_return (co_await client_.call("reading the projector", &Stub::ReadProjector, wire::Nothing())).on();

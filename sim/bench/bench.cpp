@@ -14,6 +14,7 @@
 #include "sim/bench/optics/camera.hpp"
 #include "sim/bench/optics/spectrometer.hpp"
 #include "sim/bench/port.hpp"
+#include "sim/bench/slm/slm.hpp"
 #include "sim/bench/trigger_line.hpp"
 
 namespace lightbench::virtual_bench {
@@ -23,6 +24,7 @@ using Json = nlohmann::ordered_json;
 
 const std::string camera_name = "camera";
 const std::string spectrometer_name = "spectrometer";
+const std::string slm_name = "slm";
 const std::string trigger_name = "trigger";
 const std::vector<std::string> fault_names{"delay", "split", "drop", "corrupt", "nul", "deaf"};
 
@@ -65,7 +67,7 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
     : loop_(loop), log_(std::move(log)) {
     const yaml::Node root = yaml::Node::parse(file);
     root.allow_keys({"time_factor", "seed", "trace", "instruments", "camera", "spectrometer", "light_path", "chip",
-                     "hidden", "triggers"});
+                     "hidden", "triggers", "slm"});
     time_factor_ = root.get("time_factor", 1.0);
     if (time_factor_ < 0 || time_factor_ > 1000)
         root["time_factor"].fail("the time factor is out of range", "Give 0 to 1000");
@@ -86,8 +88,16 @@ Bench::Bench(Loop& loop, const File& file, std::function<void(const std::string&
         if (instruments_.contains(spectrometer_name)) entry->fail("an instrument has this name too", "Rename that one");
         served[spectrometer_name] = make_spectrometer(*entry, wiring_of(spectrometer_name), seed_, emulators);
     }
-    if (root.find("camera") || (!chip_ && (root.find("light_path") || root.find("hidden")))) {
-        auto camera = make_camera(root, wiring_of(camera_name), seed_, emulators);
+    const Slm* slm = nullptr;
+    if (const auto entry = root.find(slm_name)) {
+        if (instruments_.contains(slm_name)) entry->fail("an instrument has this name too", "Rename that one");
+        if (root.find("light_path") || chip_) entry->fail("the SLM has a light path of its own", "Remove the other");
+        auto made = make_slm(*entry, wiring_of(slm_name));
+        slm = made.get();
+        served[slm_name] = std::move(made);
+    }
+    if (slm != nullptr || root.find("camera") || (!chip_ && (root.find("light_path") || root.find("hidden")))) {
+        auto camera = make_camera(root, wiring_of(camera_name), seed_, emulators, slm);
         camera_ = camera.get();
         served[camera_name] = std::move(camera);
     }

@@ -61,7 +61,7 @@ void add_init(const Command& root, Options& /*options*/) {
     const auto example = std::make_shared<std::string>("imager");
     const auto folder = std::make_shared<fs::path>(".");
     root.add("init", "Write a working bench, plans and designs from an example")
-        .optional("example", *example, "imager (the default), classifier, metalens, metasystem or spectrum")
+        .optional("example", *example, "imager (the default), classifier, metalens, metasystem, slm or spectrum")
         .optional("folder", *folder, "Where to (default: here). No file is overwritten")
         .does([example, folder] { init(*example, *folder); });
 }

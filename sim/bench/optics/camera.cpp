@@ -11,6 +11,7 @@
 #include "sim/bench/chip/chip.hpp"
 #include "sim/bench/device_server.hpp"
 #include "sim/bench/optics/sensor.hpp"
+#include "sim/bench/slm/slm_path.hpp"
 #include "sim/bench/trigger_line.hpp"
 
 namespace lightbench::virtual_bench {
@@ -45,19 +46,20 @@ bool say_not_ready(grpc::ServerWriter<wire::FrameChunk>& writer) {
     return writer.Write(chunk);
 }
 
-/// `Path` is a `LightPath` or a `ChipView`.
+/// `Path` is a `LightPath`, a `ChipView` or an `SlmPath`.
 template <class Path>
 class ServedCamera final : public Camera, wire::RemoteDevice::Service {
     static constexpr bool in_free_space = std::is_same_v<Path, LightPath>;
     using Scene = decltype(std::declval<Path>().look());
 
 public:
-    ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed, const Instruments& instruments)
+    ServedCamera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed, const Instruments& instruments,
+                 const auto&... more)
         : loop_(wiring.loop),
           time_factor_(wiring.time_factor),
           has_monitor_(in_free_space && root["light_path"].get("monitor", false)),
           model_(read_sensor_model(root["camera"])),
-          path_(root, instruments, model_.format, seed),
+          path_(root, instruments, model_.format, seed, more...),
           sensor_(model_, path_.hidden(), seed),
           random_(seed) {}
 
@@ -157,7 +159,7 @@ private:
             if (grpc::Status status = server_.wait(model_.readout * time_factor_, *context); !status.ok())
                 return status;
             const Duration due = now();
-            if (in_free_space && !is_rendered_in_time(first, last, *context)) {
+            if (!std::is_same_v<Path, ChipView> && !is_rendered_in_time(first, last, *context)) {
                 say_not_ready(*writer);
                 return grpc::Status::OK;
             }
@@ -337,7 +339,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
-                                    const Instruments& instruments) {
+                                    const Instruments& instruments, const Slm* slm) {
+    if (slm != nullptr) return std::make_unique<ServedCamera<SlmPath>>(root, wiring, seed, instruments, *slm);
     if (root.find("chip")) return std::make_unique<ServedCamera<ChipView>>(root, wiring, seed, instruments);
     return std::make_unique<ServedCamera<LightPath>>(root, wiring, seed, instruments);
 }

@@ -4,6 +4,7 @@
 
 namespace lightbench::virtual_bench {
 
+class Slm;
 class TriggerLine;
 
 /// The camera at the end of the light path. Its own switches are "diffuser" and "careless".
@@ -16,8 +17,8 @@ public:
     virtual const std::map<std::string, double>& hidden_errors() const = 0;
 };
 
-/// From the file's `camera`, `light_path` or `chip`, and `hidden`.
+/// From the file's `camera`, `light_path` or `chip`, and `hidden`. With an `slm`, it looks at that instead.
 std::unique_ptr<Camera> make_camera(const yaml::Node& root, const Wiring& wiring, std::uint64_t seed,
-                                    const Instruments& instruments);
+                                    const Instruments& instruments, const Slm* slm);
 
 }  // namespace lightbench::virtual_bench

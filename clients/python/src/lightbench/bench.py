@@ -238,14 +238,23 @@ class Bench(Searchable):
         return xarray.Dataset({name: (axis, *trace) for name, trace in traces.items()})
 
     def show(self, pattern: ArrayLike, projector: str | None = None) -> None:
-        """Shows a black-and-white image of the projector's own size. White is True, 1, 255 or 65535."""
+        """Shows a black-and-white image of the projector's own size. White is True, 1, 255 or 65535.
+
+        A modulator takes grey levels instead, as whole numbers.
+        """
         levels = np.asarray(pattern)
+        projector = projector or self._only("projector")
+        if "modulator" in self._kinds.get(projector, ()):
+            if not ((levels >= 0) & (levels <= 255) & (levels == np.floor(levels))).all():
+                raise BadInput("the image has values that are not grey levels. Give whole numbers from 0 to 255.")
+            self._command("Bench.Show", device=projector, image=wire.to_chunk(levels.astype(np.uint8)))
+            return
         white = levels > 0
         brightest = levels.max(initial=0).item()
         if brightest not in (0, 1, 255, 65535) or not ((levels == 0) | (levels == brightest)).all():
             raise BadInput("the image has grey levels, which mirrors cannot show. Make it black and white.")
         image = wire.to_chunk(white.view(np.uint8))
-        self._command("Bench.Show", device=projector or self._only("projector"), image=image)
+        self._command("Bench.Show", device=projector, image=image)
 
     def serve(self, **functions: Function) -> None:
         """Serves these for the results that a plan writes as `{python: NAME}`, until the connection closes.

@@ -1,10 +1,10 @@
 #include "sim/twin/fit/stack/retrieval.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <numeric>
 
 #include "common/metrics.hpp"
+#include "sim/twin/fit/inverse_hessian.hpp"
 #include "sim/twin/fit/stack/spectrum.hpp"
 
 namespace lightbench::twin {
@@ -25,36 +25,6 @@ Field field_of(const VectorXcf& values, Shape shape) {
 float dot(const VectorXcf& first, const VectorXcf& second) { return first.dot(second).real(); }
 
 double mean_of(const Image& image) { return sum_of(image.values()) / static_cast<double>(image.size()); }
-
-/// The limited-memory BFGS estimate of the inverse Hessian.
-class Curvature {
-public:
-    void add(VectorXcf step, VectorXcf change) {
-        constexpr std::size_t most_pairs = 8;
-        if (!(dot(step, change) > 0)) return;
-        if (pairs_.size() == most_pairs) pairs_.pop_back();
-        pairs_.emplace_front(std::move(step), std::move(change));
-    }
-
-    bool empty() const { return pairs_.empty(); }
-
-    /// `shaped` is the estimate that it starts from, up to a factor.
-    VectorXcf newton_step(VectorXcf gradient, const std::function<VectorXcf(const VectorXcf&)>& shaped) const {
-        std::vector<float> shares;
-        for (const auto& [step, change] : pairs_)
-            gradient -= shares.emplace_back(dot(step, gradient) / dot(step, change)) * change;
-        const auto& [last_step, last_change] = pairs_.front();
-        gradient = shaped(gradient) * (dot(last_step, last_change) / dot(last_change, shaped(last_change)));
-        for (std::size_t pair = pairs_.size(); pair-- > 0;) {
-            const auto& [step, change] = pairs_[pair];
-            gradient += (shares[pair] - dot(change, gradient) / dot(step, change)) * step;
-        }
-        return -gradient;
-    }
-
-private:
-    std::deque<std::pair<VectorXcf, VectorXcf>> pairs_;  ///< The newest first.
-};
 
 /// Takes out the waves that are too fine to travel. Only a plane at the input could see them, and they would let it
 /// be fitted apart from the rest.
@@ -190,7 +160,7 @@ private:
 };
 
 /// Takes up to `steps` steps on the input, and moves the poses along with it. Returns the misfit that is left.
-double improve(FocalStack& stack, Objective objective, Curvature& curvature, int steps) {
+double improve(FocalStack& stack, Objective objective, InverseHessian<VectorXcf>& curvature, int steps) {
     Objective::Point point = objective.at(vector_of(stack.input(0)));
 
     const Eigen::ArrayXf freedom = freedom_of(stack.input(0));
@@ -241,7 +211,7 @@ FocalStack best_start(std::vector<FocalStack> trials,
                       const std::function<Objective(const FocalStack&, std::size_t)>& objective) {
     std::vector<double> costs;
     for (FocalStack& trial : trials) {
-        Curvature curvature;
+        InverseHessian<VectorXcf> curvature;
         improve(trial, objective(trial, costs.size()), curvature, steps_a_round);
         costs.push_back(trial.cost(trial.fitted));
     }
@@ -280,7 +250,7 @@ void retrieve_input(FocalStack& stack, bool start_is_near) {
     const VectorXcf origin = vector_of(start_is_near ? start : stack.input(0));
     double misfit = stack.cost(stack.fitted);
     double weight = HUGE_VAL;
-    Curvature curvature;
+    InverseHessian<VectorXcf> curvature;
     const auto take_round = [&](Objective::Free free, int steps) {
         Objective objective(stack, free);
         if (const double change = (vector_of(stack.input(0)) - origin).squaredNorm(); change > 0) {

@@ -5,7 +5,20 @@ from typing import Any
 from .. import wire
 from ..wire import Message
 from .channels import Channels
-from .kinds import Axis, Camera, Device, Filter, Meter, Projector, Shutter, Source, Spectrometer, Stage, Trace
+from .kinds import (
+    Axis,
+    Camera,
+    Device,
+    Filter,
+    Meter,
+    Modulator,
+    Projector,
+    Shutter,
+    Source,
+    Spectrometer,
+    Stage,
+    Trace,
+)
 from .units import Unit, read_si
 
 messages = wire.device
@@ -108,6 +121,9 @@ def describe(device: Device, name: str) -> Message:
         parts["filter"] = _filter(device)
     if isinstance(device, Projector):
         parts["projector"] = _projector(device)
+    elif isinstance(device, Modulator):
+        rows, columns = device.shape
+        parts["projector"] = messages.Projector(rows=rows, columns=columns, reports_state=True, levels=device.levels)
     if isinstance(device, Source):
         facts = {"power": _range(device.power_limits, unit), "needs_shutter": device.needs_shutter}
         parts["source"] = messages.Source(power_unit=unit.si_symbol, has_watchdog=True, **facts)

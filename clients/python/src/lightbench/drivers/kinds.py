@@ -234,6 +234,22 @@ class Projector(Device, ABC):
         raise NotImplementedError("a projector with trigger_outputs needs finish")
 
 
+class Modulator(Device, ABC):
+    """A projector that takes grey patterns, such as a phase SLM."""
+
+    shape: tuple[int, int]
+    #: From 2 to 256. Each value of a pattern is below this.
+    levels: int = 256
+
+    @abstractmethod
+    def show(self, pattern: NDArray[np.uint8]) -> None:
+        """Returns once the liquid crystal has settled."""
+
+    def is_showing(self) -> bool:
+        """Whether it still holds the last pattern. Ask the instrument, if it can tell."""
+        return True
+
+
 class Shutter(Device, ABC):
     """Its server turns it off when the daemon falls silent, and on the way out."""
 

@@ -16,7 +16,7 @@ from ..errors import Cancelled
 from ..wire import Message
 from .channels import Channels
 from .description import NANOMETRES, axis_of, can_block, describe
-from .kinds import Axis, Meter, PolledAxis, Shutter, Source, Spectrometer, Stage, Trace
+from .kinds import Axis, Meter, Modulator, PolledAxis, Shutter, Source, Spectrometer, Stage, Trace
 from .patterns import Patterns
 from .units import Unit
 
@@ -204,7 +204,7 @@ class Service:
         (pattern,) = wire.from_chunks(chunks)
         with self._in_turn():
             self._has_pattern = False
-            self._device.show(pattern > 0)
+            self._device.show(pattern if isinstance(self._device, Modulator) else pattern > 0)
             self._has_pattern = True
 
     def LoadSequence(self, chunks: Iterator[Message]) -> None:

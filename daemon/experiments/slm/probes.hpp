@@ -1,0 +1,12 @@
+#pragma once
+
+#include "daemon/experiments/slm/layout.hpp"
+
+namespace lightbench::daemon::slm {
+
+/// The patterns of a calibration, which are the same each time. Each is a smooth random phase, which makes a cloud of
+/// speckle, on a ramp that sends the cloud in a direction of its own. Some also have patches of fine stripes, from
+/// which as much light stays in the cloud as the crosstalk leaves there.
+std::vector<Levels> probes_for(const Layout& layout);
+
+}  // namespace lightbench::daemon::slm

@@ -1,0 +1,2 @@
+measure: [my_camera]
+slm: {correct: false}
