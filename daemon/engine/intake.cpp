@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/engine/baseline.hpp"
+#include "daemon/hooks/addresses.hpp"
 
 namespace lightbench::daemon {
 namespace {
@@ -40,6 +41,7 @@ store::RunId Intake::store_and_enqueue(const std::shared_ptr<PreparedRun>& prepa
         .tags = plan.tags};
     FileSet::Contents files = plan.source ? plan.source->set().contents() : FileSet::Contents();
     files.insert(bench_file.set().contents().begin(), bench_file.set().contents().end());
+    files[bench_file.path()] = without_hook_addresses(bench_file.bytes(), facilities_.bench.file.hooks);
     std::vector<std::int64_t> used;
     used.reserve(prepared->records.size());
     for (const auto& entry : prepared->records) used.push_back(entry.second->id);

@@ -2,11 +2,14 @@
 
 #include <absl/strings/ascii.h>
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <memory>
 
 #include "common/json.hpp"
@@ -21,6 +24,26 @@ using Json = nlohmann::json;
 /// That of `timeout`, for a command that it had to end.
 constexpr int timed_out = 124;
 
+/// A command that prints without end must not fill the disk that runs are stored on.
+constexpr std::size_t most_bytes_printed = 64 << 10;
+
+/// Copies the start of what the process prints to `output` until it ends, and returns its status.
+int follow(int process, const Descriptor& printed, const Descriptor& output) {
+    std::array<char, 4096> piece{};
+    std::size_t room = most_bytes_printed;
+    int status = 0;
+    pollfd pipe{printed.get(), POLLIN, 0};
+    for (bool has_ended = false;;) {
+        has_ended = has_ended || ::waitpid(process, &status, WNOHANG) != 0;
+        const bool has_news = ::poll(&pipe, 1, has_ended ? 0 : 20) > 0;
+        const auto length = has_news ? ::read(pipe.fd, piece.data(), piece.size()) : 0;
+        const std::size_t kept = std::min<std::size_t>(room, std::max<ssize_t>(length, 0));
+        room = ::write(output.get(), piece.data(), kept) < 0 ? 0 : room - kept;
+        // A child of the command may keep the pipe open for longer.
+        if (has_ended && kept == 0) return status;
+    }
+}
+
 void run_command(const Hook& hook, const Json& news, const Descriptor& output) {
     const Descriptor input(::memfd_create("news", MFD_CLOEXEC));
     input.write_all(dumped(news) + "\n", "the hook's input");
@@ -34,9 +57,12 @@ void run_command(const Hook& hook, const Json& news, const Descriptor& output) {
     }
     words.insert(words.end(), {"/usr/bin/timeout", "--kill-after=2", fmt::format("{:f}", hook.timeout.si())});
     words.insert(words.end(), hook.command.begin(), hook.command.end());
-    const int process = spawn("/usr/bin/env", words, {{0, input.get()}, {1, output.get()}, {2, output.get()}});
-    int status = 0;
-    while (::waitpid(process, &status, 0) < 0 && errno == EINTR) continue;
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error(Cause::internal, "cannot make a pipe");
+    const Descriptor printed(ends[0]);
+    const Descriptor printing(ends[1]);
+    const int status =
+        follow(spawn("/usr/bin/env", words, {{0, input.get()}, {1, ends[1]}, {2, ends[1]}}), printed, output);
     if (status == 0) return;
     if (!WIFEXITED(status)) throw Error(Cause::cancelled, "it was killed");
     if (WEXITSTATUS(status) == timed_out) throw Error(Cause::timeout, "it took over " + to_string(hook.timeout));

@@ -8,7 +8,7 @@
 namespace lightbench::daemon {
 
 /// Runs the hook's command, or posts to its URL. It blocks for up to the hook's timeout, and throws if the hook fails.
-/// What a command prints goes to `output`.
+/// The first 64 kB that a command prints go to `output`.
 void deliver(const Hook& hook, const nlohmann::json& news, const Descriptor& output);
 
 }  // namespace lightbench::daemon

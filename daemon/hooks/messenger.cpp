@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -138,6 +139,8 @@ Json briefing(const std::vector<Hook>& hooks, const std::string& bench) {
 int call_hooks(const fs::path& data) {
     // The signal that ends the daemon must leave the messenger time to say so.
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
+    // A hook that spins must not take a core from the bench.
+    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
     const Json first = receive();
     if (first.is_null()) return 1;
     Messenger messenger(data, first);

@@ -71,6 +71,25 @@ def test_a_name_arrives_as_data_although_the_daemon_ends_with_its_command(lab, s
     assert not [content for (content,) in lab.sql("SELECT bytes FROM contents") if server.url.encode() in content]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_hook_s_address_is_in_nothing_that_is_passed_on(lab, server, encoding):
+    script = f"true 'it is long enough for YAML to fold, and has quotes' --url={server.url}/SECRET?key=1 \"$0\"\n"
+    bench = ideal(lab, hooks=[{"url": f"{server.url}/hook"}, {"command": ["sh", "-c", script]}])
+    bench.write_text(bench.read_text(), encoding)
+    lab.start_daemon(bench)
+    lab.cli("run", lab.write("plan.yaml", line(2, set={"operator": "Wait"})), "--detach")
+    assert server.posts.get(timeout=30)["event"] == "waiting"
+    lab.cli("pause", "1")
+    lab.cli("resume", "1", "--detach")
+    lab.cli("abort", "1")
+    lab.cli("export", "1", lab.folder / "run.csv")
+    kept = json.loads((lab.folder / "run.provenance.json").read_text())["bench_file"]["text"]
+    assert yaml.safe_load(kept)["hooks"][0] == {"url": "https://withheld"}
+    assert server.url not in kept
+    assert "SECRET" not in kept
+    assert not [content for (content,) in lab.sql("SELECT bytes FROM contents") if b"SECRET" in content]
+
+
 def test_a_wait_a_failure_and_the_daemon_s_death_are_told(lab):
     lab.start_daemon(with_laser(lab, {**KEEP, "when": ["waiting", "failed"]}))
     lab.run(line(1))
@@ -125,6 +144,12 @@ def test_hooks_that_hang_or_fail_hold_up_nothing(lab, server):
         wait_until(lambda: all(hook_log(lab).count(sign) == 2 for sign in signs))
         assert "released" not in hook_log(lab)
     wait_until(lambda: hook_log(lab).count("released") == 2)
+
+
+def test_a_hook_that_prints_without_end_does_not_fill_the_disk(lab):
+    lab.run(line(1), "--bench", ideal(lab, hooks=[{"command": "yes", "timeout": "0.3 s"}]))
+    wait_until(lambda: "it took over 300 ms" in hook_log(lab))
+    assert len(hook_log(lab)) < 70_000
 
 
 @pytest.mark.parametrize(
