@@ -12,6 +12,7 @@
 
 #include "common/csv_text.hpp"
 #include "common/text.hpp"
+#include "common/thinning.hpp"
 
 namespace lightbench {
 namespace {
@@ -24,7 +25,6 @@ constexpr double top = 34;
 constexpr double bottom = 250;
 constexpr double letter_width = 6.6;
 constexpr std::size_t most_marked_points = 60;
-constexpr std::size_t most_points = 1600;
 
 // From Okabe and Ito's palette, which people with any colour vision tell apart.
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#b0569a", "#8a6d00", "#444444"};
@@ -32,8 +32,8 @@ constexpr std::array dashes{"none", "9 3", "9 3 2 3", "4 3"};
 
 using Points = std::vector<Series::Point>;
 
-constexpr std::string_view numbers_begin = "<metadata><![CDATA[";
-constexpr std::string_view numbers_end = "]]></metadata>";
+constexpr std::string_view numbers_begin = "<metadata>";
+constexpr std::string_view numbers_end = "</metadata>";
 
 class Axis {
 public:
@@ -82,25 +82,6 @@ private:
     double high_ = -low_;
     double step_ = 1;
 };
-
-/// Keeps the lowest and the highest point of each stretch, in their order.
-Points thinned(const Points& points) {
-    if (points.size() <= most_points) return points;
-    const std::size_t stretch = 2 * points.size() / most_points + 1;
-    Points kept;
-    for (std::size_t start = 0; start < points.size(); start += stretch) {
-        const auto part = std::span(points).subspan(start, std::min(stretch, points.size() - start));
-        auto lowest = part.begin();
-        auto highest = part.begin();
-        for (auto point = part.begin(); point != part.end(); ++point) {
-            if (point->y < lowest->y || !std::isfinite(lowest->y)) lowest = point;
-            if (point->y > highest->y || !std::isfinite(highest->y)) highest = point;
-        }
-        kept.push_back(*std::min(lowest, highest));
-        kept.push_back(*std::max(lowest, highest));
-    }
-    return kept;
-}
 
 std::string label(double x, double y, std::string_view anchor, std::string_view text, std::string_view more = "") {
     return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" {}>{}</text>)", x, y, anchor, more,
@@ -165,11 +146,17 @@ std::string error_bar(double x, double from, double to, bool has_caps) {
            (has_caps ? fmt::format("m-3 0h6M{:.1f} {:.1f}h6", x - 3, from) : "");
 }
 
-/// With nothing in it that could end the metadata, or that XML refuses.
-std::string cell_of(std::string text) {
-    std::ranges::replace_if(
-        text, [](unsigned char letter) { return letter < ' ' || letter == '<' || letter == '>'; }, '_');
-    return csv_text(text);
+std::string cell_of(std::string_view text) { return escaped_for_markup(csv_text(text)); }
+
+/// Undoes `escaped_for_markup`, whose escapes all have the form "&#60;".
+std::string unescaped(std::string_view markup) {
+    std::string text;
+    for (std::size_t at = 0; at < markup.size(); ++at) {
+        const bool is_escape = markup[at] == '&' && at + 4 < markup.size();
+        text += is_escape ? static_cast<char>(10 * (markup[at + 2] - '0') + markup[at + 3] - '0') : markup[at];
+        if (is_escape) at += 4;
+    }
+    return text;
 }
 
 std::string rows_of(const Plot& plot, const std::string& series, const Points& points) {
@@ -262,7 +249,7 @@ std::string numbers_of(std::string_view svg) {
     const std::size_t begin = svg.find(numbers_begin);
     if (begin == svg.npos) return {};
     svg.remove_prefix(begin + numbers_begin.size());
-    return std::string(svg.substr(0, svg.find(numbers_end)));
+    return unescaped(svg.substr(0, svg.find(numbers_end)));
 }
 
 std::string without_numbers(std::string_view svg) {

@@ -33,7 +33,9 @@ std::optional<bool> parse_switch(std::string_view text) {
 std::string escaped_for_markup(std::string_view text) {
     std::string result;
     for (const char letter : text) {
-        if (std::string_view("&<>\"'").find(letter) == std::string_view::npos) {
+        if (static_cast<unsigned char>(letter) < ' ' && letter != '\t' && letter != '\n' && letter != '\r') {
+            result += "\uFFFD";  // XML has no way to write it, and refuses the whole file.
+        } else if (std::string_view("&<>\"'").find(letter) == std::string_view::npos) {
             result += letter;
         } else {
             result += "&#" + std::to_string(int{letter}) + ";";

@@ -13,7 +13,8 @@ namespace {
 template <class Civil>
 std::optional<double> moment_as(const std::string& text, bool is_end) {
     Civil civil;
-    if (!absl::ParseCivilTime(text, &civil)) return std::nullopt;
+    // The library would take 04-01-27 for a day of the year 4.
+    if (text.find('-') != 4 || !absl::ParseCivilTime(text, &civil)) return std::nullopt;
     return static_cast<double>(absl::ToUnixSeconds(absl::FromCivil(civil + (is_end ? 1 : 0), absl::LocalTimeZone())));
 }
 

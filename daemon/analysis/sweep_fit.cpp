@@ -122,6 +122,10 @@ private:
 
     void add_sample(const Observation& observation, Pass& pass) const {
         const Signal& signal = subject_.signal;
+        if (subject_.against && observation.text(left_out_column.name, left_out_column.role) != nullptr) {
+            pass.loss = "a point is rejected";
+            return;
+        }
         try {
             const Signal::Reading reading = signal.read(observation);
             const std::vector<double> values = signal.less_dark(reading);

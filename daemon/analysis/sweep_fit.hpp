@@ -10,6 +10,9 @@
 /// Fits a model to each pass of a sweep. A kind of fit brings only its model.
 namespace lightbench::daemon {
 
+/// A point that has this cell gives no sample to a fit over several points. `reprocess` puts it on rejected ones.
+inline const store::Column left_out_column{.name = "left_out", .role = store::Role::about, .derived = true};
+
 /// What is fitted, and against what.
 struct FitSubject {
     /// From `{KEY: NAME, against: NAME}`. With `wanted`, it has to be against that dimension. Without, an array with no

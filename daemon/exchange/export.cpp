@@ -15,6 +15,7 @@
 #include "common/overwrite.hpp"
 #include "common/text.hpp"
 #include "daemon/analysis/observation.hpp"
+#include "daemon/analysis/sweep_fit.hpp"
 #include "daemon/store/columns.hpp"
 #include "daemon/store/disk.hpp"
 
@@ -182,8 +183,9 @@ std::string provenance_of(store::Salvage& stored) {
 }
 
 bool is_private(const store::Column& column) {
-    return column.role == store::Role::about && (column.name == "scene" || column.name == "reference" ||
-                                                 column.name == "sample" || column.name == absent_readings);
+    return column.role == store::Role::about &&
+           (column.name == "scene" || column.name == "reference" || column.name == "sample" ||
+            column.name == absent_readings || column.name == left_out_column.name);
 }
 
 store::Rejections rejections_of(store::Salvage& stored) {

@@ -4,7 +4,6 @@
 
 #include <cstdio>
 #include <iostream>
-#include <set>
 
 #include "daemon/exchange/setup.hpp"
 #include "daemon/exchange/stored_run.hpp"
@@ -23,17 +22,12 @@ ImageSource sensor_images_of(store::Reader& reader, store::RunId run, twin::Twin
     auto [camera, optics] = stored_optics(reader, record);
     const auto comparer =
         std::make_shared<calibration::Comparer>(std::move(optics), records_used_by(reader, run), twin);
-    std::set<std::int64_t> darks;
-    for (const auto& [point, kind] : reader.cells(run, "kind", store::Role::about)) {
-        if (kind == store::Cell("dark")) darks.insert(point);
-    }
+    const FrameSource darks = dark_frames_of(reader, run, camera);
     return [=, &reader, camera = camera](std::int64_t point) {
         if (std::ranges::none_of(reader.images(run, point), is_capture)) return store::NamedImages();
         const store::Table row = reader.points(run, point, point + 1);
         const auto& scene = std::get<std::string>(row.find(scene_column.name, scene_column.role)->front());
-        const auto later = darks.lower_bound(point);
-        const auto dark = later == darks.begin() ? std::vector<Frame>() : reader.frames(run, *std::prev(later), camera);
-        return comparer->sensor_images(parse_scene(scene).scene, reader.frames(run, point, camera), dark);
+        return comparer->sensor_images(parse_scene(scene).scene, reader.frames(run, point, camera), darks(point));
     };
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/analysis/levels.hpp"
+#include "daemon/analysis/sweep_fit.hpp"
 #include "daemon/bench/experiment.hpp"
 #include "daemon/exchange/own_results.hpp"
 #include "daemon/exchange/stored_run.hpp"
@@ -20,13 +21,18 @@ class StoredPoints {
 public:
     StoredPoints(store::Reader& reader, store::RunId run, std::map<std::string, SensorFormat> cameras,
                  std::vector<std::string> input_images)
-        : reader_(reader), run_(run), cameras_(std::move(cameras)), input_images_(std::move(input_images)) {}
+        : reader_(reader),
+          run_(run),
+          cameras_(std::move(cameras)),
+          input_images_(std::move(input_images)),
+          rejected_(reader.rejections(run)) {}
 
     Observation operator()(std::int64_t point, store::Columns& columns) {
         if (block_.points.empty() || point > block_.points.back()) read_from(point);
         Observation observation(columns, block_, static_cast<std::size_t>(point - block_.points.at(0)));
         if (const std::string* absent = observation.text(absent_readings, Role::about))
             observation.add_fault(std::string(*absent));
+        if (rejected_.contains(point)) observation.put(left_out_column, rejected_.at(point));
         if (!input_images_.empty()) observation.point.images = reader_.images(run_, point);
         std::erase_if(observation.point.images,
                       [&](const auto& image) { return std::ranges::count(input_images_, image.first) == 0; });
@@ -50,6 +56,7 @@ private:
     store::RunId run_;
     std::map<std::string, SensorFormat> cameras_;
     std::vector<std::string> input_images_;
+    store::Rejections rejected_;
     store::Table block_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "daemon/engine/calibrations.hpp"
 #include "daemon/experiments/imager/comparing.hpp"
@@ -49,12 +50,20 @@ store::Run run_with_frames(store::Reader& reader, store::RunId run) {
     return found.kind == "fit" && found.parent != 0 ? reader.run(found.parent) : found;
 }
 
-StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::string& camera) {
-    const auto frames_at = [&reader, run, camera](std::optional<std::int64_t> point) {
-        return [=, &reader] { return point ? reader.frames(run, *point, camera) : std::vector<Frame>(); };
+FrameSource dark_frames_of(store::Reader& reader, store::RunId run, const std::string& camera) {
+    const auto darks = std::make_shared<std::set<std::int64_t>>();
+    for (const auto& [point, kind] : texts_of(reader, run, "kind", Role::about)) {
+        if (kind == "dark") darks->insert(point);
+    }
+    return [=, &reader](std::int64_t point) {
+        const auto later = darks->lower_bound(point);
+        return later == darks->begin() ? std::vector<Frame>() : reader.frames(run, *std::prev(later), camera);
     };
-    auto darks = texts_of(reader, run, "kind", Role::about);
-    std::erase_if(darks, [](const auto& entry) { return entry.second != "dark"; });
+}
+
+StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::string& camera) {
+    const FrameSource frames = [=, &reader](std::int64_t point) { return reader.frames(run, point, camera); };
+    const FrameSource darks = dark_frames_of(reader, run, camera);
     const auto files = texts_of(reader, run, "file", Role::about);
     const auto pages = texts_of(reader, run, "page", Role::about);
     const auto held_out = texts_of(reader, run, "held_out", Role::asked);
@@ -70,13 +79,11 @@ StoredCaptures captures_of(store::Reader& reader, store::RunId run, const std::s
         if ((copies.contains(point) && copies.at(point) != copy) || rejected.contains(point)) continue;
         // A fit or a registration describes the bench with its tied axes at rest.
         if (!parse_scene(scene).scene.moves.empty()) continue;
-        const auto dark = darks.lower_bound(point);
-        stored.captures.push_back(
-            {parse_scene(scene).scene,
-             (files.contains(point) ? files.at(point) : fmt::format("point {}", point)) +
-                 (pages.contains(point) ? ", page " + pages.at(point) : ""),
-             held_out.contains(point) ? std::optional(held_out.at(point) == "yes") : std::nullopt, frames_at(point),
-             frames_at(dark == darks.begin() ? std::nullopt : std::optional(std::prev(dark)->first))});
+        stored.captures.push_back({parse_scene(scene).scene,
+                                   (files.contains(point) ? files.at(point) : fmt::format("point {}", point)) +
+                                       (pages.contains(point) ? ", page " + pages.at(point) : ""),
+                                   held_out.contains(point) ? std::optional(held_out.at(point) == "yes") : std::nullopt,
+                                   std::bind_front(frames, point), std::bind_front(darks, point)});
         stored.points.push_back(point);
     }
     return stored;

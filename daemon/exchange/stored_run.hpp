@@ -9,6 +9,11 @@ namespace lightbench::daemon::exchange {
 /// The run itself; or, for a fit, which has no frames, the run that was fitted.
 store::Run run_with_frames(store::Reader& reader, store::RunId run);
 
+using FrameSource = std::function<std::vector<Frame>(std::int64_t point)>;
+
+/// For each point, those of the last dark point before it, if there is one. `reader` must outlive the result.
+FrameSource dark_frames_of(store::Reader& reader, store::RunId run, const std::string& camera);
+
 struct StoredCaptures {
     std::vector<calibration::StoredCapture> captures;
     std::vector<std::int64_t> points;  ///< One for each capture.

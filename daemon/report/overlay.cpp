@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
+#include "common/thinning.hpp"
 #include "daemon/report/downloads.hpp"
 #include "daemon/report/plots.hpp"
 #include "daemon/store/columns.hpp"
@@ -16,9 +16,10 @@ namespace {
 
 constexpr std::size_t most_figures = 12;
 constexpr std::size_t most_results_a_run = 100;
-/// A run with more values of its next sweep has one curve, of their mean.
+/// A run has a curve for each value of an outer sweep, if that has no more. Its other sweeps are averaged.
 constexpr std::size_t most_branches = 3;
-constexpr std::size_t most_points_a_curve = 1600;
+/// A longer trace is binned first.
+constexpr std::size_t most_values_an_array = 16384;
 constexpr std::size_t most_arrays_averaged = 64;
 
 /// An experiment's chief scores come first, then what else was computed, and then the readings.
@@ -28,11 +29,21 @@ int rank_of(const store::Column& column) {
     return column.derived ? 1 : 2;
 }
 
+/// One of the `outer` sweeps that has few values, if any has. A mean over kinds, such as forward and backward, says
+/// less than a mean over numbers, so the outermost text goes before the innermost number.
+const Variable* branching(std::span<const Variable* const> outer) {
+    const Variable* chosen = nullptr;
+    for (const Variable* each : outer) {
+        if (count_levels(*each) <= most_branches && (chosen == nullptr || !chosen->is_text())) chosen = each;
+    }
+    return chosen;
+}
+
 }  // namespace
 
 void Overlay::add(store::Reader& reader, const RunData& data) {
     if (data.run.kind == "calibration" || data.run.kind == "fit" || runs_.contains(data.run.id)) return;
-    runs_[data.run.id] = {data.run.name, data.fields};
+    runs_[data.run.id] = {data.run.name, data.fields, data.run.is_virtual};
     for (std::size_t results = 0; const Variable& variable : data.variables) {
         const bool is_result = variable.column.role == store::Role::result && !variable.is_text() &&
                                data.find(variable.column.name, store::Role::asked) == nullptr;
@@ -47,7 +58,7 @@ void Overlay::add_arrays(store::Reader& reader, const RunData& data, const Varia
     std::vector<std::int64_t> points;
     for (const std::size_t index : spread(arrays.rows_with_array.size(), most_arrays_averaged))
         points.push_back(data.points[arrays.rows_with_array[index]]);
-    store::ArraySample sample = store::sample_arrays(reader, data.run.id, column, points, most_points_a_curve);
+    store::ArraySample sample = store::sample_arrays(reader, data.run.id, column, points, most_values_an_array);
     Variable places{{store::axis_name(data.columns, column), store::Role::asked, column.axis->dimension}};
     for (std::size_t row = 0; row < points.size(); ++row)
         places.values.insert(places.values.end(), sample.axis.begin(), sample.axis.end());
@@ -63,9 +74,7 @@ void Overlay::add_numbers(const RunData& data, const Variable& result) {
                             : is_one_value
                                 ? Variable{{"Run"}, std::vector(data.points.size(), 0.0), {std::to_string(data.run.id)}}
                                 : data.point_numbers();
-    const Variable* by = swept.size() > 1 ? swept[swept.size() - 2] : nullptr;
-    if (by != nullptr && count_levels(*by) > most_branches) by = nullptr;
-    add_curves(data.run.id, result, across, by);
+    add_curves(data.run.id, result, across, swept.empty() ? nullptr : branching(swept.first(swept.size() - 1)));
 }
 
 void Overlay::add_curves(store::RunId run, const Variable& result, const Variable& across, const Variable* by) {
@@ -77,10 +86,9 @@ void Overlay::add_curves(store::RunId run, const Variable& result, const Variabl
     if (figure == figures_.end()) figure = figures_.insert(figure, {result.column, {across.column}});
 
     for (auto& [level, points] : mean_curves(result, across, by)) {
-        Curve curve{run, by != nullptr ? by->text(level) : ""};
-        for (const std::size_t index : spread(points.size(), most_points_a_curve)) {
-            Series::Point& point = curve.points.emplace_back(points[index]);
-            if (!across.is_text()) continue;
+        Curve curve{run, by != nullptr ? by->text(level) : "", thinned(points)};
+        for (Series::Point& point : curve.points) {
+            if (!across.is_text()) break;
             std::vector<std::string>& labels = figure->across.labels;
             auto place = std::ranges::find(labels, across.text(point.x));
             if (place == labels.end()) place = labels.insert(place, across.text(point.x));
@@ -91,15 +99,18 @@ void Overlay::add_curves(store::RunId run, const Variable& result, const Variabl
 }
 
 std::string Overlay::label_of(store::RunId run) const {
-    const auto& [name, fields] = runs_.at(run);
+    const auto& [name, fields, is_virtual] = runs_.at(run);
     std::vector<std::string> differing;
     for (const auto& [field, value] : fields) {
         const bool is_shared = std::ranges::all_of(runs_, [&](const auto& other) {
-            return other.second.second.contains(field) && other.second.second.at(field) == value;
+            return other.second.fields.contains(field) && other.second.fields.at(field) == value;
         });
         if (!is_shared) differing.push_back(value);
     }
-    return fmt::format("{}: {}", run, differing.empty() ? name : fmt::to_string(fmt::join(differing, ", ")));
+    const bool stands_out =
+        is_virtual && std::ranges::any_of(runs_, [](const auto& other) { return !other.second.is_virtual; });
+    return fmt::format("{}{}: {}", run, stands_out ? " (simulated)" : "",
+                       differing.empty() ? name : fmt::to_string(fmt::join(differing, ", ")));
 }
 
 Html Overlay::plot_of(const Figure& figure) const {

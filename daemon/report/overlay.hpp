@@ -24,6 +24,11 @@ private:
         Variable across;  ///< Its labels are those of all runs, and its values are left out.
         std::vector<Curve> curves;
     };
+    struct RunFacts {
+        std::string name;
+        store::Fields fields;
+        bool is_virtual = false;
+    };
 
     void add_numbers(const RunData& data, const Variable& result);
     void add_arrays(store::Reader& reader, const RunData& data, const Variable& arrays);
@@ -33,7 +38,7 @@ private:
     Html plot_of(const Figure& figure) const;
 
     std::vector<Figure> figures_;
-    std::map<store::RunId, std::pair<std::string, store::Fields>> runs_;
+    std::map<store::RunId, RunFacts> runs_;
 };
 
 }  // namespace lightbench::daemon::report

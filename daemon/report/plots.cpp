@@ -67,7 +67,7 @@ std::string map_numbers(const Array2<Statistics>& cells, const Variable& reading
         text += "\n" + up.cell(row, y_unit);
         for (int column = 0; column < cells.columns(); ++column) {
             const double mean = cells(cells.rows() - 1 - row, column).mean();
-            text += std::isfinite(mean) ? fmt::format(",{:.6g}", mean / unit.size) : ",";
+            text += std::isfinite(mean) ? fmt::format(",{:.9g}", mean / unit.size) : ",";
         }
     }
     return text + "\n";

@@ -76,9 +76,12 @@ Html rejections_of(const RunData& data) {
     for (std::size_t listed = 0; const auto& [point, reason] : data.rejected) {
         if (++listed <= most_table_rows) reasons += tag("li", fmt::format("Point {}: {}", point, reason));
     }
-    return tag("details", tag("summary", fmt::format("Rejected, and left out: {} of {} points", data.rejected.size(),
-                                                     data.run.points)) +
-                              tag("ul", reasons));
+    const std::string summary =
+        fmt::format("Rejected, and left out: {} of {} points", data.rejected.size(), data.run.points);
+    return tag("details", tag("summary", summary) + tag("ul", reasons)) +
+           tag("p class=note",
+               "What was computed from several points before one was rejected, such as a fit, still "
+               "rests on that point. 'lightbench reprocess' makes the plan's fits again without it.");
 }
 
 Html values_of(const RunData& data) {
@@ -119,7 +122,8 @@ Html notes_of(store::Reader& reader, store::RunId run) {
 Html section_of(const RunData& data, const Findings& findings, std::span<const store::CalibrationEntry> used) {
     Html body = tag(fmt::format("h2 id=run{}", data.run.id), title_of(data.run)) + facts_of(data) +
                 notes_of(findings.reader, data.run.id) + faults_of(data, findings) + rejections_of(data) +
-                sweep_fit_tables(data);
+                (data.rejected.empty() ? sweep_fit_tables(data)
+                                       : sweep_fit_tables(RunData(findings.reader, data.run.id, true)));
     body += findings.body.empty() ? reading_plots(findings.reader, data) + frame_gallery(findings.reader, data)
                                   : findings.body + own_result_plots(findings.reader, data);
     if (const Html values = values_of(data); !values.empty())

@@ -91,7 +91,7 @@ DisplayUnit::DisplayUnit(const Variable& variable) : label(variable.column.name)
     label += " (" + unit + ")";
 }
 
-RunData::RunData(store::Reader& reader, store::RunId id)
+RunData::RunData(store::Reader& reader, store::RunId id, bool keeps_rejected)
     : run(reader.run(id)), columns(reader.columns(id)), fields(reader.fields(id)), rejected(reader.rejections(id)) {
     for (const store::Column& column : columns) variables.push_back({column});
     stride = stride_for(run, variables.size());
@@ -102,7 +102,7 @@ RunData::RunData(store::Reader& reader, store::RunId id)
         const auto* kinds = table.find("kind", Role::about);
         for (std::size_t row = 0; row < table.points.size(); ++row) {
             if (kinds != nullptr && !std::holds_alternative<std::monostate>((*kinds)[row])) continue;
-            if (rejected.contains(table.points[row])) continue;
+            if (!keeps_rejected && rejected.contains(table.points[row])) continue;
             points.push_back(table.points[row]);
             for (std::size_t column = 0; column < variables.size(); ++column) {
                 Variable& variable = variables[column];
@@ -140,7 +140,9 @@ std::span<const Variable* const> RunData::swept_for(const store::Column& column,
     if (run.axes.empty() || swept.empty()) return {};
     // A fit has one value for each pass of the innermost sweep.
     const std::size_t pass = count_levels(*swept.back());
-    return std::span(swept).first(swept.size() - (column.derived && points_with_it * pass <= points.size() ? 1 : 0));
+    const bool is_per_pass =
+        column.derived && points_with_it < points.size() && points_with_it * pass <= points.size() + rejected.size();
+    return std::span(swept).first(swept.size() - (is_per_pass ? 1 : 0));
 }
 
 Variable RunData::point_numbers() const { return {{"Point"}, {points.begin(), points.end()}}; }

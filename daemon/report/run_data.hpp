@@ -46,7 +46,7 @@ struct DisplayUnit {
 
 /// What a report needs of a run. Of a very long one it holds an even sample.
 struct RunData {
-    RunData(store::Reader& reader, store::RunId id);
+    RunData(store::Reader& reader, store::RunId id, bool keeps_rejected = false);
 
     const Variable* find(std::string_view name, store::Role role = store::Role::result) const;
     /// What to plot a result against, given how many points have it: the sweep, outermost first, or none off a grid.

@@ -66,6 +66,9 @@ Html table_of(const RunData& data, const std::vector<Figure>& figures) {
     }
     std::vector<const Variable*> held = data.swept;
     std::erase_if(held, [&](const Variable* swept) { return data.run.axes.empty() || end_passes(data, rows, swept); });
+    // The fit of a whole pass is stored with its last point, and stands although that point is rejected.
+    if (held.size() == data.swept.size())
+        std::erase_if(rows, [&](std::size_t row) { return data.rejected.contains(data.points[row]); });
     const std::size_t fits = rows.size();
     // With no grid, the latest fit rests on the most points.
     if (fits > most_rows) rows.erase(rows.begin(), rows.end() - most_rows);

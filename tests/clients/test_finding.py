@@ -5,15 +5,18 @@ import csv
 import datetime
 import re
 import statistics
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import lightbench
+import pandas as pd
 import pytest
 from benches import ideal, line
 from console import Browser, open_console
 from lightbench.remote import Remote
 from lightbench.run import Store
+from lightbench.search import seconds_of
 from selenium.webdriver.common.keys import Keys
 
 TODAY = datetime.date.today()
@@ -89,7 +92,8 @@ def test_every_client_finds_the_same_runs(four_runs, lab):
     for moment in (f"{submitted:%Y-%m-%d}", f"{submitted:%Y-%m-%d %H:%M}", f"{submitted:%Y-%m-%dT%H:%M:%S}"):
         assert four_runs.runs(since=moment, until=moment)[0].run == 1
         assert lab.cli("runs", "--since", moment, "--until", moment).splitlines()[1].startswith("1 ")
-    assert "not a date" in lab.refusal("runs", "--since", "2027-02-30")
+    for wrong in ("2027-02-30", "04-01-27"):
+        assert "not a date" in lab.refusal("runs", "--since", wrong)
     assert "cannot be the name" in lab.refusal("field", "1", "my sample=x")
     with pytest.raises(lightbench.BadInput, match="not a date"):
         four_runs.runs(since="yesterday")
@@ -114,15 +118,38 @@ def test_a_report_overlays_runs_with_their_spread_and_numbers(lab):
     numbers = downloads(page, "far.csv")[0]
     heading, *rows = csv.reader(numbers.splitlines())
     assert heading == ["series", "x.position (um)", "far (um)", "standard deviation"]
-    assert [row[0] for row in rows] == ["1: _b_]]_"] * 2 + ["2: W2"] * 2
+    assert [row[0] for row in rows] == ["1: <b>]]>"] * 2 + ["2: W2"] * 2
     assert list(map(float, rows[3][1:])) == pytest.approx([1, 8, statistics.stdev([3, 5, 9, 11])])
     drawing = ElementTree.fromstring(downloads(page, "far.svg")[0])
     assert drawing.find("{*}metadata").text == numbers
     assert "1: <b>]]>" in [label.text for label in drawing.findall("{*}text")]
 
 
+def test_an_overlay_keeps_narrow_peaks_and_keeps_kinds_apart(lab):
+    ways = {"forward": {"set": {"y.position": "1 um"}}, "backward": {"set": {"y.position": "2 um"}}}
+    with lightbench.connect(lab.data, bench=ideal(lab, selectors={"way": ways})) as bench:
+        sweep = [{"way": list(ways)}, {"repeat": 4}, *line(4000)["sweep"]]
+        results = {"spike": "y.position * exp(-((x.position - 1234 um) / 0.1 um)^2)"}
+        runs = [bench.run({"sweep": sweep, "results": results}, fields={"id": f"\x1b{n}"}) for n in (1, 2)]
+        bench.report(runs, "report.html")
+    page = Path("report.html").read_text()
+    ElementTree.fromstring(downloads(page, "spike.svg")[0])
+    _, *rows = csv.reader(downloads(page, "spike.csv")[0].splitlines())
+    peaks = [(name.split(", ")[1], float(x), float(y)) for name, x, y, _ in rows if float(y) > 0.5]
+    assert peaks == [("forward", 1.234, 1), ("backward", 1.234, 2)] * 2
+
+
+def test_a_time_with_no_zone_is_local(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EAST-9")
+        time.tzset()
+        found = [seconds_of(moment, end=False) for moment in ("1970-01-02 09:00", pd.Timestamp("1970-01-02 09:00"))]
+    time.tzset()
+    assert found == [86400, 86400]
+
+
 def test_a_report_overlays_spectra(lab):
-    devices = {"spec": {"driver": "ideal-spectrometer", "pixels": 8}}
+    devices = {"spec": {"driver": "ideal-spectrometer", "pixels": 1500}}
     with lightbench.connect(lab.data, bench=lab.write("bench.yaml", {"devices": devices})) as bench:
         runs = [bench.run({"set": {"spec.exposure": time}, "measure": ["spec"]}) for time in ("1 ms", "2 ms")]
         bench.report(runs, "report.html")

@@ -120,3 +120,22 @@ def test_a_rejected_point_is_kept_and_left_out(bench, lab):
     for data in (grid.to_xarray(), again.to_xarray()):
         assert data["x.position"].values == pytest.approx([0, 1e-6, 2e-6])
         assert np.isnan(data["meter.power"].values).tolist() == [False, True, False]
+
+
+def test_a_fit_is_made_again_without_rejected_points(bench):
+    """A peak at 10 um, with a spike at 12 um that pulls its fit aside."""
+    shape = "exp(-((x.position - 10 um) / 3 um)^2) + 0.3 * exp(-((x.position - 12 um) / 0.1 um)^2)"
+    sweep = [{"y.position": ["0 um", "1 um"]}, *line(21)["sweep"]]
+    run = bench.run({"sweep": sweep, "results": {"shape": shape, "top": {"peak": "shape", "against": "x.position"}}})
+    for point in (12, 20):
+        run.reject(point)
+    again = bench.reprocess(run.number)
+    before, after = (each.to_xarray()["top.position"].values * 1e6 for each in (run, again))
+    assert (before > 10.1).all()
+    assert after == pytest.approx([10, before[1]], abs=1e-4)
+    assert "left_out" not in again.to_pandas()
+
+    # The first fit is stored with point 20.
+    again.report("report.html")
+    page = Path("report.html").read_text()
+    assert "10.000" in page.partition("Fit: top")[2].partition("</table>")[0]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import pickle
 import re
 import subprocess
 import sys
@@ -51,6 +52,8 @@ def test_a_manuscript_s_figures(compared):
         remote = lightbench.Run(Remote(bench._link), 4).to_xarray(sensor_images=True)
         for name in ("capture_image@525nm", "twin_sensor@525nm"):
             np.testing.assert_allclose(remote[name][2, 1], data[name][2, 1], rtol=1e-5)
+        copy = pickle.loads(pickle.dumps(lightbench.open(compared.data).run(4).to_xarray()))
+        np.testing.assert_array_equal(copy["twin_image@525nm"], data["twin_image@525nm"])
         check_exports(run, data)
         check_report(run)
         labels = run.plot("pcc_capture_object@525nm").get_legend().get_texts()
@@ -65,6 +68,7 @@ def test_a_manuscript_s_figures(compared):
 def check_images(data):
     assert data["capture_image@525nm"].sel(direction="reference").isnull().all()
     assert data.sel(direction="forward")["point"].values.tolist() == [2, 3]
+    assert data["pcc_twin_object@525nm"].stack(both=["device", "object"]).size == 6
     for direction in ("forward", "backward"):
         point = data.sel(direction=direction, object="four")
         for source in ("capture", "twin"):

@@ -13,7 +13,7 @@ from .images import image_variables
 from .source import Axis, Camera, Column, RunInfo, Source
 
 #: What the daemon keeps for itself.
-_PRIVATE = ("scene", "reference", "sample", "absent_readings")
+_PRIVATE = ("scene", "reference", "sample", "absent_readings", "left_out")
 _LARGEST_SPARSE_GRID = 2048 * 2048
 _MOST_CELLS_A_POINT = 10
 #: A column of arrays that has more bytes is read only when it is used.
@@ -176,6 +176,19 @@ def _name_references(coordinates: dict[str, xr.Variable]) -> None:
         coordinates["direction"] = direction.copy(data=np.where(device.values == "out", "reference", direction.values))
 
 
+def _selectable(data: xr.Dataset, names: list[str]) -> xr.Dataset:
+    """Lets these coordinates of text select along their dimension, where xarray is too old to do so by itself.
+
+    A second index on a dimension gets in the way of `stack` and `reindex`, so none is added that is not needed.
+    """
+    for name in (name for name in names if data[name].dtype == object and data[name].size):
+        try:
+            data[name].sel({name: data[name].values[0]})
+        except KeyError:
+            data = data.set_xindex(name)
+    return data
+
+
 def _attributes(info: RunInfo) -> dict[str, Any]:
     """In types that netCDF can hold."""
     facts = {name: value for name, value in vars(info).items() if value not in ("", [], {})}
@@ -257,7 +270,4 @@ def to_dataset(source: Source, run: int, every_point: bool, frames: bool, sensor
     for on_sensor in [False] * frames + [True] * sensor_images:
         variables |= image_variables(source, run, layout, coordinates["point"], on_sensor)
     data = xr.Dataset(variables, coordinates, _attributes(info))
-    # Any parameter of a sweep's entry can then select along it, and not only the first.
-    for name in (name for axis in axes for name in axis.names[1:] if grid is not None and name in coordinates):
-        data = data if name in data.xindexes else data.set_xindex(name)
-    return data
+    return _selectable(data, [name for axis in axes for name in axis.names[1:] if name in coordinates])

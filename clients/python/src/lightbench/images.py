@@ -1,7 +1,6 @@
 """A run's processed images, as variables that are read when they are used."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,24 @@ from .source import Images, Layout, Source
 _BATCH = 16
 
 
+class _Reader:
+    """Keeps the latest batch. It is no closure, so that a dataset can be pickled and sent to another process."""
+
+    def __init__(self, source: Source, run: int, on_sensor: bool) -> None:
+        self._source, self._run, self._on_sensor = source, run, on_sensor
+        self._latest: tuple[Sequence[int], list[Images]] = (), []
+
+    def __call__(self, points: Sequence[int]) -> list[Images]:
+        latest = self._latest
+        if latest[0] != points:
+            latest = self._latest = points, self._source.images(self._run, points, self._on_sensor)
+        return latest[1]
+
+
 class _Stack(xr.backends.BackendArray):  # type: ignore[misc]
     """An image that a point lacks is NaN."""
 
-    def __init__(
-        self, read: Callable[[Sequence[int]], list[Images]], name: str, points: NDArray[np.int64], size: tuple[int, ...]
-    ) -> None:
+    def __init__(self, read: _Reader, name: str, points: NDArray[np.int64], size: tuple[int, ...]) -> None:
         self._read_points, self._name, self._points = read, name, points
         self.shape = (*points.shape, *size)
         self.dtype = np.dtype(np.float32)
@@ -45,11 +56,7 @@ def image_variables(
     source: Source, run: int, layout: Layout, points: xr.Variable, on_sensor: bool
 ) -> dict[str, xr.Variable]:
     """Named as "capture_image@525nm", or at the sensor's resolution as "capture_sensor@525nm"."""
-
-    @functools.lru_cache(maxsize=2)
-    def read(numbers: Sequence[int]) -> list[Images]:
-        return source.images(run, numbers, on_sensor)
-
+    read = _Reader(source, run, on_sensor)
     if on_sensor and not layout.images:
         raise NotFound(f"run {run} has no processed images. Only a run that compared its captures has them.")
     parts = 1

@@ -25,7 +25,8 @@ def seconds_of(moment: Moment | None, *, end: bool) -> float:
     if moment is None:
         return 0
     if isinstance(moment, datetime):
-        return moment.timestamp()
+        # The method of a pandas Timestamp would take a time with no zone for UTC.
+        return datetime.timestamp(moment)
     if isinstance(moment, date):
         return datetime.combine(moment + timedelta(days=end), time()).timestamp()
     for form, span in _FORMS.items():
