@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import yaml
-from benches import LIT, emulated_laser, ideal, line, micrometres
+from benches import LIT, emulated_camera, emulated_laser, ideal, line, micrometres
 from console import Browser, Tab, open_console, token_in
 from imager import Imager
 from PIL import Image
@@ -412,3 +412,17 @@ def test_the_tone_rises_with_the_figure_and_falls_silent_without_one(lab, browse
         browser.until(lambda hertz=hertz: pitch() == pytest.approx(hertz, rel=0.02))
     browser.press("Tone")
     browser.until(lambda: browser.script("return ear.context.state") == "closed")
+
+
+def test_the_trend_grows_during_a_run_with_automatic_exposure(lab, browser):
+    lab.start_daemon(emulated_camera(lab))
+    lab.cli("home")
+    browser.open(open_console(lab))
+    settings = {**LIT, "aotf.wavelength": "525 nm", "camera.exposure": "auto"}
+    sweep = [{"repeat": 1000}, {"laser.power": ["20 %", "80 %"]}]
+    del settings["laser.power"]
+    lab.cli("run", lab.write("plan.yaml", {"set": settings, "sweep": sweep, "measure": "camera"}), "--detach")
+    trend = "return Chart.getChart(document.querySelector('.gauge canvas')).data.datasets[0]?.data.map(({y}) => y)"
+    browser.until(lambda: len(lab.sql("SELECT DISTINCT exposure FROM frames")) > 1)
+    browser.press("Reset", ".gauge")
+    browser.until(lambda: len(list(filter(None, browser.script(trend) or []))) >= 8)
