@@ -1,14 +1,17 @@
 """What a notebook shows and completes, through a real kernel."""
 
 import shutil
+from pathlib import Path
 
 import lightbench
+import matplotlib
 import nbclient
 import nbformat
 import numpy as np
 import pytest
-from benches import line
+from benches import ideal, line
 from lab import ROOT
+from lightbench.growing import GrowingPlot
 
 COMPLETIONS = """
 from IPython.core.completer import provisionalcompleter
@@ -24,8 +27,6 @@ def test_the_example_runs(lab):
         shutil.copytree(ROOT / "examples" / name, lab.folder / name)
     notebook = nbformat.read(lab.folder / "notebook" / "first.ipynb", 4)
     notebook.cells.insert(-1, nbformat.v4.new_code_cell(COMPLETIONS))
-    # On a busy machine, these imports would outlast the run that is to be seen growing.
-    notebook.cells[1].source = "import matplotlib.pyplot, xarray\n" + notebook.cells[1].source
     pictures = []
 
     class Client(nbclient.NotebookClient):
@@ -40,8 +41,30 @@ def test_the_example_runs(lab):
     for (output,), text in [(bench, "0 to 360 deg"), (run, "0 to 180 deg"), (point, "45 deg"), (runs, "sample=film 1")]:
         assert text in output.data["text/html"]
     assert [list(output.data).count("image/png") for output in plot] == [1]
-    assert len(set(pictures)) > 1
+    assert "10 µs to 60 s" in bench[0].data["text/html"]
+    assert pictures
     assert "".join(output.text for output in completions).split() == ["polarizer", "angle", "laser.emission", "green"]
+
+
+def test_a_plot_grows_while_its_run_goes_on(bench, monkeypatch):
+    """The run gets its last point only once the first two are drawn, so no speed of the machine matters."""
+    drawn = []
+
+    def draw_and_go_on(plot, draw=GrowingPlot.finish):
+        axes = draw(plot)
+        drawn.append(axes.lines[0].get_xdata().size)
+        if len(drawn) == 1:
+            run.measure({"x.position": "3 um"})
+            run.finish()
+        return axes
+
+    # The first plot's imports could keep the script from renewing its lease on a busy machine.
+    bench.run(line(2)).plot("meter.power").figure.canvas.draw()
+    monkeypatch.setattr(GrowingPlot, "finish", draw_and_go_on)
+    run = bench.adaptive({"measure": ["meter"]})
+    run.measure_batch([{"x.position": "1 um"}, {"x.position": "2 um"}])
+    run.plot("meter.power", live=True)
+    assert (drawn[0], drawn[-1]) == (2, 3)
 
 
 def test_users_text_stays_text(bench):
@@ -70,6 +93,18 @@ def test_an_error_in_a_dict_cites_its_key(bench):
             bench.check(plan)
         assert str(failure.value).startswith(f"the dict's {place}: ")
         assert "script.yaml" not in str(failure.value)
+    with pytest.raises(lightbench.BadInput, match=r"^the dict's \['results'\]\['twice'\]: "):
+        bench.reprocess(bench.run(line(1)).number, results={"twice": "2 * meter.powr"})
+
+
+def test_a_plot_takes_no_label_for_a_formula(lab):
+    prices = {"$5^{ to $6": {"set": {"y.position": "1 um"}}, "free": {"set": {"y.position": "2 um"}}}
+    with lightbench.connect(lab.data, bench=ideal(lab, selectors={"price": prices})) as bench:
+        run = bench.run({"sweep": [{"price": list(prices)}, *line(3)["sweep"]], "measure": ["meter"]})
+        figure = run.plot("meter.power").figure
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig("plot.svg")
+    assert ">$5^{ to $6<" in Path("plot.svg").read_text()
 
 
 def test_a_plot_has_usual_units_and_takes_three_axes(bench):

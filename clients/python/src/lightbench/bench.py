@@ -337,15 +337,17 @@ class Bench(Searchable):
         same_calibration: bool = False,
     ) -> LiveRun:
         """Computes a run's results again, and any further `results`, as a new run, under the newest calibrations."""
-        fields: dict[str, Any] = {"run": run, "same_calibration": same_calibration}
-        if results is not None:
-            more = {"results": results} if isinstance(results, Mapping) else results
-            fields["results"] = upload.send(self._serving.named_in(more), dict)
+        compute = functools.partial(self._computed, "Exchange.Reprocess", run=run, same_calibration=same_calibration)
 
-        def call(source: dict[str, Any] | None) -> LiveRun:
-            return self._computed("Exchange.Reprocess", design=source, **fields)
+        def call(own: dict[str, Any] | None) -> LiveRun:
+            if design is None:
+                return compute(results=own)
+            return upload.send(design, lambda source: compute(design=source, results=own))
 
-        return call(None) if design is None else upload.send(design, call)
+        if results is None:
+            return call(None)
+        more = {"results": results} if isinstance(results, Mapping) else results
+        return upload.send(self._serving.named_in(more), call, "script-results.yaml")
 
     def fit(self, run: int, *, free_input: bool = False) -> dict[str, Any]:
         """Fits the twin to a run's captures, and returns what `lightbench fit --json` prints."""

@@ -60,6 +60,8 @@ def range_of(name: str, low: float, high: float, unit: str) -> str:
     if low == high:
         return text_of(name, low, unit)
     symbol, size = unit_for(name, [low, high], unit)
+    if 0 < low < 1e-3 * size and math.isfinite(high):
+        return f"{text_of(name, low, unit)} to {text_of(name, high, unit)}"
     start, end = (f"{each / size:.6g}" for each in (low, high))
     if math.isfinite(low):
         return (f"{start} to {end} {symbol}" if math.isfinite(high) else f"from {start} {symbol}").strip()

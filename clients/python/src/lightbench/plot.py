@@ -68,7 +68,9 @@ def _for_people(values: xr.DataArray) -> xr.DataArray:
             texts = [
                 [f"{cell} {each.attrs.get('units', '')}".strip() for cell in each.values] for each in along.values()
             ]
-            coordinates[dimension] = xr.Variable(dimension, list(map(", ".join, zip(*texts, strict=True))))
+            # Matplotlib would read what stands between two dollar signs as a formula.
+            labels = [", ".join(parts).replace("$", r"\$") for parts in zip(*texts, strict=True)]
+            coordinates[dimension] = xr.Variable(dimension, labels)
     return xr.DataArray(_in_usual_unit(str(values.name), values.variable), coordinates, name=values.name)
 
 
@@ -98,7 +100,7 @@ def _draw_panels(values: Any, own_axis: str | None, figure: Any, options: dict[s
             mesh.set_clim(values.min().item(), values.max().item())
         level = values[across].values[place]
         level = f"{level:g} {values[across].attrs.get('units', '')}" if isinstance(level, float) else level
-        panel.set_title(f"{across} = {level}", fontsize="medium", parse_math=False)
+        panel.set_title(f"{across} = {level}", fontsize="medium")
     return panels[:count]
 
 

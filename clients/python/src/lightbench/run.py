@@ -118,6 +118,7 @@ class Run:
         title = f"Run {info.run}: {info.name}" + " (virtual: its figures are simulated)" * info.is_virtual
         names = [str(name) for name in (*data.coords, *data) if name not in ("point", "time")]
         rows = [(name, " by ".join(map(str, data[name].dims)), _summary(data, name)) for name in names]
+        rows = [row for row in rows if row[0] != "kind" or row[2]]
         return table(title, [], [row for row in facts.items() if row[1]]) + table("", ["Value", "Along", "Range"], rows)
 
 

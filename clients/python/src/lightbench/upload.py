@@ -67,10 +67,10 @@ def _files_for(wanted: str, named: set[str]) -> dict[str, bytes]:
     return {each: _read(each) for each in {wanted, *alike}}
 
 
-def send(document: Document, call: Callable[[dict[str, Any]], T]) -> T:
+def send(document: Document, call: Callable[[dict[str, Any]], T], name_of_dict: str = "script.yaml") -> T:
     """Hands `call` the fields of a Source. A daemon that asks for more gets only files that these name."""
     if isinstance(document, Mapping):
-        path = str(Path.cwd() / "script.yaml")
+        path = str(Path.cwd() / name_of_dict)
         files = {path: yaml.safe_dump(spelt_out(document), sort_keys=False, allow_unicode=True).encode()}
     else:
         path = str(absolute(document))
