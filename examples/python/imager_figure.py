@@ -16,5 +16,5 @@ for source, (*pictures, graph) in zip(["capture", "twin"], panels.T, strict=True
         picture.set(title=f"{source}, {way}", xticks=[], yticks=[14, 42, 70, 98], yticklabels=["object", *lines])
         pcc = np.array([data[f"pcc_{source}_object@{nm}nm"].sel(direction=way) for nm in lines])
         graph.errorbar(lines, pcc.mean(axis=1), pcc.std(axis=1, ddof=1), fmt="o-", capsize=4, label=way)
-    graph.legend().axes.set(title=f"{source} (simulated)", xlabel="wavelength (nm)", ylabel="PCC", ylim=(0, 1))
+    graph.legend().axes.set(title=f"{source} (simulated)", xlabel="wavelength (nm)", ylabel="PCC", ylim=(None, 1))
 figure.savefig("imager_figure.svg")

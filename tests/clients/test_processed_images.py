@@ -4,7 +4,7 @@ import base64
 import io
 import pickle
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def compared(tmp_path_factory):
         lab.close()
 
 
-def test_a_manuscript_s_figures(compared):
+def test_a_manuscript_s_figures(compared, monkeypatch):
     """One test, so that the run is made once however the tests are spread over processes."""
     with lightbench.connect(compared.data) as bench:
         run = bench.attach(4)
@@ -61,7 +61,15 @@ def test_a_manuscript_s_figures(compared):
 
     example = ROOT / "examples" / "python" / "imager_figure.py"
     assert len(example.read_text().splitlines()) <= 20
-    subprocess.run([sys.executable, example, compared.data], check=True)
+    monkeypatch.setattr(sys, "argv", [str(example), str(compared.data)])
+    check_figure(example)
+
+
+def check_figure(example):
+    for graph in runpy.run_path(str(example))["panels"][2]:
+        forward, backward = (curve.lines[0].get_ydata() for curve in graph.containers)
+        bottom, top = graph.get_ylim()
+        assert bottom < min(backward) <= max(backward) < 0.5 < min(forward) <= max(forward) < top
     assert Path("imager_figure.svg").read_text().count("<image") == 4
 
 
