@@ -8,6 +8,17 @@
 namespace lightbench::twin {
 namespace {
 
+/// Whether the term is a gap that lies between every other part and an objective. Such a gap may pass through zero.
+bool faces_objective(const GeometryTerm& term, const Path& path) {
+    const Design& design = path.design;
+    if (!design.objective || design.stack.empty()) return false;
+    const bool forward = path.direction == Direction::forward;
+    const int end = forward ? static_cast<int>(design.stack.size()) : 0;
+    return term.name == "gap" + std::to_string(forward ? design.gap_count() : 1) &&
+           std::holds_alternative<Gap>(forward ? design.stack.back() : design.stack.front()) &&
+           std::ranges::count(design.elements, end, &Element::after) == 0;
+}
+
 /// A step that turns the steepest wave of the layout by about a hundredth of a cycle.
 double step_for(const GeometryTerm& term, const Path& path, const Layout& layout) {
     constexpr double cycles = 0.01;
@@ -22,8 +33,10 @@ double step_for(const GeometryTerm& term, const Path& path, const Layout& layout
         }
     }
     const double wavelength = path.wavelength.si();
+    const double along_beam = 2 * cycles / (wavelength * frequency * frequency);
+    if (faces_objective(term, path)) return along_beam;
     if (term.name.starts_with("gap") || term.name.ends_with("focal_length"))
-        return std::min(2 * cycles / (wavelength * frequency * frequency), cycles * std::abs(term.value));
+        return std::min(along_beam, cycles * std::abs(term.value));
     if (term.dimension == Dimension::length)
         return cycles / frequency * (term.name.starts_with("sensor") ? path.design.magnification() : 1);
     if (term.name.starts_with("beam")) {

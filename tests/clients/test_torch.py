@@ -3,12 +3,13 @@
 import copy
 import pickle
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 import yaml
 from lab import ROOT
-from lightbench import BadInput, NotFound
+from lightbench import BadInput, NotFound, OutOfRange
 from lightbench.twin_library import Model
 from PIL import Image
 
@@ -28,18 +29,19 @@ STACK = [
     {"polarizer": {"angle": "20 deg"}},
     {"gap": "800 um"},
 ]
+DEEP = [{"gap": "300 um"}, {"layer": {**ETCHED, "pitch": "1.5 um", "step": "220 nm"}}, {"gap": "300 um"}]
 # For differences of the whole simulation, in metres and radians.
 STEPS = {"gap": 1e-5, "focal_length": 5e-5, "rotation": 1e-2, "angle": 2e-2, "tilt": 3e-4, "": 2e-7}
 
 
 @pytest.fixture
 def design(tmp_path):
-    def write(encodes="intensity", stack=STACK):
+    def write(encodes="intensity", stack=STACK, relief="thin"):
         np.save(tmp_path / "phases.npy", PHASES)
         Image.fromarray(LEVELS).save(tmp_path / "levels.png")
         source = {"pixels": [6, 8], "pitch": "5 um", "encodes": encodes, "polarization": "left"}
         output = {"pixels": [16, 14], "pitch": "50 um", "objective": {"na": 0.8, "magnification": 10}}
-        text = {"relief": "thin", "input": source, "stack": stack, "output": output}
+        text = {"relief": relief, "input": source, "stack": stack, "output": output}
         (tmp_path / "design.yaml").write_text(yaml.safe_dump(text))
         return tmp_path / "design.yaml"
 
@@ -103,6 +105,20 @@ def check_layers_and_input(loss):
     )
 
 
+def check_geometry(loss, names, steps=STEPS):
+    def image_at(name, change):
+        loss(geometry={name: loss.model.geometry[name] + change})
+        return np.float64(loss.output)
+
+    for name in names:
+        step = next(size for word, size in steps.items() if word in name) * (10 if name[:-1] == "sensor." else 1)
+        # With the image's own change as the weights, no gradient is near zero by chance.
+        loss.weights = (image_at(name, step) - image_at(name, -step)) / 2
+        found, wanted = loss.gradients([name])[2][name], np.sum(loss.weights**2) / step
+        print(f"{name}: {found / wanted - 1:.4f}")
+        assert found == pytest.approx(wanted, rel=0.01), name
+
+
 @pytest.mark.parametrize("encodes", ["intensity", "amplitude", "field"])
 def test_gradients_of_layers_and_inputs_agree_with_differences(design, encodes):
     loss = Loss(design(encodes), IMAGES * np.exp(3j * IMAGES) if encodes == "field" else IMAGES)
@@ -115,6 +131,15 @@ def test_gradients_pass_elements_that_touch_the_input(design):
     check_layers_and_input(Loss(design(stack=[STACK[1], STACK[3], {"layer": ETCHED}, {"gap": "900 um"}])))
 
 
+def test_gradients_pass_a_thick_relief(design):
+    thin = Loss(design(stack=DEEP))
+    thick = Loss(design(stack=DEEP, relief="thick"))
+    check_layers_and_input(thick)
+    assert abs(thick() / thin() - 1) > 0.02
+    assert np.array_equal(thick.output, by_the_program("design.yaml", IMAGES))
+    check_geometry(thick, ["gap1", "gap2", "layer1.x"], {**STEPS, "gap": 2e-6})
+
+
 def test_gradients_of_a_slab():
     path = ROOT / "examples/designs/slab-letters/design.yaml"
     check_layers_and_input(Loss(path, IMAGES[:, :5, :3], WEIGHTS[:, :1, :3], "1550 nm"))
@@ -124,18 +149,19 @@ def test_gradients_of_the_geometry_agree_with_differences(design):
     loss = Loss(design(stack=[*STACK[:2], {"gap": "500 um"}, *STACK[2:]]), IMAGES[:1], WEIGHTS[:1])
     geometry = loss.model.geometry
     assert {"gap4", "layer2.rotation", "aperture1.y", "lens2.focal_length", "plate1.angle", "sensor.x"} < {*geometry}
+    check_geometry(loss, geometry)
 
-    def image_at(name, change):
-        loss(geometry={name: geometry[name] + change})
-        return np.float64(loss.output)
 
-    for name in geometry:
-        step = next(size for word, size in STEPS.items() if word in name) * (10 if name[:-1] == "sensor." else 1)
-        # With the image's own change as the weights, no gradient is near zero by chance.
-        loss.weights = (image_at(name, step) - image_at(name, -step)) / 2
-        found, wanted = loss.gradients([name])[2][name], np.sum(loss.weights**2) / step
-        print(f"{name}: {found / wanted - 1:.4f}")
-        assert found == pytest.approx(wanted, rel=0.01), name
+@pytest.mark.parametrize("length", ["0 um", "1 nm"])
+def test_the_gap_before_an_objective_has_a_gradient_where_it_vanishes(design, length):
+    loss = Loss(design(stack=[{"gap": "300 um"}, {"layer": ETCHED}, {"gap": length}]), IMAGES[:1], WEIGHTS[:1])
+    check_geometry(loss, ["gap2"], {"gap": 1e-7})
+
+
+def test_a_gap_of_zero_between_two_parts_has_no_gradient(design):
+    loss = Loss(design(stack=[{"gap": "0 um"}, {"layer": ETCHED}, {"gap": "300 um"}]))
+    with pytest.raises(OutOfRange, match="gap1 is zero"):
+        loss.gradients(["gap1"])
 
 
 def test_a_saved_design_keeps_its_ordinary_optics(design, tmp_path):
@@ -162,7 +188,9 @@ def test_refusals_become_exceptions(design):
 
 
 @pytest.fixture
-def torch():
+def torch(monkeypatch):
+    """From the tests' environment, or else Debian's python3-torch."""
+    monkeypatch.setattr(sys, "path", [*sys.path, "/usr/lib/python3/dist-packages"])
     return pytest.importorskip("torch")
 
 
@@ -173,8 +201,11 @@ def twin(torch, design):
     return Twin(design())
 
 
-def test_the_module_gives_the_librarys_images_and_gradients(torch, twin):
-    loss = Loss("design.yaml")
+@pytest.mark.parametrize("parts", [{}, {"stack": DEEP, "relief": "thick"}], ids=["thin", "thick"])
+def test_the_module_gives_the_librarys_images_and_gradients(torch, design, parts):
+    from lightbench.torch import Twin
+
+    twin, loss = Twin(design(**parts)), Loss("design.yaml")
     by_layer, by_input, by_name = loss.gradients(["gap2"])
     images = torch.tensor(IMAGES.tolist(), dtype=torch.float64, requires_grad=True)
     gap = torch.tensor(twin.geometry["gap2"], dtype=torch.float64, requires_grad=True)
