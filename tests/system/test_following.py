@@ -36,6 +36,8 @@ def test_a_comparison_follows_a_focus_and_a_stage_across_the_beam(lab):
     run = points[0]["run"]
     lab.cli("reprocess", run)
     assert lab.column(run + 1, "pcc_capture_twin_sensor") == pytest.approx(scores)
+    backward = lab.run({"set": {**LIGHT, "object": "two", "direction": "backward"}, "sweep": [moves], "compare": True})
+    assert min(values_of(backward, "pcc_capture_twin_sensor")) > 0.97
     # A plan that leaves the axes open brings them back.
     assert imager.scores()["pcc_twin_object"] == pytest.approx(at_rest, abs=1e-3)
     lab.cli("export", run, "--format", "tiff", "--out", lab.folder / "frames")
@@ -47,6 +49,43 @@ def test_a_tie_with_the_wrong_sign_shows_in_the_score(lab):
     imager.bench["optics"]["follows"] = {"gap3": {**FOCUS, "scale": -1}}
     imager.start().calibrate("dark", "colour", "registration")
     assert imager.scores(**{"focus.position": "12.15 mm"})["pcc_capture_twin_sensor"] < 0.8
+
+
+def test_a_comparison_follows_an_analyser_and_the_sensor(lab):
+    imager = with_free_focus(lab)
+    path = imager.folder.parent / "designs/imager/imager.yaml"
+    design = yaml.safe_load(path.read_text())
+    design["input"]["polarization"] = "0 deg"
+    design["stack"][2:3] = [{**design["stack"][2], "gap": "500 um"}] * 2
+    design["stack"].insert(3, {"polarizer": {"angle": "0 deg"}})
+    lab.write(path, design)
+    imager.virtual["instruments"]["analyser"] = {"emulate": "thorlabs-k10cr1", "serial": 55000103, "homed": True}
+    imager.virtual["light_path"]["plates"] = {"1": "analyser"}
+    imager.bench["devices"] |= {
+        "analyser": {"driver": "thorlabs-k10cr1", "port": "virtual:analyser"},
+        "mount": {"driver": "ideal-axis"},
+    }
+    imager.bench["optics"]["follows"] = {
+        "gap4": FOCUS,
+        "plate1.angle": {"axis": "analyser.angle", "at": "0 deg"},
+        "sensor.x": {"axis": "mount.position", "at": "0 um"},
+    }
+    imager.start().calibrate("dark", "colour", "registration")
+
+    def swept(axis, values):
+        points = lab.run({"set": {**LIGHT, "object": "two"}, "sweep": [{axis: values}], "compare": True})
+        return [point for point in points if "pcc_capture_twin_sensor" in point["values"]]
+
+    turned = swept("analyser.angle", ["0 deg", "60 deg"])
+    for name in ("efficiency_twin", "efficiency_capture"):
+        parallel, oblique = values_of(turned, name)
+        assert oblique / parallel == pytest.approx(0.25, rel=0.03), name
+
+    # The virtual camera has no stage across the beam, so it is put 9 um aside behind the daemon's back.
+    imager.virtual["hidden"]["sensor_offset"][0] = "12 um"
+    imager.start()
+    left, stayed, followed = values_of(swept("mount.position", ["-9 um", "0 um", "9 um"]), "pcc_capture_twin_sensor")
+    assert followed > 0.97 > 0.8 > max(left, stayed)
 
 
 def test_a_classifiers_twin_follows_too(lab):
