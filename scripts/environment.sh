@@ -2,7 +2,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/lightbench
 
-# Installs whichever Debian packages of the named lists (build, test, lint) are missing.
+# Installs whichever Debian packages of the named lists (such as build, test or lint) are missing.
 install_packages() {
     local list package missing=() as_root=()
     for list in "$@"; do

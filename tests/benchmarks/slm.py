@@ -1,6 +1,6 @@
 """Calibrates a flawed 1920 x 1080 SLM whose captures NumPy renders, and has slmsuite calibrate the same bench.
 
-It needs the packages of tests/requirements.txt, and slmsuite. Lightbench reaches the SLM through its bridge.
+It needs the packages of tests/requirements.txt. Lightbench reaches the SLM through its bridge.
 
 python tests/benchmarks/slm.py --seeds 1 2 3 [--rms] [--peer]
 """
