@@ -18,13 +18,15 @@ LIT = {"shutter.open": "on", "camera.exposure": "auto"}
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    """Calibrated, with a camera that is turned and mirrored."""
+    """Calibrated. Its delay falls as the level rises. Its camera is turned and mirrored, and sees far to one side."""
     lab = Lab(tmp_path_factory.mktemp("slm"))
-    lab.optics = Optics(SHAPE, SENSOR, seed=3, turn=115, mirrored=True)
-    with served(lab, lab.optics) as lab.devices:
+    lab.optics = Optics(SHAPE, (200, 400), seed=3, turn=95, mirrored=True, aside=(100, 0))
+    lab.optics.response *= -1
+    with served(lab, lab.optics, two_pi=-256) as lab.devices:
         lab.too_early = lab.refusal("run", lab.write("plan.yaml", {"set": LIT, "slm": True}))
         lab.cli("calibrate", "slm")
         lab.probes = list(lab.devices["slm"].patterns)
+        lab.light = lab.devices["shutter"].openings, lab.devices["camera"].saw_light
         yield lab
 
 
@@ -44,6 +46,11 @@ def test_ten_patterns_give_every_flaw(rig):
     assert found["unmodulated"] == pytest.approx(optics.unmodulated, rel=0.1)
     matrix = np.array([[found[f"camera.{row}{column}"] for column in "xy"] for row in "xy"])
     assert matrix / optics.per_pixel == pytest.approx(optics.axes, abs=0.002)
+
+
+def test_the_light_is_off_before_the_fit_begins_and_stays_off(rig):
+    openings, last_frame_was_lit = rig.light
+    assert (openings, last_frame_was_lit) == (1, False)
 
 
 def test_the_calibration_keeps_its_patterns(rig):

@@ -129,9 +129,10 @@ class Modulator(drivers.Modulator):
 
 
 class Shutter(drivers.Shutter):
-    lit = False
+    lit, openings = False, 0
 
     def set_lit(self, on):
+        self.openings += on and not self.lit
         self.lit = on
 
     def is_lit(self):
@@ -146,6 +147,7 @@ class Camera(drivers.Camera):
 
     def capture(self, seconds):
         self.frames += 1
+        self.saw_light = self.shutter.lit
         return self.optics.capture(seconds if self.shutter.lit else 0)
 
 

@@ -10,6 +10,7 @@
 #include "common/metrics.hpp"
 #include "daemon/experiments/slm/far_field.hpp"
 #include "daemon/experiments/slm/misfit.hpp"
+#include "daemon/experiments/slm/probes.hpp"
 #include "daemon/experiments/slm/unwrap.hpp"
 #include "daemon/experiments/slm/views.hpp"
 #include "sim/twin/fit/inverse_hessian.hpp"
@@ -22,11 +23,10 @@ using Eigen::VectorXf;
 
 constexpr double turn = 2 * std::numbers::pi;
 
-/// Of the smooth beam's splines. They follow a ripple of about ten cycles across the modulator.
-constexpr int smooth_intervals = 32;
+/// Of the smooth beam's splines, at each try. They follow a ripple of a third as many cycles across the modulator.
+constexpr std::array smooth_intervals{32, 48, 64};
 /// In radians rms. While a free beam differs by more than this from the smooth one, the fit tries again.
 constexpr double settled = turn / 200;
-constexpr int most_tries = 3;
 
 Estimate first_estimate(const Layout& layout, std::size_t probes) {
     const Shape shape = CoarseGrid(layout).shape();
@@ -45,11 +45,14 @@ Image common_light(const std::vector<Image>& captures) {
     return least;
 }
 
-/// The middle of each image's cloud, as a row of its column and row. `width` is a part of a cloud's, in pixels.
+/// The middle of each cloud, as a row of its column and row. `width` is a part of a cloud's, in pixels. Probes with
+/// stripes are left out, since a wide camera may see their further clouds on one side only.
 Eigen::MatrixX2d middles_of(const std::vector<Image>& images, double width) {
     const Image common = common_light(images);
     Eigen::MatrixX2d middles(images.size(), 2);
-    for (Eigen::Index index = 0; const Image& image : images) {
+    Eigen::Index found = 0;
+    for (int probe = 0; const Image& image : images) {
+        if (has_stripes(probe++)) continue;
         Image cloud(image.shape());
         // The root keeps a bright spot from outweighing the cloud.
         flat(cloud) = (flat(image) > 2 * flat(common)).select((flat(image) - flat(common)).max(0).sqrt(), 0);
@@ -60,9 +63,9 @@ Eigen::MatrixX2d middles_of(const std::vector<Image>& images, double width) {
         const cv::Moments moments = cv::moments(mat_of(cloud));
         if (!(moments.m00 > 0))
             throw Error(Cause::calibration, "the camera sees no light that the patterns move", "Check the beam");
-        middles.row(index++) << moments.m10 / moments.m00, moments.m01 / moments.m00;
+        middles.row(found++) << moments.m10 / moments.m00, moments.m01 / moments.m00;
     }
-    return middles;
+    return middles.topRows(found);
 }
 
 /// From where the clouds are, and where an even beam would put them. The camera may be turned or mirrored in any way.
@@ -241,15 +244,17 @@ Fit fit(const Layout& layout, const std::vector<Levels>& probes, const std::vect
 
     std::vector<Image> predictions;
     double doubt = INFINITY;
-    for (int tries = 0; tries < most_tries && doubt > settled; ++tries) {
+    for (const int intervals : smooth_intervals) {
+        const Stage smoothing{smooth, std::min(intervals, 2 * speckles), 30};
         adopt(freed);
         unwrap(grid, estimate);
-        adopt(improved({smooth, smooth_intervals, 30}));
+        adopt(improved(smoothing));
         predictions.clear();
-        adopt(improved({smooth, smooth_intervals, 30}, &predictions));
-        // Where the unwrapping went wrong, a free beam moves away from the smooth one.
+        adopt(improved(smoothing, &predictions));
+        // Where the unwrapping went wrong or the splines are too coarse, a free beam moves away from the smooth one.
         freed = improved(finest);
         doubt = phase_difference(grid, freed, estimate);
+        if (doubt <= settled) break;
     }
     estimate.pose.centre[0] += window.region.x;
     estimate.pose.centre[1] += window.region.y;

@@ -38,6 +38,8 @@ Eigen::MatrixXf smooth_noise(const Layout& layout, double cycles, std::mt19937& 
 
 }  // namespace
 
+bool has_stripes(int probe) { return probe % 5 % 2 == 1; }
+
 std::vector<Levels> probes_for(const Layout& layout) {
     // The patterns wrap round over all the levels, so that the response to each of them shows.
     const double levels_a_wave = layout.levels / std::max(1.0, std::round(layout.levels / std::abs(layout.two_pi)));
@@ -51,7 +53,7 @@ std::vector<Levels> probes_for(const Layout& layout) {
         const double slope_y = ramp * std::sin(turn * index / count);
         const double scale = layout.reach() * levels_a_wave;
         // Probes 1 and 6 have stripes along x, and 3 and 8 along y. Those of the later ones are twice as wide.
-        const bool is_striped = index % 5 % 2 == 1;
+        const bool is_striped = has_stripes(index);
         const int width = 1 + index / 5;
         Levels& probe = probes.emplace_back(layout.pixels);
         for (int y = 0; y < probe.rows(); ++y) {

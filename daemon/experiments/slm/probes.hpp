@@ -9,4 +9,7 @@ namespace lightbench::daemon::slm {
 /// which as much light stays in the cloud as the crosstalk leaves there.
 std::vector<Levels> probes_for(const Layout& layout);
 
+/// Stripes send further clouds far out to either side.
+bool has_stripes(int probe);
+
 }  // namespace lightbench::daemon::slm
