@@ -31,7 +31,7 @@ double filter_at(double samples) {
 /// is the spacing, in rows of `values`, of the coarser of the two grids.
 template <class T, class Place>
 Array2<T> resampled_and_transposed(const Array2<T>& values, int rows, int width, Place place) {
-    constexpr int parts = sizeof(T) / sizeof(float);
+    constexpr int parts = std::is_same_v<T, float> ? 1 : 2;
     Array2<T> result({values.columns(), rows});
     std::vector<T> line(values.columns());
     for (int row = 0; row < rows; ++row) {

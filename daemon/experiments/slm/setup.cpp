@@ -73,7 +73,7 @@ Setup::Setup(const Bench& bench) {
               .wavelength = positive_length(section["wavelength"]),
               .focal_length = positive_length(section["focal_length"]),
               .sensor = format};
-    if (const double waves = levels / std::abs(layout.two_pi); !(waves >= 0.7 && waves <= 4)) {
+    if (const double waves = levels / std::abs(layout.two_pi); std::isnan(waves) || waves < 0.7 || waves > 4) {
         section["two_pi"].fail(fmt::format("the modulator's levels would span {:.2f} waves", waves),
                                "It needs 0.7 to 4. Give the number of levels in one wave");
     }
