@@ -101,15 +101,23 @@ twin::FitOptions options_from(const Context& context) {
             .wavelength_error = Length::from_si(require(context.records, {"twin", ""}).values.at("tuning_error"))};
 }
 
+void guess_sideways(twin::Errors& guess, const std::string& prefix, const twin::Design& design, twin::Offset move) {
+    for (const auto& [axis, length] : {std::pair("x", move.x), {"y", move.y}}) {
+        guess[prefix + "object." + axis] = length.si();
+        guess[prefix + "sensor." + axis] = length.si() * design.magnification();
+    }
+}
+
 std::vector<twin::Errors> guesses_from(const Context& context, const Pose& bare) {
     std::vector<twin::Errors> guesses;
     for (const double sensor_share : {0.0, 0.5, 1.0}) {
+        const double to_object = (sensor_share - 1) / context.optics.design.magnification();
         for (const double gap_share : {0.0, 0.5, 1.0}) {
             twin::Errors& guess = guesses.emplace_back();
             for (const View view : mounted_views(context.optics)) {
                 const std::string prefix = name_of(view) + ".";
-                guess[prefix + "object.x"] = guess[prefix + "sensor.x"] = (sensor_share - 1) * bare.sensor.x.si();
-                guess[prefix + "object.y"] = guess[prefix + "sensor.y"] = (sensor_share - 1) * bare.sensor.y.si();
+                guess_sideways(guess, prefix, context.optics.design,
+                               {bare.sensor.x * to_object, bare.sensor.y * to_object});
                 guess[prefix + "object.gap"] = (1 - gap_share) * bare.distance.si();
                 guess[prefix + "sensor.gap"] = gap_share * bare.distance.si();
             }

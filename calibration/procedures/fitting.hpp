@@ -23,6 +23,9 @@ Record unfitted_record(const Context& context, Length tuning_error);
 /// For a fit that starts from the record `twin` of `context`.
 twin::FitOptions options_from(const Context& context);
 
+/// Has the guess move the object, and the sensor along with the object's image. `prefix` names the mounting.
+void guess_sideways(twin::Errors& guess, const std::string& prefix, const twin::Design& design, twin::Offset move);
+
 /// With the device out, a frame shows where the object lies from the sensor, but not which of them is off the
 /// device's axis, nor which gap is wrong. These are the likely ways to share that out.
 std::vector<twin::Errors> guesses_from(const Context& context, const Pose& bare);

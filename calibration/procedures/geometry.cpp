@@ -97,6 +97,10 @@ double error_of(double (Axes::*figure)() const, const Axes& axes, const Axes& fu
 std::vector<Record> run_stage(const Context& context, Rig& rig) {
     const Optics& optics = context.optics;
     require_slide_stage(optics);
+    if (optics.design.magnification() != 1) {
+        throw unsound("the stages cannot be calibrated behind an objective that magnifies",
+                      "Make its magnification 1, and give the output's and the camera's pitch as they are before it");
+    }
     Shot shot{scene_in(View::device_out, optics.calibration_object, middle_line(context))};
     shot.trim = trim_for(optics, context.records, shot.scene);
     const Snapshot first = take_snapshot(context, rig, shot);

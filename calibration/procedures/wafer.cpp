@@ -6,6 +6,7 @@
 
 #include "calibration/adjustments.hpp"
 #include "calibration/model.hpp"
+#include "calibration/procedures/fitting.hpp"
 #include "calibration/procedures/registration.hpp"
 #include "common/svg_plot.hpp"
 
@@ -68,9 +69,8 @@ private:
             .start = errors_, .device_is_known = true, .between_steps = [&] { rig_.check_running(); }};
         for (int x = -2; x <= 2; ++x) {
             for (int y = -2; y <= 2; ++y) {
-                twin::Errors& guess = options.guesses.emplace_back();
-                guess["forward.object.x"] = guess["forward.sensor.x"] = x * probe_step.si();
-                guess["forward.object.y"] = guess["forward.sensor.y"] = y * probe_step.si();
+                guess_sideways(options.guesses.emplace_back(), "forward.", context_.optics.design,
+                               {x * probe_step, y * probe_step});
             }
         }
         const twin::Fit fit = twin::fit(context_.optics.design, {&capture, 1}, context_.twin, options);

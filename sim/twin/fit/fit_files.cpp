@@ -60,9 +60,12 @@ std::string residual_picture(const Image& residual) {
 Design recentred(Design design) {
     if (design.layer_count() == 0) return design;
     const Offset origin = design.layer(0).offset;
-    const auto move = [&](Offset& offset) { offset = {offset.x - origin.x, offset.y - origin.y}; };
+    const auto move = [&](Offset& offset, double scale = 1) {
+        offset = {offset.x - origin.x * scale, offset.y - origin.y * scale};
+    };
     move(design.input.offset);
-    move(design.output.offset);
+    move(design.output.offset, design.magnification());
+    for (Element& element : design.elements) move(element.offset);
     for (int index = 0; index < design.layer_count(); ++index) move(design.layer(index).offset);
     return design;
 }

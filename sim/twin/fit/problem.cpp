@@ -51,7 +51,7 @@ Errors moves_with_tilt(const Design& design, const Capture& capture, bool along_
     Errors moves;
     for (const ErrorTerm& term : error_terms(design, capture.mounting)) {
         if (term.kind == (along_x ? object_x : object_y)) moves[term.name] = -origin;
-        if (term.kind == (along_x ? sensor_x : sensor_y)) moves[term.name] = length - origin;
+        if (term.kind == (along_x ? sensor_x : sensor_y)) moves[term.name] = (length - origin) * design.magnification();
         if (term.kind == (along_x ? layer_x : layer_y)) moves[term.name] = sign * (layers[term.index] - layers.front());
     }
     return moves;
@@ -77,7 +77,9 @@ Problem::Problem(const Design& design, std::span<const Capture> captures, const 
     density_ = solver_.solve(system_for(bluest, unknowns_.start()), {&bluest.amplitude, 1}, line).front().density;
 }
 
-Length Problem::pixel() const { return captures_.front().sensor.value_or(design_.output).pitch; }
+Length Problem::pixel() const {
+    return captures_.front().sensor.value_or(design_.output).pitch / design_.magnification();
+}
 
 bool Problem::has_slices() const {
     for (int index = 0; index < design_.layer_count(); ++index) {
@@ -172,9 +174,10 @@ double Problem::probe(int unknown, const Capture& capture, int binning) const {
         case layer_y:
         case object_x:
         case object_y:
+            return sideways.si() / unit;
         case sensor_x:
         case sensor_y:
-            return sideways.si() / unit;
+            return sideways.si() * design_.magnification() / unit;
         case inner_gap:
         case object_gap:
         case sensor_gap:

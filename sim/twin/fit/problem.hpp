@@ -39,6 +39,7 @@ public:
     std::span<const Capture> captures() const { return captures_; }
     /// The finest detail that the device can put in an image.
     Length detail() const { return detail_; }
+    /// The sensor's pitch, as the light meets it before any objective.
     Length pixel() const;
     /// The change in an unknown that the twin's own small errors can mimic.
     double resolution(int unknown) const;

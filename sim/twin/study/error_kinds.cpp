@@ -65,6 +65,7 @@ template <int Parts>
 double part_of_width(const Design& design, int) {
     return input_width(design) / Parts;
 }
+double usual_sensor_offset(const Design& design, int) { return input_width(design) / 25 * design.magnification(); }
 double tenth_of_gap(const Design& design, int index) { return std::max(abs(design.gap(index).length) / 10, 1_um).si(); }
 constexpr double usual_tilt = (0.5_deg).si();
 
@@ -163,9 +164,9 @@ const std::array<ErrorKind, static_cast<int>(rotation) + 1> table{{
      [](Design& d, int, double change) { add_down_to_zero(d.output.background, change); },
      [](const Design& d) { return d.output.background.si(); }},
 
-    {sensor_x, "sensor.x", "sensor's offset", "sensor_offset", D::length, mounting, always, part_of_width<25>,
+    {sensor_x, "sensor.x", "sensor's offset", "sensor_offset", D::length, mounting, always, usual_sensor_offset,
      [](Design& d, int, double change) { add(d.output.offset.x, change); }},
-    {sensor_y, "sensor.y", "sensor's offset", "sensor_offset", D::length, mounting, in_free_space, part_of_width<25>,
+    {sensor_y, "sensor.y", "sensor's offset", "sensor_offset", D::length, mounting, in_free_space, usual_sensor_offset,
      [](Design& d, int, double change) { add(d.output.offset.y, change); }},
     {rotation, "sensor.rotation", "sensor's rotation", "sensor_rotation", D::angle, mounting, free_sensor,
      [](const Design&, int) { return (3_deg).si(); },

@@ -89,9 +89,28 @@ def test_finds_the_errors_and_writes_them_as_a_design(folder):
         assert abs(result["errors"][name]["value"] - truth) < result["errors"][name]["margin"] < 1e-6
 
 
-def test_carries_the_wavelengths_error_into_the_gaps(folder):
-    done = fit(folder, "drawn.yaml", "captures.csv", "--out", "wide.yaml", "--json", "--wavelength-error", "1nm")
-    assert json.loads(done.stdout)["errors"]["gap2"]["margin"] == pytest.approx(1.96 * 288e-6 / 560, rel=0.3)
+@pytest.fixture(scope="module")
+def magnified(folder):
+    """The errors from the same captures, as a sensor of 50 times the pitch sees them, at an uncertain wavelength."""
+    # The drawing's origin is 7 um from the first layer.
+    drawn = design(shift=(7, 0), source=(7, 0), sensor=(50 * 7, 0))
+    drawn["stack"][1]["layer"]["offset"] = ["7 um", "0 um"]
+    drawn["output"] |= {"pitch": "56 um", "objective": {"na": 0.9, "magnification": 50}}
+    (folder / "magnified.yaml").write_text(yaml.safe_dump(drawn))
+    done = fit(folder, "magnified.yaml", "captures.csv", "--out", "wide.yaml", "--json", "--wavelength-error", "1nm")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["errors"]
+
+
+def test_carries_the_wavelengths_error_into_the_gaps(magnified):
+    assert magnified["gap2"]["margin"] == pytest.approx(1.96 * 288e-6 / 560, rel=0.3)
+
+
+def test_behind_an_objective_the_sensors_offset_is_a_length_on_the_sensor(folder, magnified):
+    for name, truth in {"forward.sensor.x": 50 * 2e-6, "forward.sensor.y": 50 * 4e-6}.items():
+        assert abs(magnified[name]["value"] - truth) < magnified[name]["margin"] < 50 * 1e-6, name
+    done = fit(folder, "magnified.yaml", "captures.csv", "--out", "stack.yaml", "--free", "input")
+    assert "behind an objective that magnifies" in done.stderr
 
 
 def test_finds_no_error_in_the_twins_own_image(folder):

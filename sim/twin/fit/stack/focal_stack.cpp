@@ -16,6 +16,10 @@ void check_stack(const Design& design, std::span<const Capture> captures, const 
         throw Error(Cause::bad_input, "a slab has ports, so it has no focal stack and no field to refine",
                     "Leave out the distances and --free input");
     }
+    if (design.magnification() != 1) {
+        throw Error(Cause::bad_input, "a focal stack cannot be fitted behind an objective that magnifies",
+                    "Make its magnification 1, and give the output's pitch as a pixel's size before the objective");
+    }
     if (std::ranges::all_of(captures, &Capture::held_out))
         throw Error(Cause::bad_input, "there is no capture to fit", "Give at least one that is not held out");
     if (!options.free_input) return;
