@@ -22,6 +22,8 @@ def rig(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("slm"))
     lab.optics = Optics(SHAPE, (200, 400), seed=3, turn=95, mirrored=True, aside=(100, 0))
     lab.optics.response *= -1
+    # A ripple of 16 cycles, which is too fine for the fit's first splines.
+    lab.optics.wavefront += 0.15 * np.sin(16 * np.pi * lab.optics.x)
     with served(lab, lab.optics, two_pi=-256) as lab.devices:
         lab.too_early = lab.refusal("run", lab.write("plan.yaml", {"set": LIT, "slm": True}))
         lab.cli("calibrate", "slm")
