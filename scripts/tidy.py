@@ -50,10 +50,12 @@ def main() -> int:
         path = ROOT / name
         return complaints(path, commands[path]) if path in commands else f"{name} belongs to no CMake target\n"
 
+    failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        report = "".join(pool.map(check, sys.argv[1:]))
-    print(report, end="")
-    return 1 if report else 0
+        for report in filter(None, pool.map(check, sys.argv[1:])):
+            print(report, end="", flush=True)
+            failed = True
+    return int(failed)
 
 
 if __name__ == "__main__":
