@@ -26,3 +26,8 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/console/web ${PROJECT_BINARY_DIR}/s
 install(DIRECTORY console/web/ DESTINATION share/lightbench/console)
 
 lightbench_program(lightbenchd lightbench_daemon CLI11::CLI11)
+# Each point is allocated on one thread and freed on another, which glibc's allocator is slow at. Sanitizers bring their own.
+if(NOT LIGHTBENCH_SANITIZE)
+  find_library(mimalloc mimalloc REQUIRED)
+  target_link_options(lightbenchd PRIVATE LINKER:--no-as-needed,${mimalloc},--as-needed)
+endif()

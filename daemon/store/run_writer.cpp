@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "daemon/store/checksums.hpp"
+#include "daemon/store/point_rows.hpp"
 
 namespace lightbench::store {
 namespace {
@@ -39,6 +40,22 @@ Array array_in(const Point& point, std::size_t position, const Column& column) {
     if (array != nullptr && *array && (*array)->size() == column.axis->values.size()) return *array;
     throw Error(Cause::bad_input, fmt::format("{} must have {} values, one for each {}", column.name,
                                               column.axis->values.size(), column.axis->name));
+}
+
+void insert_pictures(SQLite::Database& database, RunId run, std::int64_t first, std::span<const Point> points) {
+    for (std::int64_t number = first; const Point& point : points) {
+        for (const FrameEntry& frame : point.frames) {
+            query(database, "INSERT INTO frames VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5))", run,
+                  number, frame.camera, frame.position, frame.exposure.si(), frame.checksum)
+                .exec();
+        }
+        for (const auto& [name, image] : point.images) {
+            query(database, "INSERT INTO images VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5, ?6))",
+                  run, number, name, image.rows(), image.columns(), Blob{bytes_of(image)})
+                .exec();
+        }
+        ++number;
+    }
 }
 
 }  // namespace
@@ -122,52 +139,6 @@ void RunWriter::write_arrays(std::span<const Column> columns, std::span<const Po
     }
 }
 
-void RunWriter::insert(SQLite::Database& database, std::span<const Column> columns, std::span<const Point> points,
-                       std::uint64_t& checksum) const {
-    SQLite::Statement row(database,
-                          "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-    std::int64_t number = points_;
-    std::vector<Cell> cells;
-    for (const Point& point : points) {
-        cells = point.cells;
-        std::uint64_t sum = 0;
-        for (std::size_t column = 0; column < cells.size(); ++column) {
-            if (const auto* array = std::get_if<Array>(&cells[column])) {
-                if (!columns[column].axis) throw Error(Cause::internal, columns[column].name + " has no axis");
-                cells[column] = array_checksum(**array);
-            }
-            sum += store::checksum(number, column, cells[column]);
-        }
-        checksum += sum;
-        for (std::size_t start = 0; start == 0 || start < point.cells.size(); start += page_width) {
-            row.reset();
-            row.clearBindings();
-            row.bind(1, run_);
-            row.bind(2, static_cast<std::int64_t>(start / page_width));
-            row.bind(3, number);
-            for (std::size_t column = start; column < std::min(start + page_width, point.cells.size()); ++column) {
-                const Cell& cell = cells[column];
-                const int index = static_cast<int>(4 + column - start);
-                if (const auto* value = std::get_if<double>(&cell)) row.bind(index, *value);
-                if (const auto* text = std::get_if<std::string>(&cell)) row.bindNoCopy(index, *text);
-            }
-            if (start == 0) row.bind(4 + page_width, row_checksum(sum));
-            row.exec();
-        }
-        for (const FrameEntry& frame : point.frames) {
-            query(database, "INSERT INTO frames VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5))", run_,
-                  number, frame.camera, frame.position, frame.exposure.si(), frame.checksum)
-                .exec();
-        }
-        for (const auto& [name, image] : point.images) {
-            query(database, "INSERT INTO images VALUES (?1, ?2, ?3, ?4, ?5, ?6, checksum_of(?1, ?2, ?3, ?4, ?5, ?6))",
-                  run_, number, name, image.rows(), image.columns(), Blob{bytes_of(image)})
-                .exec();
-        }
-        ++number;
-    }
-}
-
 std::int64_t RunWriter::commit(std::span<const Point> points) {
     require_in_place();
     try {
@@ -195,7 +166,8 @@ std::int64_t RunWriter::append(std::span<const Point> points) {
     store_.transact([&](SQLite::Database& database) {
         for (std::size_t position = columns_stored_; position < columns.size(); ++position)
             insert_column(database, run_, position, columns[position]);
-        insert(database, columns, points, checksum);
+        checksum += insert_cells(database, run_, points_, columns, points);
+        insert_pictures(database, run_, points_, points);
         for (const auto& [camera, positions] : new_frames) {
             query(database, "UPDATE cameras SET frames = ? WHERE run = ? AND camera = ?", positions.back() + 1, run_,
                   camera)

@@ -42,8 +42,6 @@ private:
     Camera& camera_named(const std::string& name);
     std::int64_t append(std::span<const Point> points);
     void write_arrays(std::span<const Column> columns, std::span<const Point> points) const;
-    void insert(SQLite::Database& database, std::span<const Column> columns, std::span<const Point> points,
-                std::uint64_t& checksum) const;
 
     Store& store_;
     RunId run_;
