@@ -32,7 +32,7 @@ ONLY_READ = {
         "Report",
         "Verify",
     },
-    "Exchange": {"GetLayout"},
+    "Exchange": {"GetLayout", "ReadImages"},
     "Live": {"View", "Compare"},
     "Console": {"DescribeOptics", "DescribeRun", "ReadColumns", "SampleArrays", "Budget"},
 }
