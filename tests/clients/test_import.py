@@ -68,7 +68,7 @@ def test_reprocessing_needs_no_bench_and_leaves_the_old_results(original, lab):
         old, new = bench.attach(4).to_xarray(), bench.reprocess(4, design=design).to_xarray()
         design.unlink()
         assert scores(lab, bench.reprocess(6).number) == scores(lab, 6)
-    assert list(new["direction"].values) == ["forward", "forward", "backward"]
+    assert list(new["direction"].values) == ["reference", "forward", "backward"]
     assert new["efficiency_twin"][1, 1] < 0.9 * old["efficiency_twin"][1, 1]
     np.testing.assert_array_equal(new["efficiency_capture"], old["efficiency_capture"])
 
