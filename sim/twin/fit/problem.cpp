@@ -192,7 +192,13 @@ double Problem::probe(int unknown, const Capture& capture, int binning) const {
     }
 }
 
-double Problem::resolution(int unknown) const { return probe(unknown, captures_.front(), 1) / 6; }
+double Problem::resolution(int unknown) const {
+    // With thick reliefs, the etch comes out up to this far off even where the captures have no flaw that the twin
+    // lacks.
+    constexpr double thick_etch = 0.003;
+    const bool is_thick_etch = unknowns_.term(unknown).kind == etch && has_slices();
+    return std::max(probe(unknown, captures_.front(), 1) / 6, is_thick_etch ? thick_etch / unknowns_.unit(unknown) : 0);
+}
 
 Eigen::MatrixXf Problem::jacobian_of(const Capture& capture, const Eigen::VectorXd& values, const Stage& stage) const {
     const int count = unknowns_.count();
