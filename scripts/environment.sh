@@ -16,6 +16,8 @@ install_packages() {
     echo "Installing: ${missing[*]}"
     ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" apt-get update -q
+    # Debian 12 has clang 22 only among its security updates, which a minimal system does not list.
+    apt-cache show clang-22 &>/dev/null || missing=("${missing[@]/#clang-22/clang-19}")
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 }
 
