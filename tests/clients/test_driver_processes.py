@@ -10,7 +10,7 @@ from pathlib import Path
 import lightbench
 import pytest
 from benches import line
-from lab import PROGRAMS
+from lab import PROGRAMS, children_of
 from lightbench.link import Link
 from virtual_bench import wait_until
 
@@ -45,9 +45,7 @@ def all_have_ended():
 
 
 def guardian_of(daemon):
-    tasks = Path(f"/proc/{daemon.pid}/task").iterdir()
-    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
-    return next(child for child in children if b"--guard" in Path(f"/proc/{child}/cmdline").read_bytes())
+    return next(child for child in children_of(daemon.pid) if b"--guard" in Path(f"/proc/{child}/cmdline").read_bytes())
 
 
 def kill(*processes):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import lightbench
 import numpy as np
 import pytest
+from lab import children_of
 from lightbench import drivers, wire
 from lightbench.drivers.service import Service
 from virtual_bench import wait_until
@@ -95,10 +96,7 @@ def test_a_source_goes_dark_by_itself(lab, fault):
     with lightbench.connect(lab.data) as bench:
         bench.set("source.emission", "on")
         pid = lab.daemon.pid
-        children = [
-            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-        ]
-        frozen = [*map(int, children), pid] if "freeze" in fault else []
+        frozen = [*children_of(pid), pid] if "freeze" in fault else []
         try:
             for process in frozen:
                 os.kill(process, signal.SIGSTOP)

@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from lab import children_of
+
 
 @dataclass
 class Process:
@@ -63,15 +65,6 @@ class Command:
 
     def accept(self):
         self.accepted = min(self.accepted, time.monotonic())
-
-
-def children_of(pid):
-    found = []
-    with contextlib.suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children") as children:
-                found += map(int, children.read().split())
-    return found
 
 
 def await_end(pid, patience):

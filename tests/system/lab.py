@@ -16,6 +16,15 @@ PROGRAMS = ROOT / "build" / "bin"
 IMAGER = ROOT / "examples" / "imager"
 
 
+def children_of(pid):
+    found = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children") as children:
+                found += map(int, children.read().split())
+    return found
+
+
 class Lab:
     def __init__(self, folder, same_user_as=None):
         self.folder = Path(folder)
