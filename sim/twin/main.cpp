@@ -67,6 +67,9 @@ void add_study_options(CLI::App& app, EvaluateCommand& command) {
     add_reporting(app, command.reporting);
     app.add_option("--share", command.share, "Compute one share, such as 2/4, and print it for combine")
         ->excludes("--out");
+    app.add_option("--labels", command.data.labels, "IDX or NPY, unless each class has a folder")->group("Slab");
+    app.add_flag("--by-wavelength", command.by_wavelength, "Each wavelength has its own group of ports, in order")
+        ->group("Slab");
 }
 
 class Program {
@@ -136,13 +139,11 @@ private:
     void add_evaluate() {
         auto& app = add_command("evaluate", "An imager's or a slab's figures against wavelength", evaluate_);
         add_study_options(app, evaluate_);
-        app.add_option("--labels", evaluate_.data.labels, "IDX or NPY, unless each class has a folder")->group("Slab");
-        app.add_flag("--by-wavelength", evaluate_.by_wavelength, "Each wavelength has its own group of ports, in order")
-            ->group("Slab");
     }
 
     void add_tolerance() {
-        auto& app = add_command("tolerance", "An imager's yield and sensitivity under random errors", tolerance_);
+        auto& app =
+            add_command("tolerance", "An imager's or a slab's yield and sensitivity under random errors", tolerance_);
         add_study_options(app, tolerance_.evaluation);
         app.add_option("--trials", tolerance_.trials, "How many devices to draw (100)")->check(CLI::Range(1, 1000000));
         app.add_option("--seed", tolerance_.seed, "Chooses the draws (1)");
@@ -154,14 +155,18 @@ private:
                 ->type_name("QUANTITY")
                 ->group("Errors, each drawn evenly up to this far either way");
         }
-        for (const Figure figure : all_figures) {
-            const auto read = [this, figure](const std::string& text) {
-                tolerance_.limits[figure] =
-                    parse_si(text, is_efficiency(figure) ? Dimension::fraction : Dimension::number);
+        add_limits(app, imager_measures(), "What a good imager has (by default, a forward PCC of 0.8)");
+        add_limits(app, slab_measures(), "What a good slab has (by default, an accuracy of 90 %)");
+    }
+
+    void add_limits(CLI::App& app, const Measures& measures, const std::string& group) {
+        for (const Measure& measure : measures.list) {
+            const auto read = [this, &measure](const std::string& text) {
+                tolerance_.limits[measure.name] = parse_si(text, measure.dimension);
             };
-            add_parsed(app, option_for((sense_of(figure) > 0 ? "min_" : "max_") + std::string(figure_names[figure])),
-                       read, "")
-                ->group("What a good device has (by default, a forward PCC of 0.8)");
+            // The value carries its unit, so the option's name does not.
+            const std::string name(measure.name.substr(0, measure.name.rfind("_db")));
+            add_parsed(app, option_for((measure.sense > 0 ? "min_" : "max_") + name), read, "")->group(group);
         }
     }
 
@@ -173,7 +178,7 @@ private:
     }
 
     void add_export() {
-        auto& app = *app_.add_subcommand("export", "Write height maps and lithography masks");
+        auto& app = *app_.add_subcommand("export", "Write height maps and lithography masks, or a slab's cells");
         MaskOptions& masks = export_.masks;
         app.add_option("design", export_.design, "The design file")->required();
         app.add_option("--out", export_.out, "The folder to write")->required();
@@ -196,6 +201,7 @@ private:
             "A name or an index (fused-silica)")
             ->group(group);
         app.add_option("--levels", masks.levels, "In one wave (16)")->check(CLI::Range(2, 65536))->group(group);
+        app.add_option("--slots", export_.slots, "CSV: a slot's length, and the phase that it gives")->group("Slab");
         app.callback([this] {
             for (int& layer : export_.masks.mirrored) --layer;
             twin::run(export_);

@@ -192,6 +192,11 @@ def test_what_cannot_be_made_is_refused(masks, changes, options, cause):
     assert not Path("out.gds").exists()
 
 
+def test_a_slab_is_refused(masks):
+    with pytest.raises(SystemExit, match="is a slab"):
+        masks(ROOT / "examples/designs/slab-letters/design.yaml")
+
+
 def test_no_input_is_overwritten(masks):
     with pytest.raises(SystemExit, match="would replace this input"):
         masks(design(), out="layer1.npy")

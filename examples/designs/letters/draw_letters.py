@@ -1,6 +1,7 @@
 """Draws the letters X, Y and Z in 15 pixels, into folders beside this file.
 
 `train` has each letter as it is and with two pixels flipped. `test` has each with one flipped, so none is in `train`.
+`unseen` has each with three flipped. It is kept for scoring finished designs, and is not for choosing among them.
 """
 
 from itertools import combinations
@@ -21,7 +22,8 @@ def variants(name: str, flips: int) -> list[NDArray[np.bool_]]:
 
 
 for name in LETTERS:
-    for part, images in {"train": variants(name, 0) + variants(name, 2), "test": variants(name, 1)}.items():
+    for part, counts in {"train": [0, 2], "test": [1], "unseen": [3]}.items():
+        images = [image for flips in counts for image in variants(name, flips)]
         folder = Path(__file__).parent / part / name
         folder.mkdir(parents=True, exist_ok=True)
         np.save(folder / "flipped.npy", np.array(images, np.uint8))

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "sim/twin/study/errors.hpp"
-#include "sim/twin/study/figures.hpp"
 #include "sim/twin/study/masks.hpp"
+#include "sim/twin/study/measures.hpp"
 
 namespace lightbench::twin {
 
@@ -33,6 +33,7 @@ struct ExportCommand {
     std::filesystem::path design;
     std::filesystem::path out;
     MaskOptions masks;
+    std::filesystem::path slots;  ///< For a slab: the table of a slot's phase against its length, if any.
 };
 
 /// Where a study's result goes.
@@ -57,7 +58,7 @@ struct ToleranceCommand {
     ErrorRanges errors;
     int trials = 100;
     int seed = 1;
-    std::array<std::optional<double>, all_figures.size()> limits;
+    std::map<std::string_view, double> limits;  ///< By the name of the measure.
 };
 
 struct CombineCommand {

@@ -66,53 +66,46 @@ public:
           share_(parse_share(command.share)),
           design_(with_relief(load_design(files_.open(command.design)), command.relief)),
           data_(load_data(command.data, design_.input, files_)),
-          wavelengths_(parse_wavelengths(command.wavelengths)) {}
+          wavelengths_(parse_wavelengths(command.wavelengths)) {
+        if (design_.slab) {
+            check_ports();
+        } else if (command.by_wavelength || !command.data.labels.empty()) {
+            throw Error(Cause::bad_input, "--labels and --by-wavelength are for a slab",
+                        "Leave them out: a design in free space is judged as an imager");
+        }
+    }
 
     const Design& design() const { return design_; }
-    const std::vector<Length>& wavelengths() const { return wavelengths_; }
-    Figures figures(const Design& design, Length wavelength) const {
-        return imager_figures(twin_, design, data_, wavelength, command_.bandwidth);
+    const Measures& measures() const { return design_.slab ? slab_measures() : imager_measures(); }
+    int wavelength_count() const { return static_cast<int>(wavelengths_.size()); }
+
+    /// At the wavelength of this index.
+    Values figures(const Design& design, int index) const {
+        if (!design.slab)
+            return values_of(imager_figures(twin_, design, data_, wavelengths_[index], command_.bandwidth));
+        const int first_port = command_.by_wavelength ? index * (design.output.pixels.columns / wavelength_count()) : 0;
+        return values_of(port_figures(twin_, design, data_, {wavelengths_[index], command_.bandwidth}, first_port));
     }
 
     std::size_t uniform_objects() const {
+        if (design_.slab) return 0;
         return std::ranges::count_if(data_.amplitudes, [&](const Field& each) { return is_uniform(design_, each); });
     }
     bool has_pcc() const { return uniform_objects() < data_.amplitudes.size(); }
 
-    void evaluate_slab() const {
-        const int ports = design_.output.pixels.columns;
-        const int groups = command_.by_wavelength ? static_cast<int>(wavelengths_.size()) : 1;
-        if (!command_.share.empty()) throw Error(Cause::bad_input, "a slab is too quick to share", "Leave out --share");
-        if (ports < 2) throw Error(Cause::bad_input, "a slab with one port has nothing to tell apart", "Use simulate");
-        if (ports % groups != 0) {
-            throw Error(Cause::bad_input, fmt::format("{} wavelengths cannot share {} ports evenly", groups, ports),
-                        "With --by-wavelength, list the design's wavelengths in the order of its ports");
-        }
-        if (data_.labels.empty() && ports > groups) {
-            throw Error(Cause::bad_input, "the images have no labels, so no port is the right one",
-                        "Give --labels or a folder for each class, or --by-wavelength for a demultiplexer");
-        }
-        check_labels(data_, ports / groups);
-        if (!command_.reporting.out.empty()) make_folder(command_.reporting.out);
-        std::vector<PortFigures> figures;
-        for (int first_port = 0; const Length wavelength : wavelengths_) {
-            figures.push_back(port_figures(twin_, design_, data_, {wavelength, command_.bandwidth}, first_port));
-            if (command_.by_wavelength) first_port += ports / groups;
-        }
-        report(wavelengths_, figures, command_.reporting);
-    }
-
     /// `key` holds whatever else the result depends on.
     void run(std::optional<Study::Tolerance> tolerance, Key key, int cases,
-             const std::function<Figures(int)>& compute) const {
+             const std::function<Values(int)>& compute) const {
         if (!command_.reporting.out.empty()) make_folder(command_.reporting.out);
         key.add(cases, command_.bandwidth, fingerprint_of<Length>(wavelengths_));
         for (const auto& [name, bytes] : design_files(design_, "design")) key.add(fingerprint_of<char>(bytes));
         for (const Field& amplitude : data_.amplitudes) key.add(fingerprint_of(amplitude.values()));
+        key.add(command_.by_wavelength, fingerprint_of<int>(data_.labels));
         Study study{fmt::format("{:016x}", key.fingerprint()), wavelengths_, std::move(tolerance)};
         study.cases.resize(cases);
         study.objects = data_.amplitudes.size();
         study.uniform_objects = uniform_objects();
+        study.is_of_slab = design_.slab.has_value();
 
         auto last_shown = std::chrono::steady_clock::now();
         for (long index = share_.number - 1; index < cases; index += share_.count) {
@@ -127,6 +120,21 @@ public:
     }
 
 private:
+    void check_ports() const {
+        const int ports = design_.output.pixels.columns;
+        const int groups = command_.by_wavelength ? wavelength_count() : 1;
+        if (ports < 2) throw Error(Cause::bad_input, "a slab with one port has nothing to tell apart", "Use simulate");
+        if (ports % groups != 0) {
+            throw Error(Cause::bad_input, fmt::format("{} wavelengths cannot share {} ports evenly", groups, ports),
+                        "With --by-wavelength, list the design's wavelengths in the order of its ports");
+        }
+        if (data_.labels.empty() && ports > groups) {
+            throw Error(Cause::bad_input, "the images have no labels, so no port is the right one",
+                        "Give --labels or a folder for each class, or --by-wavelength for a demultiplexer");
+        }
+        check_labels(data_, ports / groups);
+    }
+
     const EvaluateCommand& command_;
     const Twin& twin_;
     Share share_;
@@ -136,17 +144,31 @@ private:
     std::vector<Length> wavelengths_;
 };
 
+/// What a good device has, for each measure.
+std::vector<std::optional<double>> limits_for(const ToleranceCommand& command, const Runner& runner) {
+    const Measures& measures = runner.measures();
+    std::vector<std::optional<double>> limits(measures.list.size());
+    for (const auto& [name, limit] : command.limits) {
+        const auto measure = std::ranges::find(measures.list, name, &Measure::name);
+        if (measure == measures.list.end()) {
+            throw Error(Cause::bad_input, fmt::format("this kind of design has no {} to set a limit on", name),
+                        fmt::format("Limit one of its own figures: {}", fmt::join(measures.names(), ", ")));
+        }
+        limits[measure - measures.list.begin()] = limit;
+    }
+    if (command.limits.empty()) limits[0] = measures.usual_limit;
+    if (!runner.design().slab && (limits[forward_pcc] || limits[backward_pcc]) && !runner.has_pcc()) {
+        throw Error(Cause::bad_input, "every object is uniform, so there is no PCC to judge a trial by",
+                    "Give other images, or limit only the efficiencies");
+    }
+    return limits;
+}
+
 }  // namespace
 
 void run(const EvaluateCommand& command, const Twin& twin) {
     const Runner runner(command, twin);
-    if (runner.design().slab) return runner.evaluate_slab();
-    if (command.by_wavelength || !command.data.labels.empty()) {
-        throw Error(Cause::bad_input, "--labels and --by-wavelength are for a slab",
-                    "Leave them out: in free space, evaluate gives an imager's figures");
-    }
-    runner.run({}, Key(), static_cast<int>(runner.wavelengths().size()),
-               [&](int index) { return runner.figures(runner.design(), runner.wavelengths()[index]); });
+    runner.run({}, Key(), runner.wavelength_count(), [&](int index) { return runner.figures(runner.design(), index); });
 }
 
 void run(const ToleranceCommand& command, const Twin& twin) {
@@ -154,14 +176,10 @@ void run(const ToleranceCommand& command, const Twin& twin) {
     const auto parameters = parameters_of(runner.design(), command.errors);
     if (parameters.empty()) {
         throw Error(Cause::bad_input, "no error that this design can have was given",
-                    "Give at least one, such as --layer-offset 3um or --outer-gap 20um");
+                    runner.design().slab ? "Give at least one, such as --cell-phase 45deg or --thickness 2nm"
+                                         : "Give at least one, such as --layer-offset 3um or --outer-gap 20um");
     }
-    Study::Tolerance tolerance{.trials = command.trials, .limits = command.limits};
-    if (std::ranges::none_of(tolerance.limits, &std::optional<double>::has_value)) tolerance.limits[forward_pcc] = 0.8;
-    if ((tolerance.limits[forward_pcc] || tolerance.limits[backward_pcc]) && !runner.has_pcc()) {
-        throw Error(Cause::bad_input, "every object is uniform, so there is no PCC to judge a trial by",
-                    "Give other images, or limit only the efficiencies");
-    }
+    Study::Tolerance tolerance{.trials = command.trials, .limits = limits_for(command, runner)};
     Key key(command.seed);
     for (const auto& limit : tolerance.limits) key.add(limit.value_or(HUGE_VAL));
     for (const auto& [parameter, range] : parameters) {
@@ -179,16 +197,16 @@ void run(const ToleranceCommand& command, const Twin& twin) {
             const auto& [parameter, range] = parameters[(index - 1) / 2];
             parameter.apply(design, index % 2 == 1 ? -range : range);
         }
-        std::vector<Figures> figures;
-        for (const Length wavelength : runner.wavelengths()) figures.push_back(runner.figures(design, wavelength));
-        return worst_of(figures);
+        std::vector<Values> figures(runner.wavelength_count());
+        for (int line = 0; line < runner.wavelength_count(); ++line) figures[line] = runner.figures(design, line);
+        return runner.measures().worst_of(figures);
     });
 }
 
 void run(const CombineCommand& command) {
     std::optional<Study> study;
     for (const auto& path : command.shares) add_share(study, File::read(path));
-    if (const auto missing = std::ranges::count(study->cases, std::optional<Figures>()); missing > 0) {
+    if (const auto missing = std::ranges::count(study->cases, std::optional<Values>()); missing > 0) {
         throw Error(Cause::bad_input,
                     fmt::format("{} of the study's {} cases are in none of these files", missing, study->cases.size()),
                     "Give every share");

@@ -70,17 +70,4 @@ PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& 
     return {hits / count, -10 * std::log10(wanted / count), 10 * std::log10(wanted / stray)};
 }
 
-double merit_of(const Figures& figures, Figure figure) {
-    return std::isnan(figures[figure]) ? -HUGE_VAL : sense_of(figure) * figures[figure];
-}
-
-Figures worst_of(std::span<const Figures> figures) {
-    Figures worst{};
-    for (const Figure figure : all_figures) {
-        worst[figure] =
-            std::ranges::min(figures, {}, [&](const Figures& each) { return merit_of(each, figure); })[figure];
-    }
-    return worst;
-}
-
 }  // namespace lightbench::twin

@@ -46,10 +46,4 @@ struct PortFigures {
 PortFigures port_figures(const Twin& twin, const Design& design, const DataSet& data, const Light& light,
                          int first_port);
 
-/// For sorting: the lower, the worse. A figure that is NaN is the worst of all.
-double merit_of(const Figures& figures, Figure figure);
-
-/// Each figure at its own worst.
-Figures worst_of(std::span<const Figures> figures);
-
 }  // namespace lightbench::twin

@@ -104,7 +104,7 @@ void add_fins(const Layer& layer, int number, bool mirrored, FileSet::Contents& 
 FileSet::Contents fabrication_files(const Design& design, const MaskOptions& options) {
     if (design.slab) {
         throw Error(Cause::bad_input, "a slab's rows are slots, not reliefs, so they have no etch masks",
-                    "Turn the phases in its NPY files into slot lengths, by your own simulation of a cell");
+                    "Export its cells instead");
     }
     design.layer(0);
     for (const int index : options.mirrored) design.layer(index);

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "common/metrics.hpp"
+#include "sim/twin/study/measures.hpp"
 #include "sim/twin/training/objective.hpp"
 
 namespace lightbench::twin {
@@ -70,14 +71,14 @@ private:
 class ImagerObjective : public Objective {
 public:
     std::vector<Direction> directions() const override { return {Direction::forward, Direction::backward}; }
-    std::vector<std::string> test_names() const override { return {figure_names.begin(), figure_names.end()}; }
+    std::vector<std::string> test_names() const override { return imager_measures().names(); }
 
     std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
                              std::span<const Length> wavelengths) const override {
-        std::vector<Figures> figures;
-        for (const Length wavelength : wavelengths) figures.push_back(imager_figures(twin, design, data, wavelength));
-        const Figures worst = worst_of(figures);
-        return {worst.begin(), worst.end()};
+        std::vector<Values> figures;
+        for (const Length wavelength : wavelengths)
+            figures.push_back(values_of(imager_figures(twin, design, data, wavelength)));
+        return imager_measures().worst_of(figures);
     }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/twin/study/measures.hpp"
 #include "sim/twin/training/objective.hpp"
 
 namespace lightbench::twin {
@@ -49,19 +50,17 @@ public:
         return {loss - power_weight_ * std::log(shares[right])};
     }
 
-    std::vector<std::string> test_names() const override { return {"accuracy", "loss_db", "isolation_db"}; }
+    std::vector<std::string> test_names() const override { return slab_measures().names(); }
 
     std::vector<double> test(const Twin& twin, const Design& design, const DataSet& data,
                              std::span<const Length> wavelengths) const override {
-        std::vector<double> worst{HUGE_VAL, -HUGE_VAL, HUGE_VAL};
+        std::vector<Values> figures;
         for (const Length wavelength : wavelengths) {
             const auto band = std::ranges::find_if(bands_, [&](const auto& each) { return holds(each, wavelength); });
-            const PortFigures figures =
-                port_figures(twin, design, data, {wavelength}, port_for(0, band - bands_.begin()));
-            worst = {std::min(worst[0], figures.accuracy), std::max(worst[1], figures.loss_db),
-                     std::min(worst[2], figures.isolation_db)};
+            figures.push_back(
+                values_of(port_figures(twin, design, data, {wavelength}, port_for(0, band - bands_.begin()))));
         }
-        return worst;
+        return slab_measures().worst_of(figures);
     }
 
 private:

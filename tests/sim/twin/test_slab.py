@@ -1,5 +1,6 @@
 """The slab twin against a direct sum of the Hankel kernel, and its training and fitting."""
 
+import csv
 import gzip
 import json
 import os
@@ -145,6 +146,73 @@ def test_evaluate_scores_each_wavelengths_ports(tmp_path):
     assert "no labels" in run(tmp_path, *command, fails=True)
     command[5] = "1530nm:1560nm:10nm"
     assert "cannot share 6 ports" in run(tmp_path, *command, "--by-wavelength", fails=True)
+
+
+def test_tolerance_judges_a_slab_by_its_own_figures(tmp_path):
+    design = DESIGNS / "slab-letters-2/design.yaml"
+    study = ["--images", DESIGNS / "letters/test", "--wavelengths", "1530nm,1570nm", "--by-wavelength"]
+    command = ["tolerance", design, *study, "--thickness", "9nm", "--cell-phase", "60deg", "--trials", "20"]
+    found = json.loads(run(tmp_path, *command, "--json"))
+
+    def worst_at(thickness):
+        chip = changed_copy("slab-letters-2", tmp_path / thickness, lambda d, _: d["slab"].update(thickness=thickness))
+        return json.loads(run(tmp_path, "evaluate", chip, *study, "--json"))["worst"]
+
+    assert found["nominal"] == worst_at("250 nm")
+    change = next(row for row in found["sensitivity"] if row["error"] == "thickness")
+    thinner, thicker = worst_at("241 nm"), worst_at("259 nm")
+    for name, worse in ("accuracy", min), ("loss_db", max), ("isolation_db", min):
+        assert found["nominal"][name] + change[name] == pytest.approx(worse(thinner[name], thicker[name]), abs=1e-3)
+    assert found["limits"] == {"accuracy": 0.9}
+    assert found["yield"] == np.mean([trial["accuracy"] >= 0.9 for trial in found["trials"]])
+
+    command += ["--max-loss", f"{found['median']['loss_db']}dB", "--json"]
+    whole = run(tmp_path, *command, "--out", "report")
+    assert json.loads(whole)["yield"] == 0.5
+    assert (tmp_path / "report/trials.csv").read_text().startswith("trial,passes,accuracy,loss_db,isolation_db\n")
+    for number in 1, 2:
+        (tmp_path / f"{number}.json").write_text(run(tmp_path, *command, "--share", f"{number}/2"))
+    assert run(tmp_path, "combine", "1.json", "2.json", "--json") == whole
+    assert "has no forward_pcc" in run(tmp_path, *command, "--min-forward-pcc", "0.8", fails=True)
+    assert "--cell-phase" in run(tmp_path, "tolerance", design, *study, "--etch", "5%", fails=True)
+
+
+def test_export_places_the_cells_and_their_slots_give_the_designs_powers(tmp_path):
+    def delay(length):
+        return 1 - 2 * length - 0.2 * length**2
+
+    def table(name, lengths, wrapped=False):
+        phases = np.degrees(delay(lengths))
+        rows = np.column_stack([1000 * lengths, phases % 360 if wrapped else phases])
+        np.savetxt(tmp_path / name, rows, "%.4f", ",", header="length (nm),phase (deg)", comments="")
+        return ["--slots", name]
+
+    def columns(name):
+        with (tmp_path / "chip" / name).open() as file:
+            rows = list(csv.DictReader(file))
+        return {key: np.array([float(row[key]) for row in rows]) for key in rows[0] if key != "kind"}
+
+    design = changed_copy("slab-letters-2", tmp_path / "design", scramble)
+    command = ["export", design, "--out", "chip"]
+    run(tmp_path, *command, *table("slots.csv", np.linspace(0.2, 3, 57)))
+    cells, guides = columns("cells.csv"), columns("waveguides.csv")
+    assert cells["x (um)"][[0, 599, 600, 1199]].tolist() == [-299.5, 299.5, -296.25, 302.75]
+    assert cells["z (um)"].tolist() == [500] * 600 + [600] * 600
+    assert cells["phase (rad)"][600:] == pytest.approx(np.load(design.with_name("design-layer2.npy"))[0])
+    assert guides["x (um)"][[0, 14, 15, 20]].tolist() == [-70, 70, -82.3, 67.7]
+    assert guides["z (um)"].tolist() == [0] * 15 + [1100] * 6
+
+    drawn = simulate(tmp_path, design, LETTERS, 1530)
+    for layer in 1, 2:
+        lengths = cells["slot length (um)"][cells["layer"] == layer]
+        np.save(design.with_name(f"design-layer{layer}.npy"), delay(lengths)[None])
+    assert np.linalg.norm(simulate(tmp_path, design, LETTERS, 1530) - drawn) < 0.002 * np.linalg.norm(drawn)
+
+    assert "layer 1: its phases span" in run(tmp_path, *command, *table("a.csv", np.linspace(0.2, 2, 9)), fails=True)
+    assert "unwrap" in run(tmp_path, *command, *table("b.csv", np.linspace(0.2, 3, 9), wrapped=True), fails=True)
+    assert "no back side" in run(tmp_path, *command, "--mirror", "1", fails=True)
+    run(tmp_path, *command)
+    assert "slot length (um)" not in columns("cells.csv")
 
 
 def test_a_demultiplexer_is_trained_and_a_resumed_training_is_the_same(tmp_path):

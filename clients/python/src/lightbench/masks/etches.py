@@ -52,6 +52,8 @@ class Etch:
 def export(design: Path, options: Sequence[str], folder: Path) -> tuple[list[Etch], list[int]]:
     """Also returns the layers that are made of fins, and so have no etches. The pictures stay in `folder`."""
     run_twin(["export", f"--out={folder}", *options, "--", str(design)])
+    if (folder / "cells.csv").exists():
+        raise BadInput(f"{design} is a slab, which has no etch masks. 'lightbench-twin export' lists its cells.")
     fins = sorted(int(re.findall(r"\d+", path.name)[0]) for path in folder.glob("layer*-fin-angle-deg.npy"))
     table = folder / "masks.csv"
     if not table.exists():
