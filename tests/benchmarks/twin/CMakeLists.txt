@@ -1,2 +1,4 @@
-add_executable(twin_timings EXCLUDE_FROM_ALL twin_timings.cpp)
-target_link_libraries(twin_timings PRIVATE lightbench_twin)
+foreach(program twin_timings design_timings)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.cpp)
+  target_link_libraries(${program} PRIVATE lightbench_twin)
+endforeach()

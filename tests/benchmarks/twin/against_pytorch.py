@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -57,15 +56,17 @@ class PlainImager:
         return (field.real**2 + field.imag**2).reshape(-1, 28, 54, 28, 54).mean((2, 4))
 
 
-def median_milliseconds(repeats, work):
+def best_milliseconds(repeats, work):
+    """The shortest of some calls, after one that warms up. With PROCESSOR_TIME set, it counts processor time."""
+    clock = time.process_time if "PROCESSOR_TIME" in os.environ else time.perf_counter
     times = []
     for _ in range(repeats + 1):
-        start = time.perf_counter()
+        start = clock()
         work()
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+        times.append(1e3 * (clock() - start))
+    return min(times[1:])
 
 
 def error(image):
@@ -111,11 +112,11 @@ def main():
     letters = letter.repeat(batch, 1, 1)
     with torch.no_grad():
         screens = model.screens()
-        forward = median_milliseconds(repeats, lambda: model(letter, screens))
-        stacked = median_milliseconds(repeats, lambda: model(letters, screens)) / batch
+        forward = best_milliseconds(repeats, lambda: model(letter, screens))
+        stacked = best_milliseconds(repeats, lambda: model(letters, screens)) / batch
         their_error = error(model(letter, screens).cpu().numpy())
-    gradient = median_milliseconds(repeats, lambda: model(letter, model.screens()).square().sum().backward())
-    training = median_milliseconds(repeats, lambda: model(letters, model.screens()).square().sum().backward()) / batch
+    gradient = best_milliseconds(repeats, lambda: model(letter, model.screens()).square().sum().backward())
+    training = best_milliseconds(repeats, lambda: model(letters, model.screens()).square().sum().backward()) / batch
 
     print(f"{ours['processor']}, {len(os.sched_getaffinity(0))} cores, PyTorch {torch.__version__}")
     print(f"{'ms per image':28}{'twin':>9}{'PyTorch':>9}{'ratio':>7}")

@@ -1,33 +1,13 @@
 // Times the twin on the reference imager, for against_pytorch.py. Prints JSON, in milliseconds per image.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <chrono>
-
 #include "common/array_file.hpp"
 #include "sim/twin/optics/solver.hpp"
-
-namespace {
-
-using namespace lightbench;
-using namespace lightbench::twin;
-
-template <class Work>
-double median_milliseconds(int repeats, Work work) {
-    work(repeats);
-    std::vector<double> times;
-    for (int index = 0; index < repeats; ++index) {
-        const auto start = std::chrono::steady_clock::now();
-        work(index);
-        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-    }
-    std::ranges::sort(times);
-    return times[times.size() / 2];
-}
-
-}  // namespace
+#include "tests/benchmarks/twin/timing.hpp"
 
 int main(int count, char** arguments) {
+    using namespace lightbench;
+    using namespace lightbench::twin;
     if (count != 6) {
         fmt::print(stderr, "usage: twin_timings DESIGN.yaml IMAGES.npy WAVELENGTH cpu|cuda BATCH\n");
         return 2;
@@ -46,18 +26,14 @@ int main(int count, char** arguments) {
     const int repeats = on_gpu ? 101 : 15;
 
     const double single =
-        median_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
-    const double stack = median_milliseconds(3, [&](int) { twin.simulate_amplitudes(design, inputs, light); });
+        best_milliseconds(repeats, [&](int index) { twin.simulate(design, images[index % stack_size], light); });
+    const double stack = best_milliseconds(3, [&](int) { twin.simulate_amplitudes(design, inputs, light); });
 
     // As a training step does it. The layers are new, each job samples them and takes a batch there and back, and the
     // gradient ends up on the features.
     Design trained = design;
     const auto step = [&](int jobs, int batch) {
-        for (int layer = 0; layer < trained.layer_count(); ++layer) {
-            Image levels = trained.layer(layer).relief.values();
-            ++levels(0, 0);
-            trained.layer(layer).relief = Relief(std::move(levels));
-        }
+        renew_layers(trained);
         twin.solver().run_jobs(jobs, 0, [&](int job) {
             auto propagator =
                 twin.solver().propagator({trained, light.wavelength + job * 0.1_nm, light.direction}, HUGE_VAL);
@@ -69,19 +45,19 @@ int main(int count, char** arguments) {
     };
     const int jobs = on_gpu ? 6 : 2;
     const int batch = std::stoi(arguments[5]);
-    const double gradient = median_milliseconds(repeats / 3, [&](int) { step(1, 1); });
-    const double training = median_milliseconds(repeats / 5, [&](int) { step(jobs, batch); });
+    const double gradient = best_milliseconds(repeats / 3, [&](int) { step(1, 1); });
+    const double training = best_milliseconds(repeats / 5, [&](int) { step(jobs, batch); });
 
-    const double new_wavelength = median_milliseconds(
+    const double new_wavelength = best_milliseconds(
         repeats / 2, [&](int index) { twin.simulate(design, images[0], {light.wavelength + (index + 1) * 0.1_nm}); });
-    const double new_offset = median_milliseconds(repeats / 2, [&](int index) {
+    const double new_offset = best_milliseconds(repeats / 2, [&](int index) {
         Design moved = design;
         moved.output.offset.x = index * 0.1_um;
         twin.simulate(moved, images[0], light);
     });
     const double thick_single =
-        median_milliseconds(repeats, [&](int index) { twin.simulate(thick, images[index % stack_size], light); });
-    const double thick_line = median_milliseconds(
+        best_milliseconds(repeats, [&](int index) { twin.simulate(thick, images[index % stack_size], light); });
+    const double thick_line = best_milliseconds(
         3, [&](int index) { twin.simulate(thick, images[0], {light.wavelength + (index + 1) * 1_nm}); });
     fmt::print(R"({{"processor": "{}", "single": {}, "stack": {}, "gradient": {}, "training": {}, )"
                R"("new_wavelength": {}, "new_offset": {}, "thick_single": {}, "thick_line": {}}})"
