@@ -37,22 +37,30 @@ Design at_distance(Design design, Length distance, Direction direction) {
 
 Field amplitude_of(const InputPlane& input, Field values) {
     check_shape(input, values.shape());
-    for (Complex& value : values.values()) {
-        if (!(std::abs(value.real()) + std::abs(value.imag()) < 1e15F)) {
-            throw Error(Cause::bad_input, "the input has a value that is not finite, or above 1e15",
-                        "Scale the image so that full brightness is 1");
-        }
-        if (input.encodes != Encoding::field && value.imag() != 0) {
-            throw Error(Cause::bad_input, "the input is complex, but the design's input does not encode a field",
-                        "Write 'encodes: field' in the design, or give a real image");
-        }
-        if (input.encodes != Encoding::intensity) continue;
-        if (value.real() < 0) {
-            throw Error(Cause::bad_input, fmt::format("the input has a negative intensity, {:.3g}", value.real()),
-                        "Clip the image at zero, or write 'encodes: amplitude' in the design");
-        }
-        value = std::sqrt(value.real());
+    // The loop only counts faults, so that it vectorises.
+    unsigned unusable = 0;
+    unsigned complex = 0;
+    unsigned negative = 0;
+    for (const Complex& value : values.values()) {
+        unusable += std::abs(value.real()) + std::abs(value.imag()) < 1e15F ? 0 : 1;
+        complex += value.imag() != 0 ? 1 : 0;
+        negative += value.real() < 0 ? 1 : 0;
     }
+    if (unusable > 0) {
+        throw Error(Cause::bad_input, "the input has a value that is not finite, or above 1e15",
+                    "Scale the image so that full brightness is 1");
+    }
+    if (input.encodes != Encoding::field && complex > 0) {
+        throw Error(Cause::bad_input, "the input is complex, but the design's input does not encode a field",
+                    "Write 'encodes: field' in the design, or give a real image");
+    }
+    if (input.encodes != Encoding::intensity) return values;
+    if (negative > 0) {
+        const Complex first = *std::ranges::find_if(values.values(), [](Complex value) { return value.real() < 0; });
+        throw Error(Cause::bad_input, fmt::format("the input has a negative intensity, {:.3g}", first.real()),
+                    "Clip the image at zero, or write 'encodes: amplitude' in the design");
+    }
+    for (Complex& value : values.values()) value = std::sqrt(value.real());
     return values;
 }
 

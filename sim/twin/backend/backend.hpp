@@ -52,7 +52,9 @@ struct ConvolutionAxis {
 struct Convolution {
     ConvolutionAxis y;
     ConvolutionAxis x;
-    Buffer<Complex> transfer;  ///< A further weight, from `tabulate`, that depends on |ky| and |kx|.
+    /// A further weight, from `tabulate`, that depends on |ky| and |kx|. It may be left empty to save memory.
+    Buffer<Complex> transfer;
+    TransferLaw law;  ///< Computed at each use, where `transfer` is empty.
 };
 
 /// Transforms and element-wise work, on one kind of processor. It knows no physics. Thread-safe.
@@ -64,6 +66,8 @@ public:
 
     /// `law` at every frequency of one quadrant, in whichever order suits `convolve`.
     virtual Buffer<Complex> tabulate(const TransferLaw& law, int y_count, int x_count) = 0;
+    /// The same for any values on a quadrant, which have a row for each ky.
+    virtual Buffer<Complex> tabulate(const Buffer<Complex>& quadrant) = 0;
     /// Convolves `field`, multiplied first by `screen` unless that is empty.
     virtual Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                                      const Buffer<Complex>& screen) = 0;

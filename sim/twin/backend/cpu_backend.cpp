@@ -15,6 +15,19 @@ void for_each_row(const Buffer<T>& buffer, Work work) {
     });
 }
 
+/// So many rows make four cache lines of each column once they are transposed, which is what the loops sum at once.
+template <class T>
+constexpr int rows_in_a_block = 256 / sizeof(T);
+
+/// Calls `work(top, rows)` for each block of rows.
+template <class T, class Work>
+void for_each_block(int rows, std::size_t row_size, Work work) {
+    constexpr int block = rows_in_a_block<T>;
+    parallel_ranges((rows + block - 1) / block, block * row_size, [&](int begin, int end) {
+        for (int top = begin * block; top < end * block; top += block) work(top, std::min(block, rows - top));
+    });
+}
+
 class CpuBackend final : public Backend {
 public:
     std::string name() const override { return "cpu"; }
@@ -24,6 +37,8 @@ public:
         for_each_row(table, [&](int kx) { loops::tabulate(law, kx, table.row(kx), y_count); });
         return table;
     }
+
+    Buffer<Complex> tabulate(const Buffer<Complex>& quadrant) override { return transposed(quadrant); }
 
     Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                              const Buffer<Complex>& screen) override {
@@ -82,24 +97,33 @@ private:
         if (bytes > 0) std::memcpy(to, from, bytes);
     }
 
+    /// Only sums of whole rows vectorise. So each block of rows is resampled along y, and then transposed for x while
+    /// it is in the cache.
     template <class T>
-    Buffer<T> along_y(const BandBuffer<T>& band, const Buffer<T>& values) {
-        auto result = allocate<T>(band.outputs(), values.columns);
-        parallel_ranges(result.rows, band.weights.size() / result.rows * result.columns / 4, [&](int begin, int end) {
-            for (int y = begin; y < end; ++y) {
-                const BandRow row = band.rows.data()[y];
-                loops::combine_rows(values.row(row.first), band.weights.data() + row.start, row.count, result.row(y),
-                                    result.columns);
+    Buffer<T> along_both(const BandBuffer<T>& y, const BandBuffer<T>& x, const Buffer<T>& values) {
+        constexpr int block = rows_in_a_block<T>;
+        const auto combine = [](const BandBuffer<T>& band, int output, const T* from, int columns, T* to) {
+            const BandRow row = band.rows.data()[output];
+            loops::combine_rows(from + static_cast<std::size_t>(row.first) * columns, band.weights.data() + row.start,
+                                row.count, to, columns);
+        };
+        auto result = allocate<T>(y.outputs(), x.outputs());
+        const std::size_t row_size = (y.weights.size() / result.rows * values.columns + x.weights.size()) / 8;
+        for_each_block<T>(result.rows, row_size, [&](int top, int rows) {
+            const auto as_rows = allocate<T>(block, values.columns);
+            const auto as_columns = allocate<T>(values.columns, block);
+            const auto finished = allocate<T>(block, block);
+            for (int row = 0; row < rows; ++row) combine(y, top + row, values.data(), values.columns, as_rows.row(row));
+            std::fill(as_rows.row(rows), as_rows.row(block), T());
+            loops::transpose(as_rows.data(), values.columns, block, values.columns, as_columns.data(), block);
+            for (int left = 0; left < result.columns; left += block) {
+                const int columns = std::min(block, result.columns - left);
+                for (int column = 0; column < columns; ++column)
+                    combine(x, left + column, as_columns.data(), block, finished.row(column));
+                loops::transpose(finished.data(), block, columns, rows, result.row(top) + left, result.columns);
             }
         });
         return result;
-    }
-
-    /// Only the pass along y vectorises, so x is done transposed, while the array has its fewest rows.
-    template <class T>
-    Buffer<T> along_both(const BandBuffer<T>& y, const BandBuffer<T>& x, const Buffer<T>& values) {
-        const auto along_x = [&](const Buffer<T>& from) { return transposed(along_y(x, transposed(from))); };
-        return y.outputs() < values.rows ? along_x(along_y(y, values)) : along_y(y, along_x(values));
     }
 };
 
@@ -107,22 +131,9 @@ private:
 
 template <class T>
 Buffer<T> transposed(const Buffer<T>& values) {
-    constexpr int strip = 64 / sizeof(T);  // A cache line of the result.
     auto result = cpu_backend().allocate<T>(values.columns, values.rows);
-    parallel_ranges((values.rows + strip - 1) / strip, strip * values.columns, [&](int begin, int end) {
-        for (int top = begin * strip; top < end * strip; top += strip) {
-            const int bottom = std::min(top + strip, values.rows);
-            if constexpr (std::is_same_v<T, Complex>) {
-                if (bottom - top == loops::tile) {
-                    loops::transpose_strip(values.row(top), values.columns, values.columns, result.data() + top,
-                                           result.columns);
-                    continue;
-                }
-            }
-            for (int x = 0; x < values.columns; ++x) {
-                for (int y = top; y < bottom; ++y) result.row(x)[y] = values.row(y)[x];
-            }
-        }
+    for_each_block<T>(values.rows, values.columns, [&](int top, int rows) {
+        loops::transpose(values.row(top), values.columns, rows, values.columns, result.data() + top, result.columns);
     });
     return result;
 }

@@ -28,9 +28,10 @@ public:
     Convolver(const Convolution& convolution, int in_rows)
         : y_(convolution.y),
           x_(convolution.x),
+          law_(convolution.law),
           transfer_(convolution.transfer),
           in_rows_(in_rows),
-          strips_(tiles_for(2 * x_.half_band + 2)),
+          strips_(2 * tiles_for(x_.half_band + 1)),
           tiles_(cpu_backend().allocate<Complex>(strips_, tiles_for(std::max(in_rows, y_.out_count)) * tile * tile)) {}
 
     void transform_rows(const Buffer<Complex>& field, const Buffer<Complex>& screen) const {
@@ -61,31 +62,38 @@ public:
         const Transform inverse(y_.out_period, Transform::backward);
         const int half = y_.half_band;
         const int longest = std::max({y_.in_period, y_.out_period, 2 * half + 1});
-        parallel_ranges(strips_, tile * longest, [&](int begin, int end) {
-            const auto scratch = scratch_rows(4, longest);
+        parallel_ranges(strips_ / 2, 2 * tile * longest, [&](int begin, int end) {
+            const auto scratch = scratch_rows(5, longest);
             Complex* padded = scratch.row(0);
             Complex* transformed = scratch.row(1);
             Complex* filtered = scratch.row(2);
             Complex* weights = scratch.row(3);
-            for (int column = begin * tile; column < end * tile; ++column) {
+            const auto filter = [&](int column, bool is_in_band) {
                 Complex* pieces = tiles_.row(column / tile) + column % tile * tile;
-                const int kx = frequency_of(column);
-                if (column == 1 || std::abs(kx) > x_.half_band) {
-                    std::fill_n(transformed, scratch.columns, Complex());
-                } else {
-                    if (kx >= 0) {
-                        const Complex* transfer = transfer_.row(kx);
-                        loops::multiply_reversed(y_.weights.data(), transfer + half, weights, half);
-                        loops::multiply(y_.weights.data() + half, transfer, weights + half, half + 1);
-                    }
-                    loops::tiles_to_column(pieces, tiles_for(in_rows_), x_.weights.data()[kx + x_.half_band], padded);
+                if (is_in_band) {
+                    const Complex scale = x_.weights.data()[frequency_of(column) + x_.half_band];
+                    loops::tiles_to_column(pieces, tiles_for(in_rows_), scale, padded);
                     forward(padded, transformed);
                     weigh(transformed, weights, filtered);
-                    loops::prefetch(tiles_.row(column / tile + 1) + column % tile * (tiles_.columns / tile),
+                    loops::prefetch(tiles_.row(column / tile + 2) + column % tile * (tiles_.columns / tile),
                                     tiles_.columns / tile);
                     inverse(filtered, transformed);
+                } else {
+                    std::fill_n(transformed, scratch.columns, Complex());
                 }
                 loops::column_to_tiles(transformed, tiles_for(y_.out_count), pieces);
+            };
+            for (int kx = begin * tile; kx < end * tile; ++kx) {
+                const bool is_in_band = kx <= x_.half_band;
+                if (is_in_band) {
+                    Complex* transfer = transfer_.memory ? transfer_.row(kx) : scratch.row(4);
+                    if (!transfer_.memory) loops::tabulate(law_, kx, transfer, half + 1);
+                    loops::multiply_reversed(y_.weights.data(), transfer + half, weights, half);
+                    loops::multiply(y_.weights.data() + half, transfer, weights + half, half + 1);
+                }
+                const int first = kx / tile * 2 * tile;
+                filter(first + kx % tile, is_in_band);
+                filter(first + 2 * tile - 1 - kx % tile, is_in_band && kx > 0);
             }
         });
     }
@@ -110,8 +118,12 @@ public:
     }
 
 private:
-    /// Columns run 0, (unused), 1, -1, 2, -2, so that each pair shares its weights.
-    static int frequency_of(int column) { return column % 2 == 0 ? column / 2 : -(column / 2); }
+    /// Strips come in pairs that share their weights: 0 to 7 and -7 to 0, then 8 to 15 and -15 to -8, and so on.
+    static int frequency_of(int column) {
+        const int lowest = column / (2 * tile) * tile;
+        const int place = column % (2 * tile);
+        return place < tile ? lowest + place : place + 1 - 2 * tile - lowest;
+    }
 
     std::vector<int> bins_in(int period) const {
         std::vector<int> bins(strips_ * tile);
@@ -138,6 +150,7 @@ private:
 
     const ConvolutionAxis& y_;
     const ConvolutionAxis& x_;
+    const TransferLaw& law_;
     const Buffer<Complex>& transfer_;
     int in_rows_;
     int strips_;

@@ -75,9 +75,12 @@ public:
                                     : filled(table, kernels::Transfer<Space::most_media>{law});
     }
 
+    Buffer<Complex> tabulate(const Buffer<Complex>& quadrant) override { return quadrant; }
+
     Buffer<Complex> convolve(const Convolution& convolution, const Buffer<Complex>& field,
                              const Buffer<Complex>& screen) override {
-        const auto& [y, x, transfer] = convolution;
+        const auto& [y, x, table, law] = convolution;
+        const auto transfer = table.memory ? table : tabulate(law, y.half_band + 1, x.half_band + 1);
         const int in_middle = middle_of(x.in_period, x.half_band);
         const int out_middle = middle_of(x.out_period, x.half_band);
         const auto spectrum = filled(allocate<Complex>(y.in_period, x.in_period),

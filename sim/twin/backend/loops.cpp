@@ -1,37 +1,12 @@
 #include "sim/twin/backend/loops.hpp"
 
-#include <cstring>
-
-#ifdef __x86_64__
-#define WIDEST_VECTORS __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define WIDEST_VECTORS
-#endif
+#include "sim/twin/backend/packs.hpp"
 
 namespace lightbench::twin::loops {
 namespace {
 
-/// Eight floats, or four complex values. Clang does not let a function that is cloned for AVX pass one by value, so
-/// the clones call helpers that take pointers.
-using Pack = float __attribute__((vector_size(32)));
-constexpr int pack = 4;
-
-[[gnu::always_inline]] inline Pack load(const void* from) {
-    Pack values;
-    std::memcpy(&values, from, sizeof values);
-    return values;
-}
-
-[[gnu::always_inline]] inline void store(void* to, Pack values) { std::memcpy(to, &values, sizeof values); }
-
-[[gnu::always_inline]] inline Pack times_j(Pack a) {
-    return __builtin_shufflevector(a, a, 1, 0, 3, 2, 5, 4, 7, 6) * Pack{-1, 1, -1, 1, -1, 1, -1, 1};
-}
-
-[[gnu::always_inline]] inline Pack times(Pack a, Pack b) {
-    return a * __builtin_shufflevector(b, b, 0, 0, 2, 2, 4, 4, 6, 6) +
-           times_j(a) * __builtin_shufflevector(b, b, 1, 1, 3, 3, 5, 5, 7, 7);
-}
+constexpr int pack = lanes<Complex>;
+static_assert(pack == tile);
 
 template <bool Adds>
 [[gnu::always_inline]] inline void multiply_pack(const Complex* a, const Complex* b, Complex* to) {
@@ -41,20 +16,14 @@ template <bool Adds>
 
 [[gnu::always_inline]] inline void multiply_reversed_pack(const Complex* a, const Complex* b_last, Complex* to) {
     const Pack b = load(b_last - (pack - 1));
-    store(to, times(load(a), __builtin_shufflevector(b, b, 6, 7, 4, 5, 2, 3, 0, 1)));
+    store(to, times(load(a), shuffled(b, b, [](int i) { return i ^ (lanes<float> - 2); })));
 }
 
 [[gnu::always_inline]] inline void scale_pack(const Complex* from, Complex scale, Complex* to) {
-    const Pack values = load(from);
-    store(to, values * scale.real() + times_j(values) * scale.imag());
+    store(to, times(load(from), scale));
 }
 
 constexpr int tiles_ahead = 4;
-
-/// Whether a tile's even columns come from four rising bins, and its odd ones from four falling bins.
-[[gnu::always_inline]] inline bool are_two_runs(const int* bins) {
-    return bins[6] == bins[0] + 3 && bins[7] == bins[1] - 3;
-}
 
 [[gnu::always_inline]] inline void advance_pack(Complex* spectrum, const Complex* factor, const Complex* next,
                                                 Complex* values) {
@@ -63,49 +32,69 @@ constexpr int tiles_ahead = 4;
     store(values, times(sum, load(next)));
 }
 
-/// Four by four.
-template <bool Adds>
-[[gnu::always_inline]] inline void transpose(const Complex* from, int from_stride, Complex* to, int to_stride) {
-    const auto evens = [](Pack a, Pack b) __attribute__((always_inline)) {
-        return __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13);
-    };
-    const auto odds = [](Pack a, Pack b) __attribute__((always_inline)) {
-        return __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15);
-    };
-    const Pack rows[] = {load(from), load(from + from_stride), load(from + 2 * from_stride),
-                         load(from + 3 * from_stride)};
-    const Pack top[] = {evens(rows[0], rows[1]), odds(rows[0], rows[1])};
-    const Pack bottom[] = {evens(rows[2], rows[3]), odds(rows[2], rows[3])};
-    for (int i = 0; i < 2; ++i) {
-        const Pack low = __builtin_shufflevector(top[i], bottom[i], 0, 1, 2, 3, 8, 9, 10, 11);
-        const Pack high = __builtin_shufflevector(top[i], bottom[i], 4, 5, 6, 7, 12, 13, 14, 15);
-        store(to + i * to_stride, Adds ? load(to + i * to_stride) + low : low);
-        store(to + (i + 2) * to_stride, Adds ? load(to + (i + 2) * to_stride) + high : high);
+template <bool Adds, class T>
+[[gnu::always_inline]] inline void transpose_square(const T* from, std::size_t from_stride, T* to,
+                                                    std::size_t to_stride) {
+    Square<T> rows;
+#pragma GCC unroll 16
+    for (int row = 0; row < lanes<T>; ++row) rows[row] = load(from + row * from_stride);
+    transpose<T>(rows);
+#pragma GCC unroll 16
+    for (int row = 0; row < lanes<T>; ++row, to += to_stride) store(to, Adds ? load(to) + rows[row] : rows[row]);
+}
+
+/// The last square of a row or a column overlaps the one before.
+template <class T>
+[[gnu::always_inline]] inline void transpose_any(const T* from, std::size_t from_stride, int rows, int columns, T* to,
+                                                 std::size_t to_stride) {
+    constexpr int side = lanes<T>;
+    if (std::min(rows, columns) < side) {
+        for (int x = 0; x < columns; ++x) {
+            for (int y = 0; y < rows; ++y) to[x * to_stride + y] = from[y * from_stride + x];
+        }
+        return;
+    }
+    for (int left = 0; left < columns; left += side) {
+        for (int top = 0; top < rows; top += side) {
+            const int x = std::min(left, columns - side);
+            const int y = std::min(top, rows - side);
+            transpose_square<false>(from + y * from_stride + x, from_stride, to + x * to_stride + y, to_stride);
+        }
     }
 }
 
-/// Sums in registers, four packs of columns at a time.
+/// Sums so many packs of columns in registers.
+template <int Packs, class T>
+[[gnu::always_inline]] inline void combine_packs(const T* rows, std::size_t stride, const T* weights, int count,
+                                                 T* result) {
+    constexpr bool is_complex = std::is_same_v<T, Complex>;
+    Pack by_real[Packs] = {};
+    Pack by_imaginary[Packs] = {};
+    for (int row = 0; row < count; ++row) {
+        for (int part = 0; part < Packs; ++part) {
+            const Pack values = load(rows + row * stride + part * lanes<T>);
+            by_real[part] += values * std::real(weights[row]);
+            if constexpr (is_complex) by_imaginary[part] += values * weights[row].imag();
+        }
+    }
+    for (int part = 0; part < Packs; ++part)
+        store(result + part * lanes<T>, is_complex ? by_real[part] + times_j(by_imaginary[part]) : by_real[part]);
+}
+
+/// The last packs overlap those before.
 template <class T>
 [[gnu::always_inline]] inline void combine(const T* rows, std::size_t stride, const T* weights, int count, T* result,
                                            int columns) {
-    constexpr int per_pack = sizeof(Pack) / sizeof(T);
-    constexpr bool is_complex = std::is_same_v<T, Complex>;
-    int x = 0;
-    for (; x + 4 * per_pack <= columns; x += 4 * per_pack) {
-        Pack by_real[4] = {};
-        Pack by_imaginary[4] = {};
-        for (int row = 0; row < count; ++row) {
-            for (int part = 0; part < 4; ++part) {
-                const Pack values = load(rows + row * stride + x + part * per_pack);
-                by_real[part] += values * std::real(weights[row]);
-                if constexpr (is_complex) by_imaginary[part] += values * weights[row].imag();
-            }
+    constexpr int widest = 4 * lanes<T>;
+    if (columns >= widest) {
+        for (int next = 0; next < columns; next += widest) {
+            const int x = std::min(next, columns - widest);
+            combine_packs<4>(rows + x, stride, weights, count, result + x);
         }
-        for (int part = 0; part < 4; ++part) {
-            store(result + x + part * per_pack,
-                  is_complex ? by_real[part] + times_j(by_imaginary[part]) : by_real[part]);
-        }
+        return;
     }
+    int x = 0;
+    for (; x + lanes<T> <= columns; x += lanes<T>) combine_packs<1>(rows + x, stride, weights, count, result + x);
     for (; x < columns; ++x) {
         T sum{};
         for (int row = 0; row < count; ++row) sum += weights[row] * rows[row * stride + x];
@@ -195,29 +184,22 @@ WIDEST_VECTORS void combine_rows(const float* rows, const float* weights, int co
     combine(rows, columns, weights, count, result, columns);
 }
 
-WIDEST_VECTORS void transpose_strip(const Complex* rows, int row_stride, int count, Complex* to, int to_stride) {
-    int x = 0;
-    for (; x + pack <= count; x += pack, to += pack * to_stride) {
-        for (int row = 0; row < pack; ++row) prefetch(to + (tiles_ahead * pack + row) * to_stride + tile - 1, 1);
-        for (int y = 0; y < tile; y += pack) transpose<false>(rows + y * row_stride + x, row_stride, to + y, to_stride);
-    }
-    for (; x < count; ++x, to += to_stride) {
-        for (int y = 0; y < tile; ++y) to[y] = rows[y * row_stride + x];
-    }
+WIDEST_VECTORS void transpose(const Complex* from, int from_stride, int rows, int columns, Complex* to, int to_stride) {
+    transpose_any(from, from_stride, rows, columns, to, to_stride);
+}
+
+WIDEST_VECTORS void transpose(const float* from, int from_stride, int rows, int columns, float* to, int to_stride) {
+    transpose_any(from, from_stride, rows, columns, to, to_stride);
 }
 
 WIDEST_VECTORS void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to,
                                   std::size_t tile_stride) {
     for (int index = 0; index < tiles; ++index, to += tile_stride, bins += tile) {
         prefetch(to + tiles_ahead * tile_stride, tile * tile);
-        if (!are_two_runs(bins)) {
+        if (bins[tile - 1] == bins[0] + tile - 1) {
+            transpose_square<false>(rows + bins[0], row_stride, to, tile);
+        } else {
             for (int i = 0; i < tile * tile; ++i) to[i] = rows[i % tile * row_stride + bins[i / tile]];
-            continue;
-        }
-        for (int row = 0; row < tile; row += pack) {
-            const Complex* from = rows + row * row_stride;
-            transpose<false>(from + bins[0], row_stride, to + row, 2 * tile);
-            transpose<false>(from + bins[tile - 1], row_stride, to + (tile - 1) * tile + row, -2 * tile);
         }
     }
 }
@@ -226,14 +208,10 @@ WIDEST_VECTORS void add_tiles_to_rows(const Complex* from, std::size_t tile_stri
                                       Complex* rows, int row_stride) {
     for (int index = 0; index < tiles; ++index, from += tile_stride, bins += tile) {
         prefetch(from + tiles_ahead * tile_stride, tile * tile);
-        if (!are_two_runs(bins)) {
+        if (bins[tile - 1] == bins[0] + tile - 1) {
+            transpose_square<true>(from, tile, rows + bins[0], row_stride);
+        } else {
             for (int i = 0; i < tile * tile; ++i) rows[i % tile * row_stride + bins[i / tile]] += from[i];
-            continue;
-        }
-        for (int row = 0; row < tile; row += pack) {
-            Complex* to = rows + row * row_stride;
-            transpose<true>(from + row, 2 * tile, to + bins[0], row_stride);
-            transpose<true>(from + (tile - 1) * tile + row, -2 * tile, to + bins[tile - 1], row_stride);
         }
     }
 }

@@ -24,7 +24,7 @@ void phasors(const float* values, float scale, Complex* result, int count);
 void tabulate(const TransferLaw& law, int kx, Complex* result, int count);
 
 /// Takes `spectrum` to itself times `factor` plus `values`, and `values` to that times `next`. `count` is a multiple
-/// of 4.
+/// of `tile`.
 void advance(Complex* spectrum, const Complex* factor, const Complex* next, Complex* values, int count);
 /// Keeps the values where `surface` is above `slice`, multiplies them by `partial` where it is equal, and clears the
 /// rest.
@@ -36,8 +36,9 @@ void filter(const float* values, int stride, const float* weights, int taps, flo
 void combine_rows(const Complex* rows, const Complex* weights, int count, Complex* result, int columns);
 void combine_rows(const float* rows, const float* weights, int count, float* result, int columns);
 
-/// Makes columns of `tile` rows, each `count` long.
-void transpose_strip(const Complex* rows, int row_stride, int count, Complex* to, int to_stride);
+/// Makes columns of the rows. Each array's rows lie its stride apart.
+void transpose(const Complex* from, int from_stride, int rows, int columns, Complex* to, int to_stride);
+void transpose(const float* from, int from_stride, int rows, int columns, float* to, int to_stride);
 /// Copies the columns `bins` of `tile` rows into tiles, where each column is contiguous. Tiles are `tile_stride` apart.
 void rows_to_tiles(const Complex* rows, int row_stride, const int* bins, int tiles, Complex* to,
                    std::size_t tile_stride);

@@ -14,9 +14,9 @@ struct Aperture {
 struct Outline {
     std::vector<PerAxis<Aperture>> planes;
     std::vector<Space> spaces;
-    PerAxis<double> input_pixels;
-    double input_pitch;  ///< Zero where a layer touches the input, or the beam varies across its pixels.
-    double beam_band;    ///< The highest spatial frequency of the beam that lights the input, or a little more.
+    PerAxis<double> input_pixels;  ///< The cells of the first screen.
+    double input_pitch;            ///< Zero where those cells cannot serve as its grid.
+    double beam_band;  ///< The highest spatial frequency of the beam that lights the input, or a little more.
     double output_pitch;
     std::vector<double> turns;  ///< By plane: the sine of its turn from the one before, or a little more.
     std::vector<bool> sliced;   ///< By plane, as `Path::is_sliced`.
@@ -24,6 +24,7 @@ struct Outline {
     double wavelength;
     std::vector<std::vector<Lens>> lenses;  ///< By plane.
     std::vector<PerAxis<Taper>> tapers;     ///< By plane.
+    std::vector<bool> windowed;             ///< By space: whether it is crossed by a `windowed_transfer`.
     double pupil = HUGE_VAL;                ///< As in `Layout`.
 };
 

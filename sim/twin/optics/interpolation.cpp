@@ -121,6 +121,20 @@ Band<T> Band<T>::transposed() const {
 }
 
 template <class T>
+Band<T> Band<T>::thinned(int first, int stride) const {
+    const auto kept_before = [&](int input) { return (input - first + stride - 1) / stride; };
+    Band result{kept_before(inputs)};
+    for (const BandRow& row : rows) {
+        const int begin = kept_before(row.first);
+        const int end = kept_before(row.first + row.count);
+        result.rows.push_back({begin, end - begin, static_cast<int>(result.weights.size())});
+        for (int kept = begin; kept < end; ++kept)
+            result.weights.push_back(weights[row.start + first + kept * stride - row.first]);
+    }
+    return result;
+}
+
+template <class T>
 BandBuffer<T> Band<T>::uploaded(Backend& backend) const {
     return {backend.upload(rows.data(), static_cast<int>(rows.size()), 1),
             backend.upload(weights.data(), static_cast<int>(weights.size()), 1)};

@@ -27,6 +27,8 @@ struct Band {
     std::vector<T> weights;
 
     Band transposed() const;
+    /// The part that reads only every `stride`th input, from `first` on.
+    Band thinned(int first, int stride) const;
     BandBuffer<T> uploaded(Backend& backend) const;
 };
 

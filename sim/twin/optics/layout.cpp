@@ -26,8 +26,10 @@ class AxisPlanner : public AxisGeometry {
 public:
     using AxisGeometry::AxisGeometry;
 
-    /// Fills in this axis of `layout`, but for the carriers. Gives up on absurd sizes.
-    bool plan(const std::vector<double>& needed, bool on_input_pixels, Layout& layout) const {
+    /// Fills in this axis of `layout`, but for the carriers. Gives up on absurd sizes, and where no period is a whole
+    /// number of the input's pixels. Samples that are finer by the factor `headroom` leave more periods to choose from.
+    bool plan(const std::vector<double>& needed, double headroom, Layout& layout) const {
+        const bool on_input_pixels = layout.on_input_pixels;
         std::vector<double> density = needed;
         for (double& value : density) value = std::min(value, outline_.most_density);
         const std::size_t first_sampled = on_input_pixels ? 1 : 0;
@@ -44,10 +46,9 @@ public:
         double roomiest = HUGE_VAL;
         for (std::size_t space = 0; space < sensor_; ++space) {
             const double coarser = std::max(coarseness[space], coarseness[space + 1]);
-            const bool cut_short =
-                std::max(space < first_sampled ? 0 : needed[space], needed[space + 1]) > outline_.most_density;
-            reaches.push_back(reach(space, coarser / finest, cut_short));
-            periods.push_back(coarser * fast_length(reaches.back().period * finest / coarser));
+            const bool cut_short = is_cut_short(needed, space, first_sampled);
+            reaches.push_back(reach(space, coarser / finest, cut_short, outline_.windowed[space]));
+            periods.push_back(coarser * fast_length(reaches.back().period * headroom * finest / coarser));
             if (!(periods.back() < most_samples * coarser)) return false;
             roomiest = std::min(roomiest, periods.back() / reaches.back().period);
         }
@@ -69,30 +70,29 @@ public:
                 static_cast<int>(std::min(count, most_samples)), spacing, {}, outline_.tapers[plane][axis_]};
         }
         for (std::size_t space = 0; space < sensor_; ++space) {
-            const Reach& reach = reaches[space];
-            const double period = periods[space] / finest;
-            // The fade blurs by a zone, so it keeps clear of the light that it must spare and of where light wraps
-            // round.
-            const double room = std::min(period - reach.farthest - reach.carried, 8 * reach.zone + reach.margin);
-            const double clearance = std::clamp(room / 4 - reach.zone / 5, 0.0, 2 * reach.zone);
-            const double fade_end = reach.carried + room - clearance;
-            const double highest =
-                std::min(reach.band_limit, rays_[space].are_geometric() ? std::abs(rays_[space].frequency(fade_end, 0))
-                                                                        : rays_[space].highest_frequency());
             const double longest = periods[space] / std::min(coarseness[space], coarseness[space + 1]);
-            if (!(std::max(highest * period, longest) < most_samples)) return false;
-            layout.crossings[space][axis_] = {static_cast<int>(periods[space] / coarseness[space]),
-                                              static_cast<int>(periods[space] / coarseness[space + 1]),
-                                              static_cast<int>(highest * period),
-                                              {1 / period, fade_end, room - 2 * clearance},
-                                              reach.band_limit};
-            layout.lag += rays_[space].lag(reach.carried);
+            const auto made = crossing(space, reaches[space], periods[space] / finest);
+            if (!made || !(longest < most_samples)) return false;
+            Crossing& crossing = layout.crossings[space][axis_] = *made;
+            crossing.in_period = static_cast<int>(periods[space] / coarseness[space]);
+            crossing.out_period = static_cast<int>(periods[space] / coarseness[space + 1]);
+            layout.lag += rays_[space].lag(reaches[space].carried);
         }
         if (on_input_pixels) {
             layout.grids[0][axis_] = {static_cast<int>(outline_.input_pixels[axis_]), outline_.input_pitch};
             layout.crossings[0][axis_].in_period = static_cast<int>(input_period);
         }
         return true;
+    }
+
+    /// The period that a windowed kernel needs, over the period without one. Infinite where some of the light that
+    /// joins the apertures is left out, since the kernel would have to be sampled finely enough for that light too.
+    double cost_of_window(const std::vector<double>& needed, std::size_t space) const {
+        const double spacing =
+            1 / std::min({space == 0 ? HUGE_VAL : needed[space], needed[space + 1], outline_.most_density});
+        const bool cut_short = is_cut_short(needed, space, 0);
+        const Reach faded = reach(space, spacing, cut_short, false);
+        return faded.carried < faded.farthest ? HUGE_VAL : reach(space, spacing, cut_short, true).period / faded.period;
     }
 
 private:
@@ -108,7 +108,39 @@ private:
 
     int guard(std::size_t plane) const { return Grid::taps * (outline_.turns[plane] > 0 ? 2 : 1); }
 
-    Reach reach(std::size_t space, double spacing, bool cut_short) const {
+    bool is_cut_short(const std::vector<double>& needed, std::size_t space, std::size_t first_sampled) const {
+        return std::max(space < first_sampled ? 0 : needed[space], needed[space + 1]) > outline_.most_density;
+    }
+
+    /// Positions count only to a quarter of a zone.
+    double window_start(std::size_t space) const { return farthest(space) + rays_[space].zone(0) / 4; }
+
+    /// All but its periods in samples. No value if its band is absurdly wide.
+    std::optional<Crossing> crossing(std::size_t space, const Reach& reach, double period) const {
+        const Rays& rays = rays_[space];
+        Crossing crossing{.band_limit = reach.band_limit};
+        double highest = rays.highest_frequency();
+        if (outline_.windowed[space]) {
+            crossing.law = {1 / period, period / 2, period / 2 - window_start(space)};
+            highest = std::abs(rays.frequency(period / 2, 0)) + 3 / crossing.law.fade_width;
+        } else {
+            // The fade blurs by a zone, so it keeps clear of the light that it must spare and of where light wraps
+            // round.
+            const double room = std::min(period - reach.farthest - reach.carried, 8 * reach.zone + reach.margin);
+            const double clearance = std::clamp(room / 4 - reach.zone / 5, 0.0, 2 * reach.zone);
+            crossing.law = {1 / period, reach.carried + room - clearance, room - 2 * clearance};
+            if (rays.are_geometric()) highest = std::abs(rays.frequency(crossing.law.fade_end, 0));
+        }
+        // The weight at the band's limit is zero, and that frequency would share a bin with its opposite.
+        const double half_band = std::min(highest * period, reach.band_limit * period - 1e-6);
+        if (!(half_band < most_samples)) return std::nullopt;
+        crossing.half_band = static_cast<int>(half_band);
+        if (outline_.windowed[space])
+            crossing.kernel_samples = static_cast<int>(fast_length(highest * period + half_band + 2));
+        return crossing;
+    }
+
+    Reach reach(std::size_t space, double spacing, bool cut_short, bool windowed) const {
         constexpr double steepest_slope = 40;
         const Rays& rays = rays_[space];
         Reach reach{.farthest = farthest(space), .band_limit = cut_short ? outline_.most_density / 2 : HUGE_VAL};
@@ -120,6 +152,10 @@ private:
         reach.margin = std::max(zones * reach.zone, (rays.are_geometric() ? 32 : 200) * spacing);
         // The rings of an objective fade slowly, and must not wrap round.
         if (has_pupil) reach.margin = std::max(reach.margin, reach.farthest + reach.carried);
+        if (windowed) {
+            reach.carried = reach.farthest;
+            reach.margin = 2 * (window_start(space) - reach.farthest + (cut_short ? 16 : 32) * spacing);
+        }
         const auto grid_width = [&](std::size_t plane) {
             return 2 * (aperture(plane).half_width + (guard(plane) + 1) * spacing);
         };
@@ -129,7 +165,7 @@ private:
     }
 };
 
-double memory_for(const Layout& layout) {
+double memory_for(const Layout& layout, int sensor_passes) {
     const auto samples = [&](std::size_t plane) {
         return static_cast<double>(layout.grids[plane][y_axis].count) * layout.grids[plane][x_axis].count;
     };
@@ -137,14 +173,26 @@ double memory_for(const Layout& layout) {
     double working = 0;
     for (std::size_t space = 0; space < layout.crossings.size(); ++space) {
         const auto& [y, x] = layout.crossings[space];
-        const double rows = std::max(layout.grids[space][y_axis].count, layout.grids[space + 1][y_axis].count);
-        kept += samples(space) + (y.half_band + 1.0) * (x.half_band + 1.0);
-        working = std::max(working, samples(space) + 2.0 * rows * x.half_band + 1.5 * samples(space + 1));
+        const int passes = space + 1 == layout.crossings.size() ? sensor_passes : 1;
+        const double rows = std::max(layout.grids[space][y_axis].count, layout.grids[space + 1][y_axis].count / passes);
+        kept += samples(space) + (passes == 1 ? (y.half_band + 1.0) * (x.half_band + 1.0) : 0);
+        working = std::max(working, samples(space) + 2.0 * rows * x.half_band + 1.5 * samples(space + 1) / passes);
     }
     return (kept + working) * sizeof(std::complex<float>);
 }
 
-Layout layout_for(const Outline& outline) {
+/// Each pass goes through the whole band again, so it takes the fewest that fit in `limit`, and never many.
+void split_into_passes(Layout& layout, double limit) {
+    constexpr int most_passes = 8;
+    const int period = layout.crossings.back()[y_axis].out_period;
+    for (int passes = 2; layout.memory > limit && passes <= most_passes; ++passes) {
+        if (period % passes != 0 || memory_for(layout, passes) > limit) continue;
+        layout.sensor_passes = passes;
+        layout.memory = memory_for(layout, passes);
+    }
+}
+
+Layout layout_for(Outline outline, const LayoutRequest& request) {
     const std::size_t sensor = outline.spaces.size();
     const PerAxis<AxisPlanner> planners{AxisPlanner(outline, y_axis), AxisPlanner(outline, x_axis)};
     PerAxis<std::vector<double>> needed;
@@ -156,16 +204,29 @@ Layout layout_for(const Outline& outline) {
     const PerAxis<double> unturned{needed[y_axis][sensor], needed[x_axis][sensor]};
     for (const int axis : {y_axis, x_axis}) needed[axis][sensor] += outline.turns[sensor] * unturned[1 - axis];
 
-    for (const bool on_input_pixels : {true, false}) {
+    for (std::size_t space = 0; space < sensor; ++space) {
+        // The kernel is known for one medium, and a nearby path may have another, such as a cover.
+        const bool has_kernel =
+            !request.serves_nearby_paths && outline.spaces[space].media == 1 &&
+            Rays(outline.spaces[space], space + 1 == sensor ? outline.pupil : HUGE_VAL).are_geometric();
+        const auto cost = [&](int axis) { return planners[axis].cost_of_window(needed[axis], space); };
+        // Its table takes longer to make, so it has to save much.
+        outline.windowed.push_back(has_kernel && cost(y_axis) * cost(x_axis) < 0.5);
+    }
+
+    constexpr std::array<std::pair<bool, double>, 3> attempts{{{true, 1}, {true, 1.05}, {false, 1}}};
+    for (const auto& [on_input_pixels, headroom] : attempts) {
         if (on_input_pixels && outline.input_pitch == 0) continue;
         Layout layout{.pupil = outline.pupil, .on_input_pixels = on_input_pixels};
         layout.grids.resize(sensor + 1);
         layout.crossings.resize(sensor);
-        if (!planners[y_axis].plan(needed[y_axis], on_input_pixels, layout) ||
-            !planners[x_axis].plan(needed[x_axis], on_input_pixels, layout)) {
+        if (!planners[y_axis].plan(needed[y_axis], headroom, layout) ||
+            !planners[x_axis].plan(needed[x_axis], headroom, layout)) {
             continue;
         }
-        layout.memory = memory_for(layout);
+        layout.memory = layout.effort = memory_for(layout, 1);
+        // Turning the image needs all its rows at once, and a windowed kernel its whole table.
+        if (outline.turns[sensor] == 0 && !outline.windowed.back()) split_into_passes(layout, request.memory_limit);
         layout.sensor_field = layout.grids.back();
         for (const int axis : {y_axis, x_axis}) {
             for (std::size_t plane = on_input_pixels ? 1 : 0; plane <= sensor; ++plane) {
@@ -185,7 +246,17 @@ Layout layout_for(const Outline& outline) {
         return layout;
     }
     return {.full_density = std::max(std::ranges::max(needed[y_axis]), std::ranges::max(needed[x_axis])),
-            .memory = HUGE_VAL};
+            .memory = HUGE_VAL,
+            .effort = HUGE_VAL};
+}
+
+/// The pitch of the first screen's cells, if they can serve as its grid, and otherwise zero.
+double pitch_of_source(const Path& path, bool serves_nearby_paths) {
+    const Screen& screen = path.screens[0];
+    if (screen.has_stops || !screen.lenses.empty() || beam_band(path) != 0) return 0;
+    if (screen.is_one_sheet()) return path.design.input.pitch.si();
+    // The cells of planes that touch change as soon as one of them moves.
+    return serves_nearby_paths ? 0 : screen.even_pitch();
 }
 
 }  // namespace
@@ -211,20 +282,18 @@ double beam_band(const Path& path) {
     return std::exp2(std::ceil(2 * std::log2(std::max(band, 1 / radius))) / 2);
 }
 
-std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density, SharedCache& cache) {
+std::shared_ptr<const Layout> plan_layout(const Path& path, const LayoutRequest& request, SharedCache& cache) {
     if (path.spaces.empty() || path.is_dark) return std::make_shared<Layout>();
-    const InputPlane& input = path.design.input;
-    const double beam = beam_band(path);
+    const Shape source = path.screens[0].shape();
     Outline outline{.spaces = path.spaces,
-                    .input_pixels = {static_cast<double>(input.pixels.rows), static_cast<double>(input.pixels.columns)},
-                    .input_pitch = path.screens[0].is_one_sheet() && path.screens[0].lenses.empty() && beam == 0
-                                       ? input.pitch.si()
-                                       : 0,
-                    .beam_band = beam,
+                    .input_pixels = {static_cast<double>(source.rows), static_cast<double>(source.columns)},
+                    .input_pitch = pitch_of_source(path, request.serves_nearby_paths),
+                    .beam_band = beam_band(path),
                     .output_pitch = path.pixel_pitch,
-                    .most_density = most_density,
+                    .most_density = request.most_density,
                     .wavelength = path.wavelength.si()};
-    Key key("layout", outline.input_pixels, outline.input_pitch, beam, outline.output_pitch, most_density);
+    Key key("layout", outline.input_pixels, outline.input_pitch, outline.beam_band, outline.output_pitch,
+            request.most_density, request.memory_limit, request.serves_nearby_paths);
 
     // Positions count only to a fraction of a zone, so a plane that moves a little keeps its layout and all it caches.
     double precision = HUGE_VAL;
@@ -262,7 +331,7 @@ std::shared_ptr<const Layout> plan_layout(const Path& path, double most_density,
     return cached(cache, key, outline.planes.size() * generous_bytes_per_plane, [&] {
         narrow_to_light(path, outline);
         outline.pupil = pupil_that_matters(path, outline);
-        return std::make_shared<const Layout>(layout_for(outline));
+        return std::make_shared<const Layout>(layout_for(outline, request));
     });
 }
 

@@ -205,6 +205,15 @@ Cells Cells::uniform(int count, double pitch, double centre) {
     return cells;
 }
 
+double Screen::even_pitch() const {
+    const double pitch = 2 * cells[x_axis].half_width() / cells[x_axis].count();
+    const auto is_uneven = [&](double start, double end) { return std::abs(end - start - pitch) > negligible; };
+    for (const Cells& along : cells) {
+        if (std::ranges::adjacent_find(along.edges, is_uneven) != along.edges.end()) return 0;
+    }
+    return pitch;
+}
+
 Path::Path(const Design& design, Length wavelength, Direction direction, ReliefBasis basis)
     : design(design),
       wavelength(wavelength),

@@ -32,6 +32,14 @@ struct Sheet {
     static constexpr int input = -1;
     int layer = input;                   ///< Its index in the design.
     PerAxis<std::vector<int>> features;  ///< Which of its own rows and columns of cells each of the screen's lies in.
+
+    /// Whether the screen's cells are exactly its own, of which it has `own`.
+    bool fills_screen(Shape own) const {
+        const auto are_all = [](const std::vector<int>& indices, int count) {
+            return std::ssize(indices) == count && indices.front() == 0 && indices.back() == count - 1;
+        };
+        return are_all(features[y_axis], own.rows) && are_all(features[x_axis], own.columns);
+    }
 };
 
 /// Calls `visit(row, column, the sheet's own row, its own column)` for each cell of the sheet's screen.
@@ -68,6 +76,8 @@ struct Screen {
     bool is_one_sheet() const { return sheets.size() == 1 && !has_stops; }
     /// Whether it has only lenses and apertures, so that its grid need reach no further than the light does.
     bool is_clear() const { return sheets.empty() && masks.empty(); }
+    /// The side of its cells if they are all equal squares, and otherwise zero.
+    double even_pitch() const;
     Shape shape() const { return {cells[y_axis].count(), cells[x_axis].count()}; }
 };
 

@@ -8,6 +8,7 @@
 #include "sim/twin/optics/elements.hpp"
 #include "sim/twin/optics/interpolation.hpp"
 #include "sim/twin/optics/slices.hpp"
+#include "sim/twin/optics/windowed_kernel.hpp"
 
 namespace lightbench::twin {
 namespace {
@@ -16,6 +17,22 @@ using std::numbers::pi;
 
 void add_to_key(Key& key, const Grid& grid, const Cells& cells) {
     key.add(grid.count, grid.spacing, fingerprint_of<double>(grid.carriers), fingerprint_of<double>(cells.edges));
+}
+
+bool have_same_grids(const Layout& a, const Layout& b) {
+    const auto samples = [](const PerAxis<Grid>& grids) {
+        const auto& [y, x] = grids;
+        return std::tie(y.count, y.spacing, y.carriers, x.count, x.spacing, x.carriers);
+    };
+    return std::ranges::equal(a.grids, b.grids, {}, samples, samples);
+}
+
+/// A sheet's own values, on the cells of its screen.
+Field on_cells_of_screen(const Sheet& sheet, const Field& own) {
+    const auto& [rows, columns] = sheet.features;
+    Field values({static_cast<int>(rows.size()), static_cast<int>(columns.size())});
+    for_each_cell(sheet, [&](int y, int x, int row, int column) { values(y, x) = own(row, column); });
+    return values;
 }
 
 }  // namespace
@@ -31,7 +48,10 @@ Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend&
     if (path_.is_dark) return;
     for (std::size_t screen = 0; screen < path_.screens.size() && !path_.design.elements.empty(); ++screen)
         adapt_cells(path_.screens[screen], path_.spaces.empty() ? nullptr : &layout_->grids[screen]);
-    if (!path_.screens[0].is_one_sheet()) touching_input_ = through_stops(0, layer_transmission(0));
+    if (!path_.screens[0].is_one_sheet()) {
+        touching_input_ = shared(cache_, backend_, screen_key(0), path_.screens[0].shape().size(),
+                                 [&] { return through_stops(0, layer_transmission(0)); });
+    }
     for (std::size_t space = 0; space < path_.spaces.size(); ++space) {
         Fields& couplers = couplers_.emplace_back();
         for (const Coupling& coupling : couplings_at(space)) couplers.push_back(sampled_screen(space, &coupling));
@@ -45,12 +65,11 @@ Propagator::Propagator(Path path, std::shared_ptr<const Layout> layout, Backend&
     backend_.finish();
 }
 
-template <class T>
-BandBuffer<T> Propagator::band(const Grid& grid, const Cells& cells, double unit, Towards towards) const {
-    Key key("band", sizeof(T), unit, towards);
+BandBuffer<Complex> Propagator::band(const Grid& grid, const Cells& cells, double unit, Towards towards) const {
+    Key key("band", unit, towards);
     add_to_key(key, grid, cells);
     return shared(cache_, backend_, key, grid.count + cells.count() * 3 * Grid::taps, [&] {
-        const auto integrals = cell_integrals<T>(grid, cells, unit);
+        const auto integrals = cell_integrals<Complex>(grid, cells, unit);
         return (towards == Towards::cells ? integrals : integrals.transposed()).uploaded(backend_);
     });
 }
@@ -59,7 +78,7 @@ Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Com
     if (screen == 0 && (path_.spaces.empty() || layout_->on_input_pixels)) return values;
     const auto along = [&](int axis) {
         const Grid& grid = layout_->grids[screen][axis];
-        return band<Complex>(grid, path_.screens[screen].cells[axis], grid.spacing, towards);
+        return band(grid, path_.screens[screen].cells[axis], grid.spacing, towards);
     };
     const PerAxis<BandBuffer<Complex>> bands{along(y_axis), along(x_axis)};
     auto result = backend_.resample(bands[y_axis], bands[x_axis], values);
@@ -67,7 +86,7 @@ Buffer<Complex> Propagator::resample_screen(std::size_t screen, const Buffer<Com
     return result;
 }
 
-BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
+BandBuffer<float> Propagator::sensor_band(int axis, Towards towards, int pass) const {
     const double pitch = path_.pixel_pitch;
     const auto oriented = [&](const Band<float>& band) {
         return (towards == Towards::cells ? band : band.transposed()).uploaded(backend_);
@@ -75,12 +94,13 @@ BandBuffer<float> Propagator::sensor_band(int axis, Towards towards) const {
     if (path_.spaces.empty()) return oriented(cell_overlaps(path_.screens[0].cells[axis], path_.pixels[axis], pitch));
     const Grid& grid = layout_->grids.back()[axis];
     const double blur = path_.blur;
-    if (blur == 0) return band<float>(grid, path_.pixels[axis], pitch, towards);
-    Key key("blurred band", pitch, blur, towards);
+    const int passes = axis == y_axis ? layout_->sensor_passes : 1;
+    Key key("sensor band", pitch, blur, towards, pass, passes);
     add_to_key(key, grid, path_.pixels[axis]);
     const double reach = pitch / grid.spacing + 4 * Grid::taps + 8 * blur / grid.spacing;
     return shared(cache_, backend_, key, static_cast<std::size_t>(reach) * path_.pixels[axis].count(), [&] {
-        return oriented(blurred(cell_integrals<float>(grid, path_.pixels[axis], pitch), blur / grid.spacing));
+        const auto sharp = cell_integrals<float>(grid, path_.pixels[axis], pitch);
+        return oriented((blur == 0 ? sharp : blurred(sharp, blur / grid.spacing)).thinned(pass, passes));
     });
 }
 
@@ -93,7 +113,7 @@ Buffer<Complex> Propagator::through_slices(std::size_t screen, const Buffer<Comp
     const auto means = [&](int axis) {
         const Grid& grid = layout_->grids[screen][axis];
         const Cells& cells = path_.screens[screen].cells[axis];
-        return band<Complex>({grid.count, grid.spacing}, cells, cells.edges[1] - cells.edges[0], Towards::cells);
+        return band({grid.count, grid.spacing}, cells, cells.edges[1] - cells.edges[0], Towards::cells);
     };
     const Field on_cells = downloaded(backend_, backend_.resample(means(y_axis), means(x_axis), arriving));
     const Field leaving = slices_of(path_, path_.screens[screen].sheets[0].layer).cross(on_cells);
@@ -137,43 +157,55 @@ void Propagator::add_background(Image& image) const {
 }
 
 Buffer<Complex> Propagator::layer_transmission(std::size_t screen) const {
-    const auto& sheets = path_.screens[screen].sheets;
-    if (path_.screens[screen].is_one_sheet()) return transmissions_.of(path_, sheets[0].layer);
-    Field product(path_.screens[screen].shape(), 1);
-    for (const Sheet& sheet : sheets) {
+    const Shape cells = path_.screens[screen].shape();
+    Buffer<Complex> product;
+    for (const Sheet& sheet : path_.screens[screen].sheets) {
         if (sheet.layer == Sheet::input) continue;
-        const Field own = downloaded(backend_, transmissions_.of(path_, sheet.layer));
-        for_each_cell(sheet, [&](int y, int x, int row, int column) { product(y, x) *= own(row, column); });
+        auto values = transmissions_.of(path_, sheet.layer);
+        if (!sheet.fills_screen(path_.cells_of_layer(sheet.layer)))
+            values = uploaded(backend_, on_cells_of_screen(sheet, downloaded(backend_, values)));
+        product = product.memory ? backend_.product(product, values) : values;
+        backend_.finish();
     }
-    return uploaded(backend_, product);
+    return product.memory ? product : uploaded(backend_, Field(cells, 1));
 }
 
-Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* coupling) const {
+Key Propagator::screen_key(std::size_t screen) const {
     Key key("screen");
-    if (coupling != nullptr) key.add(coupling->plus, coupling->minus, coupling->plain);
-    for (const int axis : {y_axis, x_axis})
-        add_to_key(key, layout_->grids[screen][axis], path_.screens[screen].cells[axis]);
+    for (const Cells& cells : path_.screens[screen].cells) key.add(fingerprint_of<double>(cells.edges));
     for (const Sheet& sheet : path_.screens[screen].sheets) {
+        if (sheet.layer == Sheet::input) continue;
         key.add(Transmissions::fingerprint(path_, sheet.layer), fingerprint_of<int>(sheet.features[y_axis]),
                 fingerprint_of<int>(sheet.features[x_axis]));
     }
     add_elements_to_key(key, path_, path_.screens[screen]);
+    return key;
+}
+
+Buffer<Complex> Propagator::sampled_screen(std::size_t screen, const Coupling* coupling) const {
+    Key key = screen_key(screen);
+    if (coupling != nullptr) key.add(coupling->plus, coupling->minus, coupling->plain);
+    for (const Grid& grid : layout_->grids[screen])
+        key.add(grid.count, grid.spacing, fingerprint_of<double>(grid.carriers), grid.taper);
     const auto& [y, x] = layout_->grids[screen];
-    key.add(y.taper, x.taper);
     return shared(cache_, backend_, key, Shape{y.count, x.count}.size(), [&] {
         const auto cells = coupling != nullptr ? coupled_transmission(screen, *coupling) : layer_transmission(screen);
         return through_lenses(screen, resample_screen(screen, through_stops(screen, cells), Towards::samples));
     });
 }
 
-ConvolutionAxis Propagator::convolution_axis(std::size_t space, int axis, bool transposed) const {
+ConvolutionAxis Propagator::convolution_axis(std::size_t space, int axis, bool transposed, int pass) const {
     const Crossing& crossing = layout_->crossings[space][axis];
     const Grid& from = layout_->grids[space][axis];
     const Grid& to = layout_->grids[space + 1][axis];
     const Cells& next = space + 1 < path_.screens.size() ? path_.screens[space + 1].cells[axis] : path_.pixels[axis];
+    const int passes = axis == y_axis && is_crossed_in_passes(space) ? layout_->sensor_passes : 1;
+    const int out_period = crossing.out_period / passes;
+    const int out_count = (to.count - pass + passes - 1) / passes;
+    const double first = to.first() + pass * to.spacing;
     // Each grid moves with its plane, so an offset is only a tilt of the spectrum.
     const double shift =
-        (transposed ? -1 : 1) * (next.centre + to.first() - path_.screens[space].cells[axis].centre - from.first());
+        (transposed ? -1 : 1) * (next.centre + first - path_.screens[space].cells[axis].centre - from.first());
     const double pixel = space == 0 && layout_->on_input_pixels ? from.spacing : 0;
     const int half = crossing.half_band;
     const Key key("weights", half, crossing.in_period, crossing.law.frequency_step, crossing.band_limit, shift, pixel);
@@ -189,13 +221,11 @@ ConvolutionAxis Propagator::convolution_axis(std::size_t space, int axis, bool t
         }
         return backend_.upload(weights.data(), 1, 2 * half + 1);
     });
-    return transposed ? ConvolutionAxis{crossing.out_period, crossing.in_period, from.count, half, buffer}
-                      : ConvolutionAxis{crossing.in_period, crossing.out_period, to.count, half, buffer};
+    return transposed ? ConvolutionAxis{out_period, crossing.in_period, from.count, half, buffer}
+                      : ConvolutionAxis{crossing.in_period, out_period, out_count, half, buffer};
 }
 
-Convolution Propagator::convolution(std::size_t space, bool transposed) const {
-    const auto along = [&](int axis) { return convolution_axis(space, axis, transposed); };
-    if (transposed) return {along(y_axis), along(x_axis), convolutions_[space].transfer};
+Convolution Propagator::convolution(std::size_t space, bool transposed, int pass) const {
     const auto& y = layout_->crossings[space][y_axis];
     const auto& x = layout_->crossings[space][x_axis];
     TransferLaw law{path_.spaces[space], y.law, x.law};
@@ -204,18 +234,26 @@ Convolution Propagator::convolution(std::size_t space, bool transposed) const {
         law.pupil_slope = 1 / (layout_->pupil * (y.law.frequency_step + x.law.frequency_step));
         law.pupil_level = 0.5 + law.pupil_slope * layout_->pupil * layout_->pupil;
     }
-    const Shape quadrant{y.half_band + 1, x.half_band + 1};
-    const auto transfer = shared(cache_, backend_, Key("transfer", law, quadrant), quadrant.size(),
-                                 [&] { return backend_.tabulate(law, quadrant.rows, quadrant.columns); });
-    return {along(y_axis), along(x_axis), transfer};
+    Convolution result{
+        convolution_axis(space, y_axis, transposed, pass), convolution_axis(space, x_axis, transposed, 0), {}, law};
+    if (transposed) {
+        result.transfer = convolutions_[space].transfer;
+    } else if (!is_crossed_in_passes(space)) {
+        const Shape quadrant{y.half_band + 1, x.half_band + 1};
+        const Key key("transfer", law, quadrant, y.kernel_samples, x.kernel_samples);
+        result.transfer = shared(cache_, backend_, key, quadrant.size(), [&] {
+            if (y.kernel_samples == 0) return backend_.tabulate(law, quadrant.rows, quadrant.columns);
+            return backend_.tabulate(uploaded(backend_, windowed_transfer(law.space.slabs[0], {y, x})));
+        });
+    }
+    return result;
 }
 
 Buffer<Complex> Propagator::source(const Field& input) const {
-    if (!touching_input_.memory) return uploaded(backend_, input);
-    Field on_cells(path_.screens[0].shape());
-    for_each_cell(path_.screens[0].sheets[0],
-                  [&](int y, int x, int row, int column) { on_cells(y, x) = input(row, column); });
-    return backend_.product(uploaded(backend_, on_cells), touching_input_);
+    const Sheet& sheet = path_.screens[0].sheets[0];
+    const auto values = sheet.fills_screen(input.shape()) ? uploaded(backend_, input)
+                                                          : uploaded(backend_, on_cells_of_screen(sheet, input));
+    return touching_input_.memory ? backend_.product(values, touching_input_) : values;
 }
 
 Image Propagator::forward(const Field& input, Trace* trace) const {
@@ -227,17 +265,18 @@ Image Propagator::forward(const Field& input, Trace* trace) const {
 /// Both have their buffers from one cache, so the same values are in the same memory.
 bool Propagator::crosses_like(const Propagator& other, std::size_t space) const {
     const auto parts = [&](const Propagator& of) {
-        const auto& [y, x, transfer] = of.convolutions_[space];
+        const auto& [y, x, transfer, law] = of.convolutions_[space];
         const Angle next_turn = space + 1 < of.screens_.size() ? of.path_.screens[space + 1].turn : Angle();
         return std::tuple(of.screens_[space].memory, y.weights.memory, x.weights.memory, transfer.memory, next_turn);
     };
-    return couplers_[space].empty() && path_.design.relief_model != ReliefOptics::slices &&
-           parts(*this) == parts(other);
+    return couplers_[space].empty() && !is_crossed_in_passes(space) &&
+           path_.design.relief_model != ReliefOptics::slices && parts(*this) == parts(other);
 }
 
 Image Propagator::forward_beside(const Propagator& other, const Trace& trace) const {
-    const bool starts_alike = layout_ == other.layout_ && convolutions_.size() == other.convolutions_.size() &&
-                              !touching_input_.memory && !other.touching_input_.memory;
+    const bool starts_alike = have_same_grids(*layout_, *other.layout_) &&
+                              convolutions_.size() == other.convolutions_.size() && !touching_input_.memory &&
+                              !other.touching_input_.memory;
     std::size_t alike = 0;
     while (starts_alike && alike < convolutions_.size() && crosses_like(other, alike)) ++alike;
     return alike == 0 ? forward(trace.input) : forward_from(alike, trace.arriving[alike - 1], nullptr);
@@ -248,6 +287,7 @@ Image Propagator::forward_from(std::size_t space, Fields fields, Trace* trace) c
         if (!couplers_[space].empty()) fields = mixed(space, fields, &Coupling::from, &Coupling::to);
         const std::size_t next = space + 1;
         for (auto& field : fields) {
+            if (is_crossed_in_passes(space)) break;
             field = backend_.convolve(convolutions_[space], field, screens_[space]);
             if (next == convolutions_.size()) continue;
             field = turned(next, field, path_.screens[next].turn);
@@ -257,6 +297,7 @@ Image Propagator::forward_from(std::size_t space, Fields fields, Trace* trace) c
     }
     if (trace && convolutions_.empty()) trace->arriving.push_back(fields);
     const auto sensed = [&](const Buffer<Complex>& field) {
+        if (layout_->sensor_passes > 1) return sensed_in_passes(field);
         const auto intensity = turned(convolutions_.size(), backend_.squared_magnitude(field), path_.sensor_turn);
         return downloaded(backend_, backend_.resample(to_pixels_[y_axis], to_pixels_[x_axis], intensity));
     };
@@ -286,10 +327,13 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
     Image doubled = output_gradient;  // d|u|^2 = Re(2 conj(u) du).
     for (float& value : doubled.values()) value *= static_cast<float>(2 * path_.transmission);
     add_background(doubled);
-    const auto on_samples = backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], uploaded(backend_, doubled));
-    const auto weights = turned(convolutions_.size(), on_samples, -path_.sensor_turn);
+    const auto by_pixel = uploaded(backend_, doubled);
     Fields gradients = trace.arriving.back();
-    for (auto& gradient : gradients) gradient = backend_.weighted_conjugate(weights, gradient);
+    if (layout_->sensor_passes == 1) {
+        const auto on_samples = backend_.resample(from_pixels_[y_axis], from_pixels_[x_axis], by_pixel);
+        const auto weights = turned(convolutions_.size(), on_samples, -path_.sensor_turn);
+        for (auto& gradient : gradients) gradient = backend_.weighted_conjugate(weights, gradient);
+    }
 
     const std::size_t first_space = input_gradient || touching_input_.memory ? 0 : 1;
     for (std::size_t space = convolutions_.size(); space-- > first_space;) {
@@ -303,7 +347,9 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
                 if (screen.memory) gradient = backend_.product(gradient, std::exchange(screen, {}));
                 gradient = turned(space + 1, gradient, -path_.screens[space + 1].turn);
             }
-            gradient = backend_.convolve(transposed_convolutions_[space], gradient, screen);
+            gradient = is_crossed_in_passes(space)
+                           ? back_in_passes(gradient, by_pixel)
+                           : backend_.convolve(transposed_convolutions_[space], gradient, screen);
         }
         if (space > 0) add_screen_gradients(space, trace.arriving[space - 1], gradients);
     }
@@ -311,11 +357,9 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
 
     if (!screens_.empty() && screens_[0].memory) gradients[0] = backend_.product(gradients[0], screens_[0]);
     auto gradient = resample_screen(0, gradients[0], Towards::cells);
-    if (touching_input_.memory) {
-        add_relief_gradients(0, source(trace.input), gradient);
-        gradient = backend_.product(gradient, touching_input_);
-    }
+    if (touching_input_.memory) add_relief_gradients(0, source(trace.input), gradient);
     if (!input_gradient) return;
+    if (touching_input_.memory) gradient = backend_.product(gradient, touching_input_);
     const Field on_cells = downloaded(backend_, gradient);
     for_each_cell(path_.screens[0].sheets[0],
                   [&](int y, int x, int row, int column) { (*input_gradient)(row, column) += on_cells(y, x); });
@@ -323,12 +367,15 @@ void Propagator::backward(const Trace& trace, const Image& output_gradient, Fiel
 
 void Propagator::add_relief_gradients(std::size_t screen, const Buffer<Complex>& values,
                                       const Buffer<Complex>& gradient) {
-    const auto& sheets = path_.screens[screen].sheets;
-    if (path_.screens[screen].is_one_sheet()) return backend_.add_product(by_phase_[sheets[0].layer], values, gradient);
-    const Field on_screen = downloaded(backend_, backend_.product(values, gradient));
-    for (const Sheet& sheet : sheets) {
+    Field on_screen;
+    for (const Sheet& sheet : path_.screens[screen].sheets) {
         if (sheet.layer == Sheet::input) continue;
         Buffer<Complex>& total = by_phase_[sheet.layer];
+        if (sheet.fills_screen(path_.cells_of_layer(sheet.layer))) {
+            backend_.add_product(total, values, gradient);
+            continue;
+        }
+        if (on_screen.empty()) on_screen = downloaded(backend_, backend_.product(values, gradient));
         Field sum = total.memory ? downloaded(backend_, total) : Field(path_.cells_of_layer(sheet.layer));
         for_each_cell(sheet, [&](int y, int x, int row, int column) { sum(row, column) += on_screen(y, x); });
         total = uploaded(backend_, sum);

@@ -20,7 +20,9 @@ public:
     /// What `backward` needs to know of a forward pass.
     struct Trace {
         Field input;
-        std::vector<Fields> arriving;  ///< At each later screen, and last at the sensor.
+        /// At each later screen, and last at the sensor. Where the sensor is taken in passes, the last is instead the
+        /// light that sets out for it.
+        std::vector<Fields> arriving;
     };
 
     /// The mean intensity over each pixel of the sensor, for the complex amplitude `input`.
@@ -43,10 +45,16 @@ public:
 private:
     enum class Towards { cells, samples };
 
-    template <class T>
-    BandBuffer<T> band(const Grid& grid, const Cells& cells, double unit, Towards towards) const;
+    BandBuffer<Complex> band(const Grid& grid, const Cells& cells, double unit, Towards towards) const;
     Buffer<Complex> resample_screen(std::size_t screen, const Buffer<Complex>& values, Towards towards) const;
-    BandBuffer<float> sensor_band(int axis, Towards towards) const;
+    BandBuffer<float> sensor_band(int axis, Towards towards, int pass = 0) const;
+    bool is_crossed_in_passes(std::size_t space) const {
+        return space + 1 == path_.spaces.size() && layout_->sensor_passes > 1;
+    }
+    /// These take the light that sets out for the sensor, before it is multiplied by the last of `screens_`.
+    Buffer<Complex> rows_of_pass(const Buffer<Complex>& leaving, int pass) const;
+    Image sensed_in_passes(const Buffer<Complex>& leaving) const;
+    Buffer<Complex> back_in_passes(const Buffer<Complex>& leaving, const Buffer<float>& by_pixel) const;
     template <class T>
     Buffer<T> turned(std::size_t plane, const Buffer<T>& values, Angle angle) const;
     /// Goes on from `fields`, which have arrived at the screen before `space` and lie on its axes.
@@ -57,12 +65,14 @@ private:
     void add_background(Image& image) const;
     /// None unless the screen is a geometric layer.
     std::span<const Coupling> couplings_at(std::size_t screen) const;
+    /// Of all that the values of a screen's cells depend on.
+    Key screen_key(std::size_t screen) const;
     Buffer<Complex> sampled_screen(std::size_t screen, const Coupling* coupling = nullptr) const;
     Buffer<Complex> coupled_transmission(std::size_t screen, const Coupling& coupling) const;
     /// Through a screen's couplings: from `Coupling::from` to `Coupling::to` for light, and back for derivatives.
     Fields mixed(std::size_t screen, const Fields& fields, int Coupling::* from, int Coupling::* to) const;
-    Convolution convolution(std::size_t space, bool transposed) const;
-    ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed) const;
+    Convolution convolution(std::size_t space, bool transposed, int pass = 0) const;
+    ConvolutionAxis convolution_axis(std::size_t space, int axis, bool transposed, int pass) const;
     Buffer<Complex> layer_transmission(std::size_t screen) const;
     /// The values of a screen's cells, times its apertures and masks.
     Buffer<Complex> through_stops(std::size_t screen, const Buffer<Complex>& cells) const;

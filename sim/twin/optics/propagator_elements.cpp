@@ -30,6 +30,10 @@ Field Propagator::field_of(const Trace& trace) const {
         throw Error(Cause::out_of_range, "the light has two polarizations, and so no one field",
                     "End the stack with a polarizer that has no leak, and give the field of each by itself");
     }
+    if (layout_->sensor_passes > 1) {
+        throw Error(Cause::too_large, "the field on a grid fine enough for this design is past the memory limit",
+                    "Raise the limit, or ask for the intensity");
+    }
     Field field = values_at_pixels(downloaded(backend_, trace.arriving.back()[0]), layout_->sensor_field,
                                    path_.design.output.pixels, path_.pixel_pitch, path_.sensor_turn);
     for (Complex& value : field.values()) value *= static_cast<float>(std::sqrt(path_.transmission));

@@ -247,8 +247,7 @@ private:
     static constexpr int strip = PlaneTransform::strip;
 
     void transpose_spectrum() {
-        for (int y = 0; y < side_; y += loops::tile)
-            loops::transpose_strip(spectrum_.row(y), spectrum_.columns, side_, scratch_.data() + y, scratch_.columns);
+        loops::transpose(spectrum_.data(), spectrum_.columns, side_, side_, scratch_.data(), scratch_.columns);
         std::swap(spectrum_, scratch_);
     }
 

@@ -89,12 +89,20 @@ Path Solver::prepared(Path path) {
     return path;
 }
 
-std::shared_ptr<const Layout> Solver::layout(const Path& path, double most_density) {
-    auto layout = plan_layout(path, most_density, cache_);
+std::shared_ptr<const Layout> Solver::planned(const Path& path, double most_density, bool serves_nearby_paths) {
+    return plan_layout(path, {most_density, options_.memory_limit.si(), serves_nearby_paths}, cache_);
+}
+
+void Solver::check_memory(const Path& path, const Layout& layout) const {
     check_cells(path, options_.memory_limit);
     const double memory =
-        std::max(layout->memory, 4.0 * sizeof(float) * static_cast<double>(path.design.output.pixels.size()));
+        std::max(layout.memory, 4.0 * sizeof(float) * static_cast<double>(path.design.output.pixels.size()));
     if (memory > options_.memory_limit.si()) throw too_large(memory, options_.memory_limit);
+}
+
+std::shared_ptr<const Layout> Solver::layout(const Path& path, double most_density) {
+    auto layout = planned(path, most_density, true);
+    check_memory(path, *layout);
     return layout;
 }
 
@@ -103,8 +111,9 @@ Propagator Solver::propagator(Path path, std::shared_ptr<const Layout> layout) {
 }
 
 Propagator Solver::propagator(Path path, double most_density) {
-    auto planned = layout(path, most_density);
-    return propagator(std::move(path), std::move(planned));
+    auto layout = planned(path, most_density, false);
+    check_memory(path, *layout);
+    return propagator(std::move(path), std::move(layout));
 }
 
 /// Inputs that share a design and a light, and with those the propagators.
@@ -121,7 +130,7 @@ public:
     Solution solve(const Field& amplitude) {
         Solution line = solve_line(amplitude);
         if (light_.bandwidth == Length()) return line;
-        const double cycles = cycles_across_band(path_, *solver_.layout(path_, line.density), light_);
+        const double cycles = cycles_across_band(path_, *planned(line.density), light_);
         if (cycles < 0.02 && light_.bandwidth < 0.02 * light_.wavelength) return line;
         return solve_band(amplitude, line, std::numbers::pi / 2 * cycles + 2);
     }
@@ -146,7 +155,7 @@ public:
     }
 
 private:
-    std::shared_ptr<const Layout> planned(double density) const { return plan_layout(path_, density, solver_.cache_); }
+    std::shared_ptr<const Layout> planned(double density) const { return solver_.planned(path_, density, false); }
 
     std::shared_ptr<const Propagator> propagator(double position, double density) {
         const auto make = [&] {
@@ -177,13 +186,16 @@ private:
             return {image(amplitude, 0, density, trace), density};
         }
         constexpr double cheap = 250e6;
-        const double complete = planned(HUGE_VAL)->memory;
+        const auto complete = planned(HUGE_VAL);
         std::optional<Image> coarser;
         std::optional<double> change;
         for (double density = 2 / path_.finest_pitch + 2 * beam_band(path_);; density *= 2) {
-            const double next = complete <= cheap ? complete : planned(coarser ? density : 2 * density)->memory;
-            if (complete <= std::min(limit_.si(), 2 * next)) return {image(amplitude, 0, HUGE_VAL, trace)};
-            if (next > limit_.si()) throw too_large(next, limit_, change);
+            const auto next = complete->effort <= cheap ? complete : planned(coarser ? density : 2 * density);
+            // Passes are slow, so a grid that needs none is tried first.
+            const bool must_wait = complete->sensor_passes > 1 && next->effort <= limit_.si();
+            if (complete->memory <= limit_.si() && complete->effort <= 2 * next->effort && !must_wait)
+                return {image(amplitude, 0, HUGE_VAL, trace)};
+            if (next->memory > limit_.si()) throw too_large(next->memory, limit_, change);
             Image finer = image(amplitude, 0, density, trace);
             if (coarser) change = relative_difference(std::move(*coarser), finer);
             if (change && *change <= tolerance_) return {std::move(finer), density};

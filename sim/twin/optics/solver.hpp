@@ -36,9 +36,11 @@ public:
     /// would otherwise wait while one core did that.
     Path prepared(Path path);
 
-    /// Refuses a layout that is past the memory limit.
+    /// A layout that serves as well for paths that differ by small errors of alignment. Refuses one that is past the
+    /// memory limit.
     std::shared_ptr<const Layout> layout(const Path& path, double most_density);
     Propagator propagator(Path path, std::shared_ptr<const Layout> layout);
+    /// On a layout for this path alone, which can be a smaller one.
     Propagator propagator(Path path, double most_density);
     SlabPropagator slab_propagator(const Design& design, Length wavelength) {
         return {design, wavelength, cache_, options_.memory_limit};
@@ -51,6 +53,9 @@ public:
 
 private:
     class Batch;
+
+    std::shared_ptr<const Layout> planned(const Path& path, double most_density, bool serves_nearby_paths);
+    void check_memory(const Path& path, const Layout& layout) const;
 
     TwinOptions options_;
     Backend& backend_;

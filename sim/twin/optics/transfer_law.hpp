@@ -76,7 +76,7 @@ struct TransferLaw {
         return t * t * (3 - 2 * t);
     }
 
-private:
+    /// The share that is left after so much sideways travel.
     static LIGHTBENCH_ANY_PROCESSOR float kept(const Axis& axis, float travel) {
         return smooth_step((static_cast<float>(axis.fade_end) - travel) / static_cast<float>(axis.fade_width));
     }
