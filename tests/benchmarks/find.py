@@ -24,6 +24,7 @@ from paper_bench import paper_bench, slide_images, true_errors
 
 EXAMPLE = yaml.safe_load((IMAGER / "bench.yaml").read_text())["optics"]
 FLAWS = yaml.safe_load((IMAGER / "virtual.yaml").read_text())["hidden"]
+ALIGNMENT_REACH = 133  # How far `alignment` may take a gap of 500 um from its design, in um.
 
 
 @contextmanager
@@ -95,18 +96,23 @@ def number(flaw):
     return float(FLAWS[flaw].split()[0])
 
 
-def best_pcc(folder):
-    """Over all four stages. The flaws are the same at every start, and so is this."""
+def best_pcc(folder, reach=np.inf):
+    """Over all four stages, within `reach` um of the design. Every start has the same flaws, and so the same best."""
     simplex = np.vstack([np.zeros(4), np.diag([6, 6, 60, 20])])
     options = {"initial_simplex": simplex, "xatol": 3, "fatol": 3e-4}
-    best = optimize.minimize(lambda at: -true_pcc(at, folder), np.zeros(4), method="Nelder-Mead", options=options)
-    print(f"The best PCC is {-best.fun:.4f}, at {best.x.round(1)} um", flush=True)
+    bounds = [(-reach, reach)] * 4
+    best = optimize.minimize(
+        lambda at: -true_pcc(at, folder), np.zeros(4), method="Nelder-Mead", bounds=bounds, options=options
+    )
+    print(f"Within {reach} um, the best PCC is {-best.fun:.4f}, at {best.x.round(1)} um", flush=True)
     return -best.fun
 
 
 def starts(first=1, last=10, fits=True):
     with tempfile.TemporaryDirectory() as folder:
-        best = best_pcc(Path(folder)) if fits else None
+        if fits:
+            best, near = best_pcc(Path(folder)), best_pcc(Path(folder), ALIGNMENT_REACH)
+            print(f"At the design's places it is {true_pcc(np.zeros(4), Path(folder)):.4f}")
         for seed in range(first, last + 1):
             with seeded_bench(seed) as imager:
                 lab = imager.lab
@@ -123,7 +129,8 @@ def starts(first=1, last=10, fits=True):
                 if fits:
                     left = true_errors(lab, "twin")
                     pcc = true_pcc(left, Path(folder))
-                    print(f"  aligned to {left.round(1)} um: PCC {pcc:.4f}, {pcc / best:.1%} of the best", flush=True)
+                    print(f"  aligned to {left.round(1)} um: PCC {pcc:.4f}, {pcc / best:.1%} of the best")
+                    print(f"  and {pcc / near:.1%} of the best within reach", flush=True)
 
 
 def calibrate_all(seed=1):
