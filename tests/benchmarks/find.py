@@ -79,6 +79,7 @@ def true_pcc(errors, folder):
         gap["gap"] = f"{float(gap['gap'].split()[0]) + error} um"
     for layer in (one["layer"], two["layer"]):
         layer["levels"] = str((IMAGER / "../designs/imager" / layer["levels"]).resolve())
+        layer["rounding"] = FLAWS["rounding"]
         layer["step"] = f"{float(layer['step'].split()[0]) * (1 + number('etch') / 100)} nm"
     two["layer"] |= {"offset": FLAWS["layer_offsets"][1], "rotation": FLAWS["layer2.rotation"]}
     (folder / "true.yaml").write_text(yaml.safe_dump({"relief": "thin", **design}))
