@@ -29,5 +29,6 @@ lightbench_program(lightbenchd lightbench_daemon CLI11::CLI11)
 # Each point is allocated on one thread and freed on another, which glibc's allocator is slow at. Sanitizers bring their own.
 if(NOT LIGHTBENCH_SANITIZE)
   find_library(mimalloc mimalloc REQUIRED)
-  target_link_options(lightbenchd PRIVATE LINKER:--no-as-needed,${mimalloc},--as-needed)
+  # libstdc++ comes first so that its `new` is used, which throws. That of Debian's mimalloc aborts.
+  target_link_options(lightbenchd PRIVATE LINKER:--no-as-needed,-lstdc++,${mimalloc},--as-needed)
 endif()

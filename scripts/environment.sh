@@ -9,6 +9,7 @@ install_packages() {
         for package in $(<"scripts/packages-$list.txt"); do
             # Debian 12's default Boost is too old; in later releases the default is the one to take.
             [[ $package != libboost1.81-dev ]] || grep -qx VERSION_CODENAME=bookworm /etc/os-release || package=libboost-dev
+            [[ $package != clang-22 ]] || ! command -v clang++-19 >/dev/null || apt-cache show clang-22 &>/dev/null || continue
             [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
         done
     done

@@ -172,6 +172,7 @@ bool reprocess(exchange::Reprocessing& reprocessing) {
                                                                : section["design"].file());
     if (reprocessing.design) exchange::keep_design(derived, *reprocessing.design, design);
     std::vector<std::string> cameras;
+    cameras.reserve(derived.cameras.size());
     for (const auto& [name, format] : derived.cameras) cameras.push_back(name);
     const std::string& camera = cameras[section["camera"].choice(cameras)];
     derived.analyses.push_back(

@@ -47,7 +47,8 @@ public:
 
         const Eigen::Vector3d curve = parabola(&Sample::peak);
         place_ = -curve[1] / (2 * curve[2]);
-        if (!(curve[2] < 0 && place_ > 0 && place_ < 1))
+        const bool has_peak = curve[2] < 0 && place_ > 0 && place_ < 1;
+        if (!has_peak)
             throw Error(Cause::out_of_range, "the peak has no clear maximum along the scan", "Average more frames");
     }
 
