@@ -264,4 +264,4 @@ def test_unseen_digits_are_classified_in_the_slab(tmp_path):
     images = ["--input", mnist / "t10k-images-idx3-ubyte.gz"]
     run(tmp_path, "simulate", DESIGNS / "slab-digits/design.yaml", *images, "--wavelength", "1550nm", "--out", "o.npy")
     labels = np.frombuffer(gzip.decompress((mnist / "t10k-labels-idx1-ubyte.gz").read_bytes())[-1000:], np.uint8)
-    assert np.mean(np.load(tmp_path / "o.npy")[9000:, 0].argmax(axis=1) == labels) > 0.9
+    assert np.mean(np.load(tmp_path / "o.npy")[9000:, 0].argmax(axis=1) == labels) > 0.925
