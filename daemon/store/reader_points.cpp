@@ -138,6 +138,7 @@ std::vector<Array> Reader::arrays(RunId run, const Column& column, std::int64_t 
     const std::vector<Cell>& checksums = *table.find(column.name);
     ColumnFile file(folder_, run, column);
     std::vector<Array> found;
+    found.reserve(checksums.size());
     for (std::size_t row = 0; row < checksums.size(); ++row)
         found.push_back(file.read(table.points[row], checksums[row]));
     return found;

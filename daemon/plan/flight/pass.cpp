@@ -177,6 +177,7 @@ private:
         if (sample->point.time == store::Timestamp()) sample->point.time = store::wall_clock();
         const Duration began = monotonic_now();
         std::vector<Task<>> tasks;
+        tasks.reserve(probe.detectors.size() + 1);
         for (const std::size_t detector : probe.detectors)
             tasks.push_back(measure(*self->plan_.detectors[detector], probe.acquisition, sample, detector));
         if (probe.reading != nullptr) tasks.push_back(read(*probe.reading, sample));
