@@ -33,6 +33,7 @@ void read_out(Readout readout, std::span<const float> electrons, const float* no
     for (std::size_t x = 0; x < electrons.size(); ++x) {
         const float noisy = electrons[x] + std::sqrt(std::max(electrons[x], 0.0F) + readout.read_variance) * normals[x];
         const float level = readout.black + readout.gain * noisy;
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): the level is never negative, and lround is not vectorized.
         counts[x] = static_cast<std::uint16_t>(std::min(std::max(level, 0.0F), readout.white) + 0.5F);
     }
 }

@@ -144,7 +144,8 @@ public:
         Solution solution = solve_line(amplitude, &trace);
         std::size_t bytes = 0;
         for (const Propagator::Fields& fields : trace.arriving) bytes += fields.size() * fields[0].bytes();
-        if (static_cast<double>(traced_bytes_ += bytes) <= limit_.si()) solution.trace = std::move(trace);
+        const std::size_t kept = traced_bytes_ += bytes;
+        if (static_cast<double>(kept) <= limit_.si()) solution.trace = std::move(trace);
         return solution;
     }
 
