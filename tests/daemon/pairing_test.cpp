@@ -26,7 +26,8 @@ TEST(Pairing, NeverGivesAFrameAnotherPulsesPlace) {
         const std::size_t pulses = 7 + random() % 394;
         const double clock_rate = 1 + 200e-6 * (2 * uniform(random) - 1);
         std::vector<TimedFrame> frames;
-        for (double place = 0; place < static_cast<double>(pulses); ++place) {
+        for (std::size_t pulse = 0; pulse < pulses; ++pulse) {
+            const auto place = static_cast<double>(pulse);
             if (uniform(random) < 0.05) continue;
             frames.push_back(frame_at(place + 0.005 * uniform(random), std::ssize(frames), clock_rate));
             if (uniform(random) < 0.05)

@@ -63,7 +63,7 @@ TEST_F(StoredArrays, ThatWereNeverCommittedAreGoneWhenTheRunGoesOn) {
     add_points(2);
     const auto size = fs::file_size(file);
     ColumnFile(folder.path(), run, counts).write(2, std::vector(5, array_of({7, 7, 7})));
-    RunWriter(store, run, {});
+    const RunWriter resumed(store, run, {});
     EXPECT_EQ(fs::file_size(file), size);
     add_points(1);
     EXPECT_THAT(*reader.arrays(run, counts, 2, 3).at(0), ElementsAre(2, INFINITY, -2));
