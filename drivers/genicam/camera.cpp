@@ -246,7 +246,8 @@ private:
         Range<double> rates{};
         ask(arv_camera_get_float_bounds, frame_rate, &rates.low, &rates.high);
         const double usual = ask(arv_camera_get_float, frame_rate);
-        if (!(rates.low > 0 && rates.low < usual)) return;
+        const bool can_be_slower = rates.low > 0 && rates.low < usual;
+        if (!can_be_slower) return;
         ask(arv_camera_set_float, frame_rate, rates.low);
         const Duration longest = longest_exposure();
         ask(arv_camera_set_float, frame_rate, usual);
